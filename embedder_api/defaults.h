@@ -1,0 +1,10 @@
+/* What an isolate gets when its options leave something out. */
+#ifndef TIMELINE_EMBEDDER_DEFAULTS_H
+#define TIMELINE_EMBEDDER_DEFAULTS_H
+
+#include <timeline/base.h>
+
+TimelineStatus defaults_set_capacity(size_t capacity);
+TimelineStatus defaults_set_directory(const char *directory);
+
+#endif

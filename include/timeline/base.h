@@ -1,0 +1,56 @@
+/* Versions, errors, the clock and the allocator. Include <timeline.h>, not this file. */
+#ifndef TIMELINE_BASE_H
+#define TIMELINE_BASE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define TIMELINE_VERSION "0.1.0"
+
+#ifdef __cplusplus
+#define TIMELINE_LINKAGE_ extern "C"
+#else
+#define TIMELINE_LINKAGE_ extern
+#endif
+#define TIMELINE_API TIMELINE_LINKAGE_ __attribute__((visibility("default")))
+
+typedef struct TimelineIsolate TimelineIsolate;
+typedef struct TimelineStream TimelineStream;
+
+/* A call that fails returns one of these, or NULL, and explains in timeline_last_error. */
+typedef enum TimelineStatus {
+    TIMELINE_OK = 0,
+    TIMELINE_ERROR_ARGUMENT, /* a bad value, or a call made at the wrong time */
+    TIMELINE_ERROR_LIMIT,    /* past a limit in docs/limits.md */
+    TIMELINE_ERROR_MEMORY,
+    TIMELINE_ERROR_IO,
+    TIMELINE_ERROR_FORMAT /* input that is damaged, foreign or too new */
+} TimelineStatus;
+
+/* Why this thread's latest failed call failed. Never NULL. [pure] */
+TIMELINE_API const char *timeline_last_error(void);
+
+/* Sets that message and returns `status`: for callbacks and libraries built on this one. [pure] */
+TIMELINE_API TimelineStatus timeline_fail(TimelineStatus status, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* The linked library's TIMELINE_VERSION. [pure] */
+TIMELINE_API const char *timeline_version(void);
+
+/* Nanoseconds on CLOCK_MONOTONIC, in order with the events that this thread records. [pure] */
+TIMELINE_API uint64_t timeline_now(void);
+
+/* `allocate` returns memory aligned as malloc's is, or NULL. Both are called from any thread,
+ * never while recording. */
+typedef struct TimelineAllocator {
+    void *(*allocate)(size_t size, void *context);
+    void (*release)(void *memory, void *context);
+    void *context;
+} TimelineAllocator;
+
+/* Replaces malloc and free; NULL restores them. Rings, labels and per-thread buffers are mapped
+ * pages, not heap. Call it first: it fails while the library holds heap memory. [pure] */
+TIMELINE_API TimelineStatus timeline_set_allocator(const TimelineAllocator *allocator);
+
+#endif

@@ -1,0 +1,216 @@
+/* What the macros of macros.h expand to. Nothing here is for direct use. */
+#ifndef TIMELINE_EXPANSION_H
+#define TIMELINE_EXPANSION_H
+
+#include "events.h"
+#include "isolate.h"
+
+#define TIMELINE_MAX_PAIRS_ 8
+
+/* One use of a macro. The library fills in the labels when it first records there. */
+typedef struct TimelineSite {
+    TimelineLabel label;
+    TimelineLabel keys[TIMELINE_MAX_PAIRS_];
+    const char *key_names; /* each followed by a NUL */
+    TimelineSource source;
+    uint64_t threshold;
+} TimelineSite;
+
+/* A call through the GOT saves the shared library's users a jump. */
+#if defined(__GNUC__) && !defined(__clang__)
+#define TIMELINE_HOT_ TIMELINE_API __attribute__((noplt))
+#else
+#define TIMELINE_HOT_ TIMELINE_API
+#endif
+
+TIMELINE_HOT_ TimelineEvent timeline_site_begin(TimelineStream *stream, TimelineSite *site);
+TIMELINE_HOT_ TimelineEvent timeline_site_begin_with(TimelineStream *stream, TimelineSite *site,
+                                                     const TimelineValue *values, size_t count);
+TIMELINE_HOT_ TimelineEvent timeline_site_phase(TimelineEvent event, TimelineStream *stream,
+                                                TimelineSite *site);
+TIMELINE_HOT_ void timeline_site_args(TimelineEvent event, TimelineSite *site,
+                                      const TimelineValue *values, size_t count);
+TIMELINE_HOT_ void timeline_site_point(TimelineStream *stream, TimelineSite *site,
+                                       TimelineKind kind, TimelineValue value);
+TIMELINE_HOT_ void timeline_site_point_with(TimelineStream *stream, TimelineSite *site,
+                                            TimelineKind kind, uint64_t id,
+                                            const TimelineValue *values, size_t count);
+TIMELINE_HOT_ void timeline_site_timed(TimelineStream *stream, TimelineSite *site,
+                                       TimelineLabel lane, uint64_t start, uint64_t end,
+                                       const TimelineValue *values, size_t count);
+TIMELINE_HOT_ void timeline_log(TimelineStream *stream, TimelineLevel level, TimelineValue message);
+
+#ifdef TIMELINE_DISABLE
+#define TIMELINE_IF_(condition) if (0 && (condition))
+#else
+#define TIMELINE_IF_(condition) if (condition)
+#endif
+
+/* Relaxed: pairs with the store in stream_switch, and orders nothing else. */
+#define TIMELINE_IF_ON_(stream)                                                                    \
+    TIMELINE_IF_(__builtin_expect(__atomic_load_n(&(stream)->enabled, __ATOMIC_RELAXED), 0))
+
+TIMELINE_INLINE_ void timeline_scope_end_(TimelineEvent *event) {
+    TIMELINE_IF_(event->span_) {
+        timeline_end(*event);
+    }
+}
+
+/* ---- Pairs of keys and values ---- */
+
+/* clang-format off */
+#define TIMELINE_PASTE_(a, b) a##b
+#define TIMELINE_JOIN_(a, b) TIMELINE_PASTE_(a, b)
+#define TIMELINE_UNIQUE_ TIMELINE_JOIN_(timeline_local_, __COUNTER__)
+#define TIMELINE_FIRST_(first, ...) first
+#define TIMELINE_PICK_(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, picked, ...) picked
+#define TIMELINE_BY_PAIRS_(odd, many, p8, p7, p6, p5, p4, p3, p2, p1, p0, ...)                     \
+    TIMELINE_PICK_(__VA_ARGS__, many, odd, p8, odd, p7, odd, p6, odd, p5, odd, p4, odd, p3, odd,   \
+                   p2, odd, p1, odd, p0, ~)
+#define TIMELINE_COUNT_(...)                                                                       \
+    TIMELINE_BY_PAIRS_(a_key_has_no_value, more_than_eight_pairs, 8, 7, 6, 5, 4, 3, 2, 1, 0,       \
+                       __VA_ARGS__)
+#define TIMELINE_EITHER_(bare, with, ...)                                                          \
+    TIMELINE_BY_PAIRS_(with, with, with, with, with, with, with, with, with, with, bare, __VA_ARGS__)
+#define TIMELINE_EACH_(f, ...) TIMELINE_JOIN_(TIMELINE_EACH_, TIMELINE_COUNT_(__VA_ARGS__))(f, __VA_ARGS__)
+#define TIMELINE_EACH_0(f, name)
+#define TIMELINE_EACH_1(f, name, k, v) f(k, v)
+#define TIMELINE_EACH_2(f, name, k, v, ...) f(k, v) TIMELINE_EACH_1(f, name, __VA_ARGS__)
+#define TIMELINE_EACH_3(f, name, k, v, ...) f(k, v) TIMELINE_EACH_2(f, name, __VA_ARGS__)
+#define TIMELINE_EACH_4(f, name, k, v, ...) f(k, v) TIMELINE_EACH_3(f, name, __VA_ARGS__)
+#define TIMELINE_EACH_5(f, name, k, v, ...) f(k, v) TIMELINE_EACH_4(f, name, __VA_ARGS__)
+#define TIMELINE_EACH_6(f, name, k, v, ...) f(k, v) TIMELINE_EACH_5(f, name, __VA_ARGS__)
+#define TIMELINE_EACH_7(f, name, k, v, ...) f(k, v) TIMELINE_EACH_6(f, name, __VA_ARGS__)
+#define TIMELINE_EACH_8(f, name, k, v, ...) f(k, v) TIMELINE_EACH_7(f, name, __VA_ARGS__)
+#define TIMELINE_KEY_OF_(k, v) k "\0"
+#define TIMELINE_VALUE_OF_(k, v) TIMELINE_VALUE(v),
+#define TIMELINE_VALUES_(...)                                                                      \
+    TIMELINE_ARRAY_(TIMELINE_EACH_(TIMELINE_VALUE_OF_, __VA_ARGS__)), TIMELINE_COUNT_(__VA_ARGS__)
+#define TIMELINE_NO_VALUES_(...) TIMELINE_NULL_, 0
+#define TIMELINE_ANY_VALUES_(...)                                                                  \
+    TIMELINE_EITHER_(TIMELINE_NO_VALUES_, TIMELINE_VALUES_, __VA_ARGS__)(__VA_ARGS__)
+
+#define TIMELINE_SITE_(threshold, colour, name, ...)                                               \
+    static TimelineSite timeline_site_ = {0, {0}, "" TIMELINE_EACH_(TIMELINE_KEY_OF_, __VA_ARGS__),\
+        {"" name, __FILE__, __func__, __LINE__, colour}, threshold}
+#define TIMELINE_NAMED_SITE_(threshold, colour, ...)                                               \
+    TIMELINE_SITE_(threshold, colour, TIMELINE_FIRST_(__VA_ARGS__, ~), __VA_ARGS__)
+
+/* ---- Bodies. `u` is a unique name, which cannot capture one of the caller's ---- */
+
+#define TIMELINE_ON_(u) TIMELINE_JOIN_(u, _stream)
+
+#define TIMELINE_CALL_BEGIN_(stream, ...) timeline_site_begin(stream, &timeline_site_)
+#define TIMELINE_CALL_BEGIN_WITH_(stream, ...)                                                     \
+    timeline_site_begin_with(stream, &timeline_site_, TIMELINE_VALUES_(__VA_ARGS__))
+#define TIMELINE_SPAN_(u, stream, threshold, colour, ...) __extension__({                          \
+    TimelineStream *TIMELINE_ON_(u) = (stream);                                                    \
+    TimelineEvent u = {TIMELINE_NULL_, 0};                                                         \
+    TIMELINE_IF_ON_(TIMELINE_ON_(u)) {                                                             \
+        TIMELINE_NAMED_SITE_(threshold, colour, __VA_ARGS__);                                      \
+        u = (threshold) != 0                                                                       \
+            ? timeline_site_begin_with(TIMELINE_ON_(u), &timeline_site_,                           \
+                                       TIMELINE_ANY_VALUES_(__VA_ARGS__))                          \
+            : TIMELINE_EITHER_(TIMELINE_CALL_BEGIN_, TIMELINE_CALL_BEGIN_WITH_, __VA_ARGS__)(      \
+                  TIMELINE_ON_(u), __VA_ARGS__);                                                   \
+    }                                                                                              \
+    u;                                                                                             \
+})
+
+#define TIMELINE_NO_ARGS_(event, ...) (void)0
+#define TIMELINE_CALL_ARGS_(event, ...)                                                            \
+    timeline_site_args(event, &timeline_site_, TIMELINE_VALUES_(__VA_ARGS__))
+#define TIMELINE_PHASE_(u, event, stream, ...) do {                                                \
+    TimelineEvent *u = &(event);                                                                   \
+    TimelineStream *TIMELINE_ON_(u) = (stream);                                                    \
+    TIMELINE_IF_ON_(TIMELINE_ON_(u)) {                                                             \
+        TIMELINE_NAMED_SITE_(0, 0, __VA_ARGS__);                                                   \
+        *u = timeline_site_phase(*u, TIMELINE_ON_(u), &timeline_site_);                            \
+        TIMELINE_EITHER_(TIMELINE_NO_ARGS_, TIMELINE_CALL_ARGS_, __VA_ARGS__)(*u, __VA_ARGS__);    \
+    } else {                                                                                       \
+        timeline_scope_end_(u);                                                                    \
+        u->span_ = TIMELINE_NULL_;                                                                 \
+    }                                                                                              \
+} while (0)
+
+#define TIMELINE_ARG_(u, event, ...) do {                                                          \
+    TimelineEvent u = (event);                                                                     \
+    TIMELINE_IF_(u.span_) {                                                                        \
+        TIMELINE_NAMED_SITE_(0, 0, __VA_ARGS__);                                                   \
+        TIMELINE_CALL_ARGS_(u, __VA_ARGS__);                                                       \
+    }                                                                                              \
+} while (0)
+
+#define TIMELINE_INNERMOST_(u, stream) __extension__({                                             \
+    TimelineStream *TIMELINE_ON_(u) = (stream);                                                    \
+    TimelineEvent u = {TIMELINE_NULL_, 0};                                                         \
+    TIMELINE_IF_ON_(TIMELINE_ON_(u)) { u = timeline_innermost(TIMELINE_ON_(u)); }                  \
+    u;                                                                                             \
+})
+
+#define TIMELINE_TIMED_(u, stream, lane, start, end, ...) do {                                     \
+    TimelineStream *u = (stream);                                                                  \
+    TIMELINE_IF_ON_(u) {                                                                           \
+        TIMELINE_NAMED_SITE_(0, 0, __VA_ARGS__);                                                   \
+        timeline_site_timed(u, &timeline_site_, lane, start, end,                                  \
+                            TIMELINE_ANY_VALUES_(__VA_ARGS__));                                    \
+    }                                                                                              \
+} while (0)
+
+#define TIMELINE_CALL_POINT_(stream, kind, value, ...)                                             \
+    timeline_site_point(stream, &timeline_site_, kind, value)
+#define TIMELINE_CALL_POINT_WITH_(stream, kind, value, ...)                                        \
+    timeline_site_point_with(stream, &timeline_site_, kind, (value).as.bits,                       \
+                             TIMELINE_VALUES_(__VA_ARGS__))
+#define TIMELINE_CALL_ANY_POINT_(stream, kind, value, ...)                                         \
+    TIMELINE_EITHER_(TIMELINE_CALL_POINT_, TIMELINE_CALL_POINT_WITH_, __VA_ARGS__)(                \
+        stream, kind, value, __VA_ARGS__)
+#define TIMELINE_POINT_(u, stream, kind, value, ...) do {                                          \
+    TimelineStream *u = (stream);                                                                  \
+    TIMELINE_IF_ON_(u) {                                                                           \
+        TIMELINE_NAMED_SITE_(0, 0, __VA_ARGS__);                                                   \
+        TIMELINE_CALL_ANY_POINT_(u, kind, value, __VA_ARGS__);                                     \
+    }                                                                                              \
+} while (0)
+
+#define TIMELINE_LOG_(u, stream, level, message) do {                                              \
+    TimelineStream *u = (stream);                                                                  \
+    TIMELINE_IF_ON_(u) { timeline_log(u, level, TIMELINE_VALUE(message)); }                        \
+} while (0)
+
+#define TIMELINE_IDENTIFIED_(u, stream, kind, id, ...) __extension__({                             \
+    TimelineStream *TIMELINE_ON_(u) = (stream);                                                    \
+    uint64_t u = 0;                                                                                \
+    TIMELINE_IF_ON_(TIMELINE_ON_(u)) {                                                             \
+        TIMELINE_NAMED_SITE_(0, 0, __VA_ARGS__);                                                   \
+        u = (id);                                                                                  \
+        TIMELINE_CALL_ANY_POINT_(TIMELINE_ON_(u), kind, timeline_uint(u), __VA_ARGS__);            \
+    }                                                                                              \
+    u;                                                                                             \
+})
+
+#define TIMELINE_ASYNC_END_(u, stream, ...) do {                                                   \
+    TimelineStream *TIMELINE_ON_(u) = (stream);                                                    \
+    uint64_t u = TIMELINE_FIRST_(__VA_ARGS__, ~);                                                  \
+    TIMELINE_IF_(u != 0) {                                                                         \
+        TIMELINE_SITE_(0, 0, "", __VA_ARGS__);                                                     \
+        TIMELINE_CALL_ANY_POINT_(TIMELINE_ON_(u), TIMELINE_KIND_ASYNC_END, timeline_uint(u),       \
+                                 __VA_ARGS__);                                                     \
+    }                                                                                              \
+} while (0)
+
+#define TIMELINE_CAPTURE_(u, stream, name) __extension__({                                         \
+    TimelineContext u = {0};                                                                       \
+    TIMELINE_INSTANT(stream, name, "context", timeline_flow_out(u.flow = timeline_new_id()));      \
+    u;                                                                                             \
+})
+/* clang-format on */
+
+/* Each language gives TIMELINE_VALUE(x), the TimelineValue for a value of any accepted type. */
+#ifdef __cplusplus
+#include "expansion_cxx.h"
+#else
+#include "expansion_c.h"
+#endif
+
+#endif

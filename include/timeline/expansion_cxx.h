@@ -1,0 +1,76 @@
+/* The parts of the macros that are particular to C++17. Nothing here is for direct use. */
+#ifndef TIMELINE_EXPANSION_CXX_H
+#define TIMELINE_EXPANSION_CXX_H
+
+#include "value.h"
+
+extern "C++" {
+
+#include <initializer_list>
+#include <string_view>
+#include <type_traits>
+
+template <typename T, std::enable_if_t<std::is_arithmetic_v<T> || std::is_enum_v<T>, int> = 0>
+static inline TimelineValue timeline_number_(T number) {
+    static_assert(sizeof(T) <= 8, "a number has at most 64 bits");
+    if constexpr (std::is_enum_v<T>)
+        return timeline_number_(static_cast<std::underlying_type_t<T>>(number));
+    else if constexpr (std::is_floating_point_v<T>)
+        return timeline_double(static_cast<double>(number));
+    else if constexpr (std::is_signed_v<T>)
+        return timeline_int(number);
+    else
+        return timeline_uint(number);
+}
+
+template <typename T>
+static inline auto timeline_value_(T number) -> decltype(timeline_number_(number)) {
+    if constexpr (std::is_same_v<T, bool>)
+        return timeline_bool(number);
+    else
+        return timeline_number_(number);
+}
+
+TIMELINE_INLINE_ TimelineValue timeline_value_(const char *text) {
+    return timeline_string(text);
+}
+
+TIMELINE_INLINE_ TimelineValue timeline_value_(std::string_view text) {
+    return timeline_string_n(text.empty() ? "" : text.data(), text.size());
+}
+
+TIMELINE_INLINE_ TimelineValue timeline_value_(TimelineValue value) {
+    return value;
+}
+
+/* Temporaries, such as a std::string, last to the end of the call that records them. */
+TIMELINE_INLINE_ const TimelineValue *timeline_array_(std::initializer_list<TimelineValue> values) {
+    return values.begin();
+}
+
+TIMELINE_INLINE_ TimelineFormatBuffer *timeline_buffer_(TimelineFormatBuffer &&buffer) {
+    return &buffer;
+}
+
+struct TimelineScopeGuard {
+    TimelineEvent *event;
+    explicit TimelineScopeGuard(TimelineEvent *begun) : event(begun) {}
+    TimelineScopeGuard(const TimelineScopeGuard &) = delete;
+    TimelineScopeGuard &operator=(const TimelineScopeGuard &) = delete;
+    __attribute__((always_inline)) ~TimelineScopeGuard() {
+        timeline_scope_end_(event);
+    }
+};
+}
+
+#define TIMELINE_NULL_ nullptr
+#define TIMELINE_ADDRESS_(pointer) reinterpret_cast<uintptr_t>(pointer)
+#define TIMELINE_BUFFER_ timeline_buffer_(TimelineFormatBuffer())
+#define TIMELINE_ARRAY_(...) timeline_array_({__VA_ARGS__})
+#define TIMELINE_NUMBER_(x) timeline_number_(x)
+#define TIMELINE_VALUE(x) timeline_value_(x)
+#define TIMELINE_GUARD_(event, begun)                                                              \
+    TimelineEvent event = (begun);                                                                 \
+    const TimelineScopeGuard TIMELINE_JOIN_(event, _is_a_scope)(&event)
+
+#endif

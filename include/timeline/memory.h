@@ -1,0 +1,50 @@
+/* The VM's memory: allocations, and references to its objects. Include <timeline.h>. */
+#ifndef TIMELINE_MEMORY_H
+#define TIMELINE_MEMORY_H
+
+#include "value.h"
+
+/* ---- Pools ---- */
+
+typedef struct TimelinePool TimelinePool;
+
+#define TIMELINE_UNKNOWN_SIZE SIZE_MAX
+
+/* A named pool of allocations, whose live bytes show as a counter. For frees that do not know
+ * their size, it remembers up to `remembered` live allocations, in at most 64 bytes each; the
+ * free of any other is counted as dropped. Destroy it before its isolate. [blocks] */
+TIMELINE_API TimelinePool *timeline_pool_create(TimelineStream *stream, const char *name,
+                                                size_t remembered);
+TIMELINE_API void timeline_pool_destroy(TimelinePool *pool);
+
+/* These count bytes even while the stream is off, so that the counter is right whenever it comes
+ * on. Report a free before the memory can be reused. A NULL pool or address does nothing.
+ * [records] */
+TIMELINE_API void timeline_pool_allocate(TimelinePool *pool, const void *address, size_t size);
+TIMELINE_API void timeline_pool_free(TimelinePool *pool, const void *address, size_t size);
+
+TIMELINE_API int64_t timeline_pool_live_bytes(const TimelinePool *pool); /* [pure] */
+
+/* ---- Objects ---- */
+
+/* Writes up to `room` bytes about a live object, and returns how many. It runs on the thread that
+ * takes a snapshot, never during timeline_visit_objects. */
+typedef size_t (*TimelineDescribeFn)(void *object, char *text, size_t room, void *context);
+
+/* Returns where the object is now, or NULL if it is dead. */
+typedef void *(*TimelineVisitFn)(void *object, void *context);
+
+/* Lets the isolate's events refer to objects, once. It keeps the latest `capacity` references
+ * (0 means 4,096), in 16 bytes each; older ones show as forgotten. [blocks] */
+TIMELINE_API TimelineStatus timeline_track_objects(TimelineIsolate *isolate, size_t capacity,
+                                                   TimelineDescribeFn describe, void *context);
+
+/* An argument for an event of this stream; only the address if objects are not tracked. [pure] */
+TIMELINE_API TimelineValue timeline_object(TimelineStream *stream, void *object);
+
+/* For the collector: visits each reference. Call it when the new places are valid, and before the
+ * old ones stop being so. It waits for at most one description. [blocks] */
+TIMELINE_API void timeline_visit_objects(TimelineIsolate *isolate, TimelineVisitFn visit,
+                                         void *context);
+
+#endif

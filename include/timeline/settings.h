@@ -1,0 +1,40 @@
+/* Settings as text, from the environment or a command line. Include <timeline.h>, not this file.
+ * Every call here [blocks]. Declare your streams first, and create isolates after.
+ *
+ *     streams    TIMELINE_STREAMS     a stream list, for all isolates
+ *     capacity   TIMELINE_CAPACITY    the default for isolates that give none
+ *     dir        TIMELINE_DIR         likewise, the directory written at shutdown
+ *     service    TIMELINE_SERVICE     a port on loopback; 0 picks a free one
+ *     out        TIMELINE_OUT         a lossless recording of all isolates
+ *     crash-dir  TIMELINE_CRASH_DIR   where the crash file goes
+ *     trigger    TIMELINE_TRIGGER     STREAM:DURATION, as in GC:20ms; writes to `dir`, or here */
+#ifndef TIMELINE_SETTINGS_H
+#define TIMELINE_SETTINGS_H
+
+#include "base.h"
+
+/* timeline_service_serve is one. */
+typedef TimelineStatus (*TimelineServeFn)(uint16_t port);
+
+/* NULL or empty text leaves a setting alone. */
+typedef struct TimelineSettings {
+    const char *streams, *capacity, *dir, *service, *out, *crash_dir, *trigger;
+    bool use_environment;  /* for each setting that is NULL */
+    TimelineServeFn serve; /* without it, a `service` setting is an error */
+    uint64_t reserved[8];
+} TimelineSettings;
+
+/* Checks all the settings, then applies them. An error names the setting or the variable. */
+TIMELINE_API TimelineStatus timeline_configure(const TimelineSettings *settings);
+
+/* Takes every setting from the environment. `serve` may be NULL if the service is not linked. */
+TIMELINE_API TimelineStatus timeline_configure_from_environment(TimelineServeFn serve);
+
+/* Stops the recording and the trigger that settings started, and returns their first error.
+ * A normal exit does this too, but cannot report. */
+TIMELINE_API TimelineStatus timeline_configure_finish(void);
+
+/* Reads a duration such as "20ms" or "1.5s"; the units are ns, us, ms, s, m and h. */
+TIMELINE_API TimelineStatus timeline_parse_duration(const char *text, uint64_t *nanoseconds);
+
+#endif

@@ -1,0 +1,32 @@
+/* The heap, through the embedder's allocator. Each failure sets the last error. Never call these
+ * under a Lock: the allocator is the host's code. */
+#ifndef TIMELINE_RUNTIME_HEAP_H
+#define TIMELINE_RUNTIME_HEAP_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+void *heap_allocate(size_t size);
+void *heap_allocate_zeroed(size_t count, size_t size);
+char *heap_copy_string(const char *text);
+void heap_free(void *memory);
+
+/* A growing array. Zeroed, it is empty; heap_free(array.items) frees it. */
+#define ARRAY_OF(Type)                                                                             \
+    struct {                                                                                       \
+        Type *items; /* NOLINT(bugprone-macro-parentheses): a type */                              \
+        size_t count, room;                                                                        \
+    }
+
+/* Makes room for `more` items after the last. False if out of memory. */
+#define ARRAY_RESERVE(array, more)                                                                 \
+    ((array).room - (array).count >= (more) ||                                                     \
+     heap_grow(&(array).items, &(array).room, (array).count, more, sizeof(__typeof__(*(array).items))))
+
+#define ARRAY_PUSH(array, ...)                                                                     \
+    (ARRAY_RESERVE(array, 1) && ((array).items[(array).count++] = (__VA_ARGS__), true))
+
+/* `items` is the address of the array's pointer. */
+bool heap_grow(void *items, size_t *room, size_t count, size_t more, size_t item_size);
+
+#endif

@@ -1,0 +1,46 @@
+/* Pages, time and threads, as the OS gives them. Each call leaves errno as it found it. */
+#ifndef TIMELINE_RUNTIME_OS_H
+#define TIMELINE_RUNTIME_OS_H
+
+#include <timeline/base.h>
+
+#include <pthread.h>
+
+/* Rounds up to whole pages. */
+size_t os_page_round(size_t size);
+
+/* Zeroed, private pages that take memory only once touched; NULL on failure. */
+void *os_pages_map(size_t size);
+void os_pages_unmap(void *pages, size_t size);
+
+/* Zeroes private pages by giving their memory back. */
+void os_pages_zero(void *pages, size_t size);
+
+uint64_t os_monotonic_ns(void);
+
+/* The name of the CPU's counter if the kernel keeps time by it; else NULL. */
+const char *os_trusted_counter(void);
+
+static inline uint64_t os_read_counter(void) {
+#if defined(__x86_64__)
+    return __builtin_ia32_rdtsc();
+#elif defined(__aarch64__)
+    uint64_t ticks;
+    __asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
+    return ticks;
+#else
+    return 0;
+#endif
+}
+
+uint32_t os_process_id(void);
+uint32_t os_thread_id(void);
+uint32_t os_current_cpu(void);
+
+enum { OS_THREAD_NAME_BYTES = 16 };
+void os_thread_name(char name[OS_THREAD_NAME_BYTES]);
+
+/* Starts a thread with every signal blocked, so that the host's handlers never run on it. */
+TimelineStatus os_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
+
+#endif

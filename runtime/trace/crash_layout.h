@@ -1,0 +1,100 @@
+/* What a crash file holds: the recorder's own memory, as the process left it.
+ *
+ * The file is a row of regions, each a multiple of the page size and led by a RegionHeader. Most
+ * hold an array of items, `stride` bytes apart, each of which starts with one of the structs here;
+ * the rest of an item is private to the process. A kill can fall between any two stores, so each
+ * struct says which of its fields is written last. */
+#ifndef TIMELINE_RUNTIME_CRASH_LAYOUT_H
+#define TIMELINE_RUNTIME_CRASH_LAYOUT_H
+
+#include "runtime/trace/trace.h"
+
+#include <timeline/isolate.h>
+
+#define CRASH_MAGIC "\x89TLCRASH"
+
+enum {
+    CRASH_VERSION = 1,
+    BLOCK_SLOTS = 256
+};
+
+typedef enum RegionType {
+    REGION_UNUSED,
+    REGION_PROCESS,      /* one StoredProcess */
+    REGION_LABELS,       /* Labels back to back, up to one whose `size`, written last, is 0 */
+    REGION_THREAD_NAMES, /* ThreadNames; unused while `id`, written last, is 0 */
+    REGION_ISOLATES,     /* StoredIsolates */
+    REGION_RING,         /* one StoredRing */
+    REGION_BLOCKS,       /* StoredBlocks */
+    REGION_SPANS,        /* StoredSpans */
+    REGION_SPILLS        /* StoredSpills */
+} RegionType;
+
+/* The items start right after it. A header of zeroes ends the file: it was being extended. */
+typedef struct RegionHeader {
+    char magic[8];
+    uint32_t version;
+    uint32_t type; /* a RegionType */
+    Word size;     /* in bytes, with this header */
+    uint32_t stride;
+    uint32_t unused;
+    Word private_to_process[12];
+} RegionHeader;
+
+typedef struct StoredProcess {
+    ProcessInfo info;
+    uint32_t stream_count; /* written last */
+    TimelineLabel streams[TIMELINE_MAX_STREAMS];
+} StoredProcess;
+
+typedef struct StoredIsolate {
+    uint32_t id; /* written last; 0 while unused */
+    char name[sizeof((TimelineIsolateInfo){0}).name];
+    Word dropped;
+} StoredIsolate;
+
+/* Slots and events that have ever been appended. */
+typedef struct RingTotals {
+    Word slots, events;
+} RingTotals;
+
+/* Position p is at slots[p % capacity]. Positions from both `cleared.slots` and
+ * `reserved - capacity`, up to `totals[current].slots`, are valid. */
+typedef struct StoredRing {
+    uint32_t isolate; /* written last */
+    uint32_t current; /* 0 or 1; flipped once the other totals are written */
+    Word capacity;
+    Word reserved; /* raised before slots are overwritten */
+    RingTotals totals[2];
+    RingTotals cleared;
+    Word unused[7];
+    Slot slots[];
+} StoredRing;
+
+/* A thread's latest events. Some may be in rings too: a ring's event is a copy if it has this
+ * block's thread, and a stamp no earlier than that of this block's first event. An event whose
+ * isolate is 0, or is not among the StoredIsolates, was cleared or released. */
+typedef struct StoredBlock {
+    Slot slots[BLOCK_SLOTS];
+    Word published; /* written last: slots (32), events (32) */
+} StoredBlock;
+
+enum { SPAN_INLINE_WORDS = 16 };
+
+/* Open while `generation`, written last, is odd, and the slot's thread is not 0. It may also have
+ * just been published: then a block holds a span with its thread and start. The slot's head has no
+ * extra slots, and its value means nothing. */
+typedef struct StoredSpan {
+    Slot slot;
+    Word generation;
+    uint32_t cell_words;
+    uint32_t spill; /* if not 0, the cells are in the StoredSpill with this id */
+    Word cells[SPAN_INLINE_WORDS];
+} StoredSpan;
+
+typedef struct StoredSpill {
+    Word id;
+    Word cells[SLOT_MAX_CELL_WORDS];
+} StoredSpill;
+
+#endif

@@ -1,0 +1,55 @@
+/* The one decoder of slots. It trusts nothing in them. */
+#ifndef TIMELINE_RUNTIME_DECODE_H
+#define TIMELINE_RUNTIME_DECODE_H
+
+#include "runtime/trace/trace.h"
+
+/* Zeroed but for `trace`, it is at the start. */
+typedef struct SlotCursor {
+    const TimelineTrace *trace;
+    size_t next_run;
+    const Slot *at, *end;
+} SlotCursor;
+
+/* The head of the next whole event, whatever the trace's window; NULL at the end. */
+static inline const Slot *slot_cursor_next(SlotCursor *cursor) {
+    for (;;) {
+        while (cursor->at != cursor->end) {
+            const Slot *slot = cursor->at++;
+            if (slot_is_head(slot) && slot_size(slot) <= (size_t)(cursor->end - slot)) {
+                cursor->at = slot + slot_size(slot);
+                return slot;
+            }
+        }
+        if (cursor->next_run == cursor->trace->runs.count)
+            return NULL;
+        SlotRun run = cursor->trace->runs.items[cursor->next_run++];
+        if (run.count != 0) {
+            cursor->at = run.slots;
+            cursor->end = run.slots + run.count;
+        }
+    }
+}
+
+/* A record, and room for the most arguments that one can have. */
+typedef struct DecodedEvent {
+    TimelineRecord record;
+    TimelineField args[SLOT_MAX_CELL_WORDS / CELL_WORDS];
+} DecodedEvent;
+
+/* Decodes a whole event. Its text points into the trace. False if its kind is unknown. */
+bool decode_event(const TimelineTrace *trace, const Slot *slot, DecodedEvent *event);
+
+/* Whether a whole event, taken alone, is in the window. */
+static inline bool window_holds(const TimelineWindow *window, const Slot *slot) {
+    if (window->rule == TIMELINE_WINDOW_NONE)
+        return true;
+    bool unfinished = (slot_flags(slot) & TIMELINE_RECORD_UNFINISHED) != 0;
+    if (window->rule == TIMELINE_WINDOW_FINISHED)
+        return !unfinished && window->from <= slot_stamp(slot) && slot_stamp(slot) <= window->to;
+    uint64_t end = slot_kind(slot) == TIMELINE_KIND_SPAN ? slot->value : slot->start;
+    return window->from <= window->to && slot->start <= window->to &&
+           (unfinished || end >= window->from);
+}
+
+#endif

@@ -1,0 +1,143 @@
+/* An event's bytes: the same in a thread's block, a ring, a trace and a file.
+ *
+ * An event is one head Slot, then up to 127 slots of cells. Only a head starts with the byte 0xFF,
+ * so a reader that lands anywhere, as in a wrapped ring, finds the next event with no index.
+ * Text that would put 0xFF there has 0xFE instead; neither is ever valid UTF-8. */
+#ifndef TIMELINE_RUNTIME_SLOT_H
+#define TIMELINE_RUNTIME_SLOT_H
+
+#include <timeline/trace.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "slots are little-endian");
+
+typedef uint64_t Word __attribute__((aligned(8)));
+
+typedef struct Slot {
+    Word head;  /* from the low bit: 0xFF (8), kind (4), flags (5), extra slots (7), stream (16),
+                   label (24) */
+    Word owner; /* isolate (32), thread (32) */
+    Word start;
+    Word value; /* a span's end, a counter's number, an async id or a log's level */
+} Slot;
+
+enum {
+    SLOT_WORDS = 4,
+    SLOT_MARKER = 0xff,
+    SLOT_MAX_EXTRA = 127,
+    SLOT_MAX_CELL_WORDS = SLOT_MAX_EXTRA * SLOT_WORDS,
+    SLOT_MAX_STREAM = 0xffff,
+    SLOT_MAX_LABEL = 0xffffff,
+    SLOT_KIND_SHIFT = 8,
+    SLOT_FLAGS_SHIFT = 12,
+    SLOT_EXTRA_SHIFT = 17,
+    SLOT_STREAM_SHIFT = 24,
+    SLOT_LABEL_SHIFT = 40,
+
+    /* Beside the TimelineKinds, where a counter is signed. */
+    SLOT_KIND_COUNTER_UINT = 14,
+    SLOT_KIND_COUNTER_DOUBLE = 15
+};
+
+static inline uint64_t slot_make_head(uint32_t kind, uint32_t stream, TimelineLabel label) {
+    return SLOT_MARKER | (uint64_t)kind << SLOT_KIND_SHIFT | (uint64_t)stream << SLOT_STREAM_SHIFT |
+           (uint64_t)label << SLOT_LABEL_SHIFT;
+}
+
+static inline uint64_t slot_make_flags(uint32_t record_flags) {
+    return (uint64_t)record_flags << SLOT_FLAGS_SHIFT;
+}
+
+static inline uint64_t slot_make_extra(size_t slots) {
+    return (uint64_t)slots << SLOT_EXTRA_SHIFT;
+}
+
+static inline uint64_t slot_make_owner(uint32_t isolate, uint32_t thread) {
+    return isolate | (uint64_t)thread << 32;
+}
+
+static inline bool slot_is_head(const Slot *slot) {
+    return (slot->head & 0xff) == SLOT_MARKER;
+}
+
+static inline uint32_t slot_kind(const Slot *slot) {
+    return (uint32_t)(slot->head >> SLOT_KIND_SHIFT) & 0xf;
+}
+
+static inline uint32_t slot_flags(const Slot *slot) {
+    return (uint32_t)(slot->head >> SLOT_FLAGS_SHIFT) & 0x1f;
+}
+
+/* The slots that the event takes, its head included. */
+static inline uint32_t slot_size(const Slot *slot) {
+    return 1 + ((uint32_t)(slot->head >> SLOT_EXTRA_SHIFT) & SLOT_MAX_EXTRA);
+}
+
+static inline uint32_t slot_stream(const Slot *slot) {
+    return (uint32_t)(slot->head >> SLOT_STREAM_SHIFT) & SLOT_MAX_STREAM;
+}
+
+static inline TimelineLabel slot_label(const Slot *slot) {
+    return (TimelineLabel)(slot->head >> SLOT_LABEL_SHIFT);
+}
+
+static inline uint32_t slot_isolate(const Slot *slot) {
+    return (uint32_t)slot->owner;
+}
+
+static inline uint32_t slot_thread(const Slot *slot) {
+    return (uint32_t)(slot->owner >> 32);
+}
+
+static inline const Word *slot_cells(const Slot *slot) {
+    return (const Word *)(slot + 1);
+}
+
+/* When the event was finished. It strictly increases along each thread's events, so with the
+ * thread it identifies one. The event must be whole. */
+static inline uint64_t slot_stamp(const Slot *slot) {
+    if ((slot_flags(slot) & TIMELINE_RECORD_TIMED) && slot_size(slot) > 1)
+        return slot_cells(slot)[1];
+    return slot_kind(slot) == TIMELINE_KIND_SPAN ? slot->value : slot->start;
+}
+
+/* A cell is an even number of words. The first holds, from the low bit: type (8), cut (8), text
+ * length (16) and key label (32). Then comes one word of value, or the text. Zero words are
+ * padding. A type is a TimelineType plus one, or one of these. */
+enum {
+    CELL_PADDING = 0,
+    CELL_NAME = 0x20,  /* text: the name of an event whose label is 0 */
+    CELL_KEY = 0x21,   /* text: the key of the next cell, whose key label is 0 */
+    CELL_TIMED = 0x22, /* first in a timed event: the key is its lane, the value its stamp */
+    CELL_WORDS = 2
+};
+
+static inline uint32_t cell_type_of(TimelineType type) {
+    return (uint32_t)type + 1;
+}
+
+static inline uint64_t cell_make(uint32_t type, bool cut, size_t length, TimelineLabel key) {
+    return type | (uint64_t)cut << 8 | (uint64_t)length << 16 | (uint64_t)key << 32;
+}
+
+static inline uint32_t cell_type(uint64_t cell) {
+    return cell & 0xff;
+}
+
+static inline bool cell_is_cut(uint64_t cell) {
+    return (cell >> 8 & 1) != 0;
+}
+
+static inline uint32_t cell_length(uint64_t cell) {
+    return (uint32_t)(cell >> 16) & 0xffff;
+}
+
+static inline TimelineLabel cell_key(uint64_t cell) {
+    return (TimelineLabel)(cell >> 32);
+}
+
+/* The words of a cell with so many bytes of text; a value's cell has none. */
+static inline size_t cell_words(size_t length) {
+    return (length + 8 + 15) / 16 * CELL_WORDS;
+}
+
+#endif
