@@ -21,4 +21,29 @@ TimelineStatus file_create_unique(const char *directory, const char *stem, const
  * error, never a signal. `name` is for the message. */
 TimelineStatus file_write_all(int fd, const void *bytes, size_t length, const char *name);
 
+/* ---- Files that appear whole or not at all ---- */
+
+/* A file with no name yet, or a hidden one where the file system needs that. */
+typedef struct PendingFile {
+    int fd;
+    bool is_stream;  /* a pipe, a device or an open descriptor, which is written in place */
+    char *place;     /* the path that it will replace, or the directory that it will go in */
+    char *temporary; /* NULL while it has no name */
+} PendingFile;
+
+/* Whether `path` is a pipe, a device or one of this process's descriptors, like /dev/stdout. */
+bool file_is_stream(const char *path);
+
+/* Begins a file for pending_file_replace. A link to a file is followed, and stays a link. */
+TimelineStatus pending_file_open(PendingFile *file, const char *path);
+TimelineStatus pending_file_replace(PendingFile *file);
+
+/* Begins a file for pending_file_add, which names it as file_create_unique does. */
+TimelineStatus pending_file_open_in(PendingFile *file, const char *directory);
+TimelineStatus pending_file_add(PendingFile *file, const char *stem, const char *extension,
+                                char **path);
+
+/* Call it after either open, whatever that returned. A file that was not named is gone. */
+void pending_file_close(PendingFile *file);
+
 #endif
