@@ -1,0 +1,27 @@
+"""Builds libtimeline. `scons -h` lists the targets and settings; docs/building.md explains them."""
+
+import os
+
+import parts
+import toolchain
+
+EnsureSConsVersion(4, 0)
+SetOption("num_jobs", os.cpu_count())
+DefaultEnvironment(tools=[])
+
+Help("""Targets
+  (none)                         every part whose dependencies are installed
+  core, service, lua, cli        one part
+  examples, tests, tests/NAME    the examples; all Check suites, or one
+  fuzz, fuzz/NAME                libFuzzer programs (with VARIANT=fuzz)
+  install, amalgamation, dist    an installation; timeline.c and timeline.h; a release archive
+
+Settings, as NAME=VALUE
+""" + toolchain.describe_settings())
+
+env = toolchain.environment(ARGUMENTS)
+SConsignFile(env.subst("$BUILD/.sconsign"))
+env.VariantDir("$BUILD/objects", ".", duplicate=False)
+
+built = parts.declare(env, COMMAND_LINE_TARGETS)
+Default([file for files in built.values() for file in files])

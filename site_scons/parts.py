@@ -1,0 +1,188 @@
+"""The libraries, programs and test programs, and what each is made from."""
+
+import functools
+import glob
+import os
+import shlex
+import subprocess
+
+from SCons.Action import Action
+from SCons.Errors import UserError
+
+SOVERSION = "0"
+
+# The pkg-config packages that each part needs.
+CORE = ("jansson", "zlib")
+SERVICE = (*CORE, "libwebsockets")
+NEEDS = {
+    "core": CORE,
+    "service": SERVICE,
+    "lua": (*SERVICE, "lua5.4"),
+    "cli": (*SERVICE, "yajl"),
+}
+
+NOT_SUITES = ("support", "e2e", "fuzz", "fixtures")
+
+
+def find(*patterns):
+    return sorted(path for pattern in patterns for path in glob.glob(pattern, recursive=True))
+
+
+def stem(path):
+    return os.path.splitext(os.path.basename(path))[0]
+
+
+def core_sources():
+    return [path for path in find("runtime/**/*.c", "embedder_api/*.c")
+            if not path.startswith("runtime/service/")]
+
+
+@functools.lru_cache(maxsize=None)
+def package_flags(pkg_config, package, kind):
+    """The package's --cflags or --libs, or None if it is not installed."""
+    result = subprocess.run([pkg_config, kind, package], capture_output=True, text=True)
+    return shlex.split(result.stdout) if result.returncode == 0 else None
+
+
+class Parts:
+    def __init__(self, env):
+        self.env = env
+        self.core_objects = self.compile(core_sources(), CORE)
+        self.service_objects = self.compile(find("runtime/service/**/*.c"), SERVICE)
+        self.lua_objects = self.compile(find("embedder_api/lua/*.c"), NEEDS["lua"])
+        self.cli_objects = self.compile(find("tools/timeline/**/*.c"), NEEDS["cli"])
+        # The assembler embeds the page, out of sight of the scan for headers.
+        page = [path for path in find("runtime/service/page/**") if os.path.isfile(path)]
+        env.Depends(self.service_objects, page)
+        self.static, self.shared = {}, {}
+
+    def flags(self, packages, kind):
+        return [flag for package in packages
+                for flag in package_flags(self.env["PKG_CONFIG"], package, kind) or []]
+
+    def missing(self, packages):
+        return [package for package in packages
+                if package_flags(self.env["PKG_CONFIG"], package, "--libs") is None]
+
+    def compile(self, sources, packages):
+        # As system headers, the dependencies' are not held to this project's warnings.
+        flags = [flag.replace("-I", "-isystem", 1) if flag.startswith("-I") else flag
+                 for flag in self.flags(packages, "--cflags")]
+        return [self.env.Object(f"$BUILD/objects/{source}", CPPFLAGS=self.env["CPPFLAGS"] + flags)[0]
+                for source in sources]
+
+    def linking(self, packages, *flags):
+        """Overrides for a link. The packages' flags come after the objects."""
+        return {"_LIBFLAGS": [*self.flags(packages, "--libs"), "-lm"],
+                "LINKFLAGS": self.env["LINKFLAGS"] + list(flags)}
+
+    def program(self, path, inputs, packages, *flags):
+        return self.env.Program(f"$BUILD/{path}", inputs, **self.linking(packages, *flags))
+
+    def shared_object(self, path, inputs, packages, to_libraries, *flags):
+        # Never unloaded: threads keep destructors and buffers that point into the code.
+        flags += ("-Wl,-z,nodelete", "-Wl,-Bsymbolic-functions",
+                  self.env.Literal(f"-Wl,-rpath,$ORIGIN{to_libraries}"))
+        return self.env.SharedLibrary(f"$BUILD/lib/{path}", inputs, SHLIBPREFIX="", SHLIBSUFFIX="",
+                                      **self.linking(packages, *flags))
+
+    def library(self, name, objects, packages, uses=()):
+        """Declares a static and a shared library; returns their files."""
+        env = self.env
+        # Merging the objects lets the names that they share among themselves become local.
+        merged = env.Command(f"$BUILD/objects/lib{name}.o", objects, Action(
+            "$CC -r -nostdlib -o $TARGET $SOURCES && $OBJCOPY --localize-hidden $TARGET",
+            "$MERGECOMSTR"))
+        self.static[name] = env.StaticLibrary(f"$BUILD/lib/{name}", merged)
+        soname = f"lib{name}.so.{SOVERSION}"
+        real = self.shared_object(f"lib{name}.so.$VERSION",
+                                  objects + [self.shared[used] for used in uses], packages, "",
+                                  f"-Wl,-soname,{soname}")
+        self.shared[name] = symlink(env, f"$BUILD/lib/{soname}", real)
+        return self.static[name] + real + self.shared[name] + symlink(
+            env, f"$BUILD/lib/lib{name}.so", self.shared[name])
+
+    def archives(self, *names):
+        return [self.static[name] for name in names]
+
+    def core(self):
+        return self.library("timeline", self.core_objects, CORE)
+
+    def service(self):
+        return self.library("timeline-service", self.service_objects, SERVICE, ["timeline"])
+
+    def lua(self):
+        # Neither links liblua: the host has one, and a second copy would corrupt its state.
+        uses = ["timeline-service", "timeline"]
+        files = self.library("timeline-lua", self.lua_objects, (), uses)
+        files += self.shared_object("lua/5.4/timeline.so",
+                                    self.lua_objects + [self.shared[used] for used in uses], (),
+                                    "/../..")
+        objects = self.compile(find("tools/timeline-lua/*.c"), NEEDS["lua"])
+        if objects:
+            files += self.program("bin/timeline-lua",
+                                  objects + self.archives("timeline-lua", *uses), NEEDS["lua"])
+        return files
+
+    def cli(self):
+        return self.program("bin/timeline",
+                            self.cli_objects + self.service_objects + self.core_objects,
+                            NEEDS["cli"])
+
+    def examples(self):
+        archives = self.archives("timeline-lua", "timeline-service", "timeline")
+        return [self.program(f"examples/{stem(source)}",
+                             self.compile([source], NEEDS["lua"]) + archives, NEEDS["lua"])
+                for source in find("examples/*.c")]
+
+    def tests(self):
+        """Declares the Check suites and the fuzzers, which may reach internal names."""
+        env = self.env
+        support = self.compile(find("tests/support/*.c"), (*CORE, "check"))
+        # As an archive, the program's main stays out of a link that has its own.
+        cli = env.StaticLibrary("$BUILD/objects/cli", self.cli_objects + self.service_objects)
+        beyond_core = {"service": self.service_objects, "cli": cli,
+                       "lua": self.lua_objects + self.service_objects}
+        for name in {path.split("/")[1] for path in find("tests/*/*.c")} - set(NOT_SUITES):
+            packages = (*NEEDS.get(name, CORE), "check")
+            inputs = (self.compile(find(f"tests/{name}/*.c"), packages) + support
+                      + self.core_objects + beyond_core.get(name, []))
+            env.Alias(["tests", f"tests/{name}"], self.program(f"tests/{name}", inputs, packages))
+        for source in find("tests/fuzz/*.c"):
+            inputs = self.compile([source], NEEDS["cli"]) + self.core_objects + cli
+            env.Alias(["fuzz", f"fuzz/{stem(source)}"],
+                      self.program(f"fuzz/{stem(source)}", inputs, NEEDS["cli"], "-fsanitize=fuzzer"))
+
+
+def symlink(env, path, original):
+    """A link to a file in the same folder."""
+    def make(target, source, env):
+        if os.path.lexists(target[0].abspath):
+            os.remove(target[0].abspath)
+        os.symlink(source[0].name, target[0].abspath)
+    return env.Command(path, original, Action(make, None))
+
+
+def declare(env, targets):
+    """Declares every target. Returns the files of each part that is wanted and can be built."""
+    parts = Parts(env)
+    for name in set(env["PARTS"]) - NEEDS.keys():
+        raise UserError(f"{name} is not a part; the parts are {', '.join(NEEDS)}")
+    built = {}
+    for name, packages in NEEDS.items():
+        files = getattr(parts, name)()
+        if not getattr(parts, f"{name}_objects"):
+            continue
+        env.Alias(name, files)
+        missing = " and ".join(parts.missing(packages))
+        if missing and (name in targets or name in env["PARTS"]):
+            raise UserError(f"the {name} part needs {missing}, which pkg-config does not find")
+        if env["PARTS"] and name not in env["PARTS"]:
+            continue
+        if not missing:
+            built[name] = files
+        elif not targets or "install" in targets:
+            print(f"Leaving out the {name} part: pkg-config does not find {missing}.")
+    env.Alias("examples", parts.examples())
+    parts.tests()
+    return built

@@ -1,0 +1,139 @@
+"""What a benchmark module uses. tools/bench runs each other NAME.py here that defines `rows`:
+
+    from harness import Row, at_most
+
+    def rows(bench):
+        program = bench.compile("dump.c")
+        times = bench.interleave(json=lambda: bench.number(program, "json"), floor=bench.span_floor)
+        yield Row("JSON dump, per event", times.median("json"), "ns",
+                  times.ratio("json", "floor"), "span floor", at_most(5))
+
+A module takes at most 30 seconds, and prints nothing.
+"""
+
+import dataclasses
+import os
+import pathlib
+import statistics
+import subprocess
+import sys
+import time
+from typing import Optional
+
+HERE = pathlib.Path(__file__).resolve().parent
+ROOT = HERE.parents[1]
+sys.path.append(str(ROOT / "tests/e2e"))
+
+import support  # noqa: E402
+
+
+class Unavailable(Exception):
+    """Raised for what cannot be measured on this machine; the table shows the reason."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Target:
+    bound: float
+    is_upper: bool
+
+    def is_met_by(self, figure):
+        return figure <= self.bound if self.is_upper else figure >= self.bound
+
+
+def at_most(bound):
+    return Target(bound, True)
+
+
+def at_least(bound):
+    return Target(bound, False)
+
+
+@dataclasses.dataclass(frozen=True)
+class Row:
+    """One line of the table. The target bounds the ratio, or the value if there is no ratio."""
+    name: str
+    value: float
+    unit: str
+    ratio: Optional[float] = None
+    against: str = ""  # what the ratio is to, as in "1.10x span floor"
+    target: Optional[Target] = None
+
+
+class Samples(dict):
+    """Each case's figures, one for each round."""
+
+    def median(self, case):
+        return statistics.median(self[case])
+
+    def ratio(self, case, other):
+        """The median of each round's own ratio, which cancels the machine's drift."""
+        return statistics.median(a / b for a, b in zip(self[case], self[other]))
+
+
+@dataclasses.dataclass(frozen=True)
+class Cost:
+    seconds: float
+    cpu_seconds: float
+    peak_bytes: int
+
+
+class Bench:
+    root, build = ROOT, support.BUILD
+    timeline, timeline_lua = support.TIMELINE, support.TIMELINE_LUA
+    run = staticmethod(support.run)
+
+    def __init__(self, directory):
+        self.directory = pathlib.Path(directory)  # scratch space, removed after the module
+
+    def compile(self, source, *flags, **libraries):
+        """Builds a file of this folder at -O2. Takes service=, lua= and shared=True."""
+        return support.compile_program(HERE / source, "-O2", *flags, **libraries)
+
+    def numbers(self, *command, **options):
+        """The numbers that a command prints. It runs in the scratch folder."""
+        output = self.run(*map(str, command), cwd=self.directory, **options).stdout
+        return [float(word) for word in output.split()]
+
+    def number(self, *command, **options):
+        (only,) = self.numbers(*command, **options)
+        return only
+
+    def cost(self, *command, status=0, env=None):
+        """What a whole command takes. Its output is thrown away."""
+        started = time.perf_counter()
+        process = subprocess.Popen(list(map(str, command)), cwd=self.directory,
+                                   stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
+                                   env=support.environment(**(env or {})))
+        _, raw_status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(raw_status)
+        if process.returncode != status:
+            raise AssertionError(f"{command} exited with {process.returncode}")
+        return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime,
+                    usage.ru_maxrss * 1024)
+
+    def instructions(self, *command, **options):
+        """The instructions that a whole command runs, counted by Valgrind."""
+        counts = self.directory / "instructions"
+        self.run("valgrind", "--tool=cachegrind", "--cache-sim=no",
+                 f"--cachegrind-out-file={counts}", *map(str, command), cwd=self.directory,
+                 **options)
+        return int(counts.read_text(errors="replace").rsplit("summary:", 1)[1])
+
+    def provided(self, name):
+        """The prefix of conda-forge's "dart" or "tracy"."""
+        result = self.run(ROOT / "tools/provide", name, status=None, timeout=None)
+        if result.returncode != 0:
+            raise Unavailable(result.stderr.strip())
+        return pathlib.Path(result.stdout.strip())
+
+    def span_floor(self):
+        """Nanoseconds for the two bare clock reads that a span needs, measured now."""
+        return self.number(self.compile("floor.c"))
+
+    def interleave(self, rounds=5, **cases):
+        """Calls each case in turn, round after round. Each returns one figure."""
+        samples = Samples({name: [] for name in cases})
+        for _ in range(rounds):
+            for name, case in cases.items():
+                samples[name].append(case())
+        return samples
