@@ -1,0 +1,186 @@
+#include "runtime/profiles/nesting.h"
+
+#include "runtime/base/hints.h"
+#include "runtime/profiles/numbering.h"
+
+#include <string.h>
+
+typedef struct Interval {
+    uint64_t start, end;
+    const Slot *slot;
+} Interval;
+
+typedef struct NestingLane {
+    size_t count, next; /* `next` is an index into Nesting.intervals */
+    bool wanted, named;
+} NestingLane;
+
+typedef struct Nesting {
+    SpanVisitor *visitor;
+    Numbering lane_numbers;
+    ARRAY_OF(NestingLane) lanes;
+    Interval *intervals; /* lane after lane */
+    ARRAY_OF(Interval) scratch;
+    ARRAY_OF(NestedSpan) open;
+} Nesting;
+
+static NestingLane *nesting_find_lane(Nesting *nesting, uint64_t owner, TimelineLabel name) {
+    uint32_t number = numbering_add(&nesting->lane_numbers, name ? (uint32_t)owner : owner, name);
+    if (number == nesting->lanes.count) {
+        SpanVisitor *visitor = nesting->visitor;
+        NestingLane lane = {.named = name != 0};
+        lane.wanted = !visitor->wants_lane ||
+                      visitor->wants_lane(visitor, (uint32_t)owner,
+                                          name ? name : (uint32_t)(owner >> 32), lane.named);
+        if (!ARRAY_PUSH(nesting->lanes, lane))
+            return NULL;
+    }
+    return number == NO_NUMBER ? NULL : &nesting->lanes.items[number];
+}
+
+/* Counts each lane's spans; called again with room for them, it stores them. */
+static bool nesting_gather(Nesting *nesting, const TimelineTrace *trace) {
+    SlotCursor cursor = {.trace = trace};
+    NestingLane *lane = NULL;
+    uint64_t owner = 0;
+    TimelineLabel name = 0;
+    for (const Slot *slot; (slot = slot_cursor_next(&cursor));) {
+        if (slot_kind(slot) != TIMELINE_KIND_SPAN || !window_holds(&trace->window, slot))
+            continue;
+        if (!lane || slot->owner != owner || slot_lane(slot) != name) {
+            owner = slot->owner;
+            name = slot_lane(slot);
+            lane = nesting_find_lane(nesting, owner, name);
+            if (!lane)
+                return false;
+        }
+        bool unfinished = slot_flags(slot) & TIMELINE_RECORD_UNFINISHED;
+        uint64_t end = unfinished ? UINT64_MAX : GREATER(slot->value, slot->start);
+        if (!nesting->intervals)
+            lane->count += lane->wanted;
+        else if (lane->count != 0) { /* counted down, in case a mapped file has changed */
+            lane->count--;
+            nesting->intervals[lane->next++] = (Interval){slot->start, end, slot};
+        }
+    }
+    return true;
+}
+
+static bool interval_precedes(const Interval *a, const Interval *b) {
+    return a->start < b->start || (a->start == b->start && a->end > b->end);
+}
+
+/* Spans are recorded as they end, children first. Passing them backwards through a stack sorts
+ * each such run by start, in linear time, and leaves a sorted one as it is. */
+static bool nesting_move_parents_first(Nesting *nesting, Interval *spans, size_t count) {
+    size_t placed = count;
+    for (size_t i = count; i-- > 0;) {
+        Interval span = spans[i];
+        while (nesting->scratch.count != 0 &&
+               !interval_precedes(&nesting->scratch.items[nesting->scratch.count - 1], &span))
+            spans[--placed] = nesting->scratch.items[--nesting->scratch.count];
+        if (!ARRAY_PUSH(nesting->scratch, span))
+            return false;
+    }
+    while (nesting->scratch.count != 0)
+        spans[--placed] = nesting->scratch.items[--nesting->scratch.count];
+    return true;
+}
+
+static size_t sorted_run_end(const Interval *spans, size_t at, size_t count) {
+    while (++at < count && !interval_precedes(&spans[at], &spans[at - 1])) {
+    }
+    return at;
+}
+
+/* A stable merge of neighbouring sorted runs, again and again until one is left. */
+static bool nesting_sort(Nesting *nesting, Interval *spans, size_t count) {
+    for (size_t first = 0;;) {
+        size_t right = sorted_run_end(spans, first, count);
+        if (right >= count) {
+            if (first == 0)
+                return true;
+            first = 0;
+            continue;
+        }
+        size_t end = sorted_run_end(spans, right, count);
+        size_t left_count = right - first;
+        if (!ARRAY_RESERVE(nesting->scratch, left_count))
+            return false;
+        const Interval *left =
+            memcpy(nesting->scratch.items, spans + first, left_count * sizeof *spans);
+        for (const Interval *left_end = left + left_count; left != left_end;) {
+            bool take_right = right < end && interval_precedes(&spans[right], left);
+            spans[first++] = take_right ? spans[right++] : *left++;
+        }
+        first = end;
+    }
+}
+
+/* Leaves the open spans that cannot hold `next`, or all of them. The bottom of the stack is a
+ * root that is never left. */
+static bool nesting_close_before(Nesting *nesting, const Interval *next, bool named) {
+    SpanVisitor *visitor = nesting->visitor;
+    for (; nesting->open.count > 1; nesting->open.count--) {
+        NestedSpan *span = &nesting->open.items[nesting->open.count - 1];
+        if (next && next->start < span->end && (!named || next->end <= span->end))
+            break;
+        if (slot_flags(span->slot) & TIMELINE_RECORD_UNFINISHED)
+            continue;
+        span->start = GREATER(span->start, visitor->from);
+        span->end = LESSER(span->end, visitor->to);
+        span[-1].inside_ns += nested_span_total_ns(span);
+        if (!visitor->leave(visitor, span))
+            return false;
+    }
+    return true;
+}
+
+static bool nesting_visit_lane(Nesting *nesting, Interval *spans, size_t count, bool named) {
+    if (!nesting_move_parents_first(nesting, spans, count) || !nesting_sort(nesting, spans, count))
+        return false;
+    SpanVisitor *visitor = nesting->visitor;
+    for (const Interval *next = spans; next != spans + count && next->start <= visitor->to;
+         next++) {
+        if (next->end < visitor->from)
+            continue;
+        if (!nesting_close_before(nesting, next, named) || !ARRAY_RESERVE(nesting->open, 1))
+            return false;
+        NestedSpan *span = &nesting->open.items[nesting->open.count++];
+        *span = span[-1];
+        span->slot = next->slot;
+        span->start = next->start;
+        span->inside_ns = 0;
+        if (!(slot_flags(next->slot) & TIMELINE_RECORD_UNFINISHED))
+            span->end = next->end;
+        if (!visitor->enter(visitor, span))
+            return false;
+    }
+    return nesting_close_before(nesting, NULL, named);
+}
+
+bool nesting_walk(const TimelineTrace *trace, SpanVisitor *visitor) {
+    Nesting nesting = {.visitor = visitor};
+    bool ok = ARRAY_PUSH(nesting.open, (NestedSpan){.end = UINT64_MAX}) &&
+              nesting_gather(&nesting, trace);
+    size_t total = 0;
+    for (size_t i = 0; i < nesting.lanes.count; i++) {
+        nesting.lanes.items[i].next = total;
+        total += nesting.lanes.items[i].count;
+    }
+    nesting.intervals = ok ? heap_allocate(total * sizeof(Interval)) : NULL;
+    ok = nesting.intervals && nesting_gather(&nesting, trace);
+    for (size_t i = 0, first = 0; ok && i < nesting.lanes.count; i++) {
+        NestingLane lane = nesting.lanes.items[i];
+        if (lane.next > first)
+            ok = nesting_visit_lane(&nesting, nesting.intervals + first, lane.next - first,
+                                    lane.named);
+        first = lane.next + lane.count;
+    }
+    heap_free(nesting.lane_numbers.keys);
+    heap_free(nesting.lanes.items);
+    heap_free(nesting.intervals);
+    heap_free(nesting.scratch.items);
+    heap_free(nesting.open.items);
+    return ok;
+}

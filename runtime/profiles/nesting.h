@@ -1,0 +1,47 @@
+/* Works out which span is inside which, from times alone.
+ *
+ * Spans nest on their lane: an isolate's thread, or its named lane. A span is inside the latest one
+ * that is still open at its start. Of two that start together the longer is outside, and of two
+ * that also end together, the first in the trace. On a named lane, where spans may overlap, a span
+ * is inside only one that holds all of it. */
+#ifndef TIMELINE_RUNTIME_NESTING_H
+#define TIMELINE_RUNTIME_NESTING_H
+
+#include "runtime/trace/decode.h"
+
+typedef struct NestedSpan {
+    const Slot *slot;
+    uint64_t start, end; /* an unfinished span lasts as long as its parent, or to UINT64_MAX */
+    uint64_t inside_ns;  /* taken by its finished children */
+    uint32_t node, site, marks; /* the visitor's own; they start as the parent's, or as 0 */
+} NestedSpan;
+
+/* A callback that returns false ends the walk, and has set the last error. */
+typedef struct SpanVisitor {
+    bool (*wants_lane)(struct SpanVisitor *self, uint32_t isolate, uint32_t thread, bool named);
+    bool (*enter)(struct SpanVisitor *self, NestedSpan *span);
+    bool (*leave)(struct SpanVisitor *self, const NestedSpan *span); /* finished spans only */
+    uint64_t from, to; /* spans are cut to these times, and left out if they do not touch them */
+} SpanVisitor;
+
+/* Visits each lane's spans in order of start. Returns false if out of memory, or stopped. */
+bool nesting_walk(const TimelineTrace *trace, SpanVisitor *visitor);
+
+static inline uint64_t nested_span_total_ns(const NestedSpan *span) {
+    return span->end - span->start;
+}
+
+/* Children that overlap can take more time than their parent has. */
+static inline uint64_t nested_span_self_ns(const NestedSpan *span) {
+    uint64_t total = nested_span_total_ns(span);
+    return total > span->inside_ns ? total - span->inside_ns : 0;
+}
+
+/* The label of an event's named lane; 0 on a thread's own. */
+static inline TimelineLabel slot_lane(const Slot *slot) {
+    bool timed = (slot_flags(slot) & TIMELINE_RECORD_TIMED) && slot_size(slot) > 1;
+    return timed && cell_type(slot_cells(slot)[0]) == CELL_TIMED ? cell_key(slot_cells(slot)[0])
+                                                                 : 0;
+}
+
+#endif
