@@ -10,6 +10,7 @@
 
 /* These return the old value. */
 #define ADD_RELAXED(word, value) __atomic_fetch_add(&(word), value, __ATOMIC_RELAXED)
+#define ADD_RELEASE(word, value) __atomic_fetch_add(&(word), value, __ATOMIC_RELEASE)
 #define SUBTRACT_RELAXED(word, value) __atomic_fetch_sub(&(word), value, __ATOMIC_RELAXED)
 #define SUBTRACT_ACQ_REL(word, value) __atomic_fetch_sub(&(word), value, __ATOMIC_ACQ_REL)
 #define EXCHANGE_ACQ_REL(word, value) __atomic_exchange_n(&(word), value, __ATOMIC_ACQ_REL)

@@ -13,10 +13,18 @@ size_t os_page_round(size_t size);
 void *os_pages_map(size_t size);
 void os_pages_unmap(void *pages, size_t size);
 
-/* Zeroes private pages by giving their memory back. */
-void os_pages_zero(void *pages, size_t size);
+/* Pages that are shared with a file: in place of those at `place`, or anywhere if it is NULL. */
+void *os_pages_map_file(void *place, size_t size, int fd, uint64_t offset);
+
+/* Puts `pages` in place of those at `place`. */
+void os_pages_move(void *pages, size_t size, void *place);
+
+/* Gives a range of a file its disk, so that writing to its pages cannot fail. Returns an errno
+ * value, or 0. */
+int os_reserve_disk(int fd, uint64_t offset, size_t size);
 
 uint64_t os_monotonic_ns(void);
+uint64_t os_clock_resolution_ns(void);
 
 /* The name of the CPU's counter if the kernel keeps time by it; else NULL. */
 const char *os_trusted_counter(void);
@@ -39,8 +47,13 @@ uint32_t os_current_cpu(void);
 
 enum { OS_THREAD_NAME_BYTES = 16 };
 void os_thread_name(char name[OS_THREAD_NAME_BYTES]);
+bool os_other_thread_name(uint32_t os_id, char name[OS_THREAD_NAME_BYTES]);
 
 /* Starts a thread with every signal blocked, so that the host's handlers never run on it. */
 TimelineStatus os_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
+
+/* Between these, pthread_cancel cannot end the thread halfway through a job. */
+int os_defer_cancel(void);
+void os_restore_cancel(int state);
 
 #endif

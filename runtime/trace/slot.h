@@ -140,4 +140,9 @@ static inline size_t cell_words(size_t length) {
     return (length + 8 + 15) / 16 * CELL_WORDS;
 }
 
+/* The words of the cell that starts with this word. */
+static inline size_t cell_size(uint64_t cell) {
+    return cell_words(cell_length(cell));
+}
+
 #endif

@@ -90,6 +90,12 @@ static inline const Label *trace_find_label(const TimelineTrace *trace, Timeline
     return id < trace->label_count ? trace->labels[id] : NULL;
 }
 
+/* For any ARRAY_OF items that start with a uint32_t id. */
+#define SORT_BY_ID(array) ids_sort((array).items, (array).count, sizeof *(array).items)
+#define FIND_BY_ID(array, id) ids_find((array).items, (array).count, sizeof *(array).items, id)
+void ids_sort(void *items, size_t count, size_t size);
+void *ids_find(const void *items, size_t count, size_t size, uint32_t id);
+
 /* The bytes that a label with so much text, NULs aside, takes. */
 static inline size_t label_size_for(size_t text_length) {
     return (sizeof(Label) + text_length + 3 + 7) / 8 * 8;

@@ -1,0 +1,118 @@
+#include "runtime/trace/trace.h"
+
+#include "runtime/os/os.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+TimelineTrace *trace_create(void) {
+    return heap_allocate_zeroed(1, sizeof(TimelineTrace));
+}
+
+static void trace_memory_free(TraceMemory memory) {
+    if (memory.mapped)
+        os_pages_unmap(memory.start, memory.size);
+    else
+        heap_free(memory.start);
+}
+
+void timeline_trace_free(TimelineTrace *trace) {
+    if (!trace)
+        return;
+    for (size_t i = 0; i < trace->memory.count; i++)
+        trace_memory_free(trace->memory.items[i]);
+    heap_free(trace->memory.items);
+    heap_free(trace->runs.items);
+    heap_free(trace->objects.items);
+    heap_free(trace->threads.items);
+    heap_free(trace->isolates.items);
+    heap_free(trace);
+}
+
+bool trace_adopt(TimelineTrace *trace, TraceMemory memory) {
+    if (ARRAY_PUSH(trace->memory, memory))
+        return true;
+    trace_memory_free(memory);
+    return false;
+}
+
+void *trace_allocate(TimelineTrace *trace, size_t size) {
+    void *start = heap_allocate(size);
+    return start && trace_adopt(trace, (TraceMemory){start, size, false}) ? start : NULL;
+}
+
+size_t timeline_trace_bytes(const TimelineTrace *trace) {
+    if (!trace)
+        return 0;
+    size_t bytes = sizeof *trace + trace->isolates.room * sizeof(TimelineIsolateInfo) +
+                   trace->threads.room * sizeof(ThreadName) +
+                   trace->objects.room * sizeof(ObjectDescription) +
+                   trace->runs.room * sizeof(SlotRun) + trace->memory.room * sizeof(TraceMemory);
+    for (size_t i = 0; i < trace->memory.count; i++)
+        bytes += trace->memory.items[i].size;
+    return bytes;
+}
+
+static int compare_leading_ids(const void *a, const void *b) {
+    uint32_t first = *(const uint32_t *)a, second = *(const uint32_t *)b;
+    return (first > second) - (first < second);
+}
+
+void ids_sort(void *items, size_t count, size_t size) {
+    if (count > 1)
+        qsort(items, count, size, compare_leading_ids);
+}
+
+void *ids_find(const void *items, size_t count, size_t size, uint32_t id) {
+    return count != 0 ? bsearch(&id, items, count, size, compare_leading_ids) : NULL;
+}
+
+static int compare_objects(const void *a, const void *b) {
+    const ObjectDescription *first = a, *second = b;
+    if (first->isolate != second->isolate)
+        return first->isolate < second->isolate ? -1 : 1;
+    return (first->serial > second->serial) - (first->serial < second->serial);
+}
+
+void trace_sort_tables(TimelineTrace *trace) {
+    SORT_BY_ID(trace->isolates);
+    SORT_BY_ID(trace->threads);
+    if (trace->objects.count > 1)
+        qsort(trace->objects.items, trace->objects.count, sizeof(ObjectDescription),
+              compare_objects);
+}
+
+const TimelineIsolateInfo *trace_find_isolate(const TimelineTrace *trace, uint32_t id) {
+    return FIND_BY_ID(trace->isolates, id);
+}
+
+const ThreadName *trace_find_thread(const TimelineTrace *trace, uint32_t id) {
+    return FIND_BY_ID(trace->threads, id);
+}
+
+const ObjectDescription *trace_find_object(const TimelineTrace *trace, uint32_t isolate,
+                                           uint64_t serial) {
+    ObjectDescription wanted = {.serial = serial, .isolate = isolate};
+    if (trace->objects.count == 0)
+        return NULL;
+    return bsearch(&wanted, trace->objects.items, trace->objects.count, sizeof wanted,
+                   compare_objects);
+}
+
+const TimelineIsolateInfo *timeline_trace_isolate(const TimelineTrace *trace, size_t index) {
+    return trace && index < trace->isolates.count ? &trace->isolates.items[index] : NULL;
+}
+
+const char *timeline_trace_thread_name(const TimelineTrace *trace, uint32_t thread) {
+    const ThreadName *found = trace ? trace_find_thread(trace, thread) : NULL;
+    return found ? found->name : "";
+}
+
+TimelineSource timeline_trace_source(const TimelineTrace *trace, TimelineLabel label) {
+    const Label *found = trace ? trace_find_label(trace, label) : NULL;
+    if (!found)
+        return (TimelineSource){"", "", "", 0, 0};
+    const char *file = found->text + found->name_length + 1;
+    return (TimelineSource){found->text, file, file + found->file_length + 1, found->line,
+                            found->colour};
+}
