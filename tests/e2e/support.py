@@ -84,6 +84,13 @@ def compile_program(source, *flags, service=False, lua=False, shared=False):
     return output
 
 
+def core_code_bytes():
+    """The machine code and the constants of the core library."""
+    sections = (line.split() for line in run("size", "-A", LIB / "libtimeline.a").stdout.splitlines())
+    return sum(int(words[1]) for words in sections
+               if words and words[0].startswith((".text", ".rodata")))
+
+
 def _import_into_perfetto(trace, *query):
     # V8's optimizing compiler costs more than it saves on small traces.
     return json.loads(run(require("node"), "--liftoff", "--no-wasm-tier-up", TRACE_SQL, "--json",

@@ -3,7 +3,9 @@
 
 #include <stdio.h>
 
-enum { SPANS = 1000000 };
+enum {
+    SPANS = 1000000
+};
 
 int main(void) {
     double start = nanoseconds_on(CLOCK_THREAD_CPUTIME_ID);

@@ -1,4 +1,4 @@
-"""What a benchmark module uses. tools/bench runs each other NAME.py here that defines `rows`:
+"""What a benchmark module uses. tools/bench runs each NAME.py here that defines `rows`:
 
     from harness import Row, at_most
 
@@ -11,12 +11,15 @@
 A module takes at most 30 seconds, and prints nothing.
 """
 
+import contextlib
 import dataclasses
 import os
 import pathlib
+import re
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from typing import Optional
 
@@ -62,6 +65,10 @@ class Row:
 class Samples(dict):
     """Each case's figures, one for each round."""
 
+    def field(self, name):
+        """For cases that return a Batch or a Cost: the samples of one of its fields."""
+        return Samples({case: [getattr(each, name) for each in self[case]] for case in self})
+
     def median(self, case):
         return statistics.median(self[case])
 
@@ -77,13 +84,56 @@ class Cost:
     peak_bytes: int
 
 
-class Bench:
+@dataclasses.dataclass(frozen=True)
+class Batch:
+    """Nanoseconds per operation by three clocks, and the case's own figures."""
+    wall: float
+    thread: float
+    process: float
+    figures: list
+
+
+class Worker:
+    """A running program that is built on worker.h."""
+
+    def __init__(self, command, directory, env):
+        self.command = list(map(str, command))
+        self.process = subprocess.Popen(self.command, cwd=directory, text=True,
+                                        stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                                        env=support.environment(**env))
+
+    def batch(self, case, count):
+        print(case, count, file=self.process.stdin, flush=True)
+        answer = self.process.stdout.readline()
+        if not answer:
+            raise AssertionError(f"{self.command} ended during {case}")
+        wall, thread, process, *figures = map(float, answer.split())
+        return Batch(wall, thread, process, figures)
+
+    def close(self):
+        self.process.communicate(timeout=support.TIMEOUT_SECONDS)
+        if self.process.returncode != 0:
+            raise AssertionError(f"{self.command} exited with {self.process.returncode}")
+
+
+class Bench(contextlib.ExitStack):
     root, build = ROOT, support.BUILD
     timeline, timeline_lua = support.TIMELINE, support.TIMELINE_LUA
     run = staticmethod(support.run)
 
-    def __init__(self, directory):
-        self.directory = pathlib.Path(directory)  # scratch space, removed after the module
+    def __init__(self, pattern=""):
+        super().__init__()
+        self.pattern = re.compile(pattern, re.IGNORECASE)
+        # Scratch space, removed after the module.
+        self.directory = pathlib.Path(self.enter_context(tempfile.TemporaryDirectory()))
+
+    def wants(self, name):
+        """Whether the user asked for this row. A module may use it to save time."""
+        return bool(self.pattern.search(name))
+
+    def worker(self, *command, env=None):
+        """Starts a Worker, which is closed after the module."""
+        return self.enter_context(contextlib.closing(Worker(command, self.directory, env or {})))
 
     def compile(self, source, *flags, **libraries):
         """Builds a file of this folder at -O2. Takes service=, lua= and shared=True."""
