@@ -2,6 +2,8 @@
 
 import os
 
+import amalgamation
+import installation
 import parts
 import toolchain
 
@@ -25,3 +27,9 @@ env.VariantDir("$BUILD/objects", ".", duplicate=False)
 
 built = parts.declare(env, COMMAND_LINE_TARGETS)
 Default([file for files in built.values() for file in files])
+installation.declare(env, built)
+amalgamation.declare(env)
+
+archive = env.Command("$BUILD/libtimeline-${VERSION}.tar.gz", [],
+                      "git archive --prefix=libtimeline-$VERSION/ -o $TARGET HEAD")
+env.Alias("dist", env.AlwaysBuild(archive))

@@ -12,14 +12,22 @@ from SCons.Errors import UserError
 SOVERSION = "0"
 
 # The pkg-config packages that each part needs.
+LUA = "lua5.4"
 CORE = ("jansson", "zlib")
 SERVICE = (*CORE, "libwebsockets")
 NEEDS = {
     "core": CORE,
     "service": SERVICE,
-    "lua": (*SERVICE, "lua5.4"),
+    "lua": (*SERVICE, LUA),
     "cli": (*SERVICE, "yajl"),
 }
+
+# Lua has no hook for these, so the linker sends their calls through probes. That takes the static
+# Lua, whose names the program then exports for the C modules that scripts load.
+LUA_PROBES = ("luaC_step", "luaC_fullgc", "luaC_changemode", "lua_load", "lua_pcallk", "lua_resume",
+              "lua_close")
+LUA_LINK_FLAGS = ["-Wl," + ",".join(f"--wrap={name}" for name in LUA_PROBES), "-Wl,-E",
+                  "-l:liblua5.4.a", "-lm", "-ldl"]
 
 NOT_SUITES = ("support", "e2e", "fuzz", "fixtures")
 
@@ -40,7 +48,8 @@ def core_sources():
 @functools.lru_cache(maxsize=None)
 def package_flags(pkg_config, package, kind):
     """The package's --cflags or --libs, or None if it is not installed."""
-    result = subprocess.run([pkg_config, kind, package], capture_output=True, text=True)
+    result = subprocess.run([*shlex.split(pkg_config), kind, package], capture_output=True,
+                            text=True)
     return shlex.split(result.stdout) if result.returncode == 0 else None
 
 
@@ -54,7 +63,7 @@ class Parts:
         # The assembler embeds the page, out of sight of the scan for headers.
         page = [path for path in find("runtime/service/page/**") if os.path.isfile(path)]
         env.Depends(self.service_objects, page)
-        self.static, self.shared = {}, {}
+        self.archives, self.shared = [], []
 
     def flags(self, packages, kind):
         return [flag for package in packages
@@ -73,7 +82,8 @@ class Parts:
 
     def linking(self, packages, *flags):
         """Overrides for a link. The packages' flags come after the objects."""
-        return {"_LIBFLAGS": [*self.flags(packages, "--libs"), "-lm"],
+        libraries = self.flags([package for package in packages if package != LUA], "--libs")
+        return {"_LIBFLAGS": [*libraries, *(LUA_LINK_FLAGS if LUA in packages else []), "-lm"],
                 "LINKFLAGS": self.env["LINKFLAGS"] + list(flags)}
 
     def program(self, path, inputs, packages, *flags):
@@ -86,43 +96,39 @@ class Parts:
         return self.env.SharedLibrary(f"$BUILD/lib/{path}", inputs, SHLIBPREFIX="", SHLIBSUFFIX="",
                                       **self.linking(packages, *flags))
 
-    def library(self, name, objects, packages, uses=()):
-        """Declares a static and a shared library; returns their files."""
-        env = self.env
+    def static_library(self, name, objects):
         # Merging the objects lets the names that they share among themselves become local.
-        merged = env.Command(f"$BUILD/objects/lib{name}.o", objects, Action(
+        merged = self.env.Command(f"$BUILD/objects/lib{name}.o", objects, Action(
             "$CC -r -nostdlib -o $TARGET $SOURCES && $OBJCOPY --localize-hidden $TARGET",
             "$MERGECOMSTR"))
-        self.static[name] = env.StaticLibrary(f"$BUILD/lib/{name}", merged)
-        soname = f"lib{name}.so.{SOVERSION}"
-        real = self.shared_object(f"lib{name}.so.$VERSION",
-                                  objects + [self.shared[used] for used in uses], packages, "",
-                                  f"-Wl,-soname,{soname}")
-        self.shared[name] = symlink(env, f"$BUILD/lib/{soname}", real)
-        return self.static[name] + real + self.shared[name] + symlink(
-            env, f"$BUILD/lib/lib{name}.so", self.shared[name])
+        # A library comes before those that it uses, which were declared earlier.
+        self.archives = self.env.StaticLibrary(f"$BUILD/lib/{name}", merged) + self.archives
+        return self.archives[:1]
 
-    def archives(self, *names):
-        return [self.static[name] for name in names]
+    def shared_library(self, name, objects, packages):
+        soname = f"lib{name}.so.{SOVERSION}"
+        real = self.shared_object(f"lib{name}.so.$VERSION", objects + self.shared, packages, "",
+                                  f"-Wl,-soname,{soname}")
+        by_soname = symlink(self.env, f"$BUILD/lib/{soname}", real)
+        self.shared = by_soname + self.shared
+        return real + by_soname + symlink(self.env, f"$BUILD/lib/lib{name}.so", by_soname)
+
+    def libraries(self, name, objects, packages):
+        return self.static_library(name, objects) + self.shared_library(name, objects, packages)
 
     def core(self):
-        return self.library("timeline", self.core_objects, CORE)
+        return self.libraries("timeline", self.core_objects, CORE)
 
     def service(self):
-        return self.library("timeline-service", self.service_objects, SERVICE, ["timeline"])
+        return self.libraries("timeline-service", self.service_objects, SERVICE)
 
     def lua(self):
-        # Neither links liblua: the host has one, and a second copy would corrupt its state.
-        uses = ["timeline-service", "timeline"]
-        files = self.library("timeline-lua", self.lua_objects, (), uses)
-        files += self.shared_object("lua/5.4/timeline.so",
-                                    self.lua_objects + [self.shared[used] for used in uses], (),
-                                    "/../..")
+        # There is no shared library, since --wrap works only within one link. The module does not
+        # link Lua: its host has one, and a second copy would corrupt the state.
+        archive = self.static_library("timeline-lua", self.lua_objects)
+        module = self.shared_object("lua/5.4/timeline.so", self.lua_objects + self.shared, (), "/../..")
         objects = self.compile(find("tools/timeline-lua/*.c"), NEEDS["lua"])
-        if objects:
-            files += self.program("bin/timeline-lua",
-                                  objects + self.archives("timeline-lua", *uses), NEEDS["lua"])
-        return files
+        return archive + module + self.program("bin/timeline-lua", objects + self.archives, NEEDS["lua"])
 
     def cli(self):
         return self.program("bin/timeline",
@@ -130,10 +136,13 @@ class Parts:
                             NEEDS["cli"])
 
     def examples(self):
-        archives = self.archives("timeline-lua", "timeline-service", "timeline")
-        return [self.program(f"examples/{stem(source)}",
-                             self.compile([source], NEEDS["lua"]) + archives, NEEDS["lua"])
-                for source in find("examples/*.c")]
+        programs = []
+        for source in find("examples/*.c"):
+            embeds_lua = stem(source).startswith("lua_")
+            packages = NEEDS["lua"] if embeds_lua else SERVICE
+            inputs = self.compile([source], packages) + self.archives[0 if embeds_lua else 1:]
+            programs += self.program(f"examples/{stem(source)}", inputs, packages)
+        return programs
 
     def tests(self):
         """Declares the Check suites and the fuzzers, which may reach internal names."""
@@ -160,7 +169,9 @@ def symlink(env, path, original):
         if os.path.lexists(target[0].abspath):
             os.remove(target[0].abspath)
         os.symlink(source[0].name, target[0].abspath)
-    return env.Command(path, original, Action(make, None))
+    link = env.Command(path, original, Action(make, None))
+    link[0].attributes.is_symlink = True
+    return link
 
 
 def declare(env, targets):

@@ -70,7 +70,7 @@ def environment(arguments):
     settings = read_settings(arguments)
     default_compiler, variant_flags = VARIANTS[settings["VARIANT"]]
     compiler = shlex.split(settings["CC"] or default_compiler)
-    for program in (compiler[0], settings["PKG_CONFIG"]):
+    for program in (compiler[0], shlex.split(settings["PKG_CONFIG"])[0]):
         if not shutil.which(program):
             raise UserError(f"{program} is not installed")
     env = Environment(tools=["gcc", "gnulink", "ar", "install", "textfile"], ENV=dict(os.environ))

@@ -9,6 +9,7 @@ import functools
 import json
 import os
 import pathlib
+import re
 import shutil
 import subprocess
 import tempfile
@@ -60,7 +61,7 @@ def require(tool):
 
 @functools.lru_cache(maxsize=None)
 def provided(name):
-    """The prefix of a conda-forge package that tools/provide knows."""
+    """The prefix of a package that tools/provide knows."""
     result = run(ROOT / "tools/provide", name, status=None, timeout=None)
     if result.returncode != 0:
         not_run(result.stderr.strip())
@@ -68,20 +69,28 @@ def provided(name):
 
 
 @functools.lru_cache(maxsize=None)
-def compile_program(source, *flags, service=False, lua=False, shared=False):
+def compile_program(source, *flags, service=False, shared=False, tsan=False):
     """Builds a C or C++ file (a path, or a name in programs/) against the libraries, once.
-    Returns the program's path."""
+    `tsan` takes those of `scons VARIANT=tsan`. Returns the program's path."""
     source = PROGRAMS / source
     output = pathlib.Path(tempfile.mkdtemp(dir=_compiled.name)) / source.stem
-    service = service or lua
-    names = ["timeline-lua"] * lua + ["timeline-service"] * service + ["timeline"]
-    packages = ["lua5.4"] * lua + ["libwebsockets"] * service + ["jansson", "zlib"]
+    names = ["timeline-service"] * service + ["timeline"]
+    packages = ["libwebsockets"] * service + ["jansson", "zlib"]
     compiler = ["cc", "-std=c11"] if source.suffix == ".c" else ["c++", "-std=c++17"]
+    libraries = LIB
+    if tsan:
+        compiler, libraries = ["clang", "-std=c11", "-fsanitize=thread"], ROOT / "build/tsan/lib"
     run(*compiler, "-O1", "-g", "-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE", "-pthread",
-        f"-I{ROOT}", f"-I{ROOT}/include", source, "-o", output, *flags, f"-Wl,-rpath,{LIB}",
-        *(LIB / f"lib{name}.{'so' if shared else 'a'}" for name in names),
+        f"-I{ROOT}", f"-I{ROOT}/include", source, "-o", output, *flags, f"-Wl,-rpath,{libraries}",
+        *(libraries / f"lib{name}.{'so' if shared else 'a'}" for name in names),
         *run("pkg-config", "--cflags", "--libs", *packages).stdout.split(), "-lm")
     return output
+
+
+def exported_names(path):
+    """The names that a library or an object offers to the linker."""
+    table = "--dynamic" if path.suffix == ".so" else "--extern-only"
+    return set(re.findall(r"^\w+ \w (\S+)", run("nm", "--defined-only", table, path).stdout, re.MULTILINE))
 
 
 def core_code_bytes():

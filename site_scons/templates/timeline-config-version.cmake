@@ -1,0 +1,9 @@
+# A release serves those who ask for it or for an earlier one with its soname.
+set(PACKAGE_VERSION "@version")
+if(PACKAGE_FIND_VERSION VERSION_LESS_EQUAL PACKAGE_VERSION
+   AND PACKAGE_FIND_VERSION_MAJOR EQUAL @soversion)
+  set(PACKAGE_VERSION_COMPATIBLE TRUE)
+endif()
+if(PACKAGE_FIND_VERSION VERSION_EQUAL PACKAGE_VERSION)
+  set(PACKAGE_VERSION_EXACT TRUE)
+endif()

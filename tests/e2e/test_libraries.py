@@ -1,0 +1,87 @@
+"""The built libraries and their headers, as a linker and a compiler see them."""
+
+import re
+import unittest
+
+import support
+from support import LIB, PROGRAMS, ROOT, run
+
+STRICT = ["-pedantic", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Wundef", "-Wcast-qual",
+          "-Wvla", "-Werror", "-O2", f"-I{ROOT}/include"]
+C11 = [[compiler, "-std=c11", "-Wstrict-prototypes"] for compiler in ("gcc", "clang")]
+CXX17 = [[compiler, "-std=c++17", "-xc++"] for compiler in ("g++", "clang++")]
+LINK = ["-xnone", LIB / "libtimeline.so", f"-Wl,-rpath,{LIB}"]
+
+
+def declared(*patterns):
+    text = "".join(path.read_text() for pattern in patterns for path in ROOT.glob(pattern))
+    return set(re.findall(r"^TIMELINE_(?:API|HOT_)\s[^;(]*?(\w+)\(", text, re.MULTILINE))
+
+
+def dynamic_section(path):
+    return run("readelf", "-d", path).stdout
+
+
+class Libraries(unittest.TestCase):
+    def test_each_exports_exactly_what_its_headers_declare(self):
+        core = declared("include/timeline/*.h")
+        service = declared("include/timeline_service.h")
+        for file, names in (("libtimeline.a", core), ("libtimeline.so", core),
+                            ("libtimeline-service.a", service), ("libtimeline-service.so", service)):
+            with self.subTest(file):
+                self.assertEqual(support.exported_names(LIB / file), names)
+
+    def test_the_lua_binding_exports_only_its_api_and_its_probes(self):
+        for file in ("libtimeline-lua.a", "lua/5.4/timeline.so"):
+            with self.subTest(file):
+                names = support.exported_names(LIB / file)
+                self.assertEqual({name for name in names if not name.startswith("__wrap_lua")},
+                                 declared("include/timeline_lua.h") | {"luaopen_timeline"})
+
+    def test_shared_libraries_have_sonames_and_are_never_unloaded(self):
+        for name in ("libtimeline.so", "libtimeline-service.so"):
+            self.assertIn(f"soname: [{name}.0]", dynamic_section(LIB / name))
+            self.assertIn("NODELETE", dynamic_section(LIB / name))
+
+    def test_the_core_needs_only_libc_jansson_and_zlib(self):
+        needed = set(re.findall(r"NEEDED.*\[(lib\w+)", dynamic_section(LIB / "libtimeline.so")))
+        self.assertEqual(needed - {"libm", "libpthread"}, {"libc", "libjansson", "libz"})
+
+    def test_the_lua_module_brings_no_second_lua(self):
+        self.assertNotIn("liblua", dynamic_section(LIB / "lua/5.4/timeline.so"))
+
+    def test_the_core_fits_in_100_kib(self):
+        self.assertIn(support.core_code_bytes(), range(1024, 100 * 1024 + 1))
+
+
+class Headers(support.TestCase):
+    def build_and_run(self, compiler, source, *flags):
+        support.require(compiler[0])
+        run(*compiler, *STRICT, PROGRAMS / source, *flags, "-o", self.directory / "program")
+        run(self.directory / "program", cwd=self.directory)
+
+    def test_every_macro_is_clean_as_c11_and_cxx17(self):
+        for compiler in C11 + CXX17:
+            with self.subTest(compiler[0]):
+                self.build_and_run(compiler, "every_macro.c", *LINK)
+
+    def test_disabled_macros_leave_nothing_to_link(self):
+        for compiler in C11 + CXX17:
+            for level in ("-O0", "-O2"):
+                with self.subTest(compiler[0], level=level):
+                    self.build_and_run(compiler, "every_macro.c", "-DTIMELINE_DISABLE", level)
+
+    def test_c99_gets_the_plain_functions(self):
+        for compiler in ("gcc", "clang"):
+            with self.subTest(compiler):
+                self.build_and_run([compiler, "-std=c99"], "plain_c99.c", *LINK)
+
+    def test_the_other_headers_stand_alone(self):
+        lua = [flag.replace("-I", "-isystem")
+               for flag in run("pkg-config", "--cflags", "lua5.4").stdout.split()]
+        for compiler in C11 + CXX17:
+            for header in ("timeline_service.h", "timeline_lua.h"):
+                with self.subTest(compiler[0], header=header):
+                    language = [] if compiler in CXX17 else ["-xc"]
+                    run(*compiler, *language, *STRICT, *lua, "-fsyntax-only", "-",
+                        input=f"#include <{header}>\n")

@@ -1,0 +1,170 @@
+"""The stages of tools/test."""
+
+import argparse
+import functools
+import glob
+import os
+import platform
+import subprocess
+import sys
+
+from jobs import Job, Run, check_tests, no_tests, python_tests
+
+FUZZ_SECONDS = 10
+SOURCE_FOLDERS = ("include", "runtime", "embedder_api", "tools", "tests", "examples", "site_scons")
+SHELL_SCRIPTS = (".ci/run", "tools/demo", "tools/provide", "tools/test",
+                 "tools/testing/cross-pkg-config")
+# They need the headers of the tracers that they measure, which only tools/bench installs.
+NOT_TIDIED = ("tools/benchmarks/peer_",)
+
+
+def sources(*extensions):
+    return sorted(path for folder in SOURCE_FOLDERS for extension in extensions
+                  for path in glob.glob(f"{folder}/**/*.{extension}", recursive=True))
+
+
+def suites(core_only=False):
+    names = {path.split("/")[1] for path in glob.glob("tests/*/*.c")}
+    names -= {"support", "e2e", "fuzz", "fixtures"}
+    return sorted(names - {"service", "lua", "cli"} if core_only else names)
+
+
+@functools.lru_cache(maxsize=None)
+def fixed_addresses():
+    """Older sanitizers fail at random where the kernel spreads addresses widely."""
+    prefix = ["setarch", "--addr-no-randomize"]
+    return prefix if subprocess.run([*prefix, "true"], capture_output=True).returncode == 0 else []
+
+
+def build(name, *arguments, **options):
+    return Job(f"build {name}", ["scons", "-sQ", "WERROR=1", *arguments], no_tests, **options)
+
+
+def provide(name, **options):
+    return Job(f"provide {name}", ["tools/provide", name], no_tests, **options)
+
+
+def run_suites(name, built, launcher=(), core_only=False):
+    return [Job(f"{name}: {suite}", [*launcher, f"build/{name}/tests/{suite}"], check_tests, [built])
+            for suite in suites(core_only)]
+
+
+BUILD_RELEASE = build("release", "core", "service", "lua", "cli", "examples", "tests")
+BUILD_TSAN = build("tsan", "VARIANT=tsan", "core", "service", "tests")
+
+
+def unit():
+    return run_suites("release", BUILD_RELEASE)
+
+
+def asan():
+    return run_suites("asan", build("asan", "VARIANT=asan", "tests"), fixed_addresses())
+
+
+def tsan():
+    return run_suites("tsan", BUILD_TSAN, fixed_addresses())
+
+
+def e2e():
+    downloads = [provide(name, takes_core=False, optional=True)
+                 for name in ("perfetto", "dart", "playwright")]
+    return [Job(f"e2e: {os.path.relpath(path, 'tests/e2e')}",
+                [sys.executable, "tools/testing/run_unittest.py", path], python_tests,
+                [BUILD_RELEASE, *[BUILD_TSAN] * ("/service/" in path), *downloads])
+            for path in sorted(glob.glob("tests/e2e/**/test_*.py", recursive=True))]
+
+
+def lint():
+    tidied = [path for path in sources("c") if not path.startswith(NOT_TIDIED)]
+    lua = subprocess.check_output(["pkg-config", "--variable=includedir", "lua5.4"], text=True)
+    flags = ["-std=c11", "-D_GNU_SOURCE", "-I.", "-Iinclude", f"-isystem{lua.strip()}/lua5.4"]
+    return [
+        Job("clang-format", ["clang-format", "--dry-run", "--Werror", *sources("c", "h", "cpp")]),
+        Job("shellcheck", ["shellcheck", *SHELL_SCRIPTS]),
+        Job("pyflakes", ["pyflakes3", "tools/bench", *sources("py")]),
+        *(Job(f"clang-tidy: {folder}",
+              ["clang-tidy", "--quiet", *(path for path in tidied if os.path.dirname(path) == folder),
+               "--", *flags])
+          for folder in sorted(set(map(os.path.dirname, tidied)))),
+    ]
+
+
+def fuzz():
+    built = build("fuzz", "VARIANT=fuzz", "fuzz")
+    jobs = []
+    for path in sorted(glob.glob("tests/fuzz/*.c")):
+        name = os.path.basename(path).removesuffix(".c")
+        corpus = f"build/fuzz/corpus/{name}"
+        os.makedirs(corpus, exist_ok=True)
+        jobs.append(Job(f"fuzz: {name}", [
+            *fixed_addresses(), f"build/fuzz/fuzz/{name}", "-seed=1", "-verbosity=0",
+            f"-max_total_time={os.environ.get('FUZZ_SECONDS', FUZZ_SECONDS)}",
+            f"-artifact_prefix=build/fuzz/{name}-",
+            *(f"-dict={words}" for words in glob.glob(f"tests/fuzz/{name}.dict")),
+            corpus, *glob.glob(f"tests/fuzz/seeds/{name}")], after=[built]))
+    return jobs
+
+
+def port(name, compiler, *arguments, launcher=(), after=()):
+    """The core's suites, built by another compiler."""
+    built = build(name, f"BUILD=build/{name}", f"CC={compiler}", *arguments, "core",
+                  *(f"tests/{suite}" for suite in suites(core_only=True)), after=after)
+    return run_suites(name, built, launcher, core_only=True)
+
+
+def cross(name, triplet, emulator=None):
+    return port(name, f"{triplet}-gcc", f"PKG_CONFIG=tools/testing/cross-pkg-config {triplet}",
+                launcher=[emulator, "-L", f"/usr/{triplet}"] if emulator else [],
+                after=[provide(triplet)])
+
+
+CLANG = "clang libclang-rt-dev"
+CROSS = "make cmake bzip2"
+
+# name: (what it runs, Debian packages, jobs). The slowest come first, to keep every core busy.
+STAGES = {
+    "unit": ("the Check suites", "check", unit),
+    "e2e": ("end-to-end tests, judged by Perfetto, a WebSocket client, Dart's tools and Chromium",
+            f"check {CLANG} @lua-programs g++ git make cmake locales man-db nodejs node-ws chromium",
+            e2e),
+    "tsan": ("the suites under ThreadSanitizer", f"check {CLANG}", tsan),
+    "asan": ("the suites under AddressSanitizer and UBSan", "check", asan),
+    "aarch64": ("the core's suites for 64-bit ARM, under qemu",
+                f"{CROSS} qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross",
+                lambda: cross("aarch64", "aarch64-linux-gnu", "qemu-aarch64")),
+    "arm": ("the core's suites for 32-bit ARM, under qemu",
+            f"{CROSS} qemu-user gcc-arm-linux-gnueabihf libc6-dev-armhf-cross",
+            lambda: cross("arm", "arm-linux-gnueabihf", "qemu-arm")),
+    "musl": ("the core's suites with musl", f"{CROSS} musl-tools",
+             lambda: cross("musl", f"{platform.machine()}-linux-musl")),
+    "clang": ("the core's suites built by clang", "check clang", lambda: port("clang", "clang")),
+    "fuzz": (f"each fuzzer for $FUZZ_SECONDS ({FUZZ_SECONDS}) seconds", CLANG, fuzz),
+    "lint": ("clang-format, clang-tidy, shellcheck and pyflakes",
+             "check clang-format clang-tidy shellcheck pyflakes3", lint),
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        prog="tools/test", formatter_class=argparse.RawDescriptionHelpFormatter,
+        description="Runs the stages named, or all, after installing what they need.",
+        epilog="stages:\n" + "\n".join(f"  {name:<9}{stage[0]}" for name, stage in STAGES.items()))
+    parser.add_argument("stages", nargs="*", metavar="STAGE")
+    parser.add_argument("--only", default="", metavar="TEXT",
+                        help="only the jobs whose names hold this text")
+    options = parser.parse_args()
+    for name in set(options.stages) - STAGES.keys():
+        parser.error(f"there is no stage {name}; the stages are {', '.join(STAGES)}")
+    chosen = [STAGES[name] for name in options.stages or STAGES]
+    packages = sorted({package for _, needed, _ in chosen for package in needed.split()})
+    if subprocess.run(["tools/provide", "debian", *packages]).returncode != 0:
+        return False
+    jobs = [job for _, _, stage in chosen for job in stage() if options.only in job.name]
+    if not jobs:
+        parser.error(f"no job's name holds {options.only}")
+    sys.stdout.reconfigure(line_buffering=True)
+    return Run(jobs).run()
+
+
+if __name__ == "__main__":
+    sys.exit(0 if main() else 1)
