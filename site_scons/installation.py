@@ -3,7 +3,8 @@
 import os
 import string
 
-from parts import LUA, LUA_LINK_FLAGS, SOVERSION, find, package_flags, symlink
+from lua_linking import LUA, LUA_LINK_FLAGS
+from parts import SOVERSION, find, package_flags, symlink
 
 # part: (library, header, pkg-config description, Requires, Requires.private)
 LIBRARIES = {

@@ -9,10 +9,11 @@ import subprocess
 from SCons.Action import Action
 from SCons.Errors import UserError
 
+from lua_linking import LUA, LUA_LINK_FLAGS
+
 SOVERSION = "0"
 
 # The pkg-config packages that each part needs.
-LUA = "lua5.4"
 CORE = ("jansson", "zlib")
 SERVICE = (*CORE, "libwebsockets")
 NEEDS = {
@@ -21,13 +22,6 @@ NEEDS = {
     "lua": (*SERVICE, LUA),
     "cli": (*SERVICE, "yajl"),
 }
-
-# Lua has no hook for these, so the linker sends their calls through probes. That takes the static
-# Lua, whose names the program then exports for the C modules that scripts load.
-LUA_PROBES = ("luaC_step", "luaC_fullgc", "luaC_changemode", "lua_load", "lua_pcallk", "lua_resume",
-              "lua_close")
-LUA_LINK_FLAGS = ["-Wl," + ",".join(f"--wrap={name}" for name in LUA_PROBES), "-Wl,-E",
-                  "-l:liblua5.4.a", "-lm", "-ldl"]
 
 NOT_SUITES = ("support", "e2e", "fuzz", "fixtures")
 

@@ -10,6 +10,7 @@ import json
 import os
 import pathlib
 import re
+import runpy
 import shutil
 import subprocess
 import tempfile
@@ -68,12 +69,18 @@ def provided(name):
     return pathlib.Path(result.stdout.strip())
 
 
+def _lua_flags():
+    linking = runpy.run_path(ROOT / "site_scons/lua_linking.py")
+    return run("pkg-config", "--cflags", linking["LUA"]).stdout.split() + linking["LUA_LINK_FLAGS"]
+
+
 @functools.lru_cache(maxsize=None)
-def compile_program(source, *flags, service=False, shared=False, tsan=False):
+def compile_program(source, *flags, service=False, lua=False, shared=False, tsan=False):
     """Builds a C or C++ file (a path, or a name in programs/) against the libraries, once.
     `tsan` takes those of `scons VARIANT=tsan`. Returns the program's path."""
     source = PROGRAMS / source
     output = pathlib.Path(tempfile.mkdtemp(dir=_compiled.name)) / source.stem
+    service = service or lua
     names = ["timeline-service"] * service + ["timeline"]
     packages = ["libwebsockets"] * service + ["jansson", "zlib"]
     compiler = ["cc", "-std=c11"] if source.suffix == ".c" else ["c++", "-std=c++17"]
@@ -82,6 +89,7 @@ def compile_program(source, *flags, service=False, shared=False, tsan=False):
         compiler, libraries = ["clang", "-std=c11", "-fsanitize=thread"], ROOT / "build/tsan/lib"
     run(*compiler, "-O1", "-g", "-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE", "-pthread",
         f"-I{ROOT}", f"-I{ROOT}/include", source, "-o", output, *flags, f"-Wl,-rpath,{libraries}",
+        *([libraries / "libtimeline-lua.a", *_lua_flags()] if lua else []),
         *(libraries / f"lib{name}.{'so' if shared else 'a'}" for name in names),
         *run("pkg-config", "--cflags", "--libs", *packages).stdout.split(), "-lm")
     return output

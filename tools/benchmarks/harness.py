@@ -136,7 +136,7 @@ class Bench(contextlib.ExitStack):
         return self.enter_context(contextlib.closing(Worker(command, self.directory, env or {})))
 
     def compile(self, source, *flags, **libraries):
-        """Builds a file of this folder at -O2. Takes service=True and shared=True."""
+        """Builds a file of this folder at -O2. Takes service=, lua= and shared=True."""
         return support.compile_program(HERE / source, "-O2", *flags, **libraries)
 
     def numbers(self, *command, **options):

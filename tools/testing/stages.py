@@ -50,7 +50,8 @@ def run_suites(name, built, launcher=(), core_only=False):
 
 
 BUILD_RELEASE = build("release", "core", "service", "lua", "cli", "examples", "tests")
-BUILD_TSAN = build("tsan", "VARIANT=tsan", "core", "service", "tests")
+BUILD_ASAN = build("asan", "VARIANT=asan", "lua", "cli", "examples", "tests")
+BUILD_TSAN = build("tsan", "VARIANT=tsan", "core", "service", "lua", "examples", "tests")
 
 
 def unit():
@@ -58,7 +59,7 @@ def unit():
 
 
 def asan():
-    return run_suites("asan", build("asan", "VARIANT=asan", "tests"), fixed_addresses())
+    return run_suites("asan", BUILD_ASAN, fixed_addresses())
 
 
 def tsan():
@@ -69,8 +70,8 @@ def e2e():
     downloads = [provide(name, takes_core=False, optional=True)
                  for name in ("perfetto", "dart", "playwright")]
     return [Job(f"e2e: {os.path.relpath(path, 'tests/e2e')}",
-                [sys.executable, "tools/testing/run_unittest.py", path], python_tests,
-                [BUILD_RELEASE, *[BUILD_TSAN] * ("/service/" in path), *downloads])
+                [*fixed_addresses(), sys.executable, "tools/testing/run_unittest.py", path],
+                python_tests, [BUILD_RELEASE, BUILD_ASAN, BUILD_TSAN, *downloads])
             for path in sorted(glob.glob("tests/e2e/**/test_*.py", recursive=True))]
 
 
