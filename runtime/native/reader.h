@@ -5,7 +5,9 @@
 
 #include "runtime/trace/trace.h"
 
-enum { NATIVE_MAGIC_BYTES = 8 };
+enum {
+    NATIVE_MAGIC_BYTES = 8
+};
 
 /* Whether these bytes start a file of either kind. Give NATIVE_MAGIC_BYTES, or all that there are.
  */
