@@ -279,7 +279,7 @@ CASE(interned) {
     statement statement statement statement statement statement statement statement
 
 /* One operation is a span at each of 512 sites. */
-CASE(many_sites) {
+CASE(many_sites) { /* NOLINT(readability-function-size): its size is the point */
     REPEAT {
         EIGHT_TIMES(EIGHT_TIMES(EIGHT_TIMES({ TIMELINE_SCOPE(on, "Site"); })))
     }

@@ -80,7 +80,8 @@ def lint():
     lua = subprocess.check_output(["pkg-config", "--variable=includedir", "lua5.4"], text=True)
     flags = ["-std=c11", "-D_GNU_SOURCE", "-I.", "-Iinclude", f"-isystem{lua.strip()}/lua5.4"]
     return [
-        Job("clang-format", ["clang-format", "--dry-run", "--Werror", *sources("c", "h", "cpp")]),
+        Job("clang-format", ["clang-format", "--dry-run", "--Werror", "--ferror-limit=1",
+                             *sources("c", "h", "cpp")]),
         Job("shellcheck", ["shellcheck", *SHELL_SCRIPTS]),
         Job("pyflakes", ["pyflakes3", "tools/bench", *sources("py")]),
         *(Job(f"clang-tidy: {folder}",
