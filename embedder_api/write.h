@@ -5,8 +5,12 @@
 #include <timeline/output.h>
 
 /* Writes a trace into `directory`, which is created if need be, under a new name made from `stem`,
- * whatever that holds. It never replaces a file. On success `*path` is the caller's to heap_free. */
+ * whatever that holds. It never replaces a file. On success `*path` is the caller's to heap_free.
+ */
 TimelineStatus write_into_directory(const TimelineTrace *trace, const char *directory,
                                     const char *stem, TimelineFormat format, char **path);
+
+/* The format that a path's extension names, in any letter case; else AUTO, with no error set. */
+TimelineFormat write_format_of(const char *path, size_t *extension_length);
 
 #endif

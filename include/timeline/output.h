@@ -14,7 +14,8 @@ typedef enum TimelineFormat {
 
 typedef struct TimelineWriteOptions {
     TimelineFormat format;
-    bool pretty; /* indents JSON */
+    bool pretty;  /* indents JSON */
+    bool sources; /* gives each event its file, line and function as arguments */
     TimelineWindow window;
     uint64_t reserved[4];
 } TimelineWriteOptions;
@@ -32,6 +33,10 @@ TIMELINE_API TimelineStatus timeline_write_fd(TimelineIsolate *isolate, int fd,
 TIMELINE_API TimelineStatus timeline_write_callback(TimelineIsolate *isolate, TimelineWriteFn write,
                                                     void *context,
                                                     const TimelineWriteOptions *options);
+
+/* The format that a path gets: by its extension, or JSON for a pipe or a device such as
+ * /dev/stdout. For any other it fails, and returns TIMELINE_FORMAT_AUTO. */
+TIMELINE_API TimelineFormat timeline_format_of(const char *path);
 
 /* Writes a trace that you already hold. */
 TIMELINE_API TimelineStatus timeline_trace_write(const TimelineTrace *trace, const char *path,

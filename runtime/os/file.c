@@ -20,7 +20,12 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { FILE_MODE = 0600, FILE_DIRECTORY_MODE = 0755, FILE_STEM_BYTES = 100, FILE_NO_REPLACE = 1 };
+enum {
+    FILE_MODE = 0600,
+    FILE_DIRECTORY_MODE = 0755,
+    FILE_STEM_BYTES = 100,
+    FILE_NO_REPLACE = 1
+};
 
 static const char own_descriptors[] = "/proc/self/fd/";
 
@@ -291,11 +296,10 @@ TimelineStatus pending_file_replace(PendingFile *file) {
     if (file->is_stream || (!file->temporary && claim_by_linking(file, file->place) == 0))
         return TIMELINE_OK;
     char buffer[PATH_MAX];
-    TimelineStatus status =
-        file->temporary
-            ? close_if_named(file)
-            : claim_unique(file, claim_by_linking, parent_directory(file->place, buffer), NULL,
-                           ".tmp", &file->temporary);
+    TimelineStatus status = file->temporary ? close_if_named(file)
+                                            : claim_unique(file, claim_by_linking,
+                                                           parent_directory(file->place, buffer),
+                                                           NULL, ".tmp", &file->temporary);
     if (status == TIMELINE_OK && rename(file->temporary, file->place) != 0)
         return error_from_os(errno, "write", file->place);
     return status;

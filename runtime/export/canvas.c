@@ -1,0 +1,167 @@
+#include "runtime/export/canvas.h"
+
+enum {
+    CANVAS_FIRST_LANES = 64,
+    CANVAS_ARG_BYTES = 128
+};
+
+bool canvas_open(Canvas *canvas) {
+    canvas->marks.layout = &canvas->layout;
+    canvas->prefixes = heap_allocate(sizeof(Prefix) << CANVAS_PREFIX_BITS);
+    return canvas->prefixes && canvas_reserve(canvas, 2 * CANVAS_PIECE_BYTES) &&
+           layout_build(&canvas->layout, &canvas->drawing.event);
+}
+
+void canvas_close(Canvas *canvas) {
+    layout_free(&canvas->layout);
+    heap_free(canvas->piece.items);
+    heap_free(canvas->lanes);
+    heap_free(canvas->prefixes);
+}
+
+char *canvas_reserve_drawing(Canvas *canvas, size_t more) {
+    const Drawing *drawing = &canvas->drawing;
+    size_t text = drawing->text_length + 2 * (size_t)CANVAS_LANE_NAME_BYTES;
+    return canvas_reserve(canvas, CANVAS_MARK_BYTES + PRINT_BYTES_PER_BYTE * text +
+                                      CANVAS_ARG_BYTES * drawing->arg_count + more);
+}
+
+const TimelineIsolateInfo *canvas_next_isolate(Canvas *canvas, const TimelineTrace **trace) {
+    for (; canvas->next_trace < canvas->layout.trace_count; canvas->next_trace++) {
+        *trace = canvas->layout.traces[canvas->next_trace];
+        if (canvas->next_isolate < (*trace)->isolates.count) {
+            drawing_describe_isolate(&canvas->drawing, &canvas->layout, *trace,
+                                     canvas->next_isolate);
+            return &(*trace)->isolates.items[canvas->next_isolate++];
+        }
+        canvas->next_isolate = 0;
+    }
+    canvas->next_trace = 0;
+    return NULL;
+}
+
+/* ---- Lanes ---- */
+
+/* Where the key is or would go. Mixing in an address keeps a file from crowding the table. */
+static Lane *lane_place(Lane *lanes, size_t room, uint64_t key) {
+    size_t at = (size_t)hash_mix((uintptr_t)lanes, key);
+    while (lanes[at & (room - 1)].key != key && lanes[at & (room - 1)].key != 0)
+        at++;
+    return &lanes[at & (room - 1)];
+}
+
+static bool grow_lanes(Canvas *canvas) {
+    size_t room = GREATER(2 * canvas->lane_room, CANVAS_FIRST_LANES);
+    Lane *lanes = heap_allocate_zeroed(room, sizeof *lanes);
+    if (!lanes)
+        return false;
+    for (size_t i = 0; i < canvas->lane_room; i++) {
+        if (canvas->lanes[i].key != 0)
+            *lane_place(lanes, room, canvas->lanes[i].key) = canvas->lanes[i];
+    }
+    heap_free(canvas->lanes);
+    canvas->lanes = lanes;
+    canvas->lane_room = room;
+    return true;
+}
+
+static uint64_t lane_key(uint32_t isolate, LaneKind kind, uint64_t identity) {
+    return hash_mix(hash_mix(0, entry_group(isolate, kind, 1)), identity) | 1;
+}
+
+static bool find_lane_by_key(Canvas *canvas, uint64_t key, Lane *lane) {
+    if (2 * canvas->lane_count >= canvas->lane_room && !grow_lanes(canvas))
+        return false;
+    Lane *place = lane_place(canvas->lanes, canvas->lane_room, key);
+    place->is_new = place->key == 0;
+    if (place->is_new) {
+        place->key = key;
+        place->number = (uint32_t)++canvas->lane_count;
+    }
+    *lane = *place;
+    return true;
+}
+
+bool canvas_find_process(Canvas *canvas, uint32_t isolate, Lane *lane) {
+    return find_lane_by_key(canvas, lane_key(canvas_process_id(isolate), LANE_PROCESS, 0), lane);
+}
+
+bool canvas_find_lane(Canvas *canvas, const Mark *mark, Lane *lane) {
+    const Entry *entry = mark->entry;
+    uint32_t isolate = canvas_process_id(slot_isolate(mark->slot));
+    uint64_t identity = entry ? entry->key : slot_thread(mark->slot);
+    if (mark->lane == LANE_ASYNC) {
+        const Entry *begin = &canvas->layout.table.items[entry->link];
+        identity = hash_mix(hash_mix(hash_mix(0, identity), begin->time), begin->tie);
+        *lane = (Lane){lane_key(isolate, LANE_ASYNC, identity + slot_stream(mark->slot)),
+                       entry->link + 1, false};
+        return true;
+    }
+    if (mark->lane == LANE_COUNTER)
+        identity = hash_text(canvas->drawing.name) + (uint8_t)*drawing_series(mark->slot);
+    else if (entry && entry->link != 0) /* what else is there, another window cannot know */
+        identity = hash_mix(hash_mix(canvas->layout.salt, entry->link), identity);
+    return find_lane_by_key(canvas, lane_key(isolate, mark->lane, identity), lane);
+}
+
+static TimelineText finish_lane_name(Canvas *canvas, const char *end) {
+    return (TimelineText){canvas->lane_name, (uint32_t)(end - canvas->lane_name), false};
+}
+
+/* `name` if it has any text, else `word` and a number. */
+static char *print_name_or_number(char *at, const char *name, size_t room, const char *word,
+                                  uint32_t number) {
+    if (name && name[0])
+        return print_bytes(at, name, strnlen(name, room));
+    return print_unsigned(stpcpy(at, word), number);
+}
+
+TimelineText canvas_process_name(Canvas *canvas, const TimelineTrace *trace, uint32_t isolate) {
+    const TimelineIsolateInfo *info = trace_find_isolate(trace, isolate);
+    return finish_lane_name(canvas,
+                            print_name_or_number(canvas->lane_name, info ? info->name : NULL,
+                                                 sizeof info->name, "Isolate ", isolate));
+}
+
+TimelineText canvas_lane_name(Canvas *canvas, const Mark *mark) {
+    Drawing *drawing = &canvas->drawing;
+    if (mark->lane == LANE_ASYNC) {
+        const Entry *begin = &canvas->layout.table.items[mark->entry->link];
+        return drawing_name_of(drawing, canvas->layout.traces[begin->trace], begin->slot);
+    }
+    char *at = canvas->lane_name;
+    if (mark->lane == LANE_THREAD) {
+        const ThreadName *thread = trace_find_thread(mark->trace, slot_thread(mark->slot));
+        at = print_name_or_number(at, thread ? thread->name : NULL, sizeof thread->name, "Thread ",
+                                  slot_thread(mark->slot));
+    } else {
+        TimelineText name = mark->lane == LANE_NAMED ? drawing->lane : drawing->name;
+        at = print_bytes(stpcpy(at, mark->lane == LANE_FRAMES ? "Frames: " : ""), name.bytes,
+                         name.length);
+    }
+    if (mark->lane == LANE_COUNTER)
+        at = stpcpy(stpcpy(at, " "), drawing_series(mark->slot));
+    else if (mark->entry && mark->entry->link != 0)
+        at = stpcpy(print_unsigned(stpcpy(at, " ("), mark->entry->link + 1), ")");
+    return finish_lane_name(canvas, at);
+}
+
+/* ---- Prefixes ---- */
+
+void canvas_keep_prefix(Canvas *canvas, const Mark *mark, uint32_t lane_number, const char *bytes,
+                        const char *end) {
+    size_t length = (size_t)(end - bytes), index = canvas_prefix_index(mark);
+    if (mark->entry || slot_label(mark->slot) == 0 || length > CANVAS_PREFIX_BYTES)
+        return;
+    Prefix *prefix = &canvas->prefixes[index];
+    prefix->head = mark->slot->head;
+    prefix->owner = mark->slot->owner;
+    prefix->trace = mark->trace;
+    prefix->lane_number = lane_number;
+    prefix->kind = (uint8_t)mark->kind;
+    prefix->length = (uint8_t)length;
+    prefix->says_all = mark->kind == MARK_COUNTER ||
+                       (slot_size(mark->slot) == 1 && canvas->drawing.arg_count == 0);
+    memcpy(prefix->bytes, bytes, length);
+    canvas->prefix_known[index] = true;
+}

@@ -1,0 +1,250 @@
+#include "runtime/export/drawing.h"
+
+#include "runtime/base/text.h"
+
+/* Any label but 0: it tells a writer that the key will be seen again. */
+enum {
+    DRAWING_OWN_KEY = 1
+};
+
+/* A file's labels can be far longer than what recording lets through. */
+static inline TimelineText within_limit(TimelineText text) {
+    if (UNLIKELY(text.length > TIMELINE_MAX_STRING))
+        return (TimelineText){text.bytes,
+                              (uint32_t)text_cut_length(text.bytes, TIMELINE_MAX_STRING), true};
+    return text.bytes ? text : (TimelineText){"", 0, false};
+}
+
+TimelineText drawing_text(const char *text, size_t room) {
+    return within_limit((TimelineText){text, (uint32_t)strnlen(text, room), false});
+}
+
+TimelineText drawing_stream_name(const TimelineTrace *trace, uint32_t stream) {
+    const Label *label =
+        stream < trace->stream_count ? trace_find_label(trace, trace->streams[stream]) : NULL;
+    return label ? drawing_text(label->text, label->name_length) : drawing_text("unknown", 7);
+}
+
+TimelineText drawing_name_of(Drawing *drawing, const TimelineTrace *trace, const Slot *slot) {
+    decode_event(trace, slot, &drawing->event);
+    return within_limit(drawing->event.record.name);
+}
+
+/* ---- Arguments ---- */
+
+static void set_text(TimelineValue *value, TimelineText text) {
+    *value = timeline_string_n(text.bytes, text.length);
+    value->flags = text.cut ? TIMELINE_VALUE_CUT : 0;
+}
+
+/* Makes the value the text that was just printed, up to `end`, in the drawing's own room. */
+static void set_printed(Drawing *drawing, TimelineValue *value, TimelineType type, char *end) {
+    *value = timeline_text_(type, drawing->free_text, (size_t)(end - drawing->free_text));
+    value->flags = DRAWING_VALUE_PASSING;
+    drawing->free_text = end;
+}
+
+static void simplify_value(Drawing *drawing, TimelineValue *value) {
+    const char *name;
+    char *end;
+    switch (value->type) {
+    case TIMELINE_TYPE_INT:
+    case TIMELINE_TYPE_BOOL:
+        return;
+    case TIMELINE_TYPE_UINT:
+        value->type = TIMELINE_TYPE_INT;
+        if (value->as.integer < 0)
+            set_printed(drawing, value, TIMELINE_TYPE_STRING,
+                        print_unsigned(drawing->free_text, value->as.bits));
+        return;
+    case TIMELINE_TYPE_POINTER:
+        set_printed(drawing, value, TIMELINE_TYPE_STRING,
+                    print_hex(drawing->free_text, value->as.bits));
+        return;
+    case TIMELINE_TYPE_DOUBLE:
+        name = print_name_of_double(value->as.real);
+        if (name)
+            set_text(value, drawing_text(name, PRINT_NUMBER_BYTES));
+        return;
+    case TIMELINE_TYPE_JSON:
+    case TIMELINE_TYPE_STRING:
+        end = value->type == TIMELINE_TYPE_JSON
+                  ? print_checked_json(drawing->free_text, drawing_value_text(*value))
+                  : NULL;
+        if (end)
+            set_printed(drawing, value, TIMELINE_TYPE_JSON, end);
+        else
+            set_text(value, within_limit(drawing_value_text(*value)));
+        drawing->text_length += value->length;
+        return;
+    default:
+        *value = timeline_bits_(TIMELINE_TYPE_NULL, 0);
+    }
+}
+
+/* Keys nearly always differ in their first or last byte, which shows without printing them. */
+static inline bool same_key(TimelineText a, TimelineText b) {
+    if (a.length != 0 && b.length != 0) {
+        signed char first[] = {(signed char)a.bytes[0], (signed char)b.bytes[0]};
+        signed char last[] = {(signed char)a.bytes[a.length - 1],
+                              (signed char)b.bytes[b.length - 1]};
+        if ((first[0] != first[1] && first[0] > 0) || (last[0] != last[1] && last[0] > 0))
+            return false;
+    }
+    return print_texts_match(a, b);
+}
+
+/* The latest value of a key stands. Returns whether any text was cut. */
+static bool add_field(Drawing *drawing, const TimelineField *field) {
+    TimelineText key = within_limit(field->key);
+    TimelineField *arg = drawing->args, *end = arg + drawing->arg_count;
+    while (arg != end && !same_key(arg->key, key))
+        arg++;
+    drawing->arg_count += arg == end;
+    drawing->text_length += key.length;
+    *arg = (TimelineField){key, field->label, field->value};
+    simplify_value(drawing, &arg->value);
+    return key.cut || (arg->value.flags & TIMELINE_VALUE_CUT);
+}
+
+static NEVER_INLINE void add_value(Drawing *drawing, const char *key, TimelineValue value) {
+    add_field(drawing,
+              &(TimelineField){drawing_text(key, PRINT_NUMBER_BYTES), DRAWING_OWN_KEY, value});
+}
+
+static NEVER_INLINE void add_bits(Drawing *drawing, const char *key, TimelineType type,
+                                  uint64_t bits) {
+    add_value(drawing, key, timeline_bits_(type, bits));
+}
+
+static NEVER_INLINE void add_string(Drawing *drawing, const char *key, const char *text,
+                                    size_t room) {
+    add_value(drawing, key, timeline_string_n(text, strnlen(text, room)));
+}
+
+static void add_place(Drawing *drawing, const Label *site) {
+    const char *file = site->text + site->name_length + 1;
+    if (site->file_length != 0)
+        add_string(drawing, "file", file, site->file_length);
+    if (site->line != 0)
+        add_bits(drawing, "line", TIMELINE_TYPE_INT, site->line);
+    if (site->function_length != 0)
+        add_string(drawing, "function", file + site->file_length + 1, site->function_length);
+}
+
+static void add_colour(Drawing *drawing, uint32_t colour) {
+    char *text = drawing->free_text; /* 0x1rrggbb */
+    drawing->free_text = print_hex(text, TIMELINE_RGB(colour & 0xffffff));
+    text[2] = '#';
+    add_string(drawing, "colour", text + 2, 7);
+    for (size_t i = 0; i < drawing->arg_count; i++) {
+        if (drawing->args[i].value.as.text == text + 2)
+            drawing->args[i].value.flags = DRAWING_VALUE_PASSING;
+    }
+}
+
+static void clear_drawing(Drawing *drawing) {
+    drawing->arg_count = drawing->text_length = 0;
+    drawing->free_text = drawing->text;
+    drawing->site = NULL;
+}
+
+static void add_recorded_args(Drawing *drawing) {
+    static const char levels[][8] = {"debug", "info", "warning", "error"};
+    const TimelineRecord *record = &drawing->event.record;
+    bool cut = drawing->name.cut || (record->flags & TIMELINE_RECORD_ARGS_CUT);
+    for (const TimelineField *arg = record->args; arg != record->args + record->arg_count; arg++) {
+        if (arg->value.type != TIMELINE_TYPE_FLOW_OUT && arg->value.type != TIMELINE_TYPE_FLOW_IN)
+            cut |= add_field(drawing, arg);
+    }
+    if (record->kind == TIMELINE_KIND_LOG)
+        add_string(drawing, "level", levels[LESSER(record->value.as.bits, COUNT_OF(levels) - 1)],
+                   sizeof levels[0]);
+    if (record->flags & TIMELINE_RECORD_UNWOUND)
+        add_bits(drawing, "unwound", TIMELINE_TYPE_BOOL, true);
+    if (record->flags & TIMELINE_RECORD_SUSPENDED)
+        add_bits(drawing, "suspended", TIMELINE_TYPE_BOOL, true);
+    if (cut)
+        add_bits(drawing, "cut", TIMELINE_TYPE_BOOL, true);
+}
+
+static void rename_drawing(Drawing *drawing, const char *name) {
+    drawing->name = drawing_text(name, PRINT_NUMBER_BYTES);
+    drawing->name_is_label = true;
+}
+
+void drawing_describe(Drawing *drawing, const Layout *layout, const Mark *mark, bool sources) {
+    const TimelineRecord *record = &drawing->event.record;
+    clear_drawing(drawing);
+    if (mark->kind == MARK_ASYNC_END) {
+        const Entry *begin = &layout->table.items[mark->entry->link];
+        drawing->name = drawing_name_of(drawing, layout->traces[begin->trace], begin->slot);
+        decode_event(mark->trace, mark->slot, &drawing->event);
+    } else {
+        drawing->name = drawing_name_of(drawing, mark->trace, mark->slot);
+    }
+    drawing->name_is_label = record->label != 0;
+    drawing->category = record->stream.length != 0
+                            ? within_limit(record->stream)
+                            : drawing_stream_name(mark->trace, record->stream_index);
+    drawing->lane = within_limit(record->lane);
+    drawing->text_length = drawing->name.length + drawing->category.length + drawing->lane.length;
+    if (mark->kind == MARK_LANDING)
+        rename_drawing(drawing, "flow in");
+    if (mark->kind == MARK_LANDING || mark->kind == MARK_COUNTER)
+        return;
+
+    const Label *label =
+        mark->kind == MARK_ASYNC_END ? NULL : trace_find_label(mark->trace, record->label);
+    if (label && (label->file_length != 0 || label->function_length != 0 || label->line != 0))
+        drawing->site = label;
+    /* These go first, so that an argument with the same key stands. */
+    if (sources && drawing->site)
+        add_place(drawing, label);
+    if (label && label->colour != 0)
+        add_colour(drawing, label->colour);
+    if (record->kind == TIMELINE_KIND_ALLOCATE || record->kind == TIMELINE_KIND_FREE) {
+        add_value(drawing, "pool", timeline_string_n(drawing->name.bytes, drawing->name.length));
+        rename_drawing(drawing, record->kind == TIMELINE_KIND_FREE ? "free" : "allocate");
+    }
+    add_recorded_args(drawing);
+}
+
+/* ---- Metadata ---- */
+
+void drawing_describe_process(Drawing *drawing, const Layout *layout) {
+    clear_drawing(drawing);
+    add_string(drawing, "libtimeline", TIMELINE_VERSION, sizeof TIMELINE_VERSION);
+    if (layout->trace_count != 0) {
+        const ProcessInfo *process = &layout->traces[0]->process;
+        add_bits(drawing, "pid", TIMELINE_TYPE_INT, process->pid);
+        add_string(drawing, "clock_source", process->clock_source, sizeof process->clock_source);
+        add_bits(drawing, "clock_resolution_ns", TIMELINE_TYPE_INT, process->clock_resolution_ns);
+        add_bits(drawing, "span_cost_ns", TIMELINE_TYPE_INT, process->span_cost_ns);
+    }
+    bool cut = false;
+    for (size_t i = 0; i < layout->trace_count; i++)
+        cut |= layout->traces[i]->was_cut;
+    add_bits(drawing, "cut", TIMELINE_TYPE_BOOL, cut);
+}
+
+void drawing_describe_isolate(Drawing *drawing, const Layout *layout, const TimelineTrace *trace,
+                              size_t index) {
+    const TimelineIsolateInfo *isolate = &trace->isolates.items[index];
+    bool repeated = index != 0 && isolate[-1].id == isolate->id;
+    uint64_t orphans = repeated ? 0 : layout_orphans(layout, isolate->id);
+    orphans = LESSER(orphans, isolate->kept);
+    clear_drawing(drawing);
+    add_bits(drawing, "id", TIMELINE_TYPE_INT, isolate->id);
+    add_string(drawing, "name", isolate->name, sizeof isolate->name);
+    add_bits(drawing, "kept", TIMELINE_TYPE_UINT, isolate->kept - orphans);
+    add_bits(drawing, "overwritten", TIMELINE_TYPE_UINT, isolate->overwritten + orphans);
+    add_bits(drawing, "dropped", TIMELINE_TYPE_UINT, isolate->dropped);
+}
+
+void drawing_describe_site(Drawing *drawing, const Label *site) {
+    clear_drawing(drawing);
+    add_bits(drawing, "id", TIMELINE_TYPE_INT, site->id);
+    add_string(drawing, "name", site->text, site->name_length);
+    add_place(drawing, site);
+}

@@ -1,0 +1,44 @@
+/* Side tables: a row for each event that cannot be drawn without looking at others. */
+#ifndef TIMELINE_RUNTIME_EXPORT_ENTRIES_H
+#define TIMELINE_RUNTIME_EXPORT_ENTRIES_H
+
+#include "runtime/trace/trace.h"
+
+#define ENTRY_NONE UINT32_MAX
+enum {
+    ENTRY_MAX_TRACES = 1 << 28
+};
+
+/* Rows sort by group, key, time, tie and link. Each table says what those mean. */
+typedef struct Entry {
+    uint64_t group, key, time, tie;
+    const Slot *slot;
+    uint32_t link;
+    unsigned trace : 28; /* the index of the slot's trace */
+    bool hidden : 1;     /* not drawn */
+    bool fixed : 1;      /* a span that may not change lanes */
+    bool shares_end : 1; /* a span that ends just as its parent or child does */
+} Entry;
+
+typedef ARRAY_OF(Entry) Entries;
+
+bool entries_add(Entries *entries, const Entry *entry);
+
+/* In place, as qsort would take memory from outside the embedder's allocator. */
+void entries_sort(Entry *entries, size_t count);
+
+bool entry_precedes(const Entry *a, const Entry *b);
+
+/* How many rows from the first have its group and key. */
+size_t entries_run_length(const Entry *entries, size_t count);
+
+/* Hashes for keys and ids. Text is hashed with its length. */
+static inline uint64_t hash_mix(uint64_t hash, uint64_t word) {
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
+    hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93U;
+    return hash ^ hash >> 32;
+}
+
+uint64_t hash_text(TimelineText text);
+
+#endif

@@ -1,0 +1,155 @@
+/* Decides what is drawn, on which lane and in which order, for any format.
+ *
+ * Most events are drawn as they lie, and cost no memory here. Async events, frame marks and events
+ * with given times go in a table, and are drawn after those, sorted. */
+#ifndef TIMELINE_RUNTIME_EXPORT_LAYOUT_H
+#define TIMELINE_RUNTIME_EXPORT_LAYOUT_H
+
+#include "runtime/base/hints.h"
+#include "runtime/export/entries.h"
+#include "runtime/trace/decode.h"
+
+/* Viewers hold times as signed numbers, and add to them. */
+#define LAYOUT_LATEST_TIME (UINT64_C(1) << 62)
+
+typedef enum LaneKind {
+    LANE_THREAD,
+    LANE_NAMED,
+    LANE_FRAMES,
+    LANE_ASYNC, /* one for each operation */
+    LANE_COUNTER,
+    LANE_PROCESS /* an isolate, which holds the others */
+} LaneKind;
+
+typedef enum MarkKind {
+    MARK_SPAN,
+    MARK_OPEN_SPAN,
+    MARK_INSTANT,
+    MARK_ASYNC_BEGIN,
+    MARK_ASYNC_INSTANT,
+    MARK_ASYNC_END,
+    MARK_COUNTER,
+    MARK_LANDING /* an instant, for an arrow into a span that began before the arrow's source */
+} MarkKind;
+
+/* One thing to draw. */
+typedef struct Mark {
+    MarkKind kind;
+    LaneKind lane;
+    const TimelineTrace *trace;
+    const Slot *slot;
+    uint64_t start, end;
+    const Entry *entry; /* NULL for an event that is drawn as it lies */
+    const Entry *arrows;
+    size_t arrow_count;
+} Mark;
+
+typedef struct Layout {
+    const TimelineTrace *const *traces;
+    size_t trace_count;
+    TimelineWindow window;
+    bool joinable;        /* the output may be joined to that of adjoining windows */
+    uint64_t salt;        /* if so, this keeps its own ids apart from theirs; else 0 */
+    uint32_t last_thread; /* the largest id below LAYOUT_THREAD_LIMIT */
+
+    /* group: entry_group. key: a thread, an async id or the hash of a name. time: the start.
+     * tie: a frame's end. link: how many lanes further on it is drawn, or its async begin's row. */
+    Entries table;
+    ARRAY_OF(const Slot *) moved; /* other events that went into the table, in the order they lie */
+
+    /* group: the number of a mark. key: the id of the first arrow. tie: the stream of their source,
+     * doubled, plus one if this is that source. link: at a source, how many arrows leave it. */
+    Entries arrows;
+} Layout;
+
+enum {
+    LAYOUT_THREAD_LIMIT = 1 << 30
+};
+
+/* The group of a landing. Its time is its mark's, and its link the span's row or ENTRY_NONE. */
+#define ARROW_LANDING UINT64_MAX
+
+/* Zeroed but for `layout`, it is at the start. */
+typedef struct MarkCursor {
+    const Layout *layout;
+    SlotCursor slots;
+    size_t next_trace, next_moved, next_entry, next_arrow;
+    uint64_t number;     /* of the next mark */
+    const Slot *counted; /* an allocation whose counter is drawn, and whose instant is not yet */
+    bool windowed;
+} MarkCursor;
+
+/* The first five fields are set, and the rest zero. `scratch` is for decoding. Each of the calls
+ * here that returns false has set the last error. */
+bool layout_build(Layout *layout, DecodedEvent *scratch);
+void layout_free(Layout *layout);
+
+/* False at the end. */
+bool layout_next(MarkCursor *cursor, Mark *mark);
+
+/* How many of an isolate's async events are left out because their begin is gone. */
+uint64_t layout_orphans(const Layout *layout, uint32_t isolate);
+
+static inline bool arrow_is_source(const Entry *arrow) {
+    return arrow->tie & 1;
+}
+
+/* An arrow's id is `key` plus any number below this. */
+static inline uint32_t arrow_fan(const Entry *arrow) {
+    return arrow_is_source(arrow) ? arrow->link : 1;
+}
+
+static inline uint32_t arrow_stream(const Entry *arrow) {
+    return (uint32_t)(arrow->tie >> 1);
+}
+
+/* ---- Between the parts of the layout ---- */
+
+static inline uint64_t entry_group(uint32_t isolate, LaneKind lane, uint32_t stream) {
+    return (uint64_t)isolate << 32 | (uint64_t)lane << 16 | stream;
+}
+
+static inline LaneKind entry_lane(const Entry *entry) {
+    return (LaneKind)(entry->group >> 16 & 0xff);
+}
+
+static inline bool event_is_open(const Slot *slot) {
+    return slot_kind(slot) == TIMELINE_KIND_SPAN &&
+           (slot_flags(slot) & TIMELINE_RECORD_UNFINISHED) != 0;
+}
+
+static inline uint64_t event_start(const Slot *slot) {
+    return LESSER(slot->start, LAYOUT_LATEST_TIME);
+}
+
+/* Never before the start; after all other times if the event is an open span. */
+static inline uint64_t event_end(const Slot *slot) {
+    if (slot_kind(slot) != TIMELINE_KIND_SPAN)
+        return event_start(slot);
+    if (event_is_open(slot))
+        return UINT64_MAX;
+    uint64_t end = GREATER(slot->value, slot->start);
+    return LESSER(end, LAYOUT_LATEST_TIME);
+}
+
+/* Whether the event is a span or an instant, which nest on lanes and can have arrows. */
+static inline bool event_is_slice(const Slot *slot) {
+    uint32_t kind = slot_kind(slot);
+    return kind == TIMELINE_KIND_SPAN || kind == TIMELINE_KIND_INSTANT || kind == TIMELINE_KIND_LOG;
+}
+
+/* Whether the event passes both the export's window and its trace's. */
+bool layout_holds(const Layout *layout, const TimelineTrace *trace, const Slot *slot);
+
+/* pairs.c: these link and hide the rows of one operation's id, or of one set of frames. */
+void pairs_match_async(Layout *layout, size_t first, size_t count);
+void pairs_match_frames(Layout *layout, size_t first, size_t count);
+
+/* lanes.c: moves spans that would cross others to further lanes. The rows are one lane's. */
+bool lanes_untangle(Entry *entries, size_t count);
+
+/* arrows.c */
+bool arrows_in_event(const Slot *slot);
+bool arrows_connect(Layout *layout);
+
+#endif

@@ -1,0 +1,439 @@
+/* A span's begin and end are written together, so ties come out right if parents come first.
+ * Times are steps on an incremental clock; one that would step back is written in full. */
+#include "runtime/export/perfetto.h"
+
+#include "runtime/export/protobuf.h"
+
+/* Field numbers and values from Perfetto's trace.proto, by message. */
+enum {
+    PB_TRACE_PACKET = 1,
+
+    PB_PACKET_CHROME_EVENTS = 5,
+    PB_PACKET_CLOCK_SNAPSHOT = 6,
+    PB_PACKET_TIMESTAMP = 8,
+    PB_PACKET_SEQUENCE = 10,
+    PB_PACKET_EVENT = 11,
+    PB_PACKET_INTERNED = 12,
+    PB_PACKET_FLAGS = 13,
+    PB_PACKET_CLOCK = 58, /* in its defaults too */
+    PB_PACKET_DEFAULTS = 59,
+    PB_PACKET_TRACK = 60,
+    PB_STATE_CLEARED = 1,
+
+    PB_SNAPSHOT_CLOCK = 1,
+    PB_SNAPSHOT_PRIMARY = 2,
+    PB_CLOCK_ID = 1,
+    PB_CLOCK_TIMESTAMP = 2,
+    PB_CLOCK_IS_INCREMENTAL = 3,
+    PB_MONOTONIC_CLOCK = 3,
+    PB_OWN_CLOCK = 64,
+
+    PB_EVENT_CATEGORY_ID = 3,
+    PB_EVENT_ANNOTATION = 4,
+    PB_EVENT_TYPE = 9,
+    PB_EVENT_NAME_ID = 10,
+    PB_EVENT_TRACK = 11,
+    PB_EVENT_NAME = 23,
+    PB_EVENT_COUNT = 30,
+    PB_EVENT_SOURCE_ID = 34,
+    PB_EVENT_DOUBLE_COUNT = 44,
+    PB_EVENT_FLOW = 47,
+    PB_EVENT_FLOW_END = 48,
+    PB_TYPE_BEGIN = 1,
+    PB_TYPE_END = 2,
+    PB_TYPE_INSTANT = 3,
+    PB_TYPE_COUNTER = 4,
+
+    PB_ANNOTATION_NAME_ID = 1,
+    PB_ANNOTATION_BOOL = 2,
+    PB_ANNOTATION_INT = 4,
+    PB_ANNOTATION_DOUBLE = 5,
+    PB_ANNOTATION_STRING = 6,
+    PB_ANNOTATION_JSON = 9,
+    PB_ANNOTATION_NAME = 10,
+    PB_ANNOTATION_STRING_ID = 17,
+
+    PB_INTERNED_CATEGORY = 1,
+    PB_INTERNED_NAME = 2,
+    PB_INTERNED_KEY = 3,
+    PB_INTERNED_SOURCE = 4,
+    PB_INTERNED_STRING = 29,
+    PB_ENTRY_ID = 1,
+    PB_ENTRY_TEXT = 2, /* a source's file */
+    PB_SOURCE_FUNCTION = 3,
+    PB_SOURCE_LINE = 4,
+
+    PB_TRACK_UUID = 1,
+    PB_TRACK_NAME = 2,
+    PB_TRACK_PROCESS = 3,
+    PB_TRACK_THREAD = 4,
+    PB_TRACK_PARENT = 5,
+    PB_TRACK_COUNTER = 8,
+    PB_PROCESS_ID = 1, /* of a thread too */
+    PB_PROCESS_NAME = 6,
+    PB_THREAD_ID = 2,
+    PB_THREAD_NAME = 5,
+
+    PB_CHROME_METADATA = 2,
+    PB_METADATA_NAME = 1,
+    PB_METADATA_STRING = 2,
+    PB_METADATA_INT = 4
+};
+
+enum {
+    PERFETTO_SEQUENCE = 1,
+    PERFETTO_LATE_MARKS = 4, /* so many in a row mean another thread's or ring's events */
+    PERFETTO_ARROW_BYTES = 10,
+    PERFETTO_SOURCE_BYTES = 2 * PRINT_BYTES_PER_BYTE * TIMELINE_MAX_STRING
+};
+
+/* A packet that is being written, and its one message. */
+typedef struct Packet {
+    char *body, *message;
+} Packet;
+
+static NEVER_INLINE Packet packet_open(char *at, uint32_t field) {
+    char *body = wire_open(at, PB_TRACE_PACKET);
+    return (Packet){body,
+                    wire_open(wire_number(body, PB_PACKET_SEQUENCE, PERFETTO_SEQUENCE), field)};
+}
+
+static NEVER_INLINE char *message_close(char *body, char *end) {
+    return wire_close(body, end);
+}
+
+static NEVER_INLINE char *packet_close(Packet packet, char *end) {
+    return message_close(packet.body, message_close(packet.message, end));
+}
+
+/* ---- Time ---- */
+
+/* Sets the incremental clock to 0. Every snapshot is the same, as none may be before another, even
+ * where files are joined. */
+static char *put_clocks(PerfettoWriter *writer, char *at) {
+    Packet packet = packet_open(at, PB_PACKET_CLOCK_SNAPSHOT);
+    at = wire_number(packet.message, PB_SNAPSHOT_PRIMARY, PB_MONOTONIC_CLOCK);
+    for (uint32_t own = 0; own < 2; own++) {
+        char *clock = wire_open(at, PB_SNAPSHOT_CLOCK);
+        at = wire_number(clock, PB_CLOCK_ID, own ? PB_OWN_CLOCK : PB_MONOTONIC_CLOCK);
+        at = wire_number(wire_number(at, PB_CLOCK_TIMESTAMP, 0), PB_CLOCK_IS_INCREMENTAL, own);
+        at = message_close(clock, at);
+    }
+    writer->time = writer->late_marks = 0;
+    return packet_close(packet, at);
+}
+
+ALWAYS_INLINE Packet event_packet_open(PerfettoWriter *writer, char *at, uint64_t time) {
+    char *body = wire_open(at, PB_TRACE_PACKET);
+    if (time >= writer->time) {
+        at = wire_number_inline(body, PB_PACKET_TIMESTAMP, time - writer->time);
+        writer->time = time;
+    } else {
+        at = wire_number(body, PB_PACKET_TIMESTAMP, time);
+        at = wire_number_inline(at, PB_PACKET_CLOCK, PB_MONOTONIC_CLOCK);
+    }
+    at = wire_number_inline(at, PB_PACKET_SEQUENCE, PERFETTO_SEQUENCE);
+    return (Packet){body, wire_open(at, PB_PACKET_EVENT)};
+}
+
+/* ---- Interning ---- */
+
+static NEVER_INLINE char *put_interned(char *at, const Interned *interned) {
+    Packet packet = packet_open(at, PB_PACKET_INTERNED);
+    char *entry = wire_open(packet.message, interned->kind);
+    at = wire_number(entry, PB_ENTRY_ID, interned->id);
+    if (interned->kind == PB_INTERNED_SOURCE) {
+        const Label *site = (const Label *)(const void *)interned->bytes;
+        const char *file = site->text + site->name_length + 1;
+        at = wire_text(at, PB_ENTRY_TEXT, drawing_text(file, site->file_length));
+        at = wire_text(at, PB_SOURCE_FUNCTION,
+                       drawing_text(file + site->file_length + 1, site->function_length));
+        at = wire_number(at, PB_SOURCE_LINE, site->line);
+    } else {
+        at = wire_text(at, PB_ENTRY_TEXT,
+                       (TimelineText){interned->bytes, interned->length, interned->cut});
+    }
+    return packet_close(packet, message_close(entry, at));
+}
+
+/* The text's id, after a packet at `*at` that defines it if need be. A label is known by its
+ * address. Other text gets an id when it comes again, and until then this returns 0. */
+static uint32_t intern_text(PerfettoWriter *writer, char **at, uint8_t kind, TimelineText text,
+                            bool is_label) {
+    uint64_t hash = hash_mix(kind, is_label ? (uintptr_t)text.bytes : hash_text(text));
+    Interned *seen = &writer->interned[hash >> (64 - PERFETTO_INTERNED_BITS)];
+    if (seen->kind != kind || seen->length != text.length || seen->cut != text.cut ||
+        (seen->bytes != text.bytes &&
+         (is_label || memcmp(seen->bytes, text.bytes, text.length) != 0))) {
+        *seen = (Interned){text.bytes, 0, (uint16_t)text.length, kind, text.cut};
+        if (!is_label)
+            return 0;
+    }
+    if (seen->id == 0) {
+        seen->id = ++writer->last_id;
+        *at = put_interned(*at, seen);
+    }
+    return seen->id;
+}
+
+/* The ids of an argument's text. */
+typedef struct ArgIds {
+    uint32_t key, value;
+} ArgIds;
+
+static char *intern_args(PerfettoWriter *writer, char *at, const Drawing *drawing, ArgIds *ids) {
+    for (size_t i = 0; i < drawing->arg_count; i++) {
+        const TimelineField *arg = &drawing->args[i];
+        ids[i] = (ArgIds){intern_text(writer, &at, PB_INTERNED_KEY, arg->key, arg->label != 0), 0};
+        if (arg->value.type == TIMELINE_TYPE_STRING && !(arg->value.flags & DRAWING_VALUE_PASSING))
+            ids[i].value =
+                intern_text(writer, &at, PB_INTERNED_STRING, drawing_value_text(arg->value), false);
+    }
+    return at;
+}
+
+static char *put_annotation(char *at, const TimelineField *arg, ArgIds ids) {
+    TimelineValue value = arg->value;
+    char *body = wire_open(at, PB_EVENT_ANNOTATION);
+    at = ids.key ? wire_number_inline(body, PB_ANNOTATION_NAME_ID, ids.key)
+                 : wire_text(body, PB_ANNOTATION_NAME, arg->key);
+    if (value.type == TIMELINE_TYPE_INT)
+        at = wire_number_inline(at, PB_ANNOTATION_INT, value.as.bits);
+    else if (ids.value)
+        at = wire_number_inline(at, PB_ANNOTATION_STRING_ID, ids.value);
+    else if (value.type == TIMELINE_TYPE_STRING)
+        at = wire_text(at, PB_ANNOTATION_STRING, drawing_value_text(value));
+    else if (value.type == TIMELINE_TYPE_DOUBLE)
+        at = wire_fixed(at, PB_ANNOTATION_DOUBLE, value.as.bits);
+    else if (value.type == TIMELINE_TYPE_BOOL)
+        at = wire_number(at, PB_ANNOTATION_BOOL, value.as.bits != 0);
+    else
+        at = wire_text(at, PB_ANNOTATION_JSON,
+                       value.type == TIMELINE_TYPE_JSON ? drawing_value_text(value)
+                                                        : drawing_text("null", 4));
+    return wire_close(body, at);
+}
+
+/* ---- Tracks ---- */
+
+/* Short, unless other files must agree on it. */
+static uint64_t track_uuid(const Canvas *canvas, const Lane *lane, bool is_async) {
+    return canvas->layout.joinable ? lane->key : 2 * (uint64_t)lane->number + is_async;
+}
+
+static char *put_process_track(Canvas *canvas, char *at, const TimelineTrace *trace,
+                               uint32_t isolate, Lane *process) {
+    if (!at || !canvas_find_process(canvas, isolate, process))
+        return NULL;
+    if (!process->is_new)
+        return at;
+    Packet packet = packet_open(at, PB_PACKET_TRACK);
+    at = wire_number(packet.message, PB_TRACK_UUID, track_uuid(canvas, process, false));
+    char *body = wire_open(at, PB_TRACK_PROCESS);
+    at = wire_number(body, PB_PROCESS_ID, canvas_process_id(isolate));
+    at = wire_text(at, PB_PROCESS_NAME, canvas_process_name(canvas, trace, isolate));
+    return packet_close(packet, message_close(body, at));
+}
+
+static char *put_track(Canvas *canvas, char *at, const Mark *mark, uint64_t uuid) {
+    Lane process;
+    at = put_process_track(canvas, at, mark->trace, slot_isolate(mark->slot), &process);
+    if (!at)
+        return NULL;
+    Packet packet = packet_open(at, PB_PACKET_TRACK);
+    at = wire_number(packet.message, PB_TRACK_UUID, uuid);
+    at = wire_number(at, PB_TRACK_PARENT, track_uuid(canvas, &process, false));
+    if (canvas_is_on_thread(mark)) {
+        char *body = wire_open(at, PB_TRACK_THREAD);
+        at = wire_number(body, PB_PROCESS_ID, canvas_process_id(slot_isolate(mark->slot)));
+        at = wire_number(at, PB_THREAD_ID, slot_thread(mark->slot));
+        at = message_close(body, wire_text(at, PB_THREAD_NAME, canvas_lane_name(canvas, mark)));
+    } else {
+        at = wire_text(at, PB_TRACK_NAME, canvas_lane_name(canvas, mark));
+    }
+    if (mark->kind == MARK_COUNTER)
+        at = wire_text(at, PB_TRACK_COUNTER, drawing_text("", 0));
+    return packet_close(packet, at);
+}
+
+/* ---- Events ---- */
+
+/* What comes before an event's arguments: its track, then its site. */
+typedef struct EventStart {
+    const char *bytes;
+    size_t length, track_length;
+    bool lacks_name; /* which has no id */
+} EventStart;
+
+/* Declares what the mark needs at `at`, and makes the start of its event in `room`. */
+static char *prepare_event(PerfettoWriter *writer, Canvas *canvas, char *at, const Mark *mark,
+                           char room[CANVAS_PREFIX_BYTES], EventStart *start) {
+    const Drawing *drawing = &canvas->drawing;
+    Lane lane;
+    if (!canvas_find_lane(canvas, mark, &lane))
+        return NULL;
+    uint64_t uuid = track_uuid(canvas, &lane, mark->lane == LANE_ASYNC);
+    bool begin_is_hidden =
+        mark->kind == MARK_ASYNC_INSTANT && canvas->layout.table.items[mark->entry->link].hidden;
+    if (lane.is_new || mark->kind == MARK_ASYNC_BEGIN || begin_is_hidden)
+        at = put_track(canvas, at, mark, uuid);
+    if (!at)
+        return NULL;
+    char *end = wire_number(room, PB_EVENT_TRACK, uuid);
+    *start = (EventStart){room, 0, (size_t)(end - room), false};
+    if (mark->kind != MARK_COUNTER && mark->kind != MARK_ASYNC_END) {
+        end = wire_number(end, PB_EVENT_CATEGORY_ID,
+                          intern_text(writer, &at, PB_INTERNED_CATEGORY, drawing->category, true));
+        uint32_t name =
+            intern_text(writer, &at, PB_INTERNED_NAME, drawing->name, drawing->name_is_label);
+        start->lacks_name = name == 0;
+        if (name != 0)
+            end = wire_number(end, PB_EVENT_NAME_ID, name);
+    }
+    if (drawing->site) {
+        TimelineText site = {(const char *)drawing->site, 0, false};
+        end = wire_number(end, PB_EVENT_SOURCE_ID,
+                          intern_text(writer, &at, PB_INTERNED_SOURCE, site, true));
+    }
+    start->length = (size_t)(end - room);
+    canvas_keep_prefix(canvas, mark, (uint32_t)start->track_length, room, end);
+    return at;
+}
+
+static char *put_counter_value(char *at, const Slot *slot) {
+    TimelineValue value = timeline_uint(slot->value);
+    if (slot_kind(slot) == SLOT_KIND_COUNTER_UINT && value.as.integer < 0)
+        value.as.real = (double)slot->value;
+    else if (slot_kind(slot) != SLOT_KIND_COUNTER_DOUBLE)
+        return wire_number(at, PB_EVENT_COUNT, value.as.bits);
+    return wire_fixed(at, PB_EVENT_DOUBLE_COUNT, value.as.bits);
+}
+
+static char *put_flow_ids(char *at, const Mark *mark) {
+    for (const Entry *arrow = mark->arrows; arrow != mark->arrows + mark->arrow_count; arrow++) {
+        for (uint32_t i = 0; i < arrow_fan(arrow); i++)
+            at = wire_fixed(at, arrow_is_source(arrow) ? PB_EVENT_FLOW : PB_EVENT_FLOW_END,
+                            arrow->key + i);
+    }
+    return at;
+}
+
+static char *reserve_event(Canvas *canvas, const Mark *mark) {
+    drawing_describe(&canvas->drawing, &canvas->layout, mark, canvas->sources);
+    size_t arrows = 0;
+    for (size_t i = 0; i < mark->arrow_count; i++)
+        arrows += arrow_fan(&mark->arrows[i]);
+    return canvas_reserve_drawing(canvas, PERFETTO_SOURCE_BYTES + PERFETTO_ARROW_BYTES * arrows);
+}
+
+static inline bool write_perfetto_mark(PerfettoWriter *writer, Canvas *canvas, const Mark *mark) {
+    static const uint8_t types[] = {
+        [MARK_SPAN] = PB_TYPE_BEGIN,      [MARK_OPEN_SPAN] = PB_TYPE_BEGIN,
+        [MARK_INSTANT] = PB_TYPE_INSTANT, [MARK_ASYNC_BEGIN] = PB_TYPE_BEGIN,
+        [MARK_ASYNC_END] = PB_TYPE_END,   [MARK_ASYNC_INSTANT] = PB_TYPE_INSTANT,
+        [MARK_COUNTER] = PB_TYPE_COUNTER, [MARK_LANDING] = PB_TYPE_INSTANT};
+    const Drawing *drawing = &canvas->drawing;
+    const Prefix *prefix = canvas_find_prefix(canvas, mark);
+    bool described = !prefix || !prefix->says_all;
+    char *at = described ? reserve_event(canvas, mark) : canvas_reserve(canvas, CANVAS_MARK_BYTES);
+    char room[CANVAS_PREFIX_BYTES];
+    EventStart start = {0};
+    if (prefix)
+        start = (EventStart){prefix->bytes, prefix->length, prefix->lane_number, false};
+    else if (at)
+        at = prepare_event(writer, canvas, at, mark, room, &start);
+    if (!at)
+        return false;
+    ArgIds ids[DRAWING_MAX_ARGS];
+    size_t arg_count = described ? drawing->arg_count : 0;
+    if (arg_count != 0)
+        at = intern_args(writer, at, drawing, ids);
+    writer->late_marks = mark->end < writer->time ? writer->late_marks + 1 : 0;
+    if (writer->late_marks == PERFETTO_LATE_MARKS)
+        at = put_clocks(writer, at);
+
+    /* Viewers take a span of no length as an instant, whichever format it comes in. */
+    bool has_end = mark->kind == MARK_SPAN && mark->end != mark->start;
+    uint8_t type = mark->kind == MARK_SPAN && !has_end ? PB_TYPE_INSTANT : types[mark->kind];
+    Packet packet = event_packet_open(writer, at, mark->start);
+    at = wire_number_inline(packet.message, PB_EVENT_TYPE, type);
+    memcpy(at, start.bytes, PRINT_SLACK);
+    at += start.length;
+    if (start.lacks_name)
+        at = wire_text(at, PB_EVENT_NAME, drawing->name);
+    for (size_t i = 0; i < arg_count; i++)
+        at = put_annotation(at, &drawing->args[i], ids[i]);
+    if (mark->kind == MARK_COUNTER)
+        at = put_counter_value(at, mark->slot);
+    if (mark->arrow_count != 0)
+        at = put_flow_ids(at, mark);
+    at = wire_close(packet.body, wire_close(packet.message, at));
+    if (has_end) {
+        packet = event_packet_open(writer, at, mark->end);
+        at = wire_number_inline(packet.message, PB_EVENT_TYPE, PB_TYPE_END);
+        memcpy(at, start.bytes, PRINT_SLACK / 2);
+        at = wire_close(packet.body, wire_close(packet.message, at + start.track_length));
+    }
+    canvas_commit(canvas, at);
+    return true;
+}
+
+/* ---- The file ---- */
+
+/* The drawing's arguments, each under "timeline.KEY" or "timeline.isolate.ID.KEY". */
+static char *put_metadata(char *at, const Drawing *drawing, const TimelineIsolateInfo *isolate) {
+    Packet packet = packet_open(at, PB_PACKET_CHROME_EVENTS);
+    at = packet.message;
+    for (const TimelineField *arg = drawing->args; arg != drawing->args + drawing->arg_count;
+         arg++) {
+        char *body = wire_open(at, PB_CHROME_METADATA), *name = wire_open(body, PB_METADATA_NAME);
+        at = stpcpy(name, "timeline.");
+        if (isolate)
+            at = stpcpy(print_unsigned(stpcpy(at, "isolate."), isolate->id), ".");
+        at = message_close(name, print_text(at, arg->key, false));
+        at = arg->value.type == TIMELINE_TYPE_STRING
+                 ? wire_text(at, PB_METADATA_STRING, drawing_value_text(arg->value))
+                 : wire_number(at, PB_METADATA_INT, arg->value.as.bits);
+        at = message_close(body, at);
+    }
+    return packet_close(packet, at);
+}
+
+static bool start_perfetto(PerfettoWriter *writer, Canvas *canvas) {
+    writer->interned = heap_allocate_zeroed(1 << PERFETTO_INTERNED_BITS, sizeof(Interned));
+    drawing_describe_process(&canvas->drawing, &canvas->layout);
+    char *at = canvas_reserve_drawing(canvas, 0);
+    if (!writer->interned || !at)
+        return false;
+    Packet packet = packet_open(at, PB_PACKET_DEFAULTS);
+    at = message_close(packet.message, wire_number(packet.message, PB_PACKET_CLOCK, PB_OWN_CLOCK));
+    at = message_close(packet.body, wire_number(at, PB_PACKET_FLAGS, PB_STATE_CLEARED));
+    canvas_commit(canvas, put_metadata(put_clocks(writer, at), &canvas->drawing, NULL));
+    return true;
+}
+
+bool perfetto_writer_fill(PerfettoWriter *writer, Canvas *canvas) {
+    if (!writer->interned && !start_perfetto(writer, canvas))
+        return false;
+    while (!writer->isolates_written && !canvas_is_full(canvas)) {
+        const TimelineTrace *trace;
+        const TimelineIsolateInfo *isolate = canvas_next_isolate(canvas, &trace);
+        writer->isolates_written = !isolate;
+        if (!isolate)
+            break;
+        char *at = put_process_track(canvas, canvas_reserve_drawing(canvas, 0), trace, isolate->id,
+                                     &(Lane){0});
+        if (!at)
+            return false;
+        canvas_commit(canvas, put_metadata(at, &canvas->drawing, isolate));
+    }
+    for (Mark mark; !canvas_is_full(canvas) && layout_next(&canvas->marks, &mark);) {
+        if (!write_perfetto_mark(writer, canvas, &mark))
+            return false;
+    }
+    return true;
+}
+
+void perfetto_writer_close(PerfettoWriter *writer) {
+    heap_free(writer->interned);
+}
