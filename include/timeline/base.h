@@ -15,6 +15,13 @@
 #endif
 #define TIMELINE_API TIMELINE_LINKAGE_ __attribute__((visibility("default")))
 
+/* A call through the GOT saves the shared library's users a jump. */
+#if defined(__GNUC__) && !defined(__clang__)
+#define TIMELINE_HOT_ TIMELINE_API __attribute__((noplt))
+#else
+#define TIMELINE_HOT_ TIMELINE_API
+#endif
+
 typedef struct TimelineIsolate TimelineIsolate;
 typedef struct TimelineStream TimelineStream;
 

@@ -58,18 +58,24 @@ TIMELINE_API TimelineLabel timeline_label_at(const TimelineSource *source);
 /* ---- Spans ---- */
 
 /* Begins a span with an interned name, or with one that is copied into the ring. */
-TIMELINE_API TimelineEvent timeline_begin(TimelineStream *stream, TimelineLabel name);
-TIMELINE_API TimelineEvent timeline_begin_named(TimelineStream *stream, const char *name);
+TIMELINE_HOT_ TimelineEvent timeline_begin(TimelineStream *stream, TimelineLabel name);
+TIMELINE_HOT_ TimelineEvent timeline_begin_named(TimelineStream *stream, const char *name);
 
 /* Ends a span, after closing as unwound any of its isolate that are still open inside it.
  * One that is ended on another thread, with no suspension, goes on a lane "Moved spans". */
-TIMELINE_API void timeline_end(TimelineEvent event);
+TIMELINE_HOT_ void timeline_end(TimelineEvent event);
 
-/* Ends a span and begins the next on its stream, on one clock read. */
-TIMELINE_API TimelineEvent timeline_phase(TimelineEvent event, TimelineStream *stream,
-                                          TimelineLabel name);
+/* The same, and the span itself is marked as unwound: for an error that is seen only afterwards. */
+TIMELINE_API void timeline_end_unwound(TimelineEvent event);
 
-/* Adds arguments to an open span, on the thread where it is open. */
+/* Ends only this span. Those still open inside it are recorded as pieces, and go on. */
+TIMELINE_HOT_ void timeline_end_alone(TimelineEvent event);
+
+/* Ends a span and begins the next, on one clock read. */
+TIMELINE_HOT_ TimelineEvent timeline_phase(TimelineEvent event, TimelineStream *stream,
+                                           TimelineLabel name);
+
+/* Adds arguments to an open span. One thread at a time may add to it or end it. */
 TIMELINE_API void timeline_add_args(TimelineEvent event, const TimelineArg *args, size_t count);
 
 /* This thread's innermost open span in the stream's isolate; empty if the stream is off. */
@@ -99,11 +105,11 @@ typedef struct TimelineEventSpec {
 /* Records any event. A span that is not timed is begun and returned; all else returns an empty
  * event. An async end is recorded even with the stream off, and async id 0 does nothing.
  * Timed spans on a thread's own lane should nest with its others; on a named lane they need not. */
-TIMELINE_API TimelineEvent timeline_emit(TimelineStream *stream, const TimelineEventSpec *spec);
+TIMELINE_HOT_ TimelineEvent timeline_emit(TimelineStream *stream, const TimelineEventSpec *spec);
 
 /* An id for an async operation or a flow, unique in the process. Its top bit is set, which keeps
  * it apart from addresses and counts that you use as ids of your own. */
-TIMELINE_API uint64_t timeline_new_id(void);
+TIMELINE_HOT_ uint64_t timeline_new_id(void);
 
 /* ---- Errors and coroutines ---- */
 

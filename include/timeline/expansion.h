@@ -11,17 +11,11 @@
 typedef struct TimelineSite {
     TimelineLabel label;
     TimelineLabel keys[TIMELINE_MAX_PAIRS_];
+    uint32_t key_count;
     const char *key_names; /* each followed by a NUL */
     TimelineSource source;
     uint64_t threshold;
 } TimelineSite;
-
-/* A call through the GOT saves the shared library's users a jump. */
-#if defined(__GNUC__) && !defined(__clang__)
-#define TIMELINE_HOT_ TIMELINE_API __attribute__((noplt))
-#else
-#define TIMELINE_HOT_ TIMELINE_API
-#endif
 
 TIMELINE_HOT_ TimelineEvent timeline_site_begin(TimelineStream *stream, TimelineSite *site);
 TIMELINE_HOT_ TimelineEvent timeline_site_begin_with(TimelineStream *stream, TimelineSite *site,
@@ -91,7 +85,8 @@ TIMELINE_INLINE_ void timeline_scope_end_(TimelineEvent *event) {
     TIMELINE_EITHER_(TIMELINE_NO_VALUES_, TIMELINE_VALUES_, __VA_ARGS__)(__VA_ARGS__)
 
 #define TIMELINE_SITE_(threshold, colour, name, ...)                                               \
-    static TimelineSite timeline_site_ = {0, {0}, "" TIMELINE_EACH_(TIMELINE_KEY_OF_, __VA_ARGS__),\
+    static TimelineSite timeline_site_ = {0, {0}, TIMELINE_COUNT_(__VA_ARGS__),                    \
+        "" TIMELINE_EACH_(TIMELINE_KEY_OF_, __VA_ARGS__),                                          \
         {"" name, __FILE__, __func__, __LINE__, colour}, threshold}
 #define TIMELINE_NAMED_SITE_(threshold, colour, ...)                                               \
     TIMELINE_SITE_(threshold, colour, TIMELINE_FIRST_(__VA_ARGS__, ~), __VA_ARGS__)

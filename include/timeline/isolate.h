@@ -115,6 +115,9 @@ TIMELINE_API TimelineStatus timeline_set_streams(TimelineIsolate *isolate, const
  * isolate, or in future ones. [blocks] */
 TIMELINE_API uint64_t timeline_enabled_streams(TimelineIsolate *isolate);
 
+/* The same for the streams that new isolates start with, beside their own. [blocks] */
+TIMELINE_API uint64_t timeline_future_streams(void);
+
 /* Gives the stream a ring of its own, once, so that it neither evicts nor is evicted. [blocks] */
 TIMELINE_API TimelineStatus timeline_stream_set_capacity(TimelineStream *stream, size_t capacity);
 

@@ -29,6 +29,11 @@ typedef struct TimelineSnapshotOptions {
 TIMELINE_API TimelineTrace *timeline_snapshot(TimelineIsolate *isolate,
                                               const TimelineSnapshotOptions *options);
 
+/* A trace that shows one isolate of another (all, for id 0) through a window (the other's, for
+ * TIMELINE_WINDOW_NONE). It shares the events, so `whole` must outlive it. [blocks] */
+TIMELINE_API TimelineTrace *timeline_trace_part(const TimelineTrace *whole, uint32_t isolate,
+                                                TimelineWindow window);
+
 TIMELINE_API void timeline_trace_free(TimelineTrace *trace); /* [blocks] */
 
 /* The memory that the trace holds. [pure] */

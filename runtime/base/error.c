@@ -5,7 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { ERROR_BYTES = 512 };
+enum {
+    ERROR_BYTES = 512
+};
 
 static _Thread_local char last_error[ERROR_BYTES];
 

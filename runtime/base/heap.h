@@ -21,7 +21,8 @@ void heap_free(void *memory);
 /* Makes room for `more` items after the last. False if out of memory. */
 #define ARRAY_RESERVE(array, more)                                                                 \
     ((array).room - (array).count >= (more) ||                                                     \
-     heap_grow(&(array).items, &(array).room, (array).count, more, sizeof(__typeof__(*(array).items))))
+     heap_grow(&(array).items, &(array).room, (array).count, more,                                 \
+               sizeof(__typeof__(*(array).items))))
 
 #define ARRAY_PUSH(array, ...)                                                                     \
     (ARRAY_RESERVE(array, 1) && ((array).items[(array).count++] = (__VA_ARGS__), true))

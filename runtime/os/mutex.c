@@ -8,13 +8,22 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { MUTEX_FREE, MUTEX_HELD, MUTEX_AWAITED };
+enum {
+    MUTEX_FREE,
+    MUTEX_HELD,
+    MUTEX_AWAITED
+};
 
 /* About as long as a holder takes to copy a block. */
-enum { MUTEX_SPINS = 200 };
+enum {
+    MUTEX_SPINS = 200
+};
 
 /* From <linux/futex.h>, which a musl toolchain may lack. */
-enum { FUTEX_PRIVATE_WAIT = 128, FUTEX_PRIVATE_WAKE = 129 };
+enum {
+    FUTEX_PRIVATE_WAIT = 128,
+    FUTEX_PRIVATE_WAKE = 129
+};
 
 static void futex_call(uint32_t *word, int operation, uint32_t value, uint64_t timeout_ns) {
     long timeout[2] = {(long)LESSER(timeout_ns / 1000000000, INT_MAX),

@@ -42,6 +42,12 @@ void os_pages_move(void *pages, size_t size, void *place) {
     errno = saved;
 }
 
+__attribute__((no_sanitize("thread"))) void os_pages_copy_in_use(void *copy, const void *pages,
+                                                                 size_t size) {
+    for (size_t i = 0; i < size / sizeof(size_t); i++)
+        ((size_t *)copy)[i] = ((const volatile size_t *)pages)[i];
+}
+
 void os_pages_unmap(void *pages, size_t size) {
     int saved = errno;
     munmap(pages, size);

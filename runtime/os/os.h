@@ -19,6 +19,9 @@ void *os_pages_map_file(void *place, size_t size, int fd, uint64_t offset);
 /* Puts `pages` in place of those at `place`. */
 void os_pages_move(void *pages, size_t size, void *place);
 
+/* Copies pages that other threads may be writing to, as fork does. */
+void os_pages_copy_in_use(void *copy, const void *pages, size_t size);
+
 /* Gives a range of a file its disk, so that writing to its pages cannot fail. Returns an errno
  * value, or 0. */
 int os_reserve_disk(int fd, uint64_t offset, size_t size);
@@ -45,7 +48,9 @@ uint32_t os_process_id(void);
 uint32_t os_thread_id(void);
 uint32_t os_current_cpu(void);
 
-enum { OS_THREAD_NAME_BYTES = 16 };
+enum {
+    OS_THREAD_NAME_BYTES = 16
+};
 void os_thread_name(char name[OS_THREAD_NAME_BYTES]);
 bool os_other_thread_name(uint32_t os_id, char name[OS_THREAD_NAME_BYTES]);
 

@@ -5,7 +5,7 @@
 #include "runtime/trace/trace.h"
 
 typedef struct TallyRow {
-    uint32_t parent; /* an earlier row's index plus one; 0 for an outermost span */
+    uint32_t parent;             /* an earlier row's index plus one; 0 for an outermost span */
     const Label *label, *stream; /* both NULL for the overflow */
     uint64_t count, total_ns, self_ns, max_ns;
 } TallyRow;

@@ -19,12 +19,23 @@ void watch_ring(Watch *watch, uint32_t isolate);
 void watch_wait(Watch *watch);
 void watch_wake(Watch *watch);
 
-/* The isolate that rang first since the last call, or 0. The slow span is in its next snapshot. */
+/* The isolate that rang since the last call: 0 if none did, WATCH_ALL_ISOLATES if several. The slow
+ * span is in its next snapshot. Any thread may take. */
 uint32_t watch_take(Watch *watch);
 
 void watch_close(Watch *watch);
 
 /* Whether this is a forked child's copy, which never rings and has no waiting thread. */
 bool watch_is_inherited(const Watch *watch);
+
+/* ---- For the recorder ---- */
+
+/* Marks the isolate's watched streams, under registry_mutex. */
+void watches_apply(TimelineIsolate *isolate);
+
+/* Rings each watch that a span which was just published is too slow for. */
+void watches_check(uint32_t isolate, uint32_t stream, uint64_t duration);
+
+void watches_after_fork(void);
 
 #endif

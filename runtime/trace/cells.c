@@ -48,3 +48,26 @@ void cells_add_arg(Cells *cells, const TimelineArg *arg) {
     }
     cells_add_value(cells, arg->label, arg->value);
 }
+
+void cells_add_all(Cells *cells, TimelineValue name, const TimelineArg *args, size_t count) {
+    if (value_is_text(name))
+        cells_add_text(cells, CELL_NAME, 0, name);
+    for (size_t i = 0; i < count; i++)
+        cells_add_arg(cells, &args[i]);
+}
+
+static size_t cells_needed_for(TimelineValue value) {
+    bool has_text = value.type == TIMELINE_TYPE_STRING || value.type == TIMELINE_TYPE_JSON;
+    size_t length = has_text ? value_length(value) : 0;
+    return cell_words(LESSER(length, TIMELINE_MAX_STRING));
+}
+
+size_t cells_needed(TimelineValue name, const TimelineArg *args, size_t count) {
+    size_t words = value_is_text(name) ? cells_needed_for(name) : 0;
+    for (size_t i = 0; i < count && words < SLOT_MAX_CELL_WORDS; i++) {
+        words += cells_needed_for(args[i].value);
+        if (args[i].label == 0)
+            words += cells_needed_for(timeline_string(args[i].key));
+    }
+    return words;
+}

@@ -1,7 +1,7 @@
 /* Encodes arguments as cells (slot.h), for recording and for importers alike.
  *
  * Words are stored atomically because a snapshot may read an open span's cells while the span is
- * reused. Relaxed: the reader checks the span's generation afterwards (open_spans.c). */
+ * reused. Relaxed: the reader checks the span's generation afterwards (span_read). */
 #ifndef TIMELINE_RUNTIME_CELLS_H
 #define TIMELINE_RUNTIME_CELLS_H
 
@@ -80,6 +80,10 @@ void cells_add_bits(Cells *cells, uint32_t type, TimelineLabel key, uint64_t bit
 void cells_add_text(Cells *cells, uint32_t type, TimelineLabel key, TimelineValue text);
 void cells_add_value(Cells *cells, TimelineLabel key, TimelineValue value);
 void cells_add_arg(Cells *cells, const TimelineArg *arg);
+
+/* Adds a copied name, unless it is null, then the arguments; in at most cells_needed words. */
+void cells_add_all(Cells *cells, TimelineValue name, const TimelineArg *args, size_t count);
+size_t cells_needed(TimelineValue name, const TimelineArg *args, size_t count);
 
 /* The slot's kind for an event whose value has this type. */
 static inline uint32_t cells_kind_for(TimelineKind kind, TimelineValue value) {

@@ -43,6 +43,7 @@ typedef struct RegionHeader {
 
 typedef struct StoredProcess {
     ProcessInfo info;
+    Word file_size;        /* raised after each region is added */
     uint32_t stream_count; /* written last */
     TimelineLabel streams[TIMELINE_MAX_STREAMS];
 } StoredProcess;
@@ -79,7 +80,9 @@ typedef struct StoredBlock {
     Word published; /* written last: slots (32), events (32) */
 } StoredBlock;
 
-enum { SPAN_INLINE_WORDS = 16 };
+enum {
+    SPAN_INLINE_WORDS = 16
+};
 
 /* Open while `generation`, written last, is odd, and the slot's thread is not 0. It may also have
  * just been published: then a block holds a span with its thread and start. The slot's head has no

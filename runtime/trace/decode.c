@@ -92,7 +92,8 @@ bool decode_event(const TimelineTrace *trace, const Slot *slot, DecodedEvent *ev
                       ? GREATER(slot->value, slot->start)
                       : slot->start;
     record->recorded = slot_stamp(slot);
-    record->value = span ? timeline_bits_(TIMELINE_TYPE_NULL, 0) : timeline_bits_(type, slot->value);
+    record->value =
+        span ? timeline_bits_(TIMELINE_TYPE_NULL, 0) : timeline_bits_(type, slot->value);
     record->args = event->args;
     record->arg_count = 0;
     if (slot_size(slot) > 1)

@@ -1,0 +1,42 @@
+#include "embedder_api/observers.h"
+
+#include "runtime/os/os.h"
+
+/* Calls share it, so that an observer may itself make a change. */
+static pthread_rwlock_t observers_lock = PTHREAD_RWLOCK_INITIALIZER;
+static TimelineObserver *first_observer;
+
+static void forget_observers(void) {
+    observers_lock = (pthread_rwlock_t)PTHREAD_RWLOCK_INITIALIZER;
+    first_observer = NULL;
+}
+
+__attribute__((constructor)) static void forget_observers_on_fork(void) {
+    pthread_atfork(NULL, NULL, forget_observers);
+}
+
+void timeline_observer_add(TimelineObserver *observer) {
+    pthread_rwlock_wrlock(&observers_lock);
+    observer->next_ = first_observer;
+    first_observer = observer;
+    pthread_rwlock_unlock(&observers_lock);
+}
+
+void timeline_observer_remove(TimelineObserver *observer) {
+    pthread_rwlock_wrlock(&observers_lock);
+    TimelineObserver **link = &first_observer;
+    while (*link && *link != observer)
+        link = &(*link)->next_;
+    if (*link)
+        *link = observer->next_;
+    pthread_rwlock_unlock(&observers_lock);
+}
+
+void observers_tell(TimelineChange change, TimelineIsolate *isolate) {
+    int cancel = os_defer_cancel();
+    pthread_rwlock_rdlock(&observers_lock);
+    for (TimelineObserver *observer = first_observer; observer; observer = observer->next_)
+        observer->changed(observer, change, isolate);
+    pthread_rwlock_unlock(&observers_lock);
+    os_restore_cancel(cancel);
+}

@@ -1,0 +1,81 @@
+/* What a forked child keeps: labels, isolates and their switches, and the forking thread's open
+ * spans. Only the locks that guard those are held across the fork. What the others guard is thrown
+ * away, so a fork never waits for a dump or a disk. */
+#include "runtime/recording/fork.h"
+
+#include "runtime/recording/cut.h"
+#include "runtime/recording/labels.h"
+#include "runtime/recording/objects.h"
+#include "runtime/recording/process.h"
+#include "runtime/recording/tally_nodes.h"
+#include "runtime/recording/tap_queue.h"
+#include "runtime/recording/watch.h"
+
+static void before_fork(void) {
+    mutex_acquire(&registry_mutex);
+    lock_acquire(&names_lock);
+    lock_acquire(&labels_lock);
+    lock_acquire(&storage_lock);
+    regions_before_fork();
+}
+
+static void release_after_fork(bool child) {
+    regions_after_fork(child);
+    lock_release(&storage_lock);
+    lock_release(&labels_lock);
+    lock_release(&names_lock);
+    mutex_release(&registry_mutex);
+}
+
+static void after_fork_in_parent(void) {
+    release_after_fork(false);
+}
+
+static void isolate_after_fork(TimelineIsolate *isolate) {
+    isolate->lock = (Lock){{0}};
+    isolate->shutdown_mutex = (Mutex){0};
+    if (isolate->id == 0)
+        return;
+    for (size_t i = 0; i < isolate->ring_count; i++)
+        isolate->rings[i] = (Ring){.capacity = isolate->rings[i].capacity};
+    isolate->record->stored.dropped = isolate->untapped_drops = 0;
+    tally_reset(isolate);
+    objects_after_fork(isolate);
+}
+
+static void spans_after_fork(void) {
+    uint32_t survivor = this_thread.writer ? writer_thread(this_thread.writer) : 0;
+    for (Span *span = NULL; (span = slab_next(&span_slab, span));) {
+        /* Most are only read, so that their pages stay shared with the parent. */
+        if (span->lock.mutex.state != 0)
+            span->lock = (Lock){{0}};
+        uint32_t thread = slot_thread(&span->stored.slot);
+        if (span_is_open(span) && thread != 0 && thread != survivor)
+            span_retire(span, span->stored.generation);
+    }
+}
+
+static void after_fork_in_child(void) {
+    hold_begin();
+    release_after_fork(true);
+    cut_mutex = (Mutex){0};
+    if (stored_process)
+        stored_process->info.pid = os_process_id();
+    for (TimelineIsolate *isolate = NULL; (isolate = isolates_next_ever_made(isolate));)
+        isolate_after_fork(isolate);
+    taps_after_fork();
+    watches_after_fork();
+    spans_after_fork();
+    writers_after_fork();
+    thread_names_after_fork(this_thread.writer ? this_thread.writer->name : NULL);
+    hold_end();
+}
+
+static void add_fork_handlers(void) {
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}
+
+__attribute__((constructor)) void fork_watch(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, add_fork_handlers);
+}

@@ -1,0 +1,120 @@
+#include "runtime/recording/handover.h"
+
+#include "runtime/recording/isolate.h"
+#include "runtime/recording/tap_queue.h"
+
+/* The batches of one block, with those of each isolate chained, so that a thread which alternates
+ * between isolates still takes each one's lock once. A link is an index plus one. */
+typedef struct BatchChains {
+    uint16_t starts[BLOCK_SLOTS + 1], events[BLOCK_SLOTS], next[BLOCK_SLOTS];
+    bool follows[BLOCK_SLOTS];
+    size_t count;
+} BatchChains;
+
+Batch batch_of_one_isolate(const Slot *slots, const Slot *end) {
+    uint32_t isolate = slot_isolate(slots);
+    size_t events = 0;
+    const Slot *at = slots;
+    /* Slot by slot: stepping by each event's size would wait on every load. */
+    for (; at != end; at++) {
+        if (!slot_is_head(at))
+            continue;
+        if (UNLIKELY(slot_isolate(at) != isolate))
+            break;
+        events++;
+    }
+    return (Batch){slots, (size_t)(at - slots), events};
+}
+
+Batch batch_until(Batch batch, uint64_t stamp) {
+    if (LIKELY(stamp == STILL_RUNNING))
+        return batch;
+    Batch early = {batch.slots, 0, 0};
+    for (; early.count < batch.count && slot_stamp(early.slots + early.count) <= stamp;
+         early.events++)
+        early.count += slot_size(early.slots + early.count);
+    return early;
+}
+
+static uint64_t batch_last_stamp(Batch batch) {
+    const Slot *last = batch.slots + batch.count - 1;
+    while (!slot_is_head(last))
+        last--;
+    return slot_stamp(last);
+}
+
+static size_t ring_index_for(const TimelineIsolate *isolate, const Slot *event) {
+    return isolate->streams[slot_stream(event)].ring_;
+}
+
+static void deliver_batch(const Writer *writer, TimelineIsolate *isolate, Batch batch) {
+    batch = batch_until(batch, LOAD_RELAXED(isolate->closed_at));
+    for (const Slot *at = batch.slots, *end = at + batch.count; at != end;) {
+        size_t ring = ring_index_for(isolate, at);
+        Batch part = batch;
+        if (isolate->ring_count > 1) {
+            part = (Batch){at, 0, 0};
+            for (const Slot *slot = at; slot != end; slot++, part.count++) {
+                if (slot_is_head(slot) && ring_index_for(isolate, slot) != ring)
+                    break;
+                part.events += slot_is_head(slot);
+            }
+        }
+        if (!ring_append(&isolate->rings[ring], isolate->id, part, writer->cut))
+            ADD_RELAXED(isolate->record->stored.dropped, part.events); /* taps did get them */
+        at += part.count;
+    }
+}
+
+static void chain_batches(Writer *writer, size_t used, BatchChains *chains) {
+    const Slot *slots = writer->block->slots;
+    uint16_t latest[WRITER_RECENT_ISOLATES] = {0};
+    size_t count = 0;
+    for (size_t at = 0; at != used; count++) {
+        Batch batch = batch_of_one_isolate(slots + at, slots + used);
+        uint32_t isolate = slot_isolate(batch.slots);
+        size_t recent = isolate % WRITER_RECENT_ISOLATES;
+        uint16_t before = latest[recent];
+        chains->starts[count] = (uint16_t)at;
+        chains->events[count] = (uint16_t)batch.events;
+        chains->next[count] = 0;
+        chains->follows[count] =
+            before != 0 && slot_isolate(slots + chains->starts[before - 1]) == isolate;
+        latest[recent] = (uint16_t)(count + 1);
+        if (chains->follows[count])
+            chains->next[before - 1] = latest[recent];
+        writer->handed_by_isolate[recent] = writer->handed_stamp = batch_last_stamp(batch);
+        at += batch.count;
+    }
+    chains->starts[count] = (uint16_t)used;
+    chains->count = count;
+}
+
+static void deliver_block(Writer *writer, size_t used) {
+    const Slot *slots = writer->block->slots;
+    BatchChains chains;
+    chain_batches(writer, used, &chains);
+    for (size_t first = 0; first < chains.count; first++) {
+        if (chains.follows[first])
+            continue;
+        TimelineIsolate *isolate =
+            isolate_find_and_lock(slot_isolate(slots + chains.starts[first]));
+        if (!isolate)
+            continue;
+        for (size_t link = first + 1; link != 0; link = chains.next[link - 1]) {
+            size_t start = chains.starts[link - 1];
+            deliver_batch(
+                writer, isolate,
+                (Batch){slots + start, chains.starts[link] - start, chains.events[link - 1]});
+        }
+        lock_release(&isolate->lock);
+    }
+}
+
+void writer_hand_over(Writer *writer) {
+    deliver_block(writer, taps_feed_and_lock(writer));
+    memset(writer->tapped, 0, sizeof writer->tapped);
+    FENCE_COMPILER();
+    STORE_RELAXED(writer->block->published, 0); /* the lock orders it for readers */
+    lock_release(&writer->lock);
+}

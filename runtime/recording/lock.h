@@ -1,0 +1,43 @@
+/* Locks that recording needs, and the thread-local state that keeps a signal handler from waiting
+ * on its own thread: while a thread holds a Lock or is recording, its events are counted drops.
+ *
+ * Outermost first: a span's, a writer's, a tap's, an isolate's, the names', the labels', storage's.
+ * No host code runs under one. What recording does not need is guarded by a plain Mutex. */
+#ifndef TIMELINE_RUNTIME_LOCK_H
+#define TIMELINE_RUNTIME_LOCK_H
+
+#include "runtime/os/mutex.h"
+
+#include <limits.h> /* for __GLIBC__ */
+
+typedef struct Writer Writer;
+
+typedef struct ThreadState {
+    Writer *ready;  /* the writer, unless it is in use or the thread is held */
+    Writer *writer; /* NULL until the thread first records */
+    Writer *parked; /* what `ready` goes back to when the last hold ends */
+    uint32_t holds;
+    bool empties_taps; /* so it must never wait for room in one */
+} ThreadState;
+
+/* This model makes access one instruction. musl cannot dlopen a library that uses it. */
+#if defined(__GLIBC__) && defined(__PIC__) && !defined(__PIE__)
+#define THREAD_STATE_MODEL __attribute__((tls_model("initial-exec")))
+#else
+#define THREAD_STATE_MODEL
+#endif
+
+extern _Thread_local ThreadState this_thread THREAD_STATE_MODEL;
+
+/* Between these, which nest, this thread cannot start recording. */
+void hold_begin(void);
+void hold_end(void);
+
+typedef struct Lock {
+    Mutex mutex;
+} Lock;
+
+void lock_acquire(Lock *lock);
+void lock_release(Lock *lock);
+
+#endif

@@ -1,0 +1,76 @@
+#include "runtime/recording/ring.h"
+
+#include "runtime/base/atomic.h"
+#include "runtime/base/hints.h"
+#include "runtime/recording/region.h"
+
+#include <string.h>
+
+static RingTotals ring_totals(const Ring *ring) {
+    return ring->stored ? ring->stored->totals[ring->stored->current] : (RingTotals){0, 0};
+}
+
+uint64_t ring_end(const Ring *ring) {
+    return ring_totals(ring).slots;
+}
+
+uint64_t ring_oldest(const Ring *ring) {
+    uint64_t end = ring_end(ring);
+    return ring->stored ? GREATER(end - LESSER(end, ring->capacity), ring->stored->cleared.slots)
+                        : 0;
+}
+
+uint64_t ring_events_at(const Ring *ring, uint64_t cut) {
+    if (!ring->stored)
+        return 0;
+    return ring_totals(ring).events - ring->stored->cleared.events -
+           (ring->late_cut == cut ? ring->late_events : 0);
+}
+
+bool ring_append(Ring *ring, uint32_t isolate, Batch batch, uint64_t cut) {
+    if (UNLIKELY(!ring->stored)) {
+        ring->stored = region_map_ring(ring->capacity);
+        if (!ring->stored)
+            return false;
+        FENCE_COMPILER();
+        ring->stored->isolate = isolate;
+    }
+    StoredRing *stored = ring->stored;
+    RingTotals totals = ring_totals(ring);
+    totals.slots += batch.count;
+    totals.events += batch.events;
+    stored->reserved = totals.slots;
+    FENCE_COMPILER();
+
+    size_t count = LESSER(batch.count, ring->capacity);
+    const Slot *slots = batch.slots + (batch.count - count);
+    size_t at = (size_t)((totals.slots - count) % ring->capacity);
+    size_t first = LESSER(count, ring->capacity - at);
+    memcpy(stored->slots + at, slots, first * sizeof(Slot));
+    if (first != count)
+        memcpy(stored->slots, slots + first, (count - first) * sizeof(Slot));
+
+    stored->totals[!stored->current] = totals;
+    FENCE_COMPILER();
+    stored->current = !stored->current;
+
+    if (cut > ring->late_cut) {
+        ring->late_cut = cut;
+        ring->late_events = 0;
+    }
+    if (cut == ring->late_cut)
+        ring->late_events += batch.events;
+    return true;
+}
+
+void ring_copy(const Ring *ring, uint64_t from, size_t count, Slot *copy) {
+    size_t at = (size_t)(from % ring->capacity);
+    size_t first = LESSER(count, ring->capacity - at);
+    memcpy(copy, ring->stored->slots + at, first * sizeof(Slot));
+    memcpy(copy + first, ring->stored->slots, (count - first) * sizeof(Slot));
+}
+
+void ring_clear(Ring *ring) {
+    if (ring->stored)
+        ring->stored->cleared = ring_totals(ring);
+}

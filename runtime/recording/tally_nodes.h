@@ -1,0 +1,53 @@
+/* Counting spans into their isolate's tally as they begin and end. A thread that calls these has
+ * entered its writer, and the span has FEATURE_TALLY. */
+#ifndef TIMELINE_RUNTIME_TALLY_NODES_H
+#define TIMELINE_RUNTIME_TALLY_NODES_H
+
+#include "runtime/recording/isolate.h"
+#include "runtime/recording/writer.h"
+
+/* Only one thread writes to a node, but for the overflow. Readers load the counts, relaxed. */
+typedef struct TallyNode {
+    Word key;   /* what it hangs from (32), label (24), stream (8); stored last */
+    Word epoch; /* the counts are stale unless this is the tally's */
+    Word count, total_ns, self_ns, max_ns;
+    uint32_t same_bucket; /* an index */
+} __attribute__((aligned(64))) TallyNode;
+
+/* What a thread's outermost nodes hang from: this bit, and its writer's number. */
+#define TALLY_THREAD_ROOT 0x80000000u
+
+typedef struct Tally {
+    size_t size;       /* of its mapping */
+    uint32_t capacity; /* nodes, the overflow (index 0) included */
+    uint32_t claimed;
+    uint32_t bucket_mask;
+    Word epoch; /* each reset raises it */
+    uint32_t *buckets;
+    TallyNode nodes[];
+} Tally;
+
+/* Pairs with timeline_profile_start. */
+static inline Tally *tally_of(const TimelineIsolate *isolate) {
+    return LOAD_ACQUIRE(isolate->tally);
+}
+
+/* For a span that is about to be pushed; for one that was just pushed again. */
+void tally_enter(Writer *writer, Span *span, TimelineStream *stream, TimelineLabel label);
+void tally_resume(Writer *writer, Span *span);
+
+/* Counts a span or a piece. `parent` may be NULL. */
+void tally_leave(Span *span, Span *parent, uint64_t duration);
+
+/* For a span that another thread began; for one with given times. */
+void tally_moved(Writer *writer, const Span *span, uint64_t duration);
+void tally_timed(Writer *writer, TimelineStream *stream, TimelineLabel label, uint64_t start,
+                 uint64_t end, bool own_lane);
+
+/* Interns a copied name. 0, which goes to the overflow, if no node could come of it. */
+TimelineLabel tally_label_for(TimelineStream *stream, const char *name);
+
+void tally_reset(TimelineIsolate *isolate);
+void tally_free(TimelineIsolate *isolate);
+
+#endif

@@ -1,0 +1,57 @@
+/* A view of part of a trace. */
+#include "runtime/trace/decode.h"
+
+static bool part_add_runs(TimelineTrace *part, const TimelineTrace *whole, uint32_t isolate) {
+    for (size_t i = 0; i < whole->runs.count && isolate == 0; i++) {
+        if (!ARRAY_PUSH(part->runs, whole->runs.items[i]))
+            return false;
+    }
+    SlotCursor cursor = {.trace = whole};
+    for (const Slot *event; isolate != 0 && (event = slot_cursor_next(&cursor));) {
+        if (slot_isolate(event) != isolate)
+            continue;
+        SlotRun *last = part->runs.count != 0 ? &part->runs.items[part->runs.count - 1] : NULL;
+        if (last && last->slots + last->count == event)
+            last->count += slot_size(event);
+        else if (!ARRAY_PUSH(part->runs, (SlotRun){event, slot_size(event)}))
+            return false;
+    }
+    return true;
+}
+
+static bool part_add_tables(TimelineTrace *part, const TimelineTrace *whole, uint32_t isolate) {
+    bool added = true;
+    for (size_t i = 0; i < whole->isolates.count && added; i++) {
+        if (isolate == 0 || whole->isolates.items[i].id == isolate)
+            added = ARRAY_PUSH(part->isolates, whole->isolates.items[i]);
+    }
+    for (size_t i = 0; i < whole->threads.count && added; i++)
+        added = ARRAY_PUSH(part->threads, whole->threads.items[i]);
+    for (size_t i = 0; i < whole->objects.count && added; i++) {
+        if (isolate == 0 || whole->objects.items[i].isolate == isolate)
+            added = ARRAY_PUSH(part->objects, whole->objects.items[i]);
+    }
+    return added;
+}
+
+TimelineTrace *timeline_trace_part(const TimelineTrace *whole, uint32_t isolate,
+                                   TimelineWindow window) {
+    if (!whole) {
+        timeline_fail(TIMELINE_ERROR_ARGUMENT, "the trace is NULL");
+        return NULL;
+    }
+    TimelineTrace *part = trace_create();
+    if (!part)
+        return NULL;
+    part->process = whole->process;
+    part->window = window.rule != TIMELINE_WINDOW_NONE ? window : whole->window;
+    part->was_cut = whole->was_cut;
+    part->labels = whole->labels;
+    part->label_count = whole->label_count;
+    part->streams = whole->streams;
+    part->stream_count = whole->stream_count;
+    if (part_add_runs(part, whole, isolate) && part_add_tables(part, whole, isolate))
+        return part;
+    timeline_trace_free(part);
+    return NULL;
+}
