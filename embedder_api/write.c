@@ -1,0 +1,190 @@
+/* Sends an export to a file, a descriptor or a callback. */
+#include "embedder_api/write.h"
+
+#include "runtime/export/export.h"
+#include "runtime/os/file.h"
+
+#include <pthread.h>
+#include <string.h>
+
+static const char format_extensions[][12] = {[TIMELINE_FORMAT_AUTO] = ".json",
+                                             [TIMELINE_FORMAT_JSON] = ".json",
+                                             [TIMELINE_FORMAT_JSON_GZIP] = ".json.gz",
+                                             [TIMELINE_FORMAT_PERFETTO] = ".pftrace",
+                                             [TIMELINE_FORMAT_NATIVE] = ".timeline"};
+
+/* A callback, or else a descriptor and what to call it in a message. */
+typedef struct Destination {
+    TimelineWriteFn write;
+    void *context;
+    int fd;
+    const char *name;
+} Destination;
+
+/* What to write: a trace, or else a snapshot of an isolate. */
+typedef struct WriteRequest {
+    const TimelineTrace *trace;
+    TimelineIsolate *isolate;
+    TimelineWriteOptions options;
+} WriteRequest;
+
+TimelineFormat write_format_of(const char *path, size_t *extension_length) {
+    size_t length = strlen(path);
+    for (TimelineFormat format = TIMELINE_FORMAT_JSON; format <= TIMELINE_FORMAT_NATIVE; format++) {
+        const char *extension = format_extensions[format];
+        size_t size = strlen(extension), same = 0;
+        while (same < size && size <= length &&
+               (path[length - size + same] | (extension[same] == '.' ? 0 : 0x20)) ==
+                   extension[same])
+            same++;
+        *extension_length = size;
+        if (same == size)
+            return format;
+    }
+    *extension_length = 0;
+    return TIMELINE_FORMAT_AUTO;
+}
+
+TimelineFormat timeline_format_of(const char *path) {
+    TimelineFormat format = path ? write_format_of(path, &(size_t){0}) : TIMELINE_FORMAT_AUTO;
+    if (format != TIMELINE_FORMAT_AUTO)
+        return format;
+    if (path && file_is_stream(path))
+        return TIMELINE_FORMAT_JSON;
+    timeline_fail(TIMELINE_ERROR_ARGUMENT,
+                  "cannot tell the format of \"%.320s\": its extension must be .json, .json.gz, "
+                  ".pftrace or .timeline",
+                  path ? path : "");
+    return TIMELINE_FORMAT_AUTO;
+}
+
+static TimelineStatus check_request(const WriteRequest *request) {
+    if (!request->trace && !request->isolate)
+        return timeline_fail(TIMELINE_ERROR_ARGUMENT, "there is no isolate or trace to write");
+    return export_check_options(&request->options);
+}
+
+static TimelineStatus send_pieces(TimelineExport *exporter, const Destination *to) {
+    for (;;) {
+        const char *bytes;
+        size_t length;
+        TimelineStatus status = timeline_export_next(exporter, &bytes, &length);
+        if (status != TIMELINE_OK || length == 0)
+            return status;
+        if (!to->write)
+            status = file_write_all(to->fd, bytes, length, to->name);
+        else if (!to->write(bytes, length, to->context))
+            status = timeline_fail(TIMELINE_ERROR_IO, "the callback stopped the write");
+        if (status != TIMELINE_OK)
+            return status;
+    }
+}
+
+/* The request has been checked, so only memory can keep a snapshot or an export from opening. */
+static TimelineStatus send_trace(const WriteRequest *request, const Destination *to) {
+    TimelineSnapshotOptions options = {.window = request->options.window};
+    TimelineTrace *snapshot = request->trace ? NULL : timeline_snapshot(request->isolate, &options);
+    const TimelineTrace *trace = request->trace ? request->trace : snapshot;
+    TimelineExport *exporter = trace ? timeline_export_open(&trace, 1, &request->options) : NULL;
+    TimelineStatus status = exporter ? send_pieces(exporter, to) : TIMELINE_ERROR_MEMORY;
+    timeline_export_close(exporter);
+    if (snapshot)
+        timeline_trace_free(snapshot);
+    return status;
+}
+
+/* A thread that was cancelled in the middle would leave its memory and its descriptor behind. */
+static int put_off_cancellation(void) {
+    int state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+    return state;
+}
+
+static TimelineStatus allow_cancellation(int state, TimelineStatus status) {
+    pthread_setcancelstate(state, &state);
+    return status;
+}
+
+static WriteRequest make_request(const TimelineTrace *trace, TimelineIsolate *isolate,
+                                 const TimelineWriteOptions *options) {
+    return (WriteRequest){trace, isolate, options ? *options : (TimelineWriteOptions){0}};
+}
+
+static TimelineStatus write_to_destination(TimelineIsolate *isolate,
+                                           const TimelineWriteOptions *options,
+                                           const Destination *to) {
+    WriteRequest request = make_request(NULL, isolate, options);
+    TimelineStatus status = check_request(&request);
+    if (status != TIMELINE_OK)
+        return status;
+    int state = put_off_cancellation();
+    return allow_cancellation(state, send_trace(&request, to));
+}
+
+static TimelineStatus write_to_path(const TimelineTrace *trace, TimelineIsolate *isolate,
+                                    const char *path, const TimelineWriteOptions *options) {
+    WriteRequest request = make_request(trace, isolate, options);
+    TimelineStatus status = check_request(&request);
+    if (status != TIMELINE_OK)
+        return status;
+    if (!path || !path[0])
+        return timeline_fail(TIMELINE_ERROR_ARGUMENT, "there is no path to write to");
+    if (request.options.format == TIMELINE_FORMAT_AUTO)
+        request.options.format = timeline_format_of(path);
+    if (request.options.format == TIMELINE_FORMAT_AUTO)
+        return TIMELINE_ERROR_ARGUMENT;
+    int state = put_off_cancellation();
+    PendingFile file;
+    status = pending_file_open(&file, path);
+    if (status == TIMELINE_OK)
+        status = send_trace(&request, &(Destination){.fd = file.fd, .name = path});
+    if (status == TIMELINE_OK)
+        status = pending_file_replace(&file);
+    pending_file_close(&file);
+    return allow_cancellation(state, status);
+}
+
+TimelineStatus write_into_directory(const TimelineTrace *trace, const char *directory,
+                                    const char *stem, TimelineFormat format, char **path) {
+    WriteRequest request = {.trace = trace, .options.format = format};
+    TimelineStatus status = check_request(&request);
+    if (status != TIMELINE_OK)
+        return status;
+    int state = put_off_cancellation();
+    PendingFile file;
+    status = pending_file_open_in(&file, directory);
+    if (status == TIMELINE_OK)
+        status = send_trace(&request, &(Destination){.fd = file.fd, .name = directory});
+    if (status == TIMELINE_OK)
+        status = pending_file_add(&file, stem, format_extensions[format], path);
+    pending_file_close(&file);
+    return allow_cancellation(state, status);
+}
+
+TimelineStatus timeline_write(TimelineIsolate *isolate, const char *path) {
+    return write_to_path(NULL, isolate, path, NULL);
+}
+
+TimelineStatus timeline_write_file(TimelineIsolate *isolate, const char *path,
+                                   const TimelineWriteOptions *options) {
+    return write_to_path(NULL, isolate, path, options);
+}
+
+TimelineStatus timeline_trace_write(const TimelineTrace *trace, const char *path,
+                                    const TimelineWriteOptions *options) {
+    return write_to_path(trace, NULL, path, options);
+}
+
+TimelineStatus timeline_write_fd(TimelineIsolate *isolate, int fd,
+                                 const TimelineWriteOptions *options) {
+    return write_to_destination(isolate, options,
+                                &(Destination){.fd = fd, .name = "to the descriptor"});
+}
+
+TimelineStatus timeline_write_callback(TimelineIsolate *isolate, TimelineWriteFn write,
+                                       void *context, const TimelineWriteOptions *options) {
+    if (!write)
+        return timeline_fail(TIMELINE_ERROR_ARGUMENT, "there is no callback to write to");
+    return write_to_destination(isolate, options,
+                                &(Destination){.write = write, .context = context});
+}
