@@ -1,0 +1,222 @@
+/* Unwinding, suspension, thresholds and depth. */
+#include "tests/support/events.h"
+
+#include "runtime/recording/span.h"
+
+#include <setjmp.h>
+#include <stdlib.h>
+
+#define HOUR 3600000000000U
+
+static TimelineIsolate *isolate;
+static TimelineStream *gc;
+
+static void start(size_t capacity) {
+    isolate = isolate_with_capacity(capacity);
+    gc = gc_of(isolate);
+}
+
+static void finish_with(const char *outline) {
+    assert_outline(isolate, outline);
+    timeline_isolate_release(isolate);
+}
+
+static void open_two_and_jump(jmp_buf out) {
+    TIMELINE_SCOPE(gc, "B");
+    TIMELINE_SCOPE(gc, "C");
+    longjmp(out, 1);
+}
+
+TEST(ending_an_outer_span_unwinds_those_inside) {
+    start(0);
+    TimelineEvent outer = TIMELINE_BEGIN(gc, "A");
+    jmp_buf out;
+    if (setjmp(out) == 0)
+        open_two_and_jump(out);
+    timeline_end(outer);
+    timeline_end(outer);
+    finish_with("A(B!(C!))");
+}
+
+TEST(a_mark_unwinds_only_its_isolate_and_what_came_after_it) {
+    start(0);
+    TimelineIsolate *other = isolate_with_capacity(0);
+    TimelineMark before_any = timeline_mark(isolate);
+    TimelineEvent outer = TIMELINE_BEGIN(gc, "A");
+    TimelineEvent early = TIMELINE_BEGIN(gc, "Early");
+    TimelineMark mark = timeline_mark(isolate);
+    timeline_end(early);
+    TimelineEvent inner = TIMELINE_BEGIN(gc, "B");
+    TimelineEvent foreign = TIMELINE_BEGIN(gc_of(other), "X");
+    timeline_unwind(mark);
+    TIMELINE_ARG(inner, "late", 1);
+    timeline_end(inner);
+    assert_outline(isolate, "A...(Early B!)");
+    timeline_unwind(before_any);
+    timeline_end(outer);
+    assert_outline(other, "X...");
+    timeline_end(foreign);
+    assert_outline(other, "X");
+    timeline_isolate_release(other);
+    finish_with("A!(Early B!)");
+}
+
+TEST(a_span_can_end_alone_or_as_unwound) {
+    start(0);
+    TimelineEvent outer = TIMELINE_BEGIN(gc, "Call");
+    TimelineEvent inner = TIMELINE_BEGIN(gc, "Kept");
+    timeline_end_alone(outer);
+    TimelineEvent innermost = TIMELINE_BEGIN(gc, "Last");
+    timeline_end_unwound(inner);
+    timeline_end(innermost);
+    finish_with("Call(Kept~) Kept!(Last!)");
+}
+
+TEST(switching_a_stream_inside_a_span_leaves_no_stray_end) {
+    start(0);
+    TimelineEvent recorded = TIMELINE_BEGIN(gc, "On");
+    timeline_stream_set_enabled(gc, false);
+    TimelineEvent skipped = TIMELINE_BEGIN(gc, "Off");
+    timeline_end(recorded);
+    timeline_stream_set_enabled(gc, true);
+    timeline_end(skipped);
+    finish_with("On");
+}
+
+static struct {
+    TimelineEvent outer, inner;
+    TimelineSuspension suspension;
+} coroutine;
+
+static void run_coroutine_until_it_yields(void) {
+    TimelineMark mark = timeline_mark(isolate);
+    coroutine.outer = TIMELINE_BEGIN(gc, "Task", "id", 7);
+    coroutine.inner = TIMELINE_BEGIN(gc, "Read");
+    coroutine.suspension = timeline_suspend(mark);
+}
+
+static void *finish_coroutine(void *unused) {
+    TIMELINE_SCOPE(gc, "Worker");
+    timeline_resume(coroutine.suspension);
+    timeline_resume(coroutine.suspension);
+    timeline_end(coroutine.inner);
+    timeline_end(coroutine.outer);
+    return unused;
+}
+
+TEST(a_coroutine_resumes_on_another_thread_with_an_arrow) {
+    start(0);
+    TimelineEvent scheduler = TIMELINE_BEGIN(gc, "Main");
+    run_coroutine_until_it_yields();
+    assert_outline(isolate, "Main...(Task~(Read~))");
+    timeline_end(scheduler);
+    on_another_thread(finish_coroutine, NULL);
+    Events events = events_of(isolate);
+    const Seen *first = &events.items[1], *second = &events.items[4];
+    ck_assert_int_eq(seen_arg(second, "id").as.integer, 7);
+    ck_assert_int_eq(first->args[1].value.type, TIMELINE_TYPE_FLOW_OUT);
+    ck_assert_int_eq(second->args[1].value.type, TIMELINE_TYPE_FLOW_IN);
+    ck_assert_uint_eq(first->args[1].value.as.bits, second->args[1].value.as.bits);
+    events_free(&events);
+    finish_with("Main(Task~(Read~)) | Worker(Task(Read))");
+}
+
+TEST(a_span_that_ends_while_suspended_does_not_come_back) {
+    start(0);
+    run_coroutine_until_it_yields();
+    timeline_end(coroutine.outer);
+    timeline_resume(coroutine.suspension);
+    timeline_end(coroutine.inner);
+    finish_with("Task~(Read~) Read");
+}
+
+TEST(dropped_coroutines_leak_nothing) {
+    for (int i = 0; i < 20000; i++) {
+        start(0);
+        run_coroutine_until_it_yields();
+        if (i % 2 == 0)
+            timeline_abandon(coroutine.suspension);
+        timeline_isolate_release(isolate);
+        timeline_end(coroutine.inner);
+    }
+    ck_assert_uint_lt(slab_made(&span_slab), 64);
+}
+
+static void *end_given_event(void *event) {
+    TIMELINE_ARG(*(TimelineEvent *)event, "where", "there");
+    timeline_end(*(TimelineEvent *)event);
+    return NULL;
+}
+
+TEST(a_span_that_ends_on_another_thread_gets_a_lane_and_leaks_nothing) {
+    start(0);
+    for (int i = 0; i < 500; i++) {
+        TimelineEvent moved = TIMELINE_BEGIN(gc, "Moved");
+        on_another_thread(end_given_event, &moved);
+        timeline_end(moved);
+    }
+    Events events = events_of(isolate);
+    ck_assert_uint_eq(events.totals.kept, 500);
+    ck_assert_uint_eq(events.count, 500);
+    ck_assert(text_is(events.items[0].record.lane, "Moved spans"));
+    assert_text_value(seen_arg(&events.items[0], "where"), "there");
+    ck_assert_uint_lt(slab_made(&span_slab), 64);
+    events_free(&events);
+    timeline_isolate_release(isolate);
+}
+
+TEST(a_short_span_is_kept_only_for_what_is_inside_it) {
+    start(0);
+    TimelineIsolate *other = isolate_with_capacity(0);
+    for (int round = 0; round < 2; round++) {
+        TIMELINE_SCOPE_WITH(gc, HOUR, 0, "Empty");
+        TIMELINE_SCOPE_WITH(gc, HOUR, 0, "AlsoEmpty", "n", 1);
+        for (int i = 0; i < round * 1000; i++)
+            TIMELINE_INSTANT(gc_of(other), "Foreign");
+    }
+    timeline_stream_set_threshold(gc, HOUR);
+    TIMELINE_SPAN(gc, 0, HOUR - 1, "TooShort");
+    {
+        TIMELINE_SCOPE(gc, "Parent");
+        timeline_end(TIMELINE_BEGIN(gc, "Before"));
+        timeline_end(TIMELINE_BEGIN_WITH(gc, 1, 0, "Long"));
+        timeline_end(TIMELINE_BEGIN(gc, "After"));
+        for (int i = 0; i < 1000; i++)
+            TIMELINE_INSTANT(gc_of(other), "Foreign");
+    }
+    timeline_isolate_release(other);
+    finish_with("Parent(Long)");
+}
+
+TEST(spans_past_the_depth_limit_are_counted_and_the_rest_stay_right) {
+    enum { BEYOND = 1000 };
+    start(TIMELINE_MAX_DEPTH);
+    TimelineEvent *spans = calloc(TIMELINE_MAX_DEPTH + BEYOND, sizeof *spans);
+    REQUIRE(spans);
+    for (size_t i = 0; i < TIMELINE_MAX_DEPTH + BEYOND; i++)
+        spans[i] = TIMELINE_BEGIN(gc, "Deep");
+    for (size_t i = TIMELINE_MAX_DEPTH + BEYOND; i-- > TIMELINE_MAX_DEPTH / 2;)
+        timeline_end(spans[i]);
+    Events events = events_of(isolate);
+    ck_assert_uint_eq(events.count, TIMELINE_MAX_DEPTH);
+    ck_assert_uint_eq(events.items[events.count - 1].depth, TIMELINE_MAX_DEPTH - 1);
+    ck_assert_uint_eq(events.totals.kept, TIMELINE_MAX_DEPTH / 2);
+    ck_assert_uint_eq(events.totals.dropped, BEYOND);
+    events_free(&events);
+    timeline_end(spans[0]);
+    timeline_clear(isolate);
+    free(spans);
+    finish_with("");
+}
+
+TEST(a_context_links_where_work_was_posted_to_where_it_ran) {
+    start(0);
+    TimelineContext context = TIMELINE_CAPTURE(gc, "Post");
+    { TIMELINE_ENTER(context, gc, "Run"); }
+    Events events = events_of(isolate);
+    ck_assert_uint_ne(context.flow, 0);
+    ck_assert_uint_eq(seen_arg(events_named(&events, "Post"), "context").as.bits, context.flow);
+    ck_assert_int_eq(seen_arg(events_named(&events, "Run"), "context").type, TIMELINE_TYPE_FLOW_IN);
+    events_free(&events);
+    finish_with("Post Run");
+}

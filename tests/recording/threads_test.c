@@ -1,0 +1,245 @@
+/* Threads that come, go, sleep and race with dumps. */
+#include "tests/support/events.h"
+
+#include "runtime/recording/writer.h"
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+
+static TimelineIsolate *isolate;
+static bool stopping; /* relaxed: joining orders the rest */
+
+static size_t writers_made(void) {
+    size_t count = 0;
+    for (Writer *writer = NULL; (writer = writers_next(writer));)
+        count++;
+    return count;
+}
+
+static void *record_own_name(void *number) {
+    char name[16];
+    (void)snprintf(name, sizeof name, "thread %d", *(int *)number);
+    if (*(int *)number % 2 == 0)
+        timeline_set_thread_name(name);
+    TIMELINE_INSTANT(gc_of(isolate), "Hello", "name", name);
+    prctl(PR_SET_NAME, *(int *)number % 2 == 0 ? "ignored" : name);
+    return NULL;
+}
+
+static void check_each_event_names_its_thread(size_t at_least) {
+    Events events = events_of(isolate);
+    ck_assert_uint_ge(events.count, at_least);
+    for (const Seen *seen = events.items; seen != events.items + events.count; seen++)
+        assert_text_value(seen_arg(seen, "name"),
+                          timeline_trace_thread_name(events.trace, seen->record.thread));
+    events_free(&events);
+}
+
+TEST(threads_that_exit_leave_their_events_and_names_and_no_memory) {
+    isolate = isolate_with_capacity(0);
+    for (int i = 0; i < 200; i++)
+        on_another_thread(record_own_name, &i);
+    check_each_event_names_its_thread(200);
+    ck_assert_uint_eq(writers_made(), 1);
+    timeline_isolate_release(isolate);
+}
+
+TEST(names_of_dead_threads_go_only_when_their_events_have) {
+    TimelineIsolate *quiet = isolate = isolate_with_capacity(0);
+    int i = -1;
+    on_another_thread(record_own_name, &i);
+    isolate = isolate_with_capacity(100);
+    for (i = 0; i < 3500; i++)
+        on_another_thread(record_own_name, &i);
+    check_each_event_names_its_thread(33);
+    TimelineTrace *all_names = trace_create();
+    ck_assert(thread_names_copy(all_names, (ThreadRange){1, UINT32_MAX}, &(ThreadIds){0}));
+    ck_assert_uint_lt(all_names->threads.count, 1200);
+    timeline_trace_free(all_names);
+    timeline_isolate_release(isolate);
+    isolate = quiet;
+    check_each_event_names_its_thread(1);
+    timeline_isolate_release(quiet);
+}
+
+static sem_t parked, released;
+
+static void *open_a_span_and_park(void *unused) {
+    TIMELINE_INSTANT(gc_of(isolate), "Once");
+    TimelineEvent left_open = TIMELINE_BEGIN(gc_of(isolate), "Parked");
+    (void)left_open;
+    sem_post(&parked);
+    sem_wait(&released);
+    return unused;
+}
+
+static void start_parked(pthread_t *threads, size_t count) {
+    pthread_attr_t small;
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, 256 << 10);
+    sem_init(&parked, 0, 0);
+    sem_init(&released, 0, 0);
+    for (size_t i = 0; i < count; i++) {
+        REQUIRE(pthread_create(&threads[i], &small, open_a_span_and_park, NULL) == 0);
+        sem_wait(&parked);
+    }
+    pthread_attr_destroy(&small);
+}
+
+TEST(a_blocked_thread_shows_its_open_span_and_a_cancelled_one_unwinds_it) {
+    isolate = isolate_with_capacity(0);
+    pthread_t thread;
+    start_parked(&thread, 1);
+    assert_outline(isolate, "Once Parked...");
+    pthread_cancel(thread);
+    pthread_join(thread, NULL);
+    assert_outline(isolate, "Once Parked!");
+    timeline_isolate_release(isolate);
+}
+
+TEST(parked_threads_take_no_room_from_a_busy_one) {
+    enum { THREADS = 400, CAPACITY = 4096 };
+    isolate = isolate_with_capacity(CAPACITY);
+    static pthread_t threads[THREADS];
+    start_parked(threads, THREADS);
+    for (int i = 0; i < 3 * CAPACITY; i++)
+        TIMELINE_INSTANT(gc_of(isolate), "Busy");
+    Events events = events_of(isolate);
+    ck_assert_uint_ge(events_count_named(&events, "Busy"), CAPACITY);
+    ck_assert_uint_eq(events_count_named(&events, "Parked"), THREADS);
+    events_free(&events);
+    for (size_t i = 0; i < THREADS; i++)
+        sem_post(&released);
+    for (size_t i = 0; i < THREADS; i++)
+        pthread_join(threads[i], NULL);
+    timeline_isolate_release(isolate);
+}
+
+enum { RACERS = 3 };
+static uint64_t offered[RACERS];
+
+/* Each event says how many its thread finished before it, in a number and in text. */
+static void *record_numbered_spans(void *counter) {
+    TIMELINE_SCOPE(gc_of(isolate), "Thread");
+    for (uint64_t n = 0; !LOAD_RELAXED(stopping); n += 2) {
+        char text[160];
+        memset(text, 'a' + (int)(n % 26), sizeof text);
+        {
+            TIMELINE_SCOPE(gc_of(isolate), "Outer", "n", n + 1, "text",
+                           timeline_string_n(text, n % sizeof text));
+            TIMELINE_SCOPE(gc_of(isolate), "Inner", "n", n);
+        }
+        STORE_RELEASE(*(uint64_t *)counter, n + 2); /* pairs with the load before a dump */
+    }
+    return NULL;
+}
+
+static void check_numbered_span(const Seen *seen) {
+    uint64_t n = seen_arg(seen, "n").as.bits;
+    bool outer = text_is(seen->record.name, "Outer");
+    REQUIRE(n % 2 == outer && seen->depth == 2U - outer);
+    if (!outer)
+        return;
+    TimelineValue text = seen_arg(seen, "text");
+    REQUIRE(text.length == (n - 1) % 160);
+    for (size_t i = 0; i < text.length; i++)
+        REQUIRE((uint64_t)text.as.text[i] == 'a' + (n - 1) % 26);
+}
+
+/* Returns how many events the thread had finished, or 0 if all were overwritten. */
+static uint64_t check_one_thread(const Seen *seen, const Seen *end) {
+    REQUIRE(text_is(seen->record.name, "Thread"));
+    uint64_t lowest = UINT64_MAX, finished = 0, count = 0;
+    while (++seen != end) {
+        check_numbered_span(seen);
+        if (seen->record.flags & TIMELINE_RECORD_UNFINISHED)
+            continue;
+        uint64_t n = seen_arg(seen, "n").as.bits;
+        lowest = LESSER(lowest, n);
+        finished = GREATER(finished, n + 1);
+        count++;
+    }
+    REQUIRE(count == 0 || count == finished - lowest);
+    return finished;
+}
+
+static void check_a_racing_dump(void) {
+    uint64_t before = 0, finished = 0;
+    for (size_t i = 0; i < RACERS; i++)
+        before += LOAD_ACQUIRE(offered[i]);
+    Events events = events_of(isolate);
+    bool all_seen = true;
+    for (const Seen *first = events.items, *end; first != events.items + events.count; first = end) {
+        for (end = first; end != events.items + events.count &&
+                          end->record.thread == first->record.thread;)
+            end++;
+        uint64_t count = check_one_thread(first, end);
+        all_seen &= count != 0;
+        finished += count;
+    }
+    uint64_t stated = events.totals.kept + events.totals.overwritten;
+    REQUIRE(stated >= before && (!all_seen || stated == finished));
+    events_free(&events);
+}
+
+TEST(a_dump_is_exact_while_threads_wrap_the_ring) {
+    isolate = isolate_with_capacity(3000);
+    pthread_t threads[RACERS];
+    for (size_t i = 0; i < RACERS; i++) {
+        pthread_create(&threads[i], NULL, record_numbered_spans, &offered[i]);
+        while (LOAD_ACQUIRE(offered[i]) == 0)
+            sched_yield();
+    }
+    for (uint64_t end = timeline_now() + 1500000000; timeline_now() < end;)
+        check_a_racing_dump();
+    STORE_RELAXED(stopping, true);
+    for (size_t i = 0; i < RACERS; i++)
+        pthread_join(threads[i], NULL);
+    timeline_isolate_release(isolate);
+}
+
+static void *use_whichever_isolate_runs(void *seed) {
+    while (!LOAD_RELAXED(stopping)) {
+        uint32_t id = 0;
+        timeline_isolate_ids(&id, 1);
+        TimelineIsolate *borrowed = timeline_isolate_borrow(id);
+        for (int i = 0; i < 200; i++) {
+            TIMELINE_SCOPE(gc_of(borrowed), "Work", "i", i);
+        }
+        uint32_t choice = test_random(seed, 5);
+        if (choice == 0)
+            timeline_clear(TIMELINE_ALL_ISOLATES);
+        if (choice == 1)
+            timeline_set_thread_name(id % 2 ? "odd" : "even");
+        if (choice == 2)
+            timeline_stream_set_enabled(gc_of(borrowed), id % 2);
+        if (choice == 3) {
+            Events events = events_of(TIMELINE_ALL_ISOLATES);
+            events_free(&events);
+        }
+        if (choice == 4)
+            timeline_profile_free(timeline_profile_read(TIMELINE_ALL_ISOLATES));
+        timeline_isolate_give_back(borrowed);
+    }
+    return NULL;
+}
+
+TEST(isolates_shut_down_while_threads_record_dump_clear_and_toggle) {
+    pthread_t threads[RACERS];
+    uint64_t seeds[RACERS] = {1, 2, 3};
+    for (size_t i = 0; i < RACERS; i++)
+        pthread_create(&threads[i], NULL, use_whichever_isolate_runs, &seeds[i]);
+    for (uint64_t end = timeline_now() + 1000000000; timeline_now() < end;) {
+        TimelineIsolate *brief = isolate_with_capacity(300);
+        timeline_profile_start(brief, 16);
+        sched_yield();
+        timeline_isolate_release(brief);
+    }
+    STORE_RELAXED(stopping, true);
+    for (size_t i = 0; i < RACERS; i++)
+        pthread_join(threads[i], NULL);
+    assert_outline(TIMELINE_ALL_ISOLATES, "");
+}
