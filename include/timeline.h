@@ -33,4 +33,8 @@
 #include "timeline/trace.h"
 #include "timeline/value.h"
 
+#ifdef TIMELINE_DISABLE
+#include "timeline/disabled.h"
+#endif
+
 #endif

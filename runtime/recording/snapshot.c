@@ -167,10 +167,14 @@ static bool copy_planned_rings(Snapshot *snapshot) {
                 copied = copy_ring(snapshot, &snapshot->plans.items[i]);
         }
     }
-    size_t needed = os_page_round(GREATER(snapshot->used, 1) * sizeof(Slot));
+    size_t needed = os_page_round(snapshot->used * sizeof(Slot));
     if (mapped && needed < size) {
         os_pages_unmap((char *)snapshot->slots + needed, size - needed);
         size = needed;
+    }
+    if (needed == 0) {
+        heap_free(mapped ? NULL : snapshot->slots);
+        return copied;
     }
     return trace_adopt(snapshot->trace, (TraceMemory){snapshot->slots, size, mapped}) && copied;
 }

@@ -71,6 +71,11 @@ class Headers(support.TestCase):
                 with self.subTest(compiler[0], level=level):
                     self.build_and_run(compiler, "every_macro.c", "-DTIMELINE_DISABLE", level)
 
+    def test_disabling_covers_every_call(self):
+        calls = {name for name in declared("include/timeline/*.h") if "_site_" not in name}
+        text = (ROOT / "include/timeline/disabled.h").read_text()
+        self.assertEqual(set(re.findall(r"^#define (timeline_\w+)", text, re.MULTILINE)), calls)
+
     def test_c99_gets_the_plain_functions(self):
         for compiler in ("gcc", "clang"):
             with self.subTest(compiler):

@@ -4,7 +4,9 @@
 #include "runtime/recording/clock.h"
 
 /* Far above the clock's error, and far below that of the faults below. */
-enum { SLACK_NS = 50000 };
+enum {
+    SLACK_NS = 50000
+};
 
 static void check_stamps_for(Clock *clock, uint64_t nanoseconds) {
     uint64_t previous = clock->last;

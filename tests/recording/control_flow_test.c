@@ -189,7 +189,9 @@ TEST(a_short_span_is_kept_only_for_what_is_inside_it) {
 }
 
 TEST(spans_past_the_depth_limit_are_counted_and_the_rest_stay_right) {
-    enum { BEYOND = 1000 };
+    enum {
+        BEYOND = 1000
+    };
     start(TIMELINE_MAX_DEPTH);
     TimelineEvent *spans = calloc(TIMELINE_MAX_DEPTH + BEYOND, sizeof *spans);
     REQUIRE(spans);

@@ -65,7 +65,9 @@ TEST(arguments_keep_their_types) {
 }
 
 TEST(text_of_every_length_is_copied_at_the_call) {
-    enum { LONGEST = 300 };
+    enum {
+        LONGEST = 300
+    };
     TimelineIsolate *isolate = isolate_with_capacity(1 << 16);
     char text[LONGEST + 1], expected[LONGEST + 1] = "";
     for (size_t length = 0; length <= LONGEST; length++) {

@@ -163,7 +163,8 @@ static size_t describe_as_x(void *object, char *text, size_t room, void *context
 }
 
 static bool live_a_whole_life(void) {
-    isolate = timeline_isolate_create("main", &(TimelineOptions){.streams = "GC", .directory = "d"});
+    isolate =
+        timeline_isolate_create("main", &(TimelineOptions){.streams = "GC", .directory = "d"});
     TimelineStream *gc = gc_of(isolate);
     TimelinePool *pool = isolate ? timeline_pool_create(gc, "Heap", 0) : NULL;
     bool whole = pool && timeline_track_objects(isolate, 0, describe_as_x, NULL) == TIMELINE_OK;

@@ -6,7 +6,9 @@
 static char arena[100000];
 
 TEST(a_pool_counts_live_bytes_whether_or_not_frees_know_their_size) {
-    enum { COUNT = sizeof arena / 16 };
+    enum {
+        COUNT = sizeof arena / 16
+    };
     TimelineIsolate *isolate = timeline_isolate_create("main", NULL);
     TimelinePool *pool = timeline_pool_create(gc_of(isolate), "Heap", COUNT);
     for (size_t i = 0; i < COUNT; i++)

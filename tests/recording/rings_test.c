@@ -90,7 +90,9 @@ TEST(a_stream_with_its_own_ring_neither_evicts_nor_is_evicted) {
     timeline_isolate_release(isolate);
 }
 
-enum { MANY_ISOLATES = 5000 };
+enum {
+    MANY_ISOLATES = 5000
+};
 static TimelineIsolate *many[MANY_ISOLATES];
 
 static void *record_in_each_and_flood_the_first(void *unused) {

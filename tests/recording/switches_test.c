@@ -28,7 +28,8 @@ TEST(lists_ignore_case_and_spaces_and_report_a_misspelling) {
 TEST(all_isolates_means_present_and_future_and_all_leaves_out_costly_streams) {
     TimelineIsolate *present = timeline_isolate_create("present", NULL);
     ASSERT_OK(timeline_set_streams(TIMELINE_ALL_ISOLATES, "GC"));
-    TimelineIsolate *future = timeline_isolate_create("future", &(TimelineOptions){.streams = "API"});
+    TimelineIsolate *future =
+        timeline_isolate_create("future", &(TimelineOptions){.streams = "API"});
     ck_assert_uint_eq(timeline_enabled_streams(present), GC);
     ck_assert_uint_eq(timeline_enabled_streams(future), GC | API);
     ck_assert_uint_eq(timeline_future_streams(), GC);

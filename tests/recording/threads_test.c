@@ -101,7 +101,10 @@ TEST(a_blocked_thread_shows_its_open_span_and_a_cancelled_one_unwinds_it) {
 }
 
 TEST(parked_threads_take_no_room_from_a_busy_one) {
-    enum { THREADS = 400, CAPACITY = 4096 };
+    enum {
+        THREADS = 400,
+        CAPACITY = 4096
+    };
     isolate = isolate_with_capacity(CAPACITY);
     static pthread_t threads[THREADS];
     start_parked(threads, THREADS);
@@ -118,7 +121,9 @@ TEST(parked_threads_take_no_room_from_a_busy_one) {
     timeline_isolate_release(isolate);
 }
 
-enum { RACERS = 3 };
+enum {
+    RACERS = 3
+};
 static uint64_t offered[RACERS];
 
 /* Each event says how many its thread finished before it, in a number and in text. */
@@ -172,9 +177,10 @@ static void check_a_racing_dump(void) {
         before += LOAD_ACQUIRE(offered[i]);
     Events events = events_of(isolate);
     bool all_seen = true;
-    for (const Seen *first = events.items, *end; first != events.items + events.count; first = end) {
-        for (end = first; end != events.items + events.count &&
-                          end->record.thread == first->record.thread;)
+    for (const Seen *first = events.items, *end; first != events.items + events.count;
+         first = end) {
+        for (end = first;
+             end != events.items + events.count && end->record.thread == first->record.thread;)
             end++;
         uint64_t count = check_one_thread(first, end);
         all_seen &= count != 0;

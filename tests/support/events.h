@@ -11,7 +11,9 @@
             ck_abort_msg("not so: %s", #condition);                                                \
     } while (0)
 
-enum { SEEN_ARGS = 10 };
+enum {
+    SEEN_ARGS = 10
+};
 
 typedef struct Seen {
     TimelineRecord record; /* its `args` is not valid: use the copy */
