@@ -46,7 +46,7 @@ TimelinePool *timeline_pool_create(TimelineStream *stream, const char *name, siz
     if (!pool)
         return NULL;
     *pool = (TimelinePool){.stream = stream,
-                           .site = {.key_count = 2, .key_names = "address\0size", .source = {name}},
+                           .site = {.key_count = 2, .key_names = "address\0size", .source.name = name},
                            .table_mask = POOL_WINDOW - 1};
     while (pool->table_mask < remembered * 2 - 1 && remembered != 0)
         pool->table_mask = pool->table_mask * 2 + 1;
