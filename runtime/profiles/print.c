@@ -85,7 +85,7 @@ static void print_tree_row(Printer *printer, const TimelineProfile *profile,
                 duration_text(node->max_ns).text, 2 * (int)LESSER(depth, MAX_INDENTED_DEPTH), "");
     if (depth > MAX_INDENTED_DEPTH)
         printer_add(printer, "(depth %zu) ", depth + 1);
-    TimelineText name = tree_text(profile, profile->sites.items[tree_node_of(node)->site].name);
+    TimelineText name = tree_name_of(profile, node);
     printer_add_harmless(printer, name.bytes, name.length);
     if (*node->stream) {
         printer_add(printer, "  [");

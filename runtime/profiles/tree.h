@@ -57,6 +57,11 @@ static inline const TreeNode *tree_node_of(const TimelineProfileNode *shown) {
     return (const TreeNode *)shown;
 }
 
+/* Unlike node->name, it goes on past a NUL. */
+static inline TimelineText tree_name_of(const TimelineProfile *profile, const TimelineProfileNode *node) {
+    return tree_text(profile, profile->sites.items[tree_node_of(node)->site].name);
+}
+
 /* The next node in depth-first order that is not below `node`; NULL after the last. */
 const TimelineProfileNode *tree_skip(const TimelineProfileNode *node, size_t *depth);
 

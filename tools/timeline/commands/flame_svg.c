@@ -1,0 +1,233 @@
+/* Each box is an <svg> of its own, placed in percentages. So it clips its label and fills any
+ * window with no script; the script only adds zoom and search, and holds nothing from the trace. */
+#include "tools/timeline/commands/flame_svg.h"
+
+#include "runtime/profiles/print.h"
+#include "tools/timeline/tool.h"
+
+#include <inttypes.h>
+
+enum {
+    MAX_LEVELS = 256,
+    THINNEST_BOX = 20000, /* as a fraction of the whole */
+    LABELLED_BOX = 60,    /* likewise: a thinner one shows no label until it is zoomed */
+    ROW_HEIGHT = 20,
+    HEADER_HEIGHT = 64,
+    FOOTER_HEIGHT = 36,
+    LEGEND_STREAMS = 8
+};
+
+static const char flame_style[] =
+    "<style>\n"
+    ":root{width:100%;background:#fcfbf9}\n"
+    "text{font:12px system-ui,sans-serif;fill:#221d18;white-space:pre}\n"
+    "#title{font-size:17px;font-weight:600}\n"
+    "#hint{fill:#77706a}\n"
+    "#boxes svg{cursor:pointer}\n"
+    "#boxes rect{stroke:#fcfbf9;stroke-width:.6}\n"
+    "#boxes svg:hover rect{stroke:#221d18;stroke-width:2}\n"
+    "#boxes text{pointer-events:none}\n"
+    ".thin text,.outside{display:none}\n"
+    ".below{opacity:.5}\n"
+    ".found rect{fill:#e75fe0}\n"
+    "</style>\n";
+
+static const char flame_script[] =
+    "<script><![CDATA[\n"
+    "'use strict';\n"
+    "const status = document.getElementById('status');\n"
+    "const boxes = [...document.getElementById('boxes').children].map((node) => ({\n"
+    "  node, y: +node.getAttribute('y'), name: node.querySelector('text').textContent,\n"
+    "  x: parseFloat(node.getAttribute('x')), width: parseFloat(node.getAttribute('width'))}));\n"
+    "let summary = status.textContent;\n"
+    "function zoom(to) {\n"
+    "  for (const {node, x, y, width} of boxes) {\n"
+    "    const shared = Math.min(x + width, to.x + to.width) - Math.max(x, to.x);\n"
+    "    const isBelow = y > to.y, shown = isBelow ? 100 : 100 * width / to.width;\n"
+    "    node.classList.toggle('outside', shared < Math.min(width, to.width) / 2);\n"
+    "    node.classList.toggle('below', isBelow);\n"
+    "    node.classList.toggle('thin', shown * innerWidth / 100 < 20);\n"
+    "    node.setAttribute('x', (isBelow ? 0 : 100 * (x - to.x) / to.width) + '%');\n"
+    "    node.setAttribute('width', shown + '%');\n"
+    "  }\n"
+    "}\n"
+    "function search(words) {\n"
+    "  let found = 0, reached = 0;\n"
+    "  for (const {node, name, x, width} of boxes) {\n"
+    "    const matches = words !== '' && name.toLowerCase().includes(words.toLowerCase());\n"
+    "    node.classList.toggle('found', matches);\n"
+    "    if (matches && x + width / 2 > reached) [found, reached] = [found + width, x + width];\n"
+    "  }\n"
+    "  status.textContent = summary = words && `\"${words}\" takes ${found.toFixed(1)}%`;\n"
+    "}\n"
+    "for (const box of boxes) {\n"
+    "  const title = box.node.querySelector('title');\n"
+    "  box.node.onclick = () => zoom(box);\n"
+    "  box.node.onmouseenter = () => status.textContent = title.textContent;\n"
+    "  box.node.onmouseleave = () => status.textContent = summary;\n"
+    "}\n"
+    "addEventListener('keydown', (event) => {\n"
+    "  if (event.key === 'Escape') { zoom(boxes[0]); search(''); }\n"
+    "  if (event.key === '/') { event.preventDefault(); search(prompt('Find spans') || ''); }\n"
+    "});\n"
+    "]]></script>\n";
+
+typedef struct Box {
+    const TimelineProfileNode *node;
+    size_t level; /* the root's is 0 */
+    uint64_t offset_ns;
+} Box;
+
+typedef struct Picture {
+    const Flame *flame;
+    FILE *to;
+    ARRAY_OF(Box) boxes;
+    size_t levels, too_thin;
+    const char *streams[LEGEND_STREAMS]; /* equal texts of one profile have one address */
+    size_t stream_count;
+} Picture;
+
+/* ---- Text ---- */
+
+/* A Printer gives it whole characters, none of them a control character. */
+static bool write_as_markup(const char *bytes, size_t length, void *to) {
+    for (size_t i = 0; i < length; i++) {
+        bool is_noncharacter = length - i >= 3 && memcmp(bytes + i, "\xef\xbf", 2) == 0 &&
+                               (unsigned char)bytes[i + 2] >= 0xbe; /* XML forbids these two */
+        if (is_noncharacter) {
+            print_to(to, "&#xfffd;");
+            i += 2;
+        } else if (bytes[i] == '<' || bytes[i] == '>' || bytes[i] == '&') {
+            print_to(to, "&%s;", bytes[i] == '<' ? "lt" : bytes[i] == '>' ? "gt" : "amp");
+        } else {
+            (void)fputc(bytes[i], to);
+        }
+    }
+    return true;
+}
+
+static void print_escaped(FILE *to, TimelineText text) {
+    Printer printer = {.write = write_as_markup, .context = to};
+    printer_add_harmless(&printer, text.bytes, text.length);
+    printer_flush(&printer);
+}
+
+/* ---- Layout ---- */
+
+static size_t place_in_legend(const Picture *picture, const char *stream) {
+    size_t place = 0;
+    while (place < picture->stream_count && picture->streams[place] != stream)
+        place++;
+    return place;
+}
+
+static void lay_out(Picture *picture) {
+    uint64_t whole = picture->flame->root->total_ns;
+    uint64_t next_offset[MAX_LEVELS + 2] = {0};
+    size_t level = 0;
+    for (const TimelineProfileNode *node = picture->flame->root; node;) {
+        uint64_t weight = tree_node_of(node)->weight_ns;
+        bool is_drawn = level == 0 || weight > whole / THINNEST_BOX;
+        if (is_drawn) {
+            PUSH(picture->boxes, (Box){node, level, next_offset[level]});
+            picture->levels = GREATER(picture->levels, level + 1);
+            next_offset[level + 1] = next_offset[level];
+            if (level != 0 && picture->stream_count < LEGEND_STREAMS &&
+                place_in_legend(picture, node->stream) == picture->stream_count)
+                picture->streams[picture->stream_count++] = node->stream;
+        }
+        picture->too_thin += !is_drawn && weight != 0;
+        next_offset[level] += weight;
+        node = is_drawn && level < MAX_LEVELS ? tree_next(node, &level) : tree_skip(node, &level);
+    }
+}
+
+/* ---- Drawing ---- */
+
+/* A hue for each stream, and a shade of it for each name. */
+static void print_fill(const Picture *picture, const char *stream, const char *name) {
+    static const uint8_t colours[LEGEND_STREAMS + 1][3] = {
+        {245, 166, 88},  {126, 184, 232}, {140, 204, 140}, {240, 132, 124}, {186, 160, 226},
+        {236, 208, 100}, {116, 204, 196}, {232, 160, 196}, {200, 194, 186}};
+    const uint8_t *base = colours[place_in_legend(picture, stream)];
+    uint32_t hash = 0;
+    for (; *name; name++)
+        hash = (hash + (unsigned char)*name) * 0x9e3779b1U;
+    unsigned paler = (hash >> 16) % 40;
+    print_to(picture->to, " fill=\"#");
+    for (size_t i = 0; i < 3; i++)
+        print_to(picture->to, "%02x", base[i] + (255U - base[i]) * paler / 100);
+    print_to(picture->to, "\"");
+}
+
+static void print_box(const Picture *picture, Box box) {
+    FILE *to = picture->to;
+    const TimelineProfileNode *node = box.node;
+    uint64_t whole = picture->flame->root->total_ns;
+    uint64_t weight = tree_node_of(node)->weight_ns;
+    double share = whole != 0 ? 100 * (double)weight / (double)whole : 100;
+    TimelineText name = tree_name_of(picture->flame->profile, node);
+    bool stands_for_more = box.level == 0 || (box.level == MAX_LEVELS && node->first_child);
+    if (stands_for_more || name.length == 0)
+        name = text_of(box.level == 0 ? "all" : stands_for_more ? FLAME_DEEPER : FLAME_NO_NAME);
+    print_to(to, "<svg x=\"%.5f%%\" y=\"%zu\" width=\"%.5f%%\" height=\"%d\"%s><title>",
+             whole != 0 ? 100 * (double)box.offset_ns / (double)whole : 0,
+             (picture->levels - 1 - box.level) * ROW_HEIGHT, share, ROW_HEIGHT - 1,
+             weight < whole / LABELLED_BOX ? " class=\"thin\"" : "");
+    print_escaped(to, name);
+    if (*node->stream) {
+        print_to(to, " [");
+        print_escaped(to, text_of(node->stream));
+        print_to(to, "]");
+    }
+    print_to(to, ": %s (%.2f%%)", duration_text(weight).text, share);
+    if (!stands_for_more && node->count == 0)
+        print_to(to, ", still open");
+    else if (!stands_for_more)
+        print_to(to, ", self %s, count %" PRIu64 ", longest %s", duration_text(node->self_ns).text,
+                 node->count, duration_text(node->max_ns).text);
+    print_to(to, "</title><rect width=\"100%%\" height=\"100%%\" rx=\"2\"");
+    print_fill(picture, box.level == 0 ? NULL : node->stream, name.bytes);
+    print_to(to, "/><text x=\"4\" y=\"14\">");
+    print_escaped(to, name);
+    print_to(to, "</text></svg>\n");
+}
+
+static void print_header(const Picture *picture) {
+    FILE *to = picture->to;
+    print_to(to, "<text id=\"title\" x=\"1%%\" y=\"26\">");
+    print_escaped(to, text_of(picture->flame->title));
+    print_to(to, "</text>\n<text id=\"hint\" x=\"99%%\" y=\"26\" text-anchor=\"end\">"
+                 "Click to zoom, / to search, Esc to reset</text>\n<text x=\"1%%\" y=\"48\">");
+    for (size_t i = 0; i < picture->stream_count; i++) {
+        print_to(to, "<tspan");
+        print_fill(picture, picture->streams[i], "");
+        print_to(to, ">&#x25a0;</tspan> ");
+        print_escaped(to, text_of(*picture->streams[i] ? picture->streams[i] : "(no stream)"));
+        print_to(to, "    ");
+    }
+    print_to(to, "</text>\n");
+}
+
+void flame_print_svg(FILE *to, const void *flame) {
+    Picture picture = {.flame = flame, .to = to};
+    lay_out(&picture);
+    size_t boxes_height = picture.levels * ROW_HEIGHT;
+    size_t height = HEADER_HEIGHT + boxes_height + FOOTER_HEIGHT;
+    print_to(to,
+             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"1200\" height=\"%zu\">\n%s"
+             "<rect width=\"100%%\" height=\"100%%\" fill=\"#fcfbf9\"/>\n",
+             height, flame_style);
+    print_header(&picture);
+    print_to(to, "<svg id=\"boxes\" x=\"1%%\" y=\"%d\" width=\"98%%\" height=\"%zu\">\n",
+             HEADER_HEIGHT, boxes_height);
+    for (size_t i = 0; i < picture.boxes.count; i++)
+        print_box(&picture, picture.boxes.items[i]);
+    print_to(to, "</svg>\n<text id=\"status\" x=\"1%%\" y=\"%zu\">%s in spans", height - 14,
+             duration_text(picture.flame->root->total_ns).text);
+    if (picture.too_thin != 0)
+        print_to(to, "; %zu too thin to draw", picture.too_thin);
+    print_to(to, "</text>\n%s</svg>\n", flame_script);
+    heap_free(picture.boxes.items);
+}

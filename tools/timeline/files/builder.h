@@ -1,0 +1,49 @@
+/* Makes a trace from events that come from elsewhere: a JSON file, or other traces. */
+#ifndef TIMELINE_TOOL_BUILDER_H
+#define TIMELINE_TOOL_BUILDER_H
+
+#include "runtime/profiles/numbering.h"
+#include "runtime/trace/cells.h"
+#include "tools/timeline/files/pages.h"
+
+typedef struct TraceBuilder {
+    TimelineTrace *trace; /* its isolates and threads are the caller's to fill */
+    Pages slots;
+    TextNumbering labels; /* of Labels with id 0 */
+    Numbering stream_numbers;
+    ARRAY_OF(TimelineLabel) streams;
+    ARRAY_OF(char) scratch;
+    uint64_t cut_texts, cut_events; /* names and values that were shortened; lost arguments */
+} TraceBuilder;
+
+void builder_start(TraceBuilder *builder);
+
+/* Returns the trace, and frees the rest. */
+TimelineTrace *builder_finish(TraceBuilder *builder);
+
+/* `place` gives the file, function, line and colour, and may be NULL. Once a trace has all the
+ * labels that it can, these return 0, and text must be copied into events. */
+TimelineLabel builder_label(TraceBuilder *builder, TimelineText name, const TimelineSource *place);
+
+/* NO_NUMBER, with the last error set, if there are too many. */
+uint32_t builder_stream(TraceBuilder *builder, TimelineText name);
+
+/* Encodes a record whose labels and stream are this builder's, and returns its slot's index. It is
+ * valid for the record to be TIMED with `recorded` 0 and no lane: then it takes no cell for them. */
+size_t builder_add(TraceBuilder *builder, const TimelineRecord *record);
+
+static inline Slot *builder_slot(const TraceBuilder *builder, size_t index) {
+    return (Slot *)(void *)builder->slots.bytes + index;
+}
+
+static inline size_t builder_slot_count(const TraceBuilder *builder) {
+    return builder->slots.used / sizeof(Slot);
+}
+
+/* Copies a name into a table's `room` bytes. */
+void builder_copy_name(TraceBuilder *builder, char *copy, size_t room, TimelineText name);
+
+/* Says what had to be cut, if anything. */
+void builder_print_cuts(uint64_t cut_texts, uint64_t cut_events, const char *input_name);
+
+#endif

@@ -1,0 +1,24 @@
+#include "tools/timeline/files/pages.h"
+
+#include "runtime/os/os.h"
+#include "tools/timeline/tool.h"
+
+#include <sys/mman.h>
+
+void *pages_reserve(Pages *pages, size_t more) {
+    if (pages->room - pages->used < more) {
+        size_t room = os_page_round(pages->room + pages->room / 2 + more);
+        void *moved = pages->bytes ? mremap(pages->bytes, pages->room, room, MREMAP_MAYMOVE)
+                                   : os_pages_map(room);
+        need(room > pages->room && moved && moved != MAP_FAILED);
+        pages->bytes = moved;
+        pages->room = room;
+    }
+    return pages->bytes + pages->used;
+}
+
+void pages_free(Pages *pages) {
+    if (pages->bytes)
+        os_pages_unmap(pages->bytes, pages->room);
+    *pages = (Pages){0};
+}

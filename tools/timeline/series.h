@@ -1,0 +1,28 @@
+/* Sorts moments into series, each in order of time: an async operation's events, a set's frame
+ * marks, or a thread's begins and ends. */
+#ifndef TIMELINE_TOOL_SERIES_H
+#define TIMELINE_TOOL_SERIES_H
+
+#include "runtime/profiles/numbering.h"
+
+typedef struct Moment {
+    uint64_t time;
+    uint64_t what; /* the caller's own */
+    uint32_t series;
+    uint32_t order; /* in which it was added; it breaks ties */
+} Moment;
+
+/* Zeroed, it is empty. */
+typedef struct Series {
+    Numbering scopes, numbers;
+    ARRAY_OF(Moment) moments;
+} Series;
+
+/* Moments with the same `scope` and `id` form a series. */
+void series_add(Series *series, uint64_t scope, uint64_t id, uint64_t time, uint64_t what);
+
+/* Visits each series, then frees them all. */
+typedef void (*SeriesFn)(const Moment *moments, size_t count, void *context);
+void series_consume(Series *series, SeriesFn visit, void *context);
+
+#endif

@@ -1,0 +1,87 @@
+/* What the commands that read files share, beyond command.h. */
+#ifndef TIMELINE_TOOL_TOOL_H
+#define TIMELINE_TOOL_TOOL_H
+
+#include "runtime/base/heap.h"
+#include "runtime/base/hints.h"
+#include "runtime/profiles/numbering.h"
+#include "tools/timeline/command.h"
+
+#include <string.h>
+
+extern const Command report_command, flame_command, diff_command, convert_command;
+
+/* ---- Memory. Unlike the library, the program simply ends when there is none. ---- */
+
+_Noreturn void exit_for_lack_of_memory(void);
+
+static inline void need(bool allocated) {
+    if (UNLIKELY(!allocated))
+        exit_for_lack_of_memory();
+}
+
+static inline uint32_t need_number(uint32_t number) {
+    need(number != NO_NUMBER);
+    return number;
+}
+
+#define PUSH(array, ...) need(ARRAY_PUSH(array, __VA_ARGS__))
+
+/* Adds zeroed items until there is one at `index`, and gives its address. */
+#define ITEM_AT(array, index)                                                                      \
+    ((array).count <= (index) ? array_extend(&(array).items, &(array).count, &(array).room,        \
+                                             (size_t)(index) + 1, sizeof *(array).items)           \
+                              : (void)0,                                                           \
+     &(array).items[index])
+
+void array_extend(void *items, size_t *count, size_t *room, size_t new_count, size_t item_size);
+
+#define SORT(array, compare)                                                                       \
+    ((array).count > 1 ? qsort((array).items, (array).count, sizeof *(array).items, compare)       \
+                       : (void)0)
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* ---- Text ---- */
+
+static inline TimelineText text_of(const char *string) {
+    return (TimelineText){string, (uint32_t)strlen(string), false};
+}
+
+static inline bool text_is(TimelineText text, const char *string) {
+    return text.length == strlen(string) && memcmp(text.bytes, string, text.length) == 0;
+}
+
+static inline bool text_starts_with(TimelineText text, const char *prefix) {
+    return text.length >= strlen(prefix) && memcmp(text.bytes, prefix, strlen(prefix)) == 0;
+}
+
+static inline bool string_ends_with(const char *string, const char *suffix) {
+    size_t length = strlen(string);
+    return length >= strlen(suffix) && strcmp(string + length - strlen(suffix), suffix) == 0;
+}
+
+static inline const char *plural(uint64_t count) {
+    return count == 1 ? "" : "s";
+}
+
+/* ---- The terminal ---- */
+
+typedef enum Style {
+    STYLE_PLAIN,
+    STYLE_HEADING,
+    STYLE_FAINT,
+    STYLE_BAD,
+    STYLE_GOOD
+} Style;
+
+/* What to print on standard output for a style: "" unless it is a terminal that wants colour. */
+const char *style(Style which);
+
+/* fprintf, for a file whose errors are checked once, when it is finished. */
+void print_to(FILE *to, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* A TimelineWriteFn whose context is a FILE. */
+bool write_to_file(const char *bytes, size_t length, void *file);
+
+#endif
