@@ -58,7 +58,8 @@ static inline const TreeNode *tree_node_of(const TimelineProfileNode *shown) {
 }
 
 /* Unlike node->name, it goes on past a NUL. */
-static inline TimelineText tree_name_of(const TimelineProfile *profile, const TimelineProfileNode *node) {
+static inline TimelineText tree_name_of(const TimelineProfile *profile,
+                                        const TimelineProfileNode *node) {
     return tree_text(profile, profile->sites.items[tree_node_of(node)->site].name);
 }
 

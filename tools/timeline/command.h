@@ -15,7 +15,9 @@ typedef enum ExitStatus {
 
 /* ---- Declaring a command; main.c has the table of them ---- */
 
-enum { COMMAND_MAX_OPTIONS = 16 };
+enum {
+    COMMAND_MAX_OPTIONS = 16
+};
 
 typedef struct Option {
     const char *name;  /* without its dashes */

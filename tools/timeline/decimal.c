@@ -2,7 +2,9 @@
 
 #include "runtime/base/hints.h"
 
-enum { MAX_EXPONENT = 100000 };
+enum {
+    MAX_EXPONENT = 100000
+};
 
 static bool is_digit(const char *at, const char *end) {
     return at != end && *at >= '0' && *at <= '9';

@@ -55,7 +55,8 @@ json_t *json_of_text(TimelineText text) {
     size_t used = 0;
     for (size_t at = 0; at < text.length;) {
         const char *next = text.bytes + at;
-        size_t size = (unsigned char)*next < 0x80 ? 1 : utf8_character_length(next, text.length - at);
+        size_t size =
+            (unsigned char)*next < 0x80 ? 1 : utf8_character_length(next, text.length - at);
         size_t written = size != 0 ? size : sizeof replacement - 1;
         memcpy(valid + used, size != 0 ? next : replacement, written);
         used += written;

@@ -14,18 +14,18 @@ static const Command *const commands[] = {
 
 static void print_overview(FILE *to) {
     print_to(to, "Usage: timeline COMMAND [OPTIONS] ...\n\n"
-          "Answers questions about traces: .timeline and crash files, and Chrome JSON from\n"
-          "any tool, gzipped or not. As a file, \"-\" is standard input.\n\nCommands:\n");
+                 "Answers questions about traces: .timeline and crash files, and Chrome JSON from\n"
+                 "any tool, gzipped or not. As a file, \"-\" is standard input.\n\nCommands:\n");
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         print_to(to, "  %-9s%s\n", commands[i]->name, commands[i]->summary);
     print_to(to, "\nOptions:\n"
-          "  -h, --help     show this help; after a command, that command's\n"
-          "  -V, --version  show the version\n\n"
-          "Examples:\n"
-          "  timeline report run.timeline\n"
-          "  timeline flame run.timeline -o run.svg\n"
-          "  timeline diff before.json after.json --fail-over 10%%\n"
-          "  timeline convert client.timeline server.timeline -o both.pftrace\n");
+                 "  -h, --help     show this help; after a command, that command's\n"
+                 "  -V, --version  show the version\n\n"
+                 "Examples:\n"
+                 "  timeline report run.timeline\n"
+                 "  timeline flame run.timeline -o run.svg\n"
+                 "  timeline diff before.json after.json --fail-over 10%%\n"
+                 "  timeline convert client.timeline server.timeline -o both.pftrace\n");
 }
 
 static bool is_either(const char *word, const char *one, const char *other) {

@@ -57,9 +57,9 @@ static GetoptTables getopt_tables_for(const Command *command) {
     char *letter = tables.letters + strlen(tables.letters);
     for (size_t i = 0; i < count_options(command); i++) {
         const Option *option = &command->options[i];
-        tables.names[i + 1] = (struct option){
-            option->name, option->value ? required_argument : no_argument, NULL,
-            option->letter ? option->letter : FIRST_OPTION_CODE + (int)i};
+        tables.names[i + 1] =
+            (struct option){option->name, option->value ? required_argument : no_argument, NULL,
+                            option->letter ? option->letter : FIRST_OPTION_CODE + (int)i};
         if (option->letter)
             *letter++ = option->letter;
         if (option->letter && option->value)

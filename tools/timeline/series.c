@@ -28,8 +28,7 @@ static void sort_by_time(Moment *moments, size_t count) {
 }
 
 void series_consume(Series *series, SeriesFn visit, void *context) {
-    heap_free(series->scopes.keys);
-    heap_free(series->numbers.keys);
+
     /* A counting sort: next[i] moves from the start of series i to its end. */
     size_t count = series->moments.count;
     uint32_t *next = heap_allocate_zeroed((size_t)series->numbers.count + 1, sizeof *next);
@@ -41,12 +40,19 @@ void series_consume(Series *series, SeriesFn visit, void *context) {
         next[i] += next[i - 1];
     for (size_t i = 0; i < count; i++)
         sorted[next[series->moments.items[i].series]++] = series->moments.items[i];
-    heap_free(series->moments.items);
-    for (size_t i = 0, first = 0; i < series->numbers.count; first = next[i++]) {
+    size_t series_count = series->numbers.count;
+    series_free(series);
+    for (size_t i = 0, first = 0; i < series_count; first = next[i++]) {
         sort_by_time(sorted + first, next[i] - first);
         visit(sorted + first, next[i] - first, context);
     }
     heap_free(next);
     heap_free(sorted);
+}
+
+void series_free(Series *series) {
+    heap_free(series->scopes.keys);
+    heap_free(series->numbers.keys);
+    heap_free(series->moments.items);
     *series = (Series){0};
 }

@@ -25,4 +25,6 @@ void series_add(Series *series, uint64_t scope, uint64_t id, uint64_t time, uint
 typedef void (*SeriesFn)(const Moment *moments, size_t count, void *context);
 void series_consume(Series *series, SeriesFn visit, void *context);
 
+void series_free(Series *series);
+
 #endif

@@ -7,7 +7,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { PROGRESS_INTERVAL_NS = 200000000 };
+enum {
+    PROGRESS_INTERVAL_NS = 200000000
+};
 
 static bool progress_is_shown;
 static uint64_t progress_due;

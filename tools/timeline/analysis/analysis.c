@@ -30,21 +30,21 @@ const SiteFacts *analysis_site(Analysis *analysis, const Slot *slot, uint32_t *s
     return facts;
 }
 
-static inline Row *find_row(Analysis *analysis, uint32_t site, bool async) {
-    uint32_t *number = &analysis->sites.items[site].rows[async];
+static inline Row *find_row(Analysis *analysis, uint32_t site, RowKind kind) {
+    uint32_t *number = &analysis->sites.items[site].rows[kind];
     if (UNLIKELY(*number == 0)) {
         ProfileSite texts = analysis->profile->sites.items[site];
         PUSH(analysis->rows, (Row){.name = tree_text(analysis->profile, texts.name),
                                    .stream = tree_text(analysis->profile, texts.stream),
-                                   .async = async});
+                                   .kind = kind});
         *number = (uint32_t)analysis->rows.count;
     }
     return &analysis->rows.items[*number - 1];
 }
 
-void analysis_count(Analysis *analysis, uint32_t site, bool async, uint64_t total_ns,
+void analysis_count(Analysis *analysis, uint32_t site, RowKind kind, uint64_t total_ns,
                     uint64_t self_ns, uint32_t flags) {
-    Row *row = find_row(analysis, site, async);
+    Row *row = find_row(analysis, site, kind);
     row->count++;
     row->total_ns += total_ns;
     row->self_ns += self_ns;
@@ -55,8 +55,8 @@ void analysis_count(Analysis *analysis, uint32_t site, bool async, uint64_t tota
         PUSH(row->durations, total_ns);
 }
 
-void analysis_count_open(Analysis *analysis, uint32_t site, bool async, const Slot *slot) {
-    find_row(analysis, site, async)->unfinished++;
+void analysis_count_open(Analysis *analysis, uint32_t site, RowKind kind, const Slot *slot) {
+    find_row(analysis, site, kind)->unfinished++;
     PUSH(analysis->open, (Highlight){slot, slot->start, analysis->end - slot->start});
 }
 
@@ -105,7 +105,7 @@ static bool enter_span(SpanVisitor *self, NestedSpan *span) {
     if (facts->name_is_taken) {
         span->marks |= MARK_BELOW_NAME | MARK_COUNTED;
         if (unfinished)
-            analysis_count_open(analysis, span->site, false, span->slot);
+            analysis_count_open(analysis, span->site, ROW_SPAN, span->slot);
         else if (facts->role & ~span->marks)
             span->marks |= MARK_OUTERMOST | facts->role;
     }
@@ -121,7 +121,7 @@ static bool leave_span(SpanVisitor *self, const NestedSpan *span) {
     uint64_t total = nested_span_total_ns(span);
     uint64_t own = nested_span_self_ns(span);
     if (span->marks & MARK_COUNTED)
-        analysis_count(analysis, span->site, false, total, own, slot_flags(span->slot));
+        analysis_count(analysis, span->site, ROW_SPAN, total, own, slot_flags(span->slot));
     if (span->marks & MARK_IN_TREE)
         tree_count(analysis->profile, span->node, 1, total, own, total);
     if (span->marks & MARK_OUTERMOST) {
@@ -175,7 +175,7 @@ static void settle_times(Analysis *analysis) {
 static int compare_rows(const void *left, const void *right) {
     const Row *a = left;
     const Row *b = right;
-    int order = COMPARE(a->async, b->async);
+    int order = COMPARE(a->kind, b->kind);
     if (order == 0)
         order = COMPARE(b->rank, a->rank);
     if (order == 0)

@@ -4,8 +4,8 @@
 
 #include "runtime/profiles/sources.h"
 #include "tools/timeline/analysis/filter.h"
-#include "tools/timeline/analysis/row.h"
 #include "tools/timeline/analysis/roles.h"
+#include "tools/timeline/analysis/row.h"
 #include "tools/timeline/files/input.h"
 
 /* One span, operation or frame that is worth showing. */
@@ -16,7 +16,9 @@ typedef struct Highlight {
 
 typedef ARRAY_OF(Highlight) Highlights;
 
-enum { WORST_COUNT = 5 };
+enum {
+    WORST_COUNT = 5
+};
 
 typedef struct Activity {
     uint64_t count, total_ns;
@@ -40,7 +42,7 @@ typedef struct IsolateExtent {
 typedef struct SiteFacts {
     bool is_known, stream_is_taken, name_is_taken;
     Role role;
-    uint32_t rows[2]; /* for spans and async operations: an index plus one */
+    uint32_t rows[ROW_KINDS]; /* each an index plus one */
 } SiteFacts;
 
 typedef struct Analysis {
@@ -57,8 +59,8 @@ typedef struct Analysis {
     uint64_t from, to;    /* of the part that is looked at */
     uint64_t overwritten, dropped;
     TimelineProfile *profile;
-    ARRAY_OF(Row) rows; /* spans, then async operations; the greatest first */
-    Activity collections, compiles; /* outermost ones only */
+    ARRAY_OF(Row) rows;              /* by kind, and then the greatest first */
+    Activity collections, compiles;  /* outermost ones only */
     uint64_t collecting_isolates_ns; /* the time that their events cover, added up */
     ARRAY_OF(FrameSet) frame_sets;
     Highlights open; /* in order of start; a duration runs to the trace's end */
@@ -74,7 +76,8 @@ bool analysis_run(Analysis *analysis, const char *path);
 void analysis_free(Analysis *analysis);
 
 static inline bool analysis_has_losses(const Analysis *analysis) {
-    return analysis->overwritten != 0 || analysis->dropped != 0 || analysis->input.unreadable_events != 0 || analysis->input.trace->was_cut;
+    return analysis->overwritten != 0 || analysis->dropped != 0 ||
+           analysis->input.unreadable_events != 0 || analysis->input.trace->was_cut;
 }
 
 /* For output that has no place to show them. */
@@ -91,9 +94,9 @@ TimelineText record_detail(const TimelineRecord *record);
 /* Valid until the next call. */
 const SiteFacts *analysis_site(Analysis *analysis, const Slot *slot, uint32_t *site);
 
-void analysis_count(Analysis *analysis, uint32_t site, bool async, uint64_t total_ns,
+void analysis_count(Analysis *analysis, uint32_t site, RowKind kind, uint64_t total_ns,
                     uint64_t self_ns, uint32_t flags);
-void analysis_count_open(Analysis *analysis, uint32_t site, bool async, const Slot *slot);
+void analysis_count_open(Analysis *analysis, uint32_t site, RowKind kind, const Slot *slot);
 void activity_add(Activity *activity, Highlight highlight);
 
 #endif

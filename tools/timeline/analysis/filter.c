@@ -48,7 +48,9 @@ static bool takes_thread(const Filter *filter, const TimelineTrace *trace, uint3
     if (!filter->thread)
         return true;
     const ThreadName *thread = trace_find_thread(trace, id);
-    return id_matches(filter->thread, thread_shown_id(trace, id)) ||
+    /* An imported thread may have been renumbered, and has the file's tid as its OS id. */
+    return id_matches(filter->thread, id) ||
+           (thread && trace->process.pid == 0 && id_matches(filter->thread, thread->os_id)) ||
            (thread && name_matches(filter->thread, thread->name));
 }
 
@@ -104,9 +106,4 @@ void filter_note_unknown_streams(const Filter *filter, const TimelineTrace *trac
         if (!known)
             note("%s has no stream \"%.*s\"", input_name, (int)item.length, item.bytes);
     }
-}
-
-uint32_t thread_shown_id(const TimelineTrace *trace, uint32_t id) {
-    const ThreadName *thread = trace_find_thread(trace, id);
-    return thread ? thread->os_id : id;
 }

@@ -44,7 +44,4 @@ bool filter_takes_name(const Filter *filter, const char *name);
 /* Whether two comma-separated lists share an item, ignoring case and spaces around items. */
 bool lists_overlap(const char *list, const char *other);
 
-/* The number by which users know a thread. */
-uint32_t thread_shown_id(const TimelineTrace *trace, uint32_t id);
-
 #endif

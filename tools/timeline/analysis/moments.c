@@ -38,7 +38,7 @@ static void end_operation(Pairing *pairing, uint64_t end) {
         operation[-1].inside_ns += total;
     uint32_t site;
     if (is_taken(analysis, operation->slot, &site))
-        analysis_count(analysis, site, true, total, nested_span_self_ns(operation), 0);
+        analysis_count(analysis, site, ROW_ASYNC, total, nested_span_self_ns(operation), 0);
 }
 
 static void pair_operations(const Moment *moments, size_t count, void *context) {
@@ -53,7 +53,7 @@ static void pair_operations(const Moment *moments, size_t count, void *context) 
     for (uint32_t site; pairing->open.count != 0;) {
         const Slot *slot = pairing->open.items[--pairing->open.count].slot;
         if (slot->start <= pairing->analysis->to && is_taken(pairing->analysis, slot, &site))
-            analysis_count_open(pairing->analysis, site, true, slot);
+            analysis_count_open(pairing->analysis, site, ROW_ASYNC, slot);
     }
 }
 
@@ -70,12 +70,14 @@ static void measure_frames(const Moment *marks, size_t count, void *context) {
     FrameSet set = {.first_mark = slot_of(marks)};
     ARRAY_OF(uint64_t) durations = {0};
     for (size_t i = 1; i < count; i++) {
-        Highlight frame = {slot_of(&marks[i]), marks[i - 1].time, marks[i].time - marks[i - 1].time};
+        Highlight frame = {slot_of(&marks[i - 1]), marks[i - 1].time,
+                           marks[i].time - marks[i - 1].time};
         uint32_t site;
         if (marks[i].time < analysis->from || frame.start > analysis->to ||
             !is_taken(analysis, frame.slot, &site))
             continue;
         PUSH(durations, frame.duration);
+        analysis_count(analysis, site, ROW_FRAME, frame.duration, frame.duration, 0);
         if (frame.duration > analysis->frame_budget_ns)
             activity_add(&set.slow, frame);
     }

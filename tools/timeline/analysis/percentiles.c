@@ -2,7 +2,9 @@
 
 #include "tools/timeline/tool.h"
 
-enum { DIGIT_BITS = 8 };
+enum {
+    DIGIT_BITS = 8
+};
 
 /* The value that would be at `rank` if they were sorted. Each round counts the values by the
  * leading digit of their range, and goes on with those that have the right one. */

@@ -5,6 +5,11 @@
 static const char *const measure_names[] = {"total",  "self", "count", "mean",
                                             "median", "p99",  "max"};
 
+const char *row_kind_name(RowKind kind) {
+    static const char *const names[] = {"span", "async", "frame"};
+    return names[kind];
+}
+
 const char *measure_name(Measure measure) {
     return measure_names[measure];
 }
@@ -42,6 +47,5 @@ int row_compare_names(const Row *a, const Row *b) {
     int order = compare_texts(a->name, b->name);
     if (order == 0)
         order = compare_texts(a->stream, b->stream);
-    return order != 0 ? order : COMPARE(a->async, b->async);
+    return order != 0 ? order : COMPARE(a->kind, b->kind);
 }
-

@@ -1,4 +1,4 @@
-/* The figures for all the spans, or all the async operations, of one stream and name. */
+/* The figures for all the spans, async operations or frames of one stream and name. */
 #ifndef TIMELINE_TOOL_ROW_H
 #define TIMELINE_TOOL_ROW_H
 
@@ -6,9 +6,16 @@
 #include "tools/timeline/analysis/percentiles.h"
 #include "tools/timeline/command.h"
 
+typedef enum RowKind {
+    ROW_SPAN,
+    ROW_ASYNC,
+    ROW_FRAME,
+    ROW_KINDS
+} RowKind;
+
 typedef struct Row {
     TimelineText name, stream;
-    bool async;
+    RowKind kind;
     uint64_t count, total_ns, self_ns, max_ns; /* of the finished ones */
     uint64_t unfinished, unwound, suspended;
     Percentiles percentiles;
@@ -28,6 +35,7 @@ typedef enum Measure {
 
 #define MEASURE_NAMES "total, self, count, mean, median, p99 or max"
 
+const char *row_kind_name(RowKind kind);
 const char *measure_name(Measure measure);
 uint64_t row_measure(const Row *row, Measure measure);
 

@@ -68,7 +68,8 @@ const Command convert_command = {
     .min_operands = 1,
     .max_operands = SIZE_MAX,
     .options = {{"output", 'o', "OUT", "the file to write; - is standard output"},
-                {"format", 0, "FORMAT", "json, json.gz, pftrace or timeline, whatever the\nextension"},
+                {"format", 0, "FORMAT",
+                 "json, json.gz, pftrace or timeline, whatever the\nextension"},
                 {"pretty", 0, NULL, "indent JSON"}},
     .run = run_convert,
 };

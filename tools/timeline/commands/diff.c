@@ -1,9 +1,9 @@
 #include "runtime/profiles/print.h"
 #include "tools/timeline/analysis/analysis.h"
+#include "tools/timeline/commands/table.h"
 #include "tools/timeline/decimal.h"
 #include "tools/timeline/files/output.h"
 #include "tools/timeline/json_output.h"
-#include "tools/timeline/commands/table.h"
 #include "tools/timeline/tool.h"
 
 #include <inttypes.h>
@@ -11,7 +11,7 @@
 
 enum {
     MOST_NOISE_NS = 1000000, /* and at most a hundredth of the old trace's time in spans */
-    PERCENT_DIGITS = 4 /* a limit is kept in millionths */
+    PERCENT_DIGITS = 4       /* a limit is kept in millionths */
 };
 
 typedef enum Verdict {
@@ -103,7 +103,7 @@ static void compare_traces(Diff *diff) {
 static uint64_t time_in_spans(const Analysis *analysis) {
     uint64_t sum = 0;
     for (size_t i = 0; i < analysis->rows.count; i++)
-        sum += analysis->rows.items[i].async ? 0 : analysis->rows.items[i].self_ns;
+        sum += analysis->rows.items[i].kind != ROW_SPAN ? 0 : analysis->rows.items[i].self_ns;
     return sum;
 }
 
@@ -124,21 +124,28 @@ static void print_change(const Diff *diff, const Change *change) {
     bool grew = change->after > change->before;
     char size[32];
     char percent[32];
-    (void)snprintf(size, sizeof size, "%s%s", change->size == 0 ? "" : grew ? "+" : "-",
+    (void)snprintf(size, sizeof size, "%s%s",
+                   change->size == 0 ? ""
+                   : grew            ? "+"
+                                     : "-",
                    measure_text(diff, change->size).text);
     if (change->before != 0 && change->new->count != 0)
         (void)snprintf(percent, sizeof percent, "%+.1f%%",
                        percent_change(change->before, change->after));
     else
         (void)snprintf(percent, sizeof percent, "%s",
-                       change->old->count == 0 ? "new" : change->new->count == 0 ? "gone" : "");
+                       change->old->count == 0   ? "new"
+                       : change->new->count == 0 ? "gone"
+                                                 : "");
     Style colour = change->size == 0 ? STYLE_PLAIN : grew ? STYLE_BAD : STYLE_GOOD;
     printf("%c%s%10s %9s%s %9s %9s %9" PRIu64 " %9" PRIu64 "  ",
            change->verdict == VERDICT_OVER ? '!' : ' ', style(colour), size, percent,
            style(STYLE_PLAIN), measure_text(diff, change->before).text,
            measure_text(diff, change->after).text, change->old->count, change->new->count);
     print_name_and_stream(change->named->name, change->named->stream);
-    printf("%s\n", change->named->async ? " (async)" : "");
+    if (change->named->kind != ROW_SPAN)
+        printf(" (%s)", row_kind_name(change->named->kind));
+    printf("\n");
 }
 
 static void print_as_text(const Diff *diff, uint64_t rows) {
@@ -170,7 +177,8 @@ static json_t *json_of_side(const Row *row, uint64_t value) {
 static void print_as_json(const Diff *diff, uint64_t rows) {
     JsonOutput output = {0};
     json_output_member(&output, "measure", json_string(measure_name(diff->measure)));
-    json_output_member(&output, "over_limit", json_integer(json_count(diff->verdicts[VERDICT_OVER])));
+    json_output_member(&output, "over_limit",
+                       json_integer(json_count(diff->verdicts[VERDICT_OVER])));
     json_output_list(&output, "changes");
     for (size_t i = 0; i < diff->changes.count; i++) {
         const Change *change = &diff->changes.items[i];
@@ -179,14 +187,15 @@ static void print_as_json(const Diff *diff, uint64_t rows) {
         json_t *percent = change->before != 0
                               ? json_real(percent_change(change->before, change->after))
                               : json_null();
-        json_output_item(
-            &output,
-            json_pack("{so so sb sI so sb so so}", "name", json_of_text(change->named->name),
-                      "stream", json_of_text(change->named->stream), "async", change->named->async,
-                      "change", json_count(change->after) - json_count(change->before), "percent",
-                      percent, "over_limit", change->verdict == VERDICT_OVER, "old",
-                      json_of_side(change->old, change->before), "new",
-                      json_of_side(change->new, change->after)));
+        json_output_item(&output, json_pack("{so so ss sI so sb so so}", "name",
+                                            json_of_text(change->named->name), "stream",
+                                            json_of_text(change->named->stream), "kind",
+                                            row_kind_name(change->named->kind), "change",
+                                            json_count(change->after) - json_count(change->before),
+                                            "percent", percent, "over_limit",
+                                            change->verdict == VERDICT_OVER, "old",
+                                            json_of_side(change->old, change->before), "new",
+                                            json_of_side(change->new, change->after)));
     }
     json_output_end(&output);
 }
@@ -291,10 +300,9 @@ const Command diff_command = {
     .name = "diff",
     .summary = "say what changed between two traces",
     .operands = "OLD NEW",
-    .description =
-        "Compares the spans of each stream and name, and lists the changes, largest\n"
-        "first. With --fail-over, the exit status is 1 if any span grew by more than\n"
-        "that, and 2 if the traces cannot show that none did.\n",
+    .description = "Compares the spans of each stream and name, and lists the changes, largest\n"
+                   "first. With --fail-over, the exit status is 1 if any span grew by more than\n"
+                   "that, and 2 if the traces cannot show that none did.\n",
     .examples = "timeline diff before.timeline after.timeline\n"
                 "timeline diff main.json branch.json --fail-over 10%\n"
                 "timeline diff main.json branch.json --stream GC --by p99 --fail-over 25%\n",

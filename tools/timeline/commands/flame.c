@@ -7,7 +7,9 @@
 #include <unistd.h>
 
 /* Each line repeats its whole stack, so the output grows with the square of the depth. */
-enum { MAX_FOLDED_DEPTH = 1000 };
+enum {
+    MAX_FOLDED_DEPTH = 1000
+};
 
 static void print_folded_name(FILE *to, TimelineText name) {
     if (name.length == 0)
@@ -55,7 +57,9 @@ static ExitStatus draw(Analysis *analysis, const Arguments *arguments) {
     const char *slash = strrchr(analysis->input.name, '/');
     const char *title = option_value(arguments, "title");
     Flame flame = {analysis->profile, timeline_profile_root(analysis->profile),
-                   title ? title : slash ? slash + 1 : analysis->input.name};
+                   title   ? title
+                   : slash ? slash + 1
+                           : analysis->input.name};
     if (flame.root->total_ns == 0)
         note("no finished span in %s %s", analysis->input.name,
              filter_is_set(&analysis->filter) ? "passes the filters" : "takes any time");
@@ -84,7 +88,8 @@ const Command flame_command = {
     .min_operands = 1,
     .max_operands = 1,
     .options = {{"output", 'o', "OUT", "the file to write, in place of standard output"},
-                {"folded", 0, NULL, "write folded stacks; an OUT that ends in .folded\nor .txt implies it"},
+                {"folded", 0, NULL,
+                 "write folded stacks; an OUT that ends in .folded\nor .txt implies it"},
                 {"title", 0, "TEXT", "the heading, in place of the file's name"},
                 FILTER_OPTIONS},
     .run = run_flame,

@@ -1,7 +1,7 @@
 #include "tools/timeline/commands/report.h"
 
-#include "tools/timeline/files/output.h"
 #include "tools/timeline/commands/table.h"
+#include "tools/timeline/files/output.h"
 #include "tools/timeline/tool.h"
 
 enum {
@@ -15,12 +15,11 @@ static ExitStatus run_report(const Arguments *arguments) {
                          .sort_by = MEASURE_SELF};
     analysis.wants_percentiles = as_json || !analysis.wants_tree;
     uint64_t rows = 0;
-    bool ok = filter_read(&analysis.filter, arguments) &&
-              option_duration(arguments, "frame-budget", &analysis.frame_budget_ns) &&
-              option_rows(arguments, &rows) &&
-              option_measure(arguments, "sort", &analysis.sort_by) &&
-              output_spares_inputs("-", arguments) &&
-              analysis_run(&analysis, arguments->operands[0]);
+    bool ok =
+        filter_read(&analysis.filter, arguments) &&
+        option_duration(arguments, "frame-budget", &analysis.frame_budget_ns) &&
+        option_rows(arguments, &rows) && option_measure(arguments, "sort", &analysis.sort_by) &&
+        output_spares_inputs("-", arguments) && analysis_run(&analysis, arguments->operands[0]);
     if (ok && analysis.rows.count == 0 && filter_is_set(&analysis.filter))
         note("no span in %s passes the filters", analysis.input.name);
     if (ok)
@@ -47,6 +46,7 @@ const Command report_command = {
     .options = {{"tree", 0, NULL, "show the call tree in place of the table"},
                 {"sort", 0, "MEASURE", MEASURE_NAMES ";\nthe default is self"},
                 {"frame-budget", 0, "TIME", "a longer frame is slow; the default is 16.7ms"},
-                TABLE_OPTIONS, FILTER_OPTIONS},
+                TABLE_OPTIONS,
+                FILTER_OPTIONS},
     .run = run_report,
 };

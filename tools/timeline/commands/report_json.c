@@ -7,8 +7,7 @@ static json_t *json_of_highlight(const Analysis *analysis, Highlight highlight) 
     return json_pack("{so so so sb sI sI sI sI}", "name", json_of_text(record->name), "stream",
                      json_of_text(record->stream), "detail", json_of_text(record_detail(record)),
                      "async", record->kind == TIMELINE_KIND_ASYNC_BEGIN, "isolate",
-                     json_count(record->isolate), "thread",
-                     json_count(thread_shown_id(analysis->input.trace, record->thread)), "start_ns",
+                     json_count(record->isolate), "thread", json_count(record->thread), "start_ns",
                      json_count(highlight.start - analysis->origin), "duration_ns",
                      json_count(highlight.duration));
 }
@@ -46,8 +45,8 @@ static json_t *json_of_isolate(const TimelineIsolateInfo *isolate) {
 }
 
 static json_t *json_of_row(const Row *row) {
-    return json_pack("{so so sb sI sI sI sI sI sI sI sI sI}", "name", json_of_text(row->name),
-                     "stream", json_of_text(row->stream), "async", row->async, "count",
+    return json_pack("{so so ss sI sI sI sI sI sI sI sI sI}", "name", json_of_text(row->name),
+                     "stream", json_of_text(row->stream), "kind", row_kind_name(row->kind), "count",
                      json_count(row->count), "total_ns", json_count(row->total_ns), "self_ns",
                      json_count(row->self_ns), "median_ns", json_count(row->percentiles.median),
                      "p99_ns", json_count(row->percentiles.p99), "max_ns", json_count(row->max_ns),
@@ -61,22 +60,21 @@ static void print_tree(JsonOutput *output, TimelineProfile *profile) {
     size_t depth = 0;
     for (const TimelineProfileNode *node = timeline_profile_root(profile)->first_child; node;
          node = tree_next(node, &depth)) {
-        json_output_item(output,
-                         json_pack("{sI so so sI sI sI sI}", "depth", json_count(depth), "name",
-                                   json_of_text(tree_name_of(profile, node)), "stream",
-                                   json_of_text(text_of(node->stream)), "count",
-                                   json_count(node->count), "total_ns", json_count(node->total_ns),
-                                   "self_ns", json_count(node->self_ns), "max_ns",
-                                   json_count(node->max_ns)));
+        json_output_item(
+            output, json_pack("{sI so so sI sI sI sI}", "depth", json_count(depth), "name",
+                              json_of_text(tree_name_of(profile, node)), "stream",
+                              json_of_text(text_of(node->stream)), "count", json_count(node->count),
+                              "total_ns", json_count(node->total_ns), "self_ns",
+                              json_count(node->self_ns), "max_ns", json_count(node->max_ns)));
     }
 }
 
 static void print_spans(JsonOutput *output, const Analysis *analysis, uint64_t limit) {
     json_output_list(output, "spans");
-    uint64_t printed[2] = {0, 0};
+    uint64_t printed[ROW_KINDS] = {0};
     for (size_t i = 0; i < analysis->rows.count; i++) {
         const Row *row = &analysis->rows.items[i];
-        if (row->count != 0 && printed[row->async]++ < limit)
+        if (row->count != 0 && printed[row->kind]++ < limit)
             json_output_item(output, json_of_row(row));
     }
 }

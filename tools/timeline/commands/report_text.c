@@ -6,7 +6,9 @@
 
 #include <inttypes.h>
 
-enum { MAX_DETAIL_BYTES = 100 };
+enum {
+    MAX_DETAIL_BYTES = 100
+};
 
 static void print_string(const char *string) {
     print_text(stdout, string, strlen(string));
@@ -38,7 +40,7 @@ static void print_place(const Analysis *analysis, const TimelineRecord *record) 
         printf("  on ");
         print_text(stdout, lane.bytes, lane.length);
     } else if (trace->threads.count > 1) {
-        printf("  on thread %" PRIu32, thread_shown_id(trace, record->thread));
+        printf("  on thread %" PRIu32, record->thread);
     }
     printf("%s", style(STYLE_PLAIN));
 }
@@ -112,7 +114,9 @@ static void print_frames(const Analysis *analysis, uint64_t limit) {
 }
 
 static void print_open(const Analysis *analysis) {
-    enum { SHOWN_AT_EACH_END = 5 };
+    enum {
+        SHOWN_AT_EACH_END = 5
+    };
     size_t count = analysis->open.count;
     if (count == 0)
         return;
@@ -157,15 +161,15 @@ static void print_losses(const Analysis *analysis, uint64_t limit) {
     print_rest_count(count, limit);
 }
 
-static void print_table(const Analysis *analysis, bool async, uint64_t limit) {
+static void print_table(const Analysis *analysis, RowKind kind, uint64_t limit) {
     uint64_t count = 0;
     for (size_t i = 0; i < analysis->rows.count; i++) {
         const Row *row = &analysis->rows.items[i];
-        if (row->async != async || row->count == 0 || count++ >= limit)
+        if (row->kind != kind || row->count == 0 || count++ >= limit)
             continue;
         if (count == 1) {
             print_heading("     count     total      self    median       p99   longest  ");
-            printf("%s%s%s\n", style(STYLE_HEADING), async ? "async operation" : "span",
+            printf("%s%s%s\n", style(STYLE_HEADING), kind == ROW_ASYNC ? "async operation" : "span",
                    style(STYLE_PLAIN));
         }
         printf("%10" PRIu64 " %9s %9s %9s %9s %9s  ", row->count, duration_text(row->total_ns).text,
@@ -188,7 +192,7 @@ void report_print_text(const Analysis *analysis, uint64_t limit) {
         /* main reports a failure to write. */
         timeline_profile_print(analysis->profile, NULL, write_to_file, stdout);
     } else {
-        print_table(analysis, false, limit);
-        print_table(analysis, true, limit);
+        print_table(analysis, ROW_SPAN, limit);
+        print_table(analysis, ROW_ASYNC, limit);
     }
 }

@@ -5,7 +5,9 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-enum { ROWS_ON_A_TERMINAL = 30 };
+enum {
+    ROWS_ON_A_TERMINAL = 30
+};
 
 bool option_rows(const Arguments *arguments, uint64_t *rows) {
     *rows = !option_value(arguments, "json") && isatty(STDOUT_FILENO) ? ROWS_ON_A_TERMINAL : 0;

@@ -43,6 +43,13 @@ TimelineLabel builder_label(TraceBuilder *builder, TimelineText name, const Time
     return need_number(text_numbering_add(&builder->labels, builder->scratch.items, size)) + 1;
 }
 
+TimelineText builder_text(const TraceBuilder *builder, TimelineLabel label) {
+    if (label == 0)
+        return text_of("");
+    const Label *stored = (const void *)builder->labels.texts.items[label - 1].bytes;
+    return (TimelineText){stored->text, stored->name_length, false};
+}
+
 uint32_t builder_stream(TraceBuilder *builder, TimelineText name) {
     TimelineLabel label = builder_label(builder, name, NULL);
     uint32_t stream = need_number(numbering_add(&builder->stream_numbers, label, 0));
@@ -78,9 +85,9 @@ static void add_field(TraceBuilder *builder, Cells *cells, const TimelineField *
         cells_add_value(cells, field->label, field->value);
 }
 
-size_t builder_add(TraceBuilder *builder, const TimelineRecord *record) {
-    size_t index = builder_slot_count(builder);
-    Slot *slot = pages_reserve(&builder->slots, (1 + SLOT_MAX_EXTRA) * sizeof(Slot));
+size_t builder_add_to(TraceBuilder *builder, Pages *slots, const TimelineRecord *record) {
+    size_t index = slots->used / sizeof(Slot);
+    Slot *slot = pages_reserve(slots, (1 + SLOT_MAX_EXTRA) * sizeof(Slot));
     Cells cells = {.words = (Word *)(slot + 1), .room = SLOT_MAX_CELL_WORDS};
     bool has_cells = record->label == 0 || record->arg_count != 0;
     if ((record->flags & TIMELINE_RECORD_TIMED) &&
@@ -100,8 +107,21 @@ size_t builder_add(TraceBuilder *builder, const TimelineRecord *record) {
                        slot_make_flags(flags) | slot_make_extra(extra),
                    slot_make_owner(record->isolate, record->thread), record->start,
                    record->kind == TIMELINE_KIND_SPAN ? record->end : record->value.as.bits};
-    builder->slots.used += (1 + extra) * sizeof(Slot);
+    slots->used += (1 + extra) * sizeof(Slot);
     return index;
+}
+
+void builder_remove(TraceBuilder *builder, size_t index) {
+    Slot *slot = builder_slot(builder, index);
+    memset(slot, 0, slot_size(slot) * sizeof *slot);
+}
+
+void builder_move_to_end(TraceBuilder *builder, size_t index) {
+    size_t bytes = slot_size(builder_slot(builder, index)) * sizeof(Slot);
+    Slot *end = pages_reserve(&builder->slots, bytes);
+    memcpy(end, builder_slot(builder, index), bytes);
+    builder->slots.used += bytes;
+    builder_remove(builder, index);
 }
 
 void builder_copy_name(TraceBuilder *builder, char *copy, size_t room, TimelineText name) {

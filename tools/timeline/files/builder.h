@@ -28,16 +28,34 @@ TimelineLabel builder_label(TraceBuilder *builder, TimelineText name, const Time
 /* NO_NUMBER, with the last error set, if there are too many. */
 uint32_t builder_stream(TraceBuilder *builder, TimelineText name);
 
-/* Encodes a record whose labels and stream are this builder's, and returns its slot's index. It is
- * valid for the record to be TIMED with `recorded` 0 and no lane: then it takes no cell for them. */
-size_t builder_add(TraceBuilder *builder, const TimelineRecord *record);
+/* A label's name, with a NUL after it; "" for 0. */
+TimelineText builder_text(const TraceBuilder *builder, TimelineLabel label);
+
+/* Encodes a record whose labels and stream are this builder's, and returns its slot's index. A
+ * timed record with no lane, no `recorded` and no other cell needs no timed cell either. */
+size_t builder_add_to(TraceBuilder *builder, Pages *slots, const TimelineRecord *record);
+
+static inline size_t builder_add(TraceBuilder *builder, const TimelineRecord *record) {
+    return builder_add_to(builder, &builder->slots, record);
+}
+
+/* Both leave a gap, so other events keep their indices. */
+void builder_remove(TraceBuilder *builder, size_t index);
+void builder_move_to_end(TraceBuilder *builder, size_t index);
 
 static inline Slot *builder_slot(const TraceBuilder *builder, size_t index) {
-    return (Slot *)(void *)builder->slots.bytes + index;
+    return pages_slot(&builder->slots, index);
 }
 
 static inline size_t builder_slot_count(const TraceBuilder *builder) {
     return builder->slots.used / sizeof(Slot);
+}
+
+/* Moves `index` over any gap to the next event. False if there is none. */
+static inline bool builder_seek(const TraceBuilder *builder, size_t *index) {
+    while (*index < builder_slot_count(builder) && !slot_is_head(builder_slot(builder, *index)))
+        ++*index;
+    return *index < builder_slot_count(builder);
 }
 
 /* Copies a name into a table's `room` bytes. */

@@ -74,7 +74,8 @@ static const char *describe_foreign_format(const char *head, size_t length) {
         return "is UTF-16; convert it with `iconv -f UTF-16 -t UTF-8`";
     bool is_binary = false;
     for (size_t i = 0; i < length; i++)
-        is_binary |= (unsigned char)head[i] < ' ' && (head[i] == '\0' || !strchr("\t\n\r", head[i]));
+        is_binary |=
+            (unsigned char)head[i] < ' ' && (head[i] == '\0' || !strchr("\t\n\r", head[i]));
     if (!is_binary || memchr("[{", head[0], 2))
         return NULL;
     if (head[0] == '\n') /* the tag of Trace.packet */
@@ -100,9 +101,7 @@ static void read_by_format(Input *input, FileSource *from, const char *path, Inp
     }
     Import import = {.name = input->name, .keeps_arguments = detail == INPUT_WHOLE};
     input->trace = import_json(&import, &from->source);
-    if (input->trace)
-        import_print_omissions(&import);
-    input->unreadable_events = import_unreadable_events(&import);
+    input->unreadable_events = import.unreadable_events;
     input->epoch_ns = import.epoch_ns;
 }
 

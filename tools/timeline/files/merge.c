@@ -43,8 +43,8 @@ static uint32_t take_isolate_id(Merge *merge, uint32_t wanted) {
 
 /* A name that an earlier input has too, as "main" often is, gains the name of its file. */
 static void distinguish_name(Merge *merge, TimelineIsolateInfo *isolate) {
-    uint32_t name =
-        need_number(text_numbering_add(&merge->isolate_names, isolate->name, strlen(isolate->name)));
+    uint32_t name = need_number(
+        text_numbering_add(&merge->isolate_names, isolate->name, strlen(isolate->name)));
     if (name == merge->name_owners.count)
         PUSH(merge->name_owners, merge->index);
     if (merge->name_owners.items[name] == merge->index && *isolate->name)
@@ -86,7 +86,8 @@ static void merge_field(Merge *merge, TimelineField *field) {
     TimelineValue *value = &field->value;
     bool is_flow = value->type == TIMELINE_TYPE_FLOW_OUT || value->type == TIMELINE_TYPE_FLOW_IN;
     if (is_flow && value->as.bits != 0)
-        value->as.bits = need_number(numbering_add(&merge->flows, value->as.bits, merge->index)) + 1;
+        value->as.bits =
+            need_number(numbering_add(&merge->flows, value->as.bits, merge->index)) + 1;
 }
 
 static bool merge_event(Merge *merge) {

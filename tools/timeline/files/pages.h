@@ -17,6 +17,10 @@ static inline TraceMemory pages_memory(const Pages *pages) {
     return (TraceMemory){pages->bytes, pages->room, true};
 }
 
+static inline Slot *pages_slot(const Pages *pages, size_t index) {
+    return (Slot *)(void *)pages->bytes + index;
+}
+
 void pages_free(Pages *pages);
 
 #endif

@@ -1,0 +1,34 @@
+/* Counts what an import leaves out, so that it can be said. */
+#ifndef TIMELINE_TOOL_IMPORT_OMISSIONS_H
+#define TIMELINE_TOOL_IMPORT_OMISSIONS_H
+
+#include "runtime/profiles/numbering.h"
+
+typedef enum OmissionKind {
+    OMITTED_PHASE,
+    OMITTED_METADATA_EVENT,
+    OMITTED_FIELD,
+    OMITTED_SECTION,
+    OMITTED_COUNTER,
+    OMITTED_ARGUMENT,
+    OMITTED_ARROW,
+    OMITTED_END,
+    OMISSION_KINDS
+} OmissionKind;
+
+/* Zeroed, it is empty. */
+typedef struct Omissions {
+    struct {
+        TextNumbering names; /* only the first few */
+        uint64_t count;
+    } kinds[OMISSION_KINDS];
+} Omissions;
+
+/* `name` is the phase, key or event that it concerns. */
+void omit(Omissions *omissions, OmissionKind kind, TimelineText name);
+
+/* With `all` false, only what would have changed a report. */
+void omissions_print(const Omissions *omissions, const char *input_name, bool all);
+void omissions_free(Omissions *omissions);
+
+#endif
