@@ -5,6 +5,11 @@
 
 #include <string.h>
 
+/* Each round costs a pass. The exporter nests as many of a lane's rows, and then no more. */
+enum {
+    NESTING_ROUNDS = 8
+};
+
 typedef struct Interval {
     uint64_t start, end;
     const Slot *slot;
@@ -117,13 +122,12 @@ static bool nesting_sort(Nesting *nesting, Interval *spans, size_t count) {
     }
 }
 
-/* Leaves the open spans that cannot hold `next`, or all of them. The bottom of the stack is a
- * root that is never left. */
-static bool nesting_close_before(Nesting *nesting, const Interval *next, bool named) {
+/* Leaves the spans that have ended by `time`. The bottom of the stack is a root that stays. */
+static bool nesting_leave_before(Nesting *nesting, uint64_t time) {
     SpanVisitor *visitor = nesting->visitor;
     for (; nesting->open.count > 1; nesting->open.count--) {
         NestedSpan *span = &nesting->open.items[nesting->open.count - 1];
-        if (next && next->start < span->end && (!named || next->end <= span->end))
+        if (time < span->end)
             break;
         if (slot_flags(span->slot) & TIMELINE_RECORD_UNFINISHED)
             continue;
@@ -136,27 +140,41 @@ static bool nesting_close_before(Nesting *nesting, const Interval *next, bool na
     return true;
 }
 
+static bool nesting_enter(Nesting *nesting, const Interval *next) {
+    if (!ARRAY_RESERVE(nesting->open, 1))
+        return false;
+    NestedSpan *span = &nesting->open.items[nesting->open.count++];
+    *span = span[-1];
+    span->slot = next->slot;
+    span->start = next->start;
+    span->inside_ns = 0;
+    if (!(slot_flags(next->slot) & TIMELINE_RECORD_UNFINISHED))
+        span->end = next->end;
+    return nesting->visitor->enter(nesting->visitor, span);
+}
+
 static bool nesting_visit_lane(Nesting *nesting, Interval *spans, size_t count, bool named) {
     if (!nesting_move_parents_first(nesting, spans, count) || !nesting_sort(nesting, spans, count))
         return false;
-    SpanVisitor *visitor = nesting->visitor;
-    for (const Interval *next = spans; next != spans + count && next->start <= visitor->to;
-         next++) {
-        if (next->end < visitor->from)
-            continue;
-        if (!nesting_close_before(nesting, next, named) || !ARRAY_RESERVE(nesting->open, 1))
+    const SpanVisitor *visitor = nesting->visitor;
+    for (size_t round = 0; count != 0; round++) {
+        size_t crossing = 0;
+        for (size_t i = 0; i < count && spans[i].start <= visitor->to; i++) {
+            if (spans[i].end < visitor->from)
+                continue;
+            if (!nesting_leave_before(nesting,
+                                      round < NESTING_ROUNDS ? spans[i].start : UINT64_MAX))
+                return false;
+            if (named && spans[i].end > nesting->open.items[nesting->open.count - 1].end)
+                spans[crossing++] = spans[i];
+            else if (!nesting_enter(nesting, &spans[i]))
+                return false;
+        }
+        if (!nesting_leave_before(nesting, UINT64_MAX))
             return false;
-        NestedSpan *span = &nesting->open.items[nesting->open.count++];
-        *span = span[-1];
-        span->slot = next->slot;
-        span->start = next->start;
-        span->inside_ns = 0;
-        if (!(slot_flags(next->slot) & TIMELINE_RECORD_UNFINISHED))
-            span->end = next->end;
-        if (!visitor->enter(visitor, span))
-            return false;
+        count = crossing;
     }
-    return nesting_close_before(nesting, NULL, named);
+    return true;
 }
 
 bool nesting_walk(const TimelineTrace *trace, SpanVisitor *visitor) {

@@ -2,8 +2,8 @@
  *
  * Spans nest on their lane: an isolate's thread, or its named lane. A span is inside the latest one
  * that is still open at its start. Of two that start together the longer is outside, and of two
- * that also end together, the first in the trace. On a named lane, where spans may overlap, a span
- * is inside only one that holds all of it. */
+ * that also end together, the first in the trace. On a named lane, the spans that would cross
+ * others are set aside and nested among themselves, as a viewer shows them on a further row. */
 #ifndef TIMELINE_RUNTIME_NESTING_H
 #define TIMELINE_RUNTIME_NESTING_H
 

@@ -40,10 +40,14 @@ static ExitStatus run_convert(const Arguments *arguments) {
     const char *path = option_value(arguments, "output");
     if (!path)
         return fail("name the result with -o FILE, or use -o - for standard output");
-    TimelineWriteOptions options = {.pretty = option_value(arguments, "pretty") != NULL};
+    TimelineWriteOptions options = {.pretty = option_value(arguments, "pretty") != NULL,
+                                    .sources = option_value(arguments, "sources") != NULL};
     if (!read_format(arguments, &options.format) || !inputs_are_distinct(arguments) ||
         !output_spares_inputs(path, arguments))
         return EXIT_TROUBLE;
+    if (options.format == TIMELINE_FORMAT_AUTO && strcmp(path, "-") != 0 &&
+        timeline_format_of(path) == TIMELINE_FORMAT_AUTO)
+        return fail_with_last_error();
     if (strcmp(path, "-") == 0 && options.format > TIMELINE_FORMAT_JSON && isatty(STDOUT_FILENO))
         return fail("that format is binary, and standard output is a terminal; use -o FILE");
     TimelineTrace *trace = load_as_one(arguments);
@@ -70,6 +74,7 @@ const Command convert_command = {
     .options = {{"output", 'o', "OUT", "the file to write; - is standard output"},
                 {"format", 0, "FORMAT",
                  "json, json.gz, pftrace or timeline, whatever the\nextension"},
-                {"pretty", 0, NULL, "indent JSON"}},
+                {"pretty", 0, NULL, "indent JSON"},
+                {"sources", 0, NULL, "give each event its file, line and function as\narguments"}},
     .run = run_convert,
 };

@@ -16,10 +16,9 @@ static char *label_append(char *to, TimelineText text) {
 }
 
 static TimelineText cut_for_label(TraceBuilder *builder, TimelineText text) {
-    if (text.length > UINT16_MAX) {
+    builder->cut_texts += text.length > TIMELINE_MAX_STRING; /* by the exporter */
+    if (text.length > UINT16_MAX)
         text.length = (uint32_t)text_cut_length(text.bytes, UINT16_MAX);
-        builder->cut_texts++;
-    }
     return text;
 }
 
@@ -175,8 +174,8 @@ TimelineTrace *builder_finish(TraceBuilder *builder) {
 
 void builder_print_cuts(uint64_t cut_texts, uint64_t cut_events, const char *input_name) {
     if (cut_texts != 0)
-        note("%s: shortened %" PRIu64 " long name%s or value%s; a value keeps up to %d bytes",
-             input_name, cut_texts, plural(cut_texts), plural(cut_texts), TIMELINE_MAX_STRING);
+        note("%s: shortened %" PRIu64 " long name%s or value%s; each keeps %d bytes", input_name,
+             cut_texts, plural(cut_texts), plural(cut_texts), TIMELINE_MAX_STRING);
     if (cut_events != 0)
         note("%s: left out some arguments of %" PRIu64 " event%s; an event keeps about 4 KiB",
              input_name, cut_events, plural(cut_events));

@@ -257,10 +257,15 @@ static void add_metadata(Arrival *arrival) {
     Owner *owner = &(names_thread ? &importer->threads : &importer->processes)->all.items[index];
     for (size_t i = 0; i < raw->arguments.count; i++) {
         RawArgument argument = raw->arguments.items[i];
-        if (text_is(raw_text(raw, argument.key), "name"))
-            owner->name = builder_label(&importer->builder, raw_text(raw, argument.value), NULL);
+        TimelineText key = raw_text(raw, argument.key);
+        TimelineText value = raw_text(raw, argument.value);
+        uint64_t os_id;
+        if (text_is(key, "name"))
+            owner->name = builder_label(&importer->builder, value, NULL);
+        else if (text_is(key, "os_id") && read_digits(value, 10, &os_id))
+            owner->os_id = (uint32_t)os_id;
         else
-            omit(&importer->omissions, OMITTED_ARGUMENT, raw_text(raw, argument.key));
+            omit(&importer->omissions, OMITTED_ARGUMENT, key);
     }
 }
 

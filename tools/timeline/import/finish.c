@@ -6,7 +6,7 @@
 
 /* Greater pids and tids are renumbered: viewers cannot hold them. */
 enum {
-    MAX_KEPT_ID = 1 << 30
+    MAX_KEPT_ID = 1 << 29
 };
 
 /* ---- Our own metadata ---- */
@@ -142,9 +142,9 @@ static void fill_tables(Importer *importer) {
         owner->has_frames = is_our_own(importer) && text_starts_with(name, "Frames: ");
         if (owner->is_repeat || owner->has_frames)
             continue;
-        ThreadName thread = {.id = owner->id,
-                             .os_id =
-                                 can_keep(owner->foreign) ? (uint32_t)owner->foreign.value : 0};
+        ThreadName thread = {.id = owner->id, .os_id = owner->os_id};
+        if (!is_our_own(importer) && !owner->foreign.is_text)
+            thread.os_id = (uint32_t)owner->foreign.value;
         builder_copy_name(builder, thread.name, sizeof thread.name, name);
         PUSH(trace->threads, thread);
     }

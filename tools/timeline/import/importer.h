@@ -24,6 +24,7 @@ typedef struct ForeignId {
 typedef struct Owner {
     ForeignId foreign;
     TimelineLabel name;
+    uint32_t os_id;  /* a thread's, if the file gives it */
     uint32_t id;     /* in the trace, once settled */
     bool is_repeat;  /* an earlier one has the same id */
     bool has_frames; /* a thread that is really a lane of our frames */
