@@ -57,7 +57,7 @@ bool option_count(const Arguments *arguments, const char *name, uint64_t *count)
 
 /* ---- The terminal (terminal.c) ---- */
 
-/* These print "timeline: MESSAGE" on standard error, made harmless as by print_text.
+/* These print "timeline: MESSAGE" on standard error, made harmless as by print_harmless.
  * fail_with_last_error's message is timeline_last_error(). */
 ExitStatus fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 ExitStatus fail_with_last_error(void);
@@ -65,7 +65,7 @@ void note(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* Prints text from a trace or a server so that it cannot drive a terminal: control characters and
  * bytes that are not UTF-8 appear as \xNN. */
-void print_text(FILE *to, const char *text, size_t length);
+void print_harmless(FILE *to, const char *text, size_t length);
 
 /* Shows "ACTIVITY 12.3 MB", with a percentage unless `total_bytes` is 0, on standard error if that
  * is a terminal. Call it as often as you like. progress_end, fail and note erase it. */

@@ -45,7 +45,7 @@ bool write_to_file(const char *bytes, size_t length, void *file) {
     return fwrite(bytes, 1, length, file) == length;
 }
 
-void print_text(FILE *to, const char *text, size_t length) {
+void print_harmless(FILE *to, const char *text, size_t length) {
     Printer printer = {.write = write_to_file, .context = to};
     printer_add_harmless(&printer, text, length);
     printer_flush(&printer);
@@ -78,7 +78,7 @@ __attribute__((format(printf, 1, 0))) static void print_message(const char *form
     progress_end();
     (void)fflush(stdout);
     print_to(stderr, "timeline: ");
-    print_text(stderr, message, strlen(message));
+    print_harmless(stderr, message, strlen(message));
     print_to(stderr, "\n");
 }
 

@@ -16,11 +16,11 @@ static void print_folded_name(FILE *to, TimelineText name) {
         name = text_of(FLAME_NO_NAME);
     for (const char *semicolon; (semicolon = memchr(name.bytes, ';', name.length));) {
         uint32_t before = (uint32_t)(semicolon - name.bytes);
-        print_text(to, name.bytes, before);
+        print_harmless(to, name.bytes, before);
         print_to(to, "\\x3b");
         name = (TimelineText){semicolon + 1, name.length - before - 1, false};
     }
-    print_text(to, name.bytes, name.length);
+    print_harmless(to, name.bytes, name.length);
 }
 
 static void print_folded(FILE *to, const void *context) {

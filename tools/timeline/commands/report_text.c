@@ -11,7 +11,7 @@ enum {
 };
 
 static void print_string(const char *string) {
-    print_text(stdout, string, strlen(string));
+    print_harmless(stdout, string, strlen(string));
 }
 
 static void print_heading(const char *heading) {
@@ -38,7 +38,7 @@ static void print_place(const Analysis *analysis, const TimelineRecord *record) 
     if (record->lane.length != 0 || (trace->threads.count > 1 && *thread)) {
         TimelineText lane = record->lane.length != 0 ? record->lane : text_of(thread);
         printf("  on ");
-        print_text(stdout, lane.bytes, lane.length);
+        print_harmless(stdout, lane.bytes, lane.length);
     } else if (trace->threads.count > 1) {
         printf("  on thread %" PRIu32, record->thread);
     }
@@ -51,13 +51,13 @@ static void print_highlight(const Analysis *analysis, Highlight highlight, bool 
     uint64_t at = highlight.start - analysis->origin;
     printf("%11s  at %" PRIu64 ".%06" PRIu64 "s  ", duration_text(highlight.duration).text,
            at / 1000000000, at % 1000000000 / 1000);
-    print_text(stdout, record->name.bytes, record->name.length);
+    print_harmless(stdout, record->name.bytes, record->name.length);
     TimelineText detail = with_detail ? record_detail(record) : text_of("");
     if (detail.length != 0) {
         bool is_long = detail.length > MAX_DETAIL_BYTES;
         printf(": ");
-        print_text(stdout, detail.bytes,
-                   is_long ? text_cut_length(detail.bytes, MAX_DETAIL_BYTES) : detail.length);
+        print_harmless(stdout, detail.bytes,
+                       is_long ? text_cut_length(detail.bytes, MAX_DETAIL_BYTES) : detail.length);
         printf("%s", is_long ? "..." : "");
     }
     if (record->kind == TIMELINE_KIND_ASYNC_BEGIN)
@@ -103,7 +103,7 @@ static void print_frames(const Analysis *analysis, uint64_t limit) {
         const TimelineRecord *mark = analysis_decode(analysis, set->first_mark);
         print_heading("Frames");
         printf(" of ");
-        print_text(stdout, mark->name.bytes, mark->name.length);
+        print_harmless(stdout, mark->name.bytes, mark->name.length);
         printf(": %" PRIu64 " of %" PRIu64 " slow (over %s); median %s, p99 %s.%s\n",
                set->slow.count, set->count, duration_text(analysis->frame_budget_ns).text,
                duration_text(set->percentiles.median).text,

@@ -24,10 +24,10 @@ void print_rest_count(uint64_t count, uint64_t limit) {
 }
 
 void print_name_and_stream(TimelineText name, TimelineText stream) {
-    print_text(stdout, name.bytes, name.length);
+    print_harmless(stdout, name.bytes, name.length);
     if (stream.length == 0)
         return;
     printf("  %s[", style(STYLE_FAINT));
-    print_text(stdout, stream.bytes, stream.length);
+    print_harmless(stdout, stream.bytes, stream.length);
     printf("]%s", style(STYLE_PLAIN));
 }
