@@ -18,13 +18,18 @@ static int compare_moments(const void *left, const void *right) {
     return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->order, b->order);
 }
 
-static void sort_by_time(Moment *moments, size_t count) {
+static void sort_by_time(Moment *moments, size_t count, bool may_run_backwards) {
+    bool falls = false;
+    bool rises = false;
     for (size_t i = 1; i < count; i++) {
-        if (moments[i].time < moments[i - 1].time) {
-            qsort(moments, count, sizeof *moments, compare_moments);
-            return;
-        }
+        falls |= moments[i].time < moments[i - 1].time;
+        rises |= moments[i].time > moments[i - 1].time;
     }
+    if (!falls)
+        return;
+    for (size_t i = 0; may_run_backwards && !rises && i < count; i++)
+        moments[i].order = ~moments[i].order;
+    qsort(moments, count, sizeof *moments, compare_moments);
 }
 
 void series_consume(Series *series, SeriesFn visit, void *context) {
@@ -41,9 +46,10 @@ void series_consume(Series *series, SeriesFn visit, void *context) {
     for (size_t i = 0; i < count; i++)
         sorted[next[series->moments.items[i].series]++] = series->moments.items[i];
     size_t series_count = series->numbers.count;
+    bool may_run_backwards = series->may_run_backwards;
     series_free(series);
     for (size_t i = 0, first = 0; i < series_count; first = next[i++]) {
-        sort_by_time(sorted + first, next[i] - first);
+        sort_by_time(sorted + first, next[i] - first, may_run_backwards);
         visit(sorted + first, next[i] - first, context);
     }
     heap_free(next);

@@ -16,6 +16,7 @@ typedef struct Moment {
 typedef struct Series {
     Numbering scopes, numbers;
     ARRAY_OF(Moment) moments;
+    bool may_run_backwards; /* if a series was added newest first, so were its ties */
 } Series;
 
 /* Moments with the same `scope` and `id` form a series. */

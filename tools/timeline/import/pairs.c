@@ -145,6 +145,7 @@ static void match_series(const Moment *moments, size_t count, void *context) {
 
 void pair_ends_with_begins(Importer *importer) {
     Matcher matcher = {.importer = importer};
+    importer->spans.may_run_backwards = true;
     series_consume(&importer->spans, match_series, &matcher);
     matcher.async = true;
     matcher.last_id = 0;
