@@ -10,6 +10,7 @@ enum {
 };
 
 static _Thread_local char last_error[ERROR_BYTES];
+static _Thread_local TimelineStatus last_status;
 
 const char *timeline_last_error(void) {
     return last_error;
@@ -32,7 +33,12 @@ TimelineStatus timeline_fail(TimelineStatus status, const char *format, ...) {
         last_error[length] = (char)(byte < ' ' || byte == 0x7f ? '?' : byte);
     }
     last_error[length] = '\0';
+    last_status = status;
     return status;
+}
+
+TimelineStatus error_last_status(void) {
+    return last_status;
 }
 
 TimelineStatus error_out_of_memory(void) {

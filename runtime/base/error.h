@@ -9,6 +9,9 @@ TimelineStatus error_out_of_memory(void);
 /* "cannot ACTION PATH: REASON", where the reason is that of the errno value `code`. */
 TimelineStatus error_from_os(int code, const char *action, const char *path);
 
+/* The status that came with the current message, as from a call that returned NULL. */
+TimelineStatus error_last_status(void);
+
 /* Puts "CONTEXT: " before the current message. */
 TimelineStatus error_prefix(TimelineStatus status, const char *context);
 

@@ -24,6 +24,7 @@ typedef struct CrashReader {
 
 static void crash_note_process(Reading *reading, const StoredProcess *process) {
     reading->trace->process = process->info;
+    reading->trace->was_cut |= process->file_size > reading->length;
     reading->trace->streams = process->streams;
     reading->trace->stream_count = LESSER(process->stream_count, TIMELINE_MAX_STREAMS);
 }
@@ -283,6 +284,7 @@ static bool crash_gather(CrashReader *reader) {
 void read_crash_regions(Reading *reading) {
     CrashReader reader = {.reading = reading};
     crash_note_regions(&reader);
+    reading->trace->was_cut |= !reading->trace->streams; /* the process's region is missing */
     if (reading->status == TIMELINE_OK)
         reading_got_memory(reading, crash_gather(&reader));
     heap_free(reader.rings.items);

@@ -9,6 +9,7 @@
 #include "runtime/trace/crash_layout.h"
 
 #include <string.h>
+#include <timeline/keep.h>
 
 static bool starts_like_magic(const void *bytes, size_t length, const char *magic) {
     return length != 0 && memcmp(bytes, magic, LESSER(length, NATIVE_MAGIC_BYTES)) == 0;
