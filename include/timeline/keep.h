@@ -18,16 +18,20 @@ typedef struct TimelineRecording TimelineRecording;
 
 typedef struct TimelineRecordingOptions {
     bool drop_when_behind; /* count drops, in place of making threads wait for the disk */
-    uint64_t rotate_bytes; /* start a new file at about this size; 0 means never */
+    uint64_t rotate_bytes; /* start a new file at about this size, from 4096; 0 means never */
     size_t keep_files;     /* when rotating, delete all but so many; 0 keeps all */
     uint64_t reserved[4];
 } TimelineRecordingOptions;
 
-/* Starts a thread that writes every event of one isolate, or all, from now on. */
+/* Starts a thread that writes every event of one isolate, or all, from now on. The extension picks
+ * the format, and one that is unknown means .timeline. Returns NULL on failure. */
 TIMELINE_API TimelineRecording *timeline_recording_start(TimelineIsolate *isolate, const char *path,
                                                          const TimelineRecordingOptions *options);
 
-/* Finishes the file and frees the recording. Returns the error that ended it early, if any. */
+/* The error that has ended the recording early, if any. [pure] */
+TIMELINE_API TimelineStatus timeline_recording_status(const TimelineRecording *recording);
+
+/* Finishes the file, frees the recording and returns its status. A normal exit finishes it too. */
 TIMELINE_API TimelineStatus timeline_recording_stop(TimelineRecording *recording);
 
 /* ---- Sinks ---- */
@@ -35,11 +39,13 @@ TIMELINE_API TimelineStatus timeline_recording_stop(TimelineRecording *recording
 typedef struct TimelineSink TimelineSink;
 
 /* Starts a thread that calls `receive` with each finished event from now on, under no lock that
- * recording needs. Recording never waits for it: what it falls behind on is counted. */
+ * recording needs. Recording never waits for it: what it falls behind on is counted. Once
+ * `receive` returns false it is not called again. Returns NULL on failure. */
 TIMELINE_API TimelineSink *timeline_sink_start(TimelineIsolate *isolate, TimelineRecordFn receive,
                                                void *context);
 
-/* Delivers what is left and frees the sink. Returns how many events it missed. */
+/* Delivers what is left and frees the sink. Returns how many events it missed. From inside
+ * `receive`, it delivers no more. */
 TIMELINE_API uint64_t timeline_sink_stop(TimelineSink *sink);
 
 /* ---- Feeds: a sink with no thread, for a server ---- */
@@ -75,7 +81,8 @@ typedef struct TimelineTriggerOptions {
     uint64_t reserved[4];
 } TimelineTriggerOptions;
 
-/* Starts a thread that writes an isolate's ring to `directory` when one of its spans is slow. */
+/* Starts a thread that writes an isolate's ring to `directory` when one of its spans is slow.
+ * Past a cap, it deletes the oldest of its own files. Returns NULL on failure. */
 TIMELINE_API TimelineTrigger *timeline_trigger_start(TimelineIsolate *isolate,
                                                      const char *directory,
                                                      const TimelineTriggerOptions *options);

@@ -1,0 +1,234 @@
+/* Lossless recording: a pump into one file, or into a numbered series. */
+#include "embedder_api/kept_files.h"
+#include "embedder_api/pump.h"
+#include "embedder_api/recording_file.h"
+#include "embedder_api/write.h"
+#include "runtime/base/error.h"
+#include "runtime/base/hints.h"
+#include "runtime/native/counts.h"
+#include "runtime/os/file.h"
+#include "runtime/os/os.h"
+
+#include <dirent.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <timeline/keep.h>
+
+enum {
+    RECORDING_NUMBER_BYTES = 24,
+    RECORDING_LEAST_ROTATE_BYTES = 4096
+};
+
+struct TimelineRecording {
+    Pump pump;
+    TimelineRecordingOptions options;
+    RecordingFile file;
+    char *path; /* as it was given, but absolute */
+
+    /* When rotating, "run.timeline" stands for "run.000001.timeline" and so on. */
+    char *numbered_path;
+    size_t stem_length;
+    uint64_t number;
+    uint64_t slot_bytes; /* in the current file */
+    KeptFiles earlier;
+};
+
+/* A restart goes on from the highest number, so it replaces nothing and the order holds. */
+static void recording_find_last_number(TimelineRecording *recording) {
+    const char *stem = strrchr(recording->path, '/') + 1;
+    const char *extension = recording->path + recording->stem_length;
+    size_t length = (size_t)(extension - stem);
+    memcpy(recording->numbered_path, recording->path, (size_t)(stem - recording->path));
+    DIR *directory = opendir(recording->numbered_path);
+    if (!directory)
+        return;
+    for (const struct dirent *entry; (entry = readdir(directory));) {
+        const char *name = entry->d_name;
+        if (strncmp(name, stem, length) != 0 || name[length] != '.')
+            continue;
+        char *rest;
+        uint64_t number = strtoull(name + length + 1, &rest, 10);
+        if (number < INT64_MAX && strcmp(rest, extension) == 0)
+            recording->number = GREATER(recording->number, number);
+    }
+    (void)closedir(directory);
+}
+
+static TimelineStatus recording_open_next(TimelineRecording *recording) {
+    (void)snprintf(recording->numbered_path, strlen(recording->path) + RECORDING_NUMBER_BYTES,
+                   "%.*s.%06" PRIu64 "%s", (int)recording->stem_length, recording->path,
+                   ++recording->number, recording->path + recording->stem_length);
+    recording->slot_bytes = 0;
+    return recording_file_open(&recording->file, recording->numbered_path);
+}
+
+static TimelineStatus recording_rotate(TimelineRecording *recording) {
+    size_t keep = recording->options.keep_files;
+    TimelineStatus status = recording_file_finish(&recording->file);
+    if (status == TIMELINE_OK && keep != 0)
+        status = kept_files_add(&recording->earlier, recording->numbered_path, 0);
+    if (status != TIMELINE_OK)
+        return status;
+    recording_file_close(&recording->file);
+    /* The last whole file goes only once there is a new one. */
+    kept_files_trim(&recording->earlier, GREATER(keep - 1, 1), 0);
+    status = recording_open_next(recording);
+    if (status == TIMELINE_OK)
+        kept_files_trim(&recording->earlier, keep - 1, 0);
+    else
+        recording_file_close(&recording->file);
+    return status;
+}
+
+/* The slots that the current file still takes. However many names it has, events get half. */
+static uint64_t recording_room(const TimelineRecording *recording) {
+    uint64_t limit = recording->options.rotate_bytes;
+    uint64_t used = LESSER(recording->file.size, limit / 2 + recording->slot_bytes);
+    return (limit - LESSER(used, limit)) / sizeof(Slot);
+}
+
+/* Writes the batch's names and descriptions, and any losses that no file has stated yet. */
+static TimelineStatus recording_append_names(TimelineRecording *recording, TimelineTrace *batch) {
+    TimelineTrace names = *batch;
+    names.runs.count = 0;
+    counts_recount_kept(&names);
+    TimelineStatus status = recording_file_append(&recording->file, &names);
+    for (size_t i = 0; i < batch->isolates.count; i++)
+        batch->isolates.items[i].dropped = batch->isolates.items[i].overwritten = 0;
+    return status;
+}
+
+/* Writes as many of the run's events as there is room for, and takes them off it. */
+static TimelineStatus recording_append_part(TimelineRecording *recording,
+                                            const TimelineTrace *batch, SlotRun *run) {
+    SlotRun taken = {run->slots, (size_t)LESSER(run->count, recording_room(recording))};
+    while (taken.count < run->count && !slot_is_head(&run->slots[taken.count]))
+        taken.count++;
+    *run = (SlotRun){run->slots + taken.count, run->count - taken.count};
+    TimelineTrace part = *batch;
+    part.runs.items = &taken;
+    part.runs.count = 1;
+    part.threads.count = part.objects.count = 0;
+    counts_recount_kept(&part);
+    recording->slot_bytes += taken.count * sizeof(Slot);
+    return recording_file_append(&recording->file, &part);
+}
+
+static TimelineStatus recording_append_rotating(TimelineRecording *recording,
+                                                TimelineTrace *batch) {
+    size_t slots = 0;
+    for (size_t i = 0; i < batch->runs.count; i++)
+        slots += batch->runs.items[i].count;
+    if (slots <= recording_room(recording)) {
+        recording->slot_bytes += slots * sizeof(Slot);
+        return recording_file_append(&recording->file, batch);
+    }
+    TimelineStatus status = recording_append_names(recording, batch);
+    for (size_t i = 0; i < batch->runs.count; i++) {
+        for (SlotRun run = batch->runs.items[i]; run.count != 0 && status == TIMELINE_OK;) {
+            if (recording_room(recording) != 0)
+                status = recording_append_part(recording, batch, &run);
+            else if ((status = recording_rotate(recording)) == TIMELINE_OK)
+                status = recording_append_names(recording, batch);
+        }
+    }
+    return status;
+}
+
+static bool recording_note(TimelineRecording *recording, TimelineStatus status) {
+    return worker_note(&recording->pump.worker, recording_file_explain(&recording->file, status));
+}
+
+static bool recording_consume(Pump *pump, TimelineTrace *batch) {
+    TimelineRecording *recording = (TimelineRecording *)pump;
+    return recording_note(recording, recording->numbered_path
+                                         ? recording_append_rotating(recording, batch)
+                                         : recording_file_append(&recording->file, batch));
+}
+
+static void recording_finish(Pump *pump) {
+    TimelineRecording *recording = (TimelineRecording *)pump;
+    if (pump->worker.status == TIMELINE_OK)
+        recording_note(recording, recording_file_finish(&recording->file));
+    recording_file_close(&recording->file);
+    kept_files_forget(&recording->earlier);
+}
+
+static TimelineStatus recording_open_first(TimelineRecording *recording, const char *path) {
+    recording->path = file_absolute_path(path);
+    if (!recording->path)
+        return error_last_status();
+    if (recording->options.rotate_bytes == 0)
+        return recording_file_open(&recording->file, recording->path);
+    if (file_is_stream(path))
+        return timeline_fail(TIMELINE_ERROR_ARGUMENT, "cannot rotate %.320s: not a file", path);
+    size_t length = strlen(recording->path), extension_length;
+    write_format_of(path, &extension_length);
+    recording->stem_length = length - extension_length;
+    recording->numbered_path = heap_allocate_zeroed(1, length + RECORDING_NUMBER_BYTES);
+    if (!recording->numbered_path)
+        return TIMELINE_ERROR_MEMORY;
+    recording_find_last_number(recording);
+    return recording_open_next(recording);
+}
+
+static const char *recording_fault(const char *path, const TimelineRecordingOptions *options) {
+    if (!path || !path[0])
+        return "a recording needs a path";
+    if (options->rotate_bytes == 0)
+        return options->keep_files != 0 ? "keep_files needs rotate_bytes" : NULL;
+    return options->rotate_bytes < RECORDING_LEAST_ROTATE_BYTES
+               ? "rotate_bytes must be 0, or at least 4096"
+               : NULL;
+}
+
+TimelineRecording *timeline_recording_start(TimelineIsolate *isolate, const char *path,
+                                            const TimelineRecordingOptions *options) {
+    TimelineRecordingOptions chosen = options ? *options : (TimelineRecordingOptions){0};
+    const char *fault = recording_fault(path, &chosen);
+    if (fault) {
+        timeline_fail(TIMELINE_ERROR_ARGUMENT, "%s", fault);
+        return NULL;
+    }
+    TimelineRecording *recording = heap_allocate_zeroed(1, sizeof *recording);
+    if (!recording)
+        return NULL;
+    recording->options = chosen;
+    recording->file.fd = -1;
+    recording->pump.worker.finishes_at_exit = true;
+    recording->pump.consume = recording_consume;
+    recording->pump.finish = recording_finish;
+    TapPolicy policy = chosen.drop_when_behind ? TAP_DROP_WHEN_FULL : TAP_WAIT_WHEN_FULL;
+    int cancel = os_defer_cancel();
+    bool started = pump_open(&recording->pump, isolate, policy) &&
+                   recording_open_first(recording, path) == TIMELINE_OK &&
+                   worker_start(&recording->pump.worker) == TIMELINE_OK;
+    os_restore_cancel(cancel);
+    if (started)
+        return recording;
+    recording_file_close(&recording->file);
+    timeline_recording_stop(recording);
+    return NULL;
+}
+
+TimelineStatus timeline_recording_status(const TimelineRecording *recording) {
+    if (!recording)
+        return timeline_fail(TIMELINE_ERROR_ARGUMENT, "the recording is NULL");
+    return worker_report(&recording->pump.worker);
+}
+
+TimelineStatus timeline_recording_stop(TimelineRecording *recording) {
+    if (!recording)
+        return timeline_recording_status(NULL);
+    WorkerEnd end = pump_stop(&recording->pump);
+    if (end == WORKER_IS_CALLER)
+        return TIMELINE_OK; /* from the host's callback: the thread still needs its memory */
+    TimelineStatus status =
+        end == WORKER_JOINED ? timeline_recording_status(recording) : TIMELINE_OK;
+    heap_free(recording->numbered_path);
+    heap_free(recording->path);
+    heap_free(recording);
+    return status;
+}

@@ -1,0 +1,132 @@
+#include "embedder_api/recording_file.h"
+
+#include "embedder_api/write.h"
+#include "runtime/base/error.h"
+#include "runtime/base/heap.h"
+#include "runtime/os/bulk_file.h"
+#include "runtime/os/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <timeline/keep.h>
+#include <unistd.h>
+
+static TimelineStatus recording_file_drain(RecordingFile *file) {
+    const char *name = file->native_path ? file->native_path : file->path;
+    for (;;) {
+        const char *bytes;
+        size_t length;
+        TimelineStatus status = native_writer_next(file->writer, &bytes, &length);
+        if (status != TIMELINE_OK || length == 0)
+            return status;
+        status = file->is_stream ? file_write_all(file->fd, bytes, length, name)
+                                 : bulk_file_append(file->fd, file->size, bytes, length, name);
+        if (status != TIMELINE_OK)
+            return status;
+        file->size += length;
+    }
+}
+
+/* A child process that inherits TIMELINE_OUT must not take its parent's file from under it. */
+static bool is_being_recorded(const char *path) {
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool locked = flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    (void)close(fd);
+    return locked;
+}
+
+/* The file gets its name once it has a header, so a failed start leaves an older one alone. */
+static TimelineStatus recording_file_open_in_place(RecordingFile *file) {
+    if (!file->is_stream && is_being_recorded(file->path))
+        return timeline_fail(TIMELINE_ERROR_IO, "another recording is writing %.320s", file->path);
+    PendingFile pending;
+    TimelineStatus status = pending_file_open(&pending, file->path);
+    if (status == TIMELINE_OK) {
+        file->fd = fcntl(pending.fd, F_DUPFD_CLOEXEC, 0);
+        status = file->fd < 0 ? error_from_os(errno, "open", file->path) : status;
+    }
+    if (status == TIMELINE_OK && !file->is_stream)
+        (void)flock(file->fd, LOCK_EX | LOCK_NB); /* only advice, where it works at all */
+    if (status == TIMELINE_OK)
+        status = recording_file_drain(file);
+    if (status == TIMELINE_OK)
+        status = pending_file_replace(&pending);
+    pending_file_close(&pending);
+    return status;
+}
+
+static TimelineStatus recording_file_open_beside(RecordingFile *file) {
+    char *directory = heap_copy_string(file->path);
+    if (!directory)
+        return TIMELINE_ERROR_MEMORY;
+    char *name = strrchr(directory, '/') + 1;
+    *name = '\0';
+    struct stat info;
+    int code = stat(directory, &info) != 0 ? errno : 0;
+    if (stat(file->path, &info) == 0 && S_ISDIR(info.st_mode))
+        code = EISDIR;
+    TimelineStatus status = code != 0
+                                ? error_from_os(code, "write", file->path)
+                                : file_create_unique(directory, file->path + (name - directory),
+                                                     ".timeline", &file->fd, &file->native_path);
+    heap_free(directory);
+    if (status == TIMELINE_OK)
+        status = recording_file_drain(file);
+    if (status != TIMELINE_OK && file->native_path)
+        (void)unlink(file->native_path);
+    return status;
+}
+
+TimelineStatus recording_file_open(RecordingFile *file, const char *path) {
+    size_t extension_length;
+    TimelineFormat format = write_format_of(path, &extension_length);
+    *file = (RecordingFile){.fd = -1, .path = path};
+    file->writer = native_writer_open_growing(NATIVE_FOR_DISK);
+    if (!file->writer)
+        return TIMELINE_ERROR_MEMORY;
+    if (format != TIMELINE_FORMAT_AUTO && format != TIMELINE_FORMAT_NATIVE)
+        return recording_file_open_beside(file);
+    file->is_stream = file_is_stream(path);
+    return recording_file_open_in_place(file);
+}
+
+TimelineStatus recording_file_append(RecordingFile *file, const TimelineTrace *batch) {
+    native_writer_add(file->writer, batch, false);
+    return recording_file_drain(file);
+}
+
+TimelineStatus recording_file_finish(RecordingFile *file) {
+    native_writer_add(file->writer, NULL, true);
+    TimelineStatus status = recording_file_drain(file);
+    if (status != TIMELINE_OK || !file->native_path)
+        return status;
+    TimelineTrace *trace = timeline_trace_read(file->native_path);
+    status = trace ? timeline_trace_write(trace, file->path, NULL) : error_last_status();
+    timeline_trace_free(trace);
+    if (status == TIMELINE_OK)
+        (void)unlink(file->native_path);
+    return status;
+}
+
+TimelineStatus recording_file_explain(const RecordingFile *file, TimelineStatus status) {
+    if (status == TIMELINE_OK || !file->native_path)
+        return status;
+    return timeline_fail(status, "%.240s; the events so far are in %s", timeline_last_error(),
+                         file->native_path);
+}
+
+void recording_file_close(RecordingFile *file) {
+    if (file->fd >= 0) {
+        if (!file->is_stream)
+            (void)flock(file->fd, LOCK_UN); /* a forked child's descriptor would keep the lock */
+        (void)close(file->fd);
+    }
+    native_writer_close(file->writer);
+    heap_free(file->native_path);
+    *file = (RecordingFile){.fd = -1};
+}

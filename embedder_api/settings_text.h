@@ -1,0 +1,12 @@
+/* Reads the numbers in settings. Errors quote the text. */
+#ifndef TIMELINE_EMBEDDER_SETTINGS_TEXT_H
+#define TIMELINE_EMBEDDER_SETTINGS_TEXT_H
+
+#include <timeline/base.h>
+
+/* Slots, as in "8192", "64k" or "1M". */
+TimelineStatus settings_parse_capacity(const char *text, size_t *capacity);
+
+TimelineStatus settings_parse_port(const char *text, uint16_t *port);
+
+#endif
