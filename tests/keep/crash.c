@@ -1,0 +1,285 @@
+/* Crash files, from processes that really die. */
+#include "runtime/trace/crash_layout.h"
+#include "tests/keep/events.h"
+#include "tests/keep/sample.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum {
+    THREADS = 3,
+    KILLS = 200
+};
+
+/* Shared with the child: how many events each thread has finished. */
+typedef struct Progress {
+    _Atomic uint64_t recorded[THREADS];
+} Progress;
+
+typedef struct Numberer {
+    TimelineStream *stream;
+    unsigned series;
+    Progress *progress;
+} Numberer;
+
+/* Returns 0 in the child, which has a crash file in "crashes". */
+static pid_t fork_with_crash_file(void) {
+    pid_t child = fork();
+    ck_assert_int_ge(child, 0);
+    if (child == 0 && (setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) != 0 ||
+                       timeline_crash_file_start("crashes") != TIMELINE_OK))
+        _exit(1);
+    return child;
+}
+
+static void *number_forever(void *argument) {
+    const Numberer *numberer = argument;
+    TIMELINE_SCOPE(numberer->stream, "Open");
+    for (uint64_t number = 0;;) {
+        record_numbered(numberer->stream, numberer->series, number);
+        numberer->progress->recorded[numberer->series] = ++number;
+    }
+    return NULL;
+}
+
+/* The first thread has an isolate of its own, and the others share one. */
+static void number_until_killed(Progress *progress, size_t capacity, bool dumps) {
+    TimelineStream *own = new_stream("own", capacity), *shared = new_stream("shared", capacity);
+    Numberer numberers[THREADS];
+    for (unsigned i = 0; i < THREADS; i++) {
+        numberers[i] = (Numberer){i == 0 ? own : shared, i, progress};
+        pthread_t thread;
+        if (pthread_create(&thread, NULL, number_forever, &numberers[i]) != 0)
+            _exit(1);
+    }
+    for (;;) {
+        if (dumps)
+            timeline_trace_free(timeline_snapshot(TIMELINE_ALL_ISOLATES, NULL));
+        else
+            pause();
+    }
+}
+
+static void assert_has_all_up_to_the_kill(const Progress *progress) {
+    Census census = census_of_file(first_file("crashes/*"));
+    uint64_t offered = 0;
+    for (int i = 0; i < THREADS; i++) {
+        const Series *series = &census.series[i];
+        assert_no_gap(series);
+        /* Another thread's flood may evict all that one has handed over. */
+        ck_assert(series->count != 0 || i != 0);
+        uint64_t recorded = progress->recorded[i];
+        ck_assert(series->count == 0 || series->last + 1 == recorded || series->last == recorded);
+        offered += series->count != 0 ? series->last + 1 : recorded;
+    }
+    ck_assert(!census.was_cut && census.dropped == 0);
+    /* A block that was being handed over may be counted twice. */
+    ck_assert_uint_le(census.kept + census.overwritten - offered, THREADS * BLOCK_SLOTS);
+    ck_assert(census.unfinished >= THREADS && census.unfinished <= 2 * THREADS);
+}
+
+TEST(kills_at_random_moments_leave_no_gap_and_no_torn_event) {
+    Progress *progress =
+        mmap(NULL, sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    uint64_t seed = 4;
+    for (int round = 0; round < KILLS; round++) {
+        memset(progress, 0, sizeof *progress);
+        size_t capacity = 300 + test_random(&seed, 20000);
+        pid_t child = fork_with_crash_file();
+        if (child == 0)
+            number_until_killed(progress, capacity, round % 2 == 0);
+        AWAIT(progress->recorded[0] && progress->recorded[1] && progress->recorded[2]);
+        usleep(test_random(&seed, 4000));
+        ck_assert(kill(child, SIGKILL) == 0 && wait_for(child) == -SIGKILL);
+        assert_has_all_up_to_the_kill(progress);
+        ck_assert_int_eq(unlink(first_file("crashes/*")), 0);
+    }
+}
+END_TEST
+
+static void die_of(int signal_number) {
+    (void)signal(signal_number, SIG_DFL); /* in place of a sanitizer's handler */
+    if (signal_number == SIGABRT)
+        abort();
+    if (signal_number == SIGSEGV)
+        *(volatile char *)mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) = 1;
+    (void)raise(signal_number);
+}
+
+TEST(each_death_leaves_a_file_that_no_restart_replaces) {
+    static const int signals[] = {SIGSEGV, SIGABRT, SIGKILL};
+    for (unsigned i = 0; i < 3; i++) {
+        pid_t child = fork_with_crash_file();
+        if (child == 0) {
+            TimelineStream *gc = new_stream("main", 0);
+            record_series(gc, i, 0, 1000);
+            TIMELINE_SCOPE(gc, "Fatal");
+            die_of(signals[i]);
+        }
+        ck_assert_int_eq(wait_for(child), -signals[i]);
+    }
+    pid_t clean = fork_with_crash_file();
+    if (clean == 0) {
+        TimelineStream *gc = new_stream("main", 0);
+        record_series(gc, 3, 0, 1000);
+        release_stream(gc);
+        exit(0);
+    }
+    ck_assert_int_eq(wait_for(clean), 0);
+    Census census = {0};
+    while (count_files("crashes/*") != 0) {
+        census_add_file(&census, first_file("crashes/*"));
+        ck_assert_int_eq(unlink(first_file("crashes/*")), 0);
+    }
+    for (int i = 0; i < 3; i++)
+        assert_series(&census.series[i], 0, 1000);
+    ck_assert(census.finished == 3000 && census.unfinished == 3);
+}
+END_TEST
+
+static char *describe_file(const char *path) {
+    TimelineTrace *trace = read_trace(path);
+    char *text = describe_trace(trace, true);
+    timeline_trace_free(trace);
+    return text;
+}
+
+/* The file is read while the process lives, which changes nothing in it. */
+static void assert_file_matches_snapshot(void) {
+    char *before = describe_file(timeline_crash_file_path());
+    TimelineTrace *live = timeline_snapshot(TIMELINE_ALL_ISOLATES, NULL);
+    char *after = describe_file(timeline_crash_file_path()), *expected = describe_trace(live, true);
+    ck_assert_msg(strcmp(before, expected) == 0, "%.1500s\nis not\n%.1500s", before, expected);
+    ck_assert_msg(strcmp(after, expected) == 0, "%.1500s\nis not\n%.1500s", after, expected);
+    free(before);
+    free(after);
+    free(expected);
+    timeline_trace_free(live);
+}
+
+TEST(a_crash_file_gives_the_same_events_as_a_snapshot) {
+    TimelineStream *early = new_stream("early", 0);
+    record_series(early, 0, 0, 500);
+    ASSERT_OK(timeline_crash_file_start("crashes"));
+    TimelineStream *streams[4] = {early, new_stream("b", 0), new_stream("c", 0),
+                                  new_stream("d", 0)};
+    ASSERT_OK(timeline_stream_set_capacity(streams[1], 8000));
+    char text[600] = "";
+    uint64_t seed = 7;
+    for (int round = 0; round < 60; round++) {
+        TimelineStream **stream = &streams[test_random(&seed, 4)];
+        uint32_t action = test_random(&seed, 6);
+        if (action == 0) {
+            timeline_clear(timeline_stream_isolate(*stream));
+        } else if (action == 1) {
+            release_stream(*stream);
+            *stream = new_stream("again", 0);
+        } else if (action == 2) {
+            size_t length = test_random(&seed, sizeof text);
+            (void)TIMELINE_BEGIN(*stream, "Open", "text",
+                                 timeline_string_n(memset(text, 'x', length), length));
+        }
+        record_series(streams[test_random(&seed, 4)], 0, 0, test_random(&seed, 120));
+        assert_file_matches_snapshot();
+    }
+    for (int i = 0; i < 4; i++)
+        release_stream(streams[i]);
+}
+END_TEST
+
+TEST(a_forked_child_never_writes_into_its_parents_file) {
+    ASSERT_OK(timeline_crash_file_start("crashes"));
+    TimelineStream *gc = new_stream("main", 0);
+    TimelineEvent open = TIMELINE_BEGIN(gc, "Open");
+    record_series(gc, 0, 0, 1000);
+    char *before = describe_file(timeline_crash_file_path());
+    for (int dies = 0; dies < 2; dies++) {
+        pid_t child = fork();
+        if (child == 0) {
+            record_series(gc, 1, 0, 20000);
+            timeline_end(open);
+            timeline_set_thread_name("child");
+            if (dies && timeline_crash_file_start("childs") == TIMELINE_OK)
+                die_of(SIGKILL);
+            release_stream(gc);
+            free(before);
+            exit(0);
+        }
+        ck_assert_int_eq(wait_for(child), dies ? -SIGKILL : 0);
+    }
+    char *after = describe_file(timeline_crash_file_path());
+    ck_assert(strcmp(before, after) == 0);
+    Census census = census_of_file(first_file("childs/*"));
+    ck_assert(census.series[0].count == 0 && census.series[1].last == 19999);
+    free(before);
+    free(after);
+    release_stream(gc);
+}
+END_TEST
+
+TEST(a_full_disk_is_an_error_at_the_start_and_counted_drops_later) {
+    struct rlimit limit;
+    ck_assert_int_eq(getrlimit(RLIMIT_FSIZE, &limit), 0);
+    TimelineStream *gc = new_stream("main", 0);
+    record_series(gc, 0, 0, 1000);
+    ck_assert_int_eq(setrlimit(RLIMIT_FSIZE, &(struct rlimit){65536, limit.rlim_max}), 0);
+    ASSERT_FAILS(timeline_crash_file_start("crashes"), TIMELINE_ERROR_IO, "File too large");
+    ck_assert_uint_eq(count_files("crashes/*"), 0);
+
+    ck_assert_int_eq(setrlimit(RLIMIT_FSIZE, &(struct rlimit){8 << 20, limit.rlim_max}), 0);
+    ASSERT_OK(timeline_crash_file_start("crashes"));
+    TimelineStream *large = new_stream("large", 1 << 20);
+    record_on_threads(large, 2, 5000);
+    Census census = census_of_file(timeline_crash_file_path());
+    ck_assert_uint_eq(census.dropped, 10000);
+    assert_series(&census.series[0], 0, 1000);
+    release_stream(large);
+    release_stream(gc);
+}
+END_TEST
+
+TEST(a_crash_file_that_is_cut_says_so_and_has_no_torn_event) {
+    TimelineStream *gc = new_stream("main", 1000);
+    record_series(gc, 0, 0, 1000);
+    ASSERT_OK(timeline_crash_file_start("crashes"));
+    size_t length;
+    char *bytes = read_file(timeline_crash_file_path(), &length);
+    write_file("cut", bytes, length);
+    uint64_t seed = 2;
+    while (length > 2048) {
+        length -= length % 4096 != 0 && length % 4096 < 2000 ? length % 4096
+                                                             : 1 + test_random(&seed, 2000);
+        ck_assert_int_eq(truncate("cut", (off_t)length), 0);
+        TimelineTrace *trace = read_trace("cut");
+        ck_assert_msg(timeline_trace_was_cut(trace), "a cut at %zu went unseen", length);
+        free(describe_trace(trace, true));
+        timeline_trace_free(trace);
+    }
+    free(bytes);
+    release_stream(gc);
+}
+END_TEST
+
+TEST(reading_a_crash_file_survives_each_allocation_failing) {
+    fail_allocation(-1);
+    ASSERT_OK(timeline_crash_file_start("crashes"));
+    TimelineIsolate *isolate = record_sample();
+    long alive = live_allocations();
+    bool failed = true;
+    for (long index = 0; failed; index++) {
+        fail_allocation(index);
+        TimelineTrace *trace = timeline_trace_read(timeline_crash_file_path());
+        failed = allocation_failed();
+        ck_assert(failed == !trace);
+        timeline_trace_free(trace);
+        ck_assert_int_eq(live_allocations(), alive);
+    }
+    timeline_isolate_release(isolate);
+}
+END_TEST

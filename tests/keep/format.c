@@ -1,0 +1,226 @@
+/* The .timeline format: what is written is read back, and what is damaged is refused. */
+#include "runtime/native/format.h"
+#include "runtime/native/reader.h"
+#include "tests/keep/events.h"
+#include "tests/keep/sample.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static void assert_same_events(const TimelineTrace *found, const TimelineTrace *expected) {
+    char *found_text = describe_trace(found, true), *expected_text = describe_trace(expected, true);
+    ck_assert_msg(strcmp(found_text, expected_text) == 0, "%.1500s\nis not\n%.1500s", found_text,
+                  expected_text);
+    free(found_text);
+    free(expected_text);
+}
+
+static TimelineTrace *read_bytes(const char *bytes, size_t length) {
+    TraceMemory memory = {heap_allocate(length), length, false};
+    return memory.start && memcpy(memory.start, bytes, length)
+               ? native_read(memory, length, "bytes")
+               : NULL;
+}
+
+static char *sample_bytes(size_t *length) {
+    TimelineIsolate *isolate = record_sample();
+    ASSERT_OK(timeline_write(isolate, "sample.timeline"));
+    timeline_isolate_release(isolate);
+    return read_file("sample.timeline", length);
+}
+
+static void assert_round_trip(TimelineIsolate *isolate, TimelineWindow window) {
+    TimelineTrace *live = timeline_snapshot(isolate, &(TimelineSnapshotOptions){.window = window});
+    ASSERT_OK(timeline_trace_write(live, "a.timeline", NULL));
+    TimelineTrace *read = read_trace("a.timeline");
+    assert_same_events(read, live);
+    ck_assert(!timeline_trace_was_cut(read));
+    ck_assert_mem_eq(&read->process, &live->process, sizeof live->process);
+    timeline_trace_free(read);
+    timeline_trace_free(live);
+}
+
+TEST(a_file_gives_the_same_events_as_its_snapshot) {
+    TimelineIsolate *sample = record_sample();
+    TimelineStream *wrapped = new_stream("wrapped", 5000);
+    record_on_threads(wrapped, 3, 4000);
+    assert_round_trip(sample, (TimelineWindow){0});
+    assert_round_trip(TIMELINE_ALL_ISOLATES, (TimelineWindow){0});
+    release_stream(wrapped);
+    timeline_isolate_release(sample);
+}
+END_TEST
+
+TEST(a_file_keeps_its_window_and_leaves_out_the_rest) {
+    TimelineStream *gc = new_stream("main", 0);
+    uint64_t id = TIMELINE_ASYNC_BEGIN(gc, "Read");
+    record_series(gc, 0, 0, 1000);
+    TimelineWindow window = {TIMELINE_WINDOW_OVERLAP, timeline_now(), 0};
+    record_series(gc, 0, 1000, 10);
+    TIMELINE_ASYNC_END(gc, id);
+    window.to = timeline_now();
+    record_series(gc, 0, 1010, 1000);
+    assert_round_trip(timeline_stream_isolate(gc), window);
+
+    TimelineTrace *part = read_trace("a.timeline");
+    TimelineTrace *whole = timeline_snapshot(timeline_stream_isolate(gc), NULL);
+    ASSERT_OK(timeline_trace_write(whole, "b.timeline", &(TimelineWriteOptions){.window = window}));
+    TimelineTrace *narrowed = read_trace("b.timeline");
+    assert_same_events(narrowed, part);
+    ck_assert_uint_lt(file_size("b.timeline"), 4096);
+    timeline_trace_free(narrowed);
+    timeline_trace_free(whole);
+    timeline_trace_free(part);
+    release_stream(gc);
+}
+END_TEST
+
+TEST(a_file_of_one_isolate_has_no_names_of_another) {
+    TimelineStream *mine = new_stream("mine", 0), *other = new_stream("secret", 0);
+    TIMELINE_INSTANT(other, "secret name", "secret key", 1);
+    TIMELINE_INSTANT(mine, "Shown");
+    ASSERT_OK(timeline_write(timeline_stream_isolate(mine), "a.timeline"));
+    size_t length;
+    char *bytes = read_file("a.timeline", &length);
+    ck_assert(memmem(bytes, length, "Shown", 5) && !memmem(bytes, length, "secret", 6));
+    free(bytes);
+    release_stream(mine);
+    release_stream(other);
+}
+END_TEST
+
+TEST(a_file_cut_anywhere_gives_its_whole_events_and_says_so) {
+    enum {
+        EVENTS = 40
+    };
+    TimelineStream *gc = new_stream("main", 0);
+    record_series(gc, 0, 0, EVENTS);
+    ASSERT_OK(timeline_write(timeline_stream_isolate(gc), "a.timeline"));
+    size_t length, events = 0;
+    char *bytes = read_file("a.timeline", &length);
+    TimelineTrace *whole = read_bytes(bytes, length);
+    const SlotRun run = whole->runs.items[0];
+    const Slot *next = run.slots;
+    for (size_t cut = 1; cut < length; cut++) {
+        const char *cut_at = (const char *)whole->memory.items[0].start + cut;
+        if (events < EVENTS && (const char *)(next + slot_size(next)) == cut_at) {
+            next += slot_size(next);
+            events++;
+        }
+        TimelineTrace *trace = read_bytes(bytes, cut);
+        Census census = {0};
+        census_add_trace(&census, trace);
+        ck_assert(census.was_cut);
+        assert_series(&census.series[0], 0, events);
+        ck_assert(!timeline_trace_isolate(trace, 0) || census.kept + census.dropped == EVENTS);
+        timeline_trace_free(trace);
+    }
+    ck_assert_uint_eq(events, EVENTS);
+    timeline_trace_free(whole);
+    free(bytes);
+    release_stream(gc);
+}
+END_TEST
+
+TEST(a_cut_is_remembered_by_a_copy_and_zeroes_count_as_one) {
+    size_t length;
+    char *bytes = sample_bytes(&length);
+    memset(bytes + length - 16, 0, 16);
+    TimelineTrace *cut = read_bytes(bytes, length);
+    ck_assert(timeline_trace_was_cut(cut));
+    ASSERT_OK(timeline_trace_write(cut, "copy.timeline", NULL));
+    TimelineTrace *copy = read_trace("copy.timeline");
+    ck_assert(timeline_trace_was_cut(copy));
+    assert_same_events(copy, cut);
+    timeline_trace_free(copy);
+    timeline_trace_free(cut);
+    free(bytes);
+}
+END_TEST
+
+static void assert_refused(const char *path, const char *words) {
+    ck_assert_ptr_null(timeline_trace_read(path));
+    test_assert_error_has(words);
+    test_assert_error_has(path ? path : "NULL");
+}
+
+static void assert_bytes_refused(const void *bytes, size_t length, const char *words) {
+    write_file("bad.timeline", bytes, length);
+    assert_refused("bad.timeline", words);
+}
+
+TEST(what_cannot_be_read_is_refused_with_its_cause) {
+    assert_refused(NULL, "path");
+    assert_refused("missing.timeline", "No such file");
+    assert_refused(".", "directory");
+    ck_assert_int_eq(mkfifo("pipe", 0600), 0);
+    assert_refused("pipe", "not a regular file");
+    assert_bytes_refused("", 0, "empty");
+    assert_bytes_refused("{\"traceEvents\":[]}", 18, "not a .timeline file");
+
+    size_t length;
+    char *bytes = sample_bytes(&length);
+    assert_bytes_refused(bytes, length + 1, "more follows its end");
+    bytes[sizeof(NativeHeader)] = 99;
+    assert_bytes_refused(bytes, length, "damaged at byte 16");
+    bytes[offsetof(NativeHeader, version)] = NATIVE_VERSION + 1;
+    assert_bytes_refused(bytes, length, "version 2, which needs a newer libtimeline");
+    free(bytes);
+}
+END_TEST
+
+TEST(a_small_file_cannot_ask_for_a_large_table) {
+    struct {
+        NativeHeader file;
+        ChunkHeader chunk;
+        uint32_t label[8];
+    } bytes = {{NATIVE_MAGIC, NATIVE_VERSION, 0}, {CHUNK_LABELS, 32}, {32, SLOT_MAX_LABEL}};
+    assert_bytes_refused(&bytes, sizeof bytes, "a label is malformed");
+}
+END_TEST
+
+TEST(damaged_bytes_are_read_or_refused) {
+    size_t length, refused = 0;
+    char *bytes = sample_bytes(&length);
+    uint64_t seed = 1;
+    enum {
+        ROUNDS = 3000
+    };
+    for (int round = 0; round < ROUNDS; round++) {
+        char *place = bytes + test_random(&seed, (uint32_t)length), saved = *place;
+        *place = (char)test_random(&seed, 256);
+        TimelineTrace *trace = read_bytes(bytes, length);
+        refused += !trace;
+        free(trace ? describe_trace(trace, true) : NULL);
+        timeline_trace_free(trace);
+        *place = saved;
+    }
+    ck_assert(refused > 0 && refused < ROUNDS);
+    free(bytes);
+}
+END_TEST
+
+TEST(writing_and_reading_survive_each_allocation_failing) {
+    fail_allocation(-1);
+    TimelineIsolate *isolate = record_sample();
+    TimelineTrace *live = timeline_snapshot(isolate, NULL);
+    long alive = live_allocations();
+    bool failed = true;
+    for (long index = 0; failed; index++) {
+        fail_allocation(index);
+        TimelineTrace *read = timeline_trace_write(live, "a.timeline", NULL) == TIMELINE_OK
+                                  ? timeline_trace_read("a.timeline")
+                                  : NULL;
+        failed = allocation_failed();
+        if (read)
+            assert_same_events(read, live);
+        else
+            test_assert_error_has("out of memory");
+        timeline_trace_free(read);
+        ck_assert_int_eq(live_allocations(), alive);
+    }
+    timeline_trace_free(live);
+    timeline_isolate_release(isolate);
+}
+END_TEST
