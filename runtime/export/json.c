@@ -114,8 +114,8 @@ static char *put_lane_name(JsonWriter *writer, Canvas *canvas, char *at, Mark ma
     if (!canvas_find_lane(canvas, &mark, &lane))
         return NULL;
     uint32_t isolate = slot_isolate(mark.slot);
-    *thread_id = canvas_is_on_thread(&mark) ? slot_thread(mark.slot)
-                                            : canvas->layout.last_thread + lane.number;
+    *thread_id =
+        canvas_is_on_thread(&mark) ? slot_thread(mark.slot) : canvas->layout.last_id + lane.number;
     if (!lane.is_new)
         return at;
     at = put_process_name(writer, canvas, at, mark.trace, isolate);
@@ -265,6 +265,33 @@ static bool start_json(JsonWriter *writer, Canvas *canvas) {
     return writer->sites_used && begin_json_part(writer, canvas, "{\"traceEvents\":[", NULL);
 }
 
+/* Perfetto gives a thread's name to the newest thread with that id in any process, and it makes the
+ * thread whose id is its process's along with the process. So those are named before all others. */
+static bool write_json_namesakes(JsonWriter *writer, Canvas *canvas) {
+    const Layout *layout = &canvas->layout;
+    bool several =
+        layout->trace_count > 1 || (writer->labels && writer->labels->isolates.count > 1);
+    for (Mark mark; several && layout_next(&canvas->marks, &mark);) {
+        if (slot_thread(mark.slot) != slot_isolate(mark.slot) ||
+            mark.slot->owner == writer->latest_namesake || mark.lane == LANE_NAMED ||
+            mark.lane == LANE_FRAMES)
+            continue;
+        writer->latest_namesake = mark.slot->owner;
+        mark.lane = LANE_THREAD;
+        mark.entry = NULL;
+        char *at = canvas_reserve_drawing(canvas, 0);
+        at = at ? put_lane_name(writer, canvas, at, mark, &(uint32_t){0}) : NULL;
+        if (!at)
+            return false;
+        canvas_commit(canvas, at);
+        if (canvas_is_full(canvas))
+            return true;
+    }
+    canvas->marks = (MarkCursor){.layout = layout};
+    writer->part++;
+    return true;
+}
+
 static bool write_json_process(JsonWriter *writer, Canvas *canvas) {
     const TimelineTrace *trace;
     const TimelineIsolateInfo *isolate = canvas_next_isolate(canvas, &trace);
@@ -308,6 +335,8 @@ bool json_writer_fill(JsonWriter *writer, Canvas *canvas) {
     while (ok && writer->part != JSON_PART_DONE && !canvas_is_full(canvas)) {
         if (writer->part == JSON_PART_START)
             ok = start_json(writer, canvas);
+        else if (writer->part == JSON_PART_NAMESAKES)
+            ok = write_json_namesakes(writer, canvas);
         else if (writer->part == JSON_PART_PROCESSES)
             ok = write_json_process(writer, canvas);
         else if (writer->part == JSON_PART_EVENTS)

@@ -6,6 +6,7 @@
 
 typedef enum JsonPart {
     JSON_PART_START,
+    JSON_PART_NAMESAKES,
     JSON_PART_PROCESSES,
     JSON_PART_EVENTS,
     JSON_PART_ISOLATES,
@@ -20,6 +21,7 @@ typedef struct JsonWriter {
     uint8_t millisecond_length; /* the text of the latest time's whole milliseconds */
     char millisecond_text[PRINT_NUMBER_BYTES];
     uint64_t millisecond;
+    uint64_t latest_namesake;    /* an owner */
     const TimelineTrace *labels; /* the trace that knows the most */
     uint8_t *sites_used;         /* a bit for each of those */
     size_t next_site;

@@ -47,33 +47,55 @@ static void note_shared_end(const SpanHeap *open, Entry *span) {
         span->shares_end = open->items[0]->shares_end = true;
 }
 
-/* Keeps on `lane` what nests there, and sends the rest to the next. Returns false if out of
- * memory. `fixed` and `movable` hold the spans that are open at the current start. */
-static bool nest_lane(Entry *entries, size_t count, uint32_t lane, SpanHeap *fixed,
-                      SpanHeap *movable, bool *spilled) {
-    for (Entry *span = entries; span != entries + count; span++) {
+/* The spans that are open at the current start, and whether any has left the lane. */
+typedef struct Sweep {
+    SpanHeap fixed, movable;
+    bool spilled;
+} Sweep;
+
+static void spill_span(Sweep *sweep, Entry *span) {
+    span->link++;
+    sweep->spilled = true;
+}
+
+/* Places the spans that start at one time. A hidden one among them is earlier in a joined file, so
+ * viewers would misread a span that ends at that time, or that starts then and is its parent. */
+static bool nest_tied_spans(Sweep *sweep, Entry *first, const Entry *end, uint32_t lane) {
+    const Entry *past_hidden = end;
+    while (past_hidden != first && !(past_hidden[-1].hidden && lane == 0))
+        past_hidden--;
+    while (spans_end_before(&sweep->fixed, first->time + 1))
+        spans_pop(&sweep->fixed);
+    while (spans_end_before(&sweep->movable, first->time + 1)) {
+        Entry *ended = spans_pop(&sweep->movable);
+        if (past_hidden != first && span_end(ended) == first->time)
+            spill_span(sweep, ended);
+    }
+    for (Entry *span = first; span != end; span++) {
         if (span->link != lane)
             continue;
-        /* A hidden span is earlier in a joined file, so even a tie with it would be misread. */
-        while (spans_end_before(movable, span->time + !span->hidden))
-            spans_pop(movable);
-        while (spans_end_before(fixed, span->time + 1))
-            spans_pop(fixed);
-        while (span->fixed &&
-               (spans_end_before(movable, span_end(span)) ||
-                (span->hidden && movable->count != 0 && movable->items[0]->time == span->time))) {
-            spans_pop(movable)->link++;
-            *spilled = true;
-        }
-        if (!span->fixed && (spans_end_before(movable, span_end(span)) ||
-                             spans_end_before(fixed, span_end(span)))) {
-            span->link++;
-            *spilled = true;
+        while (span->fixed && spans_end_before(&sweep->movable, span_end(span)))
+            spill_span(sweep, spans_pop(&sweep->movable));
+        if (!span->fixed &&
+            (span < past_hidden || spans_end_before(&sweep->movable, span_end(span)) ||
+             spans_end_before(&sweep->fixed, span_end(span)))) {
+            spill_span(sweep, span);
             continue;
         }
-        note_shared_end(fixed, span);
-        note_shared_end(movable, span);
-        if (!spans_push(span->fixed ? fixed : movable, span))
+        note_shared_end(&sweep->fixed, span);
+        note_shared_end(&sweep->movable, span);
+        if (!spans_push(span->fixed ? &sweep->fixed : &sweep->movable, span))
+            return false;
+    }
+    return true;
+}
+
+/* Keeps on `lane` what nests there, and sends the rest to the next. */
+static bool nest_lane(Sweep *sweep, Entry *entries, size_t count, uint32_t lane) {
+    for (Entry *first = entries, *end = first; first != entries + count; first = end) {
+        while (end != entries + count && end->time == first->time)
+            end++;
+        if (!nest_tied_spans(sweep, first, end, lane))
             return false;
     }
     return true;
@@ -96,15 +118,15 @@ static bool spread_over_lanes(Entry *entries, size_t count, SpanHeap *last) {
 bool lanes_untangle(Entry *entries, size_t count) {
     for (size_t i = 0; i < count; i++)
         entries[i].link = 0;
-    SpanHeap fixed = {0}, movable = {0};
-    bool ok = true, spilled = count > 1;
-    for (uint32_t lane = 0; ok && spilled; lane++) {
-        fixed.count = movable.count = 0;
-        spilled = false;
-        ok = lane < LANES_THAT_NEST ? nest_lane(entries, count, lane, &fixed, &movable, &spilled)
-                                    : spread_over_lanes(entries, count, &movable);
+    Sweep sweep = {.spilled = count > 1};
+    bool ok = true;
+    for (uint32_t lane = 0; ok && sweep.spilled; lane++) {
+        sweep.fixed.count = sweep.movable.count = 0;
+        sweep.spilled = false;
+        ok = lane < LANES_THAT_NEST ? nest_lane(&sweep, entries, count, lane)
+                                    : spread_over_lanes(entries, count, &sweep.movable);
     }
-    heap_free(fixed.items);
-    heap_free(movable.items);
+    heap_free(sweep.fixed.items);
+    heap_free(sweep.movable.items);
     return ok;
 }

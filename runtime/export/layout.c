@@ -141,8 +141,17 @@ static bool arrange_table(Layout *layout) {
     return true;
 }
 
+static void note_owner(Layout *layout, const Slot *slot) {
+    uint32_t ids[] = {slot_thread(slot), slot_isolate(slot)};
+    for (size_t i = 0; i < COUNT_OF(ids); i++) {
+        if (ids[i] > layout->last_id && ids[i] < LAYOUT_THREAD_LIMIT)
+            layout->last_id = ids[i];
+    }
+}
+
 bool layout_build(Layout *layout, DecodedEvent *scratch) {
     size_t entry_count = 0;
+    uint64_t owner = 0;
     bool has_arrows = false, has_recorded = false;
     MarkCursor at = {.layout = layout};
     for (const Slot *slot; (slot = next_event(&at));) {
@@ -151,8 +160,9 @@ bool layout_build(Layout *layout, DecodedEvent *scratch) {
         else
             has_recorded = true;
         has_arrows = has_arrows || (slot_size(slot) > 1 && arrows_in_event(slot));
-        if (slot_thread(slot) > layout->last_thread && slot_thread(slot) < LAYOUT_THREAD_LIMIT)
-            layout->last_thread = slot_thread(slot);
+        if (slot->owner != owner)
+            note_owner(layout, slot);
+        owner = slot->owner;
     }
     bool ok = ARRAY_RESERVE(layout->table, entry_count);
     at = (MarkCursor){.layout = layout};

@@ -48,9 +48,9 @@ typedef struct Layout {
     const TimelineTrace *const *traces;
     size_t trace_count;
     TimelineWindow window;
-    bool joinable;        /* the output may be joined to that of adjoining windows */
-    uint64_t salt;        /* if so, this keeps its own ids apart from theirs; else 0 */
-    uint32_t last_thread; /* the largest id below LAYOUT_THREAD_LIMIT */
+    bool joinable;    /* the output may be joined to that of adjoining windows */
+    uint64_t salt;    /* if so, this keeps its own ids apart from theirs; else 0 */
+    uint32_t last_id; /* the largest of any thread or isolate, below LAYOUT_THREAD_LIMIT */
 
     /* group: entry_group. key: a thread, an async id or the hash of a name. time: the start.
      * tie: a frame's end. link: how many lanes further on it is drawn, or its async begin's row. */
