@@ -1,0 +1,42 @@
+// Text from a trace reaches the page only as text nodes, never as markup.
+
+export const byId = (id) => document.getElementById(id);
+
+export function element(tag, properties = {}, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+export const quiet = (text) => element('span', { className: 'quiet' }, text);
+
+// Leaves unchanged text alone, so that a refresh does not undo a selection.
+export function setText(node, text) {
+  if (node.textContent !== text) node.textContent = text;
+}
+
+export function showProblem(text) {
+  setText(byId('problem'), text);
+  byId('problem').hidden = !text;
+}
+
+function hashOf(text) {
+  let hash = 7;
+  for (const character of text) hash = (Math.imul(hash, 31) + character.codePointAt(0)) >>> 0;
+  return hash;
+}
+
+const HUES = new Map([['API', 195], ['Compiler', 305], ['Embedder', 150], ['GC', 50],
+  ['Isolate', 100], ['Script', 255]]);
+
+// The stream sets the hue and the name shifts it a little, so that neighbours stand apart.
+export function colourOf(stream, name = '', lightness = 'calc(var(--span-lightness) * 1%)') {
+  const shift = name ? hashOf(name) % 37 - 18 : 0;
+  return `oklch(${lightness} 0.1 ${(HUES.get(stream) ?? hashOf(stream) % 360) + shift})`;
+}
+
+export function swatch(stream) {
+  const made = element('span', { className: 'swatch' });
+  made.style.background = colourOf(stream, '', '68%');
+  return made;
+}

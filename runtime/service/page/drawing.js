@@ -1,0 +1,135 @@
+// Paints a laid-out picture. `view` is { from, to } in nanoseconds.
+
+import { colourOf } from './dom.js';
+import { short, unitFor } from './format.js';
+import { PLOT, ROW, STRIP, TITLE } from './layout.js';
+
+const FONT = '12px system-ui, sans-serif';
+const TICK_SPACING = 100;
+
+function theme() {
+  const style = getComputedStyle(document.documentElement);
+  return Object.fromEntries(['text', 'quiet', 'line', 'grid', 'accent', 'panel', 'span-lightness']
+    .map((name) => [name, style.getPropertyValue(`--${name}`).trim()]));
+}
+
+function prepare(canvas, width, height) {
+  Object.assign(canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
+  Object.assign(canvas.style, { width: `${width}px`, height: `${height}px` });
+  const pen = canvas.getContext('2d');
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  return Object.assign(pen, { font: FONT, textBaseline: 'middle' });
+}
+
+function fill(pen, colour, ...box) {
+  pen.fillStyle = colour;
+  pen.fillRect(...box);
+}
+
+function write(pen, colour, text, x, y) {
+  pen.fillStyle = colour;
+  pen.fillText(text, x, y);
+}
+
+// Labels count from the picture's left edge, so they stay short at any zoom.
+function ticks(view, width) {
+  const rough = Math.max(1, (view.to - view.from) * TICK_SPACING / width);
+  const power = 10 ** Math.floor(Math.log10(rough));
+  const step = power * [1, 2, 5, 10].find((factor) => power * factor >= rough);
+  const [size, unit] = unitFor(step);
+  return Array.from({ length: Math.ceil((view.to - view.from) / step) }, (_, index) =>
+    ({ time: view.from + index * step, label: index ? `${index * step / size} ${unit}` : '0' }));
+}
+
+// The left and right edges of one of a row's columns.
+function columnEdges({ picture, x }, row, index) {
+  const at = (column) => x(picture.fromNanos + (picture.toNanos - picture.fromNanos) * column / row.length);
+  return [at(index), at(index + 1)];
+}
+
+function drawCounter(scene, counter) {
+  const { pen, colours, width } = scene;
+  const known = counter.values.filter((value) => value !== null);
+  const low = Math.min(0, ...known);
+  const high = Math.max(...known);
+  const base = counter.y + PLOT + 5;
+  let held = null;
+  pen.beginPath();
+  counter.values.forEach((value, index) => {
+    held = value ?? held;
+    const [left, right] = columnEdges(scene, counter.values, index);
+    if (held !== null) pen.rect(left, base, right - left, -Math.max(1, PLOT * (held - low) / (high - low || 1)));
+  });
+  Object.assign(pen, { fillStyle: colours.accent, globalAlpha: 0.25 }).fill();
+  pen.globalAlpha = 1;
+  fill(pen, colours.line, 0, base, width, 1);
+  write(pen, colours.text, `${counter.title}${known.length ? `, peak ${short(high)}` : ''}`, 6, counter.y + 11);
+}
+
+function drawStrip(scene, lane) {
+  const { pen, colours } = scene;
+  const most = Math.max(...lane.unlisted);
+  lane.unlisted.forEach((events, index) => {
+    const [left, right] = columnEdges(scene, lane.unlisted, index).map(Math.round);
+    pen.globalAlpha = 0.15 + 0.55 * Math.sqrt(events / most);
+    if (events) fill(pen, colours.quiet, left, lane.y + TITLE, Math.max(1, right - left), STRIP);
+  });
+  pen.globalAlpha = 1;
+}
+
+function fitted(pen, text, room) {
+  const needed = pen.measureText(text).width;
+  if (needed <= room) return text;
+  const characters = [...text];
+  let kept = Math.floor(characters.length * room / needed);
+  const cut = () => `${characters.slice(0, kept).join('')}…`;
+  while (kept > 0 && pen.measureText(cut()).width > room) kept--;
+  return kept > 1 ? cut() : '';
+}
+
+function spanBox({ x, width }, span) {
+  const left = Math.max(-2, x(span.start));
+  const right = Math.min(width + 2, x(span.start + span.duration));
+  return [left, span.y, Math.max(1, right - left - (right - left > 3 ? 1 : 0)), ROW - 1];
+}
+
+function drawSpan(scene, span) {
+  const { pen, colours } = scene;
+  const [left, top, width, height] = spanBox(scene, span);
+  // Slivers have no text to keep legible, and need more contrast to be seen.
+  const colour = colourOf(span.stream, span.name, `${width < 3 ? 64 : colours['span-lightness']}%`);
+  if (span.duration === 0) {
+    pen.fillStyle = colour;
+    pen.fill(new Path2D(`M${left} ${top + 3}l4 ${height - 6}h-8z`));
+    return;
+  }
+  fill(pen, colour, left, top, width, height);
+  const text = span.unfinished ? `${span.name} (still open)` : span.name;
+  if (width > 24) write(pen, colours.text, fitted(pen, text, width - 8), Math.max(left, 0) + 4, top + ROW / 2);
+}
+
+export function draw({ axis, canvas, width, height, scroll }, picture, view, selected) {
+  const colours = theme();
+  const x = (time) => (time - view.from) * width / (view.to - view.from);
+  const ruler = prepare(axis, width, axis.clientHeight);
+  const pen = prepare(canvas, width, height);
+  if (!picture?.height) return;
+  fill(ruler, colours.line, 0, axis.clientHeight - 1, width, 1);
+  for (const { time, label } of ticks(view, width)) {
+    if (time !== view.from) fill(pen, colours.grid, Math.round(x(time)), 0, 1, height);
+    if (time !== view.from) fill(ruler, colours.line, Math.round(x(time)), 6, 1, axis.clientHeight);
+    write(ruler, colours.quiet, label, x(time) + 6, axis.clientHeight / 2);
+  }
+  pen.translate(0, -scroll);
+  const scene = { pen, colours, picture, x, width };
+  for (const counter of picture.counters) drawCounter(scene, counter);
+  for (const lane of picture.lanes) {
+    write(pen, colours.quiet, lane.title, 6, lane.y + TITLE / 2 + 1);
+    if (lane.hasStrip) drawStrip(scene, lane);
+  }
+  const inView = (span) => span.y > scroll - ROW && span.y < scroll + height &&
+    span.start <= view.to && span.start + span.duration >= view.from;
+  for (const span of picture.spans.filter(inView)) drawSpan(scene, span);
+  if (selected && inView(selected))
+    Object.assign(pen, { strokeStyle: colours.text, lineWidth: 2 }).strokeRect(...spanBox(scene, selected));
+}

@@ -1,0 +1,13 @@
+const UNITS = [[1e9, 's'], [1e6, 'ms'], [1e3, 'µs'], [1, 'ns']];
+
+export const unitFor = (nanos) => UNITS.find(([size]) => nanos >= size * 0.9995) ?? UNITS.at(-1);
+
+export function duration(nanos) {
+  const [size, unit] = unitFor(nanos);
+  const value = nanos / size;
+  return `${value.toFixed(size === 1 || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2)} ${unit}`;
+}
+
+export const count = new Intl.NumberFormat('en').format;
+export const short = new Intl.NumberFormat('en', { notation: 'compact', maximumSignificantDigits: 3 }).format;
+export const plural = (number, noun, format = count) => `${format(number)} ${noun}${number === 1 ? '' : 's'}`;

@@ -1,0 +1,200 @@
+// The picture of spans: what is in view and selected, by pointer and by keyboard.
+
+import { byId, element, quiet, setText } from './dom.js';
+import { draw } from './drawing.js';
+import { duration, plural } from './format.js';
+import { layOut, ROW } from './layout.js';
+
+const NARROWEST = 20;
+const ZOOM_STEP = 1.6;
+const PAN_STEP = 0.2;
+const REACH = 4; // pixels: how near a click must be, and how far a drag must go
+
+const isSame = (one, other) =>
+  one.start === other.start && one.name === other.name && one.stream === other.stream;
+
+export class Picture {
+  view = { from: 0, to: 1 };
+  #picture;
+  #selected;
+  #rows = byId('rows');
+  #canvas = byId('canvas');
+  #onMove;
+
+  // `onMove` hears whenever the user takes hold of the view.
+  constructor(onMove) {
+    this.#onMove = onMove;
+    byId('zoom-in').onclick = () => this.#zoom(1 / ZOOM_STEP);
+    byId('zoom-out').onclick = () => this.#zoom(ZOOM_STEP);
+    byId('fit').onclick = () => this.#fit();
+    byId('stage').onkeydown = (event) => this.#run(event, {
+      ArrowLeft: () => this.#step(-1), ArrowRight: () => this.#step(1),
+      ArrowUp: () => this.#climb(-1), ArrowDown: () => this.#climb(1),
+      Enter: () => this.zoomTo(this.#selected), Escape: () => this.#select(undefined),
+    }[event.key]);
+    this.#rows.onscroll = () => this.#draw();
+    new ResizeObserver(() => this.#draw()).observe(this.#rows);
+    matchMedia('(prefers-color-scheme: dark)').onchange = () => this.#draw();
+    this.#followPointer();
+  }
+
+  // Keys that work anywhere on the page.
+  onKey(event) {
+    const zoomIn = () => this.#zoom(1 / ZOOM_STEP);
+    const zoomOut = () => this.#zoom(ZOOM_STEP);
+    this.#run(event, {
+      w: zoomIn, '+': zoomIn, '=': zoomIn, s: zoomOut, '-': zoomOut,
+      a: () => this.#pan(-PAN_STEP), d: () => this.#pan(PAN_STEP), f: () => this.#fit(),
+    }[event.key.toLowerCase()]);
+  }
+
+  show(reply, { takeRange, whenEmpty }) {
+    const picture = this.#picture = layOut(reply);
+    if (takeRange) this.view = { from: reply.fromNanos, to: Math.max(reply.toNanos, reply.fromNanos + NARROWEST) };
+    const selected = this.#selected && picture.spans.find((span) => isSame(span, this.#selected));
+    if (selected && this.#selected.y === undefined) this.#reveal(selected);
+    if (selected || takeRange) this.#selected = selected;
+    byId('empty').hidden = picture.height !== 0;
+    setText(byId('empty'), whenEmpty);
+    this.#describe(this.#selected);
+    this.#draw();
+  }
+
+  zoomTo(span) {
+    if (!span) return;
+    const margin = Math.max(span.duration / 8, NARROWEST);
+    this.#select(span);
+    this.#move(span.start - margin, span.start + span.duration + margin);
+  }
+
+  #run(event, action) {
+    if (!action || !this.#picture || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    action();
+  }
+
+  // ---- The view ----
+
+  #move(from, to) {
+    if (!this.#picture) return;
+    const { firstNanos, lastNanos } = this.#picture;
+    const width = Math.round(Math.max(NARROWEST, Math.min(to - from, lastNanos - firstNanos)));
+    const start = Math.round(Math.max(firstNanos, Math.min(from, lastNanos - width)));
+    this.view = { from: start, to: start + width };
+    this.#draw();
+    this.#onMove();
+  }
+
+  #fit() {
+    this.#move(this.#picture?.firstNanos, this.#picture?.lastNanos);
+  }
+
+  #zoom(factor, around = 0.5) {
+    const { from, to } = this.view;
+    const fixed = from + (to - from) * around;
+    this.#move(fixed - (fixed - from) * factor, fixed + (to - fixed) * factor);
+  }
+
+  #pan(share) {
+    const { from, to } = this.view;
+    this.#move(from + (to - from) * share, to + (to - from) * share);
+  }
+
+  #draw() {
+    const { clientWidth: width, clientHeight: height } = this.#rows;
+    const picture = this.#picture;
+    byId('spacer').style.height = `${Math.max(0, (picture?.height ?? 0) - height)}px`;
+    draw({ axis: byId('axis'), canvas: this.#canvas, width, height, scroll: this.#rows.scrollTop },
+      picture, this.view, this.#selected);
+    const notes = picture?.height ? [`${duration(this.view.to - this.view.from)} in view`] : [];
+    if (picture?.unlisted) notes.push(`grey bands hold ${plural(picture.unlisted, 'shorter event')}; zoom in to see them`);
+    if (picture?.offLanes) notes.push(`${plural(picture.offLanes, 'event')} on rows that are not shown`);
+    setText(byId('range'), notes.join(' · '));
+    byId('range').title = byId('range').textContent;
+  }
+
+  // ---- The selection ----
+
+  #describe(span) {
+    const details = byId('details');
+    if (!span) {
+      details.replaceChildren(quiet('Point at a span for its details.'));
+    } else {
+      const length = span.duration ? duration(span.duration) : 'instant';
+      details.replaceChildren(element('b', {}, span.name), ' ',
+        element('span', {}, span.unfinished ? `open for ${length}` : length), ' ', quiet(span.stream),
+        ...span.args.flatMap(([key, value]) => [' ', element('span', {}, quiet(`${key} `), String(value))]));
+    }
+    details.title = details.textContent;
+  }
+
+  #select(span) {
+    this.#selected = span;
+    this.#describe(span);
+    setText(byId('spoken'), span ? byId('details').textContent : '');
+    if (span?.y !== undefined) this.#reveal(span);
+    this.#draw();
+    if (span) this.#onMove();
+  }
+
+  #reveal({ y }) {
+    const rows = this.#rows;
+    byId('spacer').style.height = `${Math.max(0, this.#picture.height - rows.clientHeight)}px`;
+    if (y < rows.scrollTop || y + ROW > rows.scrollTop + rows.clientHeight) rows.scrollTop = y - rows.clientHeight / 3;
+  }
+
+  #step(direction) {
+    const selected = this.#selected;
+    const row = this.#picture.spans.filter((span) => span.y === selected?.y);
+    this.#select(row[row.indexOf(selected) + direction] ?? selected ?? this.#picture.spans[0]);
+  }
+
+  // To the next row that has spans: the longest that overlaps this one, or else the nearest.
+  #climb(direction) {
+    const from = this.#selected;
+    if (!from) return this.#select(this.#picture.spans[0]);
+    const gap = (span) => Math.max(0, span.start - from.start - from.duration, from.start - span.start - span.duration);
+    const beyond = this.#picture.spans.filter((span) => (span.y - from.y) * direction > 0);
+    beyond.sort((one, other) => (one.y - other.y) * direction || gap(one) - gap(other) || other.duration - one.duration);
+    return this.#select(beyond[0] ?? from);
+  }
+
+  // ---- The pointer ----
+
+  #spanAt({ offsetX, offsetY }) {
+    const perPixel = (this.view.to - this.view.from) / this.#rows.clientWidth;
+    const time = this.view.from + offsetX * perPixel;
+    const y = offsetY + this.#rows.scrollTop;
+    const distance = (span) => Math.max(0, span.start - time, time - span.start - span.duration);
+    return this.#picture?.spans
+      .filter((span) => y >= span.y && y < span.y + ROW && distance(span) <= REACH * perPixel)
+      .sort((one, other) => distance(one) - distance(other))[0];
+  }
+
+  #followPointer() {
+    const canvas = this.#canvas;
+    let held;
+    canvas.onpointerdown = (event) => {
+      held = { x: event.clientX, y: event.clientY, dragged: false };
+      canvas.setPointerCapture(event.pointerId);
+    };
+    canvas.onpointermove = (event) => {
+      if (!held) return this.#describe(this.#spanAt(event) ?? this.#selected);
+      if (!held.dragged && Math.hypot(event.clientX - held.x, event.clientY - held.y) < REACH) return undefined;
+      this.#rows.scrollTop += held.y - event.clientY;
+      this.#pan((held.x - event.clientX) / this.#rows.clientWidth);
+      held = { x: event.clientX, y: event.clientY, dragged: true };
+      return undefined;
+    };
+    canvas.onpointerup = (event) => { if (held && !held.dragged) this.#select(this.#spanAt(event)); };
+    canvas.onlostpointercapture = () => { held = undefined; };
+    canvas.onpointerleave = () => this.#describe(this.#selected);
+    canvas.ondblclick = () => this.zoomTo(this.#selected);
+    canvas.addEventListener('wheel', (event) => {
+      event.preventDefault();
+      if (event.shiftKey) this.#rows.scrollTop += event.deltaY + event.deltaX;
+      else if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) this.#pan(event.deltaX / this.#rows.clientWidth);
+      else this.#zoom(ZOOM_STEP ** (event.deltaY / 120), event.offsetX / this.#rows.clientWidth);
+    }, { passive: false });
+  }
+}

@@ -1,0 +1,211 @@
+/* From a request's text to its reply. */
+#include "runtime/service/rpc/methods.h"
+#include "runtime/service/rpc/reply.h"
+#include "runtime/service/rpc/rpc.h"
+#include "runtime/service/rpc/values.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+const Method *builtin_method(const char *name) {
+    static const Method methods[] = {
+#define X(name, function, rules) {name, function, rules},
+        BUILTIN_METHODS(X)
+#undef X
+    };
+    for (size_t i = 0; i < sizeof methods / sizeof *methods; i++) {
+        if (strcmp(methods[i].name, name) == 0)
+            return &methods[i];
+    }
+    return NULL;
+}
+
+static const CustomMethod *custom_method(const Request *request) {
+    const CustomMethod *method = rpc_find_custom_method(request->rpc, request->method);
+    return method && (method->for_tenants || !request->client->options.tenant) ? method : NULL;
+}
+
+static json_t *run_custom_method(Request *request) {
+    const CustomMethod *method = custom_method(request);
+    char *params = value_print(json_incref(request->params));
+    if (!params)
+        return NULL;
+    timeline_fail(TIMELINE_ERROR_ARGUMENT, "%s failed", method->name);
+    char *text =
+        method->run(params, request->isolate_id ? request->isolate : NULL, method->context);
+    free(params);
+    if (!text)
+        return NULL;
+    json_t *result = json_loads(text, JSON_ALLOW_NUL, NULL);
+    free(text);
+    if (json_is_object(result))
+        return result;
+    json_decref(result);
+    return request_fail(request, RPC_INTERNAL_ERROR, "%s did not return a JSON object",
+                        method->name);
+}
+
+/* A tenant that names another isolate learns nothing of it: it gets a number that none has. */
+static bool read_isolate_number(Request *request, int64_t *number) {
+    static const char prefix[] = "isolates/";
+    uint32_t tenant = request->client->options.tenant;
+    const char *text = NULL;
+    *number = tenant;
+    if (!param_string(request, "isolateId", &text))
+        return false;
+    if (!text)
+        return true;
+    if (strncmp(text, prefix, sizeof prefix - 1) != 0 ||
+        !parse_integer(text + sizeof prefix - 1, number) || *number < 0) {
+        request_fail_on_param(request, "isolateId");
+        return false;
+    }
+    if (*number == 0 || (tenant && *number != tenant))
+        *number = INT64_MAX;
+    return true;
+}
+
+static json_t *run_on_isolate(Request *request, const Method *method) {
+    TimelineRpc *rpc = request->rpc;
+    int64_t number = 0;
+    if (!read_isolate_number(request, &number))
+        return NULL;
+    if (number > UINT32_MAX)
+        return value_collected();
+    uint32_t id = request->isolate_id = (uint32_t)number;
+    if (rpc->file)
+        return id == 0 || find_isolate_info(rpc->file, id) ? method->run(request)
+                                                           : value_collected();
+    request->isolate = id ? timeline_isolate_borrow(id) : TIMELINE_ALL_ISOLATES;
+    if (request->isolate) {
+        json_t *result = method->run(request);
+        if (id)
+            timeline_isolate_give_back(request->isolate);
+        return result;
+    }
+    /* A client may go on reading what it holds, and a tenant its own isolate, however empty. */
+    const Capture *held = request->client->held;
+    bool readable = ended_has(&rpc->ended, id) || (held && held->isolate == id) ||
+                    !json_object_get(request->params, "isolateId");
+    return readable && (method->rules & METHOD_READS_ENDED) ? method->run(request)
+                                                            : value_collected();
+}
+
+static json_t *run(Request *request) {
+    static const Method custom = {NULL, run_custom_method, METHOD_TAKES_ISOLATE};
+    const char *name = request->method;
+    const Method *method = builtin_method(name);
+    if (!method && !custom_method(request))
+        return request_fail(request, RPC_METHOD_NOT_FOUND, "there is no method called '%s'", name);
+    if (!method)
+        method = &custom;
+    if ((method->rules & METHOD_NEEDS_HTTP) && !request->over_http)
+        return request_fail(request, RPC_FEATURE_DISABLED, "%s needs an HTTP GET", name);
+    if ((method->rules & METHOD_NEEDS_CONNECTION) && request->over_http)
+        return request_fail(request, RPC_FEATURE_DISABLED, "%s needs a WebSocket", name);
+    if ((method->rules & METHOD_NEEDS_PROCESS) && request->rpc->file)
+        return request_fail(request, RPC_FEATURE_DISABLED,
+                            "%s needs a running process, and this service shows a file", name);
+    /* Building JSON fails only for want of memory, and leaves no message of its own. */
+    rpc_out_of_memory();
+    return method->rules & METHOD_TAKES_ISOLATE ? run_on_isolate(request, method)
+                                                : method->run(request);
+}
+
+static TimelineStatus make_reply(Request *request, json_t *result, TimelineReply **reply) {
+    if (!result && !request->reply && !request->error)
+        request_fail(request, RPC_INTERNAL_ERROR, "%s", timeline_last_error());
+    if (request->reply)
+        *reply = request->reply;
+    else if (result)
+        *reply = reply_of_json(request_envelope(request, "result", result));
+    else
+        *reply = reply_of_json(request_envelope(request, "error", request->error));
+    return *reply ? TIMELINE_OK : TIMELINE_ERROR_MEMORY;
+}
+
+/* Returns what is wrong with the message, or NULL. */
+static const char *read_envelope(Request *request, const json_t *message) {
+    if (!json_is_object(message))
+        return "a request is one JSON object";
+    json_t *id = json_object_get(message, "id");
+    if (id && !json_is_string(id) && !json_is_number(id) && !json_is_null(id))
+        return "'id' must be a string or a number";
+    request->id = id;
+    const json_t *method = json_object_get(message, "method");
+    if (!json_is_string(method))
+        return "'method' must be a string";
+    json_t *params = json_object_get(message, "params");
+    if (params && !json_is_object(params) && !json_is_null(params))
+        return "'params' must be an object";
+    request->method = json_string_value(method);
+    request->params = json_is_object(params) ? json_incref(params) : json_object();
+    return NULL;
+}
+
+static TimelineStatus refuse_missing_client(void) {
+    return timeline_fail(TIMELINE_ERROR_ARGUMENT, "a request needs a client and its text");
+}
+
+TimelineStatus timeline_client_call(TimelineClient *client, const char *request, size_t length,
+                                    TimelineReply **reply) {
+    *reply = NULL;
+    if (!client || !request)
+        return refuse_missing_client();
+    Request call = {.client = client, .rpc = client->rpc};
+    if (length > TIMELINE_MAX_REQUEST_BYTES) {
+        request_fail(&call, RPC_INVALID_REQUEST, "a request may have at most %u bytes",
+                     TIMELINE_MAX_REQUEST_BYTES);
+        return make_reply(&call, NULL, reply);
+    }
+    json_error_t syntax;
+    json_t *message = json_loadb(request, length, JSON_DECODE_ANY, &syntax);
+    const char *fault = message ? read_envelope(&call, message) : NULL;
+    json_t *result = NULL;
+    if (!message)
+        request_fail(&call, RPC_PARSE_ERROR, "%s, at byte %d", syntax.text, syntax.position);
+    else if (fault)
+        request_fail(&call, RPC_INVALID_REQUEST, "%s", fault);
+    else if (call.params)
+        result = run(&call);
+    TimelineStatus status = make_reply(&call, result, reply);
+    if (call.method && !call.id) {
+        timeline_reply_free(*reply);
+        *reply = NULL;
+    }
+    json_decref(call.params);
+    json_decref(message);
+    return status;
+}
+
+static json_t *read_query(const char *const *params, size_t count) {
+    json_t *object = json_object();
+    for (size_t i = 0; i < count; i++) {
+        size_t key_length = strcspn(params[i], "=");
+        const char *value = params[i] + key_length + (params[i][key_length] == '=');
+        json_t *key = value_text(params[i], key_length);
+        object =
+            value_merge(object, json_pack("{so}", json_string_value(key), value_string(value)));
+        json_decref(key);
+    }
+    return object;
+}
+
+TimelineStatus timeline_client_get(TimelineClient *client, const char *method,
+                                   const char *const *params, size_t param_count,
+                                   TimelineReply **reply) {
+    *reply = NULL;
+    if (!client || !method)
+        return refuse_missing_client();
+    Request call = {.client = client,
+                    .rpc = client->rpc,
+                    .method = method,
+                    .id = json_string(""),
+                    .params = read_query(params, param_count),
+                    .over_http = true};
+    TimelineStatus status =
+        call.id && call.params ? make_reply(&call, run(&call), reply) : rpc_out_of_memory();
+    json_decref(call.id);
+    json_decref(call.params);
+    return status;
+}

@@ -1,0 +1,253 @@
+/* A reply that is one continuous native file, for as long as its client wants it. */
+#include "runtime/service/rpc/record.h"
+
+#include "runtime/service/rpc/methods.h"
+#include "runtime/service/rpc/reply.h"
+#include "runtime/service/rpc/rpc.h"
+#include "runtime/service/rpc/streams.h"
+#include "runtime/service/rpc/values.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#define ZLIB_CONST
+#include <zlib.h>
+
+enum {
+    QUEUE_BYTES = 64 << 20,
+    TENANT_QUEUE_BYTES = 8 << 20,
+    TAKE_INTERVAL = 5 * NANOS_PER_MILLI,
+    FINISH_SECONDS = 1,
+    GZIP_WINDOW_BITS = 15 + 16,
+    GZIP_MEMORY_LEVEL = 8,
+    GZIP_PIECE = 32 << 10
+};
+
+struct LiveRecording {
+    TimelineReply reply;
+    Recordings *owner;
+    LiveRecording *next;
+    bool listed, switches_streams;
+    atomic_bool asked_to_stop;
+    uint32_t isolate_id;
+    TimelineIsolate *borrowed;
+    SavedStreams *saved_streams;
+    TimelineFeed *feed;
+    uint64_t next_take, deadline;
+    bool took_last;
+    z_stream gzip;
+    unsigned char *compressed; /* NULL unless the client asked for gzip */
+    char name[];
+};
+
+/* ---- The list ---- */
+
+void recordings_init(Recordings *recordings) {
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&recordings->one_left, &monotonic);
+    pthread_condattr_destroy(&monotonic);
+    pthread_mutex_init(&recordings->lock, NULL);
+    recordings->first = NULL;
+}
+
+void recordings_destroy(Recordings *recordings) {
+    pthread_cond_destroy(&recordings->one_left);
+    pthread_mutex_destroy(&recordings->lock);
+}
+
+size_t recordings_stop(Recordings *recordings, uint32_t isolate, const char *name) {
+    size_t count = 0;
+    pthread_mutex_lock(&recordings->lock);
+    for (LiveRecording *recording = recordings->first; recording; recording = recording->next) {
+        if ((isolate && recording->isolate_id != isolate) ||
+            (name && strcmp(recording->name, name) != 0))
+            continue;
+        /* Release: the acquire in take_from_feed then sees all that was recorded before. */
+        atomic_store_explicit(&recording->asked_to_stop, true, memory_order_release);
+        count++;
+    }
+    pthread_mutex_unlock(&recordings->lock);
+    return count;
+}
+
+void recordings_finish(Recordings *recordings) {
+    recordings_stop(recordings, 0, NULL);
+    struct timespec deadline;
+    (void)clock_gettime(CLOCK_MONOTONIC, &deadline);
+    deadline.tv_sec += FINISH_SECONDS;
+    pthread_mutex_lock(&recordings->lock);
+    while (recordings->first &&
+           pthread_cond_timedwait(&recordings->one_left, &recordings->lock, &deadline) == 0) {
+    }
+    pthread_mutex_unlock(&recordings->lock);
+}
+
+/* Two recordings that switched the same streams would each restore the other's choice. */
+static bool switch_same_streams(const LiveRecording *one, const LiveRecording *other) {
+    return one->switches_streams && other->switches_streams &&
+           (!one->isolate_id || !other->isolate_id || one->isolate_id == other->isolate_id);
+}
+
+static bool join_list(LiveRecording *recording) {
+    Recordings *recordings = recording->owner;
+    pthread_mutex_lock(&recordings->lock);
+    const LiveRecording *rival = recordings->first;
+    while (rival && !switch_same_streams(recording, rival))
+        rival = rival->next;
+    if (!rival) {
+        recording->next = recordings->first;
+        recordings->first = recording;
+        recording->listed = true;
+    }
+    pthread_mutex_unlock(&recordings->lock);
+    return !rival;
+}
+
+static void leave_list(LiveRecording *recording) {
+    Recordings *recordings = recording->owner;
+    pthread_mutex_lock(&recordings->lock);
+    LiveRecording **link = &recordings->first;
+    while (*link != recording)
+        link = &(*link)->next;
+    *link = recording->next;
+    pthread_cond_broadcast(&recordings->one_left);
+    pthread_mutex_unlock(&recordings->lock);
+}
+
+/* ---- The reply ---- */
+
+/* This comes before the last byte, so that a client with a whole file finds them restored. */
+static void restore_streams(LiveRecording *recording) {
+    streams_restore(recording->saved_streams);
+    recording->saved_streams = NULL;
+}
+
+static TimelinePiece take_from_feed(LiveRecording *recording, const char **bytes, size_t *length) {
+    if (recording->took_last)
+        return TIMELINE_PIECE_LAST;
+    uint64_t now = timeline_now();
+    if (now < recording->next_take)
+        return TIMELINE_PIECE_LATER;
+    recording->next_take = now + TAKE_INTERVAL;
+    /* Acquire: pairs with recordings_stop. */
+    recording->took_last = now >= recording->deadline ||
+                           atomic_load_explicit(&recording->asked_to_stop, memory_order_acquire);
+    if (recording->took_last)
+        restore_streams(recording);
+    if (timeline_feed_take_native(recording->feed, recording->took_last, bytes, length) !=
+        TIMELINE_OK)
+        return TIMELINE_PIECE_FAILED;
+    if (recording->took_last)
+        return TIMELINE_PIECE_LAST;
+    return *length ? TIMELINE_PIECE_MORE : TIMELINE_PIECE_LATER;
+}
+
+/* Each take is flushed, so a file that is cut short still holds all that was sent. */
+static TimelinePiece take_compressed(LiveRecording *recording, const char **bytes, size_t *length) {
+    z_stream *gzip = &recording->gzip;
+    if (gzip->avail_out != 0) {
+        TimelinePiece piece = take_from_feed(recording, bytes, length);
+        if (piece == TIMELINE_PIECE_LATER || piece == TIMELINE_PIECE_FAILED)
+            return piece;
+        gzip->next_in = (const unsigned char *)*bytes;
+        gzip->avail_in = (unsigned)*length;
+    }
+    gzip->next_out = recording->compressed;
+    gzip->avail_out = GZIP_PIECE;
+    int outcome = deflate(gzip, recording->took_last ? Z_FINISH : Z_SYNC_FLUSH);
+    *bytes = (const char *)recording->compressed;
+    *length = GZIP_PIECE - gzip->avail_out;
+    return outcome == Z_STREAM_END ? TIMELINE_PIECE_LAST : TIMELINE_PIECE_MORE;
+}
+
+static TimelinePiece next_of_recording(TimelineReply *reply, const char **bytes, size_t *length) {
+    LiveRecording *recording = (LiveRecording *)reply;
+    return recording->compressed ? take_compressed(recording, bytes, length)
+                                 : take_from_feed(recording, bytes, length);
+}
+
+static void destroy_recording(TimelineReply *reply) {
+    LiveRecording *recording = (LiveRecording *)reply;
+    restore_streams(recording);
+    timeline_feed_close(recording->feed);
+    timeline_isolate_give_back(recording->borrowed);
+    (void)deflateEnd(&recording->gzip);
+    if (recording->listed)
+        leave_list(recording);
+    free(recording->compressed);
+    free(recording);
+}
+
+static bool start_compressing(LiveRecording *recording) {
+    recording->reply.file_name = "recording.timeline.gz";
+    recording->compressed = malloc(GZIP_PIECE);
+    recording->gzip.avail_out = GZIP_PIECE;
+    return recording->compressed &&
+           deflateInit2(&recording->gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS,
+                        GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) == Z_OK;
+}
+
+static bool start_recording(Request *request, LiveRecording *recording) {
+    if (!join_list(recording)) {
+        request_fail(request, RPC_FEATURE_DISABLED,
+                     "another recording has switched these streams; leave out the stream list, or "
+                     "wait until it ends");
+        return false;
+    }
+    if (recording->isolate_id) {
+        /* Borrowing after joining the list means that the isolate's end cannot go unnoticed. */
+        recording->borrowed = timeline_isolate_borrow(recording->isolate_id);
+        if (!recording->borrowed) {
+            request_fail(request, RPC_FEATURE_DISABLED, "the isolate has ended");
+            return false;
+        }
+    }
+    size_t queue_bytes = request->client->options.tenant ? TENANT_QUEUE_BYTES : QUEUE_BYTES;
+    recording->feed = timeline_feed_open(request->isolate, queue_bytes);
+    if (!recording->feed || !recording->switches_streams)
+        return recording->feed != NULL;
+    SavedStreams *saved = streams_save(recording->isolate_id);
+    if (saved && streams_switch(request))
+        recording->saved_streams = saved;
+    else
+        streams_forget(saved);
+    return recording->saved_streams != NULL;
+}
+
+json_t *method_record(Request *request) {
+    const char *name = "";
+    int64_t duration = 0;
+    bool compress = false;
+    if (!param_string(request, "name", &name) || !param_bool(request, "compress", &compress) ||
+        !param_integer(request, "durationMicros", 1, INT64_MAX / NANOS_PER_MICRO, &duration))
+        return NULL;
+    size_t name_size = strlen(name) + 1;
+    LiveRecording *recording = calloc(1, sizeof *recording + name_size);
+    if (!recording)
+        return NULL;
+    recording->reply = (TimelineReply){next_of_recording, destroy_recording, "recording.timeline"};
+    recording->owner = &request->rpc->recordings;
+    recording->switches_streams = json_object_get(request->params, "recordedStreams") != NULL;
+    recording->isolate_id = request->isolate_id;
+    recording->deadline =
+        duration ? timeline_now() + (uint64_t)duration * NANOS_PER_MICRO : UINT64_MAX;
+    memcpy(recording->name, name, name_size);
+    if ((!compress || start_compressing(recording)) && start_recording(request, recording))
+        request->reply = &recording->reply;
+    else
+        destroy_recording(&recording->reply);
+    return NULL;
+}
+
+json_t *method_stop_recording(Request *request) {
+    const char *name = "";
+    if (!param_required(request, "name") || !param_string(request, "name", &name))
+        return NULL;
+    if (!*name ||
+        recordings_stop(&request->rpc->recordings, request->client->options.tenant, name) == 0)
+        return request_fail_on_param(request, "name");
+    return value_success();
+}

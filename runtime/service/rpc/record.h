@@ -1,0 +1,27 @@
+/* The replies to `record` that are under way. */
+#ifndef TIMELINE_SERVICE_RECORD_H
+#define TIMELINE_SERVICE_RECORD_H
+
+#include <timeline.h>
+
+#include <pthread.h>
+
+typedef struct LiveRecording LiveRecording;
+
+typedef struct Recordings {
+    pthread_mutex_t lock;
+    pthread_cond_t one_left;
+    LiveRecording *first;
+} Recordings;
+
+void recordings_init(Recordings *recordings);
+void recordings_destroy(Recordings *recordings);
+
+/* Has those of an isolate, with a name, end their files; 0 and NULL match any. Returns how many. */
+size_t recordings_stop(Recordings *recordings, uint32_t isolate, const char *name);
+
+/* Stops all, and gives their clients a moment to take the rest. Not on the thread that serves them.
+ */
+void recordings_finish(Recordings *recordings);
+
+#endif

@@ -1,0 +1,163 @@
+#include "runtime/service/rpc/rpc.h"
+
+#include "runtime/service/rpc/methods.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    DEFAULT_ENDED_BYTES = 16 << 20
+};
+
+TimelineStatus rpc_out_of_memory(void) {
+    return timeline_fail(TIMELINE_ERROR_MEMORY, "the service is out of memory");
+}
+
+int64_t rpc_epoch_millis(uint64_t time) {
+    struct timespec now;
+    (void)clock_gettime(CLOCK_REALTIME, &now);
+    int64_t age = (int64_t)(timeline_now() - time);
+    return (int64_t)now.tv_sec * 1000 + (now.tv_nsec - age) / NANOS_PER_MILLI;
+}
+
+static void on_change(TimelineObserver *observer, TimelineChange change, TimelineIsolate *isolate) {
+    TimelineRpc *rpc = (TimelineRpc *)observer;
+    if (change == TIMELINE_ISOLATE_ENDED) {
+        ended_keep(&rpc->ended, isolate);
+        recordings_stop(&rpc->recordings, timeline_isolate_id(isolate), NULL);
+    }
+    notifications_post(rpc, change, isolate);
+}
+
+/* A forked child must not take locks that it copied from its parent's threads. */
+static bool is_usable(const TimelineRpc *rpc) {
+    if (rpc && rpc->pid == getpid())
+        return true;
+    timeline_fail(TIMELINE_ERROR_ARGUMENT, "this process has no such service");
+    return false;
+}
+
+TimelineRpc *timeline_rpc_create(const TimelineRpcOptions *options) {
+    TimelineRpcOptions given = options ? *options : (TimelineRpcOptions){0};
+    TimelineRpc *rpc = calloc(1, sizeof *rpc);
+    char *name = strdup(given.name ? given.name : program_invocation_short_name);
+    if (!rpc || !name) {
+        free(rpc);
+        free(name);
+        rpc_out_of_memory();
+        return NULL;
+    }
+    rpc->pid = getpid();
+    rpc->name = name;
+    rpc->file = given.trace;
+    pthread_mutex_init(&rpc->lock, NULL);
+    ended_init(&rpc->ended, given.ended_bytes ? given.ended_bytes : DEFAULT_ENDED_BYTES);
+    recordings_init(&rpc->recordings);
+    if (rpc->file) {
+        Extent extent = extent_of_traces(&rpc->file, 1);
+        rpc->origin = extent.first;
+        rpc->file_end = extent.last;
+    } else {
+        rpc->origin = timeline_now();
+        rpc->observer.changed = on_change;
+        timeline_observer_add(&rpc->observer);
+    }
+    return rpc;
+}
+
+void timeline_rpc_free(TimelineRpc *rpc) {
+    if (!rpc || rpc->pid != getpid())
+        return;
+    if (!rpc->file)
+        timeline_observer_remove(&rpc->observer);
+    while (rpc->methods) {
+        CustomMethod *method = rpc->methods;
+        rpc->methods = method->next;
+        free(method);
+    }
+    recordings_destroy(&rpc->recordings);
+    ended_destroy(&rpc->ended);
+    pthread_mutex_destroy(&rpc->lock);
+    free(rpc->name);
+    free(rpc);
+}
+
+/* ---- The VM's own methods ---- */
+
+static const CustomMethod *find_while_locked(const TimelineRpc *rpc, const char *name) {
+    const CustomMethod *method = rpc->methods;
+    while (method && strcmp(method->name, name) != 0)
+        method = method->next;
+    return method;
+}
+
+const CustomMethod *rpc_find_custom_method(TimelineRpc *rpc, const char *name) {
+    pthread_mutex_lock(&rpc->lock);
+    const CustomMethod *method = find_while_locked(rpc, name);
+    pthread_mutex_unlock(&rpc->lock);
+    return method;
+}
+
+TimelineStatus timeline_rpc_add_method(TimelineRpc *rpc, const char *name, TimelineMethodFn method,
+                                       void *context, const TimelineMethodOptions *options) {
+    if (!is_usable(rpc))
+        return TIMELINE_ERROR_ARGUMENT;
+    if (!name || !*name || !method)
+        return timeline_fail(TIMELINE_ERROR_ARGUMENT, "a method needs a name and a function");
+    size_t name_size = strlen(name) + 1;
+    CustomMethod *added = malloc(sizeof *added + name_size);
+    if (!added)
+        return rpc_out_of_memory();
+    *added = (CustomMethod){NULL, method, context, options && options->for_tenants};
+    memcpy(added->name, name, name_size);
+
+    pthread_mutex_lock(&rpc->lock);
+    bool taken = builtin_method(name) || find_while_locked(rpc, name);
+    if (!taken) {
+        added->next = rpc->methods;
+        rpc->methods = added;
+    }
+    pthread_mutex_unlock(&rpc->lock);
+    if (!taken)
+        return TIMELINE_OK;
+    free(added);
+    return timeline_fail(TIMELINE_ERROR_ARGUMENT, "there is already a method called '%s'", name);
+}
+
+/* ---- Clients ---- */
+
+TimelineClient *timeline_client_open(TimelineRpc *rpc, const TimelineClientOptions *options) {
+    if (!is_usable(rpc))
+        return NULL;
+    TimelineClient *client = calloc(1, sizeof *client);
+    if (!client) {
+        rpc_out_of_memory();
+        return NULL;
+    }
+    client->rpc = rpc;
+    if (options)
+        client->options = *options;
+    pthread_mutex_lock(&rpc->lock);
+    client->next = rpc->clients;
+    rpc->clients = client;
+    pthread_mutex_unlock(&rpc->lock);
+    return client;
+}
+
+void timeline_client_close(TimelineClient *client) {
+    if (!client || client->rpc->pid != getpid())
+        return;
+    TimelineRpc *rpc = client->rpc;
+    pthread_mutex_lock(&rpc->lock);
+    TimelineClient **link = &rpc->clients;
+    while (*link != client)
+        link = &(*link)->next;
+    *link = client->next;
+    pthread_mutex_unlock(&rpc->lock);
+    subscriptions_destroy(&client->subscriptions);
+    capture_free(client->held);
+    free(client);
+}

@@ -1,0 +1,57 @@
+/* The state behind the protocol. Nothing under rpc/ knows a transport. */
+#ifndef TIMELINE_SERVICE_RPC_H
+#define TIMELINE_SERVICE_RPC_H
+
+#include "runtime/service/rpc/capture.h"
+#include "runtime/service/rpc/ended.h"
+#include "runtime/service/rpc/notifications.h"
+#include "runtime/service/rpc/record.h"
+
+#include <sys/types.h>
+
+enum {
+    NANOS_PER_MICRO = 1000,
+    NANOS_PER_MILLI = 1000000
+};
+
+typedef struct CustomMethod {
+    struct CustomMethod *next;
+    TimelineMethodFn run;
+    void *context;
+    bool for_tenants;
+    char name[];
+} CustomMethod;
+
+struct TimelineRpc {
+    TimelineObserver observer; /* first, so that its address is ours */
+    pid_t pid;
+    char *name;
+    const TimelineTrace *file; /* served in place of the process, or NULL */
+    uint64_t origin;           /* what the page's times count from */
+    uint64_t file_end;
+    EndedIsolates ended;
+    Recordings recordings;
+
+    pthread_mutex_t lock; /* guards the two lists, and each client's notices */
+    TimelineClient *clients;
+    CustomMethod *methods;
+};
+
+struct TimelineClient {
+    TimelineRpc *rpc;
+    TimelineClient *next;
+    TimelineClientOptions options;
+    Subscriptions subscriptions;
+    Capture *held; /* what getSpans last read, so that a paused page can zoom into it */
+};
+
+/* A method stays valid for the life of `rpc`. NULL if there is none. */
+const CustomMethod *rpc_find_custom_method(TimelineRpc *rpc, const char *name);
+
+/* A time on timeline_now's clock, as milliseconds since 1970. */
+int64_t rpc_epoch_millis(uint64_t time);
+
+/* Sets the last error, and returns TIMELINE_ERROR_MEMORY. */
+TimelineStatus rpc_out_of_memory(void);
+
+#endif

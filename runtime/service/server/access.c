@@ -1,0 +1,129 @@
+#include "runtime/service/server/access.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/random.h>
+
+enum {
+    RANDOM_BYTES = 16
+};
+
+TimelineStatus token_make(Token *token, const char *text) {
+    static const char allowed[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_=";
+    *token = (Token){{0}};
+    if (text) {
+        size_t length = strspn(text, allowed);
+        if (text[length] != '\0' || length < TOKEN_MIN || length > TOKEN_MAX)
+            return timeline_fail(TIMELINE_ERROR_ARGUMENT,
+                                 "a token has %d to %d letters, digits, '-', '_' or '='", TOKEN_MIN,
+                                 TOKEN_MAX);
+        memcpy(token->text, text, length);
+        return TIMELINE_OK;
+    }
+    unsigned char random[RANDOM_BYTES];
+    if (getentropy(random, sizeof random) != 0)
+        return timeline_fail(TIMELINE_ERROR_IO, "cannot make a token: %s", strerror(errno));
+    for (size_t i = 0; i < sizeof random; i++)
+        (void)snprintf(token->text + 2 * i, 3, "%02x", random[i]);
+    return TIMELINE_OK;
+}
+
+/* It takes the same time wherever they differ. */
+static bool tokens_match(const Token *one, const Token *other) {
+    volatile unsigned difference = 0;
+    for (size_t i = 0; i < TOKEN_MAX; i++)
+        difference |= (unsigned char)(one->text[i] ^ other->text[i]);
+    return difference == 0;
+}
+
+void access_add_tenant(Access *access, TimelineTenant *tenant) {
+    pthread_mutex_lock(&access->lock);
+    tenant->grant.serial = ++access->last_serial;
+    tenant->next = access->tenants;
+    tenant->link = &access->tenants;
+    if (tenant->next)
+        tenant->next->link = &tenant->next;
+    access->tenants = tenant;
+    pthread_mutex_unlock(&access->lock);
+}
+
+void access_remove_tenant(Access *access, TimelineTenant *tenant) {
+    pthread_mutex_lock(&access->lock);
+    *tenant->link = tenant->next;
+    if (tenant->next)
+        tenant->next->link = tenant->link;
+    pthread_mutex_unlock(&access->lock);
+}
+
+bool access_check_token(Access *access, const char *text, size_t length, Grant *grant) {
+    Token given = {{0}};
+    if (length > TOKEN_MAX)
+        return false;
+    memcpy(given.text, text, length);
+    *grant = (Grant){0};
+    if (tokens_match(&given, &access->token))
+        return true;
+    pthread_mutex_lock(&access->lock);
+    const TimelineTenant *tenant = access->tenants;
+    while (tenant && !tokens_match(&given, &tenant->token))
+        tenant = tenant->next;
+    if (tenant)
+        *grant = tenant->grant;
+    pthread_mutex_unlock(&access->lock);
+    return tenant != NULL;
+}
+
+bool access_still_granted(Access *access, Grant grant) {
+    if (grant.serial == 0)
+        return true;
+    pthread_mutex_lock(&access->lock);
+    const TimelineTenant *tenant = access->tenants;
+    while (tenant && tenant->grant.serial != grant.serial)
+        tenant = tenant->next;
+    pthread_mutex_unlock(&access->lock);
+    return tenant != NULL;
+}
+
+typedef enum HostKind {
+    HOST_FOREIGN,
+    HOST_NUMERIC,
+    HOST_LOOPBACK
+} HostKind;
+
+/* Any port will do: a tunnel or a container may have changed it. */
+static HostKind kind_of_host(const char *authority) {
+    bool bracketed = *authority == '[';
+    const char *start = authority + bracketed;
+    size_t length = strcspn(start, bracketed ? "]" : ":");
+    char name[INET6_ADDRSTRLEN] = "";
+    if (length >= sizeof name || (bracketed && start[length] != ']'))
+        return HOST_FOREIGN;
+    const char *port = start + length + bracketed;
+    if (*port && (*port != ':' || port[1 + strspn(port + 1, "0123456789")] != '\0'))
+        return HOST_FOREIGN;
+    memcpy(name, start, length);
+    struct in6_addr v6;
+    struct in_addr v4;
+    if (bracketed && inet_pton(AF_INET6, name, &v6) == 1)
+        return IN6_IS_ADDR_LOOPBACK(&v6) ? HOST_LOOPBACK : HOST_NUMERIC;
+    if (inet_pton(AF_INET, name, &v4) == 1)
+        return ntohl(v4.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET ? HOST_LOOPBACK
+                                                                      : HOST_NUMERIC;
+    return strcasecmp(name, "localhost") == 0 ? HOST_LOOPBACK : HOST_FOREIGN;
+}
+
+bool access_check_host(const Access *access, const char *host) {
+    return kind_of_host(host) >= (access->loopback_only ? HOST_LOOPBACK : HOST_NUMERIC);
+}
+
+bool access_check_origin(const char *origin, const char *host) {
+    if (strncmp(origin, "http://", strlen("http://")) != 0 &&
+        strncmp(origin, "https://", strlen("https://")) != 0)
+        return false;
+    const char *authority = strchr(origin, '/') + 2;
+    return kind_of_host(authority) == HOST_LOOPBACK || strcmp(authority, host) == 0;
+}

@@ -1,0 +1,105 @@
+/* HTTP: the page's files, and methods called by GET. A connection carries one exchange. */
+#include "runtime/service/server/connection.h"
+#include "runtime/service/server/page_files.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    MAX_QUERY_PARAMS = 32
+};
+
+static Verdict send_head(Connection *connection, const char *type, const char *file_name) {
+    char *head = (char *)connection->service->send_buffer + LWS_PRE;
+    int length = snprintf(
+        head, SEND_BYTES,
+        "HTTP/1.1 200 OK\r\ncontent-type: %s\r\n%s%s%s"
+        "transfer-encoding: chunked\r\nconnection: close\r\ncache-control: no-store\r\n"
+        "access-control-allow-origin: *\r\nx-content-type-options: nosniff\r\n"
+        "referrer-policy: no-referrer\r\n"
+        "content-security-policy: default-src 'none'; script-src 'self'; style-src 'self'; "
+        "img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; "
+        "frame-ancestors 'none'; require-trusted-types-for 'script'\r\n\r\n",
+        type, file_name ? "content-disposition: attachment; filename=" : "",
+        file_name ? file_name : "", file_name ? "\r\n" : "");
+    return connection_send(connection, (unsigned char *)head, (size_t)length,
+                           LWS_WRITE_HTTP_HEADERS);
+}
+
+static Verdict send_page_file(Connection *connection, const PageFile *file) {
+    connection_begin_message(connection, NULL);
+    connection->unsent = file->start;
+    connection->unsent_length = (size_t)(file->end - file->start);
+    connection->has_last_piece = true;
+    return send_head(connection, file->type, NULL);
+}
+
+static Verdict call_method(Connection *connection, const char *method) {
+    char query[HEADER_BYTES];
+    const char *params[MAX_QUERY_PARAMS];
+    size_t count = 0;
+    for (size_t used = 0;; count++) {
+        int length =
+            lws_hdr_copy_fragment(connection->wsi, query + used, (int)(sizeof query - used),
+                                  WSI_TOKEN_HTTP_URI_ARGS, (int)count);
+        if (length < 0)
+            break;
+        if (count == MAX_QUERY_PARAMS)
+            return connection_refuse(connection, "400 Bad Request", "too many parameters");
+        params[count] = query + used;
+        used += (size_t)length + 1;
+    }
+    TimelineReply *reply = NULL;
+    if (timeline_client_get(connection->client, method, params, count, &reply) != TIMELINE_OK)
+        return connection_refuse(connection, "503 Service Unavailable", timeline_last_error());
+    connection_begin_message(connection, reply);
+    const char *file_name = timeline_reply_file_name(reply);
+    return send_head(connection,
+                     file_name ? "application/octet-stream" : "application/json; charset=utf-8",
+                     file_name);
+}
+
+/* The page's links are relative, so its address must end in a slash. The path is a checked token.
+ */
+static Verdict add_slash(Connection *connection, const char *path) {
+    char status[TOKEN_MAX + 64];
+    (void)snprintf(status, sizeof status, "302 Found\r\nlocation: %.*s/", TOKEN_MAX + 1, path);
+    return connection_refuse(connection, status, "the address ends in a slash");
+}
+
+Verdict http_on_request(Connection *connection) {
+    char path[HEADER_BYTES];
+    const char *rest = NULL;
+    if (!connection_admit(connection, path, sizeof path, &rest))
+        return VERDICT_CLOSE;
+    if (*rest == '\0')
+        return add_slash(connection, path);
+    const char *name = rest + 1;
+    if (strcmp(name, "ws") == 0)
+        return connection_refuse(connection, "400 Bad Request", "this address is for a WebSocket");
+    const PageFile *file = page_file(*name ? name : "index.html");
+    return file ? send_page_file(connection, file) : call_method(connection, name);
+}
+
+Verdict http_on_writable(Connection *connection) {
+    /* We are told that more can go only once the last chunk has gone. */
+    if (!connection->sending)
+        return connection->client ? VERDICT_CLOSE : VERDICT_GO_ON;
+    Outgoing out;
+    if (!connection_next_bytes(connection, &out))
+        return VERDICT_CLOSE;
+    unsigned char *start = out.bytes;
+    unsigned char *end = out.bytes + out.length;
+    if (out.length != 0) {
+        char size[SEND_MARGIN];
+        size_t size_length = (size_t)snprintf(size, sizeof size, "%zx\r\n", out.length);
+        start = memcpy(start - size_length, size, size_length);
+        end = mempcpy(end, "\r\n", 2);
+    }
+    if (out.is_last) {
+        end = mempcpy(end, "0\r\n\r\n", 5);
+        connection->sending = false;
+    }
+    return start == end ? VERDICT_GO_ON
+                        : connection_send(connection, start, (size_t)(end - start), LWS_WRITE_HTTP);
+}

@@ -1,0 +1,192 @@
+/* The event loop. We accept sockets ourselves (see sockets.h), and keep a timer of our own, because
+ * libwebsockets spins through the last millisecond of each of its timers. With no client it sleeps.
+ */
+#include "runtime/service/rpc/rpc.h"
+#include "runtime/service/server/connection.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+enum {
+    HEADER_SECONDS = 10,
+    RECEIVE_BYTES = 16 << 10,
+    SPARE_DESCRIPTORS = 8,
+    ACCEPT_RETRY_MILLISECONDS = 100
+};
+
+static const char protocol_name[] = "timeline";
+
+void loop_wake(void *service) {
+    lws_cancel_service(((TimelineService *)service)->context);
+}
+
+void loop_tick_within(TimelineService *service, uint64_t milliseconds) {
+    uint64_t delay = milliseconds * NANOS_PER_MILLI;
+    uint64_t due = timeline_now() + delay;
+    if (service->timer_due != 0 && service->timer_due <= due)
+        return;
+    service->timer_due = due;
+    (void)timerfd_settime(service->timer, 0, &(struct itimerspec){.it_value.tv_nsec = (long)delay},
+                          NULL);
+}
+
+static void on_tick(TimelineService *service) {
+    uint64_t ticks = 0;
+    if (read(service->timer, &ticks, sizeof ticks) < 0)
+        return;
+    service->timer_due = 0;
+    if (service->listener_paused)
+        lws_rx_flow_control(service->listener, 1);
+    service->listener_paused = false;
+    for (size_t i = 0; i < service->max_connections; i++) {
+        Connection *connection = &service->connections[i];
+        if (connection->wants_tick)
+            lws_callback_on_writable(connection->wsi);
+        connection->wants_tick = false;
+    }
+}
+
+static void on_wake(TimelineService *service) {
+    /* Pairs with timeline_tenant_remove. */
+    bool tenant_removed = atomic_exchange(&service->tenant_removed, false);
+    for (size_t i = 0; i < service->max_connections; i++) {
+        Connection *connection = &service->connections[i];
+        struct lws *wsi = connection->wsi;
+        if (tenant_removed && !access_still_granted(&service->access, connection->grant)) {
+            connection_release(connection);
+            lws_set_timeout(wsi, PENDING_TIMEOUT_USER_OK, LWS_TO_KILL_ASYNC);
+        } else if (connection->is_websocket) {
+            lws_callback_on_writable(wsi);
+        }
+    }
+}
+
+static void turn_away(int fd) {
+    static const char response[] = "HTTP/1.1 503 Service Unavailable\r\ncontent-length: 21\r\n"
+                                   "connection: close\r\n\r\ntoo many connections\n";
+    char request[RECEIVE_BYTES];
+    /* Closing with a request unread would reset the connection, and lose the response. */
+    (void)recv(fd, request, sizeof request, 0);
+    (void)send(fd, response, sizeof response - 1, MSG_NOSIGNAL);
+    close(fd);
+}
+
+static void on_knock(TimelineService *service) {
+    size_t place = 0;
+    while (place < service->max_connections && service->connections[place].wsi)
+        place++;
+    int fd = sockets_accept(&service->sockets, place, lws_get_socket_fd(service->listener));
+    if (fd < 0 && errno != EAGAIN && errno != ECONNABORTED) {
+        /* Out of descriptors: the listener stays readable, so do not spin on it. */
+        service->listener_paused = true;
+        lws_rx_flow_control(service->listener, 0);
+        loop_tick_within(service, ACCEPT_RETRY_MILLISECONDS);
+    }
+    if (fd < 0)
+        return;
+    if (place == service->max_connections) {
+        turn_away(fd);
+        return;
+    }
+    struct lws *wsi = lws_adopt_socket_vhost(service->vhost, fd);
+    if (!wsi)
+        return;
+    service->connections[place] = (Connection){.service = service, .wsi = wsi};
+    lws_set_opaque_user_data(wsi, &service->connections[place]);
+}
+
+static int on_event(struct lws *wsi, enum lws_callback_reasons reason, void *user, void *in,
+                    size_t length) {
+    (void)user;
+    switch (reason) {
+    case LWS_CALLBACK_EVENT_WAIT_CANCELLED:
+        on_wake(lws_context_user(lws_get_context(wsi)));
+        return VERDICT_GO_ON;
+    case LWS_CALLBACK_RAW_RX_FILE: {
+        TimelineService *service = lws_context_user(lws_get_context(wsi));
+        (wsi == service->listener ? on_knock : on_tick)(service);
+        return VERDICT_GO_ON;
+    }
+    case LWS_CALLBACK_WSI_DESTROY:
+    case LWS_CALLBACK_CLOSED:
+    case LWS_CALLBACK_CLOSED_HTTP:
+        if (lws_get_opaque_user_data(wsi))
+            connection_release(lws_get_opaque_user_data(wsi));
+        return VERDICT_GO_ON;
+    case LWS_CALLBACK_HTTP:
+    case LWS_CALLBACK_HTTP_WRITEABLE:
+    case LWS_CALLBACK_HTTP_CONFIRM_UPGRADE:
+    case LWS_CALLBACK_RECEIVE:
+    case LWS_CALLBACK_SERVER_WRITEABLE:
+        break;
+    default:
+        return VERDICT_GO_ON;
+    }
+    Connection *connection = lws_get_opaque_user_data(wsi);
+    if (!connection)
+        return VERDICT_CLOSE;
+    switch (reason) {
+    case LWS_CALLBACK_HTTP:
+        return http_on_request(connection);
+    case LWS_CALLBACK_HTTP_WRITEABLE:
+        return http_on_writable(connection);
+    case LWS_CALLBACK_HTTP_CONFIRM_UPGRADE:
+        return websocket_on_upgrade(connection, in);
+    case LWS_CALLBACK_RECEIVE:
+        return websocket_on_receive(connection, in, length);
+    default:
+        return websocket_on_writable(connection);
+    }
+}
+
+/* It closes the descriptor on failure. */
+static struct lws *watch_descriptor(TimelineService *service, int fd) {
+    lws_sock_file_fd_type descriptor = {.filefd = fd};
+    return fd < 0 ? NULL
+                  : lws_adopt_descriptor_vhost(service->vhost, LWS_ADOPT_RAW_FILE_DESC, descriptor,
+                                               protocol_name, NULL);
+}
+
+TimelineStatus loop_open(TimelineService *service, int listener) {
+    static const struct lws_protocols protocols[] = {{.name = protocol_name,
+                                                      .callback = on_event,
+                                                      .rx_buffer_size = RECEIVE_BYTES,
+                                                      .tx_packet_size = 2 * SEND_BYTES},
+                                                     {0}};
+    unsigned descriptors = (unsigned)service->max_connections + SPARE_DESCRIPTORS;
+    struct lws_context_creation_info info = {
+        .port = CONTEXT_PORT_NO_LISTEN_SERVER,
+        .protocols = protocols,
+        .options = LWS_SERVER_OPTION_EXPLICIT_VHOSTS,
+        .http_proxy_address = "", /* or it would read the environment */
+        .uid = -1,
+        .gid = -1,
+        .user = service,
+        .fd_limit_per_thread = 2 * descriptors, /* those that are closing still count */
+        .max_http_header_data = HEADER_BYTES,
+        .max_http_header_pool2 = descriptors,
+        .timeout_secs_ah_idle = HEADER_SECONDS,
+    };
+    service->context = lws_create_context(&info);
+    service->vhost = service->context ? lws_create_vhost(service->context, &info) : NULL;
+    if (service->vhost) {
+        service->listener = watch_descriptor(service, listener);
+        service->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+        if (watch_descriptor(service, service->timer) && service->listener)
+            return TIMELINE_OK;
+    } else {
+        close(listener);
+    }
+    return timeline_fail(TIMELINE_ERROR_IO, "cannot start the server: %s", strerror(errno));
+}
+
+void *loop_run(void *service) {
+    TimelineService *self = service;
+    (void)pthread_setname_np(pthread_self(), "timeline-serve");
+    /* Pairs with timeline_service_stop. */
+    while (!atomic_load(&self->stopping))
+        lws_service(self->context, 0);
+    return NULL;
+}

@@ -1,0 +1,56 @@
+/* The server. Once it has started, only its own thread touches it, save where a field says so. */
+#ifndef TIMELINE_SERVICE_SERVICE_H
+#define TIMELINE_SERVICE_SERVICE_H
+
+#include "runtime/service/server/access.h"
+#include "runtime/service/server/sockets.h"
+
+#include <libwebsockets.h>
+#include <stdatomic.h>
+
+enum {
+    /* The most that is sent to one client before the others have their turn. */
+    SEND_BYTES = 128 << 10,
+    SEND_MARGIN = 32, /* for a chunk's framing, on either side */
+    HEADER_BYTES = 16 << 10
+};
+
+typedef struct Connection Connection;
+
+struct TimelineService {
+    pid_t pid;
+    TimelineRpc *rpc;
+    Access access;
+    char origin[ORIGIN_ROOM];
+    char uri[URI_ROOM];
+
+    pthread_t thread;
+    bool thread_started;
+    atomic_bool stopping, tenant_removed; /* set by any thread, before it wakes this one */
+
+    struct lws_context *context;
+    struct lws_vhost *vhost;
+    Sockets sockets; /* the connections', by index, then the listener's */
+    struct lws *listener;
+    bool listener_paused;
+    int timer;
+    uint64_t timer_due; /* 0 while it is not set */
+
+    Connection *connections;
+    size_t max_connections;
+    unsigned char send_buffer[LWS_PRE + SEND_MARGIN + SEND_BYTES + SEND_MARGIN];
+};
+
+/* Creates the context, and hands it the listening socket, which it closes even on failure. */
+TimelineStatus loop_open(TimelineService *service, int listener);
+
+/* The service's thread. */
+void *loop_run(void *service);
+
+/* Has each connection that waits for time asked to write, within so long. */
+void loop_tick_within(TimelineService *service, uint64_t milliseconds);
+
+/* Any thread may call this. */
+void loop_wake(void *service);
+
+#endif

@@ -1,0 +1,42 @@
+/* The service's sockets. They are close-on-exec from their first moment, and a forked child closes
+ * its copies, so that it holds neither the port nor a client's connection open. */
+#ifndef TIMELINE_SERVICE_SOCKETS_H
+#define TIMELINE_SERVICE_SOCKETS_H
+
+#include <timeline.h>
+
+#include <sys/types.h>
+
+/* libwebsockets closes a socket before it tells us; the inode shows if the number was reused. */
+typedef struct KnownSocket {
+    int fd;
+    ino_t inode;
+} KnownSocket;
+
+typedef struct Sockets {
+    struct Sockets *next;
+    KnownSocket *known;
+    size_t count;
+} Sockets;
+
+/* `count` places for sockets. Closing a zeroed set does nothing. */
+bool sockets_open(Sockets *sockets, size_t count);
+void sockets_close(Sockets *sockets);
+
+typedef struct Listening {
+    int fd;
+    bool on_loopback;
+} Listening;
+
+/* Writes "http://HOST:PORT" to `origin`. */
+TimelineStatus sockets_listen(Sockets *sockets, size_t place, const char *address, uint16_t port,
+                              Listening *listening, char *origin, size_t origin_room);
+
+/* A descriptor, or -1 with errno set. */
+int sockets_accept(Sockets *sockets, size_t place, int listener);
+
+/* For changes to the whole process, which a fork must not see half made. */
+void process_lock(void);
+void process_unlock(void);
+
+#endif
