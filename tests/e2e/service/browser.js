@@ -1,0 +1,24 @@
+// Starts a Chromium that reaches only the given services on loopback.
+const { chromium } = require('playwright-core');
+
+const FLAGS = ['--no-sandbox', '--headless', '--disable-gpu', '--disable-quic', '--no-first-run',
+  '--disable-background-networking', '--disable-component-update', '--disable-sync',
+  '--no-proxy-server', '--enable-unsafe-swiftshader',
+  '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'];
+
+exports.withBrowser = async (addresses, work) => {
+  const browser = await chromium.launch({ executablePath: process.env.CHROMIUM, args: FLAGS });
+  const allowed = addresses.map((address) => new URL(address).origin);
+  try {
+    const context = await browser.newContext({ locale: 'en-US', viewport: { width: 1200, height: 720 } });
+    context.setDefaultTimeout(60000);
+    const refused = [];
+    await context.route((url) => !allowed.includes(url.origin), (route) => {
+      refused.push(route.request().url());
+      return route.abort();
+    });
+    await work(context, refused);
+  } finally {
+    await browser.close();
+  }
+};

@@ -1,0 +1,224 @@
+#include "tests/service/calls.h"
+
+#include <inttypes.h>
+#include <libwebsockets.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static json_t *events_in(TimelineClient *client, const char *window) {
+    return at(call(client, "getVMTimeline", "%s", window), "result.traceEvents");
+}
+
+TEST(a_window_has_the_spans_that_overlap_it) {
+    static const struct {
+        const char *window;
+        size_t count;
+    } cases[] = {
+        {"{'timeOriginMicros':150,'timeExtentMicros':0}", 1},
+        {"{'timeOriginMicros':'0','timeExtentMicros':'100'}", 1},
+        {"{'timeOriginMicros':0,'timeExtentMicros':99}", 0},
+        {"{'timeOriginMicros':200,'timeExtentMicros':5}", 1},
+        {"{'timeOriginMicros':201,'timeExtentMicros':5}", 0},
+        {"{'timeOriginMicros':150,'timeExtentMicros':-5}", 0},
+        {"{'timeOriginMicros':-1,'timeExtentMicros':-1}", 1},
+        {"{'timeOriginMicros':900}", 1},
+        {"{'timeOriginMicros':1,'timeExtentMicros':9223372036854775807}", 1},
+        {"{'timeOriginMicros':-9223372036854775807,'timeExtentMicros':5}", 0},
+    };
+    TimelineClient *client = connect_with(NULL);
+    record_timed(start_isolate("main", 0), "Old", 100500, 200500);
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        ck_assert_msg(count_named(events_in(client, cases[i].window), "Old") == cases[i].count, "%s", cases[i].window);
+    json_t *whole = call(client, "getVMTimeline", "{}");
+    ck_assert_int_eq(number_in(whole, "result.timeOriginMicros"), 100);
+    ck_assert_int_eq(number_in(whole, "result.timeExtentMicros"), 100);
+}
+END_TEST
+
+TEST(a_large_reply_comes_in_small_pieces) {
+    TimelineClient *client = connect_with(NULL);
+    record_spans(start_isolate("main", 1 << 15), "Work", 20000);
+    TimelineReply *reply = NULL;
+    ASSERT_OK(timeline_client_get(client, "getVMTimeline", NULL, 0, &reply));
+    const char *bytes = NULL;
+    size_t length = 0;
+    size_t total = 0;
+    while (timeline_reply_next(reply, &bytes, &length) == TIMELINE_PIECE_MORE) {
+        ck_assert_uint_lt(length, 128 << 10);
+        total += length;
+    }
+    timeline_reply_free(reply);
+    ck_assert_uint_gt(total, 1000000);
+    ck_assert_uint_eq(count_named(events_in(client, "{}"), "Work"), 20000);
+}
+END_TEST
+
+TEST(base64_holds_the_bytes_of_the_download) {
+    TimelineClient *client = connect_with(NULL);
+    TimelineIsolate *isolate = start_isolate("main", 1 << 15);
+    for (size_t round = 0; round < 6; round++) {
+        record_spans(isolate, "Work", round * round * 301);
+        TimelineReply *reply = NULL;
+        size_t length = 0;
+        ASSERT_OK(timeline_client_get(client, "download", (const char *[]){"format=pftrace"}, 1, &reply));
+        ck_assert_str_eq(timeline_reply_file_name(reply), "trace.pftrace");
+        const char *bytes = read_bytes(reply, &length);
+        char *expected = malloc(2 * length + 8);
+        lws_b64_encode_string(bytes, (int)length, expected, (int)(2 * length + 8));
+        ck_assert(strcmp(text_in(call(client, "getPerfettoVMTimeline", "{}"), "result.trace"), expected) == 0);
+        free(expected);
+    }
+}
+END_TEST
+
+static void live_briefly(const char *name, size_t spans) {
+    TimelineIsolate *isolate = start_isolate(name, 1 << 15);
+    record_spans(isolate, name, spans);
+    timeline_isolate_release(isolate);
+}
+
+TEST(ended_isolates_are_kept_until_cleared) {
+    TimelineClient *client = connect_with(NULL);
+    live_briefly("Brief", 3);
+    live_briefly("Silent", 0);
+    record_spans(start_isolate("main", 0), "Work", 1);
+    ck_assert_uint_eq(size_in(call(client, "getVM", "{}"), "result.isolates"), 1);
+    ck_assert_str_eq(text_in(call(client, "getIsolate", "{'isolateId':'isolates/1'}"), "result.kind"), "Collected");
+    ck_assert_uint_eq(count_named(events_in(client, "{}"), "Brief"), 3);
+    ck_assert_uint_eq(count_named(events_in(client, "{'isolateId':'isolates/1'}"), "Brief"), 3);
+    ck_assert_uint_eq(count_named(events_in(client, "{'timeOriginMicros':0,'timeExtentMicros':1}"), "Brief"), 0);
+    json_t *status = call(client, "getTimelineStatus", "{}");
+    ck_assert_uint_eq(size_in(status, "result.isolates"), 2);
+    ck_assert(json_is_true(at(status, "result.isolates.1.ended")));
+
+    TimelineReply *under_way = NULL;
+    ASSERT_OK(timeline_client_get(client, "getVMTimeline", NULL, 0, &under_way));
+    call(client, "clearVMTimeline", "{}");
+    ck_assert_uint_eq(count_named(events_in(client, "{}"), "Brief"), 0);
+    ck_assert_uint_eq(count_named(at(read_json(under_way), "result.traceEvents"), "Brief"), 3);
+}
+END_TEST
+
+TEST(the_oldest_ended_isolates_make_room) {
+    TimelineClient *client = connect_with(&(TimelineRpcOptions){.ended_bytes = 256 << 10});
+    live_briefly("First", 100);
+    for (int i = 0; i < 200; i++)
+        live_briefly("Middle", 100);
+    live_briefly("Last", 100);
+    live_briefly("Huge", 20000);
+    json_t *ended = at(call(client, "getTimelineStatus", "{}"), "result.ended");
+    ck_assert_int_le(number_in(ended, "bytes"), 256 << 10);
+    ck_assert_int_ge(number_in(ended, "count"), 30);
+    ck_assert_int_eq(number_in(ended, "count") + number_in(ended, "forgotten"), 203);
+    json_t *events = events_in(client, "{}");
+    ck_assert_uint_eq(count_named(events, "First") + count_named(events, "Huge"), 0);
+    ck_assert_uint_eq(count_named(events, "Last"), 100);
+}
+END_TEST
+
+TEST(status_gives_fill_and_losses) {
+    TimelineClient *client = connect_with(NULL);
+    start_isolate("Quiet", 0);
+    record_spans(start_isolate("Flooded", 1024), "Work", 10000);
+    json_t *first = at(call(client, "getTimelineStatus", "{'busiestFirst':true,'limit':1}"), "result.isolates.0");
+    ck_assert_str_eq(text_in(first, "name"), "Flooded");
+    ck_assert_int_eq(number_in(first, "kept") + number_in(first, "overwritten"), 10000);
+    ck_assert_int_eq(number_in(first, "capacity"), 1024);
+    ck_assert_uint_eq(size_in(first, "recordedStreams"), 5);
+    json_t *filtered = call(client, "getTimelineStatus", "{'filter':'qui'}");
+    ck_assert_int_eq(number_in(filtered, "result.isolateCount"), 2);
+    ck_assert_uint_eq(count_named(at(filtered, "result.isolates"), "Quiet"), 1);
+    ck_assert_int_eq(number_in(filtered, "result.matchCount"), 1);
+}
+END_TEST
+
+TEST(the_profile_is_counted_or_else_made_from_events) {
+    TimelineClient *client = connect_with(NULL);
+    TimelineIsolate *isolate = start_isolate("main", 1024);
+    record_timed(isolate, "Outer", 100, 200);
+    record_timed(isolate, "Inner", 110, 140);
+    json_t *profile = at(call(client, "getProfile", "{}"), "result");
+    ck_assert_str_eq(text_in(profile, "source"), "events");
+    ck_assert_int_eq(number_in(profile, "nodes.0.selfNanos"), 70);
+    ck_assert_int_eq(number_in(profile, "nodes.0.parent"), -1);
+    ck_assert_int_eq(number_in(profile, "nodes.1.parent"), 0);
+    ck_assert(json_is_true(at(call(client, "getProfile", "{'limit':1}"), "result.truncated")));
+    ASSERT_OK(timeline_profile_start(isolate, 0));
+    record_spans(isolate, "Work", 5000);
+    profile = at(call(client, "getProfile", "{}"), "result");
+    ck_assert_str_eq(text_in(profile, "source"), "counted");
+    ck_assert_int_eq(number_in(profile, "nodes.0.count"), 5000);
+}
+END_TEST
+
+TEST(a_recursive_spans_total_counts_once) {
+    TimelineClient *client = connect_with(NULL);
+    TimelineIsolate *isolate = start_isolate("main", 0);
+    record_timed(isolate, "Walk", 100, 200);
+    record_timed(isolate, "Visit", 110, 190);
+    record_timed(isolate, "Walk", 120, 180);
+    ck_assert_str_eq(printed(call(client, "getCostliestSpans", "{}"), "result.spans.0"),
+                     "{'name':'Walk','stream':'GC','count':2,'totalNanos':100,'selfNanos':80,'maxNanos':100}");
+}
+END_TEST
+
+static int compare_falling(const void *left, const void *right) {
+    return *(const int *)right - *(const int *)left;
+}
+
+TEST(the_picture_lists_the_longest_and_counts_the_rest) {
+    enum { SPANS = 500 };
+    TimelineClient *client = connect_with(NULL);
+    TimelineIsolate *isolate = start_isolate("main", 0);
+    uint64_t seed = 5;
+    int lengths[SPANS];
+    for (size_t i = 0; i < SPANS; i++) {
+        lengths[i] = 1 + (int)test_random(&seed, 200);
+        record_timed(isolate, "Work", 1000 * (i + 1), 1000 * (i + 1) + (uint64_t)lengths[i]);
+    }
+    qsort(lengths, SPANS, sizeof *lengths, compare_falling);
+    for (size_t limit = 1; limit <= SPANS; limit += 1 + test_random(&seed, 60)) {
+        json_t *picture = at(call(client, "getSpans", "{'limit':%zu}", limit), "result");
+        ck_assert_uint_eq(size_in(picture, "spans"), limit);
+        json_int_t difference = 0;
+        for (size_t i = 0; i < limit; i++)
+            difference += number_in(json_array_get(at(picture, "spans"), i), "duration") - lengths[i];
+        ck_assert_int_eq(difference, 0);
+        json_int_t unlisted = 0;
+        for (size_t i = 0; i < size_in(picture, "lanes.0.unlisted"); i++)
+            unlisted += json_integer_value(json_array_get(at(picture, "lanes.0.unlisted"), i));
+        ck_assert_int_eq(unlisted, SPANS - (json_int_t)limit);
+    }
+}
+END_TEST
+
+TEST(a_held_picture_outlives_the_ring) {
+    TimelineClient *client = connect_with(NULL);
+    TimelineIsolate *isolate = start_isolate("main", 1024);
+    record_spans(isolate, "Before", 5);
+    call(client, "getSpans", "{}");
+    record_spans(isolate, "After", 5000);
+    ck_assert_uint_eq(count_named(at(call(client, "getSpans", "{'held':true}"), "result.spans"), "Before"), 5);
+    ck_assert_uint_eq(count_named(at(call(client, "getSpans", "{}"), "result.spans"), "Before"), 0);
+}
+END_TEST
+
+TEST(a_file_is_served_in_place_of_the_process) {
+    record_spans(start_isolate("one", 0), "One", 1);
+    record_spans(start_isolate("other", 0), "Other", 2);
+    TimelineTrace *trace = timeline_snapshot(TIMELINE_ALL_ISOLATES, NULL);
+    TimelineIsolate *later = start_isolate("later", 0);
+    TimelineClient *client = connect_with(&(TimelineRpcOptions){.trace = trace});
+    ck_assert_uint_eq(size_in(call(client, "getVM", "{}"), "result.isolates"), 2);
+    json_t *events = events_in(client, "{'isolateId':'isolates/2'}");
+    ck_assert_uint_eq(count_named(events, "Other"), 2);
+    ck_assert_uint_eq(count_named(events, "One"), 0);
+    ck_assert_int_eq(number_in(call(client, "getSpans", "{}"), "result.firstNanos"), 0);
+    assert_error(call(client, "clearVMTimeline", "{}"), 100, "shows a file");
+    call(client, "setVMTimelineFlags", "{'recordedStreams':[]}");
+    ck_assert_uint_eq(timeline_enabled_streams(later), 31);
+    timeline_client_close(client);
+    timeline_trace_free(trace);
+}
+END_TEST
