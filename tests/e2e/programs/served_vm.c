@@ -22,7 +22,7 @@
 #include <timeline_service.h>
 #include <unistd.h>
 
-#ifdef __SANITIZE_THREAD__
+#ifdef UNDER_SANITIZER
 size_t __sanitizer_get_current_allocated_bytes(void);
 #define HEAP_BYTES __sanitizer_get_current_allocated_bytes()
 #else

@@ -41,8 +41,10 @@ class Process(subprocess.Popen):
 class Vm(Process):
     """programs/served_vm.c, which lists its commands."""
 
-    def __init__(self, connections=0, **build):
-        super().__init__(support.compile_program("served_vm.c", service=True, **build), connections)
+    def __init__(self, connections=0, tsan=False):
+        flags = ["-DUNDER_SANITIZER"] * tsan
+        super().__init__(support.compile_program("served_vm.c", *flags, service=True, tsan=tsan),
+                         connections)
         self.uri = self.read_line()
 
     def do(self, *words):

@@ -1,0 +1,77 @@
+"""The service: a dump against the Dart VM's, its cost while idle, and a live recording."""
+
+import contextlib
+import json
+import pathlib
+import re
+import signal
+import sys
+import time
+
+from harness import ROOT, Row, at_least, at_most
+
+sys.path.append(str(ROOT / "tests/e2e/service"))
+
+import served  # noqa: E402
+
+IDLE_SECONDS = 2
+PACE = 5_200_000
+RECORDED_EVENTS = 15_000_000
+
+
+def start(bench, *command, **options):
+    process = bench.enter_context(contextlib.closing(served.Process(*command, **options)))
+    process.uri = process.read_line().split()[-1]
+    return process
+
+
+def tell(process, *words):
+    print(*words, file=process.stdin, flush=True)
+    return process.read_line()
+
+
+def nanoseconds_per_event(uri):
+    started = time.perf_counter_ns()
+    body = served.get(uri + "getVMTimeline").body
+    elapsed = time.perf_counter_ns() - started
+    return elapsed / len(json.loads(body)["result"]["traceEvents"])
+
+
+def cpu_nanoseconds(process):
+    return sum(int((task / "schedstat").read_text().split()[0])
+               for task in pathlib.Path(f"/proc/{process.pid}/task").iterdir())
+
+
+def dump_rows(bench, vm):
+    dart = start(bench, bench.provided("dart") / "bin/dartvm", "--enable-vm-service=0/127.0.0.1",
+                 "--no-dds", "--timeline_streams=Dart", served.HERE / "worker.dart")
+    tell(dart, 16_000)  # each gives two events, which nearly fills its ring
+    tell(vm, 32_000, 1e9)
+    times = bench.interleave(9, ours=lambda: nanoseconds_per_event(vm.uri),
+                             dart=lambda: nanoseconds_per_event(dart.uri))
+    yield Row("getVMTimeline, per event", times.median("ours"), "ns")
+    yield Row("Dart VM: getVMTimeline, per event", times.median("dart"), "ns",
+              times.ratio("dart", "ours"), "libtimeline", at_least(25))
+
+
+def recording_rows(bench, vm):
+    recorder = bench.enter_context(contextlib.closing(served.Process(
+        bench.timeline, "record", vm.uri, "--streams", "GC,API", "-o", bench.directory / "live.timeline")))
+    served.wait_until(lambda: "API" in served.result(vm.uri, "getVMTimelineFlags")["recordedStreams"])
+    pace = float(tell(vm, RECORDED_EVENTS, PACE))
+    recorder.send_signal(signal.SIGINT)
+    kept = int(re.search(r"wrote (\d+) events", recorder.communicate()[1])[1])
+    yield Row("timeline record: pace", pace / 1e6, "M events/s", target=at_least(5))
+    yield Row("timeline record: events lost at that pace", RECORDED_EVENTS - kept, "events",
+              target=at_most(0))
+
+
+def rows(bench):
+    vm = start(bench, bench.compile("service.c", service=True))
+    time.sleep(0.2)
+    before = cpu_nanoseconds(vm)
+    time.sleep(IDLE_SECONDS)
+    yield Row("Idle service: CPU", (cpu_nanoseconds(vm) - before) / IDLE_SECONDS, "ns/s",
+              target=at_most(0))
+    yield from recording_rows(bench, vm)
+    yield from dump_rows(bench, vm)
