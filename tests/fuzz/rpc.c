@@ -74,7 +74,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     char *text = strndup((const char *)data, size);
     char *rest = text;
     TimelineRpc *rpc = timeline_rpc_create(NULL);
-    TimelineClient *client = timeline_client_open(rpc, &(TimelineClientOptions){.tenant = size % 4 == 0});
+    TimelineClient *client =
+        timeline_client_open(rpc, &(TimelineClientOptions){.tenant = size % 4 == 0});
     TimelineIsolate *brief = start_isolate(strsep(&rest, "\n"));
     for (int line = 0; rest && line < MAX_LINES; line++) {
         send_line(client, strsep(&rest, "\n"));

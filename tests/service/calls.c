@@ -29,7 +29,8 @@ TimelineClient *connect_with(const TimelineRpcOptions *options) {
 }
 
 TimelineIsolate *start_isolate(const char *name, size_t capacity) {
-    return keep(timeline_isolate_create(name, &(TimelineOptions){.capacity = capacity, .streams = "all"}));
+    return keep(
+        timeline_isolate_create(name, &(TimelineOptions){.capacity = capacity, .streams = "all"}));
 }
 
 void record_spans(TimelineIsolate *isolate, const char *name, size_t count) {

@@ -139,7 +139,8 @@ static void assert_no_start(TimelineServiceOptions options, const char *words) {
 }
 
 TEST(a_failed_start_says_why) {
-    TimelineService *service = timeline_service_start(&(TimelineServiceOptions){.token = "our-own_token="});
+    TimelineService *service =
+        timeline_service_start(&(TimelineServiceOptions){.token = "our-own_token="});
     ck_assert_ptr_nonnull(strstr(timeline_service_uri(service), "/our-own_token=/"));
     assert_no_start((TimelineServiceOptions){.port = port_of(service)}, "in use");
     assert_no_start((TimelineServiceOptions){.token = "short"}, "token");

@@ -10,7 +10,8 @@ static void count_wake(void *wakes) {
 TEST(listeners_hear_of_isolates_and_switches) {
     int wakes = 0;
     TimelineClient *deaf = connect_with(NULL);
-    TimelineClient *client = connect_again(&(TimelineClientOptions){.wake = count_wake, .context = &wakes});
+    TimelineClient *client =
+        connect_again(&(TimelineClientOptions){.wake = count_wake, .context = &wakes});
     assert_error(call(client, "streamCancel", "{'streamId':'Isolate'}"), 104, "not subscribed");
     call(client, "streamListen", "{'streamId':'Isolate'}");
     assert_error(call(client, "streamListen", "{'streamId':'Isolate'}"), 103, "already");
@@ -33,7 +34,9 @@ TEST(listeners_hear_of_isolates_and_switches) {
 END_TEST
 
 TEST(a_slow_listener_is_told_how_many_isolate_events_it_missed) {
-    enum { ISOLATES = 6000 };
+    enum {
+        ISOLATES = 6000
+    };
     TimelineClient *client = connect_with(NULL);
     call(client, "streamListen", "{'streamId':'Isolate'}");
     for (int i = 0; i < ISOLATES; i++)
@@ -48,14 +51,18 @@ TEST(a_slow_listener_is_told_how_many_isolate_events_it_missed) {
 END_TEST
 
 TEST(a_slow_listener_is_told_how_many_timeline_events_it_missed) {
-    enum { SPANS = 200000 };
+    enum {
+        SPANS = 200000
+    };
     TimelineClient *client = connect_with(NULL);
     TimelineIsolate *isolate = start_isolate("main", 0);
     call(client, "streamListen", "{'streamId':'Timeline'}");
     record_spans(isolate, "Work", SPANS);
     json_t *event = next_event(client);
     ck_assert_int_gt(number_in(event, "missedEvents"), 0);
-    ck_assert_int_eq(number_in(event, "missedEvents") + (json_int_t)count_named(at(event, "timelineEvents"), "Work"), SPANS);
+    ck_assert_int_eq(number_in(event, "missedEvents") +
+                         (json_int_t)count_named(at(event, "timelineEvents"), "Work"),
+                     SPANS);
 
     record_spans(isolate, "Later", 1);
     while ((event = next_event(client)) == NULL)
@@ -65,7 +72,8 @@ TEST(a_slow_listener_is_told_how_many_timeline_events_it_missed) {
 }
 END_TEST
 
-static TimelineReply *start_recording(TimelineClient *client, const char *param, const char *other) {
+static TimelineReply *start_recording(TimelineClient *client, const char *param,
+                                      const char *other) {
     TimelineReply *reply = NULL;
     ASSERT_OK(timeline_client_get(client, "record", (const char *[]){param, other}, 2, &reply));
     return reply;
@@ -89,7 +97,9 @@ TEST(a_recording_ends_by_name_by_time_or_with_its_isolate) {
     record_spans(isolate, "Work", 5000);
     ck_assert_uint_eq(events_of_whole_file(timed), 5000);
     assert_error(call(client, "stopRecording", "{'name':'yours'}"), -32602, "yours");
-    assert_error(call(connect_again(&(TimelineClientOptions){.tenant = 1}), "stopRecording", "{'name':'mine'}"), -32602, "mine");
+    assert_error(call(connect_again(&(TimelineClientOptions){.tenant = 1}), "stopRecording",
+                      "{'name':'mine'}"),
+                 -32602, "mine");
     call(client, "stopRecording", "{'name':'mine'}");
     ck_assert_uint_eq(events_of_whole_file(named), 5000);
     record_spans(isolate, "Work", 1);
@@ -105,8 +115,10 @@ TEST(a_recording_puts_each_isolates_streams_back) {
     TimelineIsolate *loud = start_isolate("loud", 0);
     TimelineReply *recording = start_recording(client, "name=", "recordedStreams=[GC]");
     ck_assert_uint_eq(timeline_enabled_streams(TIMELINE_ALL_ISOLATES), 1 << TIMELINE_STREAM_GC);
-    TimelineIsolate *newcomer = timeline_isolate_create("new", &(TimelineOptions){.streams = "Compiler"});
-    assert_error(read_json(start_recording(client, "isolateId=isolates/1", "recordedStreams=API")), 100, "another recording");
+    TimelineIsolate *newcomer =
+        timeline_isolate_create("new", &(TimelineOptions){.streams = "Compiler"});
+    assert_error(read_json(start_recording(client, "isolateId=isolates/1", "recordedStreams=API")),
+                 100, "another recording");
     timeline_reply_free(recording); /* as when the client is killed */
     ck_assert_uint_eq(timeline_enabled_streams(plain), 1);
     ck_assert_uint_eq(timeline_enabled_streams(loud), 31);

@@ -8,14 +8,16 @@ TEST(ids_come_back_with_their_type) {
     TimelineClient *client = connect_with(NULL);
     ck_assert_str_eq(printed(send_text(client, "{\"id\":0,\"method\":\"getVersion\"}"), NULL),
                      "{'jsonrpc':'2.0','id':0,'result':{'type':'Version','major':4,'minor':21}}");
-    ck_assert_str_eq(text_in(send_text(client, "{\"id\":\"}}\",\"method\":\"getVMTimeline\"}"), "id"), "}}");
+    ck_assert_str_eq(
+        text_in(send_text(client, "{\"id\":\"}}\",\"method\":\"getVMTimeline\"}"), "id"), "}}");
 }
 END_TEST
 
 TEST(a_request_with_no_id_is_run_and_not_answered) {
     TimelineClient *client = connect_with(NULL);
     TimelineIsolate *isolate = start_isolate("main", 0);
-    ck_assert_ptr_null(send_text(client, "{\"method\":\"setVMTimelineFlags\",\"params\":{\"recordedStreams\":[]}}"));
+    ck_assert_ptr_null(send_text(
+        client, "{\"method\":\"setVMTimelineFlags\",\"params\":{\"recordedStreams\":[]}}"));
     ck_assert_uint_eq(timeline_enabled_streams(isolate), 0);
     ck_assert_ptr_null(send_text(client, "{\"method\":\"nonsense\"}"));
 }
@@ -45,11 +47,15 @@ END_TEST
 TEST(bad_parameters_are_named) {
     TimelineClient *client = connect_with(NULL);
     assert_error(call(client, "getIsolate", "{}"), -32602, "expects the 'isolateId'");
-    assert_error(call(client, "getIsolate", "{'isolateId':'main'}"), -32602, "'isolateId' parameter: main");
-    assert_error(call(client, "getVMTimeline", "{'timeOriginMicros':1.5}"), -32602, "parameter: 1.5");
-    assert_error(call(client, "getVMTimeline", "{'timeExtentMicros':null}"), -32602, "timeExtentMicros");
+    assert_error(call(client, "getIsolate", "{'isolateId':'main'}"), -32602,
+                 "'isolateId' parameter: main");
+    assert_error(call(client, "getVMTimeline", "{'timeOriginMicros':1.5}"), -32602,
+                 "parameter: 1.5");
+    assert_error(call(client, "getVMTimeline", "{'timeExtentMicros':null}"), -32602,
+                 "timeExtentMicros");
     assert_error(call(client, "setVMTimelineFlags", "{}"), -32602, "recordedStreams");
-    assert_error(call(client, "setVMTimelineFlags", "{'recordedStreams':[1]}"), -32602, "recordedStreams");
+    assert_error(call(client, "setVMTimelineFlags", "{'recordedStreams':[1]}"), -32602,
+                 "recordedStreams");
     assert_error(call(client, "setVMTimelineFlags", "{'recordedStreams':['GD']}"), -32602, "GD");
     assert_error(call(client, "streamListen", "{'streamId':'Bogus'}"), -32602, "Bogus");
     assert_error(call(client, "getSpans", "{'limit':0}"), -32602, "limit");
@@ -76,15 +82,21 @@ TEST(isolates_are_listed_with_names_made_valid) {
     ck_assert_str_eq(text_in(vm, "result.name"), "wren");
     ck_assert_uint_eq(size_in(vm, "result.isolates"), 2);
     ck_assert_str_eq(text_in(vm, "result.isolates.1.name"), "bad\ufffd\ufffd\ufffd \u20ac");
-    ck_assert_str_eq(text_in(call(client, "getIsolate", "{'isolateId':'isolates/1'}"), "result.name"), "main");
+    ck_assert_str_eq(
+        text_in(call(client, "getIsolate", "{'isolateId':'isolates/1'}"), "result.name"), "main");
     static const char *const absent[] = {"0", "3", "4294967297"};
     for (size_t i = 0; i < sizeof absent / sizeof *absent; i++)
-        ck_assert_str_eq(text_in(call(client, "getVMTimeline", "{'isolateId':'isolates/%s'}", absent[i]), "result.kind"), "Collected");
+        ck_assert_str_eq(
+            text_in(call(client, "getVMTimeline", "{'isolateId':'isolates/%s'}", absent[i]),
+                    "result.kind"),
+            "Collected");
 }
 END_TEST
 
 static const char *switch_to(TimelineClient *client, const char *list) {
-    ck_assert_str_eq(text_in(call(client, "setVMTimelineFlags", "{'recordedStreams':%s}", list), "result.type"), "Success");
+    ck_assert_str_eq(
+        text_in(call(client, "setVMTimelineFlags", "{'recordedStreams':%s}", list), "result.type"),
+        "Success");
     return printed(call(client, "getVMTimelineFlags", "{}"), "result.recordedStreams");
 }
 
@@ -109,7 +121,8 @@ TEST(one_isolate_is_switched_and_cleared_alone) {
     ck_assert_uint_eq(timeline_enabled_streams(one), 1);
     ck_assert_uint_eq(timeline_enabled_streams(other), 31);
     call(client, "clearVMTimeline", "{'isolateId':'isolates/1'}");
-    ck_assert_uint_eq(count_named(at(call(client, "getVMTimeline", "{}"), "result.traceEvents"), "Work"), 3);
+    ck_assert_uint_eq(
+        count_named(at(call(client, "getVMTimeline", "{}"), "result.traceEvents"), "Work"), 3);
 }
 END_TEST
 
@@ -122,7 +135,8 @@ static char *echo(const char *params, TimelineIsolate *isolate, void *context) {
     if (strstr(params, "babble"))
         return strdup("{");
     ++*(int *)context;
-    ck_assert_int_gt(asprintf(&result, "{\"got\":%s,\"in\":%u}", params, timeline_isolate_id(isolate)), 0);
+    ck_assert_int_gt(
+        asprintf(&result, "{\"got\":%s,\"in\":%u}", params, timeline_isolate_id(isolate)), 0);
     return result;
 }
 
@@ -131,10 +145,14 @@ TEST(a_vm_adds_methods_of_its_own) {
     start_isolate("main", 0);
     int calls = 0;
     ASSERT_OK(timeline_rpc_add_method(latest_rpc, "ext.echo", echo, &calls, NULL));
-    ASSERT_FAILS(timeline_rpc_add_method(latest_rpc, "ext.echo", echo, NULL, NULL), TIMELINE_ERROR_ARGUMENT, "already");
-    ASSERT_FAILS(timeline_rpc_add_method(latest_rpc, "getVM", echo, NULL, NULL), TIMELINE_ERROR_ARGUMENT, "already");
-    ck_assert_str_eq(printed(call(client, "ext.echo", "{'a':[1]}"), "result"), "{'got':{'a':[1]},'in':0}");
-    ck_assert_int_eq(number_in(call(client, "ext.echo", "{'isolateId':'isolates/1'}"), "result.in"), 1);
+    ASSERT_FAILS(timeline_rpc_add_method(latest_rpc, "ext.echo", echo, NULL, NULL),
+                 TIMELINE_ERROR_ARGUMENT, "already");
+    ASSERT_FAILS(timeline_rpc_add_method(latest_rpc, "getVM", echo, NULL, NULL),
+                 TIMELINE_ERROR_ARGUMENT, "already");
+    ck_assert_str_eq(printed(call(client, "ext.echo", "{'a':[1]}"), "result"),
+                     "{'got':{'a':[1]},'in':0}");
+    ck_assert_int_eq(number_in(call(client, "ext.echo", "{'isolateId':'isolates/1'}"), "result.in"),
+                     1);
     assert_error(call(client, "ext.echo", "{'fail':1}"), -32603, "it was asked to fail");
     assert_error(call(client, "ext.echo", "{'babble':1}"), -32603, "JSON object");
     ck_assert_int_eq(calls, 2);
@@ -142,7 +160,8 @@ TEST(a_vm_adds_methods_of_its_own) {
 END_TEST
 
 TEST(a_tenant_sees_and_switches_its_own_isolate_alone) {
-    static const char *const methods[] = {"getVM", "getVMTimeline", "getTimelineStatus", "getProfile", "getSpans", "getCostliestSpans"};
+    static const char *const methods[] = {"getVM",      "getVMTimeline", "getTimelineStatus",
+                                          "getProfile", "getSpans",      "getCostliestSpans"};
     connect_with(NULL);
     TimelineIsolate *mine = start_isolate("mine", 0);
     TimelineIsolate *secret = start_isolate("secret", 0);
@@ -156,24 +175,30 @@ TEST(a_tenant_sees_and_switches_its_own_isolate_alone) {
     ck_assert_ptr_null(next_event(tenant));
     for (size_t i = 0; i < sizeof methods / sizeof *methods; i++) {
         const char *reply = printed(call(tenant, methods[i], "{}"), "result");
-        ck_assert_msg(strstr(reply, "mine") && !strstr(reply, "secret"), "%s gave %s", methods[i], reply);
+        ck_assert_msg(strstr(reply, "mine") && !strstr(reply, "secret"), "%s gave %s", methods[i],
+                      reply);
         for (int other = 2; other <= 3; other++)
-            ck_assert_str_eq(text_in(call(tenant, methods[i], "{'isolateId':'isolates/%d'}", other), "result.kind"), "Collected");
+            ck_assert_str_eq(text_in(call(tenant, methods[i], "{'isolateId':'isolates/%d'}", other),
+                                     "result.kind"),
+                             "Collected");
     }
     TimelineReply *file = NULL;
     size_t length = 0;
-    ASSERT_OK(timeline_client_get(tenant, "download", (const char *[]){"format=timeline"}, 1, &file));
+    ASSERT_OK(
+        timeline_client_get(tenant, "download", (const char *[]){"format=timeline"}, 1, &file));
     const char *bytes = read_bytes(file, &length);
     ck_assert(memmem(bytes, length, "mine", 4) && !memmem(bytes, length, "secret", 6));
 
     ck_assert_str_eq(switch_to(tenant, "['API']"), "['API']");
     call(tenant, "clearVMTimeline", "{}");
     ck_assert_uint_eq(timeline_enabled_streams(secret), 31);
-    ck_assert_int_eq(number_in(call(connect_again(NULL), "getTimelineStatus", "{}"), "result.total.kept"), 2);
+    ck_assert_int_eq(
+        number_in(call(connect_again(NULL), "getTimelineStatus", "{}"), "result.total.kept"), 2);
 
     int calls = 0;
     ASSERT_OK(timeline_rpc_add_method(latest_rpc, "private", echo, &calls, NULL));
-    ASSERT_OK(timeline_rpc_add_method(latest_rpc, "public", echo, &calls, &(TimelineMethodOptions){.for_tenants = true}));
+    ASSERT_OK(timeline_rpc_add_method(latest_rpc, "public", echo, &calls,
+                                      &(TimelineMethodOptions){.for_tenants = true}));
     assert_error(call(tenant, "private", "{}"), -32601, "private");
     ck_assert_int_eq(number_in(call(tenant, "public", "{}"), "result.in"), 1);
 }

@@ -29,7 +29,8 @@ TEST(a_window_has_the_spans_that_overlap_it) {
     TimelineClient *client = connect_with(NULL);
     record_timed(start_isolate("main", 0), "Old", 100500, 200500);
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
-        ck_assert_msg(count_named(events_in(client, cases[i].window), "Old") == cases[i].count, "%s", cases[i].window);
+        ck_assert_msg(count_named(events_in(client, cases[i].window), "Old") == cases[i].count,
+                      "%s", cases[i].window);
     json_t *whole = call(client, "getVMTimeline", "{}");
     ck_assert_int_eq(number_in(whole, "result.timeOriginMicros"), 100);
     ck_assert_int_eq(number_in(whole, "result.timeExtentMicros"), 100);
@@ -61,12 +62,14 @@ TEST(base64_holds_the_bytes_of_the_download) {
         record_spans(isolate, "Work", round * round * 301);
         TimelineReply *reply = NULL;
         size_t length = 0;
-        ASSERT_OK(timeline_client_get(client, "download", (const char *[]){"format=pftrace"}, 1, &reply));
+        ASSERT_OK(
+            timeline_client_get(client, "download", (const char *[]){"format=pftrace"}, 1, &reply));
         ck_assert_str_eq(timeline_reply_file_name(reply), "trace.pftrace");
         const char *bytes = read_bytes(reply, &length);
         char *expected = malloc(2 * length + 8);
         lws_b64_encode_string(bytes, (int)length, expected, (int)(2 * length + 8));
-        ck_assert(strcmp(text_in(call(client, "getPerfettoVMTimeline", "{}"), "result.trace"), expected) == 0);
+        ck_assert(strcmp(text_in(call(client, "getPerfettoVMTimeline", "{}"), "result.trace"),
+                         expected) == 0);
         free(expected);
     }
 }
@@ -84,10 +87,13 @@ TEST(ended_isolates_are_kept_until_cleared) {
     live_briefly("Silent", 0);
     record_spans(start_isolate("main", 0), "Work", 1);
     ck_assert_uint_eq(size_in(call(client, "getVM", "{}"), "result.isolates"), 1);
-    ck_assert_str_eq(text_in(call(client, "getIsolate", "{'isolateId':'isolates/1'}"), "result.kind"), "Collected");
+    ck_assert_str_eq(
+        text_in(call(client, "getIsolate", "{'isolateId':'isolates/1'}"), "result.kind"),
+        "Collected");
     ck_assert_uint_eq(count_named(events_in(client, "{}"), "Brief"), 3);
     ck_assert_uint_eq(count_named(events_in(client, "{'isolateId':'isolates/1'}"), "Brief"), 3);
-    ck_assert_uint_eq(count_named(events_in(client, "{'timeOriginMicros':0,'timeExtentMicros':1}"), "Brief"), 0);
+    ck_assert_uint_eq(
+        count_named(events_in(client, "{'timeOriginMicros':0,'timeExtentMicros':1}"), "Brief"), 0);
     json_t *status = call(client, "getTimelineStatus", "{}");
     ck_assert_uint_eq(size_in(status, "result.isolates"), 2);
     ck_assert(json_is_true(at(status, "result.isolates.1.ended")));
@@ -121,7 +127,8 @@ TEST(status_gives_fill_and_losses) {
     TimelineClient *client = connect_with(NULL);
     start_isolate("Quiet", 0);
     record_spans(start_isolate("Flooded", 1024), "Work", 10000);
-    json_t *first = at(call(client, "getTimelineStatus", "{'busiestFirst':true,'limit':1}"), "result.isolates.0");
+    json_t *first = at(call(client, "getTimelineStatus", "{'busiestFirst':true,'limit':1}"),
+                       "result.isolates.0");
     ck_assert_str_eq(text_in(first, "name"), "Flooded");
     ck_assert_int_eq(number_in(first, "kept") + number_in(first, "overwritten"), 10000);
     ck_assert_int_eq(number_in(first, "capacity"), 1024);
@@ -158,8 +165,9 @@ TEST(a_recursive_spans_total_counts_once) {
     record_timed(isolate, "Walk", 100, 200);
     record_timed(isolate, "Visit", 110, 190);
     record_timed(isolate, "Walk", 120, 180);
-    ck_assert_str_eq(printed(call(client, "getCostliestSpans", "{}"), "result.spans.0"),
-                     "{'name':'Walk','stream':'GC','count':2,'totalNanos':100,'selfNanos':80,'maxNanos':100}");
+    ck_assert_str_eq(
+        printed(call(client, "getCostliestSpans", "{}"), "result.spans.0"),
+        "{'name':'Walk','stream':'GC','count':2,'totalNanos':100,'selfNanos':80,'maxNanos':100}");
 }
 END_TEST
 
@@ -168,7 +176,9 @@ static int compare_falling(const void *left, const void *right) {
 }
 
 TEST(the_picture_lists_the_longest_and_counts_the_rest) {
-    enum { SPANS = 500 };
+    enum {
+        SPANS = 500
+    };
     TimelineClient *client = connect_with(NULL);
     TimelineIsolate *isolate = start_isolate("main", 0);
     uint64_t seed = 5;
@@ -183,7 +193,8 @@ TEST(the_picture_lists_the_longest_and_counts_the_rest) {
         ck_assert_uint_eq(size_in(picture, "spans"), limit);
         json_int_t difference = 0;
         for (size_t i = 0; i < limit; i++)
-            difference += number_in(json_array_get(at(picture, "spans"), i), "duration") - lengths[i];
+            difference +=
+                number_in(json_array_get(at(picture, "spans"), i), "duration") - lengths[i];
         ck_assert_int_eq(difference, 0);
         json_int_t unlisted = 0;
         for (size_t i = 0; i < size_in(picture, "lanes.0.unlisted"); i++)
@@ -199,7 +210,8 @@ TEST(a_held_picture_outlives_the_ring) {
     record_spans(isolate, "Before", 5);
     call(client, "getSpans", "{}");
     record_spans(isolate, "After", 5000);
-    ck_assert_uint_eq(count_named(at(call(client, "getSpans", "{'held':true}"), "result.spans"), "Before"), 5);
+    ck_assert_uint_eq(
+        count_named(at(call(client, "getSpans", "{'held':true}"), "result.spans"), "Before"), 5);
     ck_assert_uint_eq(count_named(at(call(client, "getSpans", "{}"), "result.spans"), "Before"), 0);
 }
 END_TEST

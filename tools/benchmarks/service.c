@@ -11,7 +11,8 @@ enum {
 
 int main(void) {
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
-    TimelineIsolate *isolate = timeline_isolate_create("main", &(TimelineOptions){.capacity = 1 << 15, .streams = "GC"});
+    TimelineIsolate *isolate =
+        timeline_isolate_create("main", &(TimelineOptions){.capacity = 1 << 15, .streams = "GC"});
     TimelineStream *gc = timeline_builtin_stream(isolate, TIMELINE_STREAM_GC);
     TimelineService *service = timeline_service_start(NULL);
     puts(timeline_service_uri(service));

@@ -45,7 +45,8 @@ static TimelineStream *gc_of(TimelineIsolate *isolate) {
 }
 
 static TimelineIsolate *start_isolate(const char *name, size_t capacity) {
-    return timeline_isolate_create(name, &(TimelineOptions){.capacity = capacity, .streams = "all"});
+    return timeline_isolate_create(name,
+                                   &(TimelineOptions){.capacity = capacity, .streams = "all"});
 }
 
 static void record_spans(TimelineIsolate *isolate, const char *name, size_t count) {
@@ -101,7 +102,11 @@ static void obey(const char *command, const char *first, const char *second, siz
         usleep((useconds_t)last);
     } else if (strcmp(command, "old") == 0) {
         uint64_t then = timeline_now() - 1000000000;
-        timeline_emit(gc_of(isolate), &(TimelineEventSpec){.name = second, .timed = true, .lane = timeline_label("Past"), .start = then, .end = then + 1000});
+        timeline_emit(gc_of(isolate), &(TimelineEventSpec){.name = second,
+                                                           .timed = true,
+                                                           .lane = timeline_label("Past"),
+                                                           .start = then,
+                                                           .end = then + 1000});
     } else if (strcmp(command, "begin") == 0) {
         open_span = timeline_begin_named(gc_of(isolate), second);
     } else if (strcmp(command, "finish") == 0) {

@@ -72,7 +72,7 @@ static void print_stream(const char *name, const json_t *flags, const json_t *is
     }
     bool on = find_name(json_object_get(flags, "recordedStreams"), name) != NULL;
     printf("%s%-4s%s", style(on ? STYLE_GOOD : STYLE_FAINT), on ? "on" : "off", style(STYLE_PLAIN));
-    print_text(stdout, name, strlen(name));
+    print_harmless(stdout, name, strlen(name));
     if (on && recording != running)
         printf(" (in %zu of %zu isolate%s)", recording, running, plural(running));
     printf("\n");
