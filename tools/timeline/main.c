@@ -1,15 +1,14 @@
 /* The `timeline` program: finds the command and runs it. */
 #include "tools/timeline/options.h"
+#include "tools/timeline/remote/remote.h"
 #include "tools/timeline/tool.h"
 
 #include <errno.h>
 #include <signal.h>
 
 static const Command *const commands[] = {
-    &report_command,
-    &flame_command,
-    &diff_command,
-    &convert_command,
+    &report_command, &flame_command,   &diff_command, &convert_command,
+    &view_command,   &streams_command, &dump_command, &record_command,
 };
 
 static void print_overview(FILE *to) {

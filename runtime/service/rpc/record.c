@@ -210,7 +210,7 @@ static bool start_recording(Request *request, LiveRecording *recording) {
     if (!recording->feed || !recording->switches_streams)
         return recording->feed != NULL;
     SavedStreams *saved = streams_save(recording->isolate_id);
-    if (saved && streams_switch(request))
+    if (saved && streams_apply_request(request))
         recording->saved_streams = saved;
     else
         streams_forget(saved);

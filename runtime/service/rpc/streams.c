@@ -81,7 +81,7 @@ static bool list_read(StreamList *list, const json_t *given) {
     return json_is_array(given);
 }
 
-bool streams_switch(Request *request) {
+bool streams_apply_request(Request *request) {
     static const char param[] = "recordedStreams";
     StreamList list = {.length = 0};
     if (!param_required(request, param))
@@ -98,7 +98,7 @@ bool streams_switch(Request *request) {
 }
 
 json_t *method_set_timeline_flags(Request *request) {
-    return streams_switch(request) ? value_success() : NULL;
+    return streams_apply_request(request) ? value_success() : NULL;
 }
 
 json_t *method_get_timeline_flags(Request *request) {

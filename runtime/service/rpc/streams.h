@@ -5,7 +5,7 @@
 #include "runtime/service/rpc/request.h"
 
 /* Switches the request's isolates to its "recordedStreams", or fails the request. */
-bool streams_switch(Request *request);
+bool streams_apply_request(Request *request);
 
 /* Which streams were on in one isolate, or in each. */
 typedef struct SavedStreams SavedStreams;
