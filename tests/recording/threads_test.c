@@ -72,7 +72,12 @@ static void *open_a_span_and_park(void *unused) {
     TimelineEvent left_open = TIMELINE_BEGIN(gc_of(isolate), "Parked");
     (void)left_open;
     sem_post(&parked);
+    /* TSan loses track of a thread that is cancelled inside a wait. */
+    int state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
     sem_wait(&released);
+    pthread_setcancelstate(state, &state);
+    pthread_testcancel();
     return unused;
 }
 
@@ -95,6 +100,7 @@ TEST(a_blocked_thread_shows_its_open_span_and_a_cancelled_one_unwinds_it) {
     start_parked(&thread, 1);
     assert_outline(isolate, "Once Parked...");
     pthread_cancel(thread);
+    sem_post(&released);
     pthread_join(thread, NULL);
     assert_outline(isolate, "Once Parked!");
     timeline_isolate_release(isolate);
