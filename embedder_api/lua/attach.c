@@ -1,0 +1,174 @@
+/* A binding's life. It is a userdata in the registry, so lua_close ends it through its finalizer,
+ * and its memory outlasts every finalizer that might still use the module. */
+#include "binding.h"
+#include "hooks.h"
+#include "probes.h"
+#include "stand_ins.h"
+
+#include <string.h>
+
+TimelineStatus timeline_lua_declare_streams(void) {
+    const TimelineStreamOptions costly = {.costly = true};
+    TimelineStatus status = timeline_declare_stream("Script", NULL);
+    if (status == TIMELINE_OK)
+        status = timeline_declare_stream("Calls", &costly);
+    if (status == TIMELINE_OK)
+        status = timeline_declare_stream("Allocations", &costly);
+    return status;
+}
+
+void binding_follow_switches(Binding *binding, lua_State *L) {
+    bool followed = heap_follow_switches(binding, L);
+    /* What cannot be done now is done by the hook, which then removes itself. */
+    if (is_on(binding->calls) || !followed)
+        hooks_install(L);
+}
+
+static void use_isolate(Binding *binding, TimelineIsolate *isolate) {
+    binding->isolate = isolate;
+    binding->calls = timeline_stream(isolate, "Calls");
+    binding->script = timeline_stream(isolate, "Script");
+    binding->allocations = timeline_stream(isolate, "Allocations");
+    binding->gc = timeline_builtin_stream(isolate, TIMELINE_STREAM_GC);
+    binding->api = timeline_builtin_stream(isolate, TIMELINE_STREAM_API);
+    binding->compiler = timeline_builtin_stream(isolate, TIMELINE_STREAM_COMPILER);
+    binding->counted_gc =
+        timeline_builtin_stream(binding->probed ? NULL : isolate, TIMELINE_STREAM_GC);
+}
+
+void binding_record_life(TimelineIsolate *isolate) {
+    /* Recorded whole at the end, so that it outlasts a ring that has wrapped. */
+    TIMELINE_SPAN_ON(timeline_builtin_stream(isolate, TIMELINE_STREAM_ISOLATE),
+                     timeline_label("Isolate"), timeline_isolate_created(isolate), timeline_now(),
+                     "Life");
+}
+
+static void detach(Binding *binding) {
+    if (binding->closed)
+        return;
+    TimelineIsolate *isolate = binding->isolate;
+    binding->closed = true;
+    wake_stop(&binding->wake);
+    heap_stop(binding);
+    fibers_free(&binding->fibers);
+    names_free(&binding->names);
+    binding_unregister(binding);
+    use_isolate(binding, NULL);
+    if (!binding->probed)
+        binding_record_life(isolate); /* else the probe on lua_close does, when that is over */
+    timeline_isolate_release(isolate);
+}
+
+static int finalize(lua_State *L) {
+    detach(lua_touserdata(L, 1));
+    return 0;
+}
+
+/* Lua tells the collector's mode only when it is set. */
+static bool is_generational(lua_State *L) {
+    if (lua_gc(L, LUA_GCINC, 0, 0, 0) != LUA_GCGEN)
+        return false;
+    lua_gc(L, LUA_GCGEN, 0, 0);
+    return true;
+}
+
+/* Everything that takes memory from Lua, and so may raise. A binding that goes no further than
+ * this stays closed, and its stand-ins only pass calls on. */
+static int prepare(lua_State *L) {
+    Binding *binding = lua_newuserdatauv(L, sizeof *binding, 1);
+    int self = lua_gettop(L);
+    memset(binding, 0, sizeof *binding);
+    binding->closed = true;
+    binding->probed = probes_are_linked();
+    use_isolate(binding, NULL);
+    binding->registry = lua_topointer(L, LUA_REGISTRYINDEX);
+    lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
+    binding->main = lua_tothread(L, -1);
+
+    lua_createtable(L, 0, 1);
+    lua_pushcfunction(L, finalize);
+    lua_setfield(L, -2, "__gc");
+    lua_setmetatable(L, self);
+    fibers_init(&binding->fibers, L, binding->main);
+    lua_setiuservalue(L, self, 1);
+    /* Keyed by its address, so that a retry never unanchors one that stand-ins point to. */
+    luaL_getsubtable(L, LUA_REGISTRYINDEX, "timeline.bindings");
+    lua_pushvalue(L, self);
+    lua_rawsetp(L, -2, binding);
+
+    luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
+    lua_pushcfunction(L, luaopen_timeline);
+    lua_setfield(L, -2, "timeline");
+    stand_ins_install(binding, L);
+    if (binding->probed)
+        binding->generational = is_generational(L);
+    else
+        heap_mark_cycles(L);
+    lua_settop(L, self);
+    return 1;
+}
+
+static Binding *prepared(lua_State *L) {
+    Binding *binding = NULL;
+    if (lua_checkstack(L, 1)) {
+        lua_pushcfunction(L, prepare);
+        if (lua_pcall(L, 0, 1, 0) == LUA_OK)
+            binding = lua_touserdata(L, -1);
+        lua_pop(L, 1);
+    }
+    if (!binding)
+        timeline_fail(TIMELINE_ERROR_MEMORY, "the Lua state has no room for a timeline");
+    return binding;
+}
+
+static TimelineStatus start(Binding *binding, const char *name, const TimelineLuaOptions *options) {
+    TimelineIsolate *isolate = timeline_isolate_create(name, &options->isolate);
+    if (!isolate)
+        return TIMELINE_ERROR_ARGUMENT;
+    use_isolate(binding, isolate);
+    size_t capacity =
+        options->calls_capacity ? options->calls_capacity : TIMELINE_LUA_DEFAULT_CALLS_CAPACITY;
+    TimelineStatus status = timeline_stream_set_capacity(binding->calls, capacity);
+    if (status == TIMELINE_OK)
+        status = timeline_stream_set_capacity(binding->allocations, capacity);
+    if (status == TIMELINE_OK && options->wake_signal)
+        status = wake_start(binding, options->wake_signal);
+    if (status == TIMELINE_OK && !binding_register(binding))
+        status = timeline_fail(TIMELINE_ERROR_MEMORY, "out of memory");
+    if (status != TIMELINE_OK) {
+        wake_stop(&binding->wake);
+        use_isolate(binding, NULL);
+        timeline_isolate_release(isolate);
+        return status;
+    }
+    if (options->calls_threshold)
+        timeline_stream_set_threshold(binding->calls, options->calls_threshold);
+    binding->heap.may_hide_user_data = options->watch_allocator;
+    binding->closed = false;
+    TIMELINE_INSTANT(timeline_builtin_stream(isolate, TIMELINE_STREAM_ISOLATE), "Start", "version",
+                     LUA_RELEASE);
+    return TIMELINE_OK;
+}
+
+TimelineIsolate *timeline_lua_attach(lua_State *L, const char *name,
+                                     const TimelineLuaOptions *options) {
+    static const TimelineLuaOptions defaults;
+    if (!L || binding_of(L)) {
+        timeline_fail(TIMELINE_ERROR_ARGUMENT, "the Lua state is %s",
+                      L ? "already attached" : "NULL");
+        return NULL;
+    }
+    if (timeline_lua_declare_streams() != TIMELINE_OK)
+        return NULL;
+    Binding *binding = prepared(L);
+    if (!binding || start(binding, name, options ? options : &defaults) != TIMELINE_OK)
+        return NULL;
+    binding_poll(binding, binding->main);
+    binding_poll(binding, L);
+    return binding->isolate;
+}
+
+TimelineIsolate *timeline_lua_isolate(lua_State *L) {
+    Binding *binding = L ? binding_of(L) : NULL;
+    return binding ? binding->isolate : NULL;
+}

@@ -1,0 +1,95 @@
+/* What the binding keeps for one Lua state. Only the thread that is using the state touches it,
+ * apart from the observer and the signal handler in wake.c.
+ *
+ * Any thread may switch a stream, but only the state's own may set a hook or an allocator. So each
+ * place where the binding gets control calls binding_poll, which makes them match the switches. */
+#ifndef TIMELINE_LUA_BINDING_H
+#define TIMELINE_LUA_BINDING_H
+
+#include <lauxlib.h>
+#include <lua.h>
+#include <timeline_lua.h>
+
+#include "fibers.h"
+#include "heap.h"
+#include "names.h"
+#include "wake.h"
+
+_Static_assert(LUA_VERSION_NUM == 504, "the binding is for Lua 5.4");
+
+enum {
+    MAX_NESTED_REQUIRES = 32
+};
+
+struct Binding {
+    const void *registry; /* identifies the state from any of its coroutines; first for tsearch */
+    lua_State *main;
+    TimelineIsolate *isolate;
+    TimelineStream *calls, *script, *allocations, *gc, *api, *compiler;
+    /* GC in a state whose collector has no probes, where the allocator must count the heap. */
+    TimelineStream *counted_gc;
+    bool probed;         /* Lua's own calls go through probes.c */
+    bool is_interpreter; /* the module attached it, and found a script's `arg` */
+    bool generational;
+    bool closed;
+    Fibers fibers;
+    Names names;
+    Heap heap;
+    Wake wake;
+    lua_CFunction lua_sethook, lua_gethook, lua_require; /* what the stand-ins replace */
+    TimelineEvent open_requires[MAX_NESTED_REQUIRES];
+    size_t require_depth;
+};
+
+/* The latest look-up on this thread. It holds while `epoch` equals binding_epoch. */
+typedef struct BindingCache {
+    lua_State *main;
+    const void *registry;
+    Binding *binding;
+    size_t epoch;
+} BindingCache;
+
+/* The module is loaded late, and would otherwise pay for a call on each use. */
+#ifdef __GLIBC__
+#define FAST_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+#else
+#define FAST_THREAD_LOCAL _Thread_local
+#endif
+
+#pragma GCC visibility push(hidden)
+extern FAST_THREAD_LOCAL BindingCache binding_cache;
+extern size_t binding_epoch;
+#pragma GCC visibility pop
+
+Binding *binding_find(lua_State *L);
+bool binding_register(Binding *binding);
+void binding_unregister(Binding *binding);
+
+void binding_record_life(TimelineIsolate *isolate);
+
+/* NULL if the state is not attached. It leaves the Lua stack alone, so the collector may call it.
+ */
+static inline Binding *binding_of(lua_State *L) {
+    /* Relaxed: pairs with the increment in forget_look_ups. Whatever handed the state to this
+     * thread has ordered the increments that concern it. */
+    if (L == binding_cache.main &&
+        binding_cache.epoch == __atomic_load_n(&binding_epoch, __ATOMIC_RELAXED))
+        return binding_cache.binding;
+    return binding_find(L);
+}
+
+/* Relaxed: pairs with the store that switches the stream, and orders nothing else. */
+static inline bool is_on(const TimelineStream *stream) {
+    return __atomic_load_n(&stream->enabled, __ATOMIC_RELAXED) != 0;
+}
+
+void binding_follow_switches(Binding *binding, lua_State *L);
+
+/* `L` is the coroutine that is about to run. */
+static inline void binding_poll(Binding *binding, lua_State *L) {
+    if (is_on(binding->calls) || is_on(binding->allocations) || is_on(binding->counted_gc) ||
+        binding->heap.watched)
+        binding_follow_switches(binding, L);
+}
+
+#endif

@@ -1,0 +1,89 @@
+/* From a lua_State to its binding. The registry would do, but reading it takes a stack slot, which
+ * the collector cannot spare, and costs more than a hook can. */
+#include "binding.h"
+
+#include <pthread.h>
+#include <search.h>
+
+FAST_THREAD_LOCAL BindingCache binding_cache;
+size_t binding_epoch = 1;
+
+static pthread_mutex_t bindings_lock = PTHREAD_MUTEX_INITIALIZER;
+static void *bindings; /* a tree of Binding, by registry */
+
+static void lock_bindings(void) {
+    pthread_mutex_lock(&bindings_lock);
+}
+
+static void unlock_bindings(void) {
+    pthread_mutex_unlock(&bindings_lock);
+}
+
+static void guard_against_fork(void) {
+    pthread_atfork(lock_bindings, unlock_bindings, unlock_bindings);
+}
+
+static int compare_registries(const void *a, const void *b) {
+    uintptr_t left = (uintptr_t) * (const void *const *)a;
+    uintptr_t right = (uintptr_t) * (const void *const *)b;
+    return (left > right) - (left < right);
+}
+
+static void forget_look_ups(void) {
+    /* Relaxed: pairs with the loads in binding_of and binding_find. */
+    __atomic_add_fetch(&binding_epoch, 1, __ATOMIC_RELAXED);
+}
+
+Binding *binding_find(lua_State *L) {
+    const void *registry = lua_topointer(L, LUA_REGISTRYINDEX);
+    /* Relaxed: as in binding_of. */
+    size_t epoch = __atomic_load_n(&binding_epoch, __ATOMIC_RELAXED);
+    if (registry == binding_cache.registry && epoch == binding_cache.epoch)
+        return binding_cache.binding;
+
+    lock_bindings();
+    Binding *const *found = tfind(&registry, &bindings, compare_registries);
+    Binding *binding = found ? *found : NULL;
+    unlock_bindings();
+    binding_cache = (BindingCache){binding ? binding->main : NULL, registry, binding, epoch};
+    return binding;
+}
+
+bool binding_register(Binding *binding) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, guard_against_fork);
+    lock_bindings();
+    bool added = tsearch(binding, &bindings, compare_registries) != NULL;
+    unlock_bindings();
+    forget_look_ups();
+    return added;
+}
+
+void binding_unregister(Binding *binding) {
+    lock_bindings();
+    tdelete(binding, &bindings, compare_registries);
+    unlock_bindings();
+    forget_look_ups();
+}
+
+static TimelineStatus shutdown_status; /* under the lock */
+
+static void shut_down_one(const void *node, VISIT visit, int depth) {
+    (void)depth;
+    if (visit != postorder && visit != leaf)
+        return;
+    TimelineIsolate *isolate = (*(Binding *const *)node)->isolate;
+    binding_record_life(isolate);
+    TimelineStatus status = timeline_isolate_shutdown(isolate);
+    if (status != TIMELINE_OK)
+        shutdown_status = status;
+}
+
+TimelineStatus timeline_lua_shutdown_all(void) {
+    lock_bindings();
+    shutdown_status = TIMELINE_OK;
+    twalk(bindings, shut_down_one);
+    TimelineStatus status = shutdown_status;
+    unlock_bindings();
+    return status;
+}

@@ -1,0 +1,94 @@
+#include "heap.h"
+
+#include "binding.h"
+
+/* For a new block, Lua passes the type of its object in place of the old size. */
+static void *watch(void *user_data, void *old, size_t old_size, size_t size) {
+    Binding *binding = user_data;
+    Heap *heap = &binding->heap;
+    void *block = heap->allocate(heap->user_data, old, old_size, size);
+    if (!block && size > 0)
+        return NULL;
+    if (!old && old_size == LUA_TFUNCTION)
+        names_forget(&binding->names, block);
+    heap->bytes += (int64_t)size - (old ? (int64_t)old_size : 0);
+    if (heap->pool) {
+        timeline_pool_free(heap->pool, old, old_size);
+        timeline_pool_allocate(heap->pool, block, size);
+    }
+    return block;
+}
+
+static void stop_reporting(Heap *heap) {
+    timeline_pool_destroy(heap->pool);
+    heap->pool = NULL;
+}
+
+void heap_stop(Binding *binding) {
+    Heap *heap = &binding->heap;
+    stop_reporting(heap);
+    /* An allocator that the host has put on top still calls ours, which must then stay. */
+    if (heap->watched && lua_getallocf(binding->main, NULL) == watch) {
+        lua_setallocf(binding->main, heap->allocate, heap->user_data);
+        heap->watched = false;
+        names_set_closures_watched(&binding->names, false);
+    }
+}
+
+bool heap_follow_switches(Binding *binding, lua_State *L) {
+    Heap *heap = &binding->heap;
+    bool reported = is_on(binding->allocations);
+    if (!reported && !is_on(binding->calls) && !is_on(binding->counted_gc)) {
+        heap_stop(binding);
+        return true;
+    }
+    if (!heap->watched) {
+        heap->allocate = lua_getallocf(L, &heap->user_data);
+        if (heap->user_data && !heap->may_hide_user_data)
+            return true;
+        heap->bytes = heap_bytes(L);
+        if (heap->bytes < 0) {
+            binding->wake.woken = true;
+            return false;
+        }
+        lua_setallocf(L, watch, binding);
+        heap->watched = true;
+        names_set_closures_watched(&binding->names, true);
+    }
+    if (reported && !heap->pool) {
+        /* What is live already counts as one block, so that the pool's total is the heap's. */
+        heap->pool = timeline_pool_create(binding->allocations, "Lua heap", 0);
+        timeline_pool_allocate(heap->pool, binding->main, (size_t)heap->bytes);
+    } else if (!reported && heap->pool) {
+        stop_reporting(heap);
+    }
+    return true;
+}
+
+/* Drops an object that has the metatable on top of the stack, for the next cycle to find. */
+static void drop_marker(lua_State *L) {
+    lua_newuserdatauv(L, 0, 0);
+    lua_insert(L, -2);
+    lua_setmetatable(L, -2);
+    lua_pop(L, 1);
+}
+
+static int on_cycle(lua_State *L) {
+    Binding *binding = binding_of(L);
+    if (!binding)
+        return 0;
+    TIMELINE_INSTANT(binding->gc, "Cycle ended");
+    if (binding->heap.watched)
+        TIMELINE_COUNTER(binding->gc, "Heap", binding->heap.bytes);
+    binding_poll(binding, L);
+    lua_getmetatable(L, 1);
+    drop_marker(L);
+    return 0;
+}
+
+void heap_mark_cycles(lua_State *L) {
+    lua_createtable(L, 0, 1);
+    lua_pushcfunction(L, on_cycle);
+    lua_setfield(L, -2, "__gc");
+    drop_marker(L);
+}

@@ -1,0 +1,30 @@
+/* The Lua heap: its size, and its allocator, which is watched only while a stream needs that. */
+#ifndef TIMELINE_LUA_HEAP_H
+#define TIMELINE_LUA_HEAP_H
+
+#include "wake.h"
+
+#include <lua.h>
+
+typedef struct Heap {
+    lua_Alloc allocate; /* the host's, while watched */
+    void *user_data;
+    TimelinePool *pool; /* while Allocations is on */
+    int64_t bytes;
+    bool watched;
+    bool may_hide_user_data;
+} Heap;
+
+/* Negative inside a finalizer, where Lua does not tell. */
+static inline int64_t heap_bytes(lua_State *L) {
+    return (int64_t)lua_gc(L, LUA_GCCOUNT) * 1024 + lua_gc(L, LUA_GCCOUNTB);
+}
+
+/* Starts or stops watching the allocator. Returns false if that has to wait. */
+bool heap_follow_switches(Binding *binding, lua_State *L);
+void heap_stop(Binding *binding);
+
+/* For a collector with no probes: records the end of each cycle. May raise a memory error. */
+void heap_mark_cycles(lua_State *L);
+
+#endif

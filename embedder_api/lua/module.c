@@ -1,0 +1,158 @@
+/* require "timeline": opening the module, and its functions that control the timeline. */
+#include "script.h"
+
+#include <stdlib.h>
+#include <strings.h>
+#include <timeline_service.h>
+
+/* Lua's way to report what the script could not have prevented. */
+static int push_failure(lua_State *L) {
+    luaL_pushfail(L);
+    lua_pushstring(L, timeline_last_error());
+    return 2;
+}
+
+/* Unlike timeline_stream, this does not declare a misspelt name. */
+static TimelineStream *check_stream(lua_State *L) {
+    const char *name = luaL_checkstring(L, 1);
+    const char *known;
+    for (size_t index = 0; (known = timeline_stream_name_at(index)); index++)
+        if (strcasecmp(known, name) == 0)
+            break;
+    if (!known)
+        luaL_argerror(L, 1, lua_pushfstring(L, "no stream is named '%s'", name));
+    return timeline_stream(script_binding(L)->isolate, known);
+}
+
+static int set_streams(lua_State *L) {
+    Binding *binding = script_binding(L);
+    const char *list = luaL_checkstring(L, 1);
+    if (!binding->closed && timeline_set_streams(binding->isolate, list) != TIMELINE_OK)
+        return luaL_argerror(L, 1, timeline_last_error());
+    binding_poll(binding, L);
+    return 0;
+}
+
+static int streams(lua_State *L) {
+    uint64_t enabled = timeline_enabled_streams(script_binding(L)->isolate);
+    luaL_Buffer list;
+    luaL_buffinit(L, &list);
+    for (size_t index = 0; index < TIMELINE_MAX_STREAMS; index++) {
+        if (enabled >> index & 1) {
+            luaL_addstring(&list, luaL_bufflen(&list) ? "," : "");
+            luaL_addstring(&list, timeline_stream_name_at(index));
+        }
+    }
+    luaL_addstring(&list, enabled ? "" : "none");
+    luaL_pushresult(&list);
+    return 1;
+}
+
+static int enabled(lua_State *L) {
+    const Binding *binding = script_binding(L);
+    lua_pushboolean(L, is_on(lua_isnoneornil(L, 1) ? binding->script : check_stream(L)));
+    return 1;
+}
+
+static int set_threshold(lua_State *L) {
+    TimelineStream *stream = check_stream(L);
+    uint64_t nanoseconds;
+    if (timeline_parse_duration(luaL_checkstring(L, 2), &nanoseconds) != TIMELINE_OK)
+        return luaL_argerror(L, 2, timeline_last_error());
+    timeline_stream_set_threshold(stream, nanoseconds);
+    return 0;
+}
+
+static int write_trace(lua_State *L) {
+    if (timeline_write(script_binding(L)->isolate, luaL_checkstring(L, 1)) != TIMELINE_OK)
+        return push_failure(L);
+    lua_pushboolean(L, true);
+    return 1;
+}
+
+static int clear(lua_State *L) {
+    timeline_clear(script_binding(L)->isolate);
+    return 0;
+}
+
+static int now(lua_State *L) {
+    lua_pushinteger(L, (lua_Integer)timeline_now());
+    return 1;
+}
+
+/* An interpreter runs its state on one thread, so the service can wake it. */
+static TimelineStatus wake_for_service(Binding *binding) {
+    bool wanted = binding->is_interpreter && !binding->closed && timeline_service_shared();
+    return wanted ? wake_start(binding, SIGURG) : TIMELINE_OK;
+}
+
+static int serve(lua_State *L) {
+    lua_Integer port = luaL_optinteger(L, 1, 0);
+    luaL_argcheck(L, port >= 0 && port <= UINT16_MAX, 1, "a port is from 0 to 65535");
+    if (timeline_service_serve((uint16_t)port) != TIMELINE_OK ||
+        wake_for_service(script_binding(L)) != TIMELINE_OK)
+        return push_failure(L);
+    lua_pushstring(L, timeline_service_uri(timeline_service_shared()));
+    return 1;
+}
+
+/* ---- A state whose host knows nothing of the timeline ---- */
+
+static pthread_once_t configuration = PTHREAD_ONCE_INIT;
+static char configuration_error[256];
+
+static void shut_down_at_exit(void) {
+    timeline_lua_shutdown_all();
+}
+
+static void configure(void) {
+    if (timeline_lua_declare_streams() != TIMELINE_OK ||
+        timeline_configure_from_environment(timeline_service_serve) != TIMELINE_OK)
+        (void)snprintf(configuration_error, sizeof configuration_error, "%s",
+                       timeline_last_error());
+    else
+        (void)atexit(shut_down_at_exit); /* os.exit does not close the state */
+}
+
+static const char *script_name(lua_State *L) {
+    lua_pushglobaltable(L);
+    lua_pushliteral(L, "arg");
+    bool known = lua_rawget(L, -2) == LUA_TTABLE && lua_rawgeti(L, -1, 0) == LUA_TSTRING;
+    return known ? lua_tostring(L, -1) : NULL;
+}
+
+static Binding *attach_unasked(lua_State *L) {
+    pthread_once(&configuration, configure);
+    if (*configuration_error)
+        luaL_error(L, "timeline: %s", configuration_error);
+    const char *script = script_name(L);
+    if (!timeline_lua_attach(L, script ? script : "lua", NULL))
+        luaL_error(L, "timeline: %s", timeline_last_error());
+    Binding *binding = binding_of(L);
+    binding->is_interpreter = script != NULL;
+    wake_for_service(binding);
+    return binding;
+}
+
+int luaopen_timeline(lua_State *L) {
+    static const luaL_Reg controls[] = {{"set_streams", set_streams},
+                                        {"streams", streams},
+                                        {"enabled", enabled},
+                                        {"set_threshold", set_threshold},
+                                        {"write", write_trace},
+                                        {"clear", clear},
+                                        {"now", now},
+                                        {"serve", serve},
+                                        {NULL, NULL}};
+    luaL_checkversion(L);
+    Binding *binding = binding_of(L);
+    if (!binding)
+        binding = attach_unasked(L);
+    lua_newtable(L);
+    script_add_functions(binding, L);
+    lua_pushlightuserdata(L, binding);
+    luaL_setfuncs(L, controls, 1);
+    lua_pushstring(L, timeline_version());
+    lua_setfield(L, -2, "version");
+    return 1;
+}

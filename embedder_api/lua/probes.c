@@ -1,0 +1,219 @@
+/* With --wrap=f, the linker sends each call of f that crosses object files to __wrap_f, and
+ * __real_f to f itself. The real ones are weak here, so this file also links without those
+ * options, and is then never called. */
+#include "probes.h"
+
+#include "binding.h"
+#include "calls.h"
+#include "resume.h"
+#include "values.h"
+
+#include <string.h>
+
+#define PROBE(result, name, parameters)                                                            \
+    __attribute__((weak, visibility("default"))) result __real_##name parameters;                  \
+    __attribute__((visibility("default"))) result __wrap_##name parameters;                        \
+    result __wrap_##name parameters
+
+/* Lua installs no header for the collector. These are as in lgc.h and lstate.h of every 5.4. */
+enum {
+    KIND_GENERATIONAL = 1
+};
+
+typedef enum CollectionKind {
+    INCREMENTAL_STEP,
+    GENERATIONAL_COLLECTION,
+    FULL_COLLECTION,
+    EMERGENCY_COLLECTION,
+    MODE_SWITCH
+} CollectionKind;
+
+typedef struct Collection {
+    TimelineEvent event;
+    int64_t bytes_before;
+} Collection;
+
+static TimelineEvent begin_kind(TimelineStream *gc, CollectionKind kind) {
+    switch (kind) {
+    case INCREMENTAL_STEP:
+        return TIMELINE_BEGIN(gc, "Incremental step");
+    case GENERATIONAL_COLLECTION:
+        return TIMELINE_BEGIN(gc, "Generational collection");
+    case FULL_COLLECTION:
+        return TIMELINE_BEGIN(gc, "Full collection");
+    case EMERGENCY_COLLECTION:
+        return TIMELINE_BEGIN(gc, "Emergency collection");
+    default:
+        return TIMELINE_BEGIN(gc, "Collector mode switch");
+    }
+}
+
+static Collection collection_begin(const Binding *binding, lua_State *L, CollectionKind kind) {
+    Collection collection = {.bytes_before = -1};
+    if (binding && is_on(binding->gc)) {
+        collection.bytes_before = heap_bytes(L);
+        if (collection.bytes_before >= 0)
+            TIMELINE_COUNTER(binding->gc, "Heap", collection.bytes_before);
+        collection.event = begin_kind(binding->gc, kind);
+    }
+    return collection;
+}
+
+static void collection_end(const Binding *binding, lua_State *L, Collection collection) {
+    int64_t bytes = collection.bytes_before >= 0 ? heap_bytes(L) : -1;
+    if (bytes >= 0)
+        TIMELINE_ARG(collection.event, "freed", collection.bytes_before - bytes, "heap", bytes);
+    timeline_end_alone(collection.event);
+    if (bytes >= 0)
+        TIMELINE_COUNTER(binding->gc, "Heap", bytes);
+}
+
+PROBE(void, luaC_step, (lua_State * L)) {
+    Binding *binding = binding_of(L);
+    /* A stopped collector is still entered, for nothing. */
+    if (binding && is_on(binding->gc) && lua_gc(L, LUA_GCISRUNNING) == 1) {
+        Collection collection = collection_begin(
+            binding, L, binding->generational ? GENERATIONAL_COLLECTION : INCREMENTAL_STEP);
+        __real_luaC_step(L);
+        collection_end(binding, L, collection);
+    } else {
+        __real_luaC_step(L);
+    }
+    if (binding)
+        binding_poll(binding, L);
+}
+
+/* An emergency starts inside an allocation, so the allocator is not changed here. */
+PROBE(void, luaC_fullgc, (lua_State * L, int emergency)) {
+    const Binding *binding = binding_of(L);
+    Collection collection =
+        collection_begin(binding, L, emergency ? EMERGENCY_COLLECTION : FULL_COLLECTION);
+    __real_luaC_fullgc(L, emergency);
+    collection_end(binding, L, collection);
+}
+
+PROBE(void, luaC_changemode, (lua_State * L, int kind)) {
+    Binding *binding = binding_of(L);
+    bool generational = kind == KIND_GENERATIONAL;
+    if (!binding || binding->generational == generational) {
+        __real_luaC_changemode(L, kind);
+        return;
+    }
+    binding->generational = generational;
+    Collection collection = collection_begin(binding, L, MODE_SWITCH);
+    TIMELINE_ARG(collection.event, "mode", generational ? "generational" : "incremental");
+    __real_luaC_changemode(L, kind);
+    collection_end(binding, L, collection);
+}
+
+bool probes_are_linked(void) {
+    return __real_luaC_step != NULL;
+}
+
+/* The error is on top of the stack. */
+static void end_with_status(TimelineEvent event, lua_State *L, int status) {
+    if (status == LUA_OK) {
+        timeline_end_alone(event);
+    } else {
+        TIMELINE_ARG(event, "error", values_at(L, -1));
+        timeline_end(event);
+    }
+}
+
+typedef struct CountingReader {
+    lua_Reader read;
+    void *data;
+    size_t bytes;
+} CountingReader;
+
+static const char *read_and_count(lua_State *L, void *data, size_t *size) {
+    CountingReader *reader = data;
+    const char *piece = reader->read(L, reader->data, size);
+    if (piece)
+        reader->bytes += *size;
+    return piece;
+}
+
+/* A chunk with no name is named by its whole text. */
+static TimelineValue chunk_name(const char *name) {
+    if (!name || *name == '@' || *name == '=')
+        return timeline_string(name ? name + 1 : "?");
+    TimelineValue start = timeline_string_n(name, strnlen(name, LUA_IDSIZE));
+    if (name[start.length])
+        start.flags |= TIMELINE_VALUE_CUT;
+    return start;
+}
+
+PROBE(int, lua_load,
+      (lua_State * L, lua_Reader read, void *data, const char *name, const char *mode)) {
+    Binding *binding = binding_of(L);
+    if (!binding)
+        return __real_lua_load(L, read, data, name, mode);
+    binding_poll(binding, L);
+    CountingReader reader = {read, data, 0};
+    TimelineEvent event = TIMELINE_BEGIN(binding->compiler, "Compile", "chunk", chunk_name(name));
+    int status = __real_lua_load(L, read_and_count, &reader, name, mode);
+    TIMELINE_ARG(event, "bytes", reader.bytes);
+    end_with_status(event, L, status);
+    return status;
+}
+
+/* Closes the requires that a caught error has left. */
+static void unwind_requires(Binding *binding, size_t depth) {
+    if (binding->require_depth > depth) {
+        timeline_end_unwound(binding->open_requires[depth]);
+        binding->require_depth = depth;
+    }
+}
+
+PROBE(int, lua_pcallk,
+      (lua_State * L, int arguments, int results, int handler, lua_KContext context,
+       lua_KFunction continuation)) {
+    Binding *binding = binding_of(L);
+    if (!binding || L == binding->fibers.keeper)
+        return __real_lua_pcallk(L, arguments, results, handler, context, continuation);
+    size_t require_depth = binding->require_depth;
+    /* A call with a continuation, such as Lua's pcall, may never come back here. */
+    if (continuation) {
+        int status = __real_lua_pcallk(L, arguments, results, handler, context, continuation);
+        if (status != LUA_OK) {
+            unwind_requires(binding, require_depth);
+            binding_poll(binding, L); /* the error may have come from a hook that replaced ours */
+        }
+        return status;
+    }
+    lua_State *caller = resume_begin(binding, L);
+    TimelineEvent event = TIMELINE_BEGIN(binding->api, "lua_pcall");
+    int status = __real_lua_pcallk(L, arguments, results, handler, context, NULL);
+    if (status != LUA_OK) {
+        unwind_requires(binding, require_depth);
+        calls_unwind_dead(&binding->fibers, L);
+    }
+    resume_end(binding, caller);
+    end_with_status(event, L, status);
+    return status;
+}
+
+PROBE(int, lua_resume, (lua_State * L, lua_State *from, int arguments, int *results)) {
+    Binding *binding = binding_of(from ? from : L);
+    if (!binding)
+        return __real_lua_resume(L, from, arguments, results);
+    lua_State *resumer = resume_begin(binding, L);
+    int status = __real_lua_resume(L, from, arguments, results);
+    resume_end(binding, resumer);
+    return status;
+}
+
+PROBE(void, lua_close, (lua_State * L)) {
+    Binding *binding = binding_of(L);
+    if (!binding || !binding->probed) {
+        __real_lua_close(L);
+        return;
+    }
+    TimelineIsolate *isolate = timeline_isolate_retain(binding->isolate);
+    TimelineEvent event = TIMELINE_BEGIN(binding->api, "lua_close");
+    __real_lua_close(L);
+    timeline_end(event);
+    binding_record_life(isolate);
+    timeline_isolate_release(isolate);
+}

@@ -1,0 +1,27 @@
+/* What must happen around each lua_resume. */
+#ifndef TIMELINE_LUA_RESUME_H
+#define TIMELINE_LUA_RESUME_H
+
+#include "binding.h"
+
+/* Returns the value for resume_end. */
+static inline lua_State *resume_begin(Binding *binding, lua_State *coroutine) {
+    Fibers *fibers = &binding->fibers;
+    lua_State *resumer = fibers->running;
+    /* Relaxed, here and below: pairs with the load in a signal handler on this thread. */
+    __atomic_store_n(&fibers->running, coroutine, __ATOMIC_RELAXED);
+    if (fibers->sleepers > 0)
+        fibers_wake_sleeper(fibers, binding->isolate, coroutine);
+    binding_poll(binding, coroutine);
+    return resumer;
+}
+
+static inline void resume_end(Binding *binding, lua_State *resumer) {
+    Fibers *fibers = &binding->fibers;
+    __atomic_store_n(&fibers->running, resumer, __ATOMIC_RELAXED);
+    if (fibers->top != &fibers->main)
+        fibers_settle(fibers);
+    binding_poll(binding, resumer);
+}
+
+#endif

@@ -1,0 +1,113 @@
+#include "search.h"
+
+#include <lauxlib.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    SLOTS_USED = 4,
+    MAX_CALLERS = 3,
+    MAX_FIELDS_OF_VARIABLE = 64,
+    MAX_FIELDS_OF_MODULES = 4096
+};
+
+typedef struct Search {
+    lua_State *L;
+    const void *function;
+    int budget;
+    char *name;
+} Search;
+
+static bool is_on_top(const Search *search) {
+    return lua_topointer(search->L, -1) == search->function;
+}
+
+/* In the table on top of the stack. `owner` may be NULL. */
+static bool search_fields(Search *search, const char *owner) {
+    lua_State *L = search->L;
+    int table = lua_gettop(L);
+    bool found = false;
+    if (!lua_istable(L, table))
+        return false;
+    for (lua_pushnil(L); !found && search->budget-- > 0 && lua_next(L, table); lua_pop(L, 1)) {
+        found = is_on_top(search) && lua_type(L, -2) == LUA_TSTRING;
+        if (found)
+            (void)snprintf(search->name, MAX_NAME, "%s%s%s", owner ? owner : "", owner ? "." : "",
+                           lua_tostring(L, -2));
+    }
+    lua_settop(L, table);
+    return found;
+}
+
+/* Pops the variable's value. */
+static bool search_variable(Search *search, const char *variable) {
+    bool found = false;
+    if (search_is_identifier(variable)) {
+        search->budget = MAX_FIELDS_OF_VARIABLE;
+        found = is_on_top(search);
+        if (found)
+            (void)snprintf(search->name, MAX_NAME, "%s", variable);
+        else
+            found = search_fields(search, NULL);
+    }
+    lua_pop(search->L, 1);
+    return found;
+}
+
+bool search_callers(lua_State *L, const void *function, char name[MAX_NAME]) {
+    Search search = {L, function, 0, name};
+    bool found = false;
+    lua_Debug caller;
+    if (!lua_checkstack(L, SLOTS_USED))
+        return false;
+    for (int level = 1; !found && level <= MAX_CALLERS && lua_getstack(L, level, &caller);
+         level++) {
+        lua_getinfo(L, "f", &caller);
+        /* A C function's slots have no names, and may be many. */
+        if (!lua_iscfunction(L, -1)) {
+            const char *variable;
+            for (int i = 1; !found && (variable = lua_getupvalue(L, -1, i)); i++)
+                found = search_variable(&search, variable);
+            for (int i = 1; !found && (variable = lua_getlocal(L, &caller, i)); i++)
+                found = search_variable(&search, variable);
+        }
+        lua_pop(L, 1);
+    }
+    return found;
+}
+
+/* Takes the modules whose names `wanted` accepts. */
+static bool search_loaded(Search *search, bool (*wanted)(const char *module)) {
+    lua_State *L = search->L;
+    int loaded = lua_gettop(L);
+    bool found = false;
+    for (lua_pushnil(L); !found && search->budget-- > 0 && lua_next(L, loaded); lua_pop(L, 1)) {
+        const char *module = lua_type(L, -2) == LUA_TSTRING ? lua_tostring(L, -2) : NULL;
+        if (module && wanted(module))
+            found = search_fields(search, strcmp(module, LUA_GNAME) == 0 ? NULL : module);
+    }
+    lua_settop(L, loaded);
+    return found;
+}
+
+static bool is_standard(const char *module) {
+    static const char *const standard[] = {LUA_GNAME, "coroutine", "debug",  "io",    "math",
+                                           "os",      "package",   "string", "table", "utf8"};
+    for (size_t i = 0; i < sizeof standard / sizeof *standard; i++)
+        if (strcmp(module, standard[i]) == 0)
+            return true;
+    return false;
+}
+
+static bool is_other(const char *module) {
+    return !is_standard(module);
+}
+
+bool search_modules(lua_State *L, const void *function, char name[MAX_NAME]) {
+    Search search = {L, function, MAX_FIELDS_OF_MODULES, name};
+    /* Lua's own libraries come first, since others often hold the same functions. */
+    bool found = lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE) == LUA_TTABLE &&
+                 (search_loaded(&search, is_standard) || search_loaded(&search, is_other));
+    lua_pop(L, 1);
+    return found;
+}
