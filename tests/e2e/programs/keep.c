@@ -1,0 +1,40 @@
+/* keep sample: writes the sample's .timeline file and leaves its crash file, as in tests/fixtures.
+ * keep flood: takes settings from the environment, records in several isolates, and is killed. */
+#include "tests/keep/sample.c" /* NOLINT(bugprone-suspicious-include): one file is compiled */
+
+#include <signal.h>
+#include <stdlib.h>
+
+enum { ISOLATES = 8, EVENTS = 100000 };
+
+static void report(TimelineStatus status) {
+    if (status != TIMELINE_OK)
+        puts(timeline_last_error());
+}
+
+static void *record_flood(void *stream) {
+    for (int i = 0; i < EVENTS; i++) {
+        TIMELINE_SCOPE(stream, "Work");
+    }
+    return NULL;
+}
+
+static void flood(void) {
+    for (int i = 0; i < ISOLATES; i++) {
+        TimelineIsolate *isolate = timeline_isolate_create("flooded", NULL);
+        pthread_t thread;
+        if (pthread_create(&thread, NULL, record_flood, timeline_stream(isolate, "GC")) == 0)
+            pthread_join(thread, NULL);
+    }
+}
+
+int main(int argc, char **argv) {
+    report(timeline_configure_from_environment(NULL));
+    if (argc == 2 && strcmp(argv[1], "sample") == 0)
+        report(timeline_write(record_sample(), "version1.timeline"));
+    else
+        flood();
+    report(timeline_configure_finish());
+    (void)fflush(stdout);
+    return raise(SIGKILL);
+}

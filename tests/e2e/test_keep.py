@@ -1,0 +1,93 @@
+"""Recordings and crash files, as other programs see them."""
+
+import json
+import struct
+import unittest
+
+import support
+
+FIXTURES = support.ROOT / "tests/fixtures"
+FLOOD = 8 * 100_000
+KILLED = -9
+
+
+def spans_by_the_specification(data):
+    """Each span's (name, start, end) in a .timeline file, read as docs/format.md says."""
+    assert data[:16] == b"\x89TLINE\r\n" + struct.pack("<II", 1, 0)
+    labels, spans, at = {}, [], 16
+    while at < len(data):
+        chunk, size = struct.unpack_from("<II", data, at)
+        record, at = at + 8, at + 8 + size
+        while chunk == 3 and record < at:
+            size, label, _, _, length = struct.unpack_from("<IIIIH", data, record)
+            labels[label] = data[record + 24:record + 24 + length].decode()
+            record += size
+        if chunk == 8:
+            for head, _, start, value in struct.iter_unpack("<QQQQ", data[record:at]):
+                if head & 0xfff == 0x0ff and not head >> 12 & 1:
+                    spans.append((labels[head >> 40], start, value))
+    assert chunk == 10
+    return spans
+
+
+class Fixtures(support.TestCase):
+    def test_perfetto_and_the_specification_agree_on_both_files(self):
+        expected = spans_by_the_specification((FIXTURES / "version1.timeline").read_bytes())
+        self.assertEqual(len(expected), 6)
+        names = ", ".join(f"'{name}'" for name, _, _ in expected)
+        for fixture in ("version1.timeline", "version1-crash.timeline.gz"):
+            output = self.directory / f"{fixture}.pftrace"
+            support.run(support.TIMELINE, "convert", FIXTURES / fixture, "-o", output)
+            self.assertEqual(support.trace_health(output)["unfinished_slices"], 2)
+            rows = support.trace_sql(output, f"select name, ts, dur from slice where name in ({names})")
+            self.assertCountEqual([(row["name"], int(row["ts"]), int(row["ts"]) + int(row["dur"]))
+                                   for row in rows], expected)
+
+
+class FullDisk(support.TestCase):
+    """The disk is a small tmpfs that only the test can see."""
+
+    def flood(self, size, **settings):
+        """Returns what the program printed, and the counts of the one file that it left."""
+        unshare = [support.require("unshare"), "--map-root-user", "--mount"]
+        if support.run(*unshare, "true", status=None).returncode != 0:
+            support.not_run("this user cannot make a mount namespace")
+        (self.directory / "disk").mkdir()
+        script = f'mount -t tmpfs -o size={size} none disk && ("$0" flood; echo $?; cp -r disk copy)'
+        *errors, status = support.run(
+            *unshare, "sh", "-c", script, support.compile_program("keep.c"), cwd=self.directory,
+            env={"TIMELINE_STREAMS": "GC", **settings}).stdout.splitlines()
+        self.assertEqual(int(status), 128 - KILLED)  # it lived to its end
+        return "\n".join(errors), list((self.directory / "copy").iterdir())
+
+    def convert(self, file):
+        result = support.run(support.TIMELINE, "convert", file, "-o", self.directory / "out.json")
+        trace = json.loads((self.directory / "out.json").read_text())
+        isolates = trace["metadata"]["isolates"]
+        self.assertEqual(sum(event["ph"] == "X" for event in trace["traceEvents"]),
+                         sum(isolate["kept"] for isolate in isolates))
+        return isolates, result.stderr
+
+    def test_a_recording_ends_with_an_error_and_a_readable_file(self):
+        errors, (file,) = self.flood("1m", TIMELINE_OUT="disk/run.timeline")
+        self.assertIn("No space left", errors)
+        isolates, warnings = self.convert(file)
+        self.assertGreater(isolates[0]["kept"], 32_000)
+        self.assertIn("cut", warnings)
+
+    def test_a_crash_file_is_refused(self):
+        errors, files = self.flood("8k", TIMELINE_CRASH_DIR="disk")
+        self.assertRegex(errors, "TIMELINE_CRASH_DIR: .*No space left")
+        self.assertEqual(files, [])
+
+    def test_a_crash_file_counts_drops_later(self):
+        errors, (file,) = self.flood("2m", TIMELINE_CRASH_DIR="disk")
+        self.assertEqual(errors, "")
+        isolates, _ = self.convert(file)
+        self.assertTrue(isolates[0]["kept"] and isolates[-1]["dropped"])
+        self.assertEqual(sum(isolate[count] for isolate in isolates
+                             for count in ("kept", "overwritten", "dropped")), FLOOD)
+
+
+if __name__ == "__main__":
+    unittest.main()
