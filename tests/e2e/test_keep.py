@@ -38,8 +38,10 @@ class Fixtures(support.TestCase):
         for fixture in ("version1.timeline", "version1-crash.timeline.gz"):
             output = self.directory / f"{fixture}.pftrace"
             support.run(support.TIMELINE, "convert", FIXTURES / fixture, "-o", output)
-            self.assertEqual(support.trace_health(output)["unfinished_slices"], 2)
-            rows = support.trace_sql(output, f"select name, ts, dur from slice where name in ({names})")
+            # Two spans, and the frame that the last mark began.
+            self.assertEqual(support.trace_health(output)["unfinished_slices"], 3)
+            rows = support.trace_sql(output,
+                                     f"select name, ts, dur from slice where name in ({names})")
             self.assertCountEqual([(row["name"], int(row["ts"]), int(row["ts"]) + int(row["dur"]))
                                    for row in rows], expected)
 

@@ -31,7 +31,6 @@ static char *describe_fixture(const char *start, const char *end) {
 
 TEST(version_1_opens_whole) {
     char *found = describe_fixture(native_1, native_1_end);
-    if (getenv("DUMP")) write_file(getenv("DUMP"), found, strlen(found));
     ck_assert(strcmp(found, events_1) == 0);
     free(found);
 }

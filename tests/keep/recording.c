@@ -187,7 +187,7 @@ END_TEST
 
 /* ---- Failures ---- */
 
-static void set_limit(int resource, rlim_t value) {
+static void set_limit(uint8_t resource, rlim_t value) {
     struct rlimit limit;
     ck_assert_int_eq(getrlimit(resource, &limit), 0);
     limit.rlim_cur = value < limit.rlim_max ? value : limit.rlim_max;

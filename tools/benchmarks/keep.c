@@ -10,7 +10,9 @@
 #include <timeline.h>
 #include <unistd.h>
 
-enum { THREADS = 4 };
+enum {
+    THREADS = 4
+};
 
 static const char path[] = "keep.timeline";
 static TimelineStream *stream;

@@ -5,7 +5,10 @@
 #include <signal.h>
 #include <stdlib.h>
 
-enum { ISOLATES = 8, EVENTS = 100000 };
+enum {
+    ISOLATES = 8,
+    EVENTS = 100000
+};
 
 static void report(TimelineStatus status) {
     if (status != TIMELINE_OK)
