@@ -132,7 +132,7 @@ bool server_open(Server *server, const char *uri) {
         .timeout_secs = SILENCE_SECONDS,
         .fd_limit_per_thread = MAX_DESCRIPTORS,
         .max_http_header_data = REQUEST_BYTES,
-        .pt_serv_buf_size = 2 * REQUEST_BYTES,
+        .pt_serv_buf_size = READ_BYTES,
     });
     (void)signal(SIGPIPE, SIG_DFL); /* it has just been set to be ignored */
     if (!server->context)
@@ -183,6 +183,7 @@ void fetch_start(Server *server, Fetch *fetch, const char *method, const char *c
         .path = target,
         .host = server->authority,
         .method = "GET",
+        .protocol = "http",
         .userdata = server,
         .opaque_user_data = fetch,
         .pwsi = &fetch->wsi,
