@@ -10,13 +10,8 @@ enum {
     NESTING_ROUNDS = 8
 };
 
-typedef struct Interval {
-    uint64_t start, end;
-    const Slot *slot;
-} Interval;
-
 typedef struct NestingLane {
-    size_t count, next; /* `next` is an index into Nesting.intervals */
+    size_t count, next; /* `next` is an index into Nesting.spans */
     bool wanted, named;
 } NestingLane;
 
@@ -24,8 +19,8 @@ typedef struct Nesting {
     SpanVisitor *visitor;
     Numbering lane_numbers;
     ARRAY_OF(NestingLane) lanes;
-    Interval *intervals; /* lane after lane */
-    ARRAY_OF(Interval) scratch;
+    const Slot **spans; /* lane after lane */
+    SpanList scratch;
     ARRAY_OF(NestedSpan) open;
 } Nesting;
 
@@ -50,6 +45,7 @@ static bool nesting_gather(Nesting *nesting, const TimelineTrace *trace) {
     uint64_t owner = 0;
     TimelineLabel name = 0;
     for (const Slot *slot; (slot = slot_cursor_next(&cursor));) {
+        slots_prefetch(slot);
         if (slot_kind(slot) != TIMELINE_KIND_SPAN || !window_holds(&trace->window, slot))
             continue;
         if (!lane || slot->owner != owner || slot_lane(slot) != name) {
@@ -59,47 +55,51 @@ static bool nesting_gather(Nesting *nesting, const TimelineTrace *trace) {
             if (!lane)
                 return false;
         }
-        bool unfinished = slot_flags(slot) & TIMELINE_RECORD_UNFINISHED;
-        uint64_t end = unfinished ? UINT64_MAX : GREATER(slot->value, slot->start);
-        if (!nesting->intervals)
+        if (!nesting->spans) {
             lane->count += lane->wanted;
-        else if (lane->count != 0) { /* counted down, in case a mapped file has changed */
+        } else if (lane->count != 0) { /* counted down, in case a mapped file has changed */
             lane->count--;
-            nesting->intervals[lane->next++] = (Interval){slot->start, end, slot};
+            nesting->spans[lane->next++] = slot;
         }
     }
     return true;
 }
 
-static bool interval_precedes(const Interval *a, const Interval *b) {
-    return a->start < b->start || (a->start == b->start && a->end > b->end);
+static inline bool span_precedes(const Slot *a, const Slot *b) {
+    return a->start != b->start ? a->start < b->start : span_slot_end(a) > span_slot_end(b);
 }
 
 /* Spans are recorded as they end, children first. Passing them backwards through a stack sorts
- * each such run by start, in linear time, and leaves a sorted one as it is. */
-static bool nesting_move_parents_first(Nesting *nesting, Interval *spans, size_t count) {
+ * each such run by start, in linear time, and leaves a sorted one as it is. Most lanes are one run,
+ * and need no more. */
+static bool sort_lane(const Slot **spans, size_t count, SpanList *stack) {
     size_t placed = count;
+    size_t depth = 0;
+    bool is_sorted = true;
     for (size_t i = count; i-- > 0;) {
-        Interval span = spans[i];
-        while (nesting->scratch.count != 0 &&
-               !interval_precedes(&nesting->scratch.items[nesting->scratch.count - 1], &span))
-            spans[--placed] = nesting->scratch.items[--nesting->scratch.count];
-        if (!ARRAY_PUSH(nesting->scratch, span))
+        spans_prefetch(spans, count, i - PREFETCH_SPANS);
+        const Slot *span = spans[i];
+        while (depth != 0 && !span_precedes(stack->items[depth - 1], span))
+            spans[--placed] = stack->items[--depth];
+        is_sorted &= placed == count || !span_precedes(spans[placed], span);
+        if (depth == stack->room &&
+            !heap_grow(&stack->items, &stack->room, depth, 1, sizeof *spans))
             return false;
+        stack->items[depth++] = span;
     }
-    while (nesting->scratch.count != 0)
-        spans[--placed] = nesting->scratch.items[--nesting->scratch.count];
-    return true;
+    while (depth != 0)
+        spans[--placed] = stack->items[--depth];
+    return is_sorted || spans_sort(spans, count, stack);
 }
 
-static size_t sorted_run_end(const Interval *spans, size_t at, size_t count) {
-    while (++at < count && !interval_precedes(&spans[at], &spans[at - 1])) {
-    }
+static size_t sorted_run_end(const Slot *const *spans, size_t at, size_t count) {
+    while (++at < count && !span_precedes(spans[at], spans[at - 1]))
+        spans_prefetch(spans, count, at + PREFETCH_SPANS);
     return at;
 }
 
-/* A stable merge of neighbouring sorted runs, again and again until one is left. */
-static bool nesting_sort(Nesting *nesting, Interval *spans, size_t count) {
+/* Merges neighbouring sorted runs, again and again until one is left. */
+bool spans_sort(const Slot **spans, size_t count, SpanList *scratch) {
     for (size_t first = 0;;) {
         size_t right = sorted_run_end(spans, first, count);
         if (right >= count) {
@@ -110,12 +110,11 @@ static bool nesting_sort(Nesting *nesting, Interval *spans, size_t count) {
         }
         size_t end = sorted_run_end(spans, right, count);
         size_t left_count = right - first;
-        if (!ARRAY_RESERVE(nesting->scratch, left_count))
+        if (!ARRAY_RESERVE(*scratch, left_count))
             return false;
-        const Interval *left =
-            memcpy(nesting->scratch.items, spans + first, left_count * sizeof *spans);
-        for (const Interval *left_end = left + left_count; left != left_end;) {
-            bool take_right = right < end && interval_precedes(&spans[right], left);
+        const Slot **left = memcpy(scratch->items, spans + first, left_count * sizeof *spans);
+        for (const Slot **left_end = left + left_count; left != left_end;) {
+            bool take_right = right < end && span_precedes(spans[right], *left);
             spans[first++] = take_right ? spans[right++] : *left++;
         }
         first = end;
@@ -123,7 +122,7 @@ static bool nesting_sort(Nesting *nesting, Interval *spans, size_t count) {
 }
 
 /* Leaves the spans that have ended by `time`. The bottom of the stack is a root that stays. */
-static bool nesting_leave_before(Nesting *nesting, uint64_t time) {
+static inline bool nesting_leave_before(Nesting *nesting, uint64_t time) {
     SpanVisitor *visitor = nesting->visitor;
     for (; nesting->open.count > 1; nesting->open.count--) {
         NestedSpan *span = &nesting->open.items[nesting->open.count - 1];
@@ -140,34 +139,35 @@ static bool nesting_leave_before(Nesting *nesting, uint64_t time) {
     return true;
 }
 
-static bool nesting_enter(Nesting *nesting, const Interval *next) {
+static bool nesting_enter(Nesting *nesting, const Slot *slot) {
     if (!ARRAY_RESERVE(nesting->open, 1))
         return false;
     NestedSpan *span = &nesting->open.items[nesting->open.count++];
     *span = span[-1];
-    span->slot = next->slot;
-    span->start = next->start;
+    span->slot = slot;
+    span->start = slot->start;
     span->inside_ns = 0;
-    if (!(slot_flags(next->slot) & TIMELINE_RECORD_UNFINISHED))
-        span->end = next->end;
+    if (!(slot_flags(slot) & TIMELINE_RECORD_UNFINISHED))
+        span->end = span_slot_end(slot);
     return nesting->visitor->enter(nesting->visitor, span);
 }
 
-static bool nesting_visit_lane(Nesting *nesting, Interval *spans, size_t count, bool named) {
-    if (!nesting_move_parents_first(nesting, spans, count) || !nesting_sort(nesting, spans, count))
+static bool nesting_visit_lane(Nesting *nesting, const Slot **spans, size_t count, bool named) {
+    if (!sort_lane(spans, count, &nesting->scratch))
         return false;
     const SpanVisitor *visitor = nesting->visitor;
     for (size_t round = 0; count != 0; round++) {
         size_t crossing = 0;
-        for (size_t i = 0; i < count && spans[i].start <= visitor->to; i++) {
-            if (spans[i].end < visitor->from)
+        for (size_t i = 0; i < count && spans[i]->start <= visitor->to; i++) {
+            spans_prefetch(spans, count, i + PREFETCH_SPANS);
+            if (span_slot_end(spans[i]) < visitor->from)
                 continue;
             if (!nesting_leave_before(nesting,
-                                      round < NESTING_ROUNDS ? spans[i].start : UINT64_MAX))
+                                      round < NESTING_ROUNDS ? spans[i]->start : UINT64_MAX))
                 return false;
-            if (named && spans[i].end > nesting->open.items[nesting->open.count - 1].end)
+            if (named && span_slot_end(spans[i]) > nesting->open.items[nesting->open.count - 1].end)
                 spans[crossing++] = spans[i];
-            else if (!nesting_enter(nesting, &spans[i]))
+            else if (!nesting_enter(nesting, spans[i]))
                 return false;
         }
         if (!nesting_leave_before(nesting, UINT64_MAX))
@@ -186,18 +186,17 @@ bool nesting_walk(const TimelineTrace *trace, SpanVisitor *visitor) {
         nesting.lanes.items[i].next = total;
         total += nesting.lanes.items[i].count;
     }
-    nesting.intervals = ok ? heap_allocate(total * sizeof(Interval)) : NULL;
-    ok = nesting.intervals && nesting_gather(&nesting, trace);
+    nesting.spans = ok ? heap_allocate(total * sizeof *nesting.spans) : NULL;
+    ok = nesting.spans && nesting_gather(&nesting, trace);
     for (size_t i = 0, first = 0; ok && i < nesting.lanes.count; i++) {
         NestingLane lane = nesting.lanes.items[i];
         if (lane.next > first)
-            ok = nesting_visit_lane(&nesting, nesting.intervals + first, lane.next - first,
-                                    lane.named);
+            ok = nesting_visit_lane(&nesting, nesting.spans + first, lane.next - first, lane.named);
         first = lane.next + lane.count;
     }
     heap_free(nesting.lane_numbers.keys);
     heap_free(nesting.lanes.items);
-    heap_free(nesting.intervals);
+    heap_free(nesting.spans);
     heap_free(nesting.scratch.items);
     heap_free(nesting.open.items);
     return ok;

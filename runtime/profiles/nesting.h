@@ -7,6 +7,7 @@
 #ifndef TIMELINE_RUNTIME_NESTING_H
 #define TIMELINE_RUNTIME_NESTING_H
 
+#include "runtime/base/hints.h"
 #include "runtime/trace/decode.h"
 
 typedef struct NestedSpan {
@@ -26,6 +27,35 @@ typedef struct SpanVisitor {
 
 /* Visits each lane's spans in order of start. Returns false if out of memory, or stopped. */
 bool nesting_walk(const TimelineTrace *trace, SpanVisitor *visitor);
+
+typedef ARRAY_OF(const Slot *) SpanList;
+
+/* A stable sort by start, the longer first, that is quick for a few sorted runs. `scratch` stays
+ * empty, and keeps its room. False if out of memory. */
+bool spans_sort(const Slot **spans, size_t count, SpanList *scratch);
+
+/* Slots lie far apart, so a pass over a list would otherwise wait for memory at each. An index
+ * outside the list does nothing. */
+ALWAYS_INLINE void spans_prefetch(const Slot *const *spans, size_t count, size_t index) {
+    if (index < count)
+        __builtin_prefetch(spans[index]);
+}
+
+enum {
+    PREFETCH_SPANS = 48
+};
+
+/* The same for a pass over a run: the processor does not fetch ahead across pages. */
+ALWAYS_INLINE void slots_prefetch(const Slot *slot) {
+    __builtin_prefetch((const void *)((uintptr_t)slot + 4096));
+}
+
+/* Never before the start; UINT64_MAX for an unfinished span. */
+static inline uint64_t span_slot_end(const Slot *span) {
+    if (slot_flags(span) & TIMELINE_RECORD_UNFINISHED)
+        return UINT64_MAX;
+    return span->value > span->start ? span->value : span->start;
+}
 
 static inline uint64_t nested_span_total_ns(const NestedSpan *span) {
     return span->end - span->start;

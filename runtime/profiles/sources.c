@@ -56,31 +56,28 @@ TimelineProfile *timeline_profile_read(TimelineIsolate *isolate) {
 
 /* ---- Traces ---- */
 
-static uint32_t site_finder_decode(SiteFinder *finder, const Slot *slot) {
-    if (!finder->event)
-        finder->event = heap_allocate(sizeof *finder->event);
-    if (!finder->event || !decode_event(finder->trace, slot, finder->event))
+bool site_finder_start(SiteFinder *finder) {
+    finder->labels = heap_allocate_zeroed(finder->trace->label_count, sizeof *finder->labels);
+    finder->event = heap_allocate(sizeof *finder->event);
+    return finder->profile && finder->labels && finder->event;
+}
+
+void site_finder_free(SiteFinder *finder) {
+    heap_free(finder->labels);
+    heap_free(finder->event);
+}
+
+uint32_t site_finder_decode(SiteFinder *finder, const Slot *slot) {
+    if (!decode_event(finder->trace, slot, finder->event))
         return NO_NUMBER;
     const TimelineRecord *record = &finder->event->record;
     TimelineSource source =
         timeline_trace_source(finder->trace, finder->by_name_alone ? 0 : record->label);
-    return tree_site(finder->profile, record->name, record->stream, source.file, source.line);
-}
-
-uint32_t site_finder_find(SiteFinder *finder, const Slot *slot) {
-    if (slot_label(slot) == 0)
-        return site_finder_decode(finder, slot);
-    uint32_t number = numbering_add(&finder->labels, slot_label(slot), slot_stream(slot));
-    if (number == finder->sites.count &&
-        !ARRAY_PUSH(finder->sites, site_finder_decode(finder, slot)))
-        return NO_NUMBER;
-    return number == NO_NUMBER ? number : finder->sites.items[number];
-}
-
-void site_finder_free(SiteFinder *finder) {
-    heap_free(finder->labels.keys);
-    heap_free(finder->sites.items);
-    heap_free(finder->event);
+    uint32_t site =
+        tree_site(finder->profile, record->name, record->stream, source.file, source.line);
+    if (record->label != 0)
+        finder->labels[record->label] = (KnownLabel){record->stream_index + 1, site};
+    return site;
 }
 
 typedef struct TreeFiller {
@@ -109,7 +106,7 @@ TimelineProfile *timeline_profile_from_trace(const TimelineTrace *trace) {
     }
     TreeFiller filler = {{.enter = filler_enter, .leave = filler_leave, .to = UINT64_MAX},
                          {.trace = trace, .profile = tree_create()}};
-    bool ok = filler.finder.profile && nesting_walk(trace, &filler.visitor);
+    bool ok = site_finder_start(&filler.finder) && nesting_walk(trace, &filler.visitor);
     site_finder_free(&filler.finder);
     return profile_if(ok, filler.finder.profile);
 }

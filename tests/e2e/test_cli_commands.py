@@ -65,6 +65,10 @@ Losses: none
             self.assertRegex(self.timeline("report", path).stdout,
                              r"(?s)Frames of Screen: 1 of 4 slow.*overwritten, 0 dropped, \d+ kept in small")
 
+    def test_threads_that_collect_at_once_count_once_in_the_share(self):
+        events = [span("run", 0, 100)] + [span("Mark", 10 * i, 20, cat="GC", tid=9 - i) for i in range(4)]
+        self.assertEqual(self.report(self.write(events))["collector"]["share"], 0.5)
+
     def test_percentiles_are_exact(self):
         chance = random.Random(1)
         lengths = {f"f{count}": [int(chance.lognormvariate(8, 3)) for _ in range(count)]

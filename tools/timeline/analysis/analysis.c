@@ -15,30 +15,37 @@ enum {
     MARKS_INHERITED = ROLE_COLLECTION | ROLE_COMPILE | MARK_BELOW_NAME
 };
 
-const SiteFacts *analysis_site(Analysis *analysis, const Slot *slot, uint32_t *site) {
-    *site = need_number(site_finder_find(&analysis->finder, slot));
-    SiteFacts *facts = ITEM_AT(analysis->sites, *site);
-    if (!facts->is_known) {
-        ProfileSite texts = analysis->profile->sites.items[*site];
-        const char *name = tree_text(analysis->profile, texts.name).bytes;
-        const char *stream = tree_text(analysis->profile, texts.stream).bytes;
-        *facts = (SiteFacts){.is_known = true,
-                             .stream_is_taken = filter_takes_stream(&analysis->filter, stream),
-                             .name_is_taken = filter_takes_name(&analysis->filter, name),
-                             .role = role_of(stream, name)};
-    }
+static NEVER_INLINE const SiteFacts *learn_site(Analysis *analysis, uint32_t site) {
+    ProfileSite texts = analysis->profile->sites.items[need_number(site)];
+    const char *name = tree_text(analysis->profile, texts.name).bytes;
+    const char *stream = tree_text(analysis->profile, texts.stream).bytes;
+    SiteFacts *facts = ITEM_AT(analysis->sites, site);
+    *facts = (SiteFacts){.is_known = true,
+                         .stream_is_taken = filter_takes_stream(&analysis->filter, stream),
+                         .name_is_taken = filter_takes_name(&analysis->filter, name),
+                         .role = role_of(stream, name)};
     return facts;
+}
+
+const SiteFacts *analysis_site(Analysis *analysis, const Slot *slot, uint32_t *site) {
+    *site = site_finder_find(&analysis->finder, slot);
+    if (*site < analysis->sites.count && analysis->sites.items[*site].is_known)
+        return &analysis->sites.items[*site];
+    return learn_site(analysis, *site);
+}
+
+static NEVER_INLINE uint32_t add_row(Analysis *analysis, uint32_t site, RowKind kind) {
+    ProfileSite texts = analysis->profile->sites.items[site];
+    PUSH(analysis->rows, (Row){.name = tree_text(analysis->profile, texts.name),
+                               .stream = tree_text(analysis->profile, texts.stream),
+                               .kind = kind});
+    return (uint32_t)analysis->rows.count;
 }
 
 static inline Row *find_row(Analysis *analysis, uint32_t site, RowKind kind) {
     uint32_t *number = &analysis->sites.items[site].rows[kind];
-    if (UNLIKELY(*number == 0)) {
-        ProfileSite texts = analysis->profile->sites.items[site];
-        PUSH(analysis->rows, (Row){.name = tree_text(analysis->profile, texts.name),
-                                   .stream = tree_text(analysis->profile, texts.stream),
-                                   .kind = kind});
-        *number = (uint32_t)analysis->rows.count;
-    }
+    if (UNLIKELY(*number == 0))
+        *number = add_row(analysis, site, kind);
     return &analysis->rows.items[*number - 1];
 }
 
@@ -95,7 +102,7 @@ static bool wants_lane(SpanVisitor *self, uint32_t isolate, uint32_t thread, boo
     return filter_takes_lane(&analysis->filter, analysis->input.trace, isolate, thread, named);
 }
 
-static bool enter_span(SpanVisitor *self, NestedSpan *span) {
+__attribute__((flatten)) static bool enter_span(SpanVisitor *self, NestedSpan *span) {
     Analysis *analysis = ((SpanAnalyst *)self)->analysis;
     const SiteFacts *facts = analysis_site(analysis, span->slot, &span->site);
     bool unfinished = slot_flags(span->slot) & TIMELINE_RECORD_UNFINISHED;
@@ -116,7 +123,7 @@ static bool enter_span(SpanVisitor *self, NestedSpan *span) {
     return true;
 }
 
-static bool leave_span(SpanVisitor *self, const NestedSpan *span) {
+__attribute__((flatten)) static bool leave_span(SpanVisitor *self, const NestedSpan *span) {
     Analysis *analysis = ((SpanAnalyst *)self)->analysis;
     uint64_t total = nested_span_total_ns(span);
     uint64_t own = nested_span_self_ns(span);
@@ -129,7 +136,7 @@ static bool leave_span(SpanVisitor *self, const NestedSpan *span) {
         activity_add(collects ? &analysis->collections : &analysis->compiles,
                      (Highlight){span->slot, span->start, total});
         if (collects)
-            find_isolate(analysis, slot_isolate(span->slot))->collects = true;
+            PUSH(find_isolate(analysis, slot_isolate(span->slot))->collections, span->slot);
     }
     return true;
 }
@@ -142,6 +149,7 @@ static void survey(Analysis *analysis, Series *operations, Series *frames) {
     IsolateExtent *isolate = NULL;
     uint32_t isolate_id = 0;
     for (const Slot *slot; (slot = slot_cursor_next(&cursor)); analysis->events++) {
+        slots_prefetch(slot);
         if (!isolate || slot_isolate(slot) != isolate_id) {
             isolate_id = slot_isolate(slot);
             isolate = find_isolate(analysis, isolate_id);
@@ -190,6 +198,38 @@ static int compare_starts(const void *left, const void *right) {
                                 : COMPARE((uintptr_t)a->slot, (uintptr_t)b->slot);
 }
 
+/* Threads may collect at once, and such time counts once. */
+static uint64_t time_in_collections(const Analysis *analysis, SpanList *collections) {
+    SpanList scratch = {0};
+    need(spans_sort(collections->items, collections->count, &scratch));
+    heap_free(scratch.items);
+    uint64_t sum = 0;
+    uint64_t reached = analysis->from;
+    for (size_t i = 0; i < collections->count; i++) {
+        spans_prefetch(collections->items, collections->count, i + PREFETCH_SPANS);
+        uint64_t start = GREATER(collections->items[i]->start, reached);
+        uint64_t end = LESSER(span_slot_end(collections->items[i]), analysis->to);
+        sum += end > start ? end - start : 0;
+        reached = GREATER(reached, end);
+    }
+    return sum;
+}
+
+static double collector_share(Analysis *analysis) {
+    double part = 0;
+    double whole = 0;
+    for (size_t i = 0; i < analysis->isolates.count; i++) {
+        IsolateExtent *isolate = &analysis->isolates.items[i];
+        if (isolate->collections.count == 0)
+            continue;
+        part += (double)time_in_collections(analysis, &isolate->collections);
+        whole +=
+            (double)(LESSER(isolate->last, analysis->to) - GREATER(isolate->first, analysis->from));
+        heap_free(isolate->collections.items);
+    }
+    return whole > 0 ? part / whole : 0;
+}
+
 static void add_up(Analysis *analysis) {
     for (size_t i = 0; i < analysis->rows.count; i++) {
         Row *row = &analysis->rows.items[i];
@@ -200,12 +240,7 @@ static void add_up(Analysis *analysis) {
     }
     SORT(analysis->rows, compare_rows);
     SORT(analysis->open, compare_starts);
-    for (size_t i = 0; i < analysis->isolates.count; i++) {
-        IsolateExtent isolate = analysis->isolates.items[i];
-        if (isolate.collects)
-            analysis->collecting_isolates_ns +=
-                LESSER(isolate.last, analysis->to) - GREATER(isolate.first, analysis->from);
-    }
+    analysis->collector_share = collector_share(analysis);
     const TimelineTrace *trace = analysis->input.trace;
     for (size_t i = 0; i < trace->isolates.count; i++) {
         const TimelineIsolateInfo *isolate = &trace->isolates.items[i];
@@ -221,11 +256,9 @@ bool analysis_run(Analysis *analysis, const char *path) {
         return false;
     const TimelineTrace *trace = analysis->input.trace;
     analysis->profile = tree_create();
-    analysis->finder = (SiteFinder){.trace = trace,
-                                    .profile = analysis->profile,
-                                    .by_name_alone = true,
-                                    .event = heap_allocate(sizeof(DecodedEvent))};
-    need(analysis->profile && analysis->finder.event);
+    analysis->finder =
+        (SiteFinder){.trace = trace, .profile = analysis->profile, .by_name_alone = true};
+    need(site_finder_start(&analysis->finder));
     Series operations = {0};
     Series frames = {0};
     survey(analysis, &operations, &frames);

@@ -35,7 +35,7 @@ typedef struct FrameSet {
 
 typedef struct IsolateExtent {
     uint64_t first, last;
-    bool collects;
+    SpanList collections;
 } IsolateExtent;
 
 /* What the filter and role_of say of a site. */
@@ -59,9 +59,9 @@ typedef struct Analysis {
     uint64_t from, to;    /* of the part that is looked at */
     uint64_t overwritten, dropped;
     TimelineProfile *profile;
-    ARRAY_OF(Row) rows;              /* by kind, and then the greatest first */
-    Activity collections, compiles;  /* outermost ones only */
-    uint64_t collecting_isolates_ns; /* the time that their events cover, added up */
+    ARRAY_OF(Row) rows;             /* by kind, and then the greatest first */
+    Activity collections, compiles; /* outermost ones only */
+    double collector_share;         /* of the time that the collecting isolates' events cover */
     ARRAY_OF(FrameSet) frame_sets;
     Highlights open; /* in order of start; a duration runs to the trace's end */
 

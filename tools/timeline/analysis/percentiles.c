@@ -3,7 +3,10 @@
 #include "tools/timeline/tool.h"
 
 enum {
-    DIGIT_BITS = 8
+    DIGIT_BITS = 8,
+    MAGNITUDE_BITS = 5,
+    MAGNITUDES = (65 - MAGNITUDE_BITS) << MAGNITUDE_BITS,
+    RANKS = 3
 };
 
 /* The value that would be at `rank` if they were sorted. Each round counts the values by the
@@ -38,11 +41,45 @@ static uint64_t select_rank(uint64_t *values, size_t count, size_t rank) {
     }
 }
 
+/* A value's leading bits and their place, like a small floating-point number. */
+static size_t magnitude_of(uint64_t value) {
+    int shift = 63 - __builtin_clzll(value | 1U << MAGNITUDE_BITS) - MAGNITUDE_BITS;
+    return ((size_t)shift << MAGNITUDE_BITS) + (size_t)(value >> shift);
+}
+
+/* Durations have long tails, which select_rank would take many rounds to shed. This keeps only the
+ * values of about the right sizes, and gives each rank among those. Returns how many they are. */
+static size_t shortlist(uint64_t *values, size_t count, size_t ranks[RANKS]) {
+    size_t counts[MAGNITUDES] = {0};
+    bool is_kept[MAGNITUDES] = {false};
+    for (size_t i = 0; i < count; i++)
+        counts[magnitude_of(values[i])]++;
+    size_t passed = 0;
+    size_t shed = 0;
+    for (size_t magnitude = 0, next = 0; next < RANKS; magnitude++) {
+        passed += counts[magnitude];
+        for (; next < RANKS && ranks[next] < passed; next++) {
+            ranks[next] -= shed;
+            is_kept[magnitude] = true;
+        }
+        shed += is_kept[magnitude] ? 0 : counts[magnitude];
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t value = values[i];
+        values[kept] = value;
+        kept += is_kept[magnitude_of(value)];
+    }
+    return kept;
+}
+
 Percentiles percentiles_of(uint64_t *values, size_t count) {
     if (count == 0)
         return (Percentiles){0, 0};
-    uint64_t lower = select_rank(values, count, (count - 1) / 2);
-    uint64_t upper = count % 2 == 0 ? select_rank(values, count, count / 2) : lower;
-    return (Percentiles){lower + (upper - lower) / 2,
-                         select_rank(values, count, count - count / 100 - 1)};
+    size_t ranks[RANKS] = {(count - 1) / 2, count / 2, count - count / 100 - 1};
+    if (count > MAGNITUDES)
+        count = shortlist(values, count, ranks);
+    uint64_t lower = select_rank(values, count, ranks[0]);
+    uint64_t upper = ranks[1] != ranks[0] ? select_rank(values, count, ranks[1]) : lower;
+    return (Percentiles){lower + (upper - lower) / 2, select_rank(values, count, ranks[2])};
 }

@@ -10,7 +10,7 @@ typedef struct Percentiles {
     uint64_t p99;    /* the least value that 99% do not exceed */
 } Percentiles;
 
-/* Reorders the values. Of none, both are 0. */
+/* Spoils the values. Of none, both are 0. */
 Percentiles percentiles_of(uint64_t *values, size_t count);
 
 #endif

@@ -149,14 +149,19 @@ static void print_fill(const Picture *picture, const char *stream, const char *n
     static const uint8_t colours[LEGEND_STREAMS + 1][3] = {
         {245, 166, 88},  {126, 184, 232}, {140, 204, 140}, {240, 132, 124}, {186, 160, 226},
         {236, 208, 100}, {116, 204, 196}, {232, 160, 196}, {200, 194, 186}};
-    const uint8_t *base = colours[place_in_legend(picture, stream)];
+    const uint8_t *base = colours[stream ? place_in_legend(picture, stream) : LEGEND_STREAMS];
     uint32_t hash = 0;
     for (; *name; name++)
         hash = (hash + (unsigned char)*name) * 0x9e3779b1U;
     unsigned paler = (hash >> 16) % 40;
     print_to(picture->to, " fill=\"#");
-    for (size_t i = 0; i < 3; i++)
-        print_to(picture->to, "%02x", base[i] + (255U - base[i]) * paler / 100);
+    for (size_t i = 0; i < 3; i++) {
+        unsigned level = base[i];
+        if (i == 1 && stream &&
+            picture->stream_count == 1) /* no hue is needed to tell streams apart */
+            level = 120 + (hash >> 24) % 90;
+        print_to(picture->to, "%02x", level + (255 - level) * paler / 100);
+    }
     print_to(picture->to, "\"");
 }
 
@@ -199,7 +204,7 @@ static void print_header(const Picture *picture) {
     print_escaped(to, text_of(picture->flame->title));
     print_to(to, "</text>\n<text id=\"hint\" x=\"99%%\" y=\"26\" text-anchor=\"end\">"
                  "Click to zoom, / to search, Esc to reset</text>\n<text x=\"1%%\" y=\"48\">");
-    for (size_t i = 0; i < picture->stream_count; i++) {
+    for (size_t i = 0; picture->stream_count > 1 && i < picture->stream_count; i++) {
         print_to(to, "<tspan");
         print_fill(picture, picture->streams[i], "");
         print_to(to, ">&#x25a0;</tspan> ");

@@ -12,10 +12,4 @@ static inline size_t activity_worst_count(const Activity *activity) {
     return activity->count < WORST_COUNT ? (size_t)activity->count : WORST_COUNT;
 }
 
-/* From 0 to 1; more only if several threads of an isolate collect at once. */
-static inline double collector_share(const Analysis *analysis) {
-    uint64_t whole = analysis->collecting_isolates_ns;
-    return whole != 0 ? (double)analysis->collections.total_ns / (double)whole : 0;
-}
-
 #endif

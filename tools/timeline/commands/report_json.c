@@ -86,7 +86,7 @@ void report_print_json(const Analysis *analysis, uint64_t limit) {
     json_output_member(&output, "duration_ns",
                        json_integer(json_count(analysis->end - analysis->origin)));
     json_t *collector = json_of_activity(analysis, &analysis->collections);
-    need(json_object_set_new(collector, "share", json_real(collector_share(analysis))) == 0);
+    need(json_object_set_new(collector, "share", json_real(analysis->collector_share)) == 0);
     json_output_member(&output, "collector", collector);
     json_output_member(&output, "compiler", json_of_activity(analysis, &analysis->compiles));
     json_output_list(&output, "frames");

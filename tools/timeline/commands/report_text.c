@@ -84,7 +84,7 @@ static void print_collector_and_compiler(const Analysis *analysis) {
     if (collections->count != 0) {
         print_heading("Collector");
         printf(": GC took %.1f%% of the time, %s in %" PRIu64 " pause%s. The worst:\n",
-               100 * collector_share(analysis), duration_text(collections->total_ns).text,
+               100 * analysis->collector_share, duration_text(collections->total_ns).text,
                collections->count, plural(collections->count));
         print_worst(analysis, collections, false);
     }

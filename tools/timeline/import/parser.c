@@ -69,7 +69,7 @@ TextPlace parser_place(const Parser *parser) {
 static int fail_here(const Parser *parser, const char *problem) {
     TextPlace place = parser_place(parser);
     timeline_fail(TIMELINE_ERROR_FORMAT, "%s: line %" PRIu64 ", column %" PRIu64 ": %s",
-                  parser->name, place.line, place.column, problem);
+                  parser->name, place.line, GREATER(place.column, 1), problem);
     return false;
 }
 
