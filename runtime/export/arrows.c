@@ -22,8 +22,11 @@ static inline const Word *next_flow_cell(const Slot *slot, size_t *at) {
     return NULL;
 }
 
-bool arrows_in_event(const Slot *slot) {
-    return next_flow_cell(slot, &(size_t){0}) != NULL;
+size_t arrows_count_ends(const Slot *slot) {
+    size_t count = 0;
+    for (size_t at = 0; next_flow_cell(slot, &at);)
+        count++;
+    return count;
 }
 
 static bool collect_flow_ends(const Layout *layout, Entries *ends) {
@@ -93,9 +96,9 @@ static void connect_flow(const Layout *layout, Entry *ends, size_t count, uint64
     }
 }
 
-bool arrows_connect(Layout *layout) {
+bool arrows_connect(Layout *layout, size_t end_count) {
     Entries ends = {0};
-    bool ok = collect_flow_ends(layout, &ends);
+    bool ok = ARRAY_RESERVE(ends, end_count) && collect_flow_ends(layout, &ends);
     layout->arrows = ends;
     if (!ok)
         return false;

@@ -91,7 +91,7 @@ bool canvas_find_lane(Canvas *canvas, const Mark *mark, Lane *lane) {
     uint32_t isolate = canvas_process_id(slot_isolate(mark->slot));
     uint64_t identity = entry ? entry->key : slot_thread(mark->slot);
     if (mark->lane == LANE_ASYNC) {
-        const Entry *begin = &canvas->layout.table.items[entry->link];
+        const Entry *begin = canvas_async_begin(canvas, mark);
         identity = hash_mix(hash_mix(hash_mix(0, identity), begin->time), begin->tie);
         *lane = (Lane){lane_key(isolate, LANE_ASYNC, identity + slot_stream(mark->slot)),
                        entry->link + 1, false};
@@ -126,7 +126,7 @@ TimelineText canvas_process_name(Canvas *canvas, const TimelineTrace *trace, uin
 TimelineText canvas_lane_name(Canvas *canvas, const Mark *mark) {
     Drawing *drawing = &canvas->drawing;
     if (mark->lane == LANE_ASYNC) {
-        const Entry *begin = &canvas->layout.table.items[mark->entry->link];
+        const Entry *begin = canvas_async_begin(canvas, mark);
         return drawing_name_of(drawing, canvas->layout.traces[begin->trace], begin->slot);
     }
     char *at = canvas->lane_name;
@@ -148,20 +148,25 @@ TimelineText canvas_lane_name(Canvas *canvas, const Mark *mark) {
 
 /* ---- Prefixes ---- */
 
-void canvas_keep_prefix(Canvas *canvas, const Mark *mark, uint32_t lane_number, const char *bytes,
-                        const char *end) {
-    size_t length = (size_t)(end - bytes), index = canvas_prefix_index(mark);
-    if (mark->entry || slot_label(mark->slot) == 0 || length > CANVAS_PREFIX_BYTES)
+uint64_t canvas_place_of(const Canvas *canvas, const Mark *mark) {
+    uint64_t place = 0;
+    if (mark->kind == MARK_ASYNC_END)
+        place = slot_label(canvas_async_begin(canvas, mark)->slot);
+    else if (mark->lane != LANE_ASYNC)
+        place = hash_mix(mark->entry->key, (uint64_t)mark->entry->link << 8 | mark->lane);
+    return place << 8 | 0x80 | mark->kind;
+}
+
+void canvas_keep_prefix(Canvas *canvas, const PrefixSearch *search, uint32_t detail,
+                        const char *bytes, const char *end) {
+    size_t length = (size_t)(end - bytes);
+    if (!canvas->drawing.name_is_label || length > CANVAS_PREFIX_BYTES)
         return;
-    Prefix *prefix = &canvas->prefixes[index];
-    prefix->head = mark->slot->head;
-    prefix->owner = mark->slot->owner;
-    prefix->trace = mark->trace;
-    prefix->lane_number = lane_number;
-    prefix->kind = (uint8_t)mark->kind;
+    Prefix *prefix = &canvas->prefixes[search->index];
+    prefix->key = search->key;
+    prefix->detail = detail;
     prefix->length = (uint8_t)length;
-    prefix->says_all = mark->kind == MARK_COUNTER ||
-                       (slot_size(mark->slot) == 1 && canvas->drawing.arg_count == 0);
+    prefix->is_bare = canvas->drawing.arg_count == 0;
     memcpy(prefix->bytes, bytes, length);
-    canvas->prefix_known[index] = true;
+    canvas->prefix_known[search->index] = true;
 }

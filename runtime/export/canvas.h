@@ -15,14 +15,19 @@ enum {
 
 typedef ARRAY_OF(char) Piece;
 
-/* The start of an event's encoding, which the next from its site and thread will repeat. */
-typedef struct Prefix {
+/* All that the start of an event's encoding depends on. */
+typedef struct PrefixKey {
     uint64_t head, owner;
+    uint64_t place; /* its kind, and a hash of its lane or, at an async end, its begin's label */
     const TimelineTrace *trace;
-    uint32_t lane_number;
-    uint8_t kind; /* a MarkKind */
+} PrefixKey;
+
+/* The start of an event's encoding, which the next with its key will repeat. */
+typedef struct Prefix {
+    PrefixKey key;
+    uint32_t detail; /* the writer's own */
     uint8_t length;
-    bool says_all; /* the event needs no decoding: it has no arguments of any sort */
+    bool is_bare; /* such events have no arguments but those in their cells */
     char bytes[CANVAS_PREFIX_BYTES];
 } Prefix;
 
@@ -82,6 +87,10 @@ bool canvas_find_process(Canvas *canvas, uint32_t isolate, Lane *lane);
 TimelineText canvas_lane_name(Canvas *canvas, const Mark *mark);
 TimelineText canvas_process_name(Canvas *canvas, const TimelineTrace *trace, uint32_t isolate);
 
+static inline const Entry *canvas_async_begin(const Canvas *canvas, const Mark *mark) {
+    return &canvas->layout.table.items[mark->entry->link];
+}
+
 /* Viewers take ids from 1 to 2^31 - 1. */
 static inline uint32_t canvas_process_id(uint32_t isolate) {
     return isolate & INT32_MAX ? isolate & INT32_MAX : INT32_MAX;
@@ -95,24 +104,36 @@ static inline bool canvas_is_on_thread(const Mark *mark) {
 
 /* ---- Prefixes ---- */
 
-static inline size_t canvas_prefix_index(const Mark *mark) {
-    uint64_t mixed = mark->slot->head + mark->slot->owner * 0xd6e8feb86659fd93U + mark->kind;
-    return (size_t)((mixed ^ mixed >> 29) * 0x9e3779b97f4a7c15U >> (64 - CANVAS_PREFIX_BITS));
-}
+/* Where a mark's prefix is or would go. */
+typedef struct PrefixSearch {
+    PrefixKey key;
+    size_t index;
+    const Prefix *found; /* NULL if there is none */
+    bool described;      /* the mark is in the drawing; else it has a prefix and no arguments */
+} PrefixSearch;
 
-/* NULL if no mark like this one is remembered. */
-static inline const Prefix *canvas_find_prefix(const Canvas *canvas, const Mark *mark) {
-    size_t index = canvas_prefix_index(mark);
+uint64_t canvas_place_of(const Canvas *canvas, const Mark *mark);
+
+/* Finds a mark's prefix, and describes the mark unless that says it all. */
+static inline PrefixSearch canvas_take_up(Canvas *canvas, const Mark *mark) {
+    const Slot *slot = mark->slot;
+    PrefixKey key = {slot->head, slot->owner,
+                     mark->entry ? canvas_place_of(canvas, mark) : mark->kind, mark->trace};
+    uint64_t mixed = (key.head + key.place + key.owner * 0xd6e8feb86659fd93U) * 0x9e3779b97f4a7c15U;
+    size_t index = (size_t)(mixed >> (64 - CANVAS_PREFIX_BITS));
     const Prefix *prefix = &canvas->prefixes[index];
-    return canvas->prefix_known[index] && prefix->head == mark->slot->head &&
-                   prefix->owner == mark->slot->owner && prefix->trace == mark->trace &&
-                   prefix->kind == mark->kind && !mark->entry
-               ? prefix
-               : NULL;
+    if (!canvas->prefix_known[index] || prefix->key.head != key.head ||
+        prefix->key.owner != key.owner || prefix->key.place != key.place ||
+        prefix->key.trace != key.trace)
+        prefix = NULL;
+    bool described = !prefix || !prefix->is_bare || (slot_size(slot) > 1 && drawing_has_args(slot));
+    if (described)
+        drawing_describe(&canvas->drawing, &canvas->layout, mark, canvas->sources);
+    return (PrefixSearch){key, index, prefix, described};
 }
 
-/* Remembers the bytes for the mark in the drawing, if they depend only on its head and owner. */
-void canvas_keep_prefix(Canvas *canvas, const Mark *mark, uint32_t lane_number, const char *bytes,
-                        const char *end);
+/* Remembers the bytes for the mark in the drawing, if they depend on nothing but the key. */
+void canvas_keep_prefix(Canvas *canvas, const PrefixSearch *search, uint32_t detail,
+                        const char *bytes, const char *end);
 
 #endif

@@ -26,8 +26,22 @@ TimelineText drawing_stream_name(const TimelineTrace *trace, uint32_t stream) {
 }
 
 TimelineText drawing_name_of(Drawing *drawing, const TimelineTrace *trace, const Slot *slot) {
+    const Label *label = trace_find_label(trace, slot_label(slot));
+    if (label)
+        return within_limit((TimelineText){label->text, label->name_length, false});
     decode_event(trace, slot, &drawing->event);
     return within_limit(drawing->event.record.name);
+}
+
+bool drawing_has_args(const Slot *slot) {
+    for (size_t at = 0; at < (slot_size(slot) - 1) * SLOT_WORDS; at += CELL_WORDS) {
+        uint32_t type = cell_type(slot_cells(slot)[at]);
+        if (type != CELL_PADDING && type != CELL_TIMED &&
+            type != cell_type_of(TIMELINE_TYPE_FLOW_OUT) &&
+            type != cell_type_of(TIMELINE_TYPE_FLOW_IN))
+            return true;
+    }
+    return false;
 }
 
 /* ---- Arguments ---- */
@@ -168,34 +182,31 @@ static void add_recorded_args(Drawing *drawing) {
         add_bits(drawing, "cut", TIMELINE_TYPE_BOOL, true);
 }
 
-static void rename_drawing(Drawing *drawing, const char *name) {
-    drawing->name = drawing_text(name, PRINT_NUMBER_BYTES);
-    drawing->name_is_label = true;
-}
-
 void drawing_describe(Drawing *drawing, const Layout *layout, const Mark *mark, bool sources) {
     const TimelineRecord *record = &drawing->event.record;
     clear_drawing(drawing);
-    if (mark->kind == MARK_ASYNC_END) {
-        const Entry *begin = &layout->table.items[mark->entry->link];
-        drawing->name = drawing_name_of(drawing, layout->traces[begin->trace], begin->slot);
-        decode_event(mark->trace, mark->slot, &drawing->event);
-    } else {
-        drawing->name = drawing_name_of(drawing, mark->trace, mark->slot);
-    }
-    drawing->name_is_label = record->label != 0;
+    const Entry *begin =
+        mark->kind == MARK_ASYNC_END ? &layout->table.items[mark->entry->link] : NULL;
+    const TimelineTrace *trace = begin ? layout->traces[begin->trace] : mark->trace;
+    if (begin)
+        drawing->name = drawing_name_of(drawing, trace, begin->slot);
+    decode_event(mark->trace, mark->slot, &drawing->event);
+    if (!begin)
+        drawing->name = within_limit(record->name);
+    const Label *label = trace_find_label(trace, slot_label(begin ? begin->slot : mark->slot));
+    drawing->name_is_label = label != NULL;
     drawing->category = record->stream.length != 0
                             ? within_limit(record->stream)
                             : drawing_stream_name(mark->trace, record->stream_index);
     drawing->lane = within_limit(record->lane);
     drawing->text_length = drawing->name.length + drawing->category.length + drawing->lane.length;
     if (mark->kind == MARK_LANDING)
-        rename_drawing(drawing, "flow in");
+        drawing->name = drawing_text("flow in", PRINT_NUMBER_BYTES);
     if (mark->kind == MARK_LANDING || mark->kind == MARK_COUNTER)
         return;
 
-    const Label *label =
-        mark->kind == MARK_ASYNC_END ? NULL : trace_find_label(mark->trace, record->label);
+    if (begin)
+        label = NULL;
     if (label && (label->file_length != 0 || label->function_length != 0 || label->line != 0))
         drawing->site = label;
     /* These go first, so that an argument with the same key stands. */
@@ -205,7 +216,8 @@ void drawing_describe(Drawing *drawing, const Layout *layout, const Mark *mark, 
         add_colour(drawing, label->colour);
     if (record->kind == TIMELINE_KIND_ALLOCATE || record->kind == TIMELINE_KIND_FREE) {
         add_value(drawing, "pool", timeline_string_n(drawing->name.bytes, drawing->name.length));
-        rename_drawing(drawing, record->kind == TIMELINE_KIND_FREE ? "free" : "allocate");
+        drawing->name = drawing_text(record->kind == TIMELINE_KIND_FREE ? "free" : "allocate",
+                                     PRINT_NUMBER_BYTES);
     }
     add_recorded_args(drawing);
 }

@@ -38,8 +38,11 @@ void drawing_describe_isolate(Drawing *drawing, const Layout *layout, const Time
                               size_t index);
 void drawing_describe_site(Drawing *drawing, const Label *site);
 
-/* The name of an event, within the limit on text. It leaves `drawing->event` changed. */
+/* The name of an event, within the limit on text. It may change `drawing->event`. */
 TimelineText drawing_name_of(Drawing *drawing, const TimelineTrace *trace, const Slot *slot);
+
+/* False only if the event's cells hold nothing that is shown as an argument. */
+bool drawing_has_args(const Slot *slot);
 
 TimelineText drawing_stream_name(const TimelineTrace *trace, uint32_t stream);
 

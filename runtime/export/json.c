@@ -2,6 +2,7 @@
 
 enum {
     JSON_ARROW_BYTES = 160,
+    JSON_USUAL_PREFIX = 96,
     JSON_MILLION = 1000000
 };
 
@@ -9,7 +10,7 @@ static NEVER_INLINE char *put_raw(char *at, const char *text) {
     return stpcpy(at, text);
 }
 
-static char *put_string(char *at, TimelineText text) {
+static NEVER_INLINE char *put_string(char *at, TimelineText text) {
     *at++ = '"';
     at = print_text(at, text, true);
     *at++ = '"';
@@ -53,7 +54,7 @@ static inline char *put_fraction(char *at, uint32_t nanoseconds) {
     return print_thousandths(at, nanoseconds);
 }
 
-static inline char *put_microseconds(char *at, uint64_t nanoseconds) {
+static NEVER_INLINE char *put_microseconds(char *at, uint64_t nanoseconds) {
     return put_fraction(print_unsigned(at, nanoseconds / 1000), (uint32_t)(nanoseconds % 1000));
 }
 
@@ -132,7 +133,7 @@ static char *put_lane_name(JsonWriter *writer, Canvas *canvas, char *at, Mark ma
 
 /* An event that is not the first in the list, up to the value of its "ts". */
 static char *put_event_prefix(JsonWriter *writer, Canvas *canvas, char *at, const Mark *mark,
-                              uint32_t *thread_id) {
+                              const PrefixSearch *search, uint32_t *thread_id) {
     const Drawing *drawing = &canvas->drawing;
     char *start = at = put_lane_name(writer, canvas, at, *mark, thread_id);
     if (!at)
@@ -144,17 +145,19 @@ static char *put_event_prefix(JsonWriter *writer, Canvas *canvas, char *at, cons
     at = put_lane_ids(at, slot_isolate(mark->slot), *thread_id);
     if (mark->kind == MARK_INSTANT || mark->kind == MARK_LANDING)
         at = PRINT_LITERAL(at, ",\"s\":\"t\"");
-    if (mark->lane == LANE_ASYNC) {
-        at = print_hex(PRINT_LITERAL(at, ",\"id\":\""), (uint64_t)mark->entry->link + 1);
-        *at++ = '"';
-    }
     TimelineLabel site = slot_label(mark->slot);
     if (drawing->site && !canvas->sources) {
         writer->sites_used[site / 8] |= (uint8_t)(1 << site % 8);
         at = print_unsigned(PRINT_LITERAL(at, ",\"site\":"), site);
     }
     at = PRINT_LITERAL(at, ",\"ts\":");
-    canvas_keep_prefix(canvas, mark, *thread_id, start, at);
+    canvas_keep_prefix(canvas, search, *thread_id, start, at);
+    return at;
+}
+
+static char *put_id(char *at, uint64_t id) {
+    at = print_hex(PRINT_LITERAL(at, ",\"id\":\""), id);
+    *at++ = '"';
     return at;
 }
 
@@ -176,8 +179,7 @@ static char *put_count(char *at, const Slot *slot) {
 }
 
 /* These follow their span, at its start: the one place where every viewer binds them to it. */
-static bool write_json_arrows(JsonWriter *writer, Canvas *canvas, const Mark *mark,
-                              uint32_t thread_id) {
+static bool write_json_arrows(Canvas *canvas, const Mark *mark, uint32_t thread_id) {
     for (const Entry *arrow = mark->arrows; arrow != mark->arrows + mark->arrow_count; arrow++) {
         TimelineText category = drawing_stream_name(mark->trace, arrow_stream(arrow));
         for (uint32_t i = 0; i < arrow_fan(arrow); i++) {
@@ -189,8 +191,8 @@ static bool write_json_arrows(JsonWriter *writer, Canvas *canvas, const Mark *ma
                                  ? ",{\"ph\":\"s\",\"name\":\"flow\",\"cat\":"
                                  : ",{\"ph\":\"f\",\"bp\":\"e\",\"name\":\"flow\",\"cat\":");
             at = put_lane_ids(put_string(at, category), slot_isolate(mark->slot), thread_id);
-            at = print_hex(PRINT_LITERAL(at, ",\"id\":\""), arrow->key + i);
-            at = put_timestamp(writer, PRINT_LITERAL(at, "\",\"ts\":"), mark->start);
+            at = put_microseconds(PRINT_LITERAL(put_id(at, arrow->key + i), ",\"ts\":"),
+                                  mark->start);
             *at++ = '}';
             canvas_commit(canvas, at);
         }
@@ -199,19 +201,21 @@ static bool write_json_arrows(JsonWriter *writer, Canvas *canvas, const Mark *ma
 }
 
 static inline bool write_json_mark(JsonWriter *writer, Canvas *canvas, const Mark *mark) {
-    const Prefix *prefix = canvas_find_prefix(canvas, mark);
-    bool described = !prefix || !prefix->says_all;
-    if (described)
-        drawing_describe(&canvas->drawing, &canvas->layout, mark, canvas->sources);
+    PrefixSearch search = canvas_take_up(canvas, mark);
+    const Prefix *prefix = search.found;
+    bool described = search.described;
     char *at =
         described ? canvas_reserve_drawing(canvas, 0) : canvas_reserve(canvas, CANVAS_MARK_BYTES);
     uint32_t thread_id = 0;
     if (at && prefix) {
-        memcpy(at, prefix->bytes, sizeof prefix->bytes);
+        memcpy(at, prefix->bytes, JSON_USUAL_PREFIX);
+        if (prefix->length > JSON_USUAL_PREFIX)
+            memcpy(at + JSON_USUAL_PREFIX, prefix->bytes + JSON_USUAL_PREFIX,
+                   sizeof prefix->bytes - JSON_USUAL_PREFIX);
         at += prefix->length;
-        thread_id = prefix->lane_number;
+        thread_id = prefix->detail;
     } else if (at) {
-        at = put_event_prefix(writer, canvas, at, mark, &thread_id);
+        at = put_event_prefix(writer, canvas, at, mark, &search, &thread_id);
     }
     if (!at)
         return false;
@@ -220,13 +224,15 @@ static inline bool write_json_mark(JsonWriter *writer, Canvas *canvas, const Mar
         at = put_duration(at, mark);
     else if (mark->kind == MARK_COUNTER)
         at = put_count(at, mark->slot);
+    else if (mark->lane == LANE_ASYNC)
+        at = put_id(at, (uint64_t)mark->entry->link + 1);
     if (described && canvas->drawing.arg_count != 0) {
         at = put_members(PRINT_LITERAL(at, ",\"args\":"), &canvas->drawing);
         *at++ = '}';
     }
     *at++ = '}';
     canvas_commit(canvas, at);
-    return mark->arrow_count == 0 || write_json_arrows(writer, canvas, mark, thread_id);
+    return mark->arrow_count == 0 || write_json_arrows(canvas, mark, thread_id);
 }
 
 /* ---- The document ---- */

@@ -2,7 +2,7 @@
 
 #include "runtime/base/error.h"
 
-bool layout_holds(const Layout *layout, const TimelineTrace *trace, const Slot *slot) {
+NEVER_INLINE bool layout_holds(const Layout *layout, const TimelineTrace *trace, const Slot *slot) {
     return window_holds(&layout->window, slot) && window_holds(&trace->window, slot);
 }
 
@@ -12,13 +12,14 @@ static bool event_is_async(const Slot *slot) {
 }
 
 static inline bool event_needs_entry(const Slot *slot) {
-    if (event_is_slice(slot))
-        return (slot_flags(slot) & TIMELINE_RECORD_TIMED) != 0;
-    return event_is_async(slot) || slot_kind(slot) == TIMELINE_KIND_FRAME;
+    unsigned kinds = 1 << TIMELINE_KIND_ASYNC_BEGIN | 1 << TIMELINE_KIND_ASYNC_INSTANT |
+                     1 << TIMELINE_KIND_ASYNC_END | 1 << TIMELINE_KIND_FRAME;
+    if (slot_flags(slot) & TIMELINE_RECORD_TIMED)
+        kinds |= LAYOUT_SLICE_KINDS;
+    return kinds >> slot_kind(slot) & 1;
 }
 
-/* The next event of any trace, whatever the windows. Its trace is the one before `next_trace`. */
-ALWAYS_INLINE const Slot *next_event(MarkCursor *cursor) {
+static NEVER_INLINE const Slot *search_for_event(MarkCursor *cursor) {
     const Layout *layout = cursor->layout;
     for (;;) {
         const Slot *slot = cursor->slots.trace ? slot_cursor_next(&cursor->slots) : NULL;
@@ -29,6 +30,16 @@ ALWAYS_INLINE const Slot *next_event(MarkCursor *cursor) {
         cursor->windowed = layout->window.rule != TIMELINE_WINDOW_NONE ||
                            trace->window.rule != TIMELINE_WINDOW_NONE;
     }
+}
+
+/* The next event of any trace, whatever the windows. Its trace is the one before `next_trace`. */
+ALWAYS_INLINE const Slot *next_event(MarkCursor *cursor) {
+    const Slot *slot = cursor->slots.at;
+    if (UNLIKELY((uintptr_t)cursor->slots.end - (uintptr_t)slot <= SLOT_MAX_EXTRA * sizeof(Slot) ||
+                 !slot_is_head(slot)))
+        return search_for_event(cursor);
+    cursor->slots.at += slot_size(slot);
+    return slot;
 }
 
 /* ---- Filling the table ---- */
@@ -66,7 +77,7 @@ static bool table_event(Layout *layout, const MarkCursor *at, const Slot *slot,
         entry.fixed = entry.hidden || !event_needs_entry(slot);
         entry.tie = ~event_end(slot); /* parents first */
         decode_event(trace, slot, scratch);
-        if (scratch->record.lane_label != 0) {
+        if (event_needs_entry(slot) && scratch->record.lane_label != 0) {
             lane = LANE_NAMED;
             entry.key = hash_text(scratch->record.lane);
         }
@@ -116,7 +127,7 @@ static bool table_neighbours(Layout *layout, DecodedEvent *scratch) {
     entries_sort(edges.items, edges.count);
     MarkCursor at = {.layout = layout};
     size_t hint = 0;
-    for (const Slot *slot; ok && edges.count != 0 && (slot = next_event(&at));) {
+    for (const Slot *slot; ok && edges.count != 0 && (slot = search_for_event(&at));) {
         if (event_is_slice(slot) && !event_needs_entry(slot) &&
             event_meets_edge(slot, &edges, &hint))
             ok = table_event(layout, &at, slot, scratch) && ARRAY_PUSH(layout->moved, slot);
@@ -150,26 +161,24 @@ static void note_owner(Layout *layout, const Slot *slot) {
 }
 
 bool layout_build(Layout *layout, DecodedEvent *scratch) {
-    size_t entry_count = 0;
+    size_t events = 0, entries = 0, flow_ends = 0;
     uint64_t owner = 0;
-    bool has_arrows = false, has_recorded = false;
     MarkCursor at = {.layout = layout};
-    for (const Slot *slot; (slot = next_event(&at));) {
-        if (event_needs_entry(slot))
-            entry_count++;
-        else
-            has_recorded = true;
-        has_arrows = has_arrows || (slot_size(slot) > 1 && arrows_in_event(slot));
-        if (slot->owner != owner)
+    for (const Slot *slot; (slot = next_event(&at)); events++) {
+        entries += event_needs_entry(slot);
+        if (slot_size(slot) > 1)
+            flow_ends += arrows_count_ends(slot);
+        if (UNLIKELY(slot->owner != owner)) {
             note_owner(layout, slot);
-        owner = slot->owner;
+            owner = slot->owner;
+        }
     }
-    bool ok = ARRAY_RESERVE(layout->table, entry_count);
+    bool ok = ARRAY_RESERVE(layout->table, entries);
     at = (MarkCursor){.layout = layout};
-    for (const Slot *slot; ok && entry_count != 0 && (slot = next_event(&at));)
+    for (const Slot *slot; ok && entries != 0 && (slot = search_for_event(&at));)
         ok = !event_needs_entry(slot) || table_event(layout, &at, slot, scratch);
-    return ok && (!has_recorded || table_neighbours(layout, scratch)) && arrange_table(layout) &&
-           (!has_arrows || arrows_connect(layout));
+    return ok && (entries == events || table_neighbours(layout, scratch)) &&
+           arrange_table(layout) && (flow_ends == 0 || arrows_connect(layout, flow_ends));
 }
 
 void layout_free(Layout *layout) {

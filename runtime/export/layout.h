@@ -132,10 +132,14 @@ static inline uint64_t event_end(const Slot *slot) {
     return LESSER(end, LAYOUT_LATEST_TIME);
 }
 
-/* Whether the event is a span or an instant, which nest on lanes and can have arrows. */
+/* Spans and instants, which nest on lanes and can have arrows. */
+enum {
+    LAYOUT_SLICE_KINDS =
+        1 << TIMELINE_KIND_SPAN | 1 << TIMELINE_KIND_INSTANT | 1 << TIMELINE_KIND_LOG
+};
+
 static inline bool event_is_slice(const Slot *slot) {
-    uint32_t kind = slot_kind(slot);
-    return kind == TIMELINE_KIND_SPAN || kind == TIMELINE_KIND_INSTANT || kind == TIMELINE_KIND_LOG;
+    return LAYOUT_SLICE_KINDS >> slot_kind(slot) & 1;
 }
 
 /* Whether the event passes both the export's window and its trace's. */
@@ -148,8 +152,8 @@ void pairs_match_frames(Layout *layout, size_t first, size_t count);
 /* lanes.c: moves spans that would cross others to further lanes. The rows are one lane's. */
 bool lanes_untangle(Entry *entries, size_t count);
 
-/* arrows.c */
-bool arrows_in_event(const Slot *slot);
-bool arrows_connect(Layout *layout);
+/* arrows.c: the second takes the sum of the first over all events. */
+size_t arrows_count_ends(const Slot *slot);
+bool arrows_connect(Layout *layout, size_t end_count);
 
 #endif

@@ -84,7 +84,7 @@ enum {
     PERFETTO_SEQUENCE = 1,
     PERFETTO_LATE_MARKS = 4, /* so many in a row mean another thread's or ring's events */
     PERFETTO_ARROW_BYTES = 10,
-    PERFETTO_SOURCE_BYTES = 2 * PRINT_BYTES_PER_BYTE * TIMELINE_MAX_STRING
+    PERFETTO_TEXT_BYTES = 2 * PRINT_BYTES_PER_BYTE * TIMELINE_MAX_STRING /* for a site or a track */
 };
 
 /* A packet that is being written, and its one message. */
@@ -258,29 +258,28 @@ static char *put_track(Canvas *canvas, char *at, const Mark *mark, uint64_t uuid
 
 /* ---- Events ---- */
 
-/* What comes before an event's arguments: its track, then its site. */
+/* What comes before an event's arguments: its track unless it is async, then its site. */
 typedef struct EventStart {
     const char *bytes;
     size_t length, track_length;
     bool lacks_name; /* which has no id */
 } EventStart;
 
-/* Declares what the mark needs at `at`, and makes the start of its event in `room`. */
-static char *prepare_event(PerfettoWriter *writer, Canvas *canvas, char *at, const Mark *mark,
-                           char room[CANVAS_PREFIX_BYTES], EventStart *start) {
-    const Drawing *drawing = &canvas->drawing;
+/* Declares the mark's track at `at` if it is new. */
+static char *find_track(Canvas *canvas, char *at, const Mark *mark, uint64_t *uuid) {
     Lane lane;
-    if (!canvas_find_lane(canvas, mark, &lane))
+    if (!at || !canvas_find_lane(canvas, mark, &lane))
         return NULL;
-    uint64_t uuid = track_uuid(canvas, &lane, mark->lane == LANE_ASYNC);
-    bool begin_is_hidden =
-        mark->kind == MARK_ASYNC_INSTANT && canvas->layout.table.items[mark->entry->link].hidden;
-    if (lane.is_new || mark->kind == MARK_ASYNC_BEGIN || begin_is_hidden)
-        at = put_track(canvas, at, mark, uuid);
-    if (!at)
-        return NULL;
-    char *end = wire_number(room, PB_EVENT_TRACK, uuid);
-    *start = (EventStart){room, 0, (size_t)(end - room), false};
+    *uuid = track_uuid(canvas, &lane, mark->lane == LANE_ASYNC);
+    bool is_new = lane.is_new || mark->kind == MARK_ASYNC_BEGIN ||
+                  (mark->kind == MARK_ASYNC_INSTANT && canvas_async_begin(canvas, mark)->hidden);
+    return is_new ? put_track(canvas, at, mark, *uuid) : at;
+}
+
+/* Interns what the mark needs at `at`, and makes the start of its event in `room`. */
+static char *intern_site(PerfettoWriter *writer, const Drawing *drawing, char *at, const Mark *mark,
+                         char room[CANVAS_PREFIX_BYTES], EventStart *start) {
+    char *end = room + start->track_length;
     if (mark->kind != MARK_COUNTER && mark->kind != MARK_ASYNC_END) {
         end = wire_number(end, PB_EVENT_CATEGORY_ID,
                           intern_text(writer, &at, PB_INTERNED_CATEGORY, drawing->category, true));
@@ -296,7 +295,6 @@ static char *prepare_event(PerfettoWriter *writer, Canvas *canvas, char *at, con
                           intern_text(writer, &at, PB_INTERNED_SOURCE, site, true));
     }
     start->length = (size_t)(end - room);
-    canvas_keep_prefix(canvas, mark, (uint32_t)start->track_length, room, end);
     return at;
 }
 
@@ -318,12 +316,12 @@ static char *put_flow_ids(char *at, const Mark *mark) {
     return at;
 }
 
-static char *reserve_event(Canvas *canvas, const Mark *mark) {
-    drawing_describe(&canvas->drawing, &canvas->layout, mark, canvas->sources);
-    size_t arrows = 0;
+static char *reserve_event(Canvas *canvas, const Mark *mark, bool described) {
+    size_t more = 0;
     for (size_t i = 0; i < mark->arrow_count; i++)
-        arrows += arrow_fan(&mark->arrows[i]);
-    return canvas_reserve_drawing(canvas, PERFETTO_SOURCE_BYTES + PERFETTO_ARROW_BYTES * arrows);
+        more += PERFETTO_ARROW_BYTES * (size_t)arrow_fan(&mark->arrows[i]);
+    return described ? canvas_reserve_drawing(canvas, PERFETTO_TEXT_BYTES + more)
+                     : canvas_reserve(canvas, PERFETTO_TEXT_BYTES + more);
 }
 
 static inline bool write_perfetto_mark(PerfettoWriter *writer, Canvas *canvas, const Mark *mark) {
@@ -333,17 +331,26 @@ static inline bool write_perfetto_mark(PerfettoWriter *writer, Canvas *canvas, c
         [MARK_ASYNC_END] = PB_TYPE_END,   [MARK_ASYNC_INSTANT] = PB_TYPE_INSTANT,
         [MARK_COUNTER] = PB_TYPE_COUNTER, [MARK_LANDING] = PB_TYPE_INSTANT};
     const Drawing *drawing = &canvas->drawing;
-    const Prefix *prefix = canvas_find_prefix(canvas, mark);
-    bool described = !prefix || !prefix->says_all;
-    char *at = described ? reserve_event(canvas, mark) : canvas_reserve(canvas, CANVAS_MARK_BYTES);
-    char room[CANVAS_PREFIX_BYTES];
-    EventStart start = {0};
-    if (prefix)
-        start = (EventStart){prefix->bytes, prefix->length, prefix->lane_number, false};
-    else if (at)
-        at = prepare_event(writer, canvas, at, mark, room, &start);
+    PrefixSearch search = canvas_take_up(canvas, mark);
+    const Prefix *prefix = search.found;
+    bool described = search.described, is_async = mark->lane == LANE_ASYNC;
+    char *at = reserve_event(canvas, mark, described);
+    uint64_t uuid = 0;
+    if (!prefix || is_async)
+        at = find_track(canvas, at, mark, &uuid);
     if (!at)
         return false;
+    char room[CANVAS_PREFIX_BYTES];
+    EventStart start = {.bytes = room};
+    if (prefix) {
+        start = (EventStart){prefix->bytes, prefix->length, prefix->detail, false};
+    } else {
+        if (!is_async)
+            start.track_length = (size_t)(wire_number(room, PB_EVENT_TRACK, uuid) - room);
+        at = intern_site(writer, drawing, at, mark, room, &start);
+        canvas_keep_prefix(canvas, &search, (uint32_t)start.track_length, room,
+                           room + start.length);
+    }
     ArgIds ids[DRAWING_MAX_ARGS];
     size_t arg_count = described ? drawing->arg_count : 0;
     if (arg_count != 0)
@@ -359,6 +366,8 @@ static inline bool write_perfetto_mark(PerfettoWriter *writer, Canvas *canvas, c
     at = wire_number_inline(packet.message, PB_EVENT_TYPE, type);
     memcpy(at, start.bytes, PRINT_SLACK);
     at += start.length;
+    if (is_async)
+        at = wire_number(at, PB_EVENT_TRACK, uuid);
     if (start.lacks_name)
         at = wire_text(at, PB_EVENT_NAME, drawing->name);
     for (size_t i = 0; i < arg_count; i++)

@@ -1,18 +1,30 @@
 #include "runtime/export/print.h"
 
+#include "runtime/base/hints.h"
+
 #include <math.h>
 #include <stdio.h>
 
-char *print_unsigned(char *at, uint64_t number) {
-    if (number >= 1000)
-        return print_thousandths(print_unsigned(at, number / 1000), (uint32_t)(number % 1000));
-    char digits[8] = {0};
-    print_thousandths(digits, (uint32_t)number);
-    uint32_t word, zeros = (uint32_t)(number < 100) + (number < 10);
-    memcpy(&word, digits, sizeof word);
-    word >>= 8 * zeros;
-    memcpy(at, &word, sizeof word);
-    return at + 3 - zeros;
+/* The eight digits of a number below 10^8, as bytes from 0 to 9, the first lowest. */
+static inline uint64_t eight_digits(uint32_t number) {
+    uint64_t fours = number / 10000 | (uint64_t)(number % 10000) << 32;
+    uint64_t hundreds = fours * 10486 >> 20 & 0x7f0000007fU;
+    uint64_t pairs = hundreds | (fours - hundreds * 100) << 16;
+    uint64_t tens = pairs * 103 >> 10 & 0x000f000f000f000fU;
+    return tens | (pairs - tens * 10) << 8;
+}
+
+NEVER_INLINE char *print_unsigned(char *at, uint64_t number) {
+    const uint32_t limit = 100000000;
+    uint64_t digits = eight_digits((uint32_t)(number < limit ? number : number % limit));
+    int zero_bits = 0;
+    if (number < limit)
+        zero_bits = __builtin_ctzll(digits | UINT64_C(1) << 56) & 56;
+    else
+        at = print_unsigned(at, number / limit);
+    digits = (digits + 0x3030303030303030U) >> zero_bits;
+    memcpy(at, &digits, sizeof digits);
+    return at + 8 - zero_bits / 8;
 }
 
 char *print_signed(char *at, int64_t number) {
@@ -73,9 +85,11 @@ static char *print_shortest(char *at, double number) {
     memset(text, '0', PRINT_NUMBER_BYTES);
     char *first = text + PRINT_NUMBER_BYTES, *point = print_unsigned(first, digits) - decimals;
     first = first < point ? first : point - 1;
-    at = print_bytes(at, first, (size_t)(point - first));
+    memcpy(at, first, 16);
+    at += point - first;
     *at++ = '.';
-    return print_bytes(at, point, (size_t)decimals);
+    memcpy(at, point, PRINT_SLACK);
+    return at + decimals;
 }
 
 char *print_double(char *at, double number) {
