@@ -6,6 +6,7 @@
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define NEVER_INLINE __attribute__((noinline))
+#define COLD __attribute__((cold)) /* seldom run, so compiled for size */
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))

@@ -119,7 +119,7 @@ static inline PrefixSearch canvas_take_up(Canvas *canvas, const Mark *mark) {
     const Slot *slot = mark->slot;
     PrefixKey key = {slot->head, slot->owner,
                      mark->entry ? canvas_place_of(canvas, mark) : mark->kind, mark->trace};
-    uint64_t mixed = (key.head + key.place + key.owner * 0xd6e8feb86659fd93U) * 0x9e3779b97f4a7c15U;
+    uint64_t mixed = (key.head + key.place + key.owner * 0xd6e8feb86659fd93U) * HASH_SPREAD;
     size_t index = (size_t)(mixed >> (64 - CANVAS_PREFIX_BITS));
     const Prefix *prefix = &canvas->prefixes[index];
     if (!canvas->prefix_known[index] || prefix->key.head != key.head ||

@@ -15,7 +15,7 @@ static inline TimelineText within_limit(TimelineText text) {
     return text.bytes ? text : (TimelineText){"", 0, false};
 }
 
-TimelineText drawing_text(const char *text, size_t room) {
+NEVER_INLINE TimelineText drawing_text(const char *text, size_t room) {
     return within_limit((TimelineText){text, (uint32_t)strnlen(text, room), false});
 }
 
@@ -136,7 +136,7 @@ static NEVER_INLINE void add_string(Drawing *drawing, const char *key, const cha
     add_value(drawing, key, timeline_string_n(text, strnlen(text, room)));
 }
 
-static void add_place(Drawing *drawing, const Label *site) {
+static COLD void add_place(Drawing *drawing, const Label *site) {
     const char *file = site->text + site->name_length + 1;
     if (site->file_length != 0)
         add_string(drawing, "file", file, site->file_length);
@@ -146,7 +146,7 @@ static void add_place(Drawing *drawing, const Label *site) {
         add_string(drawing, "function", file + site->file_length + 1, site->function_length);
 }
 
-static void add_colour(Drawing *drawing, uint32_t colour) {
+static COLD void add_colour(Drawing *drawing, uint32_t colour) {
     char *text = drawing->free_text; /* 0x1rrggbb */
     drawing->free_text = print_hex(text, TIMELINE_RGB(colour & 0xffffff));
     text[2] = '#';
@@ -224,7 +224,7 @@ void drawing_describe(Drawing *drawing, const Layout *layout, const Mark *mark, 
 
 /* ---- Metadata ---- */
 
-void drawing_describe_process(Drawing *drawing, const Layout *layout) {
+COLD void drawing_describe_process(Drawing *drawing, const Layout *layout) {
     clear_drawing(drawing);
     add_string(drawing, "libtimeline", TIMELINE_VERSION, sizeof TIMELINE_VERSION);
     if (layout->trace_count != 0) {
@@ -240,8 +240,8 @@ void drawing_describe_process(Drawing *drawing, const Layout *layout) {
     add_bits(drawing, "cut", TIMELINE_TYPE_BOOL, cut);
 }
 
-void drawing_describe_isolate(Drawing *drawing, const Layout *layout, const TimelineTrace *trace,
-                              size_t index) {
+COLD void drawing_describe_isolate(Drawing *drawing, const Layout *layout,
+                                   const TimelineTrace *trace, size_t index) {
     const TimelineIsolateInfo *isolate = &trace->isolates.items[index];
     bool repeated = index != 0 && isolate[-1].id == isolate->id;
     uint64_t orphans = repeated ? 0 : layout_orphans(layout, isolate->id);
@@ -254,7 +254,7 @@ void drawing_describe_isolate(Drawing *drawing, const Layout *layout, const Time
     add_bits(drawing, "dropped", TIMELINE_TYPE_UINT, isolate->dropped);
 }
 
-void drawing_describe_site(Drawing *drawing, const Label *site) {
+COLD void drawing_describe_site(Drawing *drawing, const Label *site) {
     clear_drawing(drawing);
     add_bits(drawing, "id", TIMELINE_TYPE_INT, site->id);
     add_string(drawing, "name", site->text, site->name_length);

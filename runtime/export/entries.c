@@ -1,5 +1,7 @@
 #include "runtime/export/entries.h"
 
+#include "runtime/base/hints.h"
+
 #include <string.h>
 
 enum {
@@ -25,7 +27,7 @@ bool entry_precedes(const Entry *a, const Entry *b) {
 }
 
 /* Sorts by insertion, unless that takes more than `budget` moves. */
-static bool sort_if_nearly_sorted(Entry *entries, size_t count, size_t budget) {
+static NEVER_INLINE bool sort_if_nearly_sorted(Entry *entries, size_t count, size_t budget) {
     for (size_t i = 1; i < count; i++) {
         if (!entry_precedes(&entries[i], &entries[i - 1]))
             continue;

@@ -32,9 +32,12 @@ bool entry_precedes(const Entry *a, const Entry *b);
 /* How many rows from the first have its group and key. */
 size_t entries_run_length(const Entry *entries, size_t count);
 
+/* Multiplying by this spreads a number over the high bits. */
+#define HASH_SPREAD UINT64_C(0x9e3779b97f4a7c15)
+
 /* Hashes for keys and ids. Text is hashed with its length. */
 static inline uint64_t hash_mix(uint64_t hash, uint64_t word) {
-    hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
+    hash = (hash ^ word) * HASH_SPREAD;
     hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93U;
     return hash ^ hash >> 32;
 }

@@ -91,8 +91,8 @@ static char *put_lane_ids(char *at, uint32_t isolate, uint32_t thread_id) {
     return print_unsigned(PRINT_LITERAL(at, ",\"tid\":"), thread_id);
 }
 
-static char *put_process_name(JsonWriter *writer, Canvas *canvas, char *at,
-                              const TimelineTrace *trace, uint32_t isolate) {
+static COLD char *put_process_name(JsonWriter *writer, Canvas *canvas, char *at,
+                                   const TimelineTrace *trace, uint32_t isolate) {
     Lane process;
     if (!at || !canvas_find_process(canvas, isolate, &process))
         return NULL;
@@ -238,8 +238,8 @@ static inline bool write_json_mark(JsonWriter *writer, Canvas *canvas, const Mar
 /* ---- The document ---- */
 
 /* Writes `before`, the drawing's arguments and `after`, and goes on to the next part. */
-static bool begin_json_part(JsonWriter *writer, Canvas *canvas, const char *before,
-                            const char *after) {
+static COLD bool begin_json_part(JsonWriter *writer, Canvas *canvas, const char *before,
+                                 const char *after) {
     char *at = canvas_reserve_drawing(canvas, 0);
     if (!at)
         return false;
@@ -252,7 +252,7 @@ static bool begin_json_part(JsonWriter *writer, Canvas *canvas, const char *befo
     return true;
 }
 
-static bool write_json_item(JsonWriter *writer, Canvas *canvas) {
+static COLD bool write_json_item(JsonWriter *writer, Canvas *canvas) {
     char *at = canvas_reserve_drawing(canvas, 0);
     if (at)
         canvas_commit(canvas,
@@ -260,7 +260,7 @@ static bool write_json_item(JsonWriter *writer, Canvas *canvas) {
     return at != NULL;
 }
 
-static bool start_json(JsonWriter *writer, Canvas *canvas) {
+static COLD bool start_json(JsonWriter *writer, Canvas *canvas) {
     for (size_t i = 0; i < canvas->layout.trace_count; i++) {
         const TimelineTrace *trace = canvas->layout.traces[i];
         if (!writer->labels || trace->label_count > writer->labels->label_count)
@@ -273,7 +273,7 @@ static bool start_json(JsonWriter *writer, Canvas *canvas) {
 
 /* Perfetto gives a thread's name to the newest thread with that id in any process, and it makes the
  * thread whose id is its process's along with the process. So those are named before all others. */
-static bool write_json_namesakes(JsonWriter *writer, Canvas *canvas) {
+static COLD bool write_json_namesakes(JsonWriter *writer, Canvas *canvas) {
     const Layout *layout = &canvas->layout;
     bool several =
         layout->trace_count > 1 || (writer->labels && writer->labels->isolates.count > 1);
@@ -298,7 +298,7 @@ static bool write_json_namesakes(JsonWriter *writer, Canvas *canvas) {
     return true;
 }
 
-static bool write_json_process(JsonWriter *writer, Canvas *canvas) {
+static COLD bool write_json_process(JsonWriter *writer, Canvas *canvas) {
     const TimelineTrace *trace;
     const TimelineIsolateInfo *isolate = canvas_next_isolate(canvas, &trace);
     if (!isolate) {
@@ -312,7 +312,7 @@ static bool write_json_process(JsonWriter *writer, Canvas *canvas) {
     return at != NULL;
 }
 
-static bool write_json_events(JsonWriter *writer, Canvas *canvas) {
+static NEVER_INLINE bool write_json_events(JsonWriter *writer, Canvas *canvas) {
     for (Mark mark; layout_next(&canvas->marks, &mark);) {
         if (!write_json_mark(writer, canvas, &mark))
             return false;
@@ -324,7 +324,7 @@ static bool write_json_events(JsonWriter *writer, Canvas *canvas) {
                            "],\"displayTimeUnit\":\"ns\",\"metadata\":", ",\"isolates\":[");
 }
 
-static bool write_json_site(JsonWriter *writer, Canvas *canvas) {
+static COLD bool write_json_site(JsonWriter *writer, Canvas *canvas) {
     while (writer->labels && writer->next_site < writer->labels->label_count) {
         size_t id = writer->next_site++;
         if ((writer->sites_used[id / 8] >> id % 8 & 1) && writer->labels->labels[id]) {
@@ -357,6 +357,6 @@ bool json_writer_fill(JsonWriter *writer, Canvas *canvas) {
     return ok;
 }
 
-void json_writer_close(JsonWriter *writer) {
+COLD void json_writer_close(JsonWriter *writer) {
     heap_free(writer->sites_used);
 }

@@ -23,7 +23,7 @@ static bool spans_push(SpanHeap *heap, Entry *span) {
     return true;
 }
 
-static Entry *spans_pop(SpanHeap *heap) {
+static NEVER_INLINE Entry *spans_pop(SpanHeap *heap) {
     Entry *top = heap->items[0], *last = heap->items[--heap->count];
     size_t at = 0;
     for (size_t child; (child = 2 * at + 1) < heap->count; at = child) {

@@ -181,13 +181,13 @@ bool layout_build(Layout *layout, DecodedEvent *scratch) {
            arrange_table(layout) && (flow_ends == 0 || arrows_connect(layout, flow_ends));
 }
 
-void layout_free(Layout *layout) {
+COLD void layout_free(Layout *layout) {
     heap_free(layout->table.items);
     heap_free(layout->moved.items);
     heap_free(layout->arrows.items);
 }
 
-uint64_t layout_orphans(const Layout *layout, uint32_t isolate) {
+COLD uint64_t layout_orphans(const Layout *layout, uint32_t isolate) {
     const Entry *entries = layout->table.items;
     size_t low = 0;
     for (size_t high = layout->table.count; low < high;) {

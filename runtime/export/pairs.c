@@ -2,8 +2,8 @@
 #include "runtime/export/layout.h"
 
 /* An interval belongs to the FINISHED window that holds its last event, which may be NULL. */
-static bool window_holds_interval(const TimelineWindow *window, const Slot *first,
-                                  const Slot *last) {
+static NEVER_INLINE bool window_holds_interval(const TimelineWindow *window, const Slot *first,
+                                               const Slot *last) {
     if (window->rule == TIMELINE_WINDOW_FINISHED)
         return last && window_holds(window, last);
     return window->rule == TIMELINE_WINDOW_NONE ||

@@ -83,6 +83,7 @@ enum {
 enum {
     PERFETTO_SEQUENCE = 1,
     PERFETTO_LATE_MARKS = 4, /* so many in a row mean another thread's or ring's events */
+    PERFETTO_TYPE_BYTES = 2,
     PERFETTO_ARROW_BYTES = 10,
     PERFETTO_TEXT_BYTES = 2 * PRINT_BYTES_PER_BYTE * TIMELINE_MAX_STRING /* for a site or a track */
 };
@@ -110,7 +111,7 @@ static NEVER_INLINE char *packet_close(Packet packet, char *end) {
 
 /* Sets the incremental clock to 0. Every snapshot is the same, as none may be before another, even
  * where files are joined. */
-static char *put_clocks(PerfettoWriter *writer, char *at) {
+static COLD char *put_clocks(PerfettoWriter *writer, char *at) {
     Packet packet = packet_open(at, PB_PACKET_CLOCK_SNAPSHOT);
     at = wire_number(packet.message, PB_SNAPSHOT_PRIMARY, PB_MONOTONIC_CLOCK);
     for (uint32_t own = 0; own < 2; own++) {
@@ -123,7 +124,9 @@ static char *put_clocks(PerfettoWriter *writer, char *at) {
     return packet_close(packet, at);
 }
 
-ALWAYS_INLINE Packet event_packet_open(PerfettoWriter *writer, char *at, uint64_t time) {
+/* The message has the event's type already. */
+ALWAYS_INLINE Packet event_packet_open(PerfettoWriter *writer, char *at, uint64_t time,
+                                       uint8_t type) {
     char *body = wire_open(at, PB_TRACE_PACKET);
     if (time >= writer->time) {
         at = wire_number_inline(body, PB_PACKET_TIMESTAMP, time - writer->time);
@@ -133,12 +136,14 @@ ALWAYS_INLINE Packet event_packet_open(PerfettoWriter *writer, char *at, uint64_
         at = wire_number_inline(at, PB_PACKET_CLOCK, PB_MONOTONIC_CLOCK);
     }
     at = wire_number_inline(at, PB_PACKET_SEQUENCE, PERFETTO_SEQUENCE);
-    return (Packet){body, wire_open(at, PB_PACKET_EVENT)};
+    Packet packet = {body, wire_open(at, PB_PACKET_EVENT)};
+    *wire_tag(packet.message, PB_EVENT_TYPE, WIRE_VARINT) = (char)type;
+    return packet;
 }
 
 /* ---- Interning ---- */
 
-static NEVER_INLINE char *put_interned(char *at, const Interned *interned) {
+static COLD NEVER_INLINE char *put_interned(char *at, const Interned *interned) {
     Packet packet = packet_open(at, PB_PACKET_INTERNED);
     char *entry = wire_open(packet.message, interned->kind);
     at = wire_number(entry, PB_ENTRY_ID, interned->id);
@@ -160,7 +165,7 @@ static NEVER_INLINE char *put_interned(char *at, const Interned *interned) {
  * address. Other text gets an id when it comes again, and until then this returns 0. */
 static uint32_t intern_text(PerfettoWriter *writer, char **at, uint8_t kind, TimelineText text,
                             bool is_label) {
-    uint64_t hash = hash_mix(kind, is_label ? (uintptr_t)text.bytes : hash_text(text));
+    uint64_t hash = ((is_label ? (uintptr_t)text.bytes : hash_text(text)) + kind) * HASH_SPREAD;
     Interned *seen = &writer->interned[hash >> (64 - PERFETTO_INTERNED_BITS)];
     if (seen->kind != kind || seen->length != text.length || seen->cut != text.cut ||
         (seen->bytes != text.bytes &&
@@ -181,15 +186,12 @@ typedef struct ArgIds {
     uint32_t key, value;
 } ArgIds;
 
-static char *intern_args(PerfettoWriter *writer, char *at, const Drawing *drawing, ArgIds *ids) {
-    for (size_t i = 0; i < drawing->arg_count; i++) {
-        const TimelineField *arg = &drawing->args[i];
-        ids[i] = (ArgIds){intern_text(writer, &at, PB_INTERNED_KEY, arg->key, arg->label != 0), 0};
-        if (arg->value.type == TIMELINE_TYPE_STRING && !(arg->value.flags & DRAWING_VALUE_PASSING))
-            ids[i].value =
-                intern_text(writer, &at, PB_INTERNED_STRING, drawing_value_text(arg->value), false);
-    }
-    return at;
+static ArgIds intern_arg(PerfettoWriter *writer, char **at, const TimelineField *arg) {
+    ArgIds ids = {intern_text(writer, at, PB_INTERNED_KEY, arg->key, arg->label != 0), 0};
+    if (arg->value.type == TIMELINE_TYPE_STRING && !(arg->value.flags & DRAWING_VALUE_PASSING))
+        ids.value =
+            intern_text(writer, at, PB_INTERNED_STRING, drawing_value_text(arg->value), false);
+    return ids;
 }
 
 static char *put_annotation(char *at, const TimelineField *arg, ArgIds ids) {
@@ -221,8 +223,8 @@ static uint64_t track_uuid(const Canvas *canvas, const Lane *lane, bool is_async
     return canvas->layout.joinable ? lane->key : 2 * (uint64_t)lane->number + is_async;
 }
 
-static char *put_process_track(Canvas *canvas, char *at, const TimelineTrace *trace,
-                               uint32_t isolate, Lane *process) {
+static COLD char *put_process_track(Canvas *canvas, char *at, const TimelineTrace *trace,
+                                    uint32_t isolate, Lane *process) {
     if (!at || !canvas_find_process(canvas, isolate, process))
         return NULL;
     if (!process->is_new)
@@ -298,7 +300,7 @@ static char *intern_site(PerfettoWriter *writer, const Drawing *drawing, char *a
     return at;
 }
 
-static char *put_counter_value(char *at, const Slot *slot) {
+static NEVER_INLINE char *put_counter_value(char *at, const Slot *slot) {
     TimelineValue value = timeline_uint(slot->value);
     if (slot_kind(slot) == SLOT_KIND_COUNTER_UINT && value.as.integer < 0)
         value.as.real = (double)slot->value;
@@ -324,73 +326,96 @@ static char *reserve_event(Canvas *canvas, const Mark *mark, bool described) {
                      : canvas_reserve(canvas, PERFETTO_TEXT_BYTES + more);
 }
 
-static inline bool write_perfetto_mark(PerfettoWriter *writer, Canvas *canvas, const Mark *mark) {
+/* An event's packet, up to its arguments. */
+ALWAYS_INLINE Packet event_open(PerfettoWriter *writer, char **at, const Mark *mark,
+                                const EventStart *start) {
     static const uint8_t types[] = {
         [MARK_SPAN] = PB_TYPE_BEGIN,      [MARK_OPEN_SPAN] = PB_TYPE_BEGIN,
         [MARK_INSTANT] = PB_TYPE_INSTANT, [MARK_ASYNC_BEGIN] = PB_TYPE_BEGIN,
         [MARK_ASYNC_END] = PB_TYPE_END,   [MARK_ASYNC_INSTANT] = PB_TYPE_INSTANT,
         [MARK_COUNTER] = PB_TYPE_COUNTER, [MARK_LANDING] = PB_TYPE_INSTANT};
+    writer->late_marks = mark->end < writer->time ? writer->late_marks + 1 : 0;
+    if (UNLIKELY(writer->late_marks == PERFETTO_LATE_MARKS))
+        *at = put_clocks(writer, *at);
+    /* Viewers take a span of no length as an instant, whichever format it comes in. */
+    bool is_empty = mark->kind == MARK_SPAN && mark->end == mark->start;
+    Packet packet =
+        event_packet_open(writer, *at, mark->start, is_empty ? PB_TYPE_INSTANT : types[mark->kind]);
+    memcpy(packet.message + PERFETTO_TYPE_BYTES, start->bytes, PRINT_SLACK);
+    *at = packet.message + PERFETTO_TYPE_BYTES + start->length;
+    return packet;
+}
+
+/* The rest of that packet, and the one that ends a span. */
+ALWAYS_INLINE char *event_close(PerfettoWriter *writer, char *at, Packet packet, const Mark *mark,
+                                const EventStart *start) {
+    if (mark->kind == MARK_COUNTER)
+        at = put_counter_value(at, mark->slot);
+    at = wire_close(packet.body, wire_close(packet.message, at));
+    if (mark->end == mark->start)
+        return at;
+    packet = event_packet_open(writer, at, mark->end, PB_TYPE_END);
+    at = packet.message + PERFETTO_TYPE_BYTES;
+    memcpy(at, start->bytes, PRINT_SLACK / 2);
+    return wire_close(packet.body, wire_close(packet.message, at + start->track_length));
+}
+
+static NEVER_INLINE char *put_full_event(PerfettoWriter *writer, Canvas *canvas, const Mark *mark,
+                                         const PrefixSearch *search, EventStart start) {
     const Drawing *drawing = &canvas->drawing;
-    PrefixSearch search = canvas_take_up(canvas, mark);
-    const Prefix *prefix = search.found;
-    bool described = search.described, is_async = mark->lane == LANE_ASYNC;
-    char *at = reserve_event(canvas, mark, described);
+    bool is_async = mark->lane == LANE_ASYNC;
+    char *at = reserve_event(canvas, mark, search->described);
     uint64_t uuid = 0;
-    if (!prefix || is_async)
+    if (!search->found || is_async)
         at = find_track(canvas, at, mark, &uuid);
     if (!at)
-        return false;
+        return NULL;
     char room[CANVAS_PREFIX_BYTES];
-    EventStart start = {.bytes = room};
-    if (prefix) {
-        start = (EventStart){prefix->bytes, prefix->length, prefix->detail, false};
-    } else {
+    if (!search->found) {
+        start.bytes = room;
         if (!is_async)
             start.track_length = (size_t)(wire_number(room, PB_EVENT_TRACK, uuid) - room);
         at = intern_site(writer, drawing, at, mark, room, &start);
-        canvas_keep_prefix(canvas, &search, (uint32_t)start.track_length, room,
-                           room + start.length);
+        canvas_keep_prefix(canvas, search, (uint32_t)start.track_length, room, room + start.length);
     }
     ArgIds ids[DRAWING_MAX_ARGS];
-    size_t arg_count = described ? drawing->arg_count : 0;
-    if (arg_count != 0)
-        at = intern_args(writer, at, drawing, ids);
-    writer->late_marks = mark->end < writer->time ? writer->late_marks + 1 : 0;
-    if (writer->late_marks == PERFETTO_LATE_MARKS)
-        at = put_clocks(writer, at);
+    size_t arg_count = search->described ? drawing->arg_count : 0;
+    for (size_t i = 0; i < arg_count; i++)
+        ids[i] = intern_arg(writer, &at, &drawing->args[i]);
 
-    /* Viewers take a span of no length as an instant, whichever format it comes in. */
-    bool has_end = mark->kind == MARK_SPAN && mark->end != mark->start;
-    uint8_t type = mark->kind == MARK_SPAN && !has_end ? PB_TYPE_INSTANT : types[mark->kind];
-    Packet packet = event_packet_open(writer, at, mark->start);
-    at = wire_number_inline(packet.message, PB_EVENT_TYPE, type);
-    memcpy(at, start.bytes, PRINT_SLACK);
-    at += start.length;
+    Packet packet = event_open(writer, &at, mark, &start);
     if (is_async)
         at = wire_number(at, PB_EVENT_TRACK, uuid);
     if (start.lacks_name)
         at = wire_text(at, PB_EVENT_NAME, drawing->name);
     for (size_t i = 0; i < arg_count; i++)
         at = put_annotation(at, &drawing->args[i], ids[i]);
-    if (mark->kind == MARK_COUNTER)
-        at = put_counter_value(at, mark->slot);
-    if (mark->arrow_count != 0)
-        at = put_flow_ids(at, mark);
-    at = wire_close(packet.body, wire_close(packet.message, at));
-    if (has_end) {
-        packet = event_packet_open(writer, at, mark->end);
-        at = wire_number_inline(packet.message, PB_EVENT_TYPE, PB_TYPE_END);
-        memcpy(at, start.bytes, PRINT_SLACK / 2);
-        at = wire_close(packet.body, wire_close(packet.message, at + start.track_length));
+    return event_close(writer, put_flow_ids(at, mark), packet, mark, &start);
+}
+
+static inline bool write_perfetto_mark(PerfettoWriter *writer, Canvas *canvas, const Mark *mark) {
+    PrefixSearch search = canvas_take_up(canvas, mark);
+    EventStart start = {0};
+    if (search.found)
+        start =
+            (EventStart){search.found->bytes, search.found->length, search.found->detail, false};
+    char *at;
+    if (search.described || mark->lane == LANE_ASYNC || mark->arrow_count != 0) {
+        at = put_full_event(writer, canvas, mark, &search, start);
+    } else if ((at = canvas_reserve(canvas, CANVAS_MARK_BYTES))) {
+        Packet packet = event_open(writer, &at, mark, &start);
+        at = event_close(writer, at, packet, mark, &start);
     }
-    canvas_commit(canvas, at);
-    return true;
+    if (at)
+        canvas_commit(canvas, at);
+    return at != NULL;
 }
 
 /* ---- The file ---- */
 
 /* The drawing's arguments, each under "timeline.KEY" or "timeline.isolate.ID.KEY". */
-static char *put_metadata(char *at, const Drawing *drawing, const TimelineIsolateInfo *isolate) {
+static COLD char *put_metadata(char *at, const Drawing *drawing,
+                               const TimelineIsolateInfo *isolate) {
     Packet packet = packet_open(at, PB_PACKET_CHROME_EVENTS);
     at = packet.message;
     for (const TimelineField *arg = drawing->args; arg != drawing->args + drawing->arg_count;
@@ -408,7 +433,7 @@ static char *put_metadata(char *at, const Drawing *drawing, const TimelineIsolat
     return packet_close(packet, at);
 }
 
-static bool start_perfetto(PerfettoWriter *writer, Canvas *canvas) {
+static COLD bool start_perfetto(PerfettoWriter *writer, Canvas *canvas) {
     writer->interned = heap_allocate_zeroed(1 << PERFETTO_INTERNED_BITS, sizeof(Interned));
     drawing_describe_process(&canvas->drawing, &canvas->layout);
     char *at = canvas_reserve_drawing(canvas, 0);
@@ -443,6 +468,6 @@ bool perfetto_writer_fill(PerfettoWriter *writer, Canvas *canvas) {
     return true;
 }
 
-void perfetto_writer_close(PerfettoWriter *writer) {
+COLD void perfetto_writer_close(PerfettoWriter *writer) {
     heap_free(writer->interned);
 }

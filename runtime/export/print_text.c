@@ -108,14 +108,14 @@ bool print_texts_match(TimelineText a, TimelineText b) {
     return a.bytes == a_end && b.bytes == b_end && a.cut == b.cut;
 }
 
-static uint32_t escaped_code(const char *escape) {
+static COLD uint32_t escaped_code(const char *escape) {
     char digits[5] = {0};
     memcpy(digits, escape + 2, 4);
     return (uint32_t)strtoul(digits, NULL, 16);
 }
 
 /* Newer versions of Perfetto refuse an escaped surrogate pair. */
-static char *print_surrogates(char *at, const char *escapes) {
+static COLD char *print_surrogates(char *at, const char *escapes) {
     uint32_t code =
         0x10000 + ((escaped_code(escapes) & 0x3ff) << 10 | (escaped_code(escapes + 6) & 0x3ff));
     *at++ = (char)(0xf0 | code >> 18);
