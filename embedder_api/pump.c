@@ -2,16 +2,25 @@
 
 #include "runtime/os/os.h"
 
+#include <time.h>
+
 enum {
     PUMP_FLUSH_NS = 50 * 1000 * 1000, /* the longest that an event stays staged */
-    PUMP_ATTEMPTS = 3                 /* memory may come back */
+    PUMP_RETRY_NS = 10 * 1000 * 1000,
+    PUMP_ATTEMPTS = 3 /* memory may come back */
 };
+
+/* Threads that wait for the tap cannot be kept waiting for memory. Others only count drops. */
+static bool pump_may_retry(const Pump *pump, int attempts) {
+    return attempts < PUMP_ATTEMPTS ||
+           (pump->policy == TAP_DROP_WHEN_FULL && !worker_is_stopping(&pump->worker));
+}
 
 /* Returns whether to go on. */
 static bool pump_once(Pump *pump, TapReach reach) {
     TimelineTrace *batch = tap_take(pump->tap, reach, true);
-    for (int attempt = 1; !batch && attempt < PUMP_ATTEMPTS; attempt++) {
-        tap_wait(pump->tap, PUMP_FLUSH_NS);
+    for (int attempts = 1; !batch && pump_may_retry(pump, attempts); attempts++) {
+        (void)nanosleep(&(struct timespec){.tv_nsec = PUMP_RETRY_NS}, NULL);
         batch = tap_take(pump->tap, reach, true);
     }
     if (!batch)
@@ -46,6 +55,7 @@ static void pump_wake(Worker *worker) {
 bool pump_open(Pump *pump, TimelineIsolate *isolate, TapPolicy policy) {
     pump->worker.run = pump_run;
     pump->worker.wake = pump_wake;
+    pump->policy = policy;
     pump->tap = tap_open(isolate, PUMP_QUEUE_BYTES, policy);
     return pump->tap != NULL;
 }

@@ -13,6 +13,7 @@ enum {
 typedef struct Pump {
     Worker worker;
     Tap *tap;
+    TapPolicy policy;
 
     /* Gets each batch, which it may change but not keep. False ends the pump. */
     bool (*consume)(struct Pump *self, TimelineTrace *batch);

@@ -31,7 +31,7 @@ struct TimelineRecording {
     char *numbered_path;
     size_t stem_length;
     uint64_t number;
-    uint64_t slot_bytes; /* in the current file */
+    uint64_t names_bytes; /* the current file's size before its first event; 0 until then */
     KeptFiles earlier;
 };
 
@@ -60,7 +60,7 @@ static TimelineStatus recording_open_next(TimelineRecording *recording) {
     (void)snprintf(recording->numbered_path, strlen(recording->path) + RECORDING_NUMBER_BYTES,
                    "%.*s.%06" PRIu64 "%s", (int)recording->stem_length, recording->path,
                    ++recording->number, recording->path + recording->stem_length);
-    recording->slot_bytes = 0;
+    recording->names_bytes = 0;
     return recording_file_open(&recording->file, recording->numbered_path);
 }
 
@@ -82,10 +82,12 @@ static TimelineStatus recording_rotate(TimelineRecording *recording) {
     return status;
 }
 
-/* The slots that the current file still takes. However many names it has, events get half. */
+/* The slots that the current file still takes. However many names it has, half is for
+ * events. */
 static uint64_t recording_room(const TimelineRecording *recording) {
     uint64_t limit = recording->options.rotate_bytes;
-    uint64_t used = LESSER(recording->file.size, limit / 2 + recording->slot_bytes);
+    uint64_t excess = recording->names_bytes - LESSER(recording->names_bytes, limit / 2);
+    uint64_t used = recording->file.size - excess;
     return (limit - LESSER(used, limit)) / sizeof(Slot);
 }
 
@@ -95,6 +97,8 @@ static TimelineStatus recording_append_names(TimelineRecording *recording, Timel
     names.runs.count = 0;
     counts_recount_kept(&names);
     TimelineStatus status = recording_file_append(&recording->file, &names);
+    if (recording->names_bytes == 0)
+        recording->names_bytes = recording->file.size;
     for (size_t i = 0; i < batch->isolates.count; i++)
         batch->isolates.items[i].dropped = batch->isolates.items[i].overwritten = 0;
     return status;
@@ -112,7 +116,6 @@ static TimelineStatus recording_append_part(TimelineRecording *recording,
     part.runs.count = 1;
     part.threads.count = part.objects.count = 0;
     counts_recount_kept(&part);
-    recording->slot_bytes += taken.count * sizeof(Slot);
     return recording_file_append(&recording->file, &part);
 }
 
@@ -121,10 +124,8 @@ static TimelineStatus recording_append_rotating(TimelineRecording *recording,
     size_t slots = 0;
     for (size_t i = 0; i < batch->runs.count; i++)
         slots += batch->runs.items[i].count;
-    if (slots <= recording_room(recording)) {
-        recording->slot_bytes += slots * sizeof(Slot);
+    if (slots == 0 || (recording->names_bytes != 0 && slots <= recording_room(recording)))
         return recording_file_append(&recording->file, batch);
-    }
     TimelineStatus status = recording_append_names(recording, batch);
     for (size_t i = 0; i < batch->runs.count; i++) {
         for (SlotRun run = batch->runs.items[i]; run.count != 0 && status == TIMELINE_OK;) {

@@ -3,13 +3,11 @@
 #include "embedder_api/write.h"
 #include "runtime/base/error.h"
 #include "runtime/base/heap.h"
-#include "runtime/os/bulk_file.h"
 #include "runtime/os/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <timeline/keep.h>
 #include <unistd.h>
@@ -30,19 +28,10 @@ static TimelineStatus recording_file_drain(RecordingFile *file) {
     }
 }
 
-/* A child process that inherits TIMELINE_OUT must not take its parent's file from under it. */
-static bool is_being_recorded(const char *path) {
-    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    bool locked = flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-    (void)close(fd);
-    return locked;
-}
-
 /* The file gets its name once it has a header, so a failed start leaves an older one alone. */
 static TimelineStatus recording_file_open_in_place(RecordingFile *file) {
-    if (!file->is_stream && is_being_recorded(file->path))
+    /* A child process that inherits TIMELINE_OUT must not take its parent's file from under it. */
+    if (!file->is_stream && bulk_file_is_claimed(file->path))
         return timeline_fail(TIMELINE_ERROR_IO, "another recording is writing %.320s", file->path);
     PendingFile pending;
     TimelineStatus status = pending_file_open(&pending, file->path);
@@ -50,13 +39,13 @@ static TimelineStatus recording_file_open_in_place(RecordingFile *file) {
         file->fd = fcntl(pending.fd, F_DUPFD_CLOEXEC, 0);
         status = file->fd < 0 ? error_from_os(errno, "open", file->path) : status;
     }
-    if (status == TIMELINE_OK && !file->is_stream)
-        (void)flock(file->fd, LOCK_EX | LOCK_NB); /* only advice, where it works at all */
     if (status == TIMELINE_OK)
         status = recording_file_drain(file);
     if (status == TIMELINE_OK)
         status = pending_file_replace(&pending);
     pending_file_close(&pending);
+    if (status == TIMELINE_OK && !file->is_stream)
+        file->claim = bulk_file_claim(file->path);
     return status;
 }
 
@@ -121,11 +110,9 @@ TimelineStatus recording_file_explain(const RecordingFile *file, TimelineStatus 
 }
 
 void recording_file_close(RecordingFile *file) {
-    if (file->fd >= 0) {
-        if (!file->is_stream)
-            (void)flock(file->fd, LOCK_UN); /* a forked child's descriptor would keep the lock */
+    if (file->fd >= 0)
         (void)close(file->fd);
-    }
+    bulk_file_release(file->claim);
     native_writer_close(file->writer);
     heap_free(file->native_path);
     *file = (RecordingFile){.fd = -1};

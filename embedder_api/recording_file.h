@@ -4,6 +4,7 @@
 #define TIMELINE_EMBEDDER_RECORDING_FILE_H
 
 #include "runtime/native/writer.h"
+#include "runtime/os/bulk_file.h"
 
 #include <timeline/output.h>
 
@@ -11,6 +12,7 @@ typedef struct RecordingFile {
     int fd; /* -1 while closed */
     bool is_stream;
     uint64_t size;
+    FileClaim *claim;
     NativeWriter *writer;
     const char *path;
     char *native_path; /* NULL unless it is to be converted */

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -55,4 +56,33 @@ TimelineStatus bulk_file_append(int fd, uint64_t offset, const char *bytes, size
         done += bulk_write_direct(fd, bytes + done, pages * BULK_FILE_PAGE);
     }
     return file_write_all(fd, bytes + done, length - done, name);
+}
+
+/* A lock lasts as long as anything refers to its open file. Here that is a mapping, which unlike a
+ * descriptor can be kept from a forked child. */
+FileClaim *bulk_file_claim(const char *path) {
+    int fd = open(path, O_RDWR | O_CLOEXEC);
+    if (fd < 0)
+        return NULL;
+    void *mapping = flock(fd, LOCK_EX | LOCK_NB) == 0 ? mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0)
+                                                      : MAP_FAILED;
+    (void)close(fd);
+    if (mapping == MAP_FAILED)
+        return NULL;
+    (void)madvise(mapping, 1, MADV_DONTFORK);
+    return mapping;
+}
+
+void bulk_file_release(FileClaim *claim) {
+    if (claim)
+        (void)munmap(claim, 1);
+}
+
+bool bulk_file_is_claimed(const char *path) {
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool claimed = flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    (void)close(fd);
+    return claimed;
 }

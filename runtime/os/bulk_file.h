@@ -24,4 +24,11 @@ static inline size_t bulk_file_misalignment(const void *bytes, uint64_t offset) 
 TimelineStatus bulk_file_append(int fd, uint64_t offset, const char *bytes, size_t length,
                                 const char *name);
 
+/* Advice to others that a file is being written. It ends with the process, and no forked child
+ * keeps it up. Claiming gives NULL where the file system cannot; releasing NULL does nothing. */
+typedef struct FileClaim FileClaim;
+FileClaim *bulk_file_claim(const char *path);
+void bulk_file_release(FileClaim *claim);
+bool bulk_file_is_claimed(const char *path);
+
 #endif

@@ -294,10 +294,14 @@ static void *counting_allocate(size_t size, void *context) {
     return malloc(size);
 }
 
-static void counting_release(void *memory, void *context) {
+void release_to_malloc(void *memory, void *context) {
     (void)context;
-    allocations_alive--;
     free(memory);
+}
+
+static void counting_release(void *memory, void *context) {
+    allocations_alive--;
+    release_to_malloc(memory, context);
 }
 
 void fail_allocation(long index) {

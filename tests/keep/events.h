@@ -75,4 +75,7 @@ void fail_allocation(long index);
 bool allocation_failed(void);
 long live_allocations(void);
 
+/* The `release` of an allocator that ends in malloc. */
+void release_to_malloc(void *memory, void *context);
+
 #endif

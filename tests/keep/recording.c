@@ -253,6 +253,22 @@ TEST(a_file_is_replaced_only_once_its_recording_is_over) {
 }
 END_TEST
 
+TEST(an_orphan_does_not_keep_a_restart_from_the_file) {
+    int ends[2];
+    ck_assert_int_eq(pipe(ends), 0);
+    pid_t parent = fork();
+    if (parent == 0) {
+        start_plain("a.timeline");
+        char byte;
+        close(ends[1]);
+        _exit(fork() == 0 && read(ends[0], &byte, 1) != 0);
+    }
+    ck_assert_int_eq(wait_for(parent), 0);
+    ASSERT_OK(timeline_recording_stop(start_plain("a.timeline")));
+    close(ends[1]);
+}
+END_TEST
+
 TEST(a_recording_survives_each_allocation_failing) {
     fail_allocation(-1);
     TimelineStream *gc = new_stream("main", 0);
@@ -289,14 +305,9 @@ static void *allocate_and_record(size_t size, void *context) {
     return malloc(size);
 }
 
-static void release_plainly(void *memory, void *context) {
-    (void)context;
-    free(memory);
-}
-
 TEST(an_allocator_that_records_does_not_wait_for_itself) {
     ASSERT_OK(
-        timeline_set_allocator(&(TimelineAllocator){allocate_and_record, release_plainly, NULL}));
+        timeline_set_allocator(&(TimelineAllocator){allocate_and_record, release_to_malloc, NULL}));
     TimelineStream *gc = new_stream("main", 0);
     allocator_stream = gc;
     int from;
@@ -361,6 +372,20 @@ TEST(rotation_keeps_the_last_files_and_never_those_of_another_run) {
         ck_assert(file_size(first_file(pattern)) == 5 && unlink(first_file(pattern)) == 0);
         ck_assert_uint_eq(census_of_series(pattern, 16384).series[0].last, 4999);
     }
+    release_stream(gc);
+}
+END_TEST
+
+TEST(a_trickle_of_events_rotates_at_the_same_size) {
+    TimelineStream *gc = new_stream("main", 0);
+    TimelineRecording *recording =
+        start("a.timeline", (TimelineRecordingOptions){.rotate_bytes = 4096});
+    while (count_files("*") < 2) {
+        TIMELINE_INSTANT(gc, "Rare");
+        sleep_ms(50);
+    }
+    ASSERT_OK(timeline_recording_stop(recording));
+    ck_assert_uint_lt(file_size("a.000001.timeline"), 4096 + 512);
     release_stream(gc);
 }
 END_TEST

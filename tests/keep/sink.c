@@ -143,6 +143,26 @@ TEST(a_sink_misses_nothing_when_an_allocation_fails) {
 }
 END_TEST
 
+static atomic_int refusals_left;
+
+static void *allocate_unless_refusing(size_t size, void *context) {
+    (void)context;
+    return refusals_left > 0 && refusals_left-- > 0 ? NULL : malloc(size);
+}
+
+TEST(a_sink_outlasts_a_long_want_of_memory) {
+    ASSERT_OK(timeline_set_allocator(
+        &(TimelineAllocator){.allocate = allocate_unless_refusing, .release = release_to_malloc}));
+    Receiver receiver = {.may_go_on = true};
+    start_sink(&receiver, receive_when_let);
+    refusals_left = 10;
+    record_series(receiver.stream, 0, 0, 100);
+    AWAIT(refusals_left == 0 && receiver.calls == 100);
+    ck_assert_uint_eq(timeline_sink_stop(receiver.sink), 0);
+    release_stream(receiver.stream);
+}
+END_TEST
+
 static Census take_census(TimelineFeed *feed) {
     TimelineTrace *trace = timeline_feed_take(feed);
     Census census = {0};
