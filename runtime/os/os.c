@@ -42,10 +42,11 @@ void os_pages_move(void *pages, size_t size, void *place) {
     errno = saved;
 }
 
-__attribute__((no_sanitize("thread"))) void os_pages_copy_in_use(void *copy, const void *pages,
-                                                                 size_t size) {
-    for (size_t i = 0; i < size / sizeof(size_t); i++)
-        ((size_t *)copy)[i] = ((const volatile size_t *)pages)[i];
+__attribute__((no_sanitize("thread"))) void os_copy_in_use(void *copy, const void *words,
+                                                           size_t size) {
+    typedef size_t __attribute__((may_alias)) AnyWord;
+    for (size_t i = 0; i < size / sizeof(AnyWord); i++)
+        ((AnyWord *)copy)[i] = ((const volatile AnyWord *)words)[i];
 }
 
 void os_pages_unmap(void *pages, size_t size) {

@@ -19,8 +19,9 @@ void *os_pages_map_file(void *place, size_t size, int fd, uint64_t offset);
 /* Puts `pages` in place of those at `place`. */
 void os_pages_move(void *pages, size_t size, void *place);
 
-/* Copies pages that other threads may be writing to, as fork does. */
-void os_pages_copy_in_use(void *copy, const void *pages, size_t size);
+/* Copies words that other threads may be writing to. The caller finds out afterwards whether they
+ * did, or, as with fork, does not mind. */
+void os_copy_in_use(void *copy, const void *words, size_t size);
 
 /* Gives a range of a file its disk, so that writing to its pages cannot fail. Returns an errno
  * value, or 0. */

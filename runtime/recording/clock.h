@@ -39,6 +39,11 @@ ALWAYS_INLINE uint64_t clock_stamp_at(Clock *clock, uint64_t ns) {
     return ns;
 }
 
+/* The next stamp, with no clock read. */
+ALWAYS_INLINE uint64_t clock_stamp_next(Clock *clock) {
+    return clock_stamp_at(clock, 0);
+}
+
 /* For any thread. Whatever the owner stamped earlier than this has been published. */
 static inline uint64_t clock_last(const Clock *clock) {
     return LOAD_ACQUIRE(clock->last); /* pairs with clock_stamp_at */

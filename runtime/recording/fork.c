@@ -37,7 +37,7 @@ static void isolate_after_fork(TimelineIsolate *isolate) {
     if (isolate->id == 0)
         return;
     for (size_t i = 0; i < isolate->ring_count; i++)
-        isolate->rings[i] = (Ring){.capacity = isolate->rings[i].capacity};
+        ring_reset(&isolate->rings[i], isolate->rings[i].capacity);
     isolate->record->stored.dropped = isolate->untapped_drops = 0;
     tally_reset(isolate);
     objects_after_fork(isolate);

@@ -47,22 +47,25 @@ static size_t ring_index_for(const TimelineIsolate *isolate, const Slot *event) 
     return isolate->streams[slot_stream(event)].ring_;
 }
 
+static void deliver_to_ring(const Writer *writer, TimelineIsolate *isolate, size_t ring,
+                            Batch batch) {
+    if (batch.count != 0 && !ring_append(&isolate->rings[ring], isolate->id, batch, writer->cut))
+        ADD_RELAXED(isolate->record->stored.dropped, batch.events); /* taps did get them */
+}
+
 static void deliver_batch(const Writer *writer, TimelineIsolate *isolate, Batch batch) {
     batch = batch_until(batch, LOAD_RELAXED(isolate->closed_at));
+    if (isolate->ring_count == 1) {
+        deliver_to_ring(writer, isolate, 0, batch);
+        return;
+    }
     for (const Slot *at = batch.slots, *end = at + batch.count; at != end;) {
         size_t ring = ring_index_for(isolate, at);
-        Batch part = batch;
-        if (isolate->ring_count > 1) {
-            part = (Batch){at, 0, 0};
-            for (const Slot *slot = at; slot != end; slot++, part.count++) {
-                if (slot_is_head(slot) && ring_index_for(isolate, slot) != ring)
-                    break;
-                part.events += slot_is_head(slot);
-            }
-        }
-        if (!ring_append(&isolate->rings[ring], isolate->id, part, writer->cut))
-            ADD_RELAXED(isolate->record->stored.dropped, part.events); /* taps did get them */
-        at += part.count;
+        Batch part = {at, 0, 0};
+        for (; at != end && (!slot_is_head(at) || ring_index_for(isolate, at) == ring); at++)
+            part.events += slot_is_head(at);
+        part.count = (size_t)(at - part.slots);
+        deliver_to_ring(writer, isolate, ring, part);
     }
 }
 
@@ -90,6 +93,36 @@ static void chain_batches(Writer *writer, size_t used, BatchChains *chains) {
     chains->count = count;
 }
 
+static Batch chained_batch(const Slot *slots, const BatchChains *chains, size_t index) {
+    size_t start = chains->starts[index];
+    return (Batch){slots + start, chains->starts[index + 1] - start, chains->events[index]};
+}
+
+/* Joins a chain's batches in `scratch`, unless there is just one. */
+static Batch join_chain(const Slot *slots, const BatchChains *chains, size_t first, Slot *scratch) {
+    if (chains->next[first] == 0)
+        return chained_batch(slots, chains, first);
+    Batch joined = {scratch, 0, 0};
+    for (size_t link = first + 1; link != 0; link = chains->next[link - 1]) {
+        Batch batch = chained_batch(slots, chains, link - 1);
+        for (size_t i = 0; i < batch.count; i++) {
+            scratch[joined.count++] = batch.slots[i];
+            FENCE_COMPILER(); /* most are one slot, which is not worth a call to memcpy */
+        }
+        joined.events += batch.events;
+    }
+    return joined;
+}
+
+/* Among thousands of isolates, each append would else wait for one cache miss after another. */
+static void prefetch_ahead(const Slot *slots, const BatchChains *chains, size_t index) {
+    enum {
+        AHEAD = 4
+    };
+    for (size_t stage = 1; stage <= 2 && index + stage * AHEAD < chains->count; stage++)
+        isolate_prefetch(slot_isolate(slots + chains->starts[index + stage * AHEAD]), stage == 1);
+}
+
 static void deliver_block(Writer *writer, size_t used) {
     const Slot *slots = writer->block->slots;
     BatchChains chains;
@@ -97,17 +130,13 @@ static void deliver_block(Writer *writer, size_t used) {
     for (size_t first = 0; first < chains.count; first++) {
         if (chains.follows[first])
             continue;
-        TimelineIsolate *isolate =
-            isolate_find_and_lock(slot_isolate(slots + chains.starts[first]));
-        if (!isolate)
-            continue;
-        for (size_t link = first + 1; link != 0; link = chains.next[link - 1]) {
-            size_t start = chains.starts[link - 1];
-            deliver_batch(
-                writer, isolate,
-                (Batch){slots + start, chains.starts[link] - start, chains.events[link - 1]});
+        prefetch_ahead(slots, &chains, first);
+        Batch batch = join_chain(slots, &chains, first, writer->scratch);
+        TimelineIsolate *isolate = isolate_find_and_lock(slot_isolate(batch.slots));
+        if (isolate) {
+            deliver_batch(writer, isolate, batch);
+            lock_release(&isolate->lock);
         }
-        lock_release(&isolate->lock);
     }
 }
 

@@ -51,7 +51,7 @@ static uint32_t next_isolate_id(void) {
 static void isolate_reset(TimelineIsolate *isolate, uint32_t id, size_t capacity) {
     for (size_t i = 0; i < TIMELINE_MAX_STREAMS; i++)
         isolate->streams[i] = (TimelineStream){.index_ = (uint8_t)i, .isolate_ = id};
-    isolate->rings[0] = (Ring){.capacity = capacity};
+    ring_reset(&isolate->rings[0], capacity);
     isolate->ring_count = 1;
     isolate->created = timeline_now();
     STORE_RELAXED(isolate->closed_at, STILL_RUNNING);
@@ -141,6 +141,17 @@ TimelineIsolate *isolate_find_and_lock(uint32_t id) {
         return isolate;
     lock_release(&isolate->lock);
     return NULL;
+}
+
+/* Relaxed: a prefetch of a stale address is harmless. */
+void isolate_prefetch(uint32_t id, bool ring) {
+    const TimelineIsolate *isolate = LOAD_RELAXED(isolate_table[id % ISOLATE_TABLE_SIZE]);
+    if (isolate && ring) {
+        __builtin_prefetch(LOAD_RELAXED(isolate->rings[0].stored));
+        __builtin_prefetch(LOAD_RELAXED(isolate->rings[0].next));
+    } else if (isolate) {
+        __builtin_prefetch(&isolate->lock);
+    }
 }
 
 uint64_t isolate_closed_at(uint32_t id) {

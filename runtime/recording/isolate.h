@@ -8,7 +8,7 @@
 
 enum {
     MAX_ISOLATES = 100000,
-    ISOLATE_RINGS = 16 /* the shared one, then those of streams */
+    ISOLATE_RINGS = 13 /* the shared one, then those of streams */
 };
 
 /* Where an id selects isolates. */
@@ -24,15 +24,15 @@ typedef struct IsolateRecord {
 struct TimelineIsolate {
     TimelineStream streams[TIMELINE_MAX_STREAMS];
 
-    /* Guards the rings, and changes of `id`. */
-    Lock lock;
+    /* One cache line holds all that a hand-over needs. */
+    Lock lock; /* guards the rings, and changes of `id` */
     uint32_t id;
     uint32_t ring_count;
+    Word closed_at; /* an event with a later stamp came after shutdown, and is left out */
     Ring rings[ISOLATE_RINGS];
 
     IsolateRecord *record;
     uint64_t created;
-    Word closed_at;      /* an event with a later stamp came after shutdown, and is left out */
     Word untapped_drops; /* drops that taps have not yet been told of */
     size_t suspended_spans;
     struct Tally *tally;
@@ -54,7 +54,7 @@ struct TimelineIsolate {
     char *directory, *file;
 
     SlabLinks links;
-};
+} __attribute__((aligned(64)));
 
 /* Guards the list of running isolates, the declared streams and all switches. */
 extern Mutex registry_mutex;
@@ -85,6 +85,9 @@ TimelineIsolate *isolate_find(uint32_t id);
 
 /* Finds it and takes its lock, which keeps it from being freed. */
 TimelineIsolate *isolate_find_and_lock(uint32_t id);
+
+/* Starts to fetch what a hand-over will need: the isolate, or, once that is here, its ring. */
+void isolate_prefetch(uint32_t id, bool ring);
 
 /* 0 for an isolate that is gone, so that none of its events count. */
 uint64_t isolate_closed_at(uint32_t id);

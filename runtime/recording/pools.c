@@ -45,9 +45,10 @@ TimelinePool *timeline_pool_create(TimelineStream *stream, const char *name, siz
     TimelinePool *pool = heap_allocate(sizeof *pool);
     if (!pool)
         return NULL;
-    *pool = (TimelinePool){.stream = stream,
-                           .site = {.key_count = 2, .key_names = "address\0size", .source.name = name},
-                           .table_mask = POOL_WINDOW - 1};
+    *pool =
+        (TimelinePool){.stream = stream,
+                       .site = {.key_count = 2, .key_names = "address\0size", .source.name = name},
+                       .table_mask = POOL_WINDOW - 1};
     while (pool->table_mask < remembered * 2 - 1 && remembered != 0)
         pool->table_mask = pool->table_mask * 2 + 1;
     pool->table = remembered != 0 ? os_pages_map(pool_table_size(pool)) : NULL;

@@ -13,7 +13,7 @@
 static const TimelineValue no_name = {TIMELINE_TYPE_NULL, 0, 0, {0}};
 static const TimelineEvent no_event = {NULL, 0};
 
-static void free_if_owned(TimelineValue value) {
+void value_free_if_owned(TimelineValue value) {
     if (LIKELY(!(value.flags & TIMELINE_VALUE_OWNED)) || !value_is_text(value))
         return;
     int saved = errno;
@@ -21,9 +21,9 @@ static void free_if_owned(TimelineValue value) {
     errno = saved;
 }
 
-static void free_owned_args(const TimelineArg *args, size_t count) {
+void args_free_owned(const TimelineArg *args, size_t count) {
     for (size_t i = 0; i < count; i++)
-        free_if_owned(args[i].value);
+        value_free_if_owned(args[i].value);
 }
 
 void span_apply_features(Writer *writer, Span *span, TimelineStream *stream, TimelineLabel label,
@@ -112,16 +112,11 @@ static bool kind_is_async(TimelineKind kind) {
     return kind >= TIMELINE_KIND_ASYNC_BEGIN && kind <= TIMELINE_KIND_ASYNC_END;
 }
 
-static bool spec_makes_sense(const TimelineEventSpec *spec) {
-    return (unsigned)spec->kind <= TIMELINE_KIND_FREE &&
-           (spec->kind != TIMELINE_KIND_COUNTER || !value_is_text(spec->value));
-}
-
 TimelineEvent record_event(TimelineStream *stream, const TimelineEventSpec *spec,
                            TimelineValue name) {
     TimelineEvent event = no_event;
     if (!kind_is_async(spec->kind) || spec->value.as.bits != 0) {
-        Writer *writer = spec_makes_sense(spec) ? writer_enter() : NULL;
+        Writer *writer = writer_enter();
         TimelineValue copied = spec->label == 0 && name.as.text ? name : no_name;
         if (!writer)
             isolate_count_drops(stream->isolate_, 1);
@@ -132,35 +127,9 @@ TimelineEvent record_event(TimelineStream *stream, const TimelineEventSpec *spec
         if (writer)
             writer_leave(writer);
     }
-    free_if_owned(name);
-    free_owned_args(spec->args, spec->arg_count);
+    value_free_if_owned(name);
+    args_free_owned(spec->args, spec->arg_count);
     return event;
-}
-
-TimelineEvent timeline_emit(TimelineStream *stream, const TimelineEventSpec *spec) {
-    if (!spec)
-        return no_event;
-    if (stream_is_on(stream) || (spec->kind == TIMELINE_KIND_ASYNC_END && stream_isolate(stream)))
-        return record_event(stream, spec, timeline_string(spec->name));
-    free_owned_args(spec->args, spec->arg_count);
-    return no_event;
-}
-
-TimelineEvent timeline_begin_named(TimelineStream *stream, const char *name) {
-    return timeline_emit(stream, &(TimelineEventSpec){.kind = TIMELINE_KIND_SPAN, .name = name});
-}
-
-void timeline_log(TimelineStream *stream, TimelineLevel level, TimelineValue message) {
-    TimelineArg arg = {"message", message, 0};
-    bool text = message.type == TIMELINE_TYPE_STRING || message.type == TIMELINE_TYPE_JSON;
-    TimelineEventSpec spec = {.kind = TIMELINE_KIND_LOG,
-                              .value = timeline_uint(level),
-                              .args = &arg,
-                              .arg_count = text ? 0 : 1};
-    if (stream_is_on(stream))
-        record_event(stream, &spec, text ? message : no_name);
-    else
-        free_if_owned(message);
 }
 
 void timeline_add_args(TimelineEvent event, const TimelineArg *args, size_t count) {
@@ -177,7 +146,7 @@ void timeline_add_args(TimelineEvent event, const TimelineArg *args, size_t coun
             lock_release(&span->lock);
         writer_leave(writer);
     }
-    free_owned_args(args, count);
+    args_free_owned(args, count);
 }
 
 /* Racing threads store the same tokens. */

@@ -7,6 +7,20 @@
 
 #include <timeline/expansion.h>
 
+/* Field by field, since gcc zeroes a struct of this size with a slow string instruction. */
+ALWAYS_INLINE TimelineEventSpec spec_of_kind(TimelineKind kind, TimelineValue value) {
+    TimelineEventSpec spec;
+    spec.kind = kind;
+    spec.label = spec.lane = 0;
+    spec.name = NULL;
+    spec.args = NULL;
+    spec.arg_count = 0;
+    spec.value = value;
+    spec.threshold = spec.start = spec.end = spec.reserved[0] = spec.reserved[1] = 0;
+    spec.timed = false;
+    return spec;
+}
+
 /* `name` is copied if the spec has no label. The stream need not be on. Owned text is freed. */
 TimelineEvent record_event(TimelineStream *stream, const TimelineEventSpec *spec,
                            TimelineValue name);
@@ -35,30 +49,36 @@ ALWAYS_INLINE TimelineLabel site_label(const TimelineSite *site) {
 /* Returns 0 if the table of labels is full; then its names are copied instead. */
 TimelineLabel site_intern(TimelineSite *site);
 
-/* Encodes a site's values after `used` words, if that is simple and they fit in `room`. Returns
- * the words then used, or else 0. */
+/* The short ways to encode what an event has beside its slot. They return the words then used, or
+ * CELLS_NOT_SIMPLE. */
 ALWAYS_INLINE size_t site_encode(const TimelineSite *site, const TimelineValue *values,
                                  size_t count, Word *words, size_t used, size_t room) {
-    for (size_t i = 0; i < count; i++) {
-        TimelineValue value = values[i];
-        TimelineLabel key = LOAD_RELAXED(site->keys[i]); /* ordered by site_label */
-        if (!value_is_text(value)) {
-            if (UNLIKELY(used == room))
-                return 0;
-            cells_store_bits(words + used, cell_type_of(value.type), key, value.as.bits);
-            used += CELL_WORDS;
-            continue;
-        }
-        if (UNLIKELY(value.type != TIMELINE_TYPE_STRING || value.flags != 0 || !value.as.text))
-            return 0;
-        size_t length = value_length(value);
-        if (UNLIKELY(length > TIMELINE_MAX_STRING || cell_words(length) > room - used))
-            return 0;
-        used = cells_store_text(words, used,
-                                cell_make(cell_type_of(TIMELINE_TYPE_STRING), false, length, key),
-                                value.as.text);
-    }
+    for (size_t i = 0; i < count && used != CELLS_NOT_SIMPLE; i++)
+        used = cells_try_value(words, used, room, cell_type_of(TIMELINE_TYPE_STRING),
+                               LOAD_RELAXED(site->keys[i]), &values[i]); /* after site_label */
     return used;
 }
+
+ALWAYS_INLINE size_t spec_encode(const TimelineEventSpec *spec, const TimelineValue *name,
+                                 Word *words, size_t room) {
+    size_t used = spec->label == 0 ? cells_try_value(words, 0, room, CELL_NAME, 0, name) : 0;
+    const TimelineArg *arg = spec->args;
+    for (size_t left = spec->arg_count; left != 0 && used != CELLS_NOT_SIMPLE; left--, arg++)
+        used = LIKELY(arg->label != 0)
+                   ? cells_try_value(words, used, room, cell_type_of(TIMELINE_TYPE_STRING),
+                                     arg->label, &arg->value)
+                   : CELLS_NOT_SIMPLE;
+    return used;
+}
+
+/* The short ways to do what record_event does, for an event whose times are not given. `name` is a
+ * text value. */
+TimelineEvent record_span_spec(TimelineStream *stream, const TimelineEventSpec *spec,
+                               TimelineValue name);
+void record_point_spec(TimelineStream *stream, const TimelineEventSpec *spec, TimelineValue name);
+
+/* Frees the text that a value, or any of the arguments, hands over. */
+void value_free_if_owned(TimelineValue value);
+void args_free_owned(const TimelineArg *args, size_t count);
 
 #endif

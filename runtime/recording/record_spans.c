@@ -41,22 +41,25 @@ ALWAYS_INLINE bool span_is_on_top(const Writer *writer, TimelineEvent event) {
            span_generation(event.span_) == event.generation_;
 }
 
-/* Whether a span is on top, has nothing beside its slot, and the block has room for that. */
-ALWAYS_INLINE bool span_ends_plainly(const Writer *writer, TimelineEvent event) {
-    return span_is_on_top(writer, event) &&
-           (event.span_->stored.cell_words | event.span_->features) == 0 &&
+/* Whether a span has nothing beside its slot, and the block has room for that. */
+ALWAYS_INLINE bool span_ends_plainly(const Writer *writer, const Span *span) {
+    return (span->stored.cell_words | span->features) == 0 &&
            block_used(writer->block) < BLOCK_SLOTS;
 }
 
-/* Publishes the top span, whose `extra` slots of cells are in place, and pops it. */
-ALWAYS_INLINE void span_pop(Writer *writer, TimelineEvent event, uint64_t end, size_t extra) {
-    StoredBlock *block = writer->block;
+/* Publishes and retires the top span, whose `extra` slots of cells are in place. */
+ALWAYS_INLINE void span_finish(StoredBlock *block, TimelineEvent event, uint64_t end,
+                               size_t extra) {
     uint64_t published = block->published;
     const Slot *open = &event.span_->stored.slot;
     slot_store(&block->slots[(uint32_t)published], open->head | slot_make_extra(extra), open->owner,
                open->start, end);
     block_publish(block, published, 1 + extra);
     span_retire(event.span_, event.generation_);
+}
+
+ALWAYS_INLINE void span_pop(Writer *writer, TimelineEvent event, uint64_t end, size_t extra) {
+    span_finish(writer->block, event, end, extra);
     stack_set_depth(writer, writer->depth - 1);
 }
 
@@ -73,12 +76,29 @@ static NEVER_INLINE TimelineEvent begin_in_general(TimelineStream *stream, Timel
     return record_event(stream, &spec, timeline_string(NULL));
 }
 
-/* The writer is entered, and has a free record. */
+/* The writer is entered, and has a free record. These two leave it. */
 static NEVER_INLINE TimelineEvent begin_with_features(TimelineStream *stream, TimelineLabel label,
                                                       Writer *writer, uint64_t threshold) {
-    if (threshold != 0 || !stream_is_plain(stream))
-        span_apply_features(writer, writer->stack[writer->depth], stream, label, threshold);
+    Span *span = writer->stack[writer->depth];
+    unsigned features = LOAD_ACQUIRE(stream->features_); /* pairs with stream_set_feature */
+    if (features == FEATURE_TALLY && threshold == 0) {
+        span->features = FEATURE_TALLY;
+        tally_enter(writer, span, stream, label);
+    } else if (features != 0 || threshold != 0) {
+        span_apply_features(writer, span, stream, label, threshold);
+    }
     TimelineEvent event = span_push(writer, stream, label, clock_stamp(&writer->clock));
+    writer_leave(writer);
+    return event;
+}
+
+ALWAYS_INLINE TimelineEvent begin_entered(TimelineStream *stream, TimelineLabel label,
+                                          Writer *writer, uint64_t threshold) {
+    uint64_t start;
+    if (UNLIKELY(threshold != 0 || !stream_is_plain(stream) ||
+                 !clock_try_stamp(&writer->clock, &start)))
+        return begin_with_features(stream, label, writer, threshold);
+    TimelineEvent event = span_push(writer, stream, label, start);
     writer_leave(writer);
     return event;
 }
@@ -91,12 +111,7 @@ ALWAYS_INLINE TimelineEvent begin_labelled(TimelineStream *stream, TimelineLabel
         writer_leave(writer);
         return begin_in_general(stream, label);
     }
-    uint64_t start;
-    if (UNLIKELY(!stream_is_plain(stream) || !clock_try_stamp(&writer->clock, &start)))
-        return begin_with_features(stream, label, writer, 0);
-    TimelineEvent event = span_push(writer, stream, label, start);
-    writer_leave(writer);
-    return event;
+    return begin_entered(stream, label, writer, 0);
 }
 
 TimelineEvent timeline_site_begin(TimelineStream *stream, TimelineSite *site) {
@@ -112,39 +127,63 @@ TimelineEvent timeline_begin(TimelineStream *stream, TimelineLabel name) {
     return begin_labelled(stream, name);
 }
 
-/* False if they need more than the span's own record. */
-static inline bool span_add_values(Span *span, const TimelineSite *site,
-                                   const TimelineValue *values, size_t count) {
-    size_t used = site_encode(site, values, count, span->stored.cells, span->stored.cell_words,
-                              SPAN_INLINE_WORDS);
-    if (used != 0)
-        span_set_cell_words(span, used);
-    return used != 0 || count == 0;
+/* Enters the writer if a span can take cells before it opens; else NULL. Two features need more
+ * than that: one adds a cell of its own, and the other counts a copied name. */
+ALWAYS_INLINE Writer *enter_for_cells(const TimelineStream *stream, TimelineLabel label) {
+    unsigned awkward = label != 0 ? FEATURE_CPU : FEATURE_CPU | FEATURE_TALLY;
+    Writer *writer =
+        UNLIKELY(LOAD_RELAXED(stream->features_) & awkward) ? NULL : writer_try_enter();
+    if (UNLIKELY(writer && !stack_has_free_record(writer))) {
+        writer_leave(writer);
+        return NULL;
+    }
+    return writer;
 }
 
 TimelineEvent timeline_site_begin_with(TimelineStream *stream, TimelineSite *site,
                                        const TimelineValue *values, size_t count) {
     TimelineLabel label = site_label(site);
-    Writer *writer = LIKELY(label != 0) ? writer_try_enter() : NULL;
+    Writer *writer = LIKELY(label != 0) ? enter_for_cells(stream, label) : NULL;
     if (LIKELY(writer)) {
-        /* A feature could add a cell, and flag a head that is not yet written. */
-        if (LIKELY(stack_has_free_record(writer) &&
-                   !(LOAD_RELAXED(stream->features_) & FEATURE_CPU) &&
-                   span_add_values(writer->stack[writer->depth], site, values, count)))
-            return begin_with_features(stream, label, writer, site->threshold);
+        Span *span = writer->stack[writer->depth];
+        size_t used = site_encode(site, values, count, span->stored.cells, 0, SPAN_INLINE_WORDS);
+        if (LIKELY(used != CELLS_NOT_SIMPLE)) {
+            span_set_cell_words(span, used);
+            return begin_entered(stream, label, writer, site->threshold);
+        }
         writer_leave(writer);
     }
     return begin_at_site(stream, site, values, count);
+}
+
+TimelineEvent record_span_spec(TimelineStream *stream, const TimelineEventSpec *spec,
+                               TimelineValue name) {
+    Writer *writer = enter_for_cells(stream, spec->label);
+    if (LIKELY(writer)) {
+        Span *span = writer->stack[writer->depth];
+        size_t used = spec_encode(spec, &name, span->stored.cells, SPAN_INLINE_WORDS);
+        if (LIKELY(used != CELLS_NOT_SIMPLE)) {
+            span_set_cell_words(span, used);
+            return begin_entered(stream, spec->label, writer, spec->threshold);
+        }
+        writer_leave(writer);
+    }
+    return record_event(stream, spec, name);
 }
 
 void timeline_site_args(TimelineEvent event, TimelineSite *site, const TimelineValue *values,
                         size_t count) {
     Writer *writer = LIKELY(site_label(site) != 0) ? writer_try_enter() : NULL;
     if (LIKELY(writer)) {
-        bool done = span_is_on_top(writer, event) && !event.span_->spill &&
-                    span_add_values(event.span_, site, values, count);
+        Span *span = event.span_;
+        size_t used = CELLS_NOT_SIMPLE;
+        if (LIKELY(span_is_on_top(writer, event) && !span->spill))
+            used = site_encode(site, values, count, span->stored.cells, span->stored.cell_words,
+                               SPAN_INLINE_WORDS);
+        if (LIKELY(used != CELLS_NOT_SIMPLE))
+            span_set_cell_words(span, used);
         writer_leave(writer);
-        if (LIKELY(done))
+        if (LIKELY(used != CELLS_NOT_SIMPLE))
             return;
     }
     add_args_at_site(event, site, values, count);
@@ -192,43 +231,58 @@ static NEVER_INLINE void end_in_general(TimelineEvent event, EndRule rule) {
     writer_leave(writer);
 }
 
-/* The writer is entered. This is still quick for a top span with arguments or a profile. */
-static NEVER_INLINE void end_with_extras(TimelineEvent event, Writer *writer, EndRule rule) {
-    Span *span = event.span_;
-    if (!span_is_on_top(writer, event) || (span->features & ~FEATURE_TALLY) != 0) {
-        span_end(writer, event, rule);
-        writer_leave(writer);
-        return;
-    }
-    uint64_t end = clock_stamp(&writer->clock);
-    size_t used = span->stored.cell_words;
-    Word *words = (Word *)(writer_reserve(writer, 1 + (used + CELL_WORDS) / SLOT_WORDS) + 1);
-    for (size_t i = 0; i < used; i += CELL_WORDS) {
-        words[i] = LOAD_RELAXED(span->stored.cells[i]); /* word by word, as they were stored */
-        words[i + 1] = LOAD_RELAXED(span->stored.cells[i + 1]);
-    }
-    if (span->features != 0)
-        tally_leave(span, stack_innermost(writer, writer->depth - 1, span_isolate(span)),
-                    end - span->stored.slot.start);
-    span_pop(writer, event, end, cells_pad(words, used));
-    span_set_cell_words(span, 0);
+/* The writer is entered. These three leave it. */
+static NEVER_INLINE void end_entered(TimelineEvent event, Writer *writer, EndRule rule) {
+    span_end(writer, event, rule);
+    writer_leave(writer);
+}
+
+static NEVER_INLINE void count_popped_span(Writer *writer, Span *span, uint64_t end) {
+    tally_leave(span, stack_innermost(writer, writer->depth, span_isolate(span)),
+                end - span->stored.slot.start);
     span->features = 0;
     writer_leave(writer);
 }
 
+/* For the top span: its arguments, or its profile, are still quick. */
+static NEVER_INLINE void end_with_extras(TimelineEvent event, Writer *writer) {
+    Span *span = event.span_;
+    size_t used = span->stored.cell_words, extra = (used + CELL_WORDS) / SLOT_WORDS;
+    StoredBlock *block = writer->block;
+    uint64_t end;
+    if (UNLIKELY((span->features & ~FEATURE_TALLY) != 0 ||
+                 block_used(block) + extra >= BLOCK_SLOTS ||
+                 !clock_try_stamp(&writer->clock, &end))) {
+        end_entered(event, writer, END_UNWINDING_INNER);
+        return;
+    }
+    Slot *cells = &block->slots[block_used(block) + 1];
+    for (size_t i = 0; i < extra; i++) {
+        memcpy(&cells[i], &span->stored.cells[i * SLOT_WORDS], sizeof(Slot));
+        FENCE_COMPILER(); /* or the loop becomes a slow string instruction */
+    }
+    span_pop(writer, event, end, cells_pad((Word *)cells, used));
+    span_set_cell_words(span, 0);
+    if (span->features != 0)
+        count_popped_span(writer, span, end);
+    else
+        writer_leave(writer);
+}
+
 ALWAYS_INLINE void end_by_rule(TimelineEvent event, EndRule rule) {
     Writer *writer = writer_try_enter();
+    uint64_t end;
     if (UNLIKELY(!writer)) {
         end_in_general(event, rule);
-        return;
+    } else if (UNLIKELY(!span_is_on_top(writer, event))) {
+        end_entered(event, writer, rule);
+    } else if (UNLIKELY(!span_ends_plainly(writer, event.span_) ||
+                        !clock_try_stamp(&writer->clock, &end))) {
+        end_with_extras(event, writer);
+    } else {
+        span_pop(writer, event, end, 0);
+        writer_leave(writer);
     }
-    uint64_t end;
-    if (UNLIKELY(!span_ends_plainly(writer, event) || !clock_try_stamp(&writer->clock, &end))) {
-        end_with_extras(event, writer, rule);
-        return;
-    }
-    span_pop(writer, event, end, 0);
-    writer_leave(writer);
 }
 
 void timeline_end(TimelineEvent event) {
@@ -253,7 +307,7 @@ static NEVER_INLINE TimelineEvent phase_in_general(TimelineEvent event, Timeline
     uint64_t end = span_end(writer, event, END_UNWINDING_INNER);
     TimelineEventSpec spec = {.kind = TIMELINE_KIND_SPAN, .label = label};
     event = span_begin(writer, stream, &spec, timeline_uint(0),
-                       end != 0 ? clock_stamp_at(&writer->clock, end) : 0);
+                       end != 0 ? clock_stamp_next(&writer->clock) : 0);
     writer_leave(writer);
     return event;
 }
@@ -263,10 +317,12 @@ ALWAYS_INLINE TimelineEvent phase_labelled(TimelineEvent event, TimelineStream *
     Writer *writer = writer_try_enter();
     if (LIKELY(writer)) {
         uint64_t end;
-        if (LIKELY(span_ends_plainly(writer, event) && stream_is_plain(stream) &&
-                   clock_try_stamp(&writer->clock, &end))) {
-            span_pop(writer, event, end, 0);
-            event = span_push(writer, stream, label, clock_stamp_at(&writer->clock, end));
+        if (LIKELY(span_is_on_top(writer, event) && span_ends_plainly(writer, event.span_) &&
+                   stream_is_plain(stream) && clock_try_stamp(&writer->clock, &end))) {
+            span_finish(writer->block, event, end, 0);
+            event =
+                span_open(event.span_, slot_make_head(TIMELINE_KIND_SPAN, stream->index_, label),
+                          writer->thread | stream->isolate_, clock_stamp_next(&writer->clock));
             writer_leave(writer);
             return event;
         }
@@ -303,25 +359,30 @@ uint32_t spans_measure_cost(void) {
         ROUNDS = 4,
         SPANS = 64
     };
-    StoredBlock *block = os_pages_map(sizeof *block);
-    if (!block)
+    struct {
+        StoredBlock block;
+        Span span, *stack[1];
+        TimelineStream stream;
+        Writer writer;
+    } *dummy = os_pages_map(sizeof *dummy);
+    if (!dummy)
         return 0;
-    Span span = {0};
-    Span *stack[] = {&span};
-    TimelineStream stream = {0};
-    Writer writer = {.clock = clock_for_measuring(), .block = block, .stack = stack, .stocked = 1};
-    __asm__ volatile("" : : "r"(&writer) : "memory"); /* so that no store is optimised away */
+    Writer *writer = &dummy->writer;
+    writer->clock = clock_for_measuring();
+    writer->block = &dummy->block;
+    writer->stack = dummy->stack;
+    dummy->stack[0] = &dummy->span;
     uint64_t least = UINT32_MAX;
     for (int round = 0; round < ROUNDS; round++) {
-        block->published = 0;
+        dummy->block.published = 0;
         uint64_t before = os_monotonic_ns();
         for (int i = 0; i < SPANS; i++) {
-            TimelineEvent event = span_push(&writer, &stream, 0, clock_stamp(&writer.clock));
-            span_pop(&writer, event, clock_stamp(&writer.clock), 0);
+            TimelineEvent event = span_push(writer, &dummy->stream, 0, clock_stamp(&writer->clock));
+            span_pop(writer, event, clock_stamp(&writer->clock), 0);
         }
         uint64_t each = (os_monotonic_ns() - before + SPANS - 1) / SPANS;
         least = LESSER(least, each);
     }
-    os_pages_unmap(block, sizeof *block);
+    os_pages_unmap(dummy, sizeof *dummy);
     return (uint32_t)least;
 }

@@ -188,7 +188,7 @@ void regions_before_fork(void) {
             continue;
         shadow->copy = os_pages_map(shadow->size);
         if (shadow->copy)
-            os_pages_copy_in_use(shadow->copy, shadow->region, shadow->size);
+            os_copy_in_use(shadow->copy, shadow->region, shadow->size);
     }
 }
 

@@ -27,14 +27,26 @@ uint64_t ring_events_at(const Ring *ring, uint64_t cut) {
            (ring->late_cut == cut ? ring->late_events : 0);
 }
 
+void ring_reset(Ring *ring, size_t capacity) {
+    STORE_RELAXED(ring->stored, NULL);
+    ring->capacity = capacity;
+    ring->late_cut = ring->late_events = 0;
+}
+
+static NEVER_INLINE bool ring_map(Ring *ring, uint32_t isolate) {
+    StoredRing *stored = region_map_ring(ring->capacity);
+    if (!stored)
+        return false;
+    FENCE_COMPILER();
+    stored->isolate = isolate;
+    STORE_RELAXED(ring->stored, stored);
+    STORE_RELAXED(ring->next, stored->slots);
+    return true;
+}
+
 bool ring_append(Ring *ring, uint32_t isolate, Batch batch, uint64_t cut) {
-    if (UNLIKELY(!ring->stored)) {
-        ring->stored = region_map_ring(ring->capacity);
-        if (!ring->stored)
-            return false;
-        FENCE_COMPILER();
-        ring->stored->isolate = isolate;
-    }
+    if (UNLIKELY(!ring->stored) && !ring_map(ring, isolate))
+        return false;
     StoredRing *stored = ring->stored;
     RingTotals totals = ring_totals(ring);
     totals.slots += batch.count;
@@ -42,14 +54,17 @@ bool ring_append(Ring *ring, uint32_t isolate, Batch batch, uint64_t cut) {
     stored->reserved = totals.slots;
     FENCE_COMPILER();
 
-    size_t count = LESSER(batch.count, ring->capacity);
-    const Slot *slots = batch.slots + (batch.count - count);
-    size_t at = (size_t)((totals.slots - count) % ring->capacity);
-    size_t first = LESSER(count, ring->capacity - at);
-    memcpy(stored->slots + at, slots, first * sizeof(Slot));
-    if (first != count)
-        memcpy(stored->slots, slots + first, (count - first) * sizeof(Slot));
+    Slot *next = ring->next, *end = stored->slots + ring->capacity;
+    while (batch.count != 0) {
+        size_t count = LESSER(batch.count, (size_t)(end - next));
+        memcpy(next, batch.slots, count * sizeof(Slot));
+        next = next + count != end ? next + count : stored->slots;
+        batch.slots += count;
+        batch.count -= count;
+    }
+    STORE_RELAXED(ring->next, next);
 
+    FENCE_COMPILER();
     stored->totals[!stored->current] = totals;
     FENCE_COMPILER();
     stored->current = !stored->current;

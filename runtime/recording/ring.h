@@ -5,7 +5,8 @@
 #include "runtime/trace/crash_layout.h"
 
 typedef struct Ring {
-    StoredRing *stored;
+    StoredRing *stored; /* these two are stored relaxed, for isolate_prefetch */
+    Slot *next;
     size_t capacity;
     /* Events that came from threads which the cut `late_cut` had already passed (cut.h). */
     uint64_t late_cut, late_events;
@@ -16,6 +17,8 @@ typedef struct Batch {
     const Slot *slots;
     size_t count, events;
 } Batch;
+
+void ring_reset(Ring *ring, size_t capacity);
 
 /* `cut` is the latest one that passed the batch's thread. False if there is no memory. */
 bool ring_append(Ring *ring, uint32_t isolate, Batch batch, uint64_t cut);

@@ -5,7 +5,7 @@
 
 #include "runtime/recording/region.h"
 
-/* The last member of each item. */
+/* A member of each item. */
 typedef struct SlabLinks {
     struct SlabLinks *next_free, *made_before;
 } SlabLinks;

@@ -1,5 +1,7 @@
 #include "runtime/recording/span.h"
 
+#include "runtime/os/os.h"
+
 enum {
     MAX_SPARE_SPILLS = 4
 };
@@ -17,8 +19,7 @@ static bool span_spill(Span *span, Spill **spares) {
         return false;
     if (spill->stored.id == 0)
         spill->stored.id = ADD_RELAXED(latest_spill_id, 1) + 1;
-    for (size_t i = 0; i < span->stored.cell_words; i++)
-        STORE_RELAXED(spill->stored.cells[i], span->stored.cells[i]);
+    memcpy(spill->stored.cells, span->stored.cells, sizeof span->stored.cells);
     FENCE_COMPILER();
     span->stored.spill = (uint32_t)spill->stored.id;
     span->features |= SPAN_SPILLED;
@@ -85,8 +86,7 @@ size_t span_read(const Span *span, Slot *event) {
     const Word *cells = spill ? spill->stored.cells : span->stored.cells;
     used = LESSER(used, spill ? SPAN_MAX_WORDS : SPAN_INLINE_WORDS);
     Word *copy = (Word *)(event + 1);
-    for (size_t i = 0; i < used; i++)
-        copy[i] = LOAD_RELAXED(cells[i]);
+    os_copy_in_use(copy, cells, used * sizeof(Word));
     FENCE_ACQUIRE(); /* pairs with span_retire */
     Slot again = span_slot(span);
     if (span_generation(span) != generation || again.owner != event->owner ||

@@ -1,12 +1,13 @@
 /* The record of an open span.
  *
  * Its generation is odd while it is open or suspended, and a TimelineEvent is valid while the two
- * match. Snapshots read records as they are reused: the words that they read are atomic, and the
- * generation says afterwards whether they belong together. A free record has no cells and no
+ * match. Snapshots read records as they are reused: the generation says afterwards
+ * whether what they read belongs together. A free record has no cells and no
  * features, so that beginning a span has little to store. */
 #ifndef TIMELINE_RUNTIME_SPAN_H
 #define TIMELINE_RUNTIME_SPAN_H
 
+#include "runtime/base/atomic.h"
 #include "runtime/recording/slab.h"
 #include "runtime/trace/cells.h"
 

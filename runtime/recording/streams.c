@@ -161,7 +161,7 @@ TimelineStatus stream_give_ring(TimelineStream *stream, size_t capacity) {
         status = refuse_another_ring();
     } else {
         stream->ring_ = (uint8_t)isolate->ring_count;
-        isolate->rings[isolate->ring_count++] = (Ring){.capacity = capacity};
+        ring_reset(&isolate->rings[isolate->ring_count++], capacity);
     }
     lock_release(&isolate->lock);
     return status;

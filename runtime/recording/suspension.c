@@ -48,7 +48,7 @@ static void span_erase_flows(Span *span) {
         uint32_t type = cell_type(cells[at]);
         if (type == cell_type_of(TIMELINE_TYPE_FLOW_IN) ||
             type == cell_type_of(TIMELINE_TYPE_FLOW_OUT))
-            STORE_RELAXED(cells[at], CELL_PADDING);
+            cells[at] = CELL_PADDING;
     }
 }
 

@@ -11,7 +11,7 @@ enum {
     ID_BATCH = 1 << 12
 };
 
-static Slab writer_slab = SLAB_OF(Writer, REGION_PRIVATE, 48);
+static Slab writer_slab = SLAB_OF(Writer, REGION_PRIVATE, 7);
 static Slab block_slab = SLAB_OF(Block, REGION_BLOCKS, 7);
 
 /* Under storage_lock. The key's only use is to call thread_exits. */

@@ -49,6 +49,7 @@ struct Writer {
 
     Span *inline_stack[WRITER_INLINE_STACK];
     SlabLinks links;
+    Slot scratch[BLOCK_SLOTS]; /* touched only by a thread that alternates between isolates */
 } __attribute__((aligned(64)));
 
 /* Makes this thread's writer busy; NULL if it has none that is ready. */

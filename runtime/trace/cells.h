@@ -1,11 +1,7 @@
-/* Encodes arguments as cells (slot.h), for recording and for importers alike.
- *
- * Words are stored atomically because a snapshot may read an open span's cells while the span is
- * reused. Relaxed: the reader checks the span's generation afterwards (span_read). */
+/* Encodes arguments as cells (slot.h), for recording and for importers alike. */
 #ifndef TIMELINE_RUNTIME_CELLS_H
 #define TIMELINE_RUNTIME_CELLS_H
 
-#include "runtime/base/atomic.h"
 #include "runtime/base/hints.h"
 #include "runtime/trace/slot.h"
 
@@ -32,14 +28,8 @@ ALWAYS_INLINE size_t value_length(TimelineValue value) {
 
 /* The caller has checked the room. */
 ALWAYS_INLINE void cells_store_bits(Word *cell, uint32_t type, TimelineLabel key, uint64_t bits) {
-    STORE_RELAXED(cell[0], cell_make(type, false, 0, key));
-    STORE_RELAXED(cell[1], bits);
-}
-
-ALWAYS_INLINE void cells_store_text_word(Word *words, size_t at, uint64_t word) {
-    if (UNLIKELY((word & 0xff) == SLOT_MARKER) && at % SLOT_WORDS == 0)
-        word--;
-    STORE_RELAXED(words[at], word);
+    cell[0] = cell_make(type, false, 0, key);
+    cell[1] = bits;
 }
 
 /* Stores a text cell at words[at], and returns the index after it. It reads only the text's own
@@ -47,25 +37,42 @@ ALWAYS_INLINE void cells_store_text_word(Word *words, size_t at, uint64_t word) 
 ALWAYS_INLINE size_t cells_store_text(Word *words, size_t at, uint64_t cell, const char *text) {
     size_t length = cell_length(cell);
     size_t end = at + cell_words(length);
-    STORE_RELAXED(words[end - 1], 0);
-    STORE_RELAXED(words[at++], cell);
-    uint64_t word = 0;
-    for (size_t done = 8; done <= length; done += 8) {
-        memcpy(&word, text + done - 8, 8);
-        cells_store_text_word(words, at++, word);
-    }
-    size_t rest = length % 8;
-    if (rest == 0)
-        return end;
-    if (length > 8) {
-        memcpy(&word, text + length - 8, 8);
-        word >>= 64 - 8 * rest;
+    words[end - 2] = words[end - 1] = 0;
+    words[at] = cell;
+    char *copy = (char *)(words + at + 1);
+    if (length >= 16 && length <= 32) {
+        memcpy(copy, text, 16);
+        memcpy(copy + length - 16, text + length - 16, 16);
     } else {
-        while (rest-- > 0)
-            word = word << 8 | (unsigned char)text[rest];
+        memcpy(copy, text, length);
     }
-    cells_store_text_word(words, at, word);
+    for (at = (at | (SLOT_WORDS - 1)) + 1; at < end; at += SLOT_WORDS) {
+        unsigned char *first = (unsigned char *)(words + at);
+        if (UNLIKELY(*first == SLOT_MARKER))
+            *first = SLOT_MARKER - 1;
+    }
     return end;
+}
+
+/* What cells_try_value returns for a value that needs cells_add_value. */
+#define CELLS_NOT_SIMPLE SIZE_MAX
+
+/* The short way to add a value that needs no cutting or freeing, and fits. `text_type` is the
+ * cell's type if it is a string. Returns the words then used. */
+ALWAYS_INLINE size_t cells_try_value(Word *words, size_t used, size_t room, uint32_t text_type,
+                                     TimelineLabel key, const TimelineValue *value) {
+    if (!value_is_text(*value)) {
+        if (UNLIKELY(used == room))
+            return CELLS_NOT_SIMPLE;
+        cells_store_bits(words + used, cell_type_of(value->type), key, value->as.bits);
+        return used + CELL_WORDS;
+    }
+    if (UNLIKELY(value->type != TIMELINE_TYPE_STRING || value->flags != 0 || !value->as.text))
+        return CELLS_NOT_SIMPLE;
+    size_t length = value_length(*value);
+    if (UNLIKELY(length > TIMELINE_MAX_STRING || cell_words(length) > room - used))
+        return CELLS_NOT_SIMPLE;
+    return cells_store_text(words, used, cell_make(text_type, false, length, key), value->as.text);
 }
 
 /* Pads `used` words to whole slots, and returns how many those are. */

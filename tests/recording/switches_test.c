@@ -144,8 +144,8 @@ TEST(what_is_past_a_limit_is_refused_by_name) {
     for (size_t i = 0; i < 5; i++)
         ASSERT_FAILS(timeline_declare_stream(bad_names[i], NULL), TIMELINE_ERROR_ARGUMENT, "name");
     for (int i = 0; i < 640; i++)
-        REQUIRE((declare_numbered(i, 8) == TIMELINE_OK) == (i < 15));
-    test_assert_error_has("15 streams");
+        REQUIRE((declare_numbered(i, 8) == TIMELINE_OK) == (i < 12));
+    test_assert_error_has("12 streams");
     for (int i = 0; i < 640; i++)
         REQUIRE((declare_numbered(i, 0) == TIMELINE_OK) == (i < TIMELINE_MAX_STREAMS - 5));
     test_assert_error_has("64 streams");
