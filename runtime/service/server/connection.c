@@ -25,6 +25,11 @@ void connection_release(Connection *connection) {
     *connection = (Connection){0};
 }
 
+void connection_drop(Connection *connection) {
+    lws_set_timeout(connection->wsi, PENDING_TIMEOUT_USER_OK, LWS_TO_KILL_ASYNC);
+    connection_release(connection);
+}
+
 /* ---- Letting in ---- */
 
 Verdict connection_refuse(Connection *connection, const char *status, const char *text) {

@@ -39,6 +39,9 @@ struct Connection {
 /* Frees what it holds, and parts it from its socket. */
 void connection_release(Connection *connection);
 
+/* Releases it, and has its socket closed soon. For use outside its own callbacks. */
+void connection_drop(Connection *connection);
+
 /* Checks the request's headers and token. On success it points `*rest` at the path after the token;
  * otherwise it has sent a refusal. */
 bool connection_admit(Connection *connection, char *path, size_t path_room, const char **rest);
@@ -69,6 +72,9 @@ void connection_wait_for_tick(Connection *connection, uint64_t milliseconds);
 
 Verdict http_on_request(Connection *connection);
 Verdict http_on_writable(Connection *connection);
+
+/* During a response libwebsockets reads nothing, and spins while there is something to read. */
+bool http_client_has_left(const Connection *connection);
 
 Verdict websocket_on_upgrade(Connection *connection, const char *protocol);
 Verdict websocket_on_receive(Connection *connection, const char *bytes, size_t length);

@@ -85,6 +85,7 @@ Verdict http_on_writable(Connection *connection) {
     /* We are told that more can go only once the last chunk has gone. */
     if (!connection->sending)
         return connection->client ? VERDICT_CLOSE : VERDICT_GO_ON;
+    lws_http_headers_detach(connection->wsi); /* or it is closed after six minutes */
     Outgoing out;
     if (!connection_next_bytes(connection, &out))
         return VERDICT_CLOSE;
@@ -102,4 +103,11 @@ Verdict http_on_writable(Connection *connection) {
     }
     return start == end ? VERDICT_GO_ON
                         : connection_send(connection, start, (size_t)(end - start), LWS_WRITE_HTTP);
+}
+
+bool http_client_has_left(const Connection *connection) {
+    char ignored[HEADER_BYTES];
+    ssize_t length = recv(lws_get_socket_fd(connection->wsi), ignored, sizeof ignored, MSG_DONTWAIT);
+    /* One that has only shut its sending side, as netcat does, is served while it keeps up. */
+    return length == 0 && (connection->wants_tick || lws_send_pipe_choked(connection->wsi));
 }

@@ -53,13 +53,18 @@ static void on_wake(TimelineService *service) {
     bool tenant_removed = atomic_exchange(&service->tenant_removed, false);
     for (size_t i = 0; i < service->max_connections; i++) {
         Connection *connection = &service->connections[i];
-        struct lws *wsi = connection->wsi;
-        if (tenant_removed && !access_still_granted(&service->access, connection->grant)) {
-            connection_release(connection);
-            lws_set_timeout(wsi, PENDING_TIMEOUT_USER_OK, LWS_TO_KILL_ASYNC);
-        } else if (connection->is_websocket) {
-            lws_callback_on_writable(wsi);
-        }
+        if (tenant_removed && !access_still_granted(&service->access, connection->grant))
+            connection_drop(connection);
+        else if (connection->is_websocket)
+            lws_callback_on_writable(connection->wsi);
+    }
+}
+
+static void drop_departed(TimelineService *service) {
+    for (size_t i = 0; i < service->max_connections; i++) {
+        Connection *connection = &service->connections[i];
+        if (connection->client && !connection->is_websocket && http_client_has_left(connection))
+            connection_drop(connection);
     }
 }
 
@@ -186,7 +191,9 @@ void *loop_run(void *service) {
     TimelineService *self = service;
     (void)pthread_setname_np(pthread_self(), "timeline-serve");
     /* Pairs with timeline_service_stop. */
-    while (!atomic_load(&self->stopping))
+    while (!atomic_load(&self->stopping)) {
         lws_service(self->context, 0);
+        drop_departed(self);
+    }
     return NULL;
 }

@@ -108,7 +108,7 @@ def named(events, name):
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + support.TIMEOUT_SECONDS / 4
+    deadline = time.monotonic() + support.TIMEOUT_SECONDS / 9
     while not (outcome := condition()):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)

@@ -4,6 +4,7 @@ import base64
 import gzip
 import json
 import pathlib
+import socket
 import time
 import unittest
 
@@ -73,12 +74,20 @@ class Safety(served.TestCase):
         self.assertLess(int(vm.do("heap")) - before, 4 << 20)
         self.assertEqual((vm.communicate(), vm.returncode), (("", ""), 0))
 
-    def test_an_idle_service_sleeps(self):
+    def test_it_sleeps_among_idle_stalled_and_departed_clients(self):
         vm = self.started(Vm())
         client = self.started(WebSocket(vm.uri))
         client.call("streamListen", streamId="Isolate")
         client.call("streamListen", streamId="Timeline")
         client.call("streamCancel", streamId="Timeline")
+        vm.do("spans", vm.do("isolate", "main", 1 << 18), "Work", 80_000)
+        stalled, half_closed, chatty, gone = (
+            self.dial(vm.uri, target) for target in ["getVMTimeline"] * 3 + ["record"])
+        for connection in (stalled, half_closed, chatty, gone):
+            connection.recv(1)
+        half_closed.shutdown(socket.SHUT_WR)
+        chatty.sendall(b"more")
+        gone.close()
 
         def activity():
             time.sleep(0.4)

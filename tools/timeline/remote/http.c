@@ -33,6 +33,8 @@ static int read_some(struct lws *wsi, Fetch *fetch) {
     static char buffer[LWS_PRE + READ_BYTES];
     char *start = buffer + LWS_PRE;
     int length = READ_BYTES;
+    if (fetch->is_file)
+        lws_http_headers_detach(wsi); /* or it is closed after six minutes */
     /* It reports a connection that broke as completed too, and then fails. */
     if (lws_http_client_read(wsi, &start, &length) < 0) {
         fetch->whole = false;
