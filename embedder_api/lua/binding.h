@@ -21,6 +21,11 @@ enum {
     MAX_NESTED_REQUIRES = 32
 };
 
+typedef struct OpenRequire {
+    TimelineEvent event;
+    uintptr_t c_frame; /* lower for each deeper C call */
+} OpenRequire;
+
 struct Binding {
     const void *registry; /* identifies the state from any of its coroutines; first for tsearch */
     lua_State *main;
@@ -37,7 +42,7 @@ struct Binding {
     Heap heap;
     Wake wake;
     lua_CFunction lua_sethook, lua_gethook, lua_require; /* what the stand-ins replace */
-    TimelineEvent open_requires[MAX_NESTED_REQUIRES];
+    OpenRequire open_requires[MAX_NESTED_REQUIRES];
     size_t require_depth;
 };
 
@@ -48,6 +53,8 @@ typedef struct BindingCache {
     Binding *binding;
     size_t epoch;
 } BindingCache;
+
+#define OUT_OF_LINE __attribute__((noinline))
 
 /* The module is loaded late, and would otherwise pay for a call on each use. */
 #ifdef __GLIBC__
@@ -67,15 +74,17 @@ void binding_unregister(Binding *binding);
 
 void binding_record_life(TimelineIsolate *isolate);
 
-/* NULL if the state is not attached. It leaves the Lua stack alone, so the collector may call it.
- */
-static inline Binding *binding_of(lua_State *L) {
+/* If so, binding_cache.binding is the binding, and not NULL. */
+static inline bool binding_is_cached(const lua_State *L) {
     /* Relaxed: pairs with the increment in forget_look_ups. Whatever handed the state to this
      * thread has ordered the increments that concern it. */
-    if (L == binding_cache.main &&
-        binding_cache.epoch == __atomic_load_n(&binding_epoch, __ATOMIC_RELAXED))
-        return binding_cache.binding;
-    return binding_find(L);
+    return L == binding_cache.main &&
+           binding_cache.epoch == __atomic_load_n(&binding_epoch, __ATOMIC_RELAXED);
+}
+
+/* NULL if the state is not attached. It uses no Lua stack, so the collector may call it. */
+static inline Binding *binding_of(lua_State *L) {
+    return binding_is_cached(L) ? binding_cache.binding : binding_find(L);
 }
 
 /* Relaxed: pairs with the store that switches the stream, and orders nothing else. */

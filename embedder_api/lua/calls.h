@@ -4,7 +4,8 @@
 
 #include "fibers.h"
 
-/* For call, tail call and return events. It removes itself when it finds the stream off. */
+/* For call, tail call and return events. It removes itself when it finds the stream off, and may
+ * leave a value on the stack. */
 void calls_hook(lua_State *L, lua_Debug *ar);
 
 /* Ends the span of the running C function now, so that it can begin or end one of its caller's. */

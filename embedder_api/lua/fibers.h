@@ -7,7 +7,8 @@
 #include <timeline.h>
 
 typedef struct Frame {
-    const struct CallInfo *call; /* Lua's own record of the call: compared, never followed */
+    /* Lua's own records of the call, and of the last one that it made: compared, never followed. */
+    const struct CallInfo *call, *callee;
     TimelineEvent event;
 } Frame;
 

@@ -30,23 +30,25 @@ static int compare_registries(const void *a, const void *b) {
 }
 
 static void forget_look_ups(void) {
-    /* Relaxed: pairs with the loads in binding_of and binding_find. */
+    /* Relaxed: pairs with the loads in binding_is_cached and binding_find. */
     __atomic_add_fetch(&binding_epoch, 1, __ATOMIC_RELAXED);
 }
 
-Binding *binding_find(lua_State *L) {
-    const void *registry = lua_topointer(L, LUA_REGISTRYINDEX);
-    /* Relaxed: as in binding_of. */
-    size_t epoch = __atomic_load_n(&binding_epoch, __ATOMIC_RELAXED);
-    if (registry == binding_cache.registry && epoch == binding_cache.epoch)
-        return binding_cache.binding;
-
+static OUT_OF_LINE Binding *look_up(const void *registry, size_t epoch) {
     lock_bindings();
     Binding *const *found = tfind(&registry, &bindings, compare_registries);
     Binding *binding = found ? *found : NULL;
     unlock_bindings();
     binding_cache = (BindingCache){binding ? binding->main : NULL, registry, binding, epoch};
     return binding;
+}
+
+Binding *binding_find(lua_State *L) {
+    const void *registry = lua_topointer(L, LUA_REGISTRYINDEX);
+    /* Relaxed: as in binding_is_cached. */
+    size_t epoch = __atomic_load_n(&binding_epoch, __ATOMIC_RELAXED);
+    bool cached = registry == binding_cache.registry && epoch == binding_cache.epoch;
+    return cached ? binding_cache.binding : look_up(registry, epoch);
 }
 
 bool binding_register(Binding *binding) {

@@ -2,9 +2,8 @@
 
 #include "binding.h"
 
-/* For a new block, Lua passes the type of its object in place of the old size. */
-static void *watch(void *user_data, void *old, size_t old_size, size_t size) {
-    Binding *binding = user_data;
+static OUT_OF_LINE void *allocate_and_note(Binding *binding, void *old, size_t old_size,
+                                           size_t size) {
     Heap *heap = &binding->heap;
     void *block = heap->allocate(heap->user_data, old, old_size, size);
     if (!block && size > 0)
@@ -19,6 +18,14 @@ static void *watch(void *user_data, void *old, size_t old_size, size_t size) {
     return block;
 }
 
+/* For a new block, Lua passes the type of its object in place of the old size. */
+static void *watch(void *user_data, void *old, size_t old_size, size_t size) {
+    Binding *binding = user_data;
+    if (binding->heap.counted || old_size == LUA_TFUNCTION)
+        return allocate_and_note(binding, old, old_size, size);
+    return binding->heap.allocate(binding->heap.user_data, old, old_size, size);
+}
+
 static void stop_reporting(Heap *heap) {
     timeline_pool_destroy(heap->pool);
     heap->pool = NULL;
@@ -27,6 +34,7 @@ static void stop_reporting(Heap *heap) {
 void heap_stop(Binding *binding) {
     Heap *heap = &binding->heap;
     stop_reporting(heap);
+    heap->counted = false;
     /* An allocator that the host has put on top still calls ours, which must then stay. */
     if (heap->watched && lua_getallocf(binding->main, NULL) == watch) {
         lua_setallocf(binding->main, heap->allocate, heap->user_data);
@@ -35,26 +43,38 @@ void heap_stop(Binding *binding) {
     }
 }
 
+/* Returns whether the allocator is watched. */
+static bool start_watching(Binding *binding) {
+    Heap *heap = &binding->heap;
+    if (heap->watched)
+        return true;
+    heap->allocate = lua_getallocf(binding->main, &heap->user_data);
+    if (heap->user_data && !heap->may_hide_user_data)
+        return false;
+    lua_setallocf(binding->main, watch, binding);
+    names_set_closures_watched(&binding->names, true);
+    heap->watched = true;
+    return true;
+}
+
 bool heap_follow_switches(Binding *binding, lua_State *L) {
     Heap *heap = &binding->heap;
     bool reported = is_on(binding->allocations);
-    if (!reported && !is_on(binding->calls) && !is_on(binding->counted_gc)) {
+    bool counted = reported || is_on(binding->counted_gc);
+    if (!counted && !is_on(binding->calls)) {
         heap_stop(binding);
         return true;
     }
-    if (!heap->watched) {
-        heap->allocate = lua_getallocf(L, &heap->user_data);
-        if (heap->user_data && !heap->may_hide_user_data)
-            return true;
+    if (!start_watching(binding))
+        return true;
+    if (counted && !heap->counted) {
         heap->bytes = heap_bytes(L);
         if (heap->bytes < 0) {
             binding->wake.woken = true;
             return false;
         }
-        lua_setallocf(L, watch, binding);
-        heap->watched = true;
-        names_set_closures_watched(&binding->names, true);
     }
+    heap->counted = counted;
     if (reported && !heap->pool) {
         /* What is live already counts as one block, so that the pool's total is the heap's. */
         heap->pool = timeline_pool_create(binding->allocations, "Lua heap", 0);
@@ -78,7 +98,7 @@ static int on_cycle(lua_State *L) {
     if (!binding)
         return 0;
     TIMELINE_INSTANT(binding->gc, "Cycle ended");
-    if (binding->heap.watched)
+    if (binding->heap.counted)
         TIMELINE_COUNTER(binding->gc, "Heap", binding->heap.bytes);
     binding_poll(binding, L);
     lua_getmetatable(L, 1);

@@ -10,8 +10,8 @@ typedef struct Heap {
     lua_Alloc allocate; /* the host's, while watched */
     void *user_data;
     TimelinePool *pool; /* while Allocations is on */
-    int64_t bytes;
-    bool watched;
+    int64_t bytes;      /* while counted */
+    bool watched, counted;
     bool may_hide_user_data;
 } Heap;
 

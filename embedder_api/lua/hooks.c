@@ -22,8 +22,11 @@ static lua_Hook guest_of(int shared) {
 static void share(lua_State *L, lua_Debug *ar, int shared) {
     int event = ar->event == LUA_HOOKTAILCALL ? LUA_MASKCALL : 1 << ar->event;
     /* Ours runs first, since the guest may raise an error or yield. */
-    if (event & OUR_MASK)
+    if (event & OUR_MASK) {
+        int top = lua_gettop(L);
         calls_hook(L, ar);
+        lua_settop(L, top);
+    }
     if (!(event & OUR_MASK) || (event & (shared % MASK_CHOICES)))
         guest_of(shared)(L, ar);
 }

@@ -12,10 +12,21 @@
 
 #define PROBE(result, name, parameters)                                                            \
     __attribute__((weak, visibility("default"))) result __real_##name parameters;                  \
-    __attribute__((visibility("default"))) result __wrap_##name parameters;                        \
-    result __wrap_##name parameters
+    __attribute__((visibility("default"))) result __wrap_##name parameters
 
-/* Lua installs no header for the collector. These are as in lgc.h and lstate.h of every 5.4. */
+/* clang-format off */
+PROBE(void, luaC_step, (lua_State *L));
+PROBE(void, luaC_fullgc, (lua_State *L, int emergency));
+PROBE(void, luaC_changemode, (lua_State *L, int kind));
+PROBE(int, lua_load, (lua_State *L, lua_Reader read, void *data, const char *name,
+                      const char *mode));
+PROBE(int, lua_pcallk, (lua_State *L, int arguments, int results, int handler, lua_KContext context,
+                        lua_KFunction continuation));
+PROBE(int, lua_resume, (lua_State *L, lua_State *from, int arguments, int *results));
+PROBE(void, lua_close, (lua_State *L));
+/* clang-format on */
+
+/* Lua installs no header for the collector. This and the luaC functions are as in every 5.4. */
 enum {
     KIND_GENERATIONAL = 1
 };
@@ -68,7 +79,7 @@ static void collection_end(const Binding *binding, lua_State *L, Collection coll
         TIMELINE_COUNTER(binding->gc, "Heap", bytes);
 }
 
-PROBE(void, luaC_step, (lua_State * L)) {
+void __wrap_luaC_step(lua_State *L) {
     Binding *binding = binding_of(L);
     /* A stopped collector is still entered, for nothing. */
     if (binding && is_on(binding->gc) && lua_gc(L, LUA_GCISRUNNING) == 1) {
@@ -84,7 +95,7 @@ PROBE(void, luaC_step, (lua_State * L)) {
 }
 
 /* An emergency starts inside an allocation, so the allocator is not changed here. */
-PROBE(void, luaC_fullgc, (lua_State * L, int emergency)) {
+void __wrap_luaC_fullgc(lua_State *L, int emergency) {
     const Binding *binding = binding_of(L);
     Collection collection =
         collection_begin(binding, L, emergency ? EMERGENCY_COLLECTION : FULL_COLLECTION);
@@ -92,7 +103,7 @@ PROBE(void, luaC_fullgc, (lua_State * L, int emergency)) {
     collection_end(binding, L, collection);
 }
 
-PROBE(void, luaC_changemode, (lua_State * L, int kind)) {
+void __wrap_luaC_changemode(lua_State *L, int kind) {
     Binding *binding = binding_of(L);
     bool generational = kind == KIND_GENERATIONAL;
     if (!binding || binding->generational == generational) {
@@ -144,8 +155,7 @@ static TimelineValue chunk_name(const char *name) {
     return start;
 }
 
-PROBE(int, lua_load,
-      (lua_State * L, lua_Reader read, void *data, const char *name, const char *mode)) {
+int __wrap_lua_load(lua_State *L, lua_Reader read, void *data, const char *name, const char *mode) {
     Binding *binding = binding_of(L);
     if (!binding)
         return __real_lua_load(L, read, data, name, mode);
@@ -158,43 +168,49 @@ PROBE(int, lua_load,
     return status;
 }
 
-/* Closes the requires that a caught error has left. */
-static void unwind_requires(Binding *binding, size_t depth) {
-    if (binding->require_depth > depth) {
-        timeline_end_unwound(binding->open_requires[depth]);
-        binding->require_depth = depth;
-    }
-}
-
-PROBE(int, lua_pcallk,
-      (lua_State * L, int arguments, int results, int handler, lua_KContext context,
-       lua_KFunction continuation)) {
+/* No event tells of the requires and calls that a caught error has ended. */
+static OUT_OF_LINE void after_error(lua_State *L) {
     Binding *binding = binding_of(L);
     if (!binding || L == binding->fibers.keeper)
-        return __real_lua_pcallk(L, arguments, results, handler, context, continuation);
-    size_t require_depth = binding->require_depth;
-    /* A call with a continuation, such as Lua's pcall, may never come back here. */
-    if (continuation) {
-        int status = __real_lua_pcallk(L, arguments, results, handler, context, continuation);
-        if (status != LUA_OK) {
-            unwind_requires(binding, require_depth);
-            binding_poll(binding, L); /* the error may have come from a hook that replaced ours */
-        }
-        return status;
-    }
+        return;
+    /* This frame is where the protected call's was, so whatever was deeper is gone. */
+    uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+    while (binding->require_depth > 0 &&
+           binding->open_requires[binding->require_depth - 1].c_frame < here)
+        timeline_end_unwound(binding->open_requires[--binding->require_depth].event);
+    calls_unwind_dead(&binding->fibers, L);
+    binding_poll(binding, L); /* the error may have come from a hook that replaced ours */
+}
+
+static int protected_call(lua_State *L, int arguments, int results, int handler,
+                          lua_KContext context, lua_KFunction continuation) {
+    int status = __real_lua_pcallk(L, arguments, results, handler, context, continuation);
+    if (status != LUA_OK)
+        after_error(L);
+    return status;
+}
+
+static OUT_OF_LINE int call_from_c(lua_State *L, int arguments, int results, int handler) {
+    Binding *binding = binding_of(L);
+    if (!binding || L == binding->fibers.keeper)
+        return __real_lua_pcallk(L, arguments, results, handler, 0, NULL);
     lua_State *caller = resume_begin(binding, L);
     TimelineEvent event = TIMELINE_BEGIN(binding->api, "lua_pcall");
-    int status = __real_lua_pcallk(L, arguments, results, handler, context, NULL);
-    if (status != LUA_OK) {
-        unwind_requires(binding, require_depth);
-        calls_unwind_dead(&binding->fibers, L);
-    }
+    int status = protected_call(L, arguments, results, handler, 0, NULL);
     resume_end(binding, caller);
     end_with_status(event, L, status);
     return status;
 }
 
-PROBE(int, lua_resume, (lua_State * L, lua_State *from, int arguments, int *results)) {
+/* A call with a continuation, such as Lua's pcall, gets no span: it may never come back here. */
+int __wrap_lua_pcallk(lua_State *L, int arguments, int results, int handler, lua_KContext context,
+                      lua_KFunction continuation) {
+    if (continuation)
+        return protected_call(L, arguments, results, handler, context, continuation);
+    return call_from_c(L, arguments, results, handler);
+}
+
+int __wrap_lua_resume(lua_State *L, lua_State *from, int arguments, int *results) {
     Binding *binding = binding_of(from ? from : L);
     if (!binding)
         return __real_lua_resume(L, from, arguments, results);
@@ -204,7 +220,7 @@ PROBE(int, lua_resume, (lua_State * L, lua_State *from, int arguments, int *resu
     return status;
 }
 
-PROBE(void, lua_close, (lua_State * L)) {
+void __wrap_lua_close(lua_State *L) {
     Binding *binding = binding_of(L);
     if (!binding || !binding->probed) {
         __real_lua_close(L);

@@ -74,18 +74,23 @@ static Span *check_span(lua_State *L) {
     return lua_touserdata(L, 1);
 }
 
-static int begin_span(lua_State *L) {
-    Binding *binding = script_binding(L);
+static OUT_OF_LINE int begin_recorded_span(lua_State *L, Binding *binding) {
     check_name(L, 1);
-    if (!is_recording(binding, L)) {
-        lua_pushnil(L);
-        return 1;
-    }
+    binding_poll(binding, L);
     Span *span = push_span(L);
     lua_insert(L, 1);
     if (step_aside(binding, L))
         span->event = emit(binding, L, TIMELINE_KIND_SPAN, timeline_uint(0), 2, 3);
     lua_settop(L, 1);
+    return 1;
+}
+
+static int begin_span(lua_State *L) {
+    Binding *binding = binding_is_cached(L) ? binding_cache.binding : script_binding(L);
+    if (is_on(binding->script))
+        return begin_recorded_span(L, binding);
+    check_name(L, 1);
+    lua_pushnil(L);
     return 1;
 }
 

@@ -70,9 +70,10 @@ static int require_module(lua_State *L) {
 
     char name[128];
     (void)snprintf(name, sizeof name, "require %s", lua_tostring(L, 1));
-    binding->open_requires[binding->require_depth++] = timeline_begin_named(binding->api, name);
+    binding->open_requires[binding->require_depth++] = (OpenRequire){
+        timeline_begin_named(binding->api, name), (uintptr_t)__builtin_frame_address(0)};
     int results = binding->lua_require(L);
-    timeline_end_alone(binding->open_requires[depth]);
+    timeline_end_alone(binding->open_requires[depth].event);
     binding->require_depth = depth;
     return results;
 }

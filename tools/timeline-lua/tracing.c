@@ -7,7 +7,7 @@
 #include <timeline_service.h>
 
 enum {
-    DEFAULT_CALLS_CAPACITY = 1 << 18,
+    DEFAULT_CALLS_CAPACITY = 1 << 16,
     PROFILE_PATHS = 1 << 21
 };
 
@@ -49,14 +49,27 @@ static void finish(void) {
     timeline_isolate_release(tracing.isolate);
 }
 
+/* An option's text, or else its variable's; NULL if neither has any. */
+static const char *given(const Options *options, const char *text, const char *variable) {
+    if (!text && !options->ignore_environment)
+        text = getenv(variable);
+    return text && *text ? text : NULL;
+}
+
 static bool configure(const Options *options) {
     TimelineSettings settings = options->settings;
     settings.serve = timeline_service_serve;
     settings.use_environment = !options->ignore_environment;
-    const char *inherited = settings.use_environment ? getenv("TIMELINE_STREAMS") : NULL;
-    if (!settings.streams && !(inherited && *inherited))
+    if (!given(options, settings.streams, "TIMELINE_STREAMS"))
         settings.streams = "API,Compiler,Embedder,GC,Isolate";
     return check(timeline_lua_declare_streams()) && check(timeline_configure(&settings));
+}
+
+/* Whoever asks for a large ring wants room for calls too. The text has been checked by now. */
+static size_t default_calls_capacity(const Options *options) {
+    const char *text = given(options, options->settings.capacity, "TIMELINE_CAPACITY");
+    size_t capacity = text ? strtoul(text, NULL, 10) : 0;
+    return capacity > DEFAULT_CALLS_CAPACITY ? capacity : DEFAULT_CALLS_CAPACITY;
 }
 
 static const char *isolate_name(const Options *options) {
@@ -75,7 +88,7 @@ bool tracing_start(struct lua_State *L, const Options *options) {
     attachment.wake_signal = SIGURG; /* ignored by default, so no script misses it */
     attachment.isolate.streams = options->profile ? "Calls" : NULL;
     if (!attachment.calls_capacity)
-        attachment.calls_capacity = DEFAULT_CALLS_CAPACITY;
+        attachment.calls_capacity = default_calls_capacity(options);
     tracing.isolate =
         timeline_isolate_retain(timeline_lua_attach(L, isolate_name(options), &attachment));
     if (!tracing.isolate)

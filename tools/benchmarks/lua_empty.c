@@ -1,0 +1,26 @@
+/* The Lua module "empty": the floors that a tracer for Lua stands on. */
+#include <lauxlib.h>
+
+static int do_nothing(lua_State *L) {
+    (void)L;
+    return 0;
+}
+
+static void ignore_event(lua_State *L, lua_Debug *ar) {
+    (void)L;
+    (void)ar;
+}
+
+static int set_hook(lua_State *L) {
+    lua_sethook(L, ignore_event, LUA_MASKCALL | LUA_MASKRET, 0);
+    return 0;
+}
+
+int luaopen_empty(lua_State *L);
+
+int luaopen_empty(lua_State *L) {
+    static const luaL_Reg functions[] = {{"call", do_nothing}, {"hook", set_hook}, {NULL, NULL}};
+    lua_newtable(L);
+    luaL_setfuncs(L, functions, 0);
+    return 1;
+}
