@@ -90,7 +90,7 @@ bool canvas_find_lane(Canvas *canvas, const Mark *mark, Lane *lane) {
     const Entry *entry = mark->entry;
     uint32_t isolate = canvas_process_id(slot_isolate(mark->slot));
     uint64_t identity = entry ? entry->key : slot_thread(mark->slot);
-    if (mark->lane == LANE_ASYNC) {
+    if (entry && mark->lane == LANE_ASYNC) {
         const Entry *begin = canvas_async_begin(canvas, mark);
         identity = hash_mix(hash_mix(hash_mix(0, identity), begin->time), begin->tie);
         *lane = (Lane){lane_key(isolate, LANE_ASYNC, identity + slot_stream(mark->slot)),
@@ -125,7 +125,7 @@ TimelineText canvas_process_name(Canvas *canvas, const TimelineTrace *trace, uin
 
 TimelineText canvas_lane_name(Canvas *canvas, const Mark *mark) {
     Drawing *drawing = &canvas->drawing;
-    if (mark->lane == LANE_ASYNC) {
+    if (mark->entry && mark->lane == LANE_ASYNC) {
         const Entry *begin = canvas_async_begin(canvas, mark);
         return drawing_name_of(drawing, canvas->layout.traces[begin->trace], begin->slot);
     }
@@ -166,7 +166,7 @@ void canvas_keep_prefix(Canvas *canvas, const PrefixSearch *search, uint32_t det
     prefix->key = search->key;
     prefix->detail = detail;
     prefix->length = (uint8_t)length;
-    prefix->is_bare = canvas->drawing.arg_count == 0;
+    prefix->is_bare = !canvas->drawing.has_own_args;
     memcpy(prefix->bytes, bytes, length);
     canvas->prefix_known[search->index] = true;
 }

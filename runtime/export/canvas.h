@@ -109,7 +109,7 @@ typedef struct PrefixSearch {
     PrefixKey key;
     size_t index;
     const Prefix *found; /* NULL if there is none */
-    bool described;      /* the mark is in the drawing; else it has a prefix and no arguments */
+    bool described;      /* the drawing has what the prefix lacks; else that is nothing */
 } PrefixSearch;
 
 uint64_t canvas_place_of(const Canvas *canvas, const Mark *mark);
@@ -126,8 +126,13 @@ static inline PrefixSearch canvas_take_up(Canvas *canvas, const Mark *mark) {
         prefix->key.owner != key.owner || prefix->key.place != key.place ||
         prefix->key.trace != key.trace)
         prefix = NULL;
-    bool described = !prefix || !prefix->is_bare || (slot_size(slot) > 1 && drawing_has_args(slot));
-    if (described)
+    bool is_bare = prefix && prefix->is_bare;
+    if (is_bare && (slot_size(slot) == 1 || !mark_shows_args(mark)))
+        return (PrefixSearch){key, index, prefix, false};
+    bool described = true;
+    if (is_bare && drawing_take_usual_args(&canvas->drawing, mark->trace, slot))
+        described = canvas->drawing.arg_count != 0;
+    else
         drawing_describe(&canvas->drawing, &canvas->layout, mark, canvas->sources);
     return (PrefixSearch){key, index, prefix, described};
 }

@@ -2,6 +2,8 @@
 
 #include "runtime/base/text.h"
 
+#include <math.h>
+
 /* Any label but 0: it tells a writer that the key will be seen again. */
 enum {
     DRAWING_OWN_KEY = 1
@@ -31,17 +33,6 @@ TimelineText drawing_name_of(Drawing *drawing, const TimelineTrace *trace, const
         return within_limit((TimelineText){label->text, label->name_length, false});
     decode_event(trace, slot, &drawing->event);
     return within_limit(drawing->event.record.name);
-}
-
-bool drawing_has_args(const Slot *slot) {
-    for (size_t at = 0; at < (slot_size(slot) - 1) * SLOT_WORDS; at += CELL_WORDS) {
-        uint32_t type = cell_type(slot_cells(slot)[at]);
-        if (type != CELL_PADDING && type != CELL_TIMED &&
-            type != cell_type_of(TIMELINE_TYPE_FLOW_OUT) &&
-            type != cell_type_of(TIMELINE_TYPE_FLOW_IN))
-            return true;
-    }
-    return false;
 }
 
 /* ---- Arguments ---- */
@@ -89,7 +80,6 @@ static void simplify_value(Drawing *drawing, TimelineValue *value) {
             set_printed(drawing, value, TIMELINE_TYPE_JSON, end);
         else
             set_text(value, within_limit(drawing_value_text(*value)));
-        drawing->text_length += value->length;
         return;
     default:
         *value = timeline_bits_(TIMELINE_TYPE_NULL, 0);
@@ -115,13 +105,15 @@ static bool add_field(Drawing *drawing, const TimelineField *field) {
     while (arg != end && !same_key(arg->key, key))
         arg++;
     drawing->arg_count += arg == end;
-    drawing->text_length += key.length;
     *arg = (TimelineField){key, field->label, field->value};
-    simplify_value(drawing, &arg->value);
+    if (field->value.type != TIMELINE_TYPE_STRING || field->value.length > TIMELINE_MAX_STRING)
+        simplify_value(drawing, &arg->value);
+    drawing->text_length += key.length + arg->value.length;
     return key.cut || (arg->value.flags & TIMELINE_VALUE_CUT);
 }
 
 static NEVER_INLINE void add_value(Drawing *drawing, const char *key, TimelineValue value) {
+    drawing->has_own_args = true;
     add_field(drawing,
               &(TimelineField){drawing_text(key, PRINT_NUMBER_BYTES), DRAWING_OWN_KEY, value});
 }
@@ -150,17 +142,16 @@ static COLD void add_colour(Drawing *drawing, uint32_t colour) {
     char *text = drawing->free_text; /* 0x1rrggbb */
     drawing->free_text = print_hex(text, TIMELINE_RGB(colour & 0xffffff));
     text[2] = '#';
-    add_string(drawing, "colour", text + 2, 7);
-    for (size_t i = 0; i < drawing->arg_count; i++) {
-        if (drawing->args[i].value.as.text == text + 2)
-            drawing->args[i].value.flags = DRAWING_VALUE_PASSING;
-    }
+    TimelineValue value = timeline_string_n(text + 2, 7);
+    value.flags = DRAWING_VALUE_PASSING;
+    add_value(drawing, "colour", value);
 }
 
 static void clear_drawing(Drawing *drawing) {
     drawing->arg_count = drawing->text_length = 0;
     drawing->free_text = drawing->text;
     drawing->site = NULL;
+    drawing->has_own_args = false;
 }
 
 static void add_recorded_args(Drawing *drawing) {
@@ -202,7 +193,7 @@ void drawing_describe(Drawing *drawing, const Layout *layout, const Mark *mark, 
     drawing->text_length = drawing->name.length + drawing->category.length + drawing->lane.length;
     if (mark->kind == MARK_LANDING)
         drawing->name = drawing_text("flow in", PRINT_NUMBER_BYTES);
-    if (mark->kind == MARK_LANDING || mark->kind == MARK_COUNTER)
+    if (!mark_shows_args(mark))
         return;
 
     if (begin)
@@ -211,7 +202,7 @@ void drawing_describe(Drawing *drawing, const Layout *layout, const Mark *mark, 
         drawing->site = label;
     /* These go first, so that an argument with the same key stands. */
     if (sources && drawing->site)
-        add_place(drawing, label);
+        add_place(drawing, drawing->site);
     if (label && label->colour != 0)
         add_colour(drawing, label->colour);
     if (record->kind == TIMELINE_KIND_ALLOCATE || record->kind == TIMELINE_KIND_FREE) {
@@ -220,6 +211,48 @@ void drawing_describe(Drawing *drawing, const Layout *layout, const Mark *mark, 
                                      PRINT_NUMBER_BYTES);
     }
     add_recorded_args(drawing);
+}
+
+/* Whether a cell's value can be written as it stands. If so, this is that value. */
+static inline bool take_usual_value(const Word *cell, TimelineValue *value) {
+    TimelineType type = (TimelineType)(cell_type(cell[0]) - 1);
+    if (type == TIMELINE_TYPE_STRING) {
+        *value = timeline_string_n((const char *)(cell + 1), cell_length(cell[0]));
+        return !cell_is_cut(cell[0]) && value->length <= TIMELINE_MAX_STRING;
+    }
+    *value = timeline_bits_(type == TIMELINE_TYPE_UINT ? TIMELINE_TYPE_INT : type, cell[1]);
+    return type == TIMELINE_TYPE_INT || type == TIMELINE_TYPE_BOOL ||
+           (type == TIMELINE_TYPE_UINT && value->as.integer >= 0) ||
+           (type == TIMELINE_TYPE_DOUBLE && isfinite(value->as.real));
+}
+
+bool drawing_take_usual_args(Drawing *drawing, const TimelineTrace *trace, const Slot *slot) {
+    TimelineField *arg = drawing->args;
+    size_t text_length = 0;
+    const Word *end = slot_cells(slot) + (size_t)(slot_size(slot) - 1) * SLOT_WORDS;
+    for (const Word *cell = slot_cells(slot); cell != end; cell += cell_size(*cell)) {
+        uint32_t type = cell_type(*cell);
+        if (cell_size(*cell) > (size_t)(end - cell))
+            return false;
+        if (type == CELL_PADDING || type == CELL_TIMED ||
+            type == cell_type_of(TIMELINE_TYPE_FLOW_OUT) ||
+            type == cell_type_of(TIMELINE_TYPE_FLOW_IN))
+            continue;
+        const Label *key = trace_find_label(trace, cell_key(*cell));
+        if (!key || key->name_length > TIMELINE_MAX_STRING || !take_usual_value(cell, &arg->value))
+            return false;
+        arg->key = (TimelineText){key->text, key->name_length, false};
+        arg->label = cell_key(*cell);
+        for (const TimelineField *earlier = drawing->args; earlier != arg; earlier++) {
+            if (same_key(earlier->key, arg->key))
+                return false;
+        }
+        text_length += key->name_length + cell_length(*cell);
+        arg++;
+    }
+    drawing->arg_count = (size_t)(arg - drawing->args);
+    drawing->text_length = text_length;
+    return true;
 }
 
 /* ---- Metadata ---- */

@@ -17,6 +17,7 @@ enum {
 typedef struct Drawing {
     TimelineText name, category, lane;
     bool name_is_label; /* so that many events share it */
+    bool has_own_args;  /* beside those in the event's cells */
     const Label *site;  /* NULL if the name has no place in the source */
     size_t text_length; /* of all the text here */
 
@@ -29,8 +30,17 @@ typedef struct Drawing {
     DecodedEvent event;
 } Drawing;
 
+static inline bool mark_shows_args(const Mark *mark) {
+    return mark->kind != MARK_COUNTER && mark->kind != MARK_LANDING;
+}
+
 /* With `sources`, the site goes among the arguments too. */
 void drawing_describe(Drawing *drawing, const Layout *layout, const Mark *mark, bool sources);
+
+/* The short way, for an event like one that had no arguments of its own: this sets only the
+ * arguments and their length. False if any needs more than copying, so that it must be described.
+ */
+bool drawing_take_usual_args(Drawing *drawing, const TimelineTrace *trace, const Slot *slot);
 
 /* These give the trace's own facts as arguments. `index` is that of the isolate in `trace`. */
 void drawing_describe_process(Drawing *drawing, const Layout *layout);
@@ -40,9 +50,6 @@ void drawing_describe_site(Drawing *drawing, const Label *site);
 
 /* The name of an event, within the limit on text. It may change `drawing->event`. */
 TimelineText drawing_name_of(Drawing *drawing, const TimelineTrace *trace, const Slot *slot);
-
-/* False only if the event's cells hold nothing that is shown as an argument. */
-bool drawing_has_args(const Slot *slot);
 
 TimelineText drawing_stream_name(const TimelineTrace *trace, uint32_t stream);
 

@@ -89,11 +89,12 @@ size_t entries_run_length(const Entry *entries, size_t count) {
 }
 
 uint64_t hash_text(TimelineText text) {
-    uint64_t hash = hash_mix(0, text.length), word = 0;
+    uint64_t hash = text.length * HASH_SPREAD, word = 0;
     size_t at = 0;
     for (; text.length - at > sizeof word; at += sizeof word) {
         memcpy(&word, text.bytes + at, sizeof word);
-        hash = hash_mix(hash, word);
+        hash = (hash ^ word) * HASH_SPREAD;
+        hash ^= hash >> 32;
     }
     if (text.length >= sizeof word)
         memcpy(&word, text.bytes + text.length - sizeof word, sizeof word);

@@ -49,19 +49,10 @@ static char *put_members(char *at, const Drawing *drawing) {
 
 /* ---- Times, in microseconds ---- */
 
-static inline char *put_fraction(char *at, uint32_t nanoseconds) {
-    *at++ = '.';
-    return print_thousandths(at, nanoseconds);
-}
-
-static NEVER_INLINE char *put_microseconds(char *at, uint64_t nanoseconds) {
-    return put_fraction(print_unsigned(at, nanoseconds / 1000), (uint32_t)(nanoseconds % 1000));
-}
-
 static inline char *put_timestamp(JsonWriter *writer, char *at, uint64_t time) {
     uint64_t millisecond = time / JSON_MILLION;
     if (UNLIKELY(millisecond == 0))
-        return put_microseconds(at, time);
+        return print_microseconds(at, time);
     if (millisecond != writer->millisecond) {
         char *text = writer->millisecond_text;
         writer->millisecond = millisecond;
@@ -69,15 +60,16 @@ static inline char *put_timestamp(JsonWriter *writer, char *at, uint64_t time) {
     }
     memcpy(at, writer->millisecond_text, 16);
     uint32_t rest = (uint32_t)(time % JSON_MILLION);
-    return put_fraction(print_thousandths(at + writer->millisecond_length, rest / 1000),
-                        rest % 1000);
+    at = print_thousandths(at + writer->millisecond_length, rest / 1000);
+    *at = '.';
+    return print_thousandths(at + 1, rest % 1000);
 }
 
 /* Older versions of Perfetto multiply a duration as a double and round down. Where the lost
  * nanosecond would leave a child sticking out of its parent, a fourth decimal makes up for it. */
 static inline char *put_duration(char *at, const Mark *mark) {
     uint64_t duration = mark->end - mark->start;
-    at = put_microseconds(PRINT_LITERAL(at, ",\"dur\":"), duration);
+    at = print_microseconds(PRINT_LITERAL(at, ",\"dur\":"), duration);
     if (mark->entry && mark->entry->shares_end &&
         (uint64_t)((double)duration / 1000 * 1000) < duration)
         *at++ = '1';
@@ -191,8 +183,8 @@ static bool write_json_arrows(Canvas *canvas, const Mark *mark, uint32_t thread_
                                  ? ",{\"ph\":\"s\",\"name\":\"flow\",\"cat\":"
                                  : ",{\"ph\":\"f\",\"bp\":\"e\",\"name\":\"flow\",\"cat\":");
             at = put_lane_ids(put_string(at, category), slot_isolate(mark->slot), thread_id);
-            at = put_microseconds(PRINT_LITERAL(put_id(at, arrow->key + i), ",\"ts\":"),
-                                  mark->start);
+            at = print_microseconds(PRINT_LITERAL(put_id(at, arrow->key + i), ",\"ts\":"),
+                                    mark->start);
             *at++ = '}';
             canvas_commit(canvas, at);
         }

@@ -24,6 +24,8 @@ char *print_unsigned(char *at, uint64_t number);
 char *print_signed(char *at, int64_t number);
 char *print_hex(char *at, uint64_t number); /* with 0x */
 
+char *print_microseconds(char *at, uint64_t nanoseconds); /* with three decimals */
+
 /* Exactly three digits. */
 static inline char *print_thousandths(char *at, uint32_t number) {
     uint32_t hundreds = number * 41 >> 12, rest = number - hundreds * 100, tens = rest * 103 >> 10;

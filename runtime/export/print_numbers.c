@@ -5,6 +5,9 @@
 #include <math.h>
 #include <stdio.h>
 
+#define EIGHT_DIGITS_LIMIT 100000000U
+#define EIGHT_ZEROS UINT64_C(0x3030303030303030)
+
 /* The eight digits of a number below 10^8, as bytes from 0 to 9, the first lowest. */
 static inline uint64_t eight_digits(uint32_t number) {
     uint64_t fours = number / 10000 | (uint64_t)(number % 10000) << 32;
@@ -15,16 +18,31 @@ static inline uint64_t eight_digits(uint32_t number) {
 }
 
 NEVER_INLINE char *print_unsigned(char *at, uint64_t number) {
-    const uint32_t limit = 100000000;
+    const uint32_t limit = EIGHT_DIGITS_LIMIT;
     uint64_t digits = eight_digits((uint32_t)(number < limit ? number : number % limit));
     int zero_bits = 0;
     if (number < limit)
         zero_bits = __builtin_ctzll(digits | UINT64_C(1) << 56) & 56;
     else
         at = print_unsigned(at, number / limit);
-    digits = (digits + 0x3030303030303030U) >> zero_bits;
+    digits = (digits + EIGHT_ZEROS) >> zero_bits;
     memcpy(at, &digits, sizeof digits);
     return at + 8 - zero_bits / 8;
+}
+
+char *print_microseconds(char *at, uint64_t nanoseconds) {
+    if (nanoseconds >= EIGHT_DIGITS_LIMIT) {
+        at = print_unsigned(at, nanoseconds / 1000);
+        *at = '.';
+        return print_thousandths(at + 1, (uint32_t)(nanoseconds % 1000));
+    }
+    uint64_t digits = eight_digits((uint32_t)nanoseconds);
+    int zero_bits = __builtin_ctzll(digits | UINT64_C(1) << 32) & 56;
+    digits += EIGHT_ZEROS;
+    uint64_t whole = digits >> zero_bits;
+    uint32_t fraction = (uint32_t)(digits >> 40 << 8 | '.');
+    memcpy(at, &whole, sizeof whole);
+    return print_bytes(at + 5 - zero_bits / 8, &fraction, sizeof fraction);
 }
 
 char *print_signed(char *at, int64_t number) {

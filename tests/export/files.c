@@ -243,11 +243,16 @@ TEST(being_killed_never_leaves_half_a_file) {
     for (unsigned round = 0; round < 20; round++) {
         pid_t child = fork();
         ck_assert_int_ge(child, 0);
-        while (child == 0)
-            timeline_trace_write(trace, "a.json", NULL);
+        if (child == 0) {
+            while (timeline_trace_write(trace, "a.json", NULL) == TIMELINE_OK) {
+            }
+            _exit(EXIT_FAILURE);
+        }
         usleep(2000 + 300 * round);
         kill(child, SIGKILL);
-        waitpid(child, NULL, 0);
+        int status;
+        waitpid(child, &status, 0);
+        ck_assert(WIFSIGNALED(status));
         Bytes left = file_bytes("a.json");
         ck_assert_uint_eq(left.count, whole.count);
         free(left.items);

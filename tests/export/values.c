@@ -27,14 +27,23 @@ static uint64_t random_bits(uint64_t *seed) {
     return (uint64_t)test_random(seed, UINT32_MAX) << 32 | test_random(seed, UINT32_MAX);
 }
 
-/* The arguments that a span is exported with. */
+/* The arguments that a span is exported with: the same with its keys copied or interned, and
+ * whether or not its site has been seen. */
 static json_t *exported_args(Made made) {
     TimelineTrace *trace = make_trace();
     made.name = "span";
     make_event(trace, made);
+
+    for (size_t i = 0; i < COUNT_OF(made.args) && made.args[i].key; i++)
+        made.args[i].label = make_label(trace, (TimelineSource){.name = made.args[i].key});
+    make_event(trace, made);
+    make_event(trace, made);
     json_t *dump = export_json(trace, DEFAULTS);
     timeline_trace_free(trace);
-    return json_object_get(only_event(dump, "X", "span"), "args");
+    json_t *args = json_object_get(nth_event(dump, "X", "span", 0), "args");
+    for (size_t i = 1; i < 3; i++)
+        ck_assert(json_equal(args, json_object_get(nth_event(dump, "X", "span", i), "args")));
+    return args;
 }
 
 #define ARGS_OF(...) exported_args((Made){.args = {__VA_ARGS__}})
@@ -76,9 +85,10 @@ TEST(integers_are_printed_as_printf_does) {
     for (int i = 0; i < 50000; i++) {
         uint64_t number = i < 2000 ? (uint64_t)i : random_bits(&seed) >> test_random(&seed, 64);
         char ours[128], theirs[128];
-        *print_hex(print_signed(print_unsigned(ours, number), (int64_t)number), number) = '\0';
-        (void)snprintf(theirs, sizeof theirs, "%" PRIu64 "%" PRId64 "0x%" PRIx64, number,
-                       (int64_t)number, number);
+        char *at = print_signed(print_unsigned(ours, number), (int64_t)number);
+        *print_microseconds(print_hex(at, number), number) = '\0';
+        (void)snprintf(theirs, sizeof theirs, "%" PRIu64 "%" PRId64 "0x%" PRIx64 "%" PRIu64 ".%03d",
+                       number, (int64_t)number, number, number / 1000, (int)(number % 1000));
         if (strcmp(ours, theirs) != 0)
             ck_abort_msg("%s is not %s", ours, theirs);
     }
@@ -185,6 +195,19 @@ TEST(cut_text_is_marked) {
     assert_json(exported_args((Made){.flags = TIMELINE_RECORD_ARGS_CUT | TIMELINE_RECORD_UNWOUND |
                                               TIMELINE_RECORD_SUSPENDED}),
                 "{'cut':true,'unwound':true,'suspended':true}");
+}
+END_TEST
+
+TEST(text_that_was_cut_is_marked_after_a_like_event_that_was_not) {
+    TimelineTrace *trace = make_trace();
+    TimelineArg arg = {"", timeline_string("abc"),
+                       make_label(trace, (TimelineSource){.name = "k"})};
+    SPAN(trace, "span", 1, 2, .args = {arg});
+    arg.value.flags = TIMELINE_VALUE_CUT;
+    SPAN(trace, "span", 4, 5, .args = {arg});
+    assert_json(json_object_get(nth_event(export_json(trace, DEFAULTS), "X", NULL, 1), "args"),
+                "{'k':'abc\xe2\x80\xa6','cut':true}");
+    timeline_trace_free(trace);
 }
 END_TEST
 
