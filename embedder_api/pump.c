@@ -56,7 +56,9 @@ bool pump_open(Pump *pump, TimelineIsolate *isolate, TapPolicy policy) {
     pump->worker.run = pump_run;
     pump->worker.wake = pump_wake;
     pump->policy = policy;
-    pump->tap = tap_open(isolate, PUMP_QUEUE_BYTES, policy);
+    /* A queue that loses nothing when it is full can be smaller, and so stay in the cache. */
+    size_t bytes = policy == TAP_WAIT_WHEN_FULL ? PUMP_QUEUE_BYTES / 2 : PUMP_QUEUE_BYTES;
+    pump->tap = tap_open(isolate, bytes, policy);
     return pump->tap != NULL;
 }
 
