@@ -83,7 +83,7 @@ def lint():
         Job("clang-format", ["clang-format", "--dry-run", "--Werror", "--ferror-limit=1",
                              *sources("c", "h", "cpp")]),
         Job("shellcheck", ["shellcheck", *SHELL_SCRIPTS]),
-        Job("pyflakes", ["pyflakes3", "tools/bench", *sources("py")]),
+        Job("pyflakes", ["pyflakes3", "tools/bench", "tools/soak", *sources("py")]),
         *(Job(f"clang-tidy: {folder}",
               ["clang-tidy", "--quiet", *(path for path in tidied if os.path.dirname(path) == folder),
                "--", *flags])
