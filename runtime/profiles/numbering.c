@@ -81,7 +81,7 @@ uint32_t text_numbering_add(TextNumbering *numbering, const char *bytes, size_t 
     }
 }
 
-void text_numbering_free(TextNumbering *numbering) {
+COLD void text_numbering_free(TextNumbering *numbering) {
     for (size_t i = 0; i < numbering->texts.count; i++)
         heap_free(numbering->texts.items[i].bytes);
     heap_free(numbering->texts.items);

@@ -14,7 +14,7 @@ enum {
     MAX_INDENTED_DEPTH = 32 /* deeper rows show their depth as a number */
 };
 
-bool printer_flush(Printer *printer) {
+COLD bool printer_flush(Printer *printer) {
     if (!printer->failed && printer->used != 0)
         printer->failed = !printer->write(printer->buffer, printer->used, printer->context);
     printer->used = 0;
@@ -27,8 +27,8 @@ static char *printer_room(Printer *printer) {
     return printer->buffer + printer->used;
 }
 
-__attribute__((format(printf, 2, 3))) static void printer_add(Printer *printer, const char *format,
-                                                              ...) {
+__attribute__((format(printf, 2, 3))) static COLD void printer_add(Printer *printer,
+                                                                   const char *format, ...) {
     va_list args;
     va_start(args, format);
     int length = vsnprintf(printer_room(printer), PRINTER_MAX_PIECE, format, args);
@@ -50,7 +50,7 @@ static size_t harmless_length(const char *text, size_t length) {
     return (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069) ? 0 : size;
 }
 
-void printer_add_harmless(Printer *printer, const char *text, size_t length) {
+COLD void printer_add_harmless(Printer *printer, const char *text, size_t length) {
     for (size_t at = 0; at < length;) {
         size_t size = harmless_length(text + at, length - at);
         if (size == 0)
@@ -60,7 +60,7 @@ void printer_add_harmless(Printer *printer, const char *text, size_t length) {
     }
 }
 
-DurationText duration_text(uint64_t nanoseconds) {
+COLD DurationText duration_text(uint64_t nanoseconds) {
     static const char units[][3] = {"ns", "us", "ms", "s"};
     /* Integers only: printf's %f follows the host's locale. */
     uint64_t divisor = 1;
@@ -78,8 +78,8 @@ DurationText duration_text(uint64_t nanoseconds) {
     return result;
 }
 
-static void print_tree_row(Printer *printer, const TimelineProfile *profile,
-                           const TimelineProfileNode *node, size_t depth) {
+static COLD void print_tree_row(Printer *printer, const TimelineProfile *profile,
+                                const TimelineProfileNode *node, size_t depth) {
     printer_add(printer, "%10" PRIu64 " %9s %9s %9s  %*s", node->count,
                 duration_text(node->total_ns).text, duration_text(node->self_ns).text,
                 duration_text(node->max_ns).text, 2 * (int)LESSER(depth, MAX_INDENTED_DEPTH), "");
@@ -100,7 +100,7 @@ static void print_tree_row(Printer *printer, const TimelineProfile *profile,
     printer_add(printer, "\n");
 }
 
-static TimelineStatus print_whole_tree(TimelineProfile *profile, Printer *printer) {
+static COLD TimelineStatus print_whole_tree(TimelineProfile *profile, Printer *printer) {
     printer_add(printer, "     count     total      self   longest  span\n");
     size_t depth = 0;
     for (const TimelineProfileNode *node = timeline_profile_root(profile)->first_child;
@@ -111,8 +111,8 @@ static TimelineStatus print_whole_tree(TimelineProfile *profile, Printer *printe
     return TIMELINE_OK;
 }
 
-TimelineStatus timeline_profile_print(TimelineProfile *profile, const char *name,
-                                      TimelineWriteFn write, void *context) {
+COLD TimelineStatus timeline_profile_print(TimelineProfile *profile, const char *name,
+                                           TimelineWriteFn write, void *context) {
     if (!profile || !write)
         return timeline_fail(TIMELINE_ERROR_ARGUMENT, "the profile or the callback is NULL");
     Printer printer = {.write = write, .context = context};

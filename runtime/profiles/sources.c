@@ -28,7 +28,7 @@ static uint32_t site_of_row(TimelineProfile *profile, const TallyRow *row) {
                      label->text + label->name_length + 1, label->line);
 }
 
-TimelineProfile *timeline_profile_read(TimelineIsolate *isolate) {
+COLD TimelineProfile *timeline_profile_read(TimelineIsolate *isolate) {
     TallyRows rows = {0};
     TimelineProfile *profile = tally_read(isolate, &rows) == TIMELINE_OK ? tree_create() : NULL;
     uint32_t *nodes = profile ? heap_allocate_zeroed(rows.count + 1, sizeof *nodes) : NULL;
@@ -56,13 +56,13 @@ TimelineProfile *timeline_profile_read(TimelineIsolate *isolate) {
 
 /* ---- Traces ---- */
 
-bool site_finder_start(SiteFinder *finder) {
+COLD bool site_finder_start(SiteFinder *finder) {
     finder->labels = heap_allocate_zeroed(finder->trace->label_count, sizeof *finder->labels);
     finder->event = heap_allocate(sizeof *finder->event);
     return finder->profile && finder->labels && finder->event;
 }
 
-void site_finder_free(SiteFinder *finder) {
+COLD void site_finder_free(SiteFinder *finder) {
     heap_free(finder->labels);
     heap_free(finder->event);
 }
@@ -99,7 +99,7 @@ static bool filler_leave(SpanVisitor *self, const NestedSpan *span) {
     return true;
 }
 
-TimelineProfile *timeline_profile_from_trace(const TimelineTrace *trace) {
+COLD TimelineProfile *timeline_profile_from_trace(const TimelineTrace *trace) {
     if (!trace) {
         timeline_fail(TIMELINE_ERROR_ARGUMENT, "the trace is NULL");
         return NULL;
@@ -113,7 +113,7 @@ TimelineProfile *timeline_profile_from_trace(const TimelineTrace *trace) {
 
 /* ---- Other trees ---- */
 
-bool tree_merge(TimelineProfile *into, const TimelineProfile *other, const char *name) {
+COLD bool tree_merge(TimelineProfile *into, const TimelineProfile *other, const char *name) {
     size_t count = other->nodes.count;
     uint32_t *nodes = heap_allocate_zeroed(count, sizeof *nodes);
     bool ok = nodes != NULL;
@@ -138,7 +138,7 @@ bool tree_merge(TimelineProfile *into, const TimelineProfile *other, const char 
     return ok;
 }
 
-TimelineStatus timeline_profile_merge(TimelineProfile *into, const TimelineProfile *other) {
+COLD TimelineStatus timeline_profile_merge(TimelineProfile *into, const TimelineProfile *other) {
     if (!into || !other)
         return timeline_fail(TIMELINE_ERROR_ARGUMENT, "the profile is NULL");
     return tree_merge(into, other, NULL) ? TIMELINE_OK : TIMELINE_ERROR_MEMORY;

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-TimelineProfile *tree_create(void) {
+COLD TimelineProfile *tree_create(void) {
     static const TimelineText nameless = {"", 0, false};
     TimelineProfile *profile = heap_allocate_zeroed(1, sizeof *profile);
     if (profile && tree_site(profile, nameless, nameless, "", 0) != NO_NUMBER &&
@@ -14,7 +14,7 @@ TimelineProfile *tree_create(void) {
     return NULL;
 }
 
-void timeline_profile_free(TimelineProfile *profile) {
+COLD void timeline_profile_free(TimelineProfile *profile) {
     if (!profile)
         return;
     text_numbering_free(&profile->texts);

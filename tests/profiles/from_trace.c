@@ -102,11 +102,11 @@ TEST(a_tree_prints_whole_or_from_a_name_down) {
     add_span(api, NULL, "parse", 1000, 2000);
     add_span(api, NULL, "costly", 10000, 2510000);
     add_span(api, NULL, "parse", 20000, 24000);
-    add_span(api, NULL, "\033[2J\n\xc2\x9b\xff\xe2\x80\xae\xc3\xa9", 21000, 21500);
+    add_span(api, NULL, "\033[2J\n\xc2\x9b\xff\xe2\x80\xa8\xc3\xa9", 21000, 21500);
     TimelineProfile *profile = profile_of_rings(isolate);
     char *whole = printed(profile, NULL);
     char *part = printed(profile, "parse");
-#define HARMLESS "\\x1b[2J\\x0a\\xc2\\x9b\\xff\\xe2\\x80\\xae\xc3\xa9  [API]\n"
+#define HARMLESS "\\x1b[2J\\x0a\\xc2\\x9b\\xff\\xe2\\x80\\xa8\xc3\xa9  [API]\n"
     ck_assert_str_eq(whole, "     count     total      self   longest  span\n"
                             "         1   2.50 ms   2.50 ms   2.50 ms  costly  [API]\n"
                             "         1   4.00 us   3.50 us   4.00 us    parse  [API]\n"

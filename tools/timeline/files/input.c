@@ -76,7 +76,7 @@ static const char *describe_foreign_format(const char *head, size_t length) {
     for (size_t i = 0; i < length; i++)
         is_binary |=
             (unsigned char)head[i] < ' ' && (head[i] == '\0' || !strchr("\t\n\r", head[i]));
-    if (!is_binary || memchr("[{", head[0], 2))
+    if (!is_binary || head[0] == '[' || head[0] == '{')
         return NULL;
     if (head[0] == '\n') /* the tag of Trace.packet */
         return "is in Perfetto's protobuf format, which timeline writes but does not read; use the "

@@ -40,9 +40,9 @@ static bool refuse(Arrival *arrival, const char *problem, RawField field) {
 static bool read_digits(TimelineText text, uint64_t base, uint64_t *number) {
     *number = 0;
     for (size_t i = 0; i < text.length; i++) {
-        unsigned digit = (unsigned)(text.bytes[i] - '0');
-        if (digit > 9)
-            digit = (unsigned)(text.bytes[i] | 0x20) - 'a' < 6 ? (text.bytes[i] & 7U) + 9 : 16;
+        unsigned byte = (unsigned char)text.bytes[i];
+        unsigned letter = (byte | 0x20) - 'a';
+        unsigned digit = byte - '0' < 10 ? byte - '0' : letter < 6 ? letter + 10 : 16;
         if (digit >= base || __builtin_mul_overflow(*number, base, number) ||
             __builtin_add_overflow(*number, digit, number))
             return false;
@@ -304,10 +304,13 @@ static bool add_by_phase(Arrival *arrival) {
     return true;
 }
 
+static bool is_phase_among(TimelineText phase, const char *letters) {
+    return phase.length == 1 && phase.bytes[0] != '\0' && strchr(letters, phase.bytes[0]);
+}
+
 /* False with no `problem` is past a limit. */
 static bool read_event(Arrival *arrival) {
-    static const char with_equivalent[] = "XBEbSnTpeFstfCiIRM";
-    static const char without_equivalent[] = "PNODvVc()=";
+
     Importer *importer = arrival->importer;
     const RawEvent *raw = arrival->raw;
     TimelineRecord *record = &arrival->record;
@@ -315,9 +318,8 @@ static bool read_event(Arrival *arrival) {
     if (phase.length == 0)
         return refuse(arrival, "it has no \"ph\"", FIELD_PH);
     arrival->phase = phase.bytes[0];
-    if (phase.length != 1 || !memchr(with_equivalent, arrival->phase, strlen(with_equivalent))) {
-        if (phase.length != 1 ||
-            !memchr(without_equivalent, arrival->phase, strlen(without_equivalent)))
+    if (!is_phase_among(phase, "XBEbSnTpeFstfCiIRM")) {
+        if (!is_phase_among(phase, "PNODvVc()="))
             return refuse(arrival, "\"ph\" is not a phase", FIELD_PH);
         omit(&importer->omissions, OMITTED_PHASE, phase);
         return true;

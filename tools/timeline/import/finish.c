@@ -116,9 +116,10 @@ static void settle_ids(Importer *importer, Owners *owners) {
         uint32_t number =
             need_number(numbering_add(&ids, owner->foreign.value, owner->foreign.is_text));
         bool is_first = number == names.count;
+        TimelineLabel *first_name = ITEM_AT(names, number);
         if (is_first)
-            PUSH(names, owner->name);
-        bool keeps = can_keep(owner->foreign) && names.items[number] == owner->name;
+            *first_name = owner->name;
+        bool keeps = can_keep(owner->foreign) && *first_name == owner->name;
         owner->id = keeps ? (uint32_t)owner->foreign.value : ++greatest;
         owner->is_repeat = keeps && !is_first;
     }
