@@ -20,6 +20,7 @@ export class CostTable {
     const focused = this.#body.contains(document.activeElement) &&
       this.#spans[document.activeElement.closest('tr').sectionRowIndex];
     this.#spans = spans;
+    byId('no-costs').hidden = spans.length !== 0;
     this.#body.replaceChildren(...spans.map((span) => row(span, spans[0].selfNanos)));
     if (!focused) return;
     const index = spans.findIndex(({ name, stream }) => name === focused.name && stream === focused.stream);

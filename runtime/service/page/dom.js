@@ -27,7 +27,7 @@ function hashOf(text) {
 }
 
 const HUES = new Map([['API', 195], ['Compiler', 305], ['Embedder', 150], ['GC', 50],
-  ['Isolate', 100], ['Script', 255]]);
+  ['Isolate', 100], ['Script', 340], ['Calls', 255]]);
 
 // The stream sets the hue and the name shifts it a little, so that neighbours stand apart.
 export function colourOf(stream, name = '', lightness = 'calc(var(--span-lightness) * 1%)') {

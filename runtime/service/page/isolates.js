@@ -78,7 +78,7 @@ export function showCounts(row, live) {
   setText(byId('subject'), row.name || '(no name)');
   Object.assign(byId('fill'), { value: fillOf(row), hidden: !hasRing });
   const parts = [`${plural(row.kept, 'event')} kept`, `${count(row.overwritten)} overwritten`];
-  if (hasRing) parts.unshift(`ring ${Math.floor(100 * fillOf(row))}% full`);
+  if (hasRing) parts.unshift(`ring ${Math.floor(100 * fillOf(row)) || (row.used ? 'under 1' : 0)}% full`);
   if (row.ended) parts.unshift('ended');
   byId('counts').replaceChildren(`${parts.join(' · ')} · `,
     element('span', { className: row.dropped ? 'warning' : '' }, `${count(row.dropped)} dropped`));

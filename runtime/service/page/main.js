@@ -56,6 +56,8 @@ const refreshStatus = repeat(STATUS_INTERVAL, async () => {
   return status.live;
 }, report);
 
+const showsAll = () => byId('last').selectedIndex === byId('last').length - 1;
+
 function whyEmpty() {
   if (!state.live || state.paused) return 'There are no events here.';
   return switches.anyOn ? 'No events yet.' : 'Nothing is being recorded. Switch on a stream above.';
@@ -71,9 +73,15 @@ const refreshPicture = repeat(PICTURE_INTERVAL, async () => {
   if (isolateId !== state.isolateId || reply.type !== 'Spans') return !state.paused;
   // If the user took hold of the view meanwhile, it stays where they put it.
   picture.show(reply, { takeRange: takeRange && (state.wantsNewData || !state.paused), whenEmpty: whyEmpty() });
+  const isFirstLook = state.wantsNewData;
   state.wantsNewData = false;
   const costliest = await call('getCostliestSpans', { held: true, fromNanos: reply.fromNanos, toNanos: reply.toNanos });
   costs.show(costliest.spans ?? []);
+  // An isolate that has lately been quiet is better met with its past than with nothing.
+  if (isFirstLook && !costliest.spans?.length && reply.firstNanos < reply.fromNanos && !showsAll()) {
+    byId('last').selectedIndex = byId('last').length - 1;
+    choose(isolateId);
+  }
   return !state.paused;
 }, report);
 
