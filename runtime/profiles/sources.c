@@ -106,6 +106,11 @@ COLD TimelineProfile *timeline_profile_from_trace(const TimelineTrace *trace) {
     }
     TreeFiller filler = {{.enter = filler_enter, .leave = filler_leave, .to = UINT64_MAX},
                          {.trace = trace, .profile = tree_create()}};
+    if (trace->window.rule == TIMELINE_WINDOW_OVERLAP) {
+        /* Uncut, a span would be charged for its children outside the window. */
+        filler.visitor.from = trace->window.from;
+        filler.visitor.to = trace->window.to;
+    }
     bool ok = site_finder_start(&filler.finder) && nesting_walk(trace, &filler.visitor);
     site_finder_free(&filler.finder);
     return profile_if(ok, filler.finder.profile);

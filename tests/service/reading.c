@@ -159,15 +159,31 @@ TEST(the_profile_is_counted_or_else_made_from_events) {
 }
 END_TEST
 
-TEST(a_recursive_spans_total_counts_once) {
+TEST(costs_are_cut_to_the_range_and_count_recursion_once) {
     TimelineClient *client = connect_with(NULL);
     TimelineIsolate *isolate = start_isolate("main", 0);
     record_timed(isolate, "Walk", 100, 200);
     record_timed(isolate, "Visit", 110, 190);
     record_timed(isolate, "Walk", 120, 180);
+    json_int_t start = number_in(call(client, "getSpans", "{}"), "result.firstNanos");
+    json_t *cut = call(client, "getCostliestSpans", "{'fromNanos':%lld,'toNanos':%lld}", start + 5,
+                       start + 18);
+    ck_assert_int_eq(number_in(cut, "result.spans.0.selfNanos"), 8);
+    ck_assert_int_eq(number_in(cut, "result.spans.1.selfNanos"), 5);
     ck_assert_str_eq(
         printed(call(client, "getCostliestSpans", "{}"), "result.spans.0"),
         "{'name':'Walk','stream':'GC','count':2,'totalNanos':100,'selfNanos':80,'maxNanos':100}");
+}
+END_TEST
+
+TEST(an_open_span_does_not_hide_the_cost_of_its_namesake) {
+    TimelineClient *client = connect_with(NULL);
+    TimelineIsolate *isolate = start_isolate("main", 0);
+    timeline_begin_named(timeline_builtin_stream(isolate, TIMELINE_STREAM_GC), "Walk");
+    uint64_t start = timeline_now() + 10;
+    record_timed(isolate, "Walk", start, start + 50);
+    ck_assert_int_eq(
+        number_in(call(client, "getCostliestSpans", "{}"), "result.spans.0.totalNanos"), 50);
 }
 END_TEST
 

@@ -6,6 +6,7 @@ import { PLOT, ROW, STRIP, TITLE } from './layout.js';
 
 const FONT = '12px system-ui, sans-serif';
 const TICK_SPACING = 100;
+const MOST_NAMES = 30;
 
 function theme() {
   const style = getComputedStyle(document.documentElement);
@@ -87,6 +88,14 @@ function fitted(pen, text, room) {
   return kept > 1 ? cut() : '';
 }
 
+// Names as many of the folded spans as fit, keeping the innermost.
+function laneTitle({ pen, width }, { title, folded }) {
+  const showing = (count) => `${title}, inside ${count < folded.length ? '… › ' : ''}${folded.slice(-count).join(' › ')}`;
+  let count = Math.min(folded.length, MOST_NAMES);
+  while (count > 1 && pen.measureText(showing(count)).width > width - 12) count--;
+  return count ? showing(count) : title;
+}
+
 function spanBox({ x, width }, span) {
   const left = Math.max(-2, x(span.start));
   const right = Math.min(width + 2, x(span.start + span.duration));
@@ -118,13 +127,13 @@ export function draw({ axis, canvas, width, height, scroll }, picture, view, sel
   for (const { time, label } of ticks(view, width)) {
     if (time !== view.from) fill(pen, colours.grid, Math.round(x(time)), 0, 1, height);
     if (time !== view.from) fill(ruler, colours.line, Math.round(x(time)), 6, 1, axis.clientHeight);
-    write(ruler, colours.quiet, label, x(time) + 6, axis.clientHeight / 2);
+    if (x(time) + ruler.measureText(label).width + 8 < width) write(ruler, colours.quiet, label, x(time) + 6, axis.clientHeight / 2);
   }
   pen.translate(0, -scroll);
   const scene = { pen, colours, picture, x, width };
   for (const counter of picture.counters) drawCounter(scene, counter);
   for (const lane of picture.lanes) {
-    write(pen, colours.quiet, lane.title, 6, lane.y + TITLE / 2 + 1);
+    write(pen, colours.quiet, laneTitle(scene, lane), 6, lane.y + TITLE / 2 + 1);
     if (lane.hasStrip) drawStrip(scene, lane);
   }
   const inView = (span) => span.y > scroll - ROW && span.y < scroll + height &&

@@ -52,7 +52,7 @@ export class Picture {
     const picture = this.#picture = layOut(reply);
     if (takeRange) this.view = { from: reply.fromNanos, to: Math.max(reply.toNanos, reply.fromNanos + NARROWEST) };
     const selected = this.#selected && picture.spans.find((span) => isSame(span, this.#selected));
-    if (selected && this.#selected.y === undefined) this.#reveal(selected);
+    if (selected && this.#selected.y !== selected.y) this.#reveal(selected);
     if (selected || takeRange) this.#selected = selected;
     byId('empty').hidden = picture.height !== 0;
     setText(byId('empty'), whenEmpty);

@@ -128,10 +128,15 @@ static Cost *cost_of(Costs *costs, const TimelineProfileNode *node) {
     return cost;
 }
 
+/* A node whose spans are all still open has no time of its own, and hides none below it. */
+static bool has_time(const TimelineProfileNode *node) {
+    return node->total_ns != 0;
+}
+
 static void enter(Cost *cost, const TimelineProfileNode *node) {
     cost->sum.count += node->count;
     cost->sum.self_ns += node->self_ns;
-    if (cost->open++ == 0)
+    if (has_time(node) && cost->open++ == 0)
         cost->sum.total_ns += node->total_ns;
     if (node->max_ns > cost->sum.max_ns)
         cost->sum.max_ns = node->max_ns;
@@ -149,7 +154,7 @@ static bool add_up(Costs *costs, const TimelineProfileNode *root) {
             node = node->first_child;
             continue;
         }
-        cost->open--;
+        cost->open -= has_time(node);
         entering = node->next_sibling != NULL;
         node = entering ? node->next_sibling : node->parent;
     }

@@ -102,6 +102,7 @@ void connection_end_message(Connection *connection) {
 }
 
 void connection_wait_for_tick(Connection *connection, uint64_t milliseconds) {
+    lws_set_timeout(connection->wsi, NO_PENDING_TIMEOUT, 0); /* our silence is not its stall */
     connection->wants_tick = true;
     loop_tick_within(connection->service, milliseconds);
 }
