@@ -23,6 +23,21 @@ NEEDS = {
     "cli": (*SERVICE, "yajl"),
 }
 
+# The core's files that run for each event, or for each block of them. The rest is built for size.
+HOT = """
+    runtime/os/mutex.c
+    runtime/recording/record*.c runtime/recording/emit.c runtime/recording/handover.c
+    runtime/recording/ring.c runtime/recording/closing.c runtime/recording/span*.c
+    runtime/recording/tally_nodes.c runtime/recording/snapshot.c runtime/recording/lock.c
+    runtime/recording/tap_queue.c runtime/recording/labels.c runtime/recording/suspension.c
+    runtime/recording/pools.c runtime/recording/writer.c runtime/recording/clock.c
+    runtime/trace/cells.c runtime/trace/decode.c
+    runtime/export/json.c runtime/export/print_*.c runtime/export/perfetto.c
+    runtime/export/layout.c runtime/export/drawing.c runtime/export/canvas.c
+    runtime/export/entries.c
+    runtime/profiles/nesting.c runtime/profiles/numbering.c
+""".split()
+
 NOT_SUITES = ("support", "e2e", "fuzz", "fixtures")
 
 
@@ -50,7 +65,9 @@ def package_flags(pkg_config, package, kind):
 class Parts:
     def __init__(self, env):
         self.env = env
-        self.core_objects = self.compile(core_sources(), CORE)
+        hot = find(*HOT) if env["VARIANT"] == "release" else core_sources()
+        self.core_objects = [self.compile([source], CORE, *[] if source in hot else ["-Os"])[0]
+                             for source in core_sources()]
         self.service_objects = self.compile(find("runtime/service/**/*.c"), SERVICE)
         self.lua_objects = self.compile(find("embedder_api/lua/*.c"), NEEDS["lua"])
         self.cli_objects = self.compile(find("tools/timeline/**/*.c"), NEEDS["cli"])
@@ -67,11 +84,12 @@ class Parts:
         return [package for package in packages
                 if package_flags(self.env["PKG_CONFIG"], package, "--libs") is None]
 
-    def compile(self, sources, packages):
+    def compile(self, sources, packages, *extra_flags):
         # As system headers, the dependencies' are not held to this project's warnings.
         flags = [flag.replace("-I", "-isystem", 1) if flag.startswith("-I") else flag
                  for flag in self.flags(packages, "--cflags")]
-        return [self.env.Object(f"$BUILD/objects/{source}", CPPFLAGS=self.env["CPPFLAGS"] + flags)[0]
+        return [self.env.Object(f"$BUILD/objects/{source}", CPPFLAGS=self.env["CPPFLAGS"] + flags,
+                                CFLAGS=self.env["CFLAGS"] + list(extra_flags))[0]
                 for source in sources]
 
     def linking(self, packages, *flags):
@@ -151,7 +169,7 @@ class Parts:
             inputs = (self.compile(find(f"tests/{name}/*.c"), packages) + support
                       + self.core_objects + beyond_core.get(name, []))
             env.Alias(["tests", f"tests/{name}"], self.program(f"tests/{name}", inputs, packages))
-        for source in find("tests/fuzz/*.c"):
+        for source in find("tests/fuzz/*.c") if env["VARIANT"] == "fuzz" else []:
             inputs = self.compile([source], NEEDS["cli"]) + self.core_objects + cli
             env.Alias(["fuzz", f"fuzz/{stem(source)}"],
                       self.program(f"fuzz/{stem(source)}", inputs, NEEDS["cli"], "-fsanitize=fuzzer"))

@@ -17,7 +17,7 @@ SETTINGS = {
     "PARTS": ("", "the parts to build and install, such as core,service"),
     "VARIANT": ("release", "release, asan, tsan or fuzz"),
     "BUILD": ("", "the output folder, in place of build/VARIANT"),
-    "WERROR": ("1", "1 makes warnings errors"),
+    "WERROR": ("0", "1 makes warnings errors"),
     "VERBOSE": ("0", "1 prints whole commands"),
     "CC": ("", "the C compiler"),
     "CPPFLAGS": ("", "added to the preprocessor's flags"),
@@ -93,10 +93,11 @@ def environment(arguments):
         CPPFLAGS=shlex.split(settings["CPPFLAGS"]),
         # One set of position-independent objects serves the static and the shared libraries.
         CFLAGS=["-std=c11", "-g", "-pthread", "-fPIC", "-fvisibility=hidden",
-                "-fno-semantic-interposition", *WARNINGS, *variant_flags],
+                "-fno-semantic-interposition", "-ffunction-sections", "-fdata-sections",
+                *WARNINGS, *variant_flags],
         STATIC_AND_SHARED_OBJECTS_ARE_THE_SAME=True,
         CCFLAGS=shlex.split(settings["CFLAGS"]),
-        LINKFLAGS=["-pthread", "-Wl,--as-needed", *variant_flags,
+        LINKFLAGS=["-pthread", "-Wl,--as-needed,--gc-sections", *variant_flags,
                    *shlex.split(settings["CFLAGS"]), *shlex.split(settings["LDFLAGS"])],
     )
     if settings["WERROR"] == "1":

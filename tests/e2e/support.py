@@ -101,9 +101,9 @@ def exported_names(path):
     return set(re.findall(r"^\w+ \w (\S+)", run("nm", "--defined-only", table, path).stdout, re.MULTILINE))
 
 
-def core_code_bytes():
-    """The machine code and the constants of the core library."""
-    sections = (line.split() for line in run("size", "-A", LIB / "libtimeline.a").stdout.splitlines())
+def code_bytes(path):
+    """The machine code and the constants in a library or a program."""
+    sections = (line.split() for line in run("size", "-A", path).stdout.splitlines())
     return sum(int(words[1]) for words in sections
                if words and words[0].startswith((".text", ".rodata")))
 

@@ -91,7 +91,7 @@ class FromArchive(Consuming):
 
     def test_pkg_config_serves_a_lua_host(self):
         run("cc", LUA_HOST, *self.pkg_config(self.prefix, "timeline-lua"), "-o", self.directory / "host")
-        run(self.directory / "host", cwd=self.directory)
+        run(self.directory / "host", input="", cwd=self.directory)
 
     def configure(self, lines, **options):
         (self.directory / "CMakeLists.txt").write_text("\n".join(
@@ -109,7 +109,7 @@ class FromArchive(Consuming):
         run("cmake", "--build", "out", cwd=self.directory)
         for name in targets:
             self.check_consumer(self.directory / "out" / name)
-        run(self.directory / "out/lua", cwd=self.directory)
+        run(self.directory / "out/lua", input="", cwd=self.directory)
 
     def test_cmake_refuses_a_later_version(self):
         self.assertIn("0.99", self.configure(["find_package(timeline 0.99 REQUIRED)"], status=1).stderr)

@@ -109,21 +109,29 @@ def rows(bench):
             workers[worker] = starters[worker]()
 
         def time():
-            batch = workers[worker].batch(case, BATCHES.get(case, BATCH))
+            count = BATCHES.get(case, BATCH)
+            workers[worker].batch(case, count // 5)  # warms up
+            batch = workers[worker].batch(case, count)
             return getattr(batch, clock) / SPANS_PER_OPERATION.get(case, 1)
-        time()  # warms up
         return time
 
     if bench.wants("Stream off"):
         yield from stream_off(bench, program)
-    for name, worker, case, (base_worker, base_case, against), bound in CASES:
-        if bench.wants(name):
-            clock = "wall" if case in CONCURRENT else "thread"
-            times = bench.interleave(ROUNDS, case=timer(worker, case, clock),
-                                     base=timer(base_worker, base_case, clock))
-            yield Row(name, times.median("case"), "ns", times.ratio("case", "base"), against,
-                      bound and at_most(bound))
+    # Each round takes in every row, so that a noisy second cannot spoil all the rounds of one.
+    wanted, timers = [row for row in CASES if bench.wants(row[0])], {}
+    for name, worker, case, (base_worker, base_case, _), _ in wanted:
+        clock = "wall" if case in CONCURRENT else "thread"
+        timers[name] = timer(worker, case, clock)
+        timers[f"{name} base"] = timer(base_worker, base_case, clock)
+    times = bench.interleave(ROUNDS, **timers)
+    for name, _, _, (_, _, against), bound in wanted:
+        yield Row(name, times.median(name), "ns", times.ratio(name, f"{name} base"), against,
+                  bound and at_most(bound))
     yield from stalls(bench, bench.worker(program))
     idle = bench.worker(program).batch("idle_isolates", 5000)
     yield Row("Isolate that has recorded nothing", idle.figures[0], "bytes", target=at_most(2048))
-    yield Row("Core library's code", support.core_code_bytes() / 1024, "KiB", target=at_most(100))
+    yield Row("Core library's code", support.code_bytes(support.LIB / "libtimeline.a") / 1024, "KiB",
+              target=at_most(100))
+    host = bench.compile(support.PROGRAMS / "every_macro.c", "-Wl,--gc-sections")
+    yield Row("Core code that a program with every macro links",
+              support.code_bytes(host) / 1024, "KiB")

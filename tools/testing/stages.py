@@ -121,16 +121,16 @@ def cross(name, triplet, emulator=None):
 
 
 CLANG = "clang libclang-rt-dev"
-CROSS = "make cmake bzip2"
+CROSS = "make cmake bzip2 locales"
 
 # name: (what it runs, Debian packages, jobs). The slowest come first, to keep every core busy.
 STAGES = {
-    "unit": ("the Check suites", "check", unit),
+    "unit": ("the Check suites", "check locales", unit),
     "e2e": ("end-to-end tests, judged by Perfetto, a WebSocket client, Dart's tools and Chromium",
-            f"check {CLANG} @lua-programs g++ git make cmake locales man-db nodejs node-ws chromium",
+            f"check {CLANG} @lua-programs g++ git valgrind make cmake locales man-db nodejs node-ws chromium",
             e2e),
-    "tsan": ("the suites under ThreadSanitizer", f"check {CLANG}", tsan),
-    "asan": ("the suites under AddressSanitizer and UBSan", "check", asan),
+    "tsan": ("the suites under ThreadSanitizer", f"check locales {CLANG}", tsan),
+    "asan": ("the suites under AddressSanitizer and UBSan", "check locales", asan),
     "aarch64": ("the core's suites for 64-bit ARM, under qemu",
                 f"{CROSS} qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross",
                 lambda: cross("aarch64", "aarch64-linux-gnu", "qemu-aarch64")),
@@ -139,7 +139,7 @@ STAGES = {
             lambda: cross("arm", "arm-linux-gnueabihf", "qemu-arm")),
     "musl": ("the core's suites with musl", f"{CROSS} musl-tools",
              lambda: cross("musl", f"{platform.machine()}-linux-musl")),
-    "clang": ("the core's suites built by clang", "check clang", lambda: port("clang", "clang")),
+    "clang": ("the core's suites built by clang", "check locales clang", lambda: port("clang", "clang")),
     "fuzz": (f"each fuzzer for $FUZZ_SECONDS ({FUZZ_SECONDS}) seconds", CLANG, fuzz),
     "lint": ("clang-format, clang-tidy, shellcheck and pyflakes",
              "check clang-format clang-tidy shellcheck pyflakes3", lint),
