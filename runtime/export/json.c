@@ -172,7 +172,8 @@ static char *put_count(char *at, const Slot *slot) {
 
 /* These follow their span, at its start: the one place where every viewer binds them to it. */
 static bool write_json_arrows(Canvas *canvas, const Mark *mark, uint32_t thread_id) {
-    for (const Entry *arrow = mark->arrows; arrow != mark->arrows + mark->arrow_count; arrow++) {
+    for (size_t index = 0; index < mark->arrow_count; index++) {
+        const Entry *arrow = &mark->arrows[index];
         TimelineText category = drawing_stream_name(mark->trace, arrow_stream(arrow));
         for (uint32_t i = 0; i < arrow_fan(arrow); i++) {
             char *at =

@@ -282,9 +282,12 @@ bool layout_next(MarkCursor *cursor, Mark *mark) {
     if (!next_plain_mark(cursor, mark) && !next_tabled_mark(cursor, mark))
         return false;
     const Entries *arrows = &cursor->layout->arrows;
-    while (cursor->next_arrow != arrows->count &&
-           arrows->items[cursor->next_arrow].group == cursor->number)
-        mark->arrows = &arrows->items[cursor->next_arrow++ - mark->arrow_count++];
+    for (; cursor->next_arrow != arrows->count &&
+           arrows->items[cursor->next_arrow].group == cursor->number;
+         cursor->next_arrow++) {
+        if (mark->arrow_count++ == 0)
+            mark->arrows = &arrows->items[cursor->next_arrow];
+    }
     cursor->number++;
     return true;
 }

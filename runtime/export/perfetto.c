@@ -161,24 +161,39 @@ static COLD NEVER_INLINE char *put_interned(char *at, const Interned *interned) 
     return packet_close(packet, message_close(entry, at));
 }
 
+static inline Interned *interned_place(const PerfettoWriter *writer, uint8_t kind, uint64_t hash) {
+    return &writer->interned[(hash + kind) * HASH_SPREAD >> (64 - PERFETTO_INTERNED_BITS)];
+}
+
+static inline bool interned_is_like(const Interned *seen, uint8_t kind, TimelineText text) {
+    return seen->kind == kind && seen->length == text.length && seen->cut == text.cut;
+}
+
+static NEVER_INLINE uint32_t define_interned(PerfettoWriter *writer, char **at, Interned *seen) {
+    seen->id = ++writer->last_id;
+    *at = put_interned(*at, seen);
+    return seen->id;
+}
+
 /* The text's id, after a packet at `*at` that defines it if need be. A label is known by its
  * address. Other text gets an id when it comes again, and until then this returns 0. */
-static uint32_t intern_text(PerfettoWriter *writer, char **at, uint8_t kind, TimelineText text,
-                            bool is_label) {
-    uint64_t hash = ((is_label ? (uintptr_t)text.bytes : hash_text(text)) + kind) * HASH_SPREAD;
-    Interned *seen = &writer->interned[hash >> (64 - PERFETTO_INTERNED_BITS)];
-    if (seen->kind != kind || seen->length != text.length || seen->cut != text.cut ||
-        (seen->bytes != text.bytes &&
-         (is_label || memcmp(seen->bytes, text.bytes, text.length) != 0))) {
+ALWAYS_INLINE uint32_t intern_text_inline(PerfettoWriter *writer, char **at, uint8_t kind,
+                                          TimelineText text, bool is_label) {
+    Interned *seen =
+        interned_place(writer, kind, is_label ? (uintptr_t)text.bytes : hash_text(text));
+    if (!interned_is_like(seen, kind, text) ||
+        (is_label ? seen->bytes != text.bytes
+                  : memcmp(seen->bytes, text.bytes, text.length) != 0)) {
         *seen = (Interned){text.bytes, 0, (uint16_t)text.length, kind, text.cut};
         if (!is_label)
             return 0;
     }
-    if (seen->id == 0) {
-        seen->id = ++writer->last_id;
-        *at = put_interned(*at, seen);
-    }
-    return seen->id;
+    return LIKELY(seen->id != 0) ? seen->id : define_interned(writer, at, seen);
+}
+
+static NEVER_INLINE uint32_t intern_text(PerfettoWriter *writer, char **at, uint8_t kind,
+                                         TimelineText text, bool is_label) {
+    return intern_text_inline(writer, at, kind, text, is_label);
 }
 
 /* The ids of an argument's text. */
@@ -187,10 +202,12 @@ typedef struct ArgIds {
 } ArgIds;
 
 static ArgIds intern_arg(PerfettoWriter *writer, char **at, const TimelineField *arg) {
-    ArgIds ids = {intern_text(writer, at, PB_INTERNED_KEY, arg->key, arg->label != 0), 0};
+    ArgIds ids = {arg->label != 0 ? intern_text_inline(writer, at, PB_INTERNED_KEY, arg->key, true)
+                                  : intern_text(writer, at, PB_INTERNED_KEY, arg->key, false),
+                  0};
     if (arg->value.type == TIMELINE_TYPE_STRING && !(arg->value.flags & DRAWING_VALUE_PASSING))
-        ids.value =
-            intern_text(writer, at, PB_INTERNED_STRING, drawing_value_text(arg->value), false);
+        ids.value = intern_text_inline(writer, at, PB_INTERNED_STRING,
+                                       drawing_value_text(arg->value), false);
     return ids;
 }
 
@@ -267,6 +284,10 @@ typedef struct EventStart {
     bool lacks_name; /* which has no id */
 } EventStart;
 
+static inline EventStart start_from_prefix(const Prefix *prefix) {
+    return (EventStart){prefix->bytes, prefix->length, prefix->detail, false};
+}
+
 /* Declares the mark's track at `at` if it is new. */
 static char *find_track(Canvas *canvas, char *at, const Mark *mark, uint64_t *uuid) {
     Lane lane;
@@ -310,7 +331,8 @@ static NEVER_INLINE char *put_counter_value(char *at, const Slot *slot) {
 }
 
 static char *put_flow_ids(char *at, const Mark *mark) {
-    for (const Entry *arrow = mark->arrows; arrow != mark->arrows + mark->arrow_count; arrow++) {
+    for (size_t index = 0; index < mark->arrow_count; index++) {
+        const Entry *arrow = &mark->arrows[index];
         for (uint32_t i = 0; i < arrow_fan(arrow); i++)
             at = wire_fixed(at, arrow_is_source(arrow) ? PB_EVENT_FLOW : PB_EVENT_FLOW_END,
                             arrow->key + i);
@@ -361,7 +383,7 @@ ALWAYS_INLINE char *event_close(PerfettoWriter *writer, char *at, Packet packet,
 }
 
 static NEVER_INLINE char *put_full_event(PerfettoWriter *writer, Canvas *canvas, const Mark *mark,
-                                         const PrefixSearch *search, EventStart start) {
+                                         const PrefixSearch *search) {
     const Drawing *drawing = &canvas->drawing;
     bool is_async = mark->lane == LANE_ASYNC;
     char *at = reserve_event(canvas, mark, search->described);
@@ -371,8 +393,9 @@ static NEVER_INLINE char *put_full_event(PerfettoWriter *writer, Canvas *canvas,
     if (!at)
         return NULL;
     char room[CANVAS_PREFIX_BYTES];
+    EventStart start =
+        search->found ? start_from_prefix(search->found) : (EventStart){.bytes = room};
     if (!search->found) {
-        start.bytes = room;
         if (!is_async)
             start.track_length = (size_t)(wire_number(room, PB_EVENT_TRACK, uuid) - room);
         at = intern_site(writer, drawing, at, mark, room, &start);
@@ -395,14 +418,11 @@ static NEVER_INLINE char *put_full_event(PerfettoWriter *writer, Canvas *canvas,
 
 static inline bool write_perfetto_mark(PerfettoWriter *writer, Canvas *canvas, const Mark *mark) {
     PrefixSearch search = canvas_take_up(canvas, mark);
-    EventStart start = {0};
-    if (search.found)
-        start =
-            (EventStart){search.found->bytes, search.found->length, search.found->detail, false};
     char *at;
     if (search.described || mark->lane == LANE_ASYNC || mark->arrow_count != 0) {
-        at = put_full_event(writer, canvas, mark, &search, start);
+        at = put_full_event(writer, canvas, mark, &search);
     } else if ((at = canvas_reserve(canvas, CANVAS_MARK_BYTES))) {
+        EventStart start = start_from_prefix(search.found);
         Packet packet = event_open(writer, &at, mark, &start);
         at = event_close(writer, at, packet, mark, &start);
     }

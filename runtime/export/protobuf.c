@@ -1,8 +1,10 @@
 #include "runtime/export/protobuf.h"
 
 char *wire_long_varint(char *at, uint64_t number) {
-    for (; number >= 0x80; number >>= 7)
+    do {
         *at++ = (char)(number | 0x80);
+        number >>= 7;
+    } while (number >= 0x80);
     *at++ = (char)number;
     return at;
 }

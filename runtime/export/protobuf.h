@@ -12,7 +12,7 @@ typedef enum WireType {
     WIRE_BYTES = 2
 } WireType;
 
-char *wire_long_varint(char *at, uint64_t number);
+char *wire_long_varint(char *at, uint64_t number); /* from 128 up */
 
 ALWAYS_INLINE char *wire_varint(char *at, uint64_t number) {
     *at = (char)number;

@@ -4,6 +4,7 @@
 #include "tests/export/dumps.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
@@ -11,6 +12,7 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -307,5 +309,139 @@ TEST(a_name_that_is_taken_is_passed_over) {
     ck_assert_uint_eq(count_files("."), count + 1);
     heap_free(path);
     timeline_trace_free(trace);
+}
+END_TEST
+
+static bool proc_is_hidden;
+
+/* Takes the place of libc's, so that a test can be without /proc and so without unnamed files. */
+int access(const char *name, int type) {
+    if (!proc_is_hidden || strncmp(name, "/proc/", 6) != 0)
+        return faccessat(AT_FDCWD, name, type, 0);
+    errno = ENOENT;
+    return -1;
+}
+
+TEST(without_unnamed_files_a_hidden_one_is_used_and_removed) {
+    proc_is_hidden = true;
+    PendingFile file;
+    ASSERT_OK(pending_file_open(&file, "a.json"));
+    ck_assert_uint_eq(count_files("."), 1);
+    ck_assert_int_ne(access("a.json", F_OK), 0);
+    pending_file_close(&file);
+    ck_assert_uint_eq(count_files("."), 0);
+
+    TimelineIsolate *isolate = isolate_with_spans(2);
+    TimelineTrace *trace = timeline_snapshot(isolate, NULL);
+    char *path;
+    ASSERT_OK(timeline_write(isolate, "a.json"));
+    ASSERT_OK(timeline_write(isolate, "a.json"));
+    ASSERT_OK(write_into_directory(trace, ".", "main", TIMELINE_FORMAT_JSON, &path));
+    assert_holds_spans(file_bytes("a.json"), 2);
+    assert_holds_spans(file_bytes(path), 2);
+    ck_assert_uint_eq(count_files("."), 2);
+    heap_free(path);
+    timeline_trace_free(trace);
+    timeline_isolate_release(isolate);
+}
+END_TEST
+
+static bool die_in_next_write;
+
+/* Takes the place of libc's, so that a test can die with half of its bytes written. */
+ssize_t write(int fd, const void *buf, size_t n) {
+    ssize_t written = syscall(SYS_write, fd, buf, die_in_next_write ? n / 2 : n);
+    if (die_in_next_write)
+        kill(getpid(), SIGKILL);
+    return written;
+}
+
+TEST(dying_during_the_shutdown_write_leaves_no_file) {
+    pid_t child = fork();
+    ck_assert_int_ge(child, 0);
+    if (child == 0) {
+        TimelineIsolate *isolate = timeline_isolate_create(
+            "main", &(TimelineOptions){.streams = "GC", .directory = "traces"});
+        TIMELINE_INSTANT(timeline_stream(isolate, "GC"), "tick");
+        die_in_next_write = true;
+        timeline_isolate_shutdown(isolate);
+        _exit(EXIT_SUCCESS);
+    }
+    int status;
+    waitpid(child, &status, 0);
+    ck_assert(WIFSIGNALED(status));
+    ck_assert_uint_eq(count_files("traces"), 0);
+}
+END_TEST
+
+static TimelineIsolate *flooded;
+
+static void *flood_isolate(void *unused) {
+    TimelineStream *gc = timeline_stream(flooded, "GC");
+    for (int i = 0; i < 10000; i++)
+        TIMELINE_INSTANT(gc, "flood");
+    return unused;
+}
+
+/* While this holds up the dump, another thread laps the ring. */
+static bool stall_while_recording(const char *bytes, size_t length, void *context) {
+    pthread_t thread;
+    ck_assert_int_eq(pthread_create(&thread, NULL, flood_isolate, NULL), 0);
+    pthread_join(thread, NULL);
+    return bytes_append(bytes, length, context);
+}
+
+TEST(a_stalled_reader_holds_up_no_recording_and_gets_the_trace_as_it_was) {
+    flooded = isolate_with_spans(2000);
+    Bytes bytes = {0};
+    ASSERT_OK(timeline_write_callback(flooded, stall_while_recording, &bytes, NULL));
+    ck_assert_ptr_null(strstr(bytes.items, "flood"));
+    assert_holds_spans(bytes, 2000);
+    timeline_isolate_release(flooded);
+}
+END_TEST
+
+static void *write_though_cancelled(void *isolate) {
+    pthread_cancel(pthread_self());
+    timeline_write(isolate, "a.json");
+    pthread_testcancel();
+    return NULL;
+}
+
+TEST(a_cancelled_thread_finishes_its_file_first) {
+    TimelineIsolate *isolate = isolate_with_spans(2);
+    pthread_t thread;
+    void *result;
+    ck_assert_int_eq(pthread_create(&thread, NULL, write_though_cancelled, isolate), 0);
+    pthread_join(thread, &result);
+    ck_assert_ptr_eq(result, PTHREAD_CANCELED);
+    assert_holds_spans(file_bytes("a.json"), 2);
+    timeline_isolate_release(isolate);
+}
+END_TEST
+
+TEST(async_events_add_up_wherever_the_ring_wraps) {
+    for (uint64_t count = 30; count < 70; count++) {
+        TimelineIsolate *isolate =
+            timeline_isolate_create("main", &(TimelineOptions){.capacity = 64, .streams = "GC"});
+        TimelineStream *gc = timeline_stream(isolate, "GC");
+        for (uint64_t id = 1; id <= count; id++) {
+            TIMELINE_ASYNC_BEGIN_ID(gc, id, "read", "id", id);
+            if (id > 3)
+                TIMELINE_ASYNC_END(gc, id - 3);
+        }
+        Bytes bytes = {0};
+        ASSERT_OK(timeline_write_callback(isolate, bytes_append, &bytes, NULL));
+        json_t *dump = parse_dump(bytes);
+        size_t begins = count_events(dump, "b", "read"), ends = count_events(dump, "e", "read");
+        ck_assert_uint_eq(begins, ends + 3);
+        json_t *counts =
+            json_array_get(json_object_get(json_object_get(dump, "metadata"), "isolates"), 0);
+        ck_assert_int_eq(json_integer_value(json_object_get(counts, "kept")),
+                         (json_int_t)(begins + ends));
+        ck_assert_int_eq(json_integer_value(json_object_get(counts, "overwritten")),
+                         (json_int_t)(2 * count - 3 - begins - ends));
+        timeline_isolate_release(isolate);
+    }
 }
 END_TEST
