@@ -78,7 +78,7 @@ static void renew_anchor(Clock *clock) {
         clock->scale = rate < ANCHOR_LIFE_NS ? (uint64_t)(rate * 0x1p32) : 0;
     }
     uint64_t change = GREATER(clock->scale, expected) - LESSER(clock->scale, expected);
-    bool agreed = change < expected / RATE_TOLERANCE;
+    bool agreed = clock->scale != 0 && change < expected / RATE_TOLERANCE;
     clock->valid_ticks = agreed ? ((uint64_t)ANCHOR_LIFE_NS << 32) / clock->scale : 0;
     if (agreed)
         STORE_RELAXED(shared_scale, clock->scale);

@@ -360,10 +360,11 @@ uint32_t spans_measure_cost(void) {
         SPANS = 64
     };
     struct {
-        StoredBlock block;
-        Span span, *stack[1];
-        TimelineStream stream;
+        Span span;
         Writer writer;
+        StoredBlock block;
+        Span *stack[1];
+        TimelineStream stream;
     } *dummy = os_pages_map(sizeof *dummy);
     if (!dummy)
         return 0;

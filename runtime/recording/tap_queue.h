@@ -22,21 +22,20 @@ typedef struct TapHalf {
 } TapHalf;
 
 struct Tap {
-    bool in_use; /* under registry_mutex */
-    bool inherited;
+    size_t capacity; /* of each half, in slots */
+    TapHalf *taken;
     TapPolicy policy;
     uint32_t selector; /* the isolates that it was opened for; 0 after the final take */
-    size_t capacity;   /* of each half, in slots */
-    TapHalf *taken;
+    Bell for_reader, for_writers;
+    bool in_use; /* under registry_mutex */
+    bool inherited;
     bool must_retake; /* the last take failed after the halves were swapped */
 
-    /* Guards the following, and `taken->threads`. */
+    /* The lock guards the rest, and `taken->threads`. */
+    bool worth_taking, woken, awaited;
     Lock lock;
     uint32_t isolate; /* or ANY_ISOLATE; 0 while it is detached */
     TapHalf *filling;
-    bool worth_taking, woken, awaited;
-
-    Bell for_reader, for_writers;
 };
 
 /* They are never freed, so a thread may lock one that was closed a moment ago. */

@@ -36,7 +36,7 @@ static void writer_retire(Writer *writer) {
 static void thread_exits(void *key_value) {
     Writer *writer = key_value;
     /* If it is busy, the thread was ended from a signal handler, and its state may be torn. */
-    if (writer_try_enter() != writer)
+    if (!writer || writer_try_enter() != writer)
         return;
     spans_unwind(writer, 0, ANY_ISOLATE);
     writer_hand_over(writer);

@@ -7,16 +7,18 @@ static bool part_add_runs(TimelineTrace *part, const TimelineTrace *whole, uint3
             return false;
     }
     SlotCursor cursor = {.trace = whole};
+    SlotRun run = {NULL, 0};
     for (const Slot *event; isolate != 0 && (event = slot_cursor_next(&cursor));) {
         if (slot_isolate(event) != isolate)
             continue;
-        SlotRun *last = part->runs.count != 0 ? &part->runs.items[part->runs.count - 1] : NULL;
-        if (last && last->slots + last->count == event)
-            last->count += slot_size(event);
-        else if (!ARRAY_PUSH(part->runs, (SlotRun){event, slot_size(event)}))
-            return false;
+        if (run.count != 0 && run.slots + run.count != event) {
+            if (!ARRAY_PUSH(part->runs, run))
+                return false;
+            run.count = 0;
+        }
+        run = (SlotRun){event - run.count, run.count + slot_size(event)};
     }
-    return true;
+    return run.count == 0 || ARRAY_PUSH(part->runs, run);
 }
 
 static bool part_add_tables(TimelineTrace *part, const TimelineTrace *whole, uint32_t isolate) {

@@ -1,10 +1,12 @@
 /* Unwinding, suspension, thresholds and depth. */
 #include "tests/support/events.h"
 
+#include "runtime/recording/isolate.h"
 #include "runtime/recording/span.h"
 
 #include <setjmp.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define HOUR 3600000000000U
 
@@ -221,4 +223,51 @@ TEST(a_context_links_where_work_was_posted_to_where_it_ran) {
     ck_assert_int_eq(seen_arg(events_named(&events, "Run"), "context").type, TIMELINE_TYPE_FLOW_IN);
     events_free(&events);
     finish_with("Post Run");
+}
+
+TEST(an_arrow_reaches_only_the_first_piece_of_its_span) {
+    start(0);
+    TimelineMark mark = timeline_mark(isolate);
+    TimelineEvent task = TIMELINE_BEGIN(gc, "Task", "from", timeline_flow_in(5), "kept", 1);
+    timeline_resume(timeline_suspend(mark));
+    timeline_end(task);
+    Events events = events_of(isolate);
+    ck_assert(text_is(events.items[0].args[0].key, "from"));
+    ck_assert(text_is(events.items[1].args[0].key, "kept"));
+    events_free(&events);
+    finish_with("Task~ Task");
+}
+
+static void *begin_coroutine(void *unused) {
+    run_coroutine_until_it_yields();
+    return unused;
+}
+
+TEST(a_thread_that_only_finishes_coroutines_hoards_no_records) {
+    start(0);
+    for (int i = 0; i < 500; i++) {
+        on_another_thread(begin_coroutine, NULL);
+        finish_coroutine(NULL);
+    }
+    ck_assert_uint_lt(slab_made(&span_slab), 128);
+    timeline_isolate_release(isolate);
+}
+
+TEST(a_moved_spans_text_starts_no_event) {
+    char marker[100];
+    memset(marker, 0xff, sizeof marker);
+    for (size_t capacity = 1; capacity < 6; capacity++) {
+        start(capacity);
+        TimelineEvent moved =
+            TIMELINE_BEGIN(gc, "Moved", "text", timeline_string_n(marker, sizeof marker));
+        on_another_thread(end_given_event, &moved);
+        TimelineTrace *trace = timeline_snapshot(isolate, NULL);
+        Slot whole[BLOCK_SLOTS];
+        ring_copy(&isolate->rings[0], ring_oldest(&isolate->rings[0]), capacity, whole);
+        for (size_t i = 0; i < capacity; i++)
+            ck_assert(!slot_is_head(&whole[i]));
+        ck_assert_uint_eq(timeline_trace_isolate(trace, 0)->overwritten, 1);
+        timeline_trace_free(trace);
+        finish_with("");
+    }
 }

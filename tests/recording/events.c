@@ -271,3 +271,14 @@ TEST(when_labels_run_out_names_are_copied) {
     assert_outline(isolate, "Literal first copied");
     timeline_isolate_release(isolate);
 }
+
+TEST(no_older_text_is_left_behind_a_shorter_one) {
+    TimelineIsolate *isolate = isolate_with_capacity(0);
+    const char *texts[] = {"a secret that is longer", "a secret that is longer", "its length"};
+    for (size_t i = 0; i < 3; i++)
+        timeline_end(TIMELINE_BEGIN(gc_of(isolate), "Span", "text", texts[i]));
+    Events events = events_of(isolate);
+    ck_assert_mem_eq(seen_arg(&events.items[2], "text").as.text, (char[24]){"its length"}, 24);
+    events_free(&events);
+    timeline_isolate_release(isolate);
+}

@@ -18,10 +18,15 @@ TEST(a_pool_counts_live_bytes_whether_or_not_frees_know_their_size) {
     ck_assert_int_eq(timeline_pool_live_bytes(pool), 3);
 
     timeline_stream_set_enabled(gc_of(isolate), true);
+    TimelineFeed *feed = timeline_feed_open(isolate, 0);
     timeline_pool_free(pool, arena + 16, TIMELINE_UNKNOWN_SIZE);
     timeline_pool_free(pool, arena + 32, TIMELINE_UNKNOWN_SIZE);
     timeline_pool_allocate(pool, arena + 16, 40);
     timeline_pool_destroy(pool);
+    Events fed = events_in(timeline_feed_take(feed));
+    ck_assert(fed.totals.kept == 2 && fed.totals.dropped == 1);
+    events_free(&fed);
+    timeline_feed_close(feed);
     Events events = events_of(isolate);
     ck_assert_uint_eq(events_count_named(&events, "Heap"), 2);
     ck_assert_uint_eq(events.totals.dropped, 1);

@@ -65,6 +65,18 @@ TEST(names_of_dead_threads_go_only_when_their_events_have) {
     timeline_isolate_release(quiet);
 }
 
+TEST(a_feed_keeps_the_names_of_threads_that_the_ring_has_forgotten) {
+    isolate = isolate_with_capacity(10);
+    TimelineFeed *feed = timeline_feed_open(isolate, 0);
+    for (int i = 0; i < 1500; i++)
+        on_another_thread(record_own_name, &i);
+    Events events = events_in(timeline_feed_take(feed));
+    ck_assert_uint_eq(events.count, 1500);
+    events_free(&events);
+    timeline_feed_close(feed);
+    timeline_isolate_release(isolate);
+}
+
 static sem_t parked, released;
 
 static void *open_a_span_and_park(void *unused) {
