@@ -113,7 +113,7 @@ static TimelineStatus plan_check(Plan *plan, Setting setting) {
     case SETTING_TRIGGER:
         return plan_check_trigger(plan, text);
     case SETTING_CAPACITY:
-        return settings_parse_capacity(text, &plan->capacity);
+        return timeline_parse_capacity(text, &plan->capacity);
     case SETTING_STREAMS:
         return switches_check_list(text);
     default:

@@ -45,7 +45,8 @@ static bool read_quantity(const char *text, const SettingUnit *units, size_t uni
 static const SettingUnit count_units[] = {
     {"", 1}, {"k", 1 << 10}, {"K", 1 << 10}, {"m", 1 << 20}, {"M", 1 << 20}};
 
-TimelineStatus settings_parse_capacity(const char *text, size_t *capacity) {
+TimelineStatus timeline_parse_capacity(const char *text, size_t *capacity) {
+    text = text ? text : "";
     uint64_t slots;
     if (!read_quantity(text, count_units, COUNT_OF(count_units), &slots) || slots == 0 ||
         slots > TIMELINE_MAX_CAPACITY)

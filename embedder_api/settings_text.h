@@ -4,9 +4,6 @@
 
 #include <timeline/base.h>
 
-/* Slots, as in "8192", "64k" or "1M". */
-TimelineStatus settings_parse_capacity(const char *text, size_t *capacity);
-
 TimelineStatus settings_parse_port(const char *text, uint16_t *port);
 
 #endif

@@ -31,10 +31,11 @@ struct TimelineTrigger {
     char *directory;
     TimelineTriggerOptions options;
     KeptFiles files;
-    Bell stop_bell;
+    Bell bell; /* rings at the stop, and after each copy */
 
     Mutex lock;             /* for what follows; never held during a call to the host */
-    uint32_t copying;       /* what the thread took from the watch, and has no copy of yet */
+    uint32_t copying;       /* what the thread took from the watch, and is copying */
+    bool copying_all;       /* an ending isolate's thread is doing so in its place */
     TimelineTrace *held[2]; /* the first copy that waits for its turn, and the latest */
 };
 
@@ -49,12 +50,20 @@ static bool trigger_supersedes(const TimelineTrace *later, const TimelineTrace *
     return true;
 }
 
-/* Takes over the copy. False if it has no isolate, as they have ended. */
-static bool trigger_hold(TimelineTrigger *trigger, TimelineTrace *copy) {
-    bool wanted = copy && copy->isolates.count != 0;
+/* Copies an isolate, or all, and holds the copy if it adds something. */
+static TimelineStatus trigger_copy(TimelineTrigger *trigger, uint32_t id) {
+    bool all = id == WATCH_ALL_ISOLATES;
+    TimelineIsolate *isolate = all ? TIMELINE_ALL_ISOLATES : timeline_isolate_borrow(id);
+    if (!isolate)
+        return TIMELINE_OK; /* it was fired by hand after its end */
+    TimelineTrace *copy = timeline_snapshot(isolate, NULL);
+    if (!all)
+        timeline_isolate_give_back(isolate);
+    if (!copy)
+        return TIMELINE_ERROR_MEMORY;
     mutex_acquire(&trigger->lock);
     TimelineTrace **held = trigger->held;
-    if (wanted && !(held[0] && trigger_supersedes(held[0], copy))) {
+    if (copy->isolates.count != 0 && !(held[0] && trigger_supersedes(held[0], copy))) {
         size_t place = held[0] && !trigger_supersedes(copy, held[0]);
         TimelineTrace *replaced = held[place];
         held[place] = copy;
@@ -62,33 +71,23 @@ static bool trigger_hold(TimelineTrigger *trigger, TimelineTrace *copy) {
     }
     mutex_release(&trigger->lock);
     timeline_trace_free(copy);
-    return wanted;
+    return TIMELINE_OK;
 }
 
 static void trigger_copy_rung(TimelineTrigger *trigger) {
     mutex_acquire(&trigger->lock);
-    uint32_t rung = watch_take(trigger->watch);
-    if (rung != 0)
-        trigger->copying = rung;
+    uint32_t rung = trigger->copying = watch_take(trigger->watch);
     mutex_release(&trigger->lock);
     if (rung == 0)
         return;
-    bool all = rung == WATCH_ALL_ISOLATES;
-    TimelineIsolate *isolate = all ? TIMELINE_ALL_ISOLATES : timeline_isolate_borrow(rung);
-    if (!isolate)
-        return; /* it is ending, and trigger_observe sees `copying` */
-    TimelineTrace *copy = timeline_snapshot(isolate, NULL);
-    worker_note(&trigger->worker, copy ? TIMELINE_OK : TIMELINE_ERROR_MEMORY);
-    if (!all)
-        timeline_isolate_give_back(isolate);
-    if (trigger_hold(trigger, copy)) {
-        mutex_acquire(&trigger->lock);
-        trigger->copying = 0;
-        mutex_release(&trigger->lock);
-    }
+    worker_note(&trigger->worker, trigger_copy(trigger, rung));
+    mutex_acquire(&trigger->lock);
+    trigger->copying = 0;
+    mutex_release(&trigger->lock);
+    bell_ring(&trigger->bell);
 }
 
-/* An isolate that rings and then ends would be gone before the thread could copy it. */
+/* An isolate that rings and then ends can be copied only until its observers return. */
 static void trigger_observe(TimelineObserver *observer, TimelineChange change,
                             TimelineIsolate *isolate) {
     TimelineTrigger *trigger =
@@ -97,15 +96,31 @@ static void trigger_observe(TimelineObserver *observer, TimelineChange change,
         return;
     uint32_t id = timeline_isolate_id(isolate);
     mutex_acquire(&trigger->lock);
-    uint32_t rung = watch_take(trigger->watch), copying = trigger->copying;
-    if (rung != 0 && rung != id)
-        watch_ring(trigger->watch, rung);
-    mutex_release(&trigger->lock);
-    if (rung == id || rung == WATCH_ALL_ISOLATES || copying == id ||
-        copying == WATCH_ALL_ISOLATES) {
-        trigger_hold(trigger, timeline_snapshot(isolate, NULL));
-        watch_wake(trigger->watch);
+    while (trigger->copying == id || trigger->copying == WATCH_ALL_ISOLATES ||
+           trigger->copying_all) {
+        uint32_t heard = bell_listen(&trigger->bell);
+        mutex_release(&trigger->lock);
+        bell_wait(&trigger->bell, heard, BELL_FOREVER);
+        mutex_acquire(&trigger->lock);
     }
+    uint32_t rung = watch_take(trigger->watch);
+    /* All are copied only in the thread's place, so that a storm does not slow each shutdown. */
+    uint32_t wanted = rung == WATCH_ALL_ISOLATES && !trigger->held[0] ? rung : id;
+    if (rung != 0 && rung != wanted)
+        watch_ring(trigger->watch, rung);
+    trigger->copying_all = wanted == WATCH_ALL_ISOLATES;
+    mutex_release(&trigger->lock);
+    if (rung != id && rung != WATCH_ALL_ISOLATES)
+        return;
+    if (trigger_copy(trigger, wanted) != TIMELINE_OK)
+        watch_ring(trigger->watch, wanted);
+    if (wanted == WATCH_ALL_ISOLATES) {
+        mutex_acquire(&trigger->lock);
+        trigger->copying_all = false;
+        mutex_release(&trigger->lock);
+        bell_ring(&trigger->bell);
+    }
+    watch_wake(trigger->watch);
 }
 
 static TimelineStatus trigger_write(TimelineTrigger *trigger, const TimelineTrace *copy) {
@@ -154,10 +169,10 @@ static bool trigger_await_turn(TimelineTrigger *trigger, uint64_t due) {
     bool holds = trigger->held[0] != NULL;
     mutex_release(&trigger->lock);
     for (uint64_t now; holds && (now = os_monotonic_ns()) < due;) {
-        uint32_t heard = bell_listen(&trigger->stop_bell);
+        uint32_t heard = bell_listen(&trigger->bell);
         if (worker_is_stopping(&trigger->worker))
             break;
-        bell_wait(&trigger->stop_bell, heard, due - now);
+        bell_wait(&trigger->bell, heard, due - now);
     }
     return holds;
 }
@@ -181,7 +196,7 @@ static void trigger_run(Worker *worker) {
 static void trigger_wake(Worker *worker) {
     TimelineTrigger *trigger = (TimelineTrigger *)worker;
     watch_wake(trigger->watch);
-    bell_ring(&trigger->stop_bell);
+    bell_ring(&trigger->bell);
 }
 
 static const char *trigger_fault(const char *directory, const TimelineTriggerOptions *options) {

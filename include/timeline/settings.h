@@ -7,7 +7,8 @@
  *     service    TIMELINE_SERVICE     a port on loopback; 0 picks a free one
  *     out        TIMELINE_OUT         a lossless recording of all isolates
  *     crash-dir  TIMELINE_CRASH_DIR   where the crash file goes
- *     trigger    TIMELINE_TRIGGER     STREAM:DURATION, as in GC:20ms; writes to `dir`, or here */
+ *     trigger    TIMELINE_TRIGGER     STREAM:DURATION, as in GC:20ms; switches the stream on,
+ *                                     and writes to `dir` or the working directory */
 #ifndef TIMELINE_SETTINGS_H
 #define TIMELINE_SETTINGS_H
 
@@ -33,6 +34,9 @@ TIMELINE_API TimelineStatus timeline_configure_from_environment(TimelineServeFn 
 /* Stops the recording and the trigger that settings started, and returns their first error.
  * A normal exit does this too, but cannot report. */
 TIMELINE_API TimelineStatus timeline_configure_finish(void);
+
+/* Reads a number of slots such as "8192", "64k" or "1M", up to TIMELINE_MAX_CAPACITY. */
+TIMELINE_API TimelineStatus timeline_parse_capacity(const char *text, size_t *capacity);
 
 /* Reads a duration such as "20ms" or "1.5s"; the units are ns, us, ms, s, m and h. */
 TIMELINE_API TimelineStatus timeline_parse_duration(const char *text, uint64_t *nanoseconds);

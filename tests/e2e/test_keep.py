@@ -2,6 +2,7 @@
 
 import json
 import struct
+import subprocess
 import unittest
 
 import support
@@ -44,6 +45,19 @@ class Fixtures(support.TestCase):
                                      f"select name, ts, dur from slice where name in ({names})")
             self.assertCountEqual([(row["name"], int(row["ts"]), int(row["ts"]) + int(row["dur"]))
                                    for row in rows], expected)
+
+
+class Restart(support.TestCase):
+    def test_an_orphan_does_not_keep_a_restart_from_the_file(self):
+        program, out = support.compile_program("keep.c"), self.directory / "run.timeline"
+        with subprocess.Popen([program, "orphan"], stdin=subprocess.PIPE,
+                              env=support.environment(TIMELINE_OUT=out)) as first:
+            self.assertEqual(first.wait(), KILLED)
+            self.assertTrue(out.exists())
+            second = support.run(program, "flood", status=KILLED,
+                                 env={"TIMELINE_OUT": out, "TIMELINE_STREAMS": "GC"})
+        self.assertEqual(second.stdout, "")
+        self.assertEqual(len(spans_by_the_specification(out.read_bytes())), FLOOD)
 
 
 class FullDisk(support.TestCase):

@@ -31,7 +31,7 @@ void release_stream(TimelineStream *stream) {
 }
 
 static TimelineValue text_for(uint64_t number, char text[MAX_TEXT]) {
-    size_t length = number % MAX_TEXT;
+    size_t length = (size_t)(number % MAX_TEXT);
     for (size_t i = 0; i < length; i++)
         text[i] = (char)('a' + (number + i) % 26);
     return timeline_string_n(text, length);

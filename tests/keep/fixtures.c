@@ -8,8 +8,8 @@
 /* Built in, so that the suite runs from any directory. */
 #define EMBED(name, file)                                                                          \
     extern const char name[], name##_end[];                                                        \
-    __asm__(".pushsection .rodata\n" #name ": .incbin \"tests/fixtures/" file "\"\n" #name         \
-            "_end: .byte 0\n.popsection")
+    __asm__(".pushsection .rodata\n.globl " #name ", " #name "_end\n" #name                        \
+            ": .incbin \"tests/fixtures/" file "\"\n" #name "_end: .byte 0\n.popsection")
 
 EMBED(native_1, "version1.timeline");
 EMBED(crash_1, "version1-crash.timeline.gz");

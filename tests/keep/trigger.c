@@ -125,9 +125,8 @@ TEST(an_isolate_that_ends_at_once_is_still_written) {
         usleep((unsigned)round);
         release_stream(gc);
         ASSERT_OK(timeline_trigger_stop(trigger));
-        ck_assert_uint_ge(files_with("'last words'"), 1);
-        while (count_files("out/*") != 0)
-            ck_assert_int_eq(unlink(first_file("out/*")), 0);
+        ck_assert(count_files("out/*") == 1 && files_with("'last words'") == 1);
+        ck_assert_int_eq(unlink(first_file("out/*")), 0);
     }
 }
 END_TEST

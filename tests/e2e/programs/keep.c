@@ -1,9 +1,12 @@
-/* keep sample: writes the sample's .timeline file and leaves its crash file, as in tests/fixtures.
- * keep flood: takes settings from the environment, records in several isolates, and is killed. */
+/* Takes settings from the environment, prints any errors, and is killed. In between:
+ *   keep sample   writes the sample's .timeline file, as in tests/fixtures
+ *   keep flood    records in several isolates
+ *   keep orphan   leaves a child that lives until its input ends, and stops nothing */
 #include "tests/keep/sample.c" /* NOLINT(bugprone-suspicious-include): one file is compiled */
 
 #include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum {
     ISOLATES = 8,
@@ -33,7 +36,10 @@ static void flood(void) {
 
 int main(int argc, char **argv) {
     report(timeline_configure_from_environment(NULL));
-    if (argc == 2 && strcmp(argv[1], "sample") == 0)
+    const char *mode = argc == 2 ? argv[1] : "";
+    if (strcmp(mode, "orphan") == 0)
+        return fork() == 0 ? getchar() != EOF : raise(SIGKILL);
+    if (strcmp(mode, "sample") == 0)
         report(timeline_write(record_sample(), "version1.timeline"));
     else
         flood();
