@@ -1,6 +1,6 @@
 // The table of the costliest spans.
 
-import { byId, element, swatch } from './dom.js';
+import { bar, byId, element, swatch } from './dom.js';
 import { count, duration } from './format.js';
 
 export class CostTable {
@@ -33,7 +33,7 @@ function row(span, most) {
   return element('tr', {},
     cell(element('button', { title: span.name }, span.name || '(no name)')),
     cell(swatch(span.stream), span.stream),
-    cell(element('meter', { value: most ? span.selfNanos / most : 0, ariaHidden: 'true' })),
+    cell(bar(most ? span.selfNanos / most : 0, 'Self time, against the costliest')),
     cell(duration(span.selfNanos)), cell(duration(span.totalNanos)), cell(count(span.count)),
     cell(duration(span.maxNanos)));
 }

@@ -35,6 +35,12 @@ export function colourOf(stream, name = '', lightness = 'calc(var(--span-lightne
   return `oklch(${lightness} 0.1 ${(HUES.get(stream) ?? hashOf(stream) % 360) + shift})`;
 }
 
+export function bar(share, label) {
+  const made = element('span', { className: 'bar', role: 'meter', ariaLabel: label, ariaValueNow: Math.round(100 * share) });
+  made.style.setProperty('--share', `${100 * share}%`);
+  return made;
+}
+
 export function swatch(stream) {
   const made = element('span', { className: 'swatch' });
   made.style.background = colourOf(stream, '', '68%');

@@ -1,7 +1,7 @@
 // The list of isolates, and the chosen one's fill and losses. The service filters and cuts the
 // list, so the page does the same work for 5,000 isolates as for 100.
 
-import { byId, element, quiet, setText } from './dom.js';
+import { bar, byId, element, quiet, setText } from './dom.js';
 import { count, plural, short } from './format.js';
 
 const SHOWN = 100;
@@ -67,7 +67,7 @@ const fillOf = ({ used, capacity }) => capacity ? used / capacity : 0;
 function item(row, live) {
   const lost = row.overwritten + row.dropped;
   const events = quiet(plural(row.kept, 'event', short) + (lost ? `, ${short(lost)} lost` : ''));
-  const fill = row.ended ? quiet('ended') : element('meter', { value: fillOf(row), ariaLabel: 'Ring fill', hidden: !live });
+  const fill = row.ended ? quiet('ended') : live ? bar(fillOf(row), 'Ring fill') : '';
   return element('li', { role: 'option', id: row.id ?? 'all-isolates', title: row.name },
     element('span', { className: 'name' }, row.name || '(no name)'),
     element('span', { className: 'quiet number' }, row.number ?? `#${row.id.split('/')[1]}`), events, fill);
@@ -76,7 +76,7 @@ function item(row, live) {
 export function showCounts(row, live) {
   const hasRing = live && !row.ended && row.capacity > 0;
   setText(byId('subject'), row.name || '(no name)');
-  Object.assign(byId('fill'), { value: fillOf(row), hidden: !hasRing });
+  byId('fill').replaceChildren(hasRing ? bar(fillOf(row), 'Ring fill') : '');
   const parts = [`${plural(row.kept, 'event')} kept`, `${count(row.overwritten)} overwritten`];
   if (hasRing) parts.unshift(`ring ${Math.floor(100 * fillOf(row)) || (row.used ? 'under 1' : 0)}% full`);
   if (row.ended) parts.unshift('ended');
