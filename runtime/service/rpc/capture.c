@@ -35,7 +35,7 @@ void capture_free(Capture *capture) {
         return;
     for (size_t i = 0; capture->views && i < capture->count; i++)
         timeline_trace_free(capture->views[i]);
-    for (size_t i = 0; i < capture->ended_count; i++)
+    for (size_t i = 0; capture->ended && i < capture->ended_count; i++)
         ended_release(capture->ended[i]);
     timeline_trace_free(capture->running);
     free(capture->ended);

@@ -107,7 +107,8 @@ Verdict http_on_writable(Connection *connection) {
 
 bool http_client_has_left(const Connection *connection) {
     char ignored[HEADER_BYTES];
-    ssize_t length = recv(lws_get_socket_fd(connection->wsi), ignored, sizeof ignored, MSG_DONTWAIT);
+    ssize_t length =
+        recv(lws_get_socket_fd(connection->wsi), ignored, sizeof ignored, MSG_DONTWAIT);
     /* One that has only shut its sending side, as netcat does, is served while it keeps up. */
     return length == 0 && (connection->wants_tick || lws_send_pipe_choked(connection->wsi));
 }

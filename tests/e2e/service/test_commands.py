@@ -4,6 +4,7 @@ import json
 import signal
 import socket
 import threading
+import time
 import unittest
 
 import served
@@ -95,7 +96,7 @@ class Commands(served.TestCase):
         threading.Thread(target=relay, daemon=True).start()
         uri = f"http://127.0.0.1:{listener.getsockname()[1]}/{self.uri.split('/')[3]}/"
         outcome = run(TIMELINE, "dump", uri, "-o", self.directory / "a.json", status=2)
-        self.assertRegex(outcome.stderr, r"\Atimeline: the service went away; .* a?\S*a.json\n\Z")
+        self.assertRegex(outcome.stderr, r"\Atimeline: the service went away; .*a.json\n\Z")
         self.assertTrue(0 < len(self.events(self.directory / "a.json", "Work")) < 200)
 
     def test_ctrl_c_leaves_a_whole_file_and_the_streams_as_they_were(self):
@@ -105,6 +106,7 @@ class Commands(served.TestCase):
             recorder = self.recorder(name, *options)
             self.vm.do("spans", 1, "Work", 20_000)
             recorder.send_signal(signal.SIGINT)
+            recorder.send_signal(signal.SIGTERM)  # at once, so it is the same request
             self.assertIn("wrote 40000 events", recorder.communicate()[1])
             self.assertEqual(recorder.returncode, 0)
             self.assertEqual(self.streams(), before)
@@ -128,6 +130,16 @@ class Commands(served.TestCase):
         self.assertRegex(recorder.communicate()[1], r"\Atimeline: the service went away; .*\n\Z")
         self.assertEqual(recorder.returncode, 2)
         self.assertEqual(len(self.events(self.directory / "a.json", "Work")), 500)
+
+    def test_a_second_ctrl_c_does_not_wait_for_a_frozen_vm(self):
+        recorder = self.recorder("a.json")
+        self.vm.do("slow", 1, "Wait", 100_000)
+        self.vm.send_signal(signal.SIGSTOP)
+        recorder.send_signal(signal.SIGINT)
+        time.sleep(1)
+        recorder.send_signal(signal.SIGINT)
+        self.assertIn("interrupted again", recorder.communicate()[1])
+        self.assertEqual(recorder.returncode, 2)
 
     def test_a_program_that_exits_leaves_a_whole_recording(self):
         lua = self.lua("io.read() collectgarbage() os.exit(0)", "--streams", "API")

@@ -11,6 +11,7 @@
 #include <zlib.h>
 
 enum {
+    SAME_INTERRUPT_NANOS = 250000000,
     GZIP_WINDOW_BITS = 15 + 16,
     INFLATED_BYTES = 256 << 10
 };
@@ -21,31 +22,32 @@ typedef struct Receiver {
     z_stream gzip;
 } Receiver;
 
-/* The handler runs on the program's only thread. */
+/* The first interrupt asks the service for the end of the file. The second does not wait for that,
+ * and the third does not wait for the file to be written. The handler runs on our only thread. */
 static volatile sig_atomic_t interrupts;
-static _Atomic(Server *) interrupted_server;
+static _Atomic(Server *) waiting_server;
 
 static void on_interrupt(int number) {
-    (void)number;
-    interrupts++;
-    server_interrupt(interrupted_server);
+    static _Atomic uint64_t latest;
+    /* One request may come as two signals: timeout(1) sends to the process and to its group. */
+    uint64_t now = timeline_now();
+    if (interrupts != 0 && now - latest < SAME_INTERRUPT_NANOS)
+        return;
+    latest = now;
+    if (++interrupts == 3)
+        _exit(128 + number);
+    if (waiting_server)
+        server_interrupt(waiting_server);
 }
 
-static void catch_interrupts(Server *server) {
-    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
-    static struct sigaction before[COUNT_OF(numbers)];
-    if (server)
-        interrupted_server = server;
-    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-        if (!server) {
-            (void)sigaction(numbers[i], &before[i], NULL);
-            continue;
-        }
-        (void)sigaction(numbers[i], NULL, &before[i]);
-        /* Under nohup, a hangup must not end the recording. */
-        if (numbers[i] != SIGHUP || before[i].sa_handler != SIG_IGN)
-            (void)sigaction(numbers[i], &(struct sigaction){.sa_handler = on_interrupt}, NULL);
-    }
+static void catch_interrupts(void) {
+    struct sigaction action = {.sa_handler = on_interrupt, .sa_flags = SA_RESTART};
+    struct sigaction hangup;
+    sigfillset(&action.sa_mask);
+    (void)sigaction(SIGINT, &action, NULL);
+    (void)sigaction(SIGTERM, &action, NULL);
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* as by nohup */
+        (void)sigaction(SIGHUP, &action, NULL);
 }
 
 static bool inflate_into_spool(Receiver *receiver, const char *bytes, size_t length) {
@@ -69,16 +71,18 @@ static bool inflate_into_spool(Receiver *receiver, const char *bytes, size_t len
 
 static bool take_recording(Fetch *fetch, const char *bytes, size_t length) {
     Receiver *receiver = fetch->context;
-    progress_show("Recording (Ctrl-C ends it)", fetch->received, 0);
+    if (fetch->received == length && isatty(STDERR_FILENO))
+        note("recording; Ctrl-C ends it");
+    progress_show("Recording", fetch->received, 0);
     return receiver->compressed ? inflate_into_spool(receiver, bytes, length)
                                 : spool_write(&receiver->spool, bytes, length);
 }
 
-/* The first interrupt asks the service for the end of the file; a second does not wait for it. */
+/* Returns why the file is not whole, if that is our doing. */
 static const char *follow(Server *server, Fetch *recording, const char *name) {
     Fetch stop = {0};
     bool asked_to_stop = false;
-    catch_interrupts(server);
+    waiting_server = server;
     while (!recording->done && interrupts < 2) {
         if (interrupts == 1 && recording->status != 0 && !asked_to_stop) {
             asked_to_stop = true;
@@ -87,7 +91,7 @@ static const char *follow(Server *server, Fetch *recording, const char *name) {
             server_wait(server);
         }
     }
-    catch_interrupts(NULL);
+    waiting_server = NULL;
     const char *trouble = recording->done ? NULL : "interrupted again before the recording ended";
     fetch_abandon(recording);
     fetch_abandon(&stop);
@@ -104,6 +108,7 @@ static ExitStatus receive(RemoteVm *vm, const Arguments *arguments, Receiver *re
     (void)snprintf(micros, sizeof micros, "%" PRIu64, duration < 1000 ? 1 : duration / 1000);
     (void)snprintf(name, sizeof name, "%d-%" PRIu64, (int)getpid(), timeline_now());
     Fetch fetch = {.take_file = take_recording, .context = receiver, .may_be_silent = true};
+    catch_interrupts();
     fetch_start(&vm->server, &fetch, "record",
                 (const char *[]){"name", name, "isolateId", vm->isolate_id, "recordedStreams",
                                  option_value(arguments, "streams"), "durationMicros",

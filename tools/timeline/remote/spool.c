@@ -65,7 +65,7 @@ static ExitStatus report(const Spool *spool, const TimelineTrace *trace, const c
         total.dropped += info->dropped;
     }
     if (trouble)
-        return fail("%s; the %" PRIu64 " event%s that had arrived are in %s", trouble, total.kept,
+        return fail("%s; the %" PRIu64 " event%s that had arrived went to %s", trouble, total.kept,
                     plural(total.kept), path);
     if (total.overwritten != 0 || total.dropped != 0)
         note("wrote %" PRIu64 " event%s to %s; %" PRIu64 " were overwritten and %" PRIu64
