@@ -12,7 +12,8 @@ static uint64_t scramble(uint64_t bits) {
 /* The key's entry, or the free one where it belongs. */
 static inline NumberedKey *numbering_place(const Numbering *numbering, uint64_t wide,
                                            uint32_t narrow) {
-    for (size_t at = (size_t)scramble(scramble(wide) + narrow);; at++) {
+    /* Ids often count up, so neighbours are kept together, where they share a cache line. */
+    for (size_t at = (size_t)(scramble(scramble(wide / 8) + narrow) + wide % 8);; at++) {
         NumberedKey *key = &numbering->keys[at & (numbering->room - 1)];
         if (key->number_plus_one == 0 || (key->wide == wide && key->narrow == narrow))
             return key;

@@ -53,6 +53,7 @@ Losses: none
             report = self.report(path)
             rows = {row["name"]: row for row in report["spans"]}
             self.assertEqual((rows["Throw"]["unwound"], rows["Read"]["kind"]), (40, "async"))
+            self.assertEqual((rows["odd"]["count"], rows["even"]["count"]), (20, 20))
             self.assertEqual((rows["Coroutine"]["count"], rows["Coroutine"]["suspended"]), (2, 1))
             self.assertEqual((report["collector"]["count"], report["compiler"]["count"]), (40, 3))
             self.assertEqual(report["compiler"]["worst"][0]["detail"], "fibonacci")

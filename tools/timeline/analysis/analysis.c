@@ -27,8 +27,26 @@ static NEVER_INLINE const SiteFacts *learn_site(Analysis *analysis, uint32_t sit
     return facts;
 }
 
+/* A name that was copied into its event most likely has the same bytes as a recent one. */
+static NEVER_INLINE uint32_t find_copied_site(Analysis *analysis, const Slot *slot) {
+    const Word *name = slot_cells(slot);
+    size_t words = slot_size(slot) > 1 && cell_type(*name) == CELL_NAME ? cell_size(*name) : 0;
+    if (words == 0 || words > (slot_size(slot) - 1) * SLOT_WORDS)
+        return site_finder_decode(&analysis->finder, slot);
+    uint64_t hash = 0;
+    for (size_t i = 1; i < words; i++)
+        hash = (hash + name[i]) * 0x9e3779b97f4a7c15U;
+    RecentName *recent = &analysis->recent_names[hash >> (64 - RECENT_NAME_BITS)];
+    if (!recent->slot || slot_stream(recent->slot) != slot_stream(slot) ||
+        *slot_cells(recent->slot) != *name ||
+        memcmp(slot_cells(recent->slot), name, words * sizeof *name) != 0)
+        *recent = (RecentName){slot, site_finder_decode(&analysis->finder, slot)};
+    return recent->site;
+}
+
 const SiteFacts *analysis_site(Analysis *analysis, const Slot *slot, uint32_t *site) {
-    *site = site_finder_find(&analysis->finder, slot);
+    *site = slot_label(slot) != 0 ? site_finder_find(&analysis->finder, slot)
+                                  : find_copied_site(analysis, slot);
     if (*site < analysis->sites.count && analysis->sites.items[*site].is_known)
         return &analysis->sites.items[*site];
     return learn_site(analysis, *site);

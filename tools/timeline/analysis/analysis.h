@@ -45,6 +45,15 @@ typedef struct SiteFacts {
     uint32_t rows[ROW_KINDS]; /* each an index plus one */
 } SiteFacts;
 
+typedef struct RecentName {
+    const Slot *slot;
+    uint32_t site;
+} RecentName;
+
+enum {
+    RECENT_NAME_BITS = 10
+};
+
 typedef struct Analysis {
     /* Set these first, and zero the rest. */
     Filter filter;
@@ -66,6 +75,7 @@ typedef struct Analysis {
     Highlights open; /* in order of start; a duration runs to the trace's end */
 
     SiteFinder finder;
+    RecentName recent_names[1 << RECENT_NAME_BITS];
     ARRAY_OF(SiteFacts) sites;
     Numbering isolate_numbers;
     ARRAY_OF(IsolateExtent) isolates;
