@@ -1,8 +1,8 @@
 /* What starting a server does, and does not do, to its host. */
+#include "runtime/service/server/access.h"
 #include "tests/service/calls.h"
 
 #include <arpa/inet.h>
-#include <dirent.h>
 #include <fcntl.h>
 #include <libwebsockets.h>
 #include <signal.h>
@@ -152,6 +152,16 @@ TEST(a_failed_start_says_why) {
     ck_assert_str_eq(timeline_service_uri(NULL), "");
     ck_assert_ptr_null(timeline_tenant_add(NULL, start_isolate("main", 0)));
     ck_assert_ptr_null(timeline_client_open(timeline_service_rpc(NULL), NULL));
+}
+END_TEST
+
+TEST(off_loopback_a_host_may_be_numeric_but_not_a_name) {
+    const Access access = {.loopback_only = false};
+    ck_assert(access_check_host(&access, "192.0.2.1:80"));
+    ck_assert(access_check_host(&access, "[2001:db8::1]"));
+    ck_assert(!access_check_host(&access, "example.test:80"));
+    ck_assert(access_check_origin("http://192.0.2.1:80", "192.0.2.1:80"));
+    ck_assert(!access_check_origin("http://192.0.2.1:81", "192.0.2.1:80"));
 }
 END_TEST
 

@@ -1,12 +1,13 @@
 """The service: a dump against the Dart VM's, its cost while idle, and a live recording."""
 
 import contextlib
-import json
 import pathlib
 import re
 import signal
+import socket
 import sys
 import time
+import urllib.parse
 
 from harness import ROOT, Row, at_least, at_most
 
@@ -30,11 +31,24 @@ def tell(process, *words):
     return process.read_line()
 
 
-def nanoseconds_per_event(uri):
-    started = time.perf_counter_ns()
-    body = served.get(uri + "getVMTimeline").body
-    elapsed = time.perf_counter_ns() - started
-    return elapsed / len(json.loads(body)["result"]["traceEvents"])
+def dump_timer(uri):
+    """A function that gives a dump's nanoseconds per event, from the request to the last byte.
+    It reads into one buffer, so that the figure is the server's and not Python's."""
+    events = len(served.result(uri, "getVMTimeline")["traceEvents"])
+    parts = urllib.parse.urlsplit(uri)
+    request = f"GET {parts.path}getVMTimeline HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n"
+    buffer = bytearray(1 << 18)
+
+    def measure():
+        with socket.create_connection((parts.hostname, parts.port)) as connection:
+            started, received = time.perf_counter_ns(), 0
+            connection.sendall(request.encode())
+            while count := connection.recv_into(buffer):
+                received += count
+            assert received > 50 * events, "the reply is too short to be the dump"
+            return (time.perf_counter_ns() - started) / events
+
+    return measure
 
 
 def cpu_nanoseconds(process):
@@ -47,8 +61,7 @@ def dump_rows(bench, vm):
                  "--no-dds", "--timeline_streams=Dart", served.HERE / "worker.dart")
     tell(dart, 16_000)  # each gives two events, which nearly fills its ring
     tell(vm, 32_000, 1e9)
-    times = bench.interleave(9, ours=lambda: nanoseconds_per_event(vm.uri),
-                             dart=lambda: nanoseconds_per_event(dart.uri))
+    times = bench.interleave(9, ours=dump_timer(vm.uri), dart=dump_timer(dart.uri))
     yield Row("getVMTimeline, per event", times.median("ours"), "ns")
     yield Row("Dart VM: getVMTimeline, per event", times.median("dart"), "ns",
               times.ratio("dart", "ours"), "libtimeline", at_least(25))

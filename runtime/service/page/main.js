@@ -38,7 +38,7 @@ function start(status) {
   document.title = `${status.name} · Timeline`;
   setText(byId('vm-name'), status.name);
   setText(byId('vm-detail'), status.live ? `process ${status.pid}` : 'saved trace');
-  byId('pause').hidden = byId('last').hidden = !status.live;
+  for (const id of ['pause', 'pause-key', 'last']) byId(id).hidden = !status.live;
   choose(status.isolateCount > FEW_ISOLATES ? status.isolates[0]?.id : undefined);
 }
 
