@@ -8,6 +8,7 @@ import re
 import signal
 import subprocess
 import tempfile
+import threading
 import time
 from typing import Callable
 
@@ -45,24 +46,26 @@ class Job:
     optional: bool = False  # the tests that need what it installs report its failure
 
     def run(self):
-        """Returns whether it succeeded, its output and its seconds."""
+        """Returns whether it succeeded, its output and the time that it took."""
         started = time.monotonic()
         # A file, unlike a pipe, cannot be held open by a process that a failed test left behind.
         with tempfile.TemporaryFile() as log:
             self.process = subprocess.Popen(self.command, env={**os.environ, **self.env}, stdout=log,
                                             stderr=log, stdin=subprocess.DEVNULL,
                                             start_new_session=True)
-            try:
-                note = f"exit status {self.process.wait(TIMEOUT_SECONDS)}"
-            except subprocess.TimeoutExpired:
-                note = f"stopped after {TIMEOUT_SECONDS} seconds"
+            guard = threading.Timer(TIMEOUT_SECONDS, self.stop)
+            guard.start()
+            _, status, usage = os.wait4(self.process.pid, 0)
+            status = self.process.returncode = os.waitstatus_to_exitcode(status)
+            guard.cancel()
             self.stop()
             log.seek(0)
-            output = log.read().decode(errors="replace")
-        succeeded = self.process.wait() == 0
-        return succeeded, output if succeeded else f"{output}\n{note}", time.monotonic() - started
+            output = log.read().decode(errors="replace") + (f"\nexit status {status}" if status else "")
+        time_taken = f"{time.monotonic() - started:.0f} s, CPU {usage.ru_utime + usage.ru_stime:.0f} s"
+        return status == 0, output, time_taken
 
     def stop(self):
+        """Ends the job's own process group."""
         try:
             os.killpg(self.process.pid, signal.SIGKILL)
         except ProcessLookupError:
@@ -82,7 +85,7 @@ class Run:
         self.totals = collections.Counter()
         self.remarks = []
 
-    def finish(self, job, succeeded, output, seconds):
+    def finish(self, job, succeeded, output, time_taken):
         counts = job.count(output, succeeded)
         self.succeeded[job] = succeeded or job.optional
         if not self.succeeded[job]:
@@ -92,7 +95,7 @@ class Run:
         self.remarks += re.findall(r"^outcome: skipped (.*)", output, re.MULTILINE)
         tests = f", {counts['passed']} tests" if counts["passed"] > 1 else ""
         verdict = "ok" if succeeded else "absent" if job.optional else "FAILED"
-        print(f"{verdict:<7}{job.name} ({seconds:.0f} s{tests})")
+        print(f"{verdict:<7}{job.name} ({time_taken}{tests})")
         lines = [line for line in output.splitlines() if not line.startswith("outcome: ")]
         notices = [line for line in lines if re.match("Installing|Downloading|Building", line)]
         for line in notices if succeeded else lines[-SHOWN_LINES:]:
@@ -104,7 +107,7 @@ class Run:
             if not all(needed in self.succeeded for needed in job.after):
                 continue
             if not all(self.succeeded[needed] for needed in job.after):
-                self.finish(job, False, "what it needs has failed", 0)
+                self.finish(job, False, "what it needs has failed", "not run")
             elif job.takes_core and busy >= len(os.sched_getaffinity(0)):
                 continue
             else:
