@@ -9,7 +9,7 @@ enum {
 /* A heap of spans, the first to end on top. */
 typedef ARRAY_OF(Entry *) SpanHeap;
 
-static uint64_t span_end(const Entry *span) {
+static uint64_t ends_at(const Entry *span) {
     return ~span->tie;
 }
 
@@ -17,7 +17,7 @@ static bool spans_push(SpanHeap *heap, Entry *span) {
     if (!ARRAY_RESERVE(*heap, 1))
         return false;
     size_t at = heap->count++;
-    for (; at != 0 && span_end(span) <= span_end(heap->items[(at - 1) / 2]); at = (at - 1) / 2)
+    for (; at != 0 && ends_at(span) <= ends_at(heap->items[(at - 1) / 2]); at = (at - 1) / 2)
         heap->items[at] = heap->items[(at - 1) / 2];
     heap->items[at] = span;
     return true;
@@ -28,9 +28,9 @@ static NEVER_INLINE Entry *spans_pop(SpanHeap *heap) {
     size_t at = 0;
     for (size_t child; (child = 2 * at + 1) < heap->count; at = child) {
         if (child + 1 < heap->count &&
-            span_end(heap->items[child + 1]) < span_end(heap->items[child]))
+            ends_at(heap->items[child + 1]) < ends_at(heap->items[child]))
             child++;
-        if (span_end(last) <= span_end(heap->items[child]))
+        if (ends_at(last) <= ends_at(heap->items[child]))
             break;
         heap->items[at] = heap->items[child];
     }
@@ -39,11 +39,11 @@ static NEVER_INLINE Entry *spans_pop(SpanHeap *heap) {
 }
 
 static bool spans_end_before(const SpanHeap *heap, uint64_t time) {
-    return heap->count != 0 && span_end(heap->items[0]) < time;
+    return heap->count != 0 && ends_at(heap->items[0]) < time;
 }
 
 static void note_shared_end(const SpanHeap *open, Entry *span) {
-    if (open->count != 0 && span_end(open->items[0]) == span_end(span))
+    if (open->count != 0 && ends_at(open->items[0]) == ends_at(span))
         span->shares_end = open->items[0]->shares_end = true;
 }
 
@@ -68,17 +68,17 @@ static bool nest_tied_spans(Sweep *sweep, Entry *first, const Entry *end, uint32
         spans_pop(&sweep->fixed);
     while (spans_end_before(&sweep->movable, first->time + 1)) {
         Entry *ended = spans_pop(&sweep->movable);
-        if (past_hidden != first && span_end(ended) == first->time)
+        if (past_hidden != first && ends_at(ended) == first->time)
             spill_span(sweep, ended);
     }
     for (Entry *span = first; span != end; span++) {
         if (span->link != lane)
             continue;
-        while (span->fixed && spans_end_before(&sweep->movable, span_end(span)))
+        while (span->fixed && spans_end_before(&sweep->movable, ends_at(span)))
             spill_span(sweep, spans_pop(&sweep->movable));
         if (!span->fixed &&
-            (span < past_hidden || spans_end_before(&sweep->movable, span_end(span)) ||
-             spans_end_before(&sweep->fixed, span_end(span)))) {
+            (span < past_hidden || spans_end_before(&sweep->movable, ends_at(span)) ||
+             spans_end_before(&sweep->fixed, ends_at(span)))) {
             spill_span(sweep, span);
             continue;
         }

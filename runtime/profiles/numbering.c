@@ -44,7 +44,7 @@ uint32_t numbering_add(Numbering *numbering, uint64_t wide, uint32_t narrow) {
     return key->number_plus_one - 1;
 }
 
-static uint64_t hash_text(const char *bytes, size_t length) {
+static uint64_t hash_name(const char *bytes, size_t length) {
     uint64_t hash = length;
     uint64_t word = 0;
     for (; length >= sizeof word; length -= sizeof word, bytes += sizeof word) {
@@ -59,7 +59,7 @@ static uint64_t hash_text(const char *bytes, size_t length) {
 uint32_t text_numbering_add(TextNumbering *numbering, const char *bytes, size_t length) {
     if (!ARRAY_RESERVE(numbering->texts, 1))
         return NO_NUMBER;
-    uint64_t hash = hash_text(bytes, length);
+    uint64_t hash = hash_name(bytes, length);
     for (uint32_t collisions = 0;; collisions++) {
         uint32_t number = numbering_add(&numbering->hashes, hash, collisions);
         if (number == NO_NUMBER)
