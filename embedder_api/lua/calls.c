@@ -11,7 +11,7 @@
 #include <string.h>
 
 enum {
-    FIRST_FRAMES = 16
+    FIRST_FRAMES = 4
 };
 
 static bool is_innermost(const Fiber *fiber, const struct CallInfo *call) {

@@ -194,6 +194,7 @@ static OUT_OF_LINE int call_from_c(lua_State *L, int arguments, int results, int
     Binding *binding = binding_of(L);
     if (!binding || L == binding->fibers.keeper)
         return __real_lua_pcallk(L, arguments, results, handler, 0, NULL);
+    binding_poll(binding, L);
     lua_State *caller = resume_begin(binding, L);
     TimelineEvent event = TIMELINE_BEGIN(binding->api, "lua_pcall");
     int status = protected_call(L, arguments, results, handler, 0, NULL);

@@ -4,6 +4,12 @@
 
 #include "binding.h"
 
+/* Each coroutine needs its own hook. The allocator is shared, and can wait for a rarer moment. */
+static inline void follow_calls(Binding *binding, lua_State *L) {
+    if (is_on(binding->calls))
+        binding_follow_switches(binding, L);
+}
+
 /* Returns the value for resume_end. */
 static inline lua_State *resume_begin(Binding *binding, lua_State *coroutine) {
     Fibers *fibers = &binding->fibers;
@@ -12,7 +18,7 @@ static inline lua_State *resume_begin(Binding *binding, lua_State *coroutine) {
     __atomic_store_n(&fibers->running, coroutine, __ATOMIC_RELAXED);
     if (fibers->sleepers > 0)
         fibers_wake_sleeper(fibers, binding->isolate, coroutine);
-    binding_poll(binding, coroutine);
+    follow_calls(binding, coroutine);
     return resumer;
 }
 
@@ -21,7 +27,7 @@ static inline void resume_end(Binding *binding, lua_State *resumer) {
     __atomic_store_n(&fibers->running, resumer, __ATOMIC_RELAXED);
     if (fibers->top != &fibers->main)
         fibers_settle(fibers);
-    binding_poll(binding, resumer);
+    follow_calls(binding, resumer);
 }
 
 #endif
