@@ -25,7 +25,7 @@ typedef struct TimelineLuaOptions {
 
     /* A signal, such as SIGURG, by which a switch made on another thread takes effect at once. Its
      * handler is replaced. For a state that stays on this thread until it is closed, and for one
-     * such state per thread. With 0, the state notices at its next collection, compile, resume,
+     * such state per thread. With 0, the state notices at its next collection, compile,
      * lua_pcall or use of the module. */
     int wake_signal;
 

@@ -35,8 +35,9 @@ void heap_stop(Binding *binding) {
     Heap *heap = &binding->heap;
     stop_reporting(heap);
     heap->counted = false;
-    /* An allocator that the host has put on top still calls ours, which must then stay. */
-    if (heap->watched && lua_getallocf(binding->main, NULL) == watch) {
+    /* An allocator that the host has put on top still calls ours, which must then stay. At the end
+     * both have to go, since Lua is about to free the binding through them. */
+    if (heap->watched && (binding->closed || lua_getallocf(binding->main, NULL) == watch)) {
         lua_setallocf(binding->main, heap->allocate, heap->user_data);
         heap->watched = false;
         names_set_closures_watched(&binding->names, false);

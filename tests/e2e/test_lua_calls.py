@@ -95,7 +95,7 @@ class Calls(lua_support.TestCase):
         self.assertTrue(200 < names["type"] < 1000, names)
 
     def test_a_large_capacity_makes_room_for_calls_too(self):
-        spans = self.spans("for _ = 1, 70000 do type(1) end", "--streams=Calls", "--capacity=80000")
+        spans = self.spans("for _ = 1, 70000 do type(1) end", "--streams=Calls", "--capacity=80k")
         self.assertEqual(len(spans), 70001)
 
     def test_a_threshold_leaves_out_short_calls(self):

@@ -29,15 +29,20 @@ class Examples(lua_support.TestCase):
         self.assertEqual([spans[name] for name in ["Turn", "20 ~ 1 + ~ 2 * .", "Compile", "Mark"]],
                          [(6, 0, 0), (3, 1, 0), (4, 2, 1), (1, 3, 0)])
 
-    def run_pool(self, program, *arguments):
-        process = self.start(program, *arguments)
-        seen = self.drive(process.stdout.readline(), "all,Calls", "Request", "render")
+    def run_pool(self, program, *wanted):
+        process = self.start(program)
+        seen = self.drive(process.stdout.readline(), "all,Calls", "Request", "render", *wanted)
         self.assertEqual(len(set(seen["isolates"])), 1000)
         _, errors = process.communicate(timeout=support.TIMEOUT_SECONDS)
         self.assertEqual((process.returncode, errors), (0, ""))
 
     def test_the_pool_serves_a_thousand_isolates(self):
         self.run_pool(support.BUILD / "examples/lua_pool")
+
+    def test_the_pool_with_lua_as_a_shared_library(self):
+        program = support.compile_program(support.ROOT / "examples/lua_pool.c", "-llua5.4", lua=True)
+        self.assertIn("liblua5.4.so", support.run("ldd", program).stdout)
+        self.run_pool(program, "Cycle ended")
 
     def test_the_pool_under_the_thread_sanitizer(self):
         self.run_pool(lua_support.sanitized("tsan", "examples/lua_pool"))

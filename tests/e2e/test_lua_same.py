@@ -162,10 +162,13 @@ class SameAsLua(lua_support.TestCase):
 
     def test_ctrl_c(self):
         text = "print('looping') while true do end"
+        lua = support.require("lua5.4")
+        expected = self.interrupt(lua, text)
         self.assertEqual(self.interrupt(support.TIMELINE_LUA, text, TIMELINE_STREAMS=EVERYTHING,
-                                        TIMELINE_DIR="traces"),
-                         self.interrupt(support.require("lua5.4"), text))
+                                        TIMELINE_DIR="traces"), expected)
         self.assertIn("interrupted!", self.only_file().read_text())
+        self.assertEqual(self.interrupt(lua, text, TIMELINE_STREAMS=EVERYTHING,
+                                        LUA_INIT="require 'timeline'"), expected)
 
     def test_calls_go_on_after_a_caught_ctrl_c(self):
         outcome = self.interrupt(support.TIMELINE_LUA, """

@@ -4,6 +4,7 @@
 #include <lauxlib.h>
 #include <lualib.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <timeline_lua.h>
@@ -127,6 +128,28 @@ TEST(an_allocator_with_user_data_is_left_alone) {
     lua_close(L);
 }
 
+typedef struct Layer {
+    lua_Alloc below;
+    void *user_data;
+} Layer;
+
+static void *pass_on(void *context, void *block, size_t old_size, size_t size) {
+    const Layer *layer = context;
+    return layer->below(layer->user_data, block, old_size, size);
+}
+
+TEST(a_host_may_put_an_allocator_on_top_of_the_bindings) {
+    lua_State *L = luaL_newstate();
+    TimelineIsolate *isolate = attach(L, with_streams("Calls"));
+    Layer layer;
+    layer.below = lua_getallocf(L, &layer.user_data);
+    lua_setallocf(L, pass_on, &layer);
+    ASSERT_OK(timeline_set_streams(isolate, "none"));
+    run(L, "collectgarbage()");
+    ck_assert(lua_getallocf(L, NULL) == pass_on);
+    lua_close(L);
+}
+
 static void stop_runaway(lua_State *L, lua_Debug *ar) {
     ck_assert_int_eq(ar->event, LUA_HOOKCOUNT);
     luaL_error(L, "too long");
@@ -185,6 +208,17 @@ TEST(coroutines_that_are_dropped_asleep_give_their_spans_back) {
     TimelineTrace *trace = timeline_snapshot(isolate, NULL);
     ck_assert_uint_eq(timeline_trace_isolate(trace, 0)->dropped, 0);
     timeline_trace_free(trace);
+    lua_close(L);
+}
+
+TEST(calls_keep_their_names_when_the_label_table_is_full) {
+    lua_State *L = luaL_newstate();
+    TimelineIsolate *isolate = attach(L, with_streams("Calls"));
+    char name[16];
+    for (unsigned i = 0; snprintf(name, sizeof name, "%x", i) > 0 && timeline_label(name); i++)
+        continue;
+    run(L, "local function unlabelled() end for _ = 1, 3 do unlabelled() end");
+    ck_assert_uint_eq(census_of(isolate, "unlabelled").finished, 3);
     lua_close(L);
 }
 

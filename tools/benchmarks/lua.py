@@ -16,23 +16,36 @@ def build_empty_module(bench):
 def five_streams(bench, name, program):
     traced = bench.instructions(bench.timeline_lua, *program)
     plain = bench.instructions("lua5.4", *program)
-    yield Row(f"Lua, {name}: five streams", traced / 1e6, "M instructions", traced / plain,
-              "lua5.4", at_most(1.01))
+    yield Row(f"Lua, {name}: five streams, beyond lua5.4", 100 * (traced / plain - 1),
+              "% instructions", target=at_most(1))
+
+
+def milliseconds(bench, program, streams, statement=""):
+    return lambda: 1000 * bench.cost(bench.timeline_lua, "--streams", streams, "-e", statement,
+                                     *program).cpu_seconds
 
 
 def calls(bench, name, program):
-    def milliseconds(streams, *options):
-        return lambda: 1000 * bench.cost(bench.timeline_lua, "--streams", streams, *options,
-                                         *program).cpu_seconds
-
-    times = bench.interleave(plain=milliseconds("none"), calls=milliseconds("Calls"),
-                             empty=milliseconds("none", "-e", "require('empty').hook()"), rounds=7)
+    times = bench.interleave(calls=milliseconds(bench, program, "Calls"),
+                             empty=milliseconds(bench, program, "none", "require('empty').hook()"),
+                             rounds=7)
     yield Row(f"Lua, {name}: Calls", times.median("calls"), "ms", times.ratio("calls", "empty"),
               "empty C hook", at_most(1.5))
-    in_lua = milliseconds("none", "-e", f"dofile([[{SCRIPTS / 'tracer.lua'}]])")()
+
+
+def tracer_in_lua(bench, name, program):
+    times = bench.interleave(plain=milliseconds(bench, program, "none"),
+                             calls=milliseconds(bench, program, "Calls"))
     plain = times.median("plain")
-    yield Row(f"Lua, {name}: overhead of a tracer in Lua", in_lua - plain, "ms",
-              (in_lua - plain) / (times.median("calls") - plain), "overhead of Calls", at_least(5))
+    overhead = milliseconds(bench, program, "none", f"dofile([[{SCRIPTS}/tracer.lua]])")() - plain
+    yield Row(f"Lua, {name}: overhead of a tracer in Lua", overhead, "ms",
+              overhead / (times.median("calls") - plain), "overhead of Calls", at_least(5))
+
+
+def start_up(bench):
+    # Nearly all of it is the dynamic linker's work on libwebsockets and OpenSSL.
+    added = bench.instructions(bench.timeline_lua, "-v") - bench.instructions("lua5.4", "-v")
+    yield Row("Lua: start-up, beyond lua5.4", added / 1e6, "M instructions")
 
 
 def span_off(bench):
@@ -54,7 +67,11 @@ def rows(bench):
         program = (SCRIPTS / "programs.lua", name, rounds)
         if bench.wants(f"Lua, {name}: five streams"):
             yield from five_streams(bench, name, program)
-        if bench.wants(f"Lua, {name}: Calls, overhead of a tracer in Lua"):
+        if bench.wants(f"Lua, {name}: Calls"):
             yield from calls(bench, name, program)
+        if bench.wants(f"Lua, {name}: overhead of a tracer in Lua"):
+            yield from tracer_in_lua(bench, name, program[:-1])  # one round, as it is so slow
+    if bench.wants("Lua: start-up"):
+        yield from start_up(bench)
     if bench.wants("Lua: span on a stream that is off"):
         yield from span_off(bench)

@@ -1,6 +1,5 @@
 #include "options.h"
 
-#include <ctype.h>
 #include <getopt.h>
 #include <lua.h>
 #include <stdio.h>
@@ -87,16 +86,6 @@ static _Noreturn void refuse(Options *options, const char *option) {
     finish(options, EXIT_FAILURE);
 }
 
-static TimelineStatus parse_capacity(const char *text, size_t *capacity) {
-    char *end;
-    unsigned long long slots = strtoull(text, &end, 10);
-    if (!isdigit((unsigned char)*text) || *end || slots == 0 || slots > TIMELINE_MAX_CAPACITY)
-        return timeline_fail(TIMELINE_ERROR_ARGUMENT, "give a number of slots from 1 to %u",
-                             TIMELINE_MAX_CAPACITY);
-    *capacity = (size_t)slots;
-    return TIMELINE_OK;
-}
-
 static void take_timeline_option(Options *options, int option) {
     TimelineSettings *settings = &options->settings;
     switch (option) {
@@ -107,7 +96,7 @@ static void take_timeline_option(Options *options, int option) {
         settings->capacity = optarg;
         break;
     case CALLS_CAPACITY:
-        if (parse_capacity(optarg, &options->attachment.calls_capacity) != TIMELINE_OK)
+        if (timeline_parse_capacity(optarg, &options->attachment.calls_capacity) != TIMELINE_OK)
             refuse(options, "--calls-capacity");
         break;
     case CALLS_THRESHOLD:

@@ -15,7 +15,8 @@ static struct {
     const char *program;
     TimelineIsolate *isolate;
     TimelineMark start;
-    bool profile;
+    bool profile, serve;
+    uint16_t port;
 } tracing;
 
 static bool check(TimelineStatus status) {
@@ -56,9 +57,16 @@ static const char *given(const Options *options, const char *text, const char *v
     return text && *text ? text : NULL;
 }
 
+/* Whoever reads the URI should find the isolate there. */
+static TimelineStatus serve_later(uint16_t port) {
+    tracing.serve = true;
+    tracing.port = port;
+    return TIMELINE_OK;
+}
+
 static bool configure(const Options *options) {
     TimelineSettings settings = options->settings;
-    settings.serve = timeline_service_serve;
+    settings.serve = serve_later;
     settings.use_environment = !options->ignore_environment;
     if (!given(options, settings.streams, "TIMELINE_STREAMS"))
         settings.streams = "API,Compiler,Embedder,GC,Isolate";
@@ -68,7 +76,9 @@ static bool configure(const Options *options) {
 /* Whoever asks for a large ring wants room for calls too. The text has been checked by now. */
 static size_t default_calls_capacity(const Options *options) {
     const char *text = given(options, options->settings.capacity, "TIMELINE_CAPACITY");
-    size_t capacity = text ? strtoul(text, NULL, 10) : 0;
+    size_t capacity = 0;
+    if (text)
+        timeline_parse_capacity(text, &capacity);
     return capacity > DEFAULT_CALLS_CAPACITY ? capacity : DEFAULT_CALLS_CAPACITY;
 }
 
@@ -96,7 +106,10 @@ bool tracing_start(struct lua_State *L, const Options *options) {
     timeline_set_thread_name("Lua");
     tracing.start = timeline_mark(tracing.isolate);
     (void)atexit(finish);
-    tracing.profile =
-        options->profile && check(timeline_profile_start(tracing.isolate, PROFILE_PATHS));
-    return tracing.profile == options->profile;
+    if (options->profile && !check(timeline_profile_start(tracing.isolate, PROFILE_PATHS)))
+        return false;
+    if (tracing.serve && !check(timeline_service_serve(tracing.port)))
+        return false;
+    tracing.profile = options->profile;
+    return true;
 }
