@@ -68,10 +68,11 @@ static void crash_note_region(CrashReader *reader, const RegionHeader *region, s
         [REGION_SPANS] = sizeof(StoredSpan),        [REGION_SPILLS] = sizeof(StoredSpill)};
     uint32_t type = region->type, stride = region->stride;
     bool single = type == REGION_PROCESS || type == REGION_LABELS || type == REGION_RING;
+    size_t alignment = type == REGION_THREAD_NAMES ? _Alignof(ThreadName) : sizeof(Word);
     if (type == REGION_UNUSED)
         return;
     if (type >= COUNT_OF(item_sizes) ||
-        (!single && (stride < item_sizes[type] || stride % 8 != 0))) {
+        (!single && (stride < item_sizes[type] || stride % alignment != 0))) {
         reading_refuse(reader->reading, region, "a region has a bad type or stride");
         return;
     }
