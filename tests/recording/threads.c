@@ -152,7 +152,7 @@ static void *record_numbered_spans(void *counter) {
         memset(text, 'a' + (int)(n % 26), sizeof text);
         {
             TIMELINE_SCOPE(gc_of(isolate), "Outer", "n", n + 1, "text",
-                           timeline_string_n(text, n % sizeof text));
+                           timeline_string_n(text, (size_t)n % sizeof text));
             TIMELINE_SCOPE(gc_of(isolate), "Inner", "n", n);
         }
         STORE_RELEASE(*(uint64_t *)counter, n + 2); /* pairs with the load before a dump */
