@@ -113,7 +113,11 @@ bool bytes_append(const char *bytes, size_t length, void *context) {
 }
 
 Bytes export_bytes(const TimelineTrace *trace, TimelineWriteOptions options) {
-    TimelineExport *exporter = timeline_export_open(&trace, 1, &options);
+    return export_all(&trace, 1, options);
+}
+
+Bytes export_all(const TimelineTrace *const *traces, size_t count, TimelineWriteOptions options) {
+    TimelineExport *exporter = timeline_export_open(traces, count, &options);
     REQUIRE(exporter);
     Bytes all = {0};
     const char *bytes;

@@ -46,6 +46,7 @@ typedef struct Bytes {
 } Bytes;
 
 bool bytes_append(const char *bytes, size_t length, void *context);
+Bytes export_all(const TimelineTrace *const *traces, size_t count, TimelineWriteOptions options);
 Bytes export_bytes(const TimelineTrace *trace, TimelineWriteOptions options);
 Bytes file_bytes(const char *path);
 

@@ -119,6 +119,20 @@ TEST(async_ids_are_matched_within_a_stream_and_can_be_reused) {
 }
 END_TEST
 
+TEST(each_async_end_has_the_name_of_its_own_begin) {
+    const char *names[] = {"read", "write", "read", "copied", "another"};
+    TimelineTrace *trace = make_trace();
+    for (uint64_t i = 0; i < COUNT_OF(names); i++) {
+        ASYNC(trace, BEGIN, names[i], 10 * i, i + 1, .copy_name = i > 2);
+        ASYNC(trace, END, NULL, 10 * i + 5, i + 1, RECORDED);
+    }
+    ck_assert_str_eq(outline(export_json(trace, DEFAULTS)),
+                     "b:read e:read b:write e:write b:read e:read b:copied e:copied b:another "
+                     "e:another");
+    timeline_trace_free(trace);
+}
+END_TEST
+
 TEST(async_events_whose_begin_is_gone_count_as_overwritten) {
     TimelineTrace *trace = make_trace();
     ASYNC(trace, INSTANT, "step", 5, 1, RECORDED);
@@ -286,6 +300,17 @@ TEST(each_target_of_a_flow_has_an_arrow_of_its_own_and_none_dangles) {
 }
 END_TEST
 
+TEST(a_flow_that_is_given_twice_draws_one_arrow) {
+    TimelineTrace *trace = make_trace();
+    SPAN(trace, "post", 10, 20,
+         .args = {ARG("", timeline_flow_out(5)), ARG("", timeline_flow_out(5))});
+    SPAN(trace, "run", 30, 40,
+         .args = {ARG("", timeline_flow_in(5)), ARG("", timeline_flow_in(5))});
+    ck_assert_str_eq(outline(export_json(trace, DEFAULTS)), "X:post s:flow X:run f:flow");
+    timeline_trace_free(trace);
+}
+END_TEST
+
 TEST(a_flow_id_that_is_passed_on_makes_a_chain) {
     TimelineTrace *trace = make_trace();
     for (uint64_t start = 10; start <= 30; start += 10)
@@ -356,6 +381,18 @@ TEST(several_traces_export_as_one_with_the_extent_of_what_is_drawn) {
         ck_assert_str_eq(outline(parse_dump(all)), count ? "X:post s:flow X:run f:flow" : "");
         timeline_export_close(exporter);
     }
+    timeline_trace_free(traces[0]);
+    timeline_trace_free(traces[1]);
+}
+END_TEST
+
+TEST(each_trace_names_its_own_events) {
+    TimelineTrace *traces[] = {make_trace(), make_trace()};
+    SPAN(traces[0], "one", 10, 20, RECORDED);
+    SPAN(traces[1], "two", 30, 40, RECORDED);
+    ck_assert_str_eq(
+        outline(parse_dump(export_all((const TimelineTrace *const *)traces, 2, DEFAULTS))),
+        "X:one X:two");
     timeline_trace_free(traces[0]);
     timeline_trace_free(traces[1]);
 }

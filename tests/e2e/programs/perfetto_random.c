@@ -59,6 +59,10 @@ static void begin_span(Program *program, int n) {
                               ? TIMELINE_BEGIN(program->stream, "Span")
                               : timeline_begin_named(program->stream, names[choose(program, 3)]);
     TIMELINE_ARG(event, "n", n, "word", names[choose(program, 3)], "third", n / 3.0);
+    /* Enough values of one length to meet in a hash table, and lengths around 128 bytes. */
+    TIMELINE_ARG(event, "code", TIMELINE_FORMAT("%05u", choose(program, 2000)), "address",
+                 timeline_address(0x10000 + choose(program, 2000)), "padded",
+                 TIMELINE_FORMAT("%0*d", (int)choose(program, 80) + 60, n));
     if (last_source != 0 && choose(program, 4) == 0) {
         printf("arrow %d %d\n", last_source, n);
         TIMELINE_ARG(event, "from", timeline_flow_in((uint64_t)last_source));
