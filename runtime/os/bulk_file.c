@@ -20,8 +20,14 @@ static int bulk_map_descriptor(int fd, void **bytes, size_t *length) {
     *length = (size_t)info.st_size;
     if ((off_t)*length != info.st_size)
         return EFBIG;
-    *bytes = *length == 0 ? NULL : mmap(NULL, *length, PROT_READ, MAP_PRIVATE, fd, 0);
-    return *bytes == MAP_FAILED ? errno : 0;
+    *bytes = NULL;
+    if (*length == 0)
+        return 0;
+    *bytes = mmap(NULL, *length, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (*bytes == MAP_FAILED)
+        return errno;
+    (void)madvise(*bytes, *length, MADV_SEQUENTIAL); /* a new recording is not in the page cache */
+    return 0;
 }
 
 TimelineStatus bulk_file_map(const char *path, void **bytes, size_t *length) {
