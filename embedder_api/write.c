@@ -1,6 +1,7 @@
 /* Sends an export to a file, a descriptor or a callback. */
 #include "embedder_api/write.h"
 
+#include "runtime/base/error.h"
 #include "runtime/export/export.h"
 #include "runtime/os/file.h"
 
@@ -80,13 +81,12 @@ static TimelineStatus send_pieces(TimelineExport *exporter, const Destination *t
     }
 }
 
-/* The request has been checked, so only memory can keep a snapshot or an export from opening. */
 static TimelineStatus send_trace(const WriteRequest *request, const Destination *to) {
     TimelineSnapshotOptions options = {.window = request->options.window};
     TimelineTrace *snapshot = request->trace ? NULL : timeline_snapshot(request->isolate, &options);
     const TimelineTrace *trace = request->trace ? request->trace : snapshot;
     TimelineExport *exporter = trace ? timeline_export_open(&trace, 1, &request->options) : NULL;
-    TimelineStatus status = exporter ? send_pieces(exporter, to) : TIMELINE_ERROR_MEMORY;
+    TimelineStatus status = exporter ? send_pieces(exporter, to) : error_last_status();
     timeline_export_close(exporter);
     if (snapshot)
         timeline_trace_free(snapshot);

@@ -1,7 +1,7 @@
 #include "runtime/export/canvas.h"
 
 enum {
-    CANVAS_FIRST_LANES = 64,
+
     CANVAS_ARG_BYTES = 128
 };
 
@@ -15,7 +15,7 @@ bool canvas_open(Canvas *canvas) {
 void canvas_close(Canvas *canvas) {
     layout_free(&canvas->layout);
     heap_free(canvas->piece.items);
-    heap_free(canvas->lanes);
+    heap_free(canvas->lanes.keys);
     heap_free(canvas->prefixes);
 }
 
@@ -42,44 +42,14 @@ const TimelineIsolateInfo *canvas_next_isolate(Canvas *canvas, const TimelineTra
 
 /* ---- Lanes ---- */
 
-/* Where the key is or would go. Mixing in an address keeps a file from crowding the table. */
-static Lane *lane_place(Lane *lanes, size_t room, uint64_t key) {
-    size_t at = (size_t)hash_mix((uintptr_t)lanes, key);
-    while (lanes[at & (room - 1)].key != key && lanes[at & (room - 1)].key != 0)
-        at++;
-    return &lanes[at & (room - 1)];
-}
-
-static bool grow_lanes(Canvas *canvas) {
-    size_t room = GREATER(2 * canvas->lane_room, CANVAS_FIRST_LANES);
-    Lane *lanes = heap_allocate_zeroed(room, sizeof *lanes);
-    if (!lanes)
-        return false;
-    for (size_t i = 0; i < canvas->lane_room; i++) {
-        if (canvas->lanes[i].key != 0)
-            *lane_place(lanes, room, canvas->lanes[i].key) = canvas->lanes[i];
-    }
-    heap_free(canvas->lanes);
-    canvas->lanes = lanes;
-    canvas->lane_room = room;
-    return true;
-}
-
 static uint64_t lane_key(uint32_t isolate, LaneKind kind, uint64_t identity) {
     return hash_mix(hash_mix(0, entry_group(isolate, kind, 1)), identity) | 1;
 }
 
 static bool find_lane_by_key(Canvas *canvas, uint64_t key, Lane *lane) {
-    if (2 * canvas->lane_count >= canvas->lane_room && !grow_lanes(canvas))
-        return false;
-    Lane *place = lane_place(canvas->lanes, canvas->lane_room, key);
-    place->is_new = place->key == 0;
-    if (place->is_new) {
-        place->key = key;
-        place->number = (uint32_t)++canvas->lane_count;
-    }
-    *lane = *place;
-    return true;
+    uint32_t known = canvas->lanes.count, number = numbering_add(&canvas->lanes, key, 0);
+    *lane = (Lane){key, number + 1, number == known};
+    return number != NO_NUMBER;
 }
 
 bool canvas_find_process(Canvas *canvas, uint32_t isolate, Lane *lane) {
@@ -92,9 +62,11 @@ bool canvas_find_lane(Canvas *canvas, const Mark *mark, Lane *lane) {
     uint64_t identity = entry ? entry->key : slot_thread(mark->slot);
     if (entry && mark->lane == LANE_ASYNC) {
         const Entry *begin = canvas_async_begin(canvas, mark);
-        identity = hash_mix(hash_mix(hash_mix(0, identity), begin->time), begin->tie);
-        *lane = (Lane){lane_key(isolate, LANE_ASYNC, identity + slot_stream(mark->slot)),
-                       entry->link + 1, false};
+        *lane = (Lane){.number = entry->link + 1};
+        if (canvas->layout.joinable) {
+            identity = hash_mix(hash_mix(hash_mix(0, identity), begin->time), begin->tie);
+            lane->key = lane_key(isolate, LANE_ASYNC, identity + slot_stream(mark->slot));
+        }
         return true;
     }
     if (mark->lane == LANE_COUNTER)
@@ -160,13 +132,13 @@ uint64_t canvas_place_of(const Canvas *canvas, const Mark *mark) {
 void canvas_keep_prefix(Canvas *canvas, const PrefixSearch *search, uint32_t detail,
                         const char *bytes, const char *end) {
     size_t length = (size_t)(end - bytes);
-    if (!canvas->drawing.name_is_label || length > CANVAS_PREFIX_BYTES)
+    if (length > CANVAS_PREFIX_BYTES)
         return;
     Prefix *prefix = &canvas->prefixes[search->index];
     prefix->key = search->key;
     prefix->detail = detail;
     prefix->length = (uint8_t)length;
-    prefix->is_bare = !canvas->drawing.has_own_args;
+    prefix->is_bare = canvas->drawing.name_is_label && !canvas->drawing.has_own_args;
     memcpy(prefix->bytes, bytes, length);
     canvas->prefix_known[search->index] = true;
 }

@@ -4,6 +4,7 @@
 #define TIMELINE_RUNTIME_EXPORT_CANVAS_H
 
 #include "runtime/export/drawing.h"
+#include "runtime/profiles/numbering.h"
 
 enum {
     CANVAS_PIECE_BYTES = 64 * 1024,
@@ -27,7 +28,7 @@ typedef struct Prefix {
     PrefixKey key;
     uint32_t detail; /* the writer's own */
     uint8_t length;
-    bool is_bare; /* such events have no arguments but those in their cells */
+    bool is_bare; /* such events have a label, and no arguments but those in their cells */
     char bytes[CANVAS_PREFIX_BYTES];
 } Prefix;
 
@@ -43,8 +44,7 @@ typedef struct Canvas {
     bool sources;
     size_t next_trace, next_isolate;
     Piece piece;
-    Lane *lanes; /* a hash table, at most half full */
-    size_t lane_count, lane_room;
+    Numbering lanes; /* by their keys */
     Prefix *prefixes;
     uint8_t prefix_known[1 << CANVAS_PREFIX_BITS]; /* so that the others are never touched */
     char lane_name[CANVAS_LANE_NAME_BYTES];
@@ -79,7 +79,8 @@ const TimelineIsolateInfo *canvas_next_isolate(Canvas *canvas, const TimelineTra
 /* ---- Lanes ---- */
 
 /* These return false if out of memory. The mark is the one in the drawing. An async lane is never
- * new, and its number is unique only among those. */
+ * new, and its number is unique only among those, and it has a key only if the layout is joinable.
+ */
 bool canvas_find_lane(Canvas *canvas, const Mark *mark, Lane *lane);
 bool canvas_find_process(Canvas *canvas, uint32_t isolate, Lane *lane);
 
@@ -137,7 +138,7 @@ static inline PrefixSearch canvas_take_up(Canvas *canvas, const Mark *mark) {
     return (PrefixSearch){key, index, prefix, described};
 }
 
-/* Remembers the bytes for the mark in the drawing, if they depend on nothing but the key. */
+/* Remembers the bytes for the mark in the drawing. They must not depend on a copied name. */
 void canvas_keep_prefix(Canvas *canvas, const PrefixSearch *search, uint32_t detail,
                         const char *bytes, const char *end);
 

@@ -61,6 +61,7 @@ TimelineExport *timeline_export_open(const TimelineTrace *const *traces, size_t 
     for (size_t i = 0; i < count; i++)
         exporter->traces[i] = traces[i];
     if (chosen.format == TIMELINE_FORMAT_PERFETTO) {
+        layout->limits_depth = true;
         note_finished_window(layout, &chosen.window);
         for (size_t i = 0; i < count; i++)
             note_finished_window(layout, &traces[i]->window);

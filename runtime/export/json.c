@@ -143,7 +143,8 @@ static char *put_event_prefix(JsonWriter *writer, Canvas *canvas, char *at, cons
         at = print_unsigned(PRINT_LITERAL(at, ",\"site\":"), site);
     }
     at = PRINT_LITERAL(at, ",\"ts\":");
-    canvas_keep_prefix(canvas, search, *thread_id, start, at);
+    if (drawing->name_is_label)
+        canvas_keep_prefix(canvas, search, *thread_id, start, at);
     return at;
 }
 

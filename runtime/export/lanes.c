@@ -1,5 +1,6 @@
 /* Spans on one lane must nest. One that would cross another goes to the next lane, and so on.
  * Each lane costs a pass, so after the first few a span takes any lane that is empty. */
+#include "runtime/export/depths.h"
 #include "runtime/export/layout.h"
 
 enum {
@@ -128,5 +129,30 @@ bool lanes_untangle(Entry *entries, size_t count) {
     }
     heap_free(sweep.fixed.items);
     heap_free(sweep.movable.items);
+    return ok;
+}
+
+bool lanes_limit_depth(Entry *entries, size_t count) {
+    uint32_t last_lane = 0;
+    for (size_t i = 0; i < count; i++)
+        last_lane = GREATER(last_lane, entries[i].link);
+    uint32_t nesting_lanes = LESSER(last_lane + 1, LANES_THAT_NEST);
+    SpanHeap open = {0};
+    bool ok = true;
+    for (uint32_t lane = 0; lane < nesting_lanes && count > DEPTH_PER_LANE; lane++) {
+        uint32_t before_deep_lanes = last_lane;
+        open.count = 0;
+        for (Entry *span = entries; ok && span != entries + count; span++) {
+            if (span->link != lane)
+                continue;
+            while (spans_end_before(&open, span->time + 1))
+                spans_pop(&open);
+            if (open.count >= DEPTH_PER_LANE)
+                span->link = before_deep_lanes + (uint32_t)(open.count / DEPTH_PER_LANE);
+            last_lane = GREATER(last_lane, span->link);
+            ok = spans_push(&open, span);
+        }
+    }
+    heap_free(open.items);
     return ok;
 }

@@ -1,6 +1,6 @@
 #include "runtime/export/layout.h"
 
-#include "runtime/base/error.h"
+#include "runtime/export/depths.h"
 
 NEVER_INLINE bool layout_holds(const Layout *layout, const TimelineTrace *trace, const Slot *slot) {
     return window_holds(&layout->window, slot) && window_holds(&trace->window, slot);
@@ -105,14 +105,16 @@ static bool event_meets_edge(const Slot *slot, const Entries *edges, size_t *hin
             high = middle;
     }
     *hint = low;
+    if (low == edges->count)
+        return false;
     const Entry *edge = &edges->items[low];
-    return low != edges->count && edge->group == start.group && edge->key == start.key &&
-           edge->time <= event_end(slot);
+    return edge->group == start.group && edge->key == start.key && edge->time <= event_end(slot);
 }
 
 /* Recorded events nest among themselves, but may tie with or cross a span whose times were given.
- * Those that hold one of its edges join it in the table. */
-static bool table_neighbours(Layout *layout, DecodedEvent *scratch) {
+ * Those that hold one of its edges join it in the table, as do all those of a thread that may be
+ * too deep. */
+static bool table_neighbours(Layout *layout, Depths *depths, DecodedEvent *scratch) {
     Entries edges = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < layout->table.count; i++) {
@@ -127,9 +129,12 @@ static bool table_neighbours(Layout *layout, DecodedEvent *scratch) {
     entries_sort(edges.items, edges.count);
     MarkCursor at = {.layout = layout};
     size_t hint = 0;
-    for (const Slot *slot; ok && edges.count != 0 && (slot = search_for_event(&at));) {
-        if (event_is_slice(slot) && !event_needs_entry(slot) &&
-            event_meets_edge(slot, &edges, &hint))
+    bool wanted = edges.count != 0 || depths->any_suspect, deep = false;
+    for (const Slot *slot; ok && wanted && (slot = search_for_event(&at));) {
+        if (!event_is_slice(slot) || event_needs_entry(slot))
+            continue;
+        ok = depths_judge(depths, slot, &deep);
+        if (ok && (deep || event_meets_edge(slot, &edges, &hint)))
             ok = table_event(layout, &at, slot, scratch) && ARRAY_PUSH(layout->moved, slot);
     }
     heap_free(edges.items);
@@ -146,7 +151,8 @@ static bool arrange_table(Layout *layout) {
             pairs_match_async(layout, first, count);
         else if (entry_lane(entries) == LANE_FRAMES)
             pairs_match_frames(layout, first, count);
-        else if (!lanes_untangle(entries, count))
+        else if (!lanes_untangle(entries, count) ||
+                 (layout->limits_depth && !lanes_limit_depth(entries, count)))
             return false;
     }
     return true;
@@ -163,9 +169,14 @@ static void note_owner(Layout *layout, const Slot *slot) {
 bool layout_build(Layout *layout, DecodedEvent *scratch) {
     size_t events = 0, entries = 0, flow_ends = 0;
     uint64_t owner = 0;
+    Depths depths = {0};
+    bool ok = true;
     MarkCursor at = {.layout = layout};
-    for (const Slot *slot; (slot = next_event(&at)); events++) {
-        entries += event_needs_entry(slot);
+    for (const Slot *slot; ok && (slot = next_event(&at)); events++) {
+        if (event_needs_entry(slot))
+            entries++;
+        else if (layout->limits_depth && slot_kind(slot) == TIMELINE_KIND_SPAN)
+            ok = depths_add(&depths, slot);
         if (slot_size(slot) > 1)
             flow_ends += arrows_count_ends(slot);
         if (UNLIKELY(slot->owner != owner)) {
@@ -173,12 +184,13 @@ bool layout_build(Layout *layout, DecodedEvent *scratch) {
             owner = slot->owner;
         }
     }
-    bool ok = ARRAY_RESERVE(layout->table, entries);
+    ok = ok && ARRAY_RESERVE(layout->table, entries);
     at = (MarkCursor){.layout = layout};
     for (const Slot *slot; ok && entries != 0 && (slot = search_for_event(&at));)
         ok = !event_needs_entry(slot) || table_event(layout, &at, slot, scratch);
-    return ok && (entries == events || table_neighbours(layout, scratch)) &&
-           arrange_table(layout) && (flow_ends == 0 || arrows_connect(layout, flow_ends));
+    ok = ok && (entries == events || table_neighbours(layout, &depths, scratch));
+    depths_free(&depths);
+    return ok && arrange_table(layout) && (flow_ends == 0 || arrows_connect(layout, flow_ends));
 }
 
 COLD void layout_free(Layout *layout) {

@@ -48,9 +48,10 @@ typedef struct Layout {
     const TimelineTrace *const *traces;
     size_t trace_count;
     TimelineWindow window;
-    bool joinable;    /* the output may be joined to that of adjoining windows */
-    uint64_t salt;    /* if so, this keeps its own ids apart from theirs; else 0 */
-    uint32_t last_id; /* the largest of any thread or isolate, below LAYOUT_THREAD_LIMIT */
+    bool limits_depth; /* spans too deep for one lane go on in the next */
+    bool joinable;     /* the output may be joined to that of adjoining windows */
+    uint64_t salt;     /* if so, this keeps its own ids apart from theirs; else 0 */
+    uint32_t last_id;  /* the largest of any thread or isolate, below LAYOUT_THREAD_LIMIT */
 
     /* group: entry_group. key: a thread, an async id or the hash of a name. time: the start.
      * tie: a frame's end. link: how many lanes further on it is drawn, or its async begin's row. */
@@ -79,7 +80,7 @@ typedef struct MarkCursor {
     bool windowed;
 } MarkCursor;
 
-/* The first five fields are set, and the rest zero. `scratch` is for decoding. Each of the calls
+/* The first six fields are set, and the rest zero. `scratch` is for decoding. Each of the calls
  * here that returns false has set the last error. */
 bool layout_build(Layout *layout, DecodedEvent *scratch);
 void layout_free(Layout *layout);
@@ -149,8 +150,10 @@ bool layout_holds(const Layout *layout, const TimelineTrace *trace, const Slot *
 void pairs_match_async(Layout *layout, size_t first, size_t count);
 void pairs_match_frames(Layout *layout, size_t first, size_t count);
 
-/* lanes.c: moves spans that would cross others to further lanes. The rows are one lane's. */
+/* lanes.c: these move spans to further lanes, first those that would cross others, then those that
+ * are too deep. The rows are one lane's. */
 bool lanes_untangle(Entry *entries, size_t count);
+bool lanes_limit_depth(Entry *entries, size_t count);
 
 /* arrows.c: the second takes the sum of the first over all events. */
 size_t arrows_count_ends(const Slot *slot);

@@ -277,15 +277,15 @@ static char *put_track(Canvas *canvas, char *at, const Mark *mark, uint64_t uuid
 
 /* ---- Events ---- */
 
-/* What comes before an event's arguments: its track unless it is async, then its site. */
+/* What comes before an event's arguments: its track unless it is async, then its site, but
+ * not a copied name. */
 typedef struct EventStart {
     const char *bytes;
     size_t length, track_length;
-    bool lacks_name; /* which has no id */
 } EventStart;
 
 static inline EventStart start_from_prefix(const Prefix *prefix) {
-    return (EventStart){prefix->bytes, prefix->length, prefix->detail, false};
+    return (EventStart){prefix->bytes, prefix->length, prefix->detail};
 }
 
 /* Declares the mark's track at `at` if it is new. */
@@ -299,19 +299,20 @@ static char *find_track(Canvas *canvas, char *at, const Mark *mark, uint64_t *uu
     return is_new ? put_track(canvas, at, mark, *uuid) : at;
 }
 
+static inline bool event_has_name(const Mark *mark) {
+    return mark->kind != MARK_COUNTER && mark->kind != MARK_ASYNC_END;
+}
+
 /* Interns what the mark needs at `at`, and makes the start of its event in `room`. */
 static char *intern_site(PerfettoWriter *writer, const Drawing *drawing, char *at, const Mark *mark,
                          char room[CANVAS_PREFIX_BYTES], EventStart *start) {
     char *end = room + start->track_length;
-    if (mark->kind != MARK_COUNTER && mark->kind != MARK_ASYNC_END) {
+    if (event_has_name(mark))
         end = wire_number(end, PB_EVENT_CATEGORY_ID,
                           intern_text(writer, &at, PB_INTERNED_CATEGORY, drawing->category, true));
-        uint32_t name =
-            intern_text(writer, &at, PB_INTERNED_NAME, drawing->name, drawing->name_is_label);
-        start->lacks_name = name == 0;
-        if (name != 0)
-            end = wire_number(end, PB_EVENT_NAME_ID, name);
-    }
+    if (event_has_name(mark) && drawing->name_is_label)
+        end = wire_number(end, PB_EVENT_NAME_ID,
+                          intern_text(writer, &at, PB_INTERNED_NAME, drawing->name, true));
     if (drawing->site) {
         TimelineText site = {(const char *)drawing->site, 0, false};
         end = wire_number(end, PB_EVENT_SOURCE_ID,
@@ -399,8 +400,14 @@ static NEVER_INLINE char *put_full_event(PerfettoWriter *writer, Canvas *canvas,
         if (!is_async)
             start.track_length = (size_t)(wire_number(room, PB_EVENT_TRACK, uuid) - room);
         at = intern_site(writer, drawing, at, mark, room, &start);
-        canvas_keep_prefix(canvas, search, (uint32_t)start.track_length, room, room + start.length);
+        if (drawing->name_is_label || mark->kind != MARK_COUNTER) /* whose name chooses its track */
+            canvas_keep_prefix(canvas, search, (uint32_t)start.track_length, room,
+                               room + start.length);
     }
+    bool lacks_name = !(search->found && search->found->is_bare) && !drawing->name_is_label &&
+                      event_has_name(mark);
+    uint32_t name_id =
+        lacks_name ? intern_text(writer, &at, PB_INTERNED_NAME, drawing->name, false) : 0;
     ArgIds ids[DRAWING_MAX_ARGS];
     size_t arg_count = search->described ? drawing->arg_count : 0;
     for (size_t i = 0; i < arg_count; i++)
@@ -409,8 +416,9 @@ static NEVER_INLINE char *put_full_event(PerfettoWriter *writer, Canvas *canvas,
     Packet packet = event_open(writer, &at, mark, &start);
     if (is_async)
         at = wire_number(at, PB_EVENT_TRACK, uuid);
-    if (start.lacks_name)
-        at = wire_text(at, PB_EVENT_NAME, drawing->name);
+    if (lacks_name)
+        at = name_id ? wire_number(at, PB_EVENT_NAME_ID, name_id)
+                     : wire_text(at, PB_EVENT_NAME, drawing->name);
     for (size_t i = 0; i < arg_count; i++)
         at = put_annotation(at, &drawing->args[i], ids[i]);
     return event_close(writer, put_flow_ids(at, mark), packet, mark, &start);

@@ -124,11 +124,11 @@ class Judged(unittest.TestCase):
 
 class Features(Judged):
     command = ["perfetto_features.c"]
-    files = ["features.json", "features.pftrace", "sources.json.gz"]
+    files = ["features.json", "features.pftrace", "sources.json.gz", "deep.pftrace"]
     async_names = {"Read", "Chunk", "Never done", "Same id"}
 
     def setUp(self):
-        self.json, self.protobuf, self.with_sources = self.traces
+        self.json, self.protobuf, self.with_sources, self.deep = self.traces
 
     def test_every_form_loads_without_a_fault(self):
         self.assert_no_faults()
@@ -169,6 +169,15 @@ class Features(Judged):
         self.assertEqual(self.json["Tied parent"].duration, 1005)
         self.assertEqual((self.json["Draw"].lane, self.json["Copy"].lane), ("GPU", "GPU (2)"))
 
+    def test_deep_nests_go_on_in_further_lanes(self):
+        self.assertEqual([(each.args["n"], each.duration == -1) for each in self.deep.slices],
+                         [(n % 600, 600 <= n < 1000) for n in range(1200)])
+        for each in self.deep.slices:
+            lanes_on, depth = divmod(each.args["n"], 250)
+            self.assertEqual(each.lane, ["first", "first (2)", "first (3)"][lanes_on])
+            self.assertEqual(each.parent and each.parent.args["n"],
+                             each.args["n"] - 1 if depth else None)
+
     def test_flows_and_suspension(self):
         self.assertEqual(sorted((source.name, target.name) for source, target in self.json.flows),
                          [("Answer", "flow in"), ("Coroutine", "Coroutine"), ("Post", "Run here"),
@@ -186,6 +195,7 @@ class Features(Judged):
 
     def test_counters(self):
         self.assertEqual(self.json.values("Heap value"), [-5, 2.0**64])
+        self.assertEqual(self.json.values("Odd value"), [1, 3])
         self.assertEqual(self.json.values("Load value"), [0.1, None, float("inf"), 1e-300])
 
     def test_frames_logs_and_pools(self):

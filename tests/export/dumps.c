@@ -98,6 +98,8 @@ TimelineTrace *make_varied_trace(size_t rounds) {
         EVENT(trace, .kind = SLOT_KIND_COUNTER_DOUBLE, .name = "load", .start = at,
               .value = timeline_double((double)round / 7).as.bits);
     }
+    for (uint64_t height = 1; height <= 2 * rounds; height++)
+        SPAN(trace, "nest", 100000 - 2 * height, 100000 + 2 * height, .isolate = 2);
     return trace;
 }
 

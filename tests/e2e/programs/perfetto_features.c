@@ -65,6 +65,10 @@ static void record_given_times(void) {
 static void record_moments(void) {
     TIMELINE_COUNTER(gc, "Heap", -5);
     TIMELINE_COUNTER(gc, "Heap", UINT64_MAX);
+    for (int i = 0; i < 4; i++)
+        timeline_emit(gc, &(TimelineEventSpec){.kind = TIMELINE_KIND_COUNTER,
+                                               .name = i % 2 ? "Odd" : "Even",
+                                               .value = timeline_int(i)});
     TIMELINE_COUNTER(gc, "Load", 0.1);
     TIMELINE_COUNTER(gc, "Load", (double)NAN);
     TIMELINE_COUNTER(gc, "Load", (double)INFINITY);
@@ -108,6 +112,20 @@ static void record_across_threads(void) {
     TIMELINE_ARG(waiting, "from", timeline_flow_in(answer));
 }
 
+/* Deeper than one lane of Perfetto's, both finished and still open. */
+static void write_deep_nests(void) {
+    TimelineIsolate *deep = timeline_isolate_create("deep", &(TimelineOptions){.streams = "GC"});
+    TimelineEvent spans[600];
+    for (int round = 0; round < 2; round++) {
+        for (int depth = 0; depth < 600; depth++)
+            spans[depth] = TIMELINE_BEGIN(timeline_stream(deep, "GC"), "Deep", "n", depth);
+        for (int depth = 599; depth >= 400 * round; depth--)
+            timeline_end(spans[depth]);
+    }
+    check(timeline_write(deep, "deep.pftrace"));
+    timeline_isolate_release(deep);
+}
+
 int main(void) {
     check(timeline_declare_stream("IO", NULL));
     isolate = timeline_isolate_create("main", &(TimelineOptions){.streams = "all"});
@@ -127,5 +145,6 @@ int main(void) {
     check(timeline_write(TIMELINE_ALL_ISOLATES, "features.pftrace"));
     check(timeline_write_file(TIMELINE_ALL_ISOLATES, "sources.json.gz",
                               &(TimelineWriteOptions){.pretty = true, .sources = true}));
+    write_deep_nests();
     return 0;
 }
