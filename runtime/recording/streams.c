@@ -151,12 +151,12 @@ TimelineStatus stream_give_ring(TimelineStream *stream, size_t capacity) {
     TimelineIsolate *isolate = stream_owner(stream);
     TimelineStatus status = TIMELINE_OK;
     lock_acquire(&isolate->lock);
-    Ring *own = stream->ring_ != 0 ? &isolate->rings[stream->ring_] : NULL;
-    if (own && own->stored && own->capacity != capacity) {
+    Ring *ring = &isolate->rings[stream->ring_];
+    if (stream->ring_ != 0 && ring->stored && ring->capacity != capacity) {
         status = timeline_fail(TIMELINE_ERROR_ARGUMENT, "the stream %s already has a ring in use",
                                timeline_stream_name_at(stream->index_));
-    } else if (own) {
-        own->capacity = capacity;
+    } else if (stream->ring_ != 0) {
+        ring->capacity = capacity;
     } else if (isolate->ring_count == ISOLATE_RINGS) {
         status = refuse_another_ring();
     } else {
