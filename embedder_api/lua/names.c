@@ -1,5 +1,5 @@
-/* A Lua function has no name of its own. It takes the first that it is known by: at its call, or
- * failing that in a variable or a module. Asking is slow, so it is done once per definition. */
+/* A Lua function has no name of its own. It takes the first that it is known by: in its module, at
+ * its call, or in a variable. Asking is slow, so it is done once per definition. */
 #include "names.h"
 
 #include "script.h"
@@ -14,7 +14,7 @@ enum {
     MAX_ROOM = 1 << 17, /* a table that is half full at this size starts afresh */
     MAX_CLOSURES = 1 << 13,
     CLOSURES_PER_ROOM = 4,
-    MAX_SEARCHES = 4096,
+    MAX_SEARCHES = 16384,
     MAX_FILE = 256
 };
 
@@ -135,14 +135,26 @@ static bool is_metamethod(const lua_Debug *ar) {
     return strcmp(ar->namewhat, "metamethod") == 0;
 }
 
-/* A call's own name serves, unless it is only an operation, or a library has a fuller one. */
+/* A file without its folders, but for the one that gives an init.lua its name. */
+static const char *base_name(const lua_Debug *ar) {
+    const char *base = ar->short_src;
+    for (const char *at = base; ar->source[0] == '@' && *at; at++)
+        if (*at == '/' && strcmp(at, "/init.lua") != 0)
+            base = at + 1;
+    return base;
+}
+
+/* A call's own name serves, unless it is only an operation, or a module has a fuller one. */
 static bool search_for_name(Names *names, const Fiber *fiber, const lua_Debug *ar,
                             char name[MAX_NAME]) {
-    if (is_chunk(ar) || (!is_c(ar) && ar->name && !is_metamethod(ar)) ||
-        names->searches == MAX_SEARCHES)
+    if (is_chunk(ar) || names->searches == MAX_SEARCHES)
         return false;
     names->searches++;
     const void *function = lua_topointer(fiber->state, -1);
+    if (ar->source[0] == '@' && search_own_module(fiber->state, function, base_name(ar), name))
+        return true;
+    if (!is_c(ar) && ar->name && !is_metamethod(ar))
+        return false;
     if (!is_c(ar) && (search_callers(fiber->state, function, name) ||
                       (fiber->resumer && search_callers(fiber->resumer->state, function, name))))
         return true;
@@ -150,8 +162,7 @@ static bool search_for_name(Names *names, const Fiber *fiber, const lua_Debug *a
 }
 
 static void describe(lua_State *L, const lua_Debug *ar, char name[MAX_NAME]) {
-    const char *slash = ar->source[0] == '@' ? strrchr(ar->short_src, '/') : NULL;
-    const char *file = slash ? slash + 1 : ar->short_src;
+    const char *file = base_name(ar);
     if (is_chunk(ar))
         (void)snprintf(name, MAX_NAME, "main chunk <%s>", file);
     else if (ar->name)

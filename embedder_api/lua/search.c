@@ -22,7 +22,7 @@ static bool is_on_top(const Search *search) {
     return lua_topointer(search->L, -1) == search->function;
 }
 
-/* In the table on top of the stack. `owner` may be NULL. */
+/* In the table on top of the stack. `owner` may be empty. */
 static bool search_fields(Search *search, const char *owner) {
     lua_State *L = search->L;
     int table = lua_gettop(L);
@@ -32,7 +32,7 @@ static bool search_fields(Search *search, const char *owner) {
     for (lua_pushnil(L); !found && search->budget-- > 0 && lua_next(L, table); lua_pop(L, 1)) {
         found = is_on_top(search) && lua_type(L, -2) == LUA_TSTRING;
         if (found)
-            (void)snprintf(search->name, MAX_NAME, "%s%s%s", owner ? owner : "", owner ? "." : "",
+            (void)snprintf(search->name, MAX_NAME, "%s%s%s", owner, *owner ? "." : "",
                            lua_tostring(L, -2));
     }
     lua_settop(L, table);
@@ -48,7 +48,7 @@ static bool search_variable(Search *search, const char *variable) {
         if (found)
             (void)snprintf(search->name, MAX_NAME, "%s", variable);
         else
-            found = search_fields(search, NULL);
+            found = search_fields(search, "");
     }
     lua_pop(search->L, 1);
     return found;
@@ -76,38 +76,54 @@ bool search_callers(lua_State *L, const void *function, char name[MAX_NAME]) {
     return found;
 }
 
-/* Takes the modules whose names `wanted` accepts. */
-static bool search_loaded(Search *search, bool (*wanted)(const char *module)) {
+/* Says what to call a module's functions after, "" for nothing; NULL passes the module over. */
+typedef const char *(*ModuleFilter)(const char *module, const char *file);
+
+static bool search_loaded(Search *search, ModuleFilter filter, const char *file) {
     lua_State *L = search->L;
-    int loaded = lua_gettop(L);
+    int top = lua_gettop(L);
     bool found = false;
-    for (lua_pushnil(L); !found && search->budget-- > 0 && lua_next(L, loaded); lua_pop(L, 1)) {
-        const char *module = lua_type(L, -2) == LUA_TSTRING ? lua_tostring(L, -2) : NULL;
-        if (module && wanted(module))
-            found = search_fields(search, strcmp(module, LUA_GNAME) == 0 ? NULL : module);
+    if (lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE) == LUA_TTABLE) {
+        for (lua_pushnil(L); !found && search->budget-- > 0 && lua_next(L, top + 1);
+             lua_pop(L, 1)) {
+            const char *owner =
+                lua_type(L, -2) == LUA_TSTRING ? filter(lua_tostring(L, -2), file) : NULL;
+            found = owner && search_fields(search, owner);
+        }
     }
-    lua_settop(L, loaded);
+    lua_settop(L, top);
     return found;
 }
 
-static bool is_standard(const char *module) {
-    static const char *const standard[] = {LUA_GNAME, "coroutine", "debug",  "io",    "math",
-                                           "os",      "package",   "string", "table", "utf8"};
+static const char *standard_module(const char *module, const char *file) {
+    static const char *const standard[] = {"coroutine", "debug",  "io",    "math", "os",
+                                           "package",   "string", "table", "utf8"};
+    (void)file;
     for (size_t i = 0; i < sizeof standard / sizeof *standard; i++)
         if (strcmp(module, standard[i]) == 0)
-            return true;
-    return false;
+            return module;
+    return strcmp(module, LUA_GNAME) == 0 ? "" : NULL;
 }
 
-static bool is_other(const char *module) {
-    return !is_standard(module);
+static const char *other_module(const char *module, const char *file) {
+    return standard_module(module, file) ? NULL : module;
+}
+
+static const char *module_of_file(const char *module, const char *file) {
+    const char *dot = strrchr(module, '.');
+    const char *last = dot ? dot + 1 : module;
+    size_t length = strlen(last);
+    return strncmp(file, last, length) == 0 && (file[length] == '.' || file[length] == '/') ? last
+                                                                                            : NULL;
+}
+
+bool search_own_module(lua_State *L, const void *function, const char *file, char name[MAX_NAME]) {
+    return search_loaded(&(Search){L, function, MAX_FIELDS_OF_MODULES, name}, module_of_file, file);
 }
 
 bool search_modules(lua_State *L, const void *function, char name[MAX_NAME]) {
     Search search = {L, function, MAX_FIELDS_OF_MODULES, name};
     /* Lua's own libraries come first, since others often hold the same functions. */
-    bool found = lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE) == LUA_TTABLE &&
-                 (search_loaded(&search, is_standard) || search_loaded(&search, is_other));
-    lua_pop(L, 1);
-    return found;
+    return search_loaded(&search, standard_module, NULL) ||
+           search_loaded(&search, other_module, NULL);
 }

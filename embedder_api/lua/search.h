@@ -13,6 +13,9 @@ enum {
 /* In the nearest callers' variables, and the tables that those hold. */
 bool search_callers(lua_State *L, const void *function, char name[MAX_NAME]);
 
+/* In the module that is named after `file`: "lexer.scan" for "lexer.lua" or "lexer/init.lua". */
+bool search_own_module(lua_State *L, const void *function, const char *file, char name[MAX_NAME]);
+
 /* In package.loaded, as "string.format". */
 bool search_modules(lua_State *L, const void *function, char name[MAX_NAME]);
 

@@ -67,6 +67,13 @@ class Calls(lua_support.TestCase):
             (200000, 2, "leaf", "Calls", str(script), 1),
             (1, 1, "os.exit", "Calls", "[C]", 0)])
 
+    def test_a_modules_functions_are_named_after_it(self):
+        (self.directory / "app").mkdir()
+        self.script("return {run = function()\nend}", "app/stage.lua")
+        result = self.lua("--profile", "-e", "local alias = require('app.stage').run alias()")
+        self.assertIn((1, 3, "stage.run", "Calls", "./app/stage.lua", 1),
+                      list(lua_support.profile_rows(result.stderr)))
+
     def trace(self, text, *options):
         self.lua("--dir", "traces", *options, self.script(text))
         return json.loads(self.only_file().read_text())

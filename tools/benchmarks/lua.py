@@ -3,7 +3,8 @@
 from harness import HERE, Row, at_least, at_most
 
 SCRIPTS = HERE / "lua"
-# Rounds that make each program run for about a tenth of a second.
+FIVE = "API,Compiler,Embedder,GC,Isolate"
+# Rounds that make each program run for about a tenth of a second. The slow rows take only one.
 PROGRAMS = {"luacheck": 2, "penlight": 4, "dkjson": 4}
 
 
@@ -14,10 +15,13 @@ def build_empty_module(bench):
 
 
 def five_streams(bench, name, program):
-    traced = bench.instructions(bench.timeline_lua, *program)
-    plain = bench.instructions("lua5.4", *program)
-    yield Row(f"Lua, {name}: five streams, beyond lua5.4", 100 * (traced / plain - 1),
-              "% instructions", target=at_most(1))
+    def instructions(streams):
+        # The seed also takes a stack address, so the two command lines have one length.
+        return bench.instructions(bench.timeline_lua, "--streams", streams.ljust(len(FIVE)), *program,
+                                  env={"LD_PRELOAD": bench.directory / "empty.so"})
+
+    yield Row(f"Lua, {name}: five streams", 100 * (instructions(FIVE) / instructions("none") - 1),
+              "% more instructions", target=at_most(1))
 
 
 def milliseconds(bench, program, streams, statement=""):
@@ -66,11 +70,11 @@ def rows(bench):
     for name, rounds in PROGRAMS.items():
         program = (SCRIPTS / "programs.lua", name, rounds)
         if bench.wants(f"Lua, {name}: five streams"):
-            yield from five_streams(bench, name, program)
+            yield from five_streams(bench, name, program[:-1])
         if bench.wants(f"Lua, {name}: Calls"):
             yield from calls(bench, name, program)
         if bench.wants(f"Lua, {name}: overhead of a tracer in Lua"):
-            yield from tracer_in_lua(bench, name, program[:-1])  # one round, as it is so slow
+            yield from tracer_in_lua(bench, name, program[:-1])
     if bench.wants("Lua: start-up"):
         yield from start_up(bench)
     if bench.wants("Lua: span on a stream that is off"):
