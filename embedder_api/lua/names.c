@@ -195,9 +195,15 @@ static TimelineLabel find_label(Names *names, const Fiber *fiber, lua_Debug *ar,
     bool found = search_for_name(names, fiber, ar, name);
     if (!found)
         describe(L, ar, name);
-    if (!has_key_to_itself(ar) && !(found && is_c(ar) && ar->nups == 0))
-        key = found ? by_closure : by_name;
     label = intern(name, ar);
+    if (!has_key_to_itself(ar) && !(found && is_c(ar) && ar->nups == 0)) {
+        /* What a search finds holds for this closure alone, until another turns up the same. */
+        uint64_t first_find = mix(by_name, 1);
+        TimelineLabel earlier = look_up(names, first_find);
+        if (found && !earlier)
+            remember(names, first_find, label);
+        key = found && earlier != label ? by_closure : by_name;
+    }
     remember(names, key, label);
     if (label && !is_c(ar))
         name_upvalues(names, L, ar);

@@ -74,6 +74,14 @@ class Calls(lua_support.TestCase):
         self.assertIn((1, 3, "stage.run", "Calls", "./app/stage.lua", 1),
                       list(lua_support.profile_rows(result.stderr)))
 
+    def test_short_lived_closures_do_not_use_up_the_searches_for_names(self):
+        result = self.lua("--profile", "--streams=none", "-e", """
+            kept = {}
+            for i = 1, 20000 do local function brief() return i end kept[i] = brief pcall(brief) end
+            string.rep('x', 1)""")
+        self.assertLessEqual({("brief", 20000), ("string.rep", 1)},
+                             {(row.name, row.count) for row in lua_support.profile_rows(result.stderr)})
+
     def trace(self, text, *options):
         self.lua("--dir", "traces", *options, self.script(text))
         return json.loads(self.only_file().read_text())
