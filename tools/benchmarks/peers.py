@@ -11,6 +11,8 @@ NAMES = {"span": "span", "span_args": "span with arguments", "instant": "instant
          "counter": "counter", "message": "message", "named": "run-time name",
          "allocation": "allocation and free"}
 
+TRACY_MEASURES = ("calling thread", "whole process, against ring", "whole process, against lossless")
+
 START_LTTNG = """
     mount -t tmpfs none /run && mount -t tmpfs none /dev/shm &&
     lttng-sessiond --no-kernel --daemonize --group=root &&
@@ -79,7 +81,10 @@ def tracy_rows(bench):
     tracy, program = start_tracy(bench), bench.compile("recording.c", shared=True)
     ring, lossless = bench.worker(program), bench.worker(program, "lossless")
     for case, name in NAMES.items():
-        batches = interleave(bench, 500_000, peer=(tracy, case), ring=(ring, case),
+        if not any(bench.wants(f"Tracy, {what}: {name}") for what in TRACY_MEASURES):
+            continue
+        # Long batches, so that starting and stopping the file do not weigh on each event.
+        batches = interleave(bench, 2_000_000, peer=(tracy, case), ring=(ring, case),
                              lossless=(lossless, case))
         if case in ("span", "span_args", "instant"):
             yield row(f"Tracy, calling thread: {name}", batches.field("thread"), "ring", None)
