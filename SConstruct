@@ -22,6 +22,7 @@ Settings, as NAME=VALUE
 """ + toolchain.describe_settings())
 
 env = toolchain.environment(ARGUMENTS)
+os.makedirs(env["BUILD"], exist_ok=True)
 SConsignFile(env.subst("$BUILD/.sconsign"))
 env.VariantDir("$BUILD/objects", ".", duplicate=False)
 
