@@ -32,6 +32,15 @@ void *os_pages_map(size_t size) {
     return map_pages(NULL, size, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 }
 
+void os_pages_commit(void *start, size_t size) {
+    int saved = errno;
+    size_t page = os_page_round(1), into_page = (uintptr_t)start % page;
+    (void)madvise((char *)start - into_page, size + into_page, MADV_HUGEPAGE);
+    errno = saved;
+    for (size_t at = 0; at < size; at += page)
+        ((volatile char *)start)[at] = 0;
+}
+
 void *os_pages_map_file(void *place, size_t size, int fd, uint64_t offset) {
     return map_pages(place, size, MAP_SHARED, fd, offset);
 }

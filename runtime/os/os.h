@@ -27,6 +27,9 @@ void os_copy_in_use(void *copy, const void *words, size_t size);
  * value, or 0. */
 int os_reserve_disk(int fd, uint64_t offset, size_t size);
 
+/* Takes the memory of a stretch of new pages now, as huge pages where the kernel has them. */
+void os_pages_commit(void *start, size_t size);
+
 uint64_t os_monotonic_ns(void);
 uint64_t os_clock_resolution_ns(void);
 

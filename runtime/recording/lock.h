@@ -17,7 +17,7 @@ typedef struct ThreadState {
     Writer *writer; /* NULL until the thread first records */
     Writer *parked; /* what `ready` goes back to when the last hold ends */
     uint32_t holds;
-    bool empties_taps; /* so it must never wait for room in one */
+    bool blocks_taps; /* taps are not emptied without it, so it must not wait for room in one */
 } ThreadState;
 
 /* This model makes access one instruction. musl cannot dlopen a library that uses it. */

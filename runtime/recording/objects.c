@@ -85,6 +85,9 @@ void timeline_visit_objects(TimelineIsolate *isolate, TimelineVisitFn visit, voi
     ADD_RELAXED(table->waiting_visits, 1); /* a hint to object_describe, which gives way */
     mutex_acquire(&table->mutex);
     SUBTRACT_RELAXED(table->waiting_visits, 1);
+    /* A tap's reader may be waiting for the mutex, so a visitor that records cannot wait for it. */
+    bool blocked_taps = this_thread.blocks_taps;
+    this_thread.blocks_taps = true;
     uint64_t used = LOAD_RELAXED(table->issued) + 1;
     for (size_t i = 0; i < LESSER(used, table->capacity); i++) {
         void *object = LOAD_ACQUIRE(table->entries[i].object); /* pairs with timeline_object */
@@ -92,6 +95,7 @@ void timeline_visit_objects(TimelineIsolate *isolate, TimelineVisitFn visit, voi
         if (moved != object)
             (void)SWAP_IF_ACQ_REL(table->entries[i].object, object, moved);
     }
+    this_thread.blocks_taps = blocked_taps;
     mutex_release(&table->mutex);
 }
 

@@ -63,6 +63,11 @@ Tap *tap_open(TimelineIsolate *isolate, size_t queue_bytes, TapPolicy policy) {
     tap_set_halves(tap, os_pages_map(tap_half_size(capacity)),
                    os_pages_map(tap_half_size(capacity)), capacity);
     tap->in_use = tap->filling && tap->taken;
+    if (tap->in_use && policy == TAP_WAIT_WHEN_FULL) {
+        /* Recording threads then take no faults, and a direct write pins few pages. */
+        os_pages_commit(tap->filling->slots, capacity * sizeof(Slot));
+        os_pages_commit(tap->taken->slots, capacity * sizeof(Slot));
+    }
     if (tap->in_use) {
         tap->policy = policy;
         tap->selector = selector;
@@ -99,7 +104,7 @@ bool tap_is_inherited(const Tap *tap) {
 }
 
 void tap_wait(Tap *tap, uint64_t timeout_ns) {
-    this_thread.empties_taps |= tap->policy == TAP_WAIT_WHEN_FULL;
+    this_thread.blocks_taps |= tap->policy == TAP_WAIT_WHEN_FULL;
     uint32_t heard = bell_listen(&tap->for_reader);
     lock_acquire(&tap->lock);
     bool ready = tap->worth_taking || tap->woken;
@@ -217,8 +222,8 @@ static bool tap_take_queued(Tap *tap, TimelineTrace *trace, bool borrow) {
 }
 
 TimelineTrace *tap_take(Tap *tap, TapReach reach, bool borrow) {
-    bool emptied_taps = this_thread.empties_taps;
-    this_thread.empties_taps |= tap->policy == TAP_WAIT_WHEN_FULL;
+    bool blocked_taps = this_thread.blocks_taps;
+    this_thread.blocks_taps |= tap->policy == TAP_WAIT_WHEN_FULL;
     TimelineTrace *trace = trace_create();
     bool taken = trace != NULL;
     if (taken && !tap->inherited && tap->selector != 0) {
@@ -229,7 +234,7 @@ TimelineTrace *tap_take(Tap *tap, TapReach reach, bool borrow) {
                                     : tap_take_queued(tap, trace, borrow)) &&
                 objects_describe(trace);
     }
-    this_thread.empties_taps = emptied_taps;
+    this_thread.blocks_taps = blocked_taps;
     if (!taken) {
         timeline_trace_free(trace);
         return NULL;

@@ -86,7 +86,7 @@ static bool tap_feed(Tap *tap, Writer *writer, size_t end, TapShortage shortage)
         if (wanted.count != 0 && !tap_append(tap, wanted)) {
             full = true;
             if (shortage == SHORTAGE_LEAVE ||
-                (tap->policy == TAP_WAIT_WHEN_FULL && !this_thread.empties_taps))
+                (tap->policy == TAP_WAIT_WHEN_FULL && !this_thread.blocks_taps))
                 break;
             tap_count_drops(tap, isolate, wanted.events);
         }
