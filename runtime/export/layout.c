@@ -32,11 +32,16 @@ static NEVER_INLINE const Slot *search_for_event(MarkCursor *cursor) {
     }
 }
 
+/* False near the end of a run, too. */
+static inline bool is_at_whole_event(const SlotCursor *cursor) {
+    return (uintptr_t)cursor->end - (uintptr_t)cursor->at > SLOT_MAX_EXTRA * sizeof(Slot) &&
+           slot_is_head(cursor->at);
+}
+
 /* The next event of any trace, whatever the windows. Its trace is the one before `next_trace`. */
 ALWAYS_INLINE const Slot *next_event(MarkCursor *cursor) {
     const Slot *slot = cursor->slots.at;
-    if (UNLIKELY((uintptr_t)cursor->slots.end - (uintptr_t)slot <= SLOT_MAX_EXTRA * sizeof(Slot) ||
-                 !slot_is_head(slot)))
+    if (UNLIKELY(!is_at_whole_event(&cursor->slots)))
         return search_for_event(cursor);
     cursor->slots.at += slot_size(slot);
     return slot;
@@ -290,7 +295,7 @@ static NEVER_INLINE bool next_tabled_mark(MarkCursor *cursor, Mark *mark) {
     return true;
 }
 
-bool layout_next(MarkCursor *cursor, Mark *mark) {
+static NEVER_INLINE bool next_mark_of_any_kind(MarkCursor *cursor, Mark *mark) {
     if (!next_plain_mark(cursor, mark) && !next_tabled_mark(cursor, mark))
         return false;
     const Entries *arrows = &cursor->layout->arrows;
@@ -301,5 +306,19 @@ bool layout_next(MarkCursor *cursor, Mark *mark) {
             mark->arrows = &arrows->items[cursor->next_arrow];
     }
     cursor->number++;
+    cursor->unhindered = !cursor->windowed && !cursor->counted &&
+                         cursor->next_moved == cursor->layout->moved.count &&
+                         cursor->next_arrow == arrows->count;
+    return true;
+}
+
+bool layout_next(MarkCursor *cursor, Mark *mark) {
+    const Slot *slot = cursor->slots.at;
+    if (!cursor->unhindered || !is_at_whole_event(&cursor->slots) ||
+        slot_kind(slot) > TIMELINE_KIND_INSTANT || slot_flags(slot) != 0)
+        return next_mark_of_any_kind(cursor, mark);
+    cursor->slots.at += slot_size(slot);
+    cursor->number++;
+    mark_event(mark, cursor->slots.trace, slot);
     return true;
 }

@@ -78,6 +78,8 @@ typedef struct MarkCursor {
     uint64_t number;     /* of the next mark */
     const Slot *counted; /* an allocation whose counter is drawn, and whose instant is not yet */
     bool windowed;
+    bool unhindered; /* the rest of the run's spans and instants are drawn as they lie, with no
+                        arrow */
 } MarkCursor;
 
 /* The first six fields are set, and the rest zero. `scratch` is for decoding. Each of the calls
