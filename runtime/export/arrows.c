@@ -106,6 +106,7 @@ bool arrows_connect(Layout *layout, size_t end_count) {
     uint64_t next_id = layout->salt / 2 + 1;
     for (size_t first = 0, count; first < ends.count; first += count) {
         count = entries_run_length(ends.items + first, ends.count - first);
+        entries_look_ahead(&ends, first);
         connect_flow(layout, ends.items + first, count, &next_id);
     }
     size_t kept = 0;

@@ -2,11 +2,13 @@
 #ifndef TIMELINE_RUNTIME_EXPORT_ENTRIES_H
 #define TIMELINE_RUNTIME_EXPORT_ENTRIES_H
 
+#include "runtime/base/hints.h"
 #include "runtime/trace/trace.h"
 
 #define ENTRY_NONE UINT32_MAX
 enum {
-    ENTRY_MAX_TRACES = 1 << 28
+    ENTRY_MAX_TRACES = 1 << 28,
+    ENTRIES_LOOK_AHEAD = 16
 };
 
 /* Rows sort by group, key, time, tie and link. Each table says what those mean. */
@@ -31,6 +33,15 @@ bool entry_precedes(const Entry *a, const Entry *b);
 
 /* How many rows from the first have its group and key. */
 size_t entries_run_length(const Entry *entries, size_t count);
+
+/* Asks for the event of a row that will soon be reached, as sorted rows jump about the trace. */
+ALWAYS_INLINE void entries_look_ahead(const Entries *entries, size_t row) {
+    if (entries->count - row <= ENTRIES_LOOK_AHEAD)
+        return;
+    const Slot *slot = entries->items[row + ENTRIES_LOOK_AHEAD].slot;
+    __builtin_prefetch(slot);
+    __builtin_prefetch(slot + 1);
+}
 
 /* Multiplying by this spreads a number over the high bits. */
 #define HASH_SPREAD UINT64_C(0x9e3779b97f4a7c15)

@@ -267,6 +267,7 @@ ALWAYS_INLINE bool next_plain_mark(MarkCursor *cursor, Mark *mark) {
 static NEVER_INLINE bool next_tabled_mark(MarkCursor *cursor, Mark *mark) {
     const Layout *layout = cursor->layout;
     while (cursor->next_entry < layout->table.count) {
+        entries_look_ahead(&layout->table, cursor->next_entry);
         const Entry *entry = &layout->table.items[cursor->next_entry++];
         if (entry->hidden)
             continue;

@@ -29,6 +29,7 @@ static uint32_t close_operation(Layout *layout, uint32_t open, const Slot *end) 
 void pairs_match_async(Layout *layout, size_t first, size_t count) {
     uint32_t open = ENTRY_NONE;
     for (size_t row = first; row < first + count; row++) {
+        entries_look_ahead(&layout->table, row);
         Entry *entry = &layout->table.items[row];
         entry->link = open;
         if (slot_kind(entry->slot) == TIMELINE_KIND_ASYNC_BEGIN) {
