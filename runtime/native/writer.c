@@ -132,10 +132,12 @@ static void writer_put_in_place(NativeWriter *writer) {
     writer_grow_chunk(writer, CHUNK_SLOTS, writer->in_place_bytes);
 }
 
-/* An event outside the window stays if one inside may take its name, start or lane from it. */
+/* An event outside the window stays if one inside may take its name, start or lane from it. So
+ * does an async end, without which its begin would seem to last into the window. */
 static bool writer_keeps(const NativeWriter *writer, const Slot *slot) {
     return window_holds(&writer->window, slot) || slot_kind(slot) == TIMELINE_KIND_ASYNC_BEGIN ||
-           slot_kind(slot) == TIMELINE_KIND_FRAME || (slot_flags(slot) & TIMELINE_RECORD_TIMED);
+           slot_kind(slot) == TIMELINE_KIND_ASYNC_END || slot_kind(slot) == TIMELINE_KIND_FRAME ||
+           (slot_flags(slot) & TIMELINE_RECORD_TIMED);
 }
 
 static bool writer_put_slots(NativeWriter *writer) {

@@ -106,6 +106,19 @@ class Forms(TestCase):
         self.timeline("convert", crash, "-o", "out.json")
         self.assertEqual(self.report("out.json")["spans"], report["spans"])
 
+    def test_a_file_of_a_time_window_gives_only_that_window(self):
+        native, text = self.directory / "part.timeline", self.directory / "part.json"
+        support.run(support.compile_program("cli_window.c"), native, text)
+        expected = self.report(text)
+        self.assertEqual({row["name"]: row["count"] for row in expected["spans"]},
+                         {"Work": 1, "Draw": 1, "Read": 1, "Across": 1, "Screen": 2})
+        self.timeline("convert", native, "-o", "alone.json")
+        self.timeline("convert", native, self.write([]), "-o", "merged.json")
+        for path in (native, "alone.json", "merged.json"):
+            report = self.report(path)
+            for key in ("spans", "open", "duration_ns", "events"):
+                self.assertEqual(report[key], expected[key], path)
+
     def test_an_end_unwinds_the_spans_that_it_skips(self):
         report = self.report(self.write([event("B", "a", 0), event("B", "b", 2), event("E", "a", 5),
                                          event("B", "c", 6), event("E", "c", 7)]))

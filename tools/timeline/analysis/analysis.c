@@ -1,6 +1,7 @@
 #include "tools/timeline/analysis/analysis.h"
 
 #include "tools/timeline/analysis/moments.h"
+#include "tools/timeline/files/window.h"
 #include "tools/timeline/tool.h"
 
 #include <inttypes.h>
@@ -272,6 +273,7 @@ static void add_up(Analysis *analysis) {
 bool analysis_run(Analysis *analysis, const char *path) {
     if (!input_load(&analysis->input, path, INPUT_FOR_ANALYSIS))
         return false;
+    apply_window(analysis->input.trace);
     const TimelineTrace *trace = analysis->input.trace;
     analysis->profile = tree_create();
     analysis->finder =

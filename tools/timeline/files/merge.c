@@ -3,6 +3,7 @@
 #include "runtime/profiles/print.h"
 #include "runtime/trace/decode.h"
 #include "tools/timeline/files/builder.h"
+#include "tools/timeline/files/window.h"
 #include "tools/timeline/tool.h"
 
 /* Keys are an input's index and what it calls the thing. */
@@ -164,6 +165,7 @@ TimelineTrace *merge_inputs(Input *inputs, size_t count) {
     for (; merge->index < count; merge->index++) {
         merge->input = &inputs[merge->index];
         merge->shift = epoch != 0 ? merge->input->epoch_ns - epoch : 0;
+        apply_window(inputs[merge->index].trace);
         ok = ok && merge_trace(merge);
         timeline_trace_free(inputs[merge->index].trace);
         inputs[merge->index].trace = NULL;

@@ -193,6 +193,40 @@ static void apply_attachments(Importer *importer) {
     builder->slots = joined;
 }
 
+static bool is_frame(const Importer *importer, const Slot *slot) {
+    return importer->threads.all.items[slot_thread(slot)].has_frames &&
+           slot_kind(slot) == TIMELINE_KIND_SPAN;
+}
+
+/* We write each frame mark as the start of a span. In a window, a lane's last span is finished, and
+ * then its end is a mark too. */
+static void add_closing_frame_marks(Importer *importer) {
+    TraceBuilder *builder = &importer->builder;
+    ARRAY_OF(Slot) latest = {0}; /* by thread */
+    for (size_t i = 0; builder_seek(builder, &i); i += slot_size(builder_slot(builder, i))) {
+        const Slot *slot = builder_slot(builder, i);
+        if (!is_frame(importer, slot))
+            continue;
+        Slot *frame = ITEM_AT(latest, slot_thread(slot));
+        if (slot->start >= frame->start)
+            *frame = *slot;
+    }
+    for (size_t i = 0; i < latest.count; i++) {
+        const Slot *frame = &latest.items[i];
+        if (slot_is_head(frame) && !(slot_flags(frame) & TIMELINE_RECORD_UNFINISHED))
+            builder_add(builder, &(TimelineRecord){.kind = TIMELINE_KIND_SPAN,
+                                                   .flags = TIMELINE_RECORD_TIMED,
+                                                   .label = slot_label(frame),
+                                                   .name = builder_text(builder, slot_label(frame)),
+                                                   .stream_index = slot_stream(frame),
+                                                   .isolate = slot_isolate(frame),
+                                                   .thread = slot_thread(frame),
+                                                   .start = frame->value,
+                                                   .end = frame->value});
+    }
+    heap_free(latest.items);
+}
+
 static void settle_slots(Importer *importer) {
     TraceBuilder *builder = &importer->builder;
     bool counts_events = !is_our_own(importer);
@@ -201,15 +235,14 @@ static void settle_slots(Importer *importer) {
         Slot *slot = builder_slot(builder, i);
         const Owner *thread = &importer->threads.all.items[slot_thread(slot)];
         builder->trace->isolates.items[slot_isolate(slot)].kept += counts_events;
-        slot->owner =
-            slot_make_owner(importer->processes.all.items[slot_isolate(slot)].id, thread->id);
-        slot->start -= zero;
-        if (thread->has_frames && slot_kind(slot) == TIMELINE_KIND_SPAN) {
-            /* We write each mark as the start of a span. */
+        if (is_frame(importer, slot)) {
             slot->head &= ~slot_make_flags(TIMELINE_RECORD_UNFINISHED);
             slot->head |= (uint64_t)TIMELINE_KIND_FRAME << SLOT_KIND_SHIFT;
             slot->value = 0;
         }
+        slot->owner =
+            slot_make_owner(importer->processes.all.items[slot_isolate(slot)].id, thread->id);
+        slot->start -= zero;
         bool is_span = slot_kind(slot) == TIMELINE_KIND_SPAN;
         if (is_span)
             slot->value -= zero;
@@ -227,5 +260,7 @@ void settle_trace(Importer *importer) {
     fill_tables(importer);
     if (importer->attachments.count != 0)
         apply_attachments(importer);
+    if (is_our_own(importer))
+        add_closing_frame_marks(importer);
     settle_slots(importer);
 }

@@ -1,0 +1,45 @@
+#include "tools/timeline/files/window.h"
+
+#include "runtime/export/layout.h"
+#include "tools/timeline/tool.h"
+
+#include <stdlib.h>
+
+typedef ARRAY_OF(const Slot *) Events;
+
+/* An event may be listed twice. */
+static Events list_shown_events(const TimelineTrace *trace) {
+    Layout layout = {.traces = &trace, .trace_count = 1};
+    DecodedEvent *scratch = heap_allocate(sizeof *scratch);
+    need(scratch && layout_build(&layout, scratch));
+    Events shown = {0};
+    MarkCursor cursor = {.layout = &layout};
+    for (Mark mark; layout_next(&cursor, &mark);) {
+        PUSH(shown, mark.slot);
+        if (mark.lane == LANE_FRAMES && mark.kind == MARK_SPAN)
+            PUSH(shown, mark.entry[1].slot); /* the mark that ends the frame */
+    }
+    layout_free(&layout);
+    heap_free(scratch);
+    return shown;
+}
+
+static int compare_places(const void *left, const void *right) {
+    const Slot *const *a = left;
+    const Slot *const *b = right;
+    return COMPARE((uintptr_t)*a, (uintptr_t)*b);
+}
+
+void apply_window(TimelineTrace *trace) {
+    if (trace->window.rule == TIMELINE_WINDOW_NONE)
+        return;
+    Events shown = list_shown_events(trace);
+    SORT(shown, compare_places); /* into the file's order */
+    trace->runs.count = 0;
+    for (size_t i = 0; i < shown.count; i++) {
+        if (i == 0 || shown.items[i] != shown.items[i - 1])
+            PUSH(trace->runs, (SlotRun){shown.items[i], slot_size(shown.items[i])});
+    }
+    trace->window = (TimelineWindow){0};
+    heap_free(shown.items);
+}
