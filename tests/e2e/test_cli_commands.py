@@ -108,6 +108,10 @@ Losses: none
         self.assertEqual(paths(), [(0, "run", 2), (1, "Collect", 2), (2, "Mark", 1), (1, "Optimize", 1), (0, "wait", 0)])
         self.assertEqual(paths("--name", "Collect"), [(0, "Collect", 2), (1, "Mark", 1)])
         self.assertIn("1.50 ms      Mark  [GC]\n", self.timeline("report", path, "--tree").stdout)
+        self.assertEqual(paths("--top", "3"), [(0, "run", 2), (1, "Collect", 2), (2, "Mark", 1)])
+        self.assertRegex(self.timeline("report", path, "--tree", "-n", "2").stdout,
+                         r"  run  .API.\n.*  Collect  .GC.\n  ... and 3 more;.*\n\Z")
+        self.assert_fails(["report", path, "--tree", "--sort", "count"], "--sort")
 
 
 class Flame(TestCase):

@@ -1,5 +1,6 @@
 #include "tools/timeline/commands/report.h"
 
+#include "tools/timeline/analysis/trim.h"
 #include "tools/timeline/commands/table.h"
 #include "tools/timeline/files/output.h"
 #include "tools/timeline/tool.h"
@@ -14,6 +15,8 @@ static ExitStatus run_report(const Arguments *arguments) {
                          .frame_budget_ns = DEFAULT_FRAME_BUDGET_NS,
                          .sort_by = MEASURE_SELF};
     analysis.wants_percentiles = as_json || !analysis.wants_tree;
+    if (analysis.wants_tree && !as_json && option_value(arguments, "sort"))
+        return fail("--sort orders the table; the tree is always in order of total time");
     uint64_t rows = 0;
     bool ok =
         filter_read(&analysis.filter, arguments) &&
@@ -22,8 +25,13 @@ static ExitStatus run_report(const Arguments *arguments) {
         output_spares_inputs("-", arguments) && analysis_run(&analysis, arguments->operands[0]);
     if (ok && analysis.rows.count == 0 && filter_is_set(&analysis.filter))
         note("no span in %s passes the filters", analysis.input.name);
-    if (ok)
-        (as_json ? report_print_json : report_print_text)(&analysis, rows);
+    if (ok) {
+        bool is_too_long = analysis.profile->nodes.count - 1 > rows;
+        TimelineProfile *part = is_too_long ? tree_costliest(analysis.profile, rows) : NULL;
+        (as_json ? report_print_json : report_print_text)(&analysis, part ? part : analysis.profile,
+                                                          rows);
+        timeline_profile_free(part);
+    }
     analysis_free(&analysis);
     return ok ? EXIT_OK : EXIT_TROUBLE;
 }

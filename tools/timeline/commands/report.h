@@ -5,8 +5,8 @@
 #include "tools/timeline/analysis/analysis.h"
 
 /* `limit` caps the rows of each table. */
-void report_print_text(const Analysis *analysis, uint64_t limit);
-void report_print_json(const Analysis *analysis, uint64_t limit);
+void report_print_text(const Analysis *analysis, TimelineProfile *tree, uint64_t limit);
+void report_print_json(const Analysis *analysis, TimelineProfile *tree, uint64_t limit);
 
 static inline size_t activity_worst_count(const Activity *activity) {
     return activity->count < WORST_COUNT ? (size_t)activity->count : WORST_COUNT;

@@ -79,7 +79,7 @@ static void print_spans(JsonOutput *output, const Analysis *analysis, uint64_t l
     }
 }
 
-void report_print_json(const Analysis *analysis, uint64_t limit) {
+void report_print_json(const Analysis *analysis, TimelineProfile *tree, uint64_t limit) {
     const TimelineTrace *trace = analysis->input.trace;
     JsonOutput output = {0};
     json_output_member(&output, "events", json_integer(json_count(analysis->events)));
@@ -103,6 +103,6 @@ void report_print_json(const Analysis *analysis, uint64_t limit) {
     }
     print_spans(&output, analysis, limit);
     if (analysis->wants_tree)
-        print_tree(&output, analysis->profile);
+        print_tree(&output, tree);
     json_output_end(&output);
 }

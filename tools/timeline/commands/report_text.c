@@ -181,7 +181,7 @@ static void print_table(const Analysis *analysis, RowKind kind, uint64_t limit) 
     print_rest_count(count, limit);
 }
 
-void report_print_text(const Analysis *analysis, uint64_t limit) {
+void report_print_text(const Analysis *analysis, TimelineProfile *tree, uint64_t limit) {
     print_overview(analysis);
     print_collector_and_compiler(analysis);
     print_frames(analysis, limit);
@@ -190,7 +190,8 @@ void report_print_text(const Analysis *analysis, uint64_t limit) {
     if (analysis->wants_tree) {
         printf("\n");
         /* main reports a failure to write. */
-        timeline_profile_print(analysis->profile, NULL, write_to_file, stdout);
+        timeline_profile_print(tree, NULL, write_to_file, stdout);
+        print_rest_count(analysis->profile->nodes.count - 1, limit);
     } else {
         print_table(analysis, ROW_SPAN, limit);
         print_table(analysis, ROW_ASYNC, limit);

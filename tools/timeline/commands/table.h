@@ -8,8 +8,8 @@
 /* clang-format off */
 #define TABLE_OPTIONS                                                                              \
     {"json", 0, NULL, "print JSON, with times in nanoseconds"},                                    \
-    {"top", 'n', "N", "show N rows of a table; 0 shows all. The default\n"                         \
-                      "is 30 on a terminal, and otherwise all"}
+    {"top", 'n', "N", "show N rows of a table or tree; 0 shows all. The\n"                         \
+                      "default is 30 on a terminal, and otherwise all"}
 /* clang-format on */
 
 /* How many rows to show. As option_count. */
