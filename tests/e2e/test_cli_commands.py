@@ -98,6 +98,13 @@ Losses: none
         self.assertIn('no stream "CG"', self.timeline("report", path, "--stream", "API,CG").stderr)
         self.assertIn("passes the filters", self.timeline("report", path, "--thread", "poll").stderr)
 
+    def test_summaries_are_not_time_of_their_own(self):
+        path = self.write([span("Parse", 0, 5, cat=""), span("Total cost", 5, 2, cat=""),
+                           span("Total Parse", 0, 5, cat="", tid=2, args={"count": 1, "avg ms": 0})])
+        self.assertEqual(self.timeline("flame", path, "--folded").stdout, "Parse 5000\nTotal cost 2000\n")
+        self.assertRegex(self.timeline("report", path).stdout, r"summary of other spans\n.*Total Parse\n\Z")
+        self.assertIn("Time in spans: 7.00 us", self.timeline("diff", path, path).stdout)
+
     def test_tree(self):
         path = self.write(PROGRAM)
 

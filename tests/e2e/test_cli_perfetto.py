@@ -88,6 +88,11 @@ class AgainstPerfetto(TestCase):
         report = self.assert_agrees(path, self.with_parents_first(path))
         self.assertGreater(len(report["spans"]), 20)
         self.assertTrue(report["compiler"]["worst"][0]["detail"])
+        totals = {row["name"]: row["total_ns"] for row in report["spans"]}
+        self.assertEqual({row["name"] for row in report["spans"] if row["kind"] == "summary"},
+                         {name for name in totals if name.startswith("Total ")})
+        self.assertEqual([node["name"] for node in self.report(path, "--tree")["tree"] if node["depth"] == 0],
+                         ["ExecuteCompiler"])
         self.assert_converts(path, report)
 
     def test_node(self):

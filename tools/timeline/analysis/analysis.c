@@ -16,7 +16,8 @@ enum {
     MARKS_INHERITED = ROLE_COLLECTION | ROLE_COMPILE | MARK_BELOW_NAME
 };
 
-static NEVER_INLINE const SiteFacts *learn_site(Analysis *analysis, uint32_t site) {
+static NEVER_INLINE const SiteFacts *learn_site(Analysis *analysis, uint32_t site,
+                                                const Slot *slot) {
     ProfileSite texts = analysis->profile->sites.items[need_number(site)];
     const char *name = tree_text(analysis->profile, texts.name).bytes;
     const char *stream = tree_text(analysis->profile, texts.stream).bytes;
@@ -24,7 +25,9 @@ static NEVER_INLINE const SiteFacts *learn_site(Analysis *analysis, uint32_t sit
     *facts = (SiteFacts){.is_known = true,
                          .stream_is_taken = filter_takes_stream(&analysis->filter, stream),
                          .name_is_taken = filter_takes_name(&analysis->filter, name),
-                         .role = role_of(stream, name)};
+                         .role = role_of(stream, name),
+                         .span_kind =
+                             is_summary(analysis_decode(analysis, slot)) ? ROW_SUMMARY : ROW_SPAN};
     return facts;
 }
 
@@ -50,7 +53,7 @@ const SiteFacts *analysis_site(Analysis *analysis, const Slot *slot, uint32_t *s
                                   : find_copied_site(analysis, slot);
     if (*site < analysis->sites.count && analysis->sites.items[*site].is_known)
         return &analysis->sites.items[*site];
-    return learn_site(analysis, *site);
+    return learn_site(analysis, *site, slot);
 }
 
 static NEVER_INLINE uint32_t add_row(Analysis *analysis, uint32_t site, RowKind kind) {
@@ -131,11 +134,11 @@ __attribute__((flatten)) static bool enter_span(SpanVisitor *self, NestedSpan *s
     if (facts->name_is_taken) {
         span->marks |= MARK_BELOW_NAME | MARK_COUNTED;
         if (unfinished)
-            analysis_count_open(analysis, span->site, ROW_SPAN, span->slot);
+            analysis_count_open(analysis, span->site, facts->span_kind, span->slot);
         else if (facts->role & ~span->marks)
             span->marks |= MARK_OUTERMOST | facts->role;
     }
-    if (analysis->wants_tree && (span->marks & MARK_BELOW_NAME)) {
+    if (analysis->wants_tree && (span->marks & MARK_BELOW_NAME) && facts->span_kind == ROW_SPAN) {
         span->node = need_number(tree_child(analysis->profile, span->node, span->site));
         span->marks |= MARK_IN_TREE;
     }
@@ -146,12 +149,13 @@ __attribute__((flatten)) static bool leave_span(SpanVisitor *self, const NestedS
     Analysis *analysis = ((SpanAnalyst *)self)->analysis;
     uint64_t total = nested_span_total_ns(span);
     uint64_t own = nested_span_self_ns(span);
+    const SiteFacts *facts = &analysis->sites.items[span->site];
     if (span->marks & MARK_COUNTED)
-        analysis_count(analysis, span->site, ROW_SPAN, total, own, slot_flags(span->slot));
+        analysis_count(analysis, span->site, facts->span_kind, total, own, slot_flags(span->slot));
     if (span->marks & MARK_IN_TREE)
         tree_count(analysis->profile, span->node, 1, total, own, total);
     if (span->marks & MARK_OUTERMOST) {
-        bool collects = analysis->sites.items[span->site].role == ROLE_COLLECTION;
+        bool collects = facts->role == ROLE_COLLECTION;
         activity_add(collects ? &analysis->collections : &analysis->compiles,
                      (Highlight){span->slot, span->start, total});
         if (collects)

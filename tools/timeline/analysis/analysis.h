@@ -42,6 +42,7 @@ typedef struct IsolateExtent {
 typedef struct SiteFacts {
     bool is_known, stream_is_taken, name_is_taken;
     Role role;
+    RowKind span_kind;        /* ROW_SPAN or ROW_SUMMARY */
     uint32_t rows[ROW_KINDS]; /* each an index plus one */
 } SiteFacts;
 

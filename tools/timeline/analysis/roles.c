@@ -25,6 +25,19 @@ Role role_of(const char *stream, const char *name) {
     return ROLE_NONE;
 }
 
+bool may_be_summary(const TimelineRecord *record) {
+    return record->stream.length == 0 && record->kind == TIMELINE_KIND_SPAN &&
+           text_starts_with(record->name, "Total ");
+}
+
+bool is_summary(const TimelineRecord *record) {
+    for (size_t i = 0; may_be_summary(record) && i < record->arg_count; i++) {
+        if (text_is(record->args[i].key, "avg ms"))
+            return true;
+    }
+    return false;
+}
+
 const TimelineField *detail_among(const TimelineField *fields, size_t count) {
     const TimelineField *detail = NULL;
     for (size_t i = 0; i < count; i++) {

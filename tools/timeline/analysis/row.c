@@ -6,7 +6,7 @@ static const char *const measure_names[] = {"total",  "self", "count", "mean",
                                             "median", "p99",  "max"};
 
 const char *row_kind_name(RowKind kind) {
-    static const char *const names[] = {"span", "async", "frame"};
+    static const char *const names[] = {"span", "async", "frame", "summary"};
     return names[kind];
 }
 

@@ -10,6 +10,7 @@ typedef enum RowKind {
     ROW_SPAN,
     ROW_ASYNC,
     ROW_FRAME,
+    ROW_SUMMARY, /* a span that only adds up others */
     ROW_KINDS
 } RowKind;
 

@@ -161,7 +161,8 @@ static void print_losses(const Analysis *analysis, uint64_t limit) {
     print_rest_count(count, limit);
 }
 
-static void print_table(const Analysis *analysis, RowKind kind, uint64_t limit) {
+static void print_table(const Analysis *analysis, RowKind kind, const char *heading,
+                        uint64_t limit) {
     uint64_t count = 0;
     for (size_t i = 0; i < analysis->rows.count; i++) {
         const Row *row = &analysis->rows.items[i];
@@ -169,8 +170,7 @@ static void print_table(const Analysis *analysis, RowKind kind, uint64_t limit) 
             continue;
         if (count == 1) {
             print_heading("     count     total      self    median       p99   longest  ");
-            printf("%s%s%s\n", style(STYLE_HEADING), kind == ROW_ASYNC ? "async operation" : "span",
-                   style(STYLE_PLAIN));
+            printf("%s%s%s\n", style(STYLE_HEADING), heading, style(STYLE_PLAIN));
         }
         printf("%10" PRIu64 " %9s %9s %9s %9s %9s  ", row->count, duration_text(row->total_ns).text,
                duration_text(row->self_ns).text, duration_text(row->percentiles.median).text,
@@ -193,7 +193,8 @@ void report_print_text(const Analysis *analysis, TimelineProfile *tree, uint64_t
         timeline_profile_print(tree, NULL, write_to_file, stdout);
         print_rest_count(analysis->profile->nodes.count - 1, limit);
     } else {
-        print_table(analysis, ROW_SPAN, limit);
-        print_table(analysis, ROW_ASYNC, limit);
+        print_table(analysis, ROW_SPAN, "span", limit);
+        print_table(analysis, ROW_ASYNC, "async operation", limit);
+        print_table(analysis, ROW_SUMMARY, "summary of other spans", limit);
     }
 }

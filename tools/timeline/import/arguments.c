@@ -66,7 +66,7 @@ static bool needs_detail(Importer *importer, const TimelineRecord *record) {
 }
 
 void import_arguments(Importer *importer, const RawEvent *raw, TimelineRecord *record) {
-    bool keeps_all = importer->import->keeps_arguments;
+    bool keeps_all = importer->import->keeps_arguments || may_be_summary(record);
     importer->fields.count = 0;
     if (raw->fields[FIELD_ARGS].type > RAW_NULL)
         omit(&importer->omissions, OMITTED_FIELD, text_of("args that are not an object"));
