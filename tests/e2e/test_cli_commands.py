@@ -275,6 +275,7 @@ class InAShell(TestCase):
                                  (["report", path, "--name", "a", "--name", "b"], "twice"),
                                  (["diff", path, path, "--fail-over", "0.1"], "10%"), (["diff", "-", "-"], "only one"),
                                  (["convert", path], "-o"), (["convert", path, "-o", "out.txt"], ".pftrace"),
+                                 (["flame", path, "-o", "other.json"], ".svg"), (["flame", path, "-o", "x.png"], ".svg"),
                                  (["flame", path, "-o", "no/such/folder.svg"], "no/such")]:
             self.assert_fails(arguments, words)
 

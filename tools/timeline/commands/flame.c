@@ -44,6 +44,17 @@ static void print_folded(FILE *to, const void *context) {
     }
 }
 
+/* A slip such as "-o run.json" would replace a trace with a picture. */
+static bool names_another_format(const char *path) {
+    static const char *const endings[] = {".json", ".gz",  ".pftrace", ".timeline",
+                                          ".png",  ".jpg", ".jpeg",    ".pdf"};
+    for (size_t i = 0; i < COUNT_OF(endings); i++) {
+        if (string_ends_with(path, endings[i]))
+            return true;
+    }
+    return false;
+}
+
 static ExitStatus draw(Analysis *analysis, const Arguments *arguments) {
     const char *path = option_value(arguments, "output");
     bool folded = option_value(arguments, "folded") ||
@@ -51,8 +62,11 @@ static ExitStatus draw(Analysis *analysis, const Arguments *arguments) {
     if (!path && !folded && isatty(STDOUT_FILENO))
         return fail("name the picture with -o FILE.svg, or use --folded for text");
     path = path ? path : "-";
-    if (!filter_read(&analysis->filter, arguments) || !output_spares_inputs(path, arguments) ||
-        !analysis_run(analysis, arguments->operands[0]))
+    if (!filter_read(&analysis->filter, arguments) || !output_spares_inputs(path, arguments))
+        return EXIT_TROUBLE;
+    if (names_another_format(path))
+        return fail("%s names another format; flame writes .svg, or .folded for text", path);
+    if (!analysis_run(analysis, arguments->operands[0]))
         return EXIT_TROUBLE;
     const char *slash = strrchr(analysis->input.name, '/');
     const char *title = option_value(arguments, "title");
