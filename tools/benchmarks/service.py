@@ -1,7 +1,8 @@
 """The service: a dump against the Dart VM's, its cost while idle, and a live recording."""
 
+import collections
 import contextlib
-import pathlib
+import ctypes
 import re
 import signal
 import socket
@@ -19,6 +20,8 @@ IDLE_SECONDS = 2
 PACE = 5_200_000
 RECORDED_EVENTS = 15_000_000
 
+DumpCost = collections.namedtuple("DumpCost", "wall cpu")
+
 
 def start(bench, *command, **options):
     process = bench.enter_context(contextlib.closing(served.Process(*command, **options)))
@@ -31,29 +34,33 @@ def tell(process, *words):
     return process.read_line()
 
 
-def dump_timer(uri):
-    """A function that gives a dump's nanoseconds per event, from the request to the last byte.
-    It reads into one buffer, so that the figure is the server's and not Python's."""
-    events = len(served.result(uri, "getVMTimeline")["traceEvents"])
-    parts = urllib.parse.urlsplit(uri)
-    request = f"GET {parts.path}getVMTimeline HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n"
+def cpu_nanoseconds(process):
+    clock = ctypes.c_int()
+    assert ctypes.CDLL(None).clock_getcpuclockid(process.pid, ctypes.byref(clock)) == 0
+    return time.clock_gettime_ns(clock.value)
+
+
+def dump_timer(vm):
+    """A function that gives a dump's nanoseconds per event: from the request to the last byte, and
+    of the VM's CPU. It reads into one buffer, so that the figures are not Python's."""
+    events = len(served.result(vm.uri, "getVMTimeline")["traceEvents"])
+    parts = urllib.parse.urlsplit(vm.uri)
+    request = (f"GET {parts.path}getVMTimeline HTTP/1.1\r\n"
+               "Host: localhost\r\nConnection: close\r\n\r\n").encode()
     buffer = bytearray(1 << 18)
 
     def measure():
         with socket.create_connection((parts.hostname, parts.port)) as connection:
-            started, received = time.perf_counter_ns(), 0
-            connection.sendall(request.encode())
+            started, cpu, received = time.perf_counter_ns(), cpu_nanoseconds(vm), 0
+            connection.sendall(request)
             while count := connection.recv_into(buffer):
                 received += count
-            assert received > 50 * events, "the reply is too short to be the dump"
-            return (time.perf_counter_ns() - started) / events
+            wall = time.perf_counter_ns() - started
+        assert received > 50 * events, "the reply is too short to be the dump"
+        time.sleep(0.02)  # the kernel counts a thread's latest CPU time when it sleeps
+        return DumpCost(wall / events, (cpu_nanoseconds(vm) - cpu) / events)
 
     return measure
-
-
-def cpu_nanoseconds(process):
-    return sum(int((task / "schedstat").read_text().split()[0])
-               for task in pathlib.Path(f"/proc/{process.pid}/task").iterdir())
 
 
 def dump_rows(bench, vm):
@@ -61,10 +68,12 @@ def dump_rows(bench, vm):
                  "--no-dds", "--timeline_streams=Dart", served.HERE / "worker.dart")
     tell(dart, 16_000)  # each gives two events, which nearly fills its ring
     tell(vm, 32_000, 1e9)
-    times = bench.interleave(9, ours=dump_timer(vm.uri), dart=dump_timer(dart.uri))
-    yield Row("getVMTimeline, per event", times.median("ours"), "ns")
-    yield Row("Dart VM: getVMTimeline, per event", times.median("dart"), "ns",
-              times.ratio("dart", "ours"), "libtimeline", at_least(25))
+    costs = bench.interleave(9, ours=dump_timer(vm), dart=dump_timer(dart))
+    for field, name in (("wall", "getVMTimeline, per event"), ("cpu", "getVMTimeline, CPU per event")):
+        times = costs.field(field)
+        yield Row(name, times.median("ours"), "ns")
+        yield Row(f"Dart VM: {name}", times.median("dart"), "ns", times.ratio("dart", "ours"),
+                  "libtimeline", at_least(25))
 
 
 def recording_rows(bench, vm):
