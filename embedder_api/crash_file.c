@@ -3,6 +3,7 @@
 #include "runtime/os/file.h"
 #include "runtime/recording/cut.h"
 #include "runtime/recording/isolate.h"
+#include "runtime/recording/labels.h"
 #include "runtime/recording/process.h"
 
 #include <errno.h>
@@ -37,11 +38,17 @@ static bool other_threads_record(void) {
     return found;
 }
 
-/* Returns an errno value, or 0. With these two mutexes, no other thread writes to a region. */
+/* Returns an errno value, or 0. With these three locks, no other thread writes to a region. */
 static int move_to_crash_file(int fd) {
     mutex_acquire(&cut_mutex);
     mutex_acquire(&registry_mutex);
+    lock_acquire(&labels_lock);
     int code = regions_move_to_file(fd);
+    lock_release(&labels_lock);
+    for (TimelineIsolate *at = isolates_oldest(); at && code == 0; at = at->newer) {
+        if (at->ever_enabled)
+            isolate_prepare_rings(at);
+    }
     mutex_release(&registry_mutex);
     mutex_release(&cut_mutex);
     return code;

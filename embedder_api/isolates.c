@@ -95,8 +95,11 @@ TimelineStatus timeline_isolate_shutdown(TimelineIsolate *isolate) {
     if (!isolate_is_one(isolate))
         return timeline_fail(TIMELINE_ERROR_ARGUMENT, "shutdown takes one isolate");
     TimelineStatus status = TIMELINE_OK;
+    if (LOAD_RELAXED(isolate->shutting_down) == &this_thread)
+        return status; /* from an observer */
     int cancel = os_defer_cancel();
     mutex_acquire(&isolate->shutdown_mutex);
+    STORE_RELAXED(isolate->shutting_down, &this_thread);
     if (!isolate->shut_down) {
         isolate->shut_down = true;
         recorder_stop(isolate);
@@ -109,6 +112,7 @@ TimelineStatus timeline_isolate_shutdown(TimelineIsolate *isolate) {
     if (isolate->listed)
         isolate_unlist(isolate);
     mutex_release(&registry_mutex);
+    STORE_RELAXED(isolate->shutting_down, NULL);
     mutex_release(&isolate->shutdown_mutex);
     os_restore_cancel(cancel);
     return status;
@@ -119,9 +123,10 @@ const char *timeline_isolate_file(const TimelineIsolate *isolate) {
     return isolate_is_one(isolate) ? LOAD_ACQUIRE(isolate->file) : NULL;
 }
 
+/* Relaxed: only the release below orders anything. A borrower may bring the count back from 0. */
 TimelineIsolate *timeline_isolate_retain(TimelineIsolate *isolate) {
-    if (isolate_is_one(isolate))
-        ADD_RELAXED(isolate->references, 1); /* only the release below orders anything */
+    if (isolate_is_one(isolate) && ADD_RELAXED(isolate->references, 1) == 0)
+        ADD_RELAXED(isolate->borrows, 1);
     return isolate;
 }
 

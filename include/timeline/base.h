@@ -38,7 +38,8 @@ typedef enum TimelineStatus {
 /* Why this thread's latest failed call failed. Never NULL. [pure] */
 TIMELINE_API const char *timeline_last_error(void);
 
-/* Sets that message and returns `status`: for callbacks and libraries built on this one. [pure] */
+/* Sets that message and returns `status`: for callbacks and libraries built on this one.
+ * [blocks] */
 TIMELINE_API TimelineStatus timeline_fail(TimelineStatus status, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 

@@ -21,8 +21,16 @@ TIMELINE_INLINE_ const volatile uint8_t *timeline_flag_off_(void) {
     return &off;
 }
 
-#define TIMELINE_OR_(result, name, ...) (0 ? (name)(__VA_ARGS__) : (result))
-#define TIMELINE_OR_VOID_(...) TIMELINE_OR_((void)0, __VA_ARGS__)
+/* A result that the caller may ignore with no warning. */
+#ifdef __cplusplus
+extern "C++" template <typename T> static inline T timeline_result_(T result) { return result; }
+#define TIMELINE_RESULT_(result) timeline_result_(result)
+#else
+#define TIMELINE_RESULT_(result) __extension__({ result; })
+#endif
+
+#define TIMELINE_OR_(result, name, ...) TIMELINE_RESULT_((0 ? (name)(__VA_ARGS__) : (result)))
+#define TIMELINE_OR_VOID_(name, ...) (0 ? (name)(__VA_ARGS__) : (void)0)
 #define TIMELINE_OR_NULL_(...) TIMELINE_OR_(TIMELINE_NULL_, __VA_ARGS__)
 #define TIMELINE_OR_OK_(...) TIMELINE_OR_(TIMELINE_OK, __VA_ARGS__)
 #define TIMELINE_OR_ZERO_(Type, ...) TIMELINE_OR_(timeline_zero_##Type##_(), __VA_ARGS__)

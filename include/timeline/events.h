@@ -116,18 +116,20 @@ TIMELINE_HOT_ uint64_t timeline_new_id(void);
 /* A place among the spans that one isolate has open on this thread. It holds no resource. */
 typedef struct TimelineMark {
     TimelineEvent innermost_;
-    uint64_t time_;
+    uint64_t time_, coroutine_, resumed_at_;
     uint32_t isolate_;
 } TimelineMark;
 
 /* Spans that are set aside while their coroutine sleeps. Zeroed, it holds none. */
 typedef struct TimelineSuspension {
     struct TimelineSpan *outermost_;
-    uint64_t ticket_;
+    uint64_t ticket_, coroutine_;
 } TimelineSuspension;
 
 /* Take a mark before a setjmp, or before running a coroutine, whether or not streams are on.
- * A mark taken inside a coroutine's span moves with it across suspensions. */
+ * A mark taken inside a coroutine moves with it, and never reaches its scheduler's spans, provided
+ * that each of its turns lies between a timeline_resume and a timeline_suspend. The first turn
+ * resumes a zeroed suspension. */
 TIMELINE_API TimelineMark timeline_mark(TimelineIsolate *isolate);
 
 /* Closes as unwound the isolate's spans that were opened since the mark. */

@@ -65,8 +65,10 @@ TIMELINE_INLINE_ void timeline_scope_end_(TimelineEvent *event) {
     TIMELINE_BY_PAIRS_(a_key_has_no_value, more_than_eight_pairs, 8, 7, 6, 5, 4, 3, 2, 1, 0,       \
                        __VA_ARGS__)
 #define TIMELINE_EITHER_(bare, with, ...)                                                          \
-    TIMELINE_BY_PAIRS_(with, with, with, with, with, with, with, with, with, with, bare, __VA_ARGS__)
-#define TIMELINE_EACH_(f, ...) TIMELINE_JOIN_(TIMELINE_EACH_, TIMELINE_COUNT_(__VA_ARGS__))(f, __VA_ARGS__)
+    TIMELINE_BY_PAIRS_(with, with, with, with, with, with, with, with, with, with, bare,           \
+                       __VA_ARGS__)
+#define TIMELINE_EACH_(f, ...)                                                                     \
+    TIMELINE_JOIN_(TIMELINE_EACH_, TIMELINE_COUNT_(__VA_ARGS__))(f, __VA_ARGS__)
 #define TIMELINE_EACH_0(f, name)
 #define TIMELINE_EACH_1(f, name, k, v) f(k, v)
 #define TIMELINE_EACH_2(f, name, k, v, ...) f(k, v) TIMELINE_EACH_1(f, name, __VA_ARGS__)
@@ -84,44 +86,45 @@ TIMELINE_INLINE_ void timeline_scope_end_(TimelineEvent *event) {
 #define TIMELINE_ANY_VALUES_(...)                                                                  \
     TIMELINE_EITHER_(TIMELINE_NO_VALUES_, TIMELINE_VALUES_, __VA_ARGS__)(__VA_ARGS__)
 
-#define TIMELINE_SITE_(threshold, colour, name, ...)                                               \
-    static TimelineSite timeline_site_ = {0, {0}, TIMELINE_COUNT_(__VA_ARGS__),                    \
+#define TIMELINE_SITE_(u, threshold, colour, name, ...)                                            \
+    static TimelineSite TIMELINE_AT_(u) = {0, {0}, TIMELINE_COUNT_(__VA_ARGS__),                   \
         "" TIMELINE_EACH_(TIMELINE_KEY_OF_, __VA_ARGS__),                                          \
         {"" name, __FILE__, __func__, __LINE__, colour}, threshold}
-#define TIMELINE_NAMED_SITE_(threshold, colour, ...)                                               \
-    TIMELINE_SITE_(threshold, colour, TIMELINE_FIRST_(__VA_ARGS__, ~), __VA_ARGS__)
+#define TIMELINE_NAMED_SITE_(u, threshold, colour, ...)                                            \
+    TIMELINE_SITE_(u, threshold, colour, TIMELINE_FIRST_(__VA_ARGS__, ~), __VA_ARGS__)
 
 /* ---- Bodies. `u` is a unique name, which cannot capture one of the caller's ---- */
 
 #define TIMELINE_ON_(u) TIMELINE_JOIN_(u, _stream)
+#define TIMELINE_AT_(u) TIMELINE_JOIN_(u, _site)
 
-#define TIMELINE_CALL_BEGIN_(stream, ...) timeline_site_begin(stream, &timeline_site_)
-#define TIMELINE_CALL_BEGIN_WITH_(stream, ...)                                                     \
-    timeline_site_begin_with(stream, &timeline_site_, TIMELINE_VALUES_(__VA_ARGS__))
+#define TIMELINE_CALL_BEGIN_(u, stream, ...) timeline_site_begin(stream, &TIMELINE_AT_(u))
+#define TIMELINE_CALL_BEGIN_WITH_(u, stream, ...)                                                  \
+    timeline_site_begin_with(stream, &TIMELINE_AT_(u), TIMELINE_VALUES_(__VA_ARGS__))
 #define TIMELINE_SPAN_(u, stream, threshold, colour, ...) __extension__({                          \
     TimelineStream *TIMELINE_ON_(u) = (stream);                                                    \
     TimelineEvent u = {TIMELINE_NULL_, 0};                                                         \
     TIMELINE_IF_ON_(TIMELINE_ON_(u)) {                                                             \
-        TIMELINE_NAMED_SITE_(threshold, colour, __VA_ARGS__);                                      \
+        TIMELINE_NAMED_SITE_(u, threshold, colour, __VA_ARGS__);                                   \
         u = (threshold) != 0                                                                       \
-            ? timeline_site_begin_with(TIMELINE_ON_(u), &timeline_site_,                           \
+            ? timeline_site_begin_with(TIMELINE_ON_(u), &TIMELINE_AT_(u),                          \
                                        TIMELINE_ANY_VALUES_(__VA_ARGS__))                          \
             : TIMELINE_EITHER_(TIMELINE_CALL_BEGIN_, TIMELINE_CALL_BEGIN_WITH_, __VA_ARGS__)(      \
-                  TIMELINE_ON_(u), __VA_ARGS__);                                                   \
+                  u, TIMELINE_ON_(u), __VA_ARGS__);                                                \
     }                                                                                              \
     u;                                                                                             \
 })
 
-#define TIMELINE_NO_ARGS_(event, ...) (void)0
-#define TIMELINE_CALL_ARGS_(event, ...)                                                            \
-    timeline_site_args(event, &timeline_site_, TIMELINE_VALUES_(__VA_ARGS__))
+#define TIMELINE_NO_ARGS_(u, event, ...) (void)0
+#define TIMELINE_CALL_ARGS_(u, event, ...)                                                         \
+    timeline_site_args(event, &TIMELINE_AT_(u), TIMELINE_VALUES_(__VA_ARGS__))
 #define TIMELINE_PHASE_(u, event, stream, ...) do {                                                \
     TimelineEvent *u = &(event);                                                                   \
     TimelineStream *TIMELINE_ON_(u) = (stream);                                                    \
     TIMELINE_IF_ON_(TIMELINE_ON_(u)) {                                                             \
-        TIMELINE_NAMED_SITE_(0, 0, __VA_ARGS__);                                                   \
-        *u = timeline_site_phase(*u, TIMELINE_ON_(u), &timeline_site_);                            \
-        TIMELINE_EITHER_(TIMELINE_NO_ARGS_, TIMELINE_CALL_ARGS_, __VA_ARGS__)(*u, __VA_ARGS__);    \
+        TIMELINE_NAMED_SITE_(u, 0, 0, __VA_ARGS__);                                                \
+        *u = timeline_site_phase(*u, TIMELINE_ON_(u), &TIMELINE_AT_(u));                           \
+        TIMELINE_EITHER_(TIMELINE_NO_ARGS_, TIMELINE_CALL_ARGS_, __VA_ARGS__)(u, *u, __VA_ARGS__); \
     } else {                                                                                       \
         timeline_scope_end_(u);                                                                    \
         u->span_ = TIMELINE_NULL_;                                                                 \
@@ -131,8 +134,8 @@ TIMELINE_INLINE_ void timeline_scope_end_(TimelineEvent *event) {
 #define TIMELINE_ARG_(u, event, ...) do {                                                          \
     TimelineEvent u = (event);                                                                     \
     TIMELINE_IF_(u.span_) {                                                                        \
-        TIMELINE_NAMED_SITE_(0, 0, __VA_ARGS__);                                                   \
-        TIMELINE_CALL_ARGS_(u, __VA_ARGS__);                                                       \
+        TIMELINE_NAMED_SITE_(u, 0, 0, __VA_ARGS__);                                                \
+        TIMELINE_CALL_ARGS_(u, u, __VA_ARGS__);                                                    \
     }                                                                                              \
 } while (0)
 
@@ -146,25 +149,25 @@ TIMELINE_INLINE_ void timeline_scope_end_(TimelineEvent *event) {
 #define TIMELINE_TIMED_(u, stream, lane, start, end, ...) do {                                     \
     TimelineStream *u = (stream);                                                                  \
     TIMELINE_IF_ON_(u) {                                                                           \
-        TIMELINE_NAMED_SITE_(0, 0, __VA_ARGS__);                                                   \
-        timeline_site_timed(u, &timeline_site_, lane, start, end,                                  \
+        TIMELINE_NAMED_SITE_(u, 0, 0, __VA_ARGS__);                                                \
+        timeline_site_timed(u, &TIMELINE_AT_(u), lane, start, end,                                 \
                             TIMELINE_ANY_VALUES_(__VA_ARGS__));                                    \
     }                                                                                              \
 } while (0)
 
-#define TIMELINE_CALL_POINT_(stream, kind, value, ...)                                             \
-    timeline_site_point(stream, &timeline_site_, kind, value)
-#define TIMELINE_CALL_POINT_WITH_(stream, kind, value, ...)                                        \
-    timeline_site_point_with(stream, &timeline_site_, kind, (value).as.bits,                       \
+#define TIMELINE_CALL_POINT_(u, stream, kind, value, ...)                                          \
+    timeline_site_point(stream, &TIMELINE_AT_(u), kind, value)
+#define TIMELINE_CALL_POINT_WITH_(u, stream, kind, value, ...)                                     \
+    timeline_site_point_with(stream, &TIMELINE_AT_(u), kind, (value).as.bits,                      \
                              TIMELINE_VALUES_(__VA_ARGS__))
-#define TIMELINE_CALL_ANY_POINT_(stream, kind, value, ...)                                         \
+#define TIMELINE_CALL_ANY_POINT_(u, stream, kind, value, ...)                                      \
     TIMELINE_EITHER_(TIMELINE_CALL_POINT_, TIMELINE_CALL_POINT_WITH_, __VA_ARGS__)(                \
-        stream, kind, value, __VA_ARGS__)
+        u, stream, kind, value, __VA_ARGS__)
 #define TIMELINE_POINT_(u, stream, kind, value, ...) do {                                          \
     TimelineStream *u = (stream);                                                                  \
     TIMELINE_IF_ON_(u) {                                                                           \
-        TIMELINE_NAMED_SITE_(0, 0, __VA_ARGS__);                                                   \
-        TIMELINE_CALL_ANY_POINT_(u, kind, value, __VA_ARGS__);                                     \
+        TIMELINE_NAMED_SITE_(u, 0, 0, __VA_ARGS__);                                                \
+        TIMELINE_CALL_ANY_POINT_(u, u, kind, value, __VA_ARGS__);                                  \
     }                                                                                              \
 } while (0)
 
@@ -177,9 +180,9 @@ TIMELINE_INLINE_ void timeline_scope_end_(TimelineEvent *event) {
     TimelineStream *TIMELINE_ON_(u) = (stream);                                                    \
     uint64_t u = 0;                                                                                \
     TIMELINE_IF_ON_(TIMELINE_ON_(u)) {                                                             \
-        TIMELINE_NAMED_SITE_(0, 0, __VA_ARGS__);                                                   \
+        TIMELINE_NAMED_SITE_(u, 0, 0, __VA_ARGS__);                                                \
         u = (id);                                                                                  \
-        TIMELINE_CALL_ANY_POINT_(TIMELINE_ON_(u), kind, timeline_uint(u), __VA_ARGS__);            \
+        TIMELINE_CALL_ANY_POINT_(u, TIMELINE_ON_(u), kind, timeline_uint(u), __VA_ARGS__);         \
     }                                                                                              \
     u;                                                                                             \
 })
@@ -188,8 +191,8 @@ TIMELINE_INLINE_ void timeline_scope_end_(TimelineEvent *event) {
     TimelineStream *TIMELINE_ON_(u) = (stream);                                                    \
     uint64_t u = TIMELINE_FIRST_(__VA_ARGS__, ~);                                                  \
     TIMELINE_IF_(u != 0) {                                                                         \
-        TIMELINE_SITE_(0, 0, "", __VA_ARGS__);                                                     \
-        TIMELINE_CALL_ANY_POINT_(TIMELINE_ON_(u), TIMELINE_KIND_ASYNC_END, timeline_uint(u),       \
+        TIMELINE_SITE_(u, 0, 0, "", __VA_ARGS__);                                                  \
+        TIMELINE_CALL_ANY_POINT_(u, TIMELINE_ON_(u), TIMELINE_KIND_ASYNC_END, timeline_uint(u),    \
                                  __VA_ARGS__);                                                     \
     }                                                                                              \
 } while (0)

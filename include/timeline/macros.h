@@ -3,7 +3,9 @@
  * A name is a string literal, interned once with its file, line and function. Up to eight pairs
  * of a literal key and a value may follow it. A value is an integer, a bool, a floating-point
  * number, a string or a TimelineValue; any other type does not compile. While the stream is off, a
- * macro costs one load and one branch, and evaluates nothing but the stream. All are [records].
+ * macro costs one load and one branch, and evaluates nothing but the stream. All are [records],
+ * though TIMELINE_FORMAT and owned strings call printf and free, which a signal handler must not.
+ * The stream is never NULL: timeline_builtin_stream(NULL, ...) gives one that is always off.
  *
  * Define TIMELINE_DISABLE to compile every macro and call away. */
 #ifndef TIMELINE_MACROS_H
@@ -95,8 +97,7 @@
                     __VA_ARGS__)
 
 /* (stream, id, args...): recorded even if the stream has gone off; id 0 does nothing. */
-#define TIMELINE_ASYNC_END(stream, ...)                                                            \
-    TIMELINE_ASYNC_END_(TIMELINE_UNIQUE_, stream, __VA_ARGS__)
+#define TIMELINE_ASYNC_END(stream, ...) TIMELINE_ASYNC_END_(TIMELINE_UNIQUE_, stream, __VA_ARGS__)
 
 /* ---- Handing work on ---- */
 

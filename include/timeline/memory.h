@@ -28,7 +28,9 @@ TIMELINE_API int64_t timeline_pool_live_bytes(const TimelinePool *pool); /* [pur
 /* ---- Objects ---- */
 
 /* Writes up to `room` bytes about a live object, and returns how many. It runs on the thread that
- * takes a snapshot, never during timeline_visit_objects. */
+ * takes a snapshot, and another thread's timeline_visit_objects waits for it. So it must not wait
+ * for a lock that the collector holds: try the lock, and describe the address alone if that fails.
+ */
 typedef size_t (*TimelineDescribeFn)(void *object, char *text, size_t room, void *context);
 
 /* Returns where the object is now, or NULL if it is dead. */

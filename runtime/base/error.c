@@ -1,5 +1,8 @@
 #include "runtime/base/error.h"
 
+#include "runtime/base/atomic.h"
+#include "runtime/os/os.h"
+
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -9,11 +12,41 @@ enum {
     ERROR_BYTES = 512
 };
 
-static _Thread_local char last_error[ERROR_BYTES];
+/* The text is in a page that a thread maps when it first fails. Were it thread-local itself, a few
+ * plugins that each hold this library would use up the loader's room for such data. */
+static _Thread_local char *error_page;
 static _Thread_local TimelineStatus last_status;
 
+static pthread_key_t error_page_key;
+static bool error_page_key_made; /* relaxed: pthread_once orders the key */
+
+static void free_error_page(void *page) {
+    os_pages_unmap(page, ERROR_BYTES);
+    error_page = NULL;
+}
+
+static void make_error_page_key(void) {
+    STORE_RELAXED(error_page_key_made, pthread_key_create(&error_page_key, free_error_page) == 0);
+}
+
+__attribute__((destructor(101))) static void delete_error_page_key(void) {
+    if (EXCHANGE_ACQ_REL(error_page_key_made, false))
+        pthread_key_delete(error_page_key);
+}
+
+static bool map_error_page(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_error_page_key);
+    error_page = os_pages_map(ERROR_BYTES);
+    if (error_page && LOAD_RELAXED(error_page_key_made))
+        pthread_setspecific(error_page_key, error_page);
+    return error_page != NULL;
+}
+
 const char *timeline_last_error(void) {
-    return last_error;
+    if (error_page)
+        return error_page;
+    return last_status == TIMELINE_OK ? "" : "out of memory";
 }
 
 const char *timeline_version(void) {
@@ -26,14 +59,16 @@ TimelineStatus timeline_fail(TimelineStatus status, const char *format, ...) {
     va_start(args, format);
     (void)vsnprintf(message, sizeof message, format, args);
     va_end(args);
+    last_status = status;
+    if (!error_page && !map_error_page())
+        return status;
     /* Messages quote users' text, and end up on terminals. */
     size_t length = 0;
     for (; message[length]; length++) {
         unsigned char byte = (unsigned char)message[length];
-        last_error[length] = (char)(byte < ' ' || byte == 0x7f ? '?' : byte);
+        error_page[length] = (char)(byte < ' ' || byte == 0x7f ? '?' : byte);
     }
-    last_error[length] = '\0';
-    last_status = status;
+    error_page[length] = '\0';
     return status;
 }
 
@@ -51,5 +86,5 @@ TimelineStatus error_from_os(int code, const char *action, const char *path) {
 }
 
 TimelineStatus error_prefix(TimelineStatus status, const char *context) {
-    return timeline_fail(status, "%.200s: %s", context, last_error);
+    return timeline_fail(status, "%.200s: %s", context, timeline_last_error());
 }

@@ -10,10 +10,10 @@
 /* Whether its isolate has recorded anything on this thread since the span began. */
 static bool span_has_contents(const Writer *writer, const Span *span) {
     const Slot *open = &span->stored.slot;
-    if (writer->handed_by_isolate[slot_isolate(open) % WRITER_RECENT_ISOLATES] > open->start)
+    if (LOAD_RELAXED(span->inside_stamp) > open->start)
         return true;
     const Slot *slots = writer->block->slots;
-    size_t at = writer->handed_stamp > open->start ? 0 : span->staged_from;
+    size_t at = span->staged_block == writer->hand_overs ? span->staged_from : 0;
     for (size_t used = block_used(writer->block); at < used; at += slot_size(&slots[at])) {
         /* Relaxed: timeline_clear may be disowning it. */
         if (LOAD_RELAXED(slots[at].owner) == open->owner)
@@ -62,8 +62,8 @@ bool span_record(Writer *writer, size_t index, uint64_t end, uint32_t flags, uin
     uint64_t duration = end - span->stored.slot.start;
     if (span->features & FEATURE_TALLY)
         tally_leave(span, stack_innermost(writer, index, span_isolate(span)), duration);
-    if ((span->features & FEATURE_THRESHOLD) && duration < span->threshold &&
-        !span_has_contents(writer, span))
+    if ((span->features & (FEATURE_THRESHOLD | SPAN_SHOWN)) == FEATURE_THRESHOLD &&
+        span->earlier_ns + duration < span->threshold && !span_has_contents(writer, span))
         return false;
     span_publish(writer, span, end, flags, (SpanLinks){.flow_out = flow_out});
     span_ring_watches(span, end);

@@ -1,5 +1,6 @@
 #include "runtime/recording/cut.h"
 
+#include "runtime/recording/handover.h"
 #include "runtime/recording/isolate.h"
 
 enum {
@@ -54,8 +55,7 @@ static void cut_staged(Cut *cut, Slot *open, const Writer *writer, size_t from, 
         if (!selector_matches(isolate, slot_isolate(event)))
             continue;
         uint64_t moment = cut_moment(now, event);
-        bool was_open = slot_kind(event) == TIMELINE_KIND_SPAN &&
-                        !(slot_flags(event) & TIMELINE_RECORD_TIMED) && event->start <= moment;
+        bool was_open = event_was_open_at(event, moment);
         bool finished = slot_stamp(event) <= moment;
         if (!finished && !was_open)
             continue;
@@ -64,11 +64,8 @@ static void cut_staged(Cut *cut, Slot *open, const Writer *writer, size_t from, 
         Slot *copy =
             memcpy(cut->events.items + cut->events.count, event, slot_size(event) * sizeof(Slot));
         cut->events.count += slot_size(event);
-        if (!finished) {
-            copy->head &= ~slot_make_flags(TIMELINE_RECORD_UNWOUND | TIMELINE_RECORD_SUSPENDED);
-            copy->head |= slot_make_flags(TIMELINE_RECORD_UNFINISHED);
-            copy->value = copy->start;
-        }
+        if (!finished)
+            event_mark_unfinished(copy);
     }
 }
 

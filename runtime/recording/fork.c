@@ -34,6 +34,7 @@ static void after_fork_in_parent(void) {
 static void isolate_after_fork(TimelineIsolate *isolate) {
     isolate->lock = (Lock){{0}};
     isolate->shutdown_mutex = (Mutex){0};
+    isolate->shutting_down = NULL;
     if (isolate->id == 0)
         return;
     for (size_t i = 0; i < isolate->ring_count; i++)

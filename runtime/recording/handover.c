@@ -1,7 +1,12 @@
 #include "runtime/recording/handover.h"
 
 #include "runtime/recording/isolate.h"
+#include "runtime/recording/span_stack.h"
 #include "runtime/recording/tap_queue.h"
+
+enum {
+    RECENT_ISOLATES = 32
+};
 
 /* The batches of one block, with those of each isolate chained, so that a thread which alternates
  * between isolates still takes each one's lock once. A link is an index plus one. */
@@ -53,8 +58,7 @@ static void deliver_to_ring(const Writer *writer, TimelineIsolate *isolate, size
         ADD_RELAXED(isolate->record->stored.dropped, batch.events); /* taps did get them */
 }
 
-static void deliver_batch(const Writer *writer, TimelineIsolate *isolate, Batch batch) {
-    batch = batch_until(batch, LOAD_RELAXED(isolate->closed_at));
+static void deliver_to_rings(const Writer *writer, TimelineIsolate *isolate, Batch batch) {
     if (isolate->ring_count == 1) {
         deliver_to_ring(writer, isolate, 0, batch);
         return;
@@ -69,14 +73,30 @@ static void deliver_batch(const Writer *writer, TimelineIsolate *isolate, Batch 
     }
 }
 
-static void chain_batches(Writer *writer, size_t used, BatchChains *chains) {
-    const Slot *slots = writer->block->slots;
-    uint16_t latest[WRITER_RECENT_ISOLATES] = {0};
+/* Of what came after a shutdown, the spans that were open at it stay, as they then were. */
+static void deliver_batch(const Writer *writer, TimelineIsolate *isolate, Batch batch) {
+    uint64_t closed_at = LOAD_RELAXED(isolate->closed_at);
+    Batch early = batch_until(batch, closed_at);
+    deliver_to_rings(writer, isolate, early);
+    for (size_t at = early.count; at < batch.count; at += slot_size(batch.slots + at)) {
+        const Slot *event = batch.slots + at;
+        if (!event_was_open_at(event, closed_at))
+            continue;
+        Slot copy[1 + SLOT_MAX_EXTRA];
+        memcpy(copy, event, slot_size(event) * sizeof(Slot));
+        event_mark_unfinished(copy);
+        deliver_to_ring(writer, isolate, ring_index_for(isolate, event),
+                        (Batch){copy, slot_size(event), 0});
+    }
+}
+
+static void chain_batches(const Slot *slots, size_t used, BatchChains *chains) {
+    uint16_t latest[RECENT_ISOLATES] = {0};
     size_t count = 0;
     for (size_t at = 0; at != used; count++) {
         Batch batch = batch_of_one_isolate(slots + at, slots + used);
         uint32_t isolate = slot_isolate(batch.slots);
-        size_t recent = isolate % WRITER_RECENT_ISOLATES;
+        size_t recent = isolate % RECENT_ISOLATES;
         uint16_t before = latest[recent];
         chains->starts[count] = (uint16_t)at;
         chains->events[count] = (uint16_t)batch.events;
@@ -86,7 +106,6 @@ static void chain_batches(Writer *writer, size_t used, BatchChains *chains) {
         latest[recent] = (uint16_t)(count + 1);
         if (chains->follows[count])
             chains->next[before - 1] = latest[recent];
-        writer->handed_by_isolate[recent] = writer->handed_stamp = batch_last_stamp(batch);
         at += batch.count;
     }
     chains->starts[count] = (uint16_t)used;
@@ -123,15 +142,32 @@ static void prefetch_ahead(const Slot *slots, const BatchChains *chains, size_t 
         isolate_prefetch(slot_isolate(slots + chains->starts[index + stage * AHEAD]), stage == 1);
 }
 
+/* Once events have left the block, a span with a threshold can no longer find them there. */
+static void tell_enclosing_span(const Writer *writer, Batch batch) {
+    uint64_t stamp = batch_last_stamp(batch);
+    for (size_t i = writer->depth; i-- > 0;) {
+        Span *span = writer->stack[i];
+        if (span && span_isolate(span) == slot_isolate(batch.slots) && span_is_open(span) &&
+            span->stored.slot.start < stamp) {
+            STORE_RELAXED(span->inside_stamp, stamp); /* read by span_has_contents */
+            return;
+        }
+    }
+}
+
 static void deliver_block(Writer *writer, size_t used) {
     const Slot *slots = writer->block->slots;
     BatchChains chains;
-    chain_batches(writer, used, &chains);
+    chain_batches(slots, used, &chains);
+    if (used != 0)
+        writer->handed_stamp = batch_last_stamp((Batch){slots, used, 0});
     for (size_t first = 0; first < chains.count; first++) {
         if (chains.follows[first])
             continue;
         prefetch_ahead(slots, &chains, first);
         Batch batch = join_chain(slots, &chains, first, writer->scratch);
+        if (writer->uses_thresholds && slot_isolate(batch.slots) != 0)
+            tell_enclosing_span(writer, batch);
         TimelineIsolate *isolate = isolate_find_and_lock(slot_isolate(batch.slots));
         if (isolate) {
             deliver_batch(writer, isolate, batch);
@@ -142,6 +178,7 @@ static void deliver_block(Writer *writer, size_t used) {
 
 void writer_hand_over(Writer *writer) {
     deliver_block(writer, taps_feed_and_lock(writer));
+    writer->hand_overs++;
     memset(writer->tapped, 0, sizeof writer->tapped);
     FENCE_COMPILER();
     STORE_RELAXED(writer->block->published, 0); /* the lock orders it for readers */

@@ -98,6 +98,21 @@ TimelineIsolate *isolate_add(const char *name, size_t capacity) {
     return isolate;
 }
 
+void isolate_prepare_rings(TimelineIsolate *isolate) {
+    enum {
+        LARGE_RING_SLOTS = 1 << 15
+    };
+    for (Ring *ring = isolate->rings; ring != isolate->rings + isolate->ring_count; ring++) {
+        if (ring->capacity <= LARGE_RING_SLOTS || LOAD_RELAXED(ring->stored) ||
+            !region_reserve_ring(ring->capacity))
+            continue;
+        lock_acquire(&isolate->lock);
+        if (!ring->stored)
+            ring_map(ring, isolate->id);
+        lock_release(&isolate->lock);
+    }
+}
+
 void isolate_unlist(TimelineIsolate *isolate) {
     *(isolate->older ? &isolate->older->newer : &oldest_isolate) = isolate->newer;
     *(isolate->newer ? &isolate->newer->older : &newest_isolate) = isolate->older;

@@ -13,9 +13,11 @@
 typedef struct Writer Writer;
 
 typedef struct ThreadState {
-    Writer *ready;  /* the writer, unless it is in use or the thread is held */
-    Writer *writer; /* NULL until the thread first records */
-    Writer *parked; /* what `ready` goes back to when the last hold ends */
+    Writer *ready;       /* the writer, unless it is in use or the thread is held */
+    Writer *writer;      /* NULL until the thread first records */
+    Writer *parked;      /* what `ready` goes back to when the last hold ends */
+    uint64_t coroutine;  /* an id for the one that runs here; 0 for none */
+    uint64_t resumed_at; /* spans that started by then are its scheduler's */
     uint32_t holds;
     bool blocks_taps; /* taps are not emptied without it, so it must not wait for room in one */
 } ThreadState;

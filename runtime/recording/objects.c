@@ -29,7 +29,8 @@ typedef struct ObjectTable {
     size_t capacity;
     Word issued; /* relaxed: it only hands out numbers */
 
-    Mutex mutex; /* keeps descriptions and visits apart, and guards `describe` */
+    Mutex mutex;                  /* keeps descriptions and visits apart, and guards `describe` */
+    const ThreadState *describer; /* relaxed: only that thread acts on finding itself here */
     uint32_t waiting_visits;
     TimelineDescribeFn describe;
     void *context;
@@ -82,9 +83,13 @@ void timeline_visit_objects(TimelineIsolate *isolate, TimelineVisitFn visit, voi
     ObjectTable *table = objects_of(isolate);
     if (!table || !visit)
         return;
-    ADD_RELAXED(table->waiting_visits, 1); /* a hint to object_describe, which gives way */
-    mutex_acquire(&table->mutex);
-    SUBTRACT_RELAXED(table->waiting_visits, 1);
+    /* A description may allocate, and so collect. */
+    bool describing = LOAD_RELAXED(table->describer) == &this_thread;
+    if (!describing) {
+        ADD_RELAXED(table->waiting_visits, 1); /* a hint to object_describe, which gives way */
+        mutex_acquire(&table->mutex);
+        SUBTRACT_RELAXED(table->waiting_visits, 1);
+    }
     /* A tap's reader may be waiting for the mutex, so a visitor that records cannot wait for it. */
     bool blocked_taps = this_thread.blocks_taps;
     this_thread.blocks_taps = true;
@@ -96,7 +101,8 @@ void timeline_visit_objects(TimelineIsolate *isolate, TimelineVisitFn visit, voi
             (void)SWAP_IF_ACQ_REL(table->entries[i].object, object, moved);
     }
     this_thread.blocks_taps = blocked_taps;
-    mutex_release(&table->mutex);
+    if (!describing)
+        mutex_release(&table->mutex);
 }
 
 /* False if the table has forgotten it. The loads pair with timeline_object. */
@@ -118,7 +124,9 @@ static bool object_describe(TimelineTrace *trace, ObjectTable *table, uint32_t i
     bool known = table->describe && object_read(table, serial, &object);
     if (known && object) {
         /* One byte more than is kept, to tell whether it was cut. */
+        STORE_RELAXED(table->describer, &this_thread);
         size_t length = table->describe(object, text, sizeof text - 1, table->context);
+        STORE_RELAXED(table->describer, NULL);
         text[LESSER(length, sizeof text - 1)] = '\0';
     }
     mutex_release(&table->mutex);
@@ -184,6 +192,7 @@ void objects_after_fork(TimelineIsolate *isolate) {
     ObjectTable *table = objects_of(isolate);
     if (table) {
         table->mutex = (Mutex){0};
+        table->describer = NULL;
         table->waiting_visits = 0;
     }
 }

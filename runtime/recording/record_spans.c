@@ -17,6 +17,9 @@ typedef enum EndRule {
     END_ALONE
 } EndRule;
 
+/* For a token of 0, as a full table of labels gives. */
+static const char no_label_name[] = "(no label)";
+
 /* Relaxed: span_apply_features loads them again before it acts on any. */
 ALWAYS_INLINE bool stream_is_plain(const TimelineStream *stream) {
     return LOAD_RELAXED(stream->features_) == 0;
@@ -124,6 +127,8 @@ TimelineEvent timeline_site_begin(TimelineStream *stream, TimelineSite *site) {
 TimelineEvent timeline_begin(TimelineStream *stream, TimelineLabel name) {
     if (!stream_is_on(stream))
         return (TimelineEvent){NULL, 0};
+    if (UNLIKELY(name == 0))
+        return timeline_begin_named(stream, no_label_name);
     return begin_labelled(stream, name);
 }
 
@@ -231,16 +236,9 @@ static NEVER_INLINE void end_in_general(TimelineEvent event, EndRule rule) {
     writer_leave(writer);
 }
 
-/* The writer is entered. These three leave it. */
+/* The writer is entered. These two leave it. */
 static NEVER_INLINE void end_entered(TimelineEvent event, Writer *writer, EndRule rule) {
     span_end(writer, event, rule);
-    writer_leave(writer);
-}
-
-static NEVER_INLINE void count_popped_span(Writer *writer, Span *span, uint64_t end) {
-    tally_leave(span, stack_innermost(writer, writer->depth, span_isolate(span)),
-                end - span->stored.slot.start);
-    span->features = 0;
     writer_leave(writer);
 }
 
@@ -261,12 +259,14 @@ static NEVER_INLINE void end_with_extras(TimelineEvent event, Writer *writer) {
         memcpy(&cells[i], &span->stored.cells[i * SLOT_WORDS], sizeof(Slot));
         FENCE_COMPILER(); /* or the loop becomes a slow string instruction */
     }
+    if (span->features != 0) {
+        tally_leave(span, stack_innermost(writer, writer->depth - 1, span_isolate(span)),
+                    end - span->stored.slot.start);
+        span->features = 0;
+    }
     span_pop(writer, event, end, cells_pad((Word *)cells, used));
     span_set_cell_words(span, 0);
-    if (span->features != 0)
-        count_popped_span(writer, span, end);
-    else
-        writer_leave(writer);
+    writer_leave(writer);
 }
 
 ALWAYS_INLINE void end_by_rule(TimelineEvent event, EndRule rule) {
@@ -348,10 +348,10 @@ TimelineEvent timeline_site_phase(TimelineEvent event, TimelineStream *stream, T
 }
 
 TimelineEvent timeline_phase(TimelineEvent event, TimelineStream *stream, TimelineLabel name) {
-    if (LIKELY(stream_is_on(stream)))
+    if (LIKELY(stream_is_on(stream) && name != 0))
         return phase_labelled(event, stream, name);
     timeline_end(event);
-    return (TimelineEvent){NULL, 0};
+    return timeline_begin_named(stream, no_label_name);
 }
 
 uint32_t spans_measure_cost(void) {

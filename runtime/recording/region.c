@@ -1,6 +1,7 @@
 #include "runtime/recording/region.h"
 
 #include "runtime/base/atomic.h"
+#include "runtime/base/hints.h"
 #include "runtime/os/os.h"
 
 #include <errno.h>
@@ -17,7 +18,8 @@ Lock storage_lock;
 
 static RegionHeader *regions_in_use, *regions_to_reuse;
 static int crash_fd = -1;
-static uint64_t crash_file_size;
+static uint64_t crash_file_size, crash_disk_reserved;
+static uint64_t disk_full_until; /* asking again can be slow */
 static StoredProcess *process_region;
 
 /* What a forked child must put in place of a region that it shares with its parent. */
@@ -49,10 +51,24 @@ static void region_unlink(RegionHeader **list, RegionHeader *region) {
         links_of(links->next)->previous = links->previous;
 }
 
+static bool reserve_in_crash_file(size_t size) {
+    enum {
+        RETRY_NS = 100000000,
+        QUICK_BYTES = 1 << 20
+    };
+    if (crash_file_size + size <= crash_disk_reserved)
+        return true;
+    if (size > QUICK_BYTES && os_monotonic_ns() < disk_full_until)
+        return false;
+    bool reserved = os_reserve_disk(crash_fd, crash_file_size, size) == 0;
+    disk_full_until = reserved ? 0 : os_monotonic_ns() + RETRY_NS;
+    return reserved;
+}
+
 void *region_map(RegionType type, size_t stride, size_t size) {
     size = os_page_round(sizeof(RegionHeader) + size);
     bool in_file = crash_fd >= 0 && type != REGION_PRIVATE;
-    if (in_file && os_reserve_disk(crash_fd, crash_file_size, size) != 0)
+    if (in_file && !reserve_in_crash_file(size))
         return NULL;
     RegionHeader *region =
         in_file ? os_pages_map_file(NULL, size, crash_fd, crash_file_size) : os_pages_map(size);
@@ -97,6 +113,23 @@ static StoredRing *reuse_ring(size_t capacity) {
         }
     }
     return NULL;
+}
+
+bool region_reserve_ring(size_t capacity) {
+    enum {
+        SLACK_BYTES = 1 << 20
+    }; /* for what other threads add meanwhile */
+    lock_acquire(&storage_lock);
+    int fd = crash_fd;
+    uint64_t from = crash_file_size;
+    lock_release(&storage_lock);
+    size_t size = region_ring_bytes(capacity) + SLACK_BYTES;
+    if (fd < 0 || os_reserve_disk(fd, from, size) != 0)
+        return false;
+    lock_acquire(&storage_lock);
+    crash_disk_reserved = GREATER(crash_disk_reserved, from + size);
+    lock_release(&storage_lock);
+    return true;
 }
 
 StoredRing *region_map_ring(size_t capacity) {
@@ -196,7 +229,7 @@ static void take_shadows_in_child(void) {
     if (crash_fd >= 0)
         close(crash_fd);
     crash_fd = -1;
-    crash_file_size = 0;
+    crash_file_size = crash_disk_reserved = 0;
     regions_in_use = regions_to_reuse = NULL;
     for (Shadow *shadow = shadows; shadow != shadows + shadow_count; shadow++) {
         if (shadow->ring) {

@@ -20,6 +20,10 @@ StoredRing *region_map_ring(size_t capacity);
 void region_unmap_ring(StoredRing *ring);
 size_t region_ring_bytes(size_t capacity);
 
+/* Reserves a ring's disk ahead of mapping it, with no lock held. False if there is no crash file,
+ * or no room. */
+bool region_reserve_ring(size_t capacity);
+
 /* Moves every region into this empty file, and takes the descriptor if that could begin. Nothing
  * may write to a region meanwhile. Returns an errno value, or 0. */
 int regions_move_to_file(int fd);

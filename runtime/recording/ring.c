@@ -33,7 +33,7 @@ void ring_reset(Ring *ring, size_t capacity) {
     ring->late_cut = ring->late_events = 0;
 }
 
-static NEVER_INLINE bool ring_map(Ring *ring, uint32_t isolate) {
+NEVER_INLINE bool ring_map(Ring *ring, uint32_t isolate) {
     StoredRing *stored = region_map_ring(ring->capacity);
     if (!stored)
         return false;

@@ -20,6 +20,9 @@ typedef struct Batch {
 
 void ring_reset(Ring *ring, size_t capacity);
 
+/* Appending does this by itself. False if there is no memory. */
+bool ring_map(Ring *ring, uint32_t isolate);
+
 /* `cut` is the latest one that passed the batch's thread. False if there is no memory. */
 bool ring_append(Ring *ring, uint32_t isolate, Batch batch, uint64_t cut);
 

@@ -98,7 +98,7 @@ static bool sift_piece(Snapshot *snapshot, RingCopy *copy, size_t count) {
         }
         if (UNLIKELY(slot_stamp(at) > copy->handed_stamp))
             continue;
-        copy->events++;
+        copy->events += !(slot_flags(at) & TIMELINE_RECORD_UNFINISHED);
         if (snapshot->counts_only || (!window_holds(window, at) && !event_gives_context(at)))
             continue;
         if (UNLIKELY(!copy->thread_noted) && !thread_ids_add(&snapshot->threads, copy->thread))

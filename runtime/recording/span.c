@@ -43,7 +43,8 @@ void span_add_cells(Span *span, Spill **spares, TimelineValue name, const Timeli
 void span_clean(Span *span, Spill **spares) {
     span_set_cell_words(span, 0);
     span->features = 0;
-    span->flow_in = 0;
+    span->flow_in = span->earlier_ns = 0;
+    STORE_RELAXED(span->first_start, 0);
     Spill *spill = span->spill;
     if (!spill)
         return;

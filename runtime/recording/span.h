@@ -14,7 +14,8 @@
 /* In Span.features, beside its stream's. */
 enum {
     SPAN_SPILLED = 0x10,
-    SPAN_RESUMED = 0x20 /* an earlier piece has been counted */
+    SPAN_RESUMED = 0x20, /* an earlier piece has been counted */
+    SPAN_SHOWN = 0x40    /* and one was kept, so no threshold leaves out the rest */
 };
 
 enum {
@@ -38,12 +39,18 @@ typedef struct TimelineSpan {
     Lock lock;
     Spill *spill;
     Word threshold;
-    Word flow_in; /* from its latest piece that was kept */
+    Word inside_stamp; /* of its latest content that has left the block; relaxed, for a threshold */
+    uint32_t staged_block; /* which filling of the block `staged_from` is about */
+    TimelineLabel counted_label;
 
-    TimelineIsolate *tallied; /* these four with FEATURE_TALLY */
+    /* These are 0 until it is first suspended. */
+    Word first_start; /* relaxed: its thread may look while another ends it */
+    Word earlier_ns;  /* in its earlier pieces */
+    Word flow_in;     /* from its latest piece that was kept */
+
+    struct Tally *tally; /* these three, and `counted_label`, with FEATURE_TALLY */
     struct TallyNode *node;
     Word child_ns;
-    TimelineLabel counted_label;
 
     struct TimelineSpan *inner; /* while suspended: the next span of its coroutine */
     Word ticket;                /* of the suspension that it is the outermost span of, or 0 */

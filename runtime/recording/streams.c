@@ -85,6 +85,8 @@ TimelineStatus streams_parse(const char *list, StreamSet *set) {
 void stream_switch(TimelineStream *stream, bool enabled) {
     TimelineIsolate *isolate = stream_owner(stream);
     enabled = enabled && isolate->running;
+    if (enabled && !stream->enabled)
+        isolate_prepare_rings(isolate);
     isolate->ever_enabled |= enabled;
     STORE_RELAXED(stream->enabled, enabled); /* read by TIMELINE_IF_ON_; it orders nothing */
 }
@@ -164,6 +166,8 @@ TimelineStatus stream_give_ring(TimelineStream *stream, size_t capacity) {
         ring_reset(&isolate->rings[isolate->ring_count++], capacity);
     }
     lock_release(&isolate->lock);
+    if (stream->enabled)
+        isolate_prepare_rings(isolate);
     return status;
 }
 

@@ -7,38 +7,60 @@
 
 static size_t orphaned_spans; /* relaxed: it only decides when to sweep */
 
+static uint64_t latest_stamp(void) {
+    return this_thread.writer ? clock_last(&this_thread.writer->clock) : 0;
+}
+
 TimelineMark timeline_mark(TimelineIsolate *isolate) {
-    TimelineMark mark = {.isolate_ = timeline_isolate_id(isolate)};
+    TimelineMark mark = {.time_ = latest_stamp(),
+                         .coroutine_ = this_thread.coroutine,
+                         .resumed_at_ = this_thread.resumed_at,
+                         .isolate_ = timeline_isolate_id(isolate)};
     Writer *writer = writer_try_enter();
     if (writer) {
         mark.innermost_ = span_event(stack_innermost(writer, writer->depth, mark.isolate_));
-        mark.time_ = writer->clock.last;
         writer_leave(writer);
-    } else if (this_thread.writer) {
-        mark.time_ = clock_last(&this_thread.writer->clock);
     }
     return mark;
 }
 
-/* Where the spans that were opened since the mark start. A span that was resumed since has a new
- * start, so the mark's own span comes first, if it is here. */
-static size_t mark_index(const Writer *writer, TimelineMark mark) {
-    size_t index =
-        event_is_valid(mark.innermost_) ? stack_find(writer, mark.innermost_.span_) : NOT_ON_STACK;
-    if (index != NOT_ON_STACK)
-        return index + 1;
-    index = writer->depth;
-    while (index > 0 && writer->stack[index - 1]->stored.slot.start > mark.time_)
+/* A span has a new start each time it resumes. To a scheduler's mark it is then new. To a mark from
+ * an earlier turn of its own coroutine it is as old as its first piece. */
+static bool span_is_before_mark(const Span *span, const TimelineMark *mark) {
+    if (span == mark->innermost_.span_ && event_is_valid(mark->innermost_))
+        return true;
+    if (mark->coroutine_ != this_thread.coroutine || mark->resumed_at_ == this_thread.resumed_at ||
+        span_isolate(span) != mark->isolate_ || !span_is_open(span))
+        return false;
+    uint64_t first_start = LOAD_RELAXED(span->first_start);
+    return span->stored.slot.start <= this_thread.resumed_at ||
+           (first_start != 0 && first_start <= mark->time_);
+}
+
+/* Where the spans that were opened since the mark start. */
+static size_t mark_index(const Writer *writer, const TimelineMark *mark) {
+    size_t index = writer->depth;
+    while (index > 0 && writer->stack[index - 1]->stored.slot.start > mark->time_ &&
+           !span_is_before_mark(writer->stack[index - 1], mark))
         index--;
     return index;
 }
 
+/* The thread is back in the code that took the mark. */
+static void return_to_mark(const TimelineMark *mark) {
+    if (this_thread.coroutine != mark->coroutine_) {
+        this_thread.coroutine = mark->coroutine_;
+        this_thread.resumed_at = mark->resumed_at_;
+    }
+}
+
 void timeline_unwind(TimelineMark mark) {
     Writer *writer = writer_try_enter();
-    if (!writer)
-        return;
-    spans_unwind(writer, mark_index(writer, mark), mark.isolate_);
-    writer_leave(writer);
+    if (writer) {
+        spans_unwind(writer, mark_index(writer, &mark), mark.isolate_);
+        writer_leave(writer);
+    }
+    return_to_mark(&mark);
 }
 
 /* An arrow to or from a span belongs to one piece of it. */
@@ -55,11 +77,14 @@ static void span_erase_flows(Span *span) {
 static void span_set_aside(Writer *writer, size_t index, bool linked) {
     Span *span = writer->stack[index];
     uint64_t flow = linked ? writer_new_id(writer) : 0;
-    bool kept =
-        span_record(writer, index, clock_stamp(&writer->clock), TIMELINE_RECORD_SUSPENDED, flow);
+    uint64_t start = span->stored.slot.start, end = clock_stamp(&writer->clock);
+    bool kept = span_record(writer, index, end, TIMELINE_RECORD_SUSPENDED, flow);
     span_set_owner(span, span_isolate(span));
     FENCE_RELEASE(); /* pairs with the fence in span_read */
-    span->features |= SPAN_RESUMED;
+    if (!(span->features & SPAN_RESUMED))
+        STORE_RELAXED(span->first_start, start);
+    span->features |= kept ? SPAN_RESUMED | SPAN_SHOWN : SPAN_RESUMED;
+    span->earlier_ns += end - start;
     if (kept) {
         span->flow_in = flow;
         span_erase_flows(span);
@@ -100,12 +125,15 @@ void spans_take_up(Writer *writer, Span *outermost) {
     for (Span *span = outermost, *inner; span; span = inner) {
         inner = span->inner;
         lock_acquire(&span->lock);
-        if (!writer || !span_is_open(span) || !isolate_find(span_isolate(span)) ||
-            !stack_push(writer, span)) {
+        bool wanted = writer && span_is_open(span) && isolate_find(span_isolate(span));
+        if (!wanted || !stack_push(writer, span)) {
+            if (wanted)
+                isolate_count_drops(span_isolate(span), 1);
             span_free_suspended(span);
             continue;
         }
-        span->staged_from = (uint16_t)block_used(writer->block);
+        if (span->features & FEATURE_THRESHOLD)
+            writer_watch_contents(writer, span);
         if (span->features & FEATURE_TALLY)
             tally_resume(writer, span);
         STORE_RELAXED(span->stored.slot.start, clock_stamp(&writer->clock));
@@ -125,17 +153,20 @@ static void count_suspended(const Span *outermost, bool adding) {
 }
 
 TimelineSuspension timeline_suspend(TimelineMark mark) {
-    TimelineSuspension suspension = {NULL, 0};
+    bool resumed = this_thread.coroutine != mark.coroutine_;
+    TimelineSuspension suspension = {NULL, 0, resumed ? this_thread.coroutine : 0};
     Writer *writer = writer_try_enter();
-    if (!writer)
-        return suspension;
-    Span *outermost = spans_set_aside(writer, mark_index(writer, mark), mark.isolate_, true);
-    if (outermost) {
-        count_suspended(outermost, true);
-        suspension = (TimelineSuspension){outermost, writer_new_id(writer)};
-        STORE_RELEASE(outermost->ticket, suspension.ticket_); /* pairs with suspension_claim */
+    if (writer) {
+        Span *outermost = spans_set_aside(writer, mark_index(writer, &mark), mark.isolate_, true);
+        if (outermost) {
+            count_suspended(outermost, true);
+            suspension.outermost_ = outermost;
+            suspension.ticket_ = writer_new_id(writer);
+            STORE_RELEASE(outermost->ticket, suspension.ticket_); /* pairs with suspension_claim */
+        }
+        writer_leave(writer);
     }
-    writer_leave(writer);
+    return_to_mark(&mark);
     return suspension;
 }
 
@@ -149,12 +180,19 @@ static bool suspension_claim(TimelineSuspension suspension) {
 }
 
 void timeline_resume(TimelineSuspension suspension) {
+    uint64_t coroutine = suspension.coroutine_ != 0 ? suspension.coroutine_ : timeline_new_id();
     Writer *writer = suspension.outermost_ ? writer_enter() : NULL;
-    if (!writer)
-        return;
-    if (suspension_claim(suspension))
+    bool claimed = writer && suspension_claim(suspension);
+    if (claimed && writer->clock.last == 0)
+        clock_stamp(&writer->clock); /* so that this turn differs from one on another new thread */
+    if (claimed || !suspension.outermost_) {
+        this_thread.coroutine = coroutine;
+        this_thread.resumed_at = latest_stamp();
+    }
+    if (claimed)
         spans_take_up(writer, suspension.outermost_);
-    writer_leave(writer);
+    if (writer)
+        writer_leave(writer);
 }
 
 void timeline_abandon(TimelineSuspension suspension) {
@@ -168,7 +206,7 @@ void suspensions_orphan(size_t spans) {
         return;
     STORE_RELAXED(orphaned_spans, 0);
     for (Span *span = NULL; (span = slab_next(&span_slab, span));) {
-        TimelineSuspension suspension = {span, LOAD_ACQUIRE(span->ticket)}; /* as in the claim */
+        TimelineSuspension suspension = {span, LOAD_ACQUIRE(span->ticket), 0}; /* as in the claim */
         if (suspension.ticket_ != 0 && !isolate_find(span_isolate(span)))
             timeline_abandon(suspension);
     }

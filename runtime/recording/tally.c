@@ -28,11 +28,38 @@ static Tally *tally_create(size_t paths) {
     return tally;
 }
 
+static Tally *orphaned_tallies; /* under registry_mutex */
+
+static void free_unused_orphans(void) {
+    for (Span *span = NULL; (span = slab_next(&span_slab, span));) {
+        uint32_t isolate = span_is_open(span) ? span_isolate(span) : 0;
+        Tally *tally = isolate != 0 && !isolate_find(isolate) ? orphaned_tallies : NULL;
+        for (; tally; tally = tally->next_orphan)
+            tally->in_use |= tally->isolate == isolate;
+    }
+    for (Tally **link = &orphaned_tallies; *link;) {
+        Tally *tally = *link;
+        if (tally->in_use) {
+            tally->in_use = false;
+            link = &tally->next_orphan;
+        } else {
+            *link = tally->next_orphan;
+            os_pages_unmap(tally, tally->size);
+        }
+    }
+}
+
 void tally_free(TimelineIsolate *isolate) {
     Tally *tally = isolate->tally;
-    STORE_RELAXED(isolate->tally, NULL); /* no span can reach it, now that the id is gone */
-    if (tally)
-        os_pages_unmap(tally, tally->size);
+    if (!tally)
+        return;
+    isolate->tally = NULL;
+    mutex_acquire(&registry_mutex);
+    tally->isolate = timeline_isolate_id(isolate);
+    tally->next_orphan = orphaned_tallies;
+    orphaned_tallies = tally;
+    free_unused_orphans();
+    mutex_release(&registry_mutex);
 }
 
 TimelineStatus timeline_profile_start(TimelineIsolate *isolate, size_t max_paths) {

@@ -46,45 +46,49 @@ ALWAYS_INLINE TallyNode *tally_find(Tally *tally, const Writer *writer, const Sp
 
 void tally_enter(Writer *writer, Span *span, TimelineStream *stream, TimelineLabel label) {
     const Span *parent = stack_innermost(writer, writer->depth, stream->isolate_);
-    span->tallied = stream_owner(stream);
+    span->tally = tally_of(stream_owner(stream));
     span->counted_label = label;
-    span->node = tally_find(tally_of(span->tallied), writer, parent, label, stream->index_);
+    span->node = tally_find(span->tally, writer, parent, label, stream->index_);
     span->child_ns = 0;
 }
 
-/* NULL if the isolate was released while the span was open. Relaxed: as in isolate_find. */
-ALWAYS_INLINE Tally *tally_of_span(const Span *span) {
-    return LOAD_RELAXED(span->tallied->id) == span_isolate(span) ? tally_of(span->tallied) : NULL;
-}
-
-static TallyNode *tally_find_again(Tally *tally, const Writer *writer, const Span *parent,
-                                   const Span *span) {
-    return tally_find(tally, writer, parent, span->counted_label, slot_stream(&span->stored.slot));
+static TallyNode *tally_find_again(const Writer *writer, const Span *parent, const Span *span) {
+    return tally_find(span->tally, writer, parent, span->counted_label,
+                      slot_stream(&span->stored.slot));
 }
 
 void tally_resume(Writer *writer, Span *span) {
-    Tally *tally = tally_of_span(span);
     const Span *parent = stack_innermost(writer, writer->depth - 1, span_isolate(span));
-    span->node = tally ? tally_find_again(tally, writer, parent, span) : NULL;
+    span->node = tally_find_again(writer, parent, span);
     span->child_ns = 0;
 }
 
+/* What a span, or a piece of one, adds to a node. */
+typedef struct TallyShare {
+    uint64_t count, duration, child_ns;
+    uint64_t so_far; /* in this piece and those before */
+} TallyShare;
+
+static TallyShare share_of_span(const Span *span, uint64_t duration, uint64_t child_ns) {
+    return (TallyShare){!(span->features & SPAN_RESUMED), duration, child_ns,
+                        span->earlier_ns + duration};
+}
+
 /* Spans inside one another all land here, so only their own time adds up to a true total. */
-static NEVER_INLINE void tally_count_overflow(TallyNode *node, uint64_t count, uint64_t duration,
+static NEVER_INLINE void tally_count_overflow(TallyNode *node, uint64_t count, uint64_t so_far,
                                               uint64_t self) {
     ADD_RELAXED(node->count, count);
     ADD_RELAXED(node->total_ns, self);
     ADD_RELAXED(node->self_ns, self);
     uint64_t longest = LOAD_RELAXED(node->max_ns);
-    while (duration > longest && !SWAP_IF_ACQ_REL(node->max_ns, longest, duration)) {
+    while (so_far > longest && !SWAP_IF_ACQ_REL(node->max_ns, longest, so_far)) {
     }
 }
 
-ALWAYS_INLINE void tally_count(Tally *tally, TallyNode *node, uint64_t count, uint64_t duration,
-                               uint64_t child_ns) {
-    uint64_t self = duration - LESSER(duration, child_ns);
+ALWAYS_INLINE void tally_count(Tally *tally, TallyNode *node, TallyShare share) {
+    uint64_t self = share.duration - LESSER(share.duration, share.child_ns);
     if (UNLIKELY(node == &tally->nodes[0])) {
-        tally_count_overflow(node, count, duration, self);
+        tally_count_overflow(node, share.count, share.so_far, self);
         return;
     }
     uint64_t epoch = LOAD_RELAXED(tally->epoch); /* raised by timeline_profile_reset */
@@ -95,27 +99,22 @@ ALWAYS_INLINE void tally_count(Tally *tally, TallyNode *node, uint64_t count, ui
         STORE_RELAXED(node->max_ns, 0);
         STORE_RELEASE(node->epoch, epoch); /* pairs with tally_row */
     }
-    STORE_RELAXED(node->count, node->count + count);
-    STORE_RELAXED(node->total_ns, node->total_ns + duration);
+    STORE_RELAXED(node->count, node->count + share.count);
+    STORE_RELAXED(node->total_ns, node->total_ns + share.duration);
     STORE_RELAXED(node->self_ns, node->self_ns + self);
-    if (UNLIKELY(duration > node->max_ns))
-        STORE_RELAXED(node->max_ns, duration);
+    if (UNLIKELY(share.so_far > node->max_ns))
+        STORE_RELAXED(node->max_ns, share.so_far);
 }
 
 void tally_leave(Span *span, Span *parent, uint64_t duration) {
-    Tally *tally = tally_of_span(span);
-    if (UNLIKELY(!tally))
-        return;
-    tally_count(tally, span->node, !(span->features & SPAN_RESUMED), duration, span->child_ns);
+    tally_count(span->tally, span->node, share_of_span(span, duration, span->child_ns));
     if (parent)
         parent->child_ns += duration;
 }
 
 void tally_moved(Writer *writer, const Span *span, uint64_t duration) {
-    Tally *tally = tally_of_span(span);
-    if (tally)
-        tally_count(tally, tally_find_again(tally, writer, NULL, span),
-                    !(span->features & SPAN_RESUMED), duration, 0);
+    tally_count(span->tally, tally_find_again(writer, NULL, span),
+                share_of_span(span, duration, 0));
 }
 
 void tally_timed(Writer *writer, TimelineStream *stream, TimelineLabel label, uint64_t start,
@@ -124,7 +123,8 @@ void tally_timed(Writer *writer, TimelineStream *stream, TimelineLabel label, ui
     Span *parent = own_lane ? NULL : stack_innermost(writer, writer->depth, stream->isolate_);
     if (parent && parent->stored.slot.start > start)
         parent = NULL;
-    tally_count(tally, tally_find(tally, writer, parent, label, stream->index_), 1, end - start, 0);
+    tally_count(tally, tally_find(tally, writer, parent, label, stream->index_),
+                (TallyShare){1, end - start, 0, end - start});
     if (parent)
         parent->child_ns += end - start;
 }

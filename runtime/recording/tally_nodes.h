@@ -24,6 +24,9 @@ typedef struct Tally {
     uint32_t bucket_mask;
     Word epoch; /* each reset raises it */
     uint32_t *buckets;
+    uint32_t isolate;
+    bool in_use; /* these two once its isolate is gone */
+    struct Tally *next_orphan;
     TallyNode nodes[];
 } Tally;
 
@@ -48,6 +51,8 @@ void tally_timed(Writer *writer, TimelineStream *stream, TimelineLabel label, ui
 TimelineLabel tally_label_for(TimelineStream *stream, const char *name);
 
 void tally_reset(TimelineIsolate *isolate);
+
+/* For an isolate that has lost its id. Its tally goes once no open span can count into it. */
 void tally_free(TimelineIsolate *isolate);
 
 #endif

@@ -85,6 +85,7 @@ static Writer *writer_create(void) {
         writer->stack_room = WRITER_INLINE_STACK;
         writer->depth = writer->stocked = 0;
         writer->spare_spills = NULL;
+        writer->uses_thresholds = false;
         writer->handed_stamp = writer->cut = writer->finished_taps = 0;
         writer->active = true;
     }
@@ -114,6 +115,7 @@ void writers_after_fork(void) {
         writer->lock = (Lock){{0}};
         if (writer->block)
             writer->block->published = 0;
+        writer->hand_overs++;
         memset(writer->tapped, 0, sizeof writer->tapped);
         /* Its stack may be half changed, so its records are left out of use. */
         if (writer->active && writer != this_thread.writer)

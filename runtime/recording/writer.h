@@ -12,8 +12,7 @@
 
 enum {
     MAX_TAPS = 64,
-    WRITER_INLINE_STACK = 64,
-    WRITER_RECENT_ISOLATES = 32
+    WRITER_INLINE_STACK = 64
 };
 
 typedef struct Block {
@@ -36,8 +35,8 @@ struct Writer {
     uint32_t number; /* passes to the next thread that gets this writer, with its profile nodes */
     NamedThread *name;
 
-    /* Indexed by the low bits of an isolate's id: its latest event that was handed over. */
-    uint64_t handed_by_isolate[WRITER_RECENT_ISOLATES];
+    uint32_t hand_overs;
+    bool uses_thresholds;
 
     /* Guards the following, the emptying of the block, and moving the stack. */
     Lock lock;
@@ -96,6 +95,13 @@ ALWAYS_INLINE void slot_store(Slot *slot, uint64_t head, uint64_t owner, uint64_
 ALWAYS_INLINE void block_publish(StoredBlock *block, uint64_t published, size_t slots) {
     /* Release: pairs with block_published. */
     STORE_RELEASE(block->published, published + slots + ((uint64_t)1 << 32));
+}
+
+/* Notes where the block stands as a span with a threshold, or a piece of one, begins. */
+static inline void writer_watch_contents(Writer *writer, Span *span) {
+    writer->uses_thresholds = true;
+    span->staged_from = (uint16_t)block_used(writer->block);
+    span->staged_block = writer->hand_overs;
 }
 
 /* timeline_new_id, for a thread that has entered its writer. */

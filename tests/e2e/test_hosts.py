@@ -1,6 +1,8 @@
 """The recorder inside real programs: plugins, forks, exits, exceptions, churn and misuse."""
 
 import json
+import shutil
+import sys
 import unittest
 
 import support
@@ -40,6 +42,12 @@ class Hosts(support.TestCase):
         run("cc", "-D_GNU_SOURCE", "-pthread", PROGRAMS / "host_unloader.c", "-o", unloader)
         run(unloader, self.plugin("Shared", LIB / "libtimeline.so", f"-Wl,-rpath,{LIB}"))
         run(unloader, self.plugin("Static", LIB / "libtimeline.a", "-ljansson", "-lz", "-lm"))
+
+    def test_many_plugins_can_each_hold_the_library(self):
+        first = self.plugin("Static", LIB / "libtimeline.a", "-ljansson", "-lz", "-lm")
+        copies = [shutil.copy(first, self.directory / f"copy{number}.so") for number in range(12)]
+        run(sys.executable, "-c", "import ctypes, sys\n"
+            "for path in sys.argv[1:]: ctypes.CDLL(path).plugin_run(None)", *copies)
 
     def test_a_forked_child_writes_a_file_of_its_own(self):
         self.host("fork")

@@ -57,7 +57,8 @@ TEST(live_profile_is_exact_while_the_ring_wraps) {
     finish(live, isolate);
 }
 
-static void assert_same_as_rings(TimelineIsolate *isolate) {
+/* Only the live profile knows which pieces make up one span, and so the longest. */
+static void assert_same_as_rings(TimelineIsolate *isolate, bool in_pieces) {
     TimelineProfile *live = timeline_profile_read(isolate);
     TimelineProfile *kept = profile_of_rings(isolate);
     size_t depths[2] = {0, 0};
@@ -65,7 +66,8 @@ static void assert_same_as_rings(TimelineIsolate *isolate) {
     const TimelineProfileNode *b = timeline_profile_root(kept);
     for (; a && b; a = tree_next(a, &depths[0]), b = tree_next(b, &depths[1])) {
         if (strcmp(a->name, b->name) != 0 || depths[0] != depths[1] || a->count != b->count ||
-            a->total_ns != b->total_ns || a->self_ns != b->self_ns || a->max_ns != b->max_ns)
+            a->total_ns != b->total_ns || a->self_ns != b->self_ns ||
+            (in_pieces ? a->max_ns < b->max_ns : a->max_ns != b->max_ns))
             ck_abort_msg("%s at depth %zu differs from %s", a->name, depths[0], b->name);
     }
     ck_assert(!a && !b);
@@ -92,7 +94,7 @@ TEST(live_profile_equals_the_tree_of_random_recorded_spans) {
     }
     if (depth != 0)
         timeline_end(open[0]);
-    assert_same_as_rings(isolate);
+    assert_same_as_rings(isolate, false);
     timeline_isolate_release(isolate);
 }
 
@@ -106,7 +108,7 @@ TEST(pieces_of_a_suspended_span_count_once) {
         timeline_resume(asleep);
     }
     timeline_end(task);
-    assert_same_as_rings(isolate);
+    assert_same_as_rings(isolate, true);
     TimelineProfile *profile = profile_of_rings(isolate);
     ck_assert_uint_eq(node_at(profile, "Task")->count, 1);
     ck_assert_uint_gt(node_at(profile, "Task")->total_ns, node_at(profile, "Task")->max_ns);

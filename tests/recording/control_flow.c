@@ -271,3 +271,73 @@ TEST(a_moved_spans_text_starts_no_event) {
         finish_with("");
     }
 }
+
+TEST(a_short_parent_is_kept_for_its_child_wherever_the_block_fills) {
+    start(1 << 16);
+    TimelineIsolate *others[40];
+    for (size_t i = 0; i < 40; i++)
+        others[i] = isolate_with_capacity(0);
+    for (size_t i = 0; i < 5000; i++) {
+        {
+            TIMELINE_SCOPE_WITH(gc, HOUR, 0, "Parent");
+            TIMELINE_INSTANT(gc, "Child", "i", i);
+        }
+        TIMELINE_SCOPE_WITH(gc, HOUR, 0, "Empty");
+        TIMELINE_INSTANT(gc_of(others[i % 40]), "Foreign");
+    }
+    Events events = events_of(isolate);
+    ck_assert_uint_eq(events_count_named(&events, "Parent"), 5000);
+    ck_assert_uint_eq(events.count, 10000);
+    events_free(&events);
+    for (size_t i = 0; i < 40; i++)
+        timeline_isolate_release(others[i]);
+    timeline_isolate_release(isolate);
+}
+
+TEST(thresholds_and_profiles_take_a_suspended_span_as_a_whole) {
+    start(0);
+    ASSERT_OK(timeline_profile_start(isolate, 0));
+    TimelineMark mark = timeline_mark(isolate);
+    TimelineEvent task = TIMELINE_BEGIN_WITH(gc, HOUR, 0, "Task");
+    timeline_resume(timeline_suspend(mark));
+    TIMELINE_INSTANT(gc, "Inside");
+    timeline_resume(timeline_suspend(mark));
+    timeline_end(task);
+    TimelineProfile *profile = timeline_profile_read(isolate);
+    const TimelineProfileNode *node = timeline_profile_root(profile)->first_child;
+    ck_assert(node->count == 1 && node->max_ns == node->total_ns);
+    timeline_profile_free(profile);
+    finish_with("Task~(Inside) Task");
+}
+
+static TimelineMark mark_in_coroutine;
+
+static void *resume_and_fail(void *unused) {
+    TIMELINE_SCOPE(gc, "Worker");
+    TimelineMark turn = timeline_mark(isolate);
+    timeline_resume(coroutine.suspension);
+    timeline_unwind(mark_in_coroutine);
+    TIMELINE_INSTANT(gc, "Caught");
+    timeline_end(coroutine.outer);
+    timeline_suspend(turn);
+    return unused;
+}
+
+static void run_until_a_protected_call_yields(bool inside_a_span) {
+    start(0);
+    TimelineMark turn = timeline_mark(isolate);
+    timeline_resume((TimelineSuspension){0});
+    coroutine.outer = inside_a_span ? TIMELINE_BEGIN(gc, "Task") : (TimelineEvent){0};
+    TimelineEvent phase = inside_a_span ? TIMELINE_BEGIN(gc, "First") : (TimelineEvent){0};
+    mark_in_coroutine = timeline_mark(isolate);
+    TIMELINE_PHASE(phase, gc, "Call");
+    coroutine.suspension = timeline_suspend(turn);
+    on_another_thread(resume_and_fail, NULL);
+}
+
+TEST(a_mark_inside_a_coroutine_spares_its_older_spans_and_its_schedulers) {
+    run_until_a_protected_call_yields(false);
+    finish_with("Call~ | Worker(Call! Caught)");
+    run_until_a_protected_call_yields(true);
+    finish_with("Task~(First Call~) | Worker(Task(Call! Caught))");
+}

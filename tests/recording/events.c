@@ -268,7 +268,8 @@ TEST(when_labels_run_out_names_are_copied) {
     TIMELINE_INSTANT(gc_of(isolate), "Literal");
     timeline_end(timeline_begin(gc_of(isolate), first));
     timeline_end(timeline_begin_named(gc_of(isolate), "copied"));
-    assert_outline(isolate, "Literal first copied");
+    timeline_end(timeline_begin(gc_of(isolate), timeline_label("one too many")));
+    assert_outline(isolate, "Literal first copied (no label)");
     timeline_isolate_release(isolate);
 }
 

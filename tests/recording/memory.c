@@ -38,8 +38,14 @@ TEST(a_pool_counts_live_bytes_whether_or_not_frees_know_their_size) {
     timeline_isolate_release(isolate);
 }
 
+static void *leave_in_place(void *object, void *context) {
+    (void)context;
+    return object;
+}
+
 static size_t describe_by_place(void *object, char *text, size_t room, void *context) {
     TIMELINE_INSTANT((TimelineStream *)context, "Recorded while describing");
+    timeline_visit_objects(timeline_stream_isolate(context), leave_in_place, NULL);
     return (size_t)snprintf(text, room, "object %d", (int)((char *)object - arena));
 }
 

@@ -21,6 +21,7 @@ typedef struct ModelSpan {
     int thread;     /* -1 unless it is open */
     int suspension; /* -1 unless it is suspended */
     int opened;     /* when its current piece began */
+    int born;       /* when its first piece did */
     int args;       /* how many it has, beside its number */
 } ModelSpan;
 
@@ -30,9 +31,15 @@ typedef struct Piece {
     uint32_t flags, args;
 } Piece;
 
+/* A coroutine's stay on a thread. */
+typedef struct Turn {
+    int coroutine, since;
+} Turn;
+
 typedef struct ModelMark {
     TimelineMark mark;
     int isolate, taken, innermost;
+    Turn turn;
 } ModelMark;
 
 static struct {
@@ -44,7 +51,10 @@ static struct {
     int span_count;
     ModelMark marks[THREADS][RECENT];
     TimelineSuspension suspensions[STEPS];
+    int suspended_coroutines[STEPS];
+    bool resumed[STEPS];
     int suspension_count;
+    Turn turns[THREADS];
     Piece pieces[MAX_PIECES];
     size_t piece_count;
 } model;
@@ -80,8 +90,9 @@ static void model_close_since(int thread, int isolate, int since, uint32_t flags
 static void step_begin(int thread) {
     int isolate = pick(ISOLATES), number = model.span_count++;
     TimelineEvent event = TIMELINE_BEGIN(gc_of(model.isolates[isolate]), "Span", "n", number);
+    int now = ++model.clock;
     model.spans[number] =
-        (ModelSpan){event, isolate, model.enabled[isolate] ? thread : -1, -1, ++model.clock, 0};
+        (ModelSpan){event, isolate, model.enabled[isolate] ? thread : -1, -1, now, now, 0};
 }
 
 static void step_end(int thread) {
@@ -106,7 +117,8 @@ static void step_add_argument(void) {
 
 static void step_mark(int thread, ModelMark *mark) {
     int isolate = pick(ISOLATES);
-    *mark = (ModelMark){timeline_mark(model.isolates[isolate]), isolate, ++model.clock, -1};
+    *mark = (ModelMark){timeline_mark(model.isolates[isolate]), isolate, ++model.clock, -1,
+                        model.turns[thread]};
     for (int i = 0; i < model.span_count; i++) {
         const ModelSpan *span = &model.spans[i];
         if (span->thread == thread && span->isolate == isolate &&
@@ -115,13 +127,32 @@ static void step_mark(int thread, ModelMark *mark) {
     }
 }
 
+/* When the latest span that the mark spares was opened. */
+static int mark_floor(int thread, const ModelMark *mark) {
+    Turn turn = model.turns[thread];
+    bool moved = mark->turn.coroutine == turn.coroutine && mark->turn.since != turn.since;
+    int floor = moved && turn.since > mark->taken ? turn.since : mark->taken;
+    for (int i = 0; i < model.span_count; i++) {
+        const ModelSpan *span = &model.spans[i];
+        if (span->thread == thread && span->isolate == mark->isolate && span->opened > floor &&
+            (i == mark->innermost || (moved && span->born < mark->taken)))
+            floor = span->opened;
+    }
+    return floor;
+}
+
 static void step_back_to_mark(int thread, const ModelMark *mark, bool suspend) {
     if (mark->taken == 0)
         return;
-    bool follows_span = mark->innermost >= 0 && model.spans[mark->innermost].thread == thread;
-    int since = follows_span ? model.spans[mark->innermost].opened : mark->taken;
+    int since = mark_floor(thread, mark);
+    int coroutine = model.turns[thread].coroutine;
+    if (coroutine == mark->turn.coroutine)
+        coroutine = 0;
+    else
+        model.turns[thread] = mark->turn;
     if (suspend) {
         model.suspensions[model.suspension_count] = timeline_suspend(mark->mark);
+        model.suspended_coroutines[model.suspension_count] = coroutine;
         model_close_since(thread, mark->isolate, since, TIMELINE_RECORD_SUSPENDED,
                           model.suspension_count++);
     } else {
@@ -134,7 +165,14 @@ static void step_resume(int thread, bool abandon) {
     if (model.suspension_count == 0)
         return;
     int suspension = pick_recent(model.suspension_count);
+    bool empty = !model.suspensions[suspension].outermost_;
+    if (empty && model.resumed[suspension])
+        return;
     (abandon ? timeline_abandon : timeline_resume)(model.suspensions[suspension]);
+    int coroutine = model.suspended_coroutines[suspension], now = ++model.clock;
+    if (!abandon && !model.resumed[suspension])
+        model.turns[thread] = (Turn){coroutine != 0 ? coroutine : now, now};
+    model.resumed[suspension] = true;
     for (;;) {
         ModelSpan *outermost = NULL;
         for (ModelSpan *span = model.spans; span != model.spans + model.span_count; span++) {

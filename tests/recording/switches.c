@@ -1,6 +1,8 @@
 /* Isolates' lives, and switching their streams. */
 #include "tests/support/events.h"
 
+#include "runtime/recording/isolate.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -80,7 +82,7 @@ TEST(calls_after_shutdown_do_nothing) {
     assert_outline(isolate, "Read Open...");
     for (int i = 0; i < 1000; i++)
         TIMELINE_INSTANT(gc_of(other), "Pushes the block out");
-    assert_outline(isolate, "Read");
+    assert_outline(isolate, "Read Open...");
     ck_assert(!timeline_isolate_borrow(timeline_isolate_id(isolate)));
     timeline_isolate_release(other);
     timeline_isolate_release(isolate);
@@ -103,6 +105,7 @@ static char changes[16];
 static void note_change(TimelineObserver *self, TimelineChange change, TimelineIsolate *isolate) {
     (void)self;
     changes[strlen(changes)] = "SEW"[change];
+    timeline_isolate_release(timeline_isolate_retain(isolate));
     if (change == TIMELINE_ISOLATE_ENDED)
         assert_outline(isolate, "Last");
 }
@@ -118,7 +121,8 @@ TEST(observers_hear_of_changes_and_a_borrow_does_not_put_off_shutdown) {
     TIMELINE_INSTANT(gc_of(isolate), "Last");
     timeline_isolate_release(isolate);
     ck_assert_str_eq(changes, "SWE");
-    ck_assert_str_eq(timeline_isolate_name(borrowed), "main");
+    timeline_isolate_release(timeline_isolate_retain(borrowed));
+    ck_assert_ptr_eq(isolate_find(ids[0]), borrowed);
     timeline_isolate_give_back(borrowed);
     timeline_observer_remove(&observer);
     timeline_isolate_release(timeline_isolate_create("unheard", NULL));

@@ -267,3 +267,24 @@ TEST(isolates_shut_down_while_threads_record_dump_clear_and_toggle) {
         pthread_join(threads[i], NULL);
     assert_outline(TIMELINE_ALL_ISOLATES, "");
 }
+
+static void *exit_with_spans_open(void *unused) {
+    for (int i = 0; i < 2000; i++)
+        TIMELINE_BEGIN(gc_of(isolate), "Open");
+    sem_post(&parked);
+    return unused;
+}
+
+TEST(a_profile_outlasts_its_isolate_for_spans_that_are_still_open) {
+    sem_init(&parked, 0, 0);
+    for (int round = 0; round < 100; round++) {
+        isolate = isolate_with_capacity(0);
+        ASSERT_OK(timeline_profile_start(isolate, 0));
+        pthread_t thread;
+        pthread_create(&thread, NULL, exit_with_spans_open, NULL);
+        sem_wait(&parked);
+        timeline_isolate_release(isolate);
+        pthread_join(thread, NULL);
+    }
+    assert_outline(TIMELINE_ALL_ISOLATES, "");
+}

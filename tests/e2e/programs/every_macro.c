@@ -32,6 +32,9 @@ int main(int argc, char **argv) {
         TimelineContext context = TIMELINE_CAPTURE(stream, "Post");
         TIMELINE_ENTER(context, stream, "Run");
     }
+    TIMELINE_INSTANT(stream, "Outer", "id", TIMELINE_ASYNC_BEGIN(stream, "Inner", "count", argc));
+    timeline_set_streams(isolate, "none");
+    timeline_isolate_retain(NULL);
     timeline_isolate_release(isolate);
     return 0;
 }
