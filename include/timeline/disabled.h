@@ -23,7 +23,7 @@ TIMELINE_INLINE_ const volatile uint8_t *timeline_flag_off_(void) {
 
 /* A result that the caller may ignore with no warning. */
 #ifdef __cplusplus
-extern "C++" template <typename T> static inline T timeline_result_(T result) { return result; }
+extern "C++" template <typename T> inline T timeline_result_(T result) { return result; }
 #define TIMELINE_RESULT_(result) timeline_result_(result)
 #else
 #define TIMELINE_RESULT_(result) __extension__({ result; })
