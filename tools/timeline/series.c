@@ -4,12 +4,27 @@
 
 #include <stdlib.h>
 
+enum {
+    GROUP_SIZE = 16, /* ids mostly count up, so a table of groups is small enough for the cache */
+    PREFETCH_MOMENTS = 8192 /* short series lie near each other, but in no order that is foreseen */
+};
+
+static size_t count_moments(const Series *series) {
+    return series->moments.used / sizeof(Moment);
+}
+
 void series_add(Series *series, uint64_t scope, uint64_t id, uint64_t time, uint64_t what) {
-    uint32_t scope_number = need_number(numbering_add(&series->scopes, scope, 0));
-    uint32_t number = need_number(numbering_add(&series->numbers, id, scope_number));
-    need(series->moments.count < UINT32_MAX);
-    uint32_t order = (uint32_t)series->moments.count;
-    PUSH(series->moments, (Moment){time, what, number, order});
+    size_t order = count_moments(series);
+    if (order == 0 || scope != series->last_scope) {
+        series->last_scope = scope;
+        series->last_scope_number = need_number(numbering_add(&series->scopes, scope, 0));
+    }
+    uint32_t group = numbering_add(&series->groups, id / GROUP_SIZE, series->last_scope_number);
+    need(group < UINT32_MAX / GROUP_SIZE && order < UINT32_MAX);
+    Moment *moment = pages_reserve(&series->moments, sizeof *moment);
+    *moment =
+        (Moment){time, what, group * GROUP_SIZE + (uint32_t)(id % GROUP_SIZE), (uint32_t)order};
+    series->moments.used += sizeof *moment;
 }
 
 static int compare_moments(const void *left, const void *right) {
@@ -33,32 +48,41 @@ static void sort_by_time(Moment *moments, size_t count, bool may_run_backwards) 
 }
 
 void series_consume(Series *series, SeriesFn visit, void *context) {
-
-    /* A counting sort: next[i] moves from the start of series i to its end. */
-    size_t count = series->moments.count;
-    uint32_t *next = heap_allocate_zeroed((size_t)series->numbers.count + 1, sizeof *next);
-    Moment *sorted = heap_allocate(count * sizeof *sorted);
+    const Moment *moments = (const void *)series->moments.bytes;
+    size_t count = count_moments(series);
+    size_t series_count = (size_t)series->groups.count * GROUP_SIZE;
+    /* A counting sort of indices: next[i] moves from the start of series i to its end. */
+    uint32_t *next = heap_allocate_zeroed(series_count + 1, sizeof *next);
+    uint32_t *sorted = heap_allocate(count * sizeof *sorted);
     need(next && sorted);
     for (size_t i = 0; i < count; i++)
-        next[series->moments.items[i].series + 1]++;
-    for (size_t i = 1; i < series->numbers.count; i++)
+        next[moments[i].series + 1]++;
+    for (size_t i = 1; i < series_count; i++)
         next[i] += next[i - 1];
     for (size_t i = 0; i < count; i++)
-        sorted[next[series->moments.items[i].series]++] = series->moments.items[i];
-    size_t series_count = series->numbers.count;
-    bool may_run_backwards = series->may_run_backwards;
-    series_free(series);
+        sorted[next[moments[i].series]++] = (uint32_t)i;
+    ARRAY_OF(Moment) members = {0};
     for (size_t i = 0, first = 0; i < series_count; first = next[i++]) {
-        sort_by_time(sorted + first, next[i] - first, may_run_backwards);
-        visit(sorted + first, next[i] - first, context);
+        size_t size = next[i] - first;
+        if (first + PREFETCH_MOMENTS < count)
+            __builtin_prefetch(&moments[first + PREFETCH_MOMENTS]);
+        if (size == 0)
+            continue;
+        need(ARRAY_RESERVE(members, size));
+        for (size_t j = 0; j < size; j++)
+            members.items[j] = moments[sorted[first + j]];
+        sort_by_time(members.items, size, series->may_run_backwards);
+        visit(members.items, size, context);
     }
+    heap_free(members.items);
     heap_free(next);
     heap_free(sorted);
+    series_free(series);
 }
 
 void series_free(Series *series) {
     heap_free(series->scopes.keys);
-    heap_free(series->numbers.keys);
-    heap_free(series->moments.items);
+    heap_free(series->groups.keys);
+    pages_free(&series->moments);
     *series = (Series){0};
 }

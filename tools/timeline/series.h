@@ -4,6 +4,7 @@
 #define TIMELINE_TOOL_SERIES_H
 
 #include "runtime/profiles/numbering.h"
+#include "tools/timeline/files/pages.h"
 
 typedef struct Moment {
     uint64_t time;
@@ -14,8 +15,10 @@ typedef struct Moment {
 
 /* Zeroed, it is empty. */
 typedef struct Series {
-    Numbering scopes, numbers;
-    ARRAY_OF(Moment) moments;
+    Numbering scopes, groups; /* a group is a few neighbouring ids */
+    uint64_t last_scope;
+    uint32_t last_scope_number;
+    Pages moments;
     bool may_run_backwards; /* if a series was added newest first, so were its ties */
 } Series;
 

@@ -2,11 +2,17 @@
 
 #include "tools/timeline/tool.h"
 
+/* Set in a moment's address, to save a far read of the slot. */
+enum {
+    IS_END = 1
+};
+
 void moments_add(Series *series, const Slot *slot, uint64_t id, uint32_t stream) {
     series_add(series, slot_make_owner(slot_isolate(slot), stream), id, slot->start,
-               (uintptr_t)slot);
+               (uintptr_t)slot | (slot_kind(slot) == TIMELINE_KIND_ASYNC_END ? IS_END : 0));
 }
 
+/* Not for an end. */
 static const Slot *slot_of(const Moment *moment) {
     return (const Slot *)(uintptr_t)moment->what;
 }
@@ -44,11 +50,13 @@ static void end_operation(Pairing *pairing, uint64_t end) {
 static void pair_operations(const Moment *moments, size_t count, void *context) {
     Pairing *pairing = context;
     for (size_t i = 0; i < count; i++) {
-        const Slot *slot = slot_of(&moments[i]);
-        if (slot_kind(slot) == TIMELINE_KIND_ASYNC_BEGIN)
+        if (!(moments[i].what & IS_END)) {
+            const Slot *slot = slot_of(&moments[i]);
+            slots_prefetch(slot);
             PUSH(pairing->open, (NestedSpan){.slot = slot, .start = moments[i].time});
-        else if (pairing->open.count != 0)
+        } else if (pairing->open.count != 0) {
             end_operation(pairing, moments[i].time);
+        }
     }
     for (uint32_t site; pairing->open.count != 0;) {
         const Slot *slot = pairing->open.items[--pairing->open.count].slot;
