@@ -11,7 +11,7 @@ enum {
 };
 
 typedef struct NestingLane {
-    size_t count, next; /* `next` is an index into Nesting.spans */
+    SpanList spans;
     bool wanted, named;
 } NestingLane;
 
@@ -19,7 +19,6 @@ typedef struct Nesting {
     SpanVisitor *visitor;
     Numbering lane_numbers;
     ARRAY_OF(NestingLane) lanes;
-    const Slot **spans; /* lane after lane */
     SpanList scratch;
     ARRAY_OF(NestedSpan) open;
 } Nesting;
@@ -38,7 +37,6 @@ static NestingLane *nesting_find_lane(Nesting *nesting, uint64_t owner, Timeline
     return number == NO_NUMBER ? NULL : &nesting->lanes.items[number];
 }
 
-/* Counts each lane's spans; called again with room for them, it stores them. */
 static bool nesting_gather(Nesting *nesting, const TimelineTrace *trace) {
     SlotCursor cursor = {.trace = trace};
     NestingLane *lane = NULL;
@@ -55,12 +53,8 @@ static bool nesting_gather(Nesting *nesting, const TimelineTrace *trace) {
             if (!lane)
                 return false;
         }
-        if (!nesting->spans) {
-            lane->count += lane->wanted;
-        } else if (lane->count != 0) { /* counted down, in case a mapped file has changed */
-            lane->count--;
-            nesting->spans[lane->next++] = slot;
-        }
+        if (lane->wanted && !ARRAY_PUSH(lane->spans, slot))
+            return false;
     }
     return true;
 }
@@ -181,22 +175,13 @@ bool nesting_walk(const TimelineTrace *trace, SpanVisitor *visitor) {
     Nesting nesting = {.visitor = visitor};
     bool ok = ARRAY_PUSH(nesting.open, (NestedSpan){.end = UINT64_MAX}) &&
               nesting_gather(&nesting, trace);
-    size_t total = 0;
     for (size_t i = 0; i < nesting.lanes.count; i++) {
-        nesting.lanes.items[i].next = total;
-        total += nesting.lanes.items[i].count;
-    }
-    nesting.spans = ok ? heap_allocate(total * sizeof *nesting.spans) : NULL;
-    ok = nesting.spans && nesting_gather(&nesting, trace);
-    for (size_t i = 0, first = 0; ok && i < nesting.lanes.count; i++) {
         NestingLane lane = nesting.lanes.items[i];
-        if (lane.next > first)
-            ok = nesting_visit_lane(&nesting, nesting.spans + first, lane.next - first, lane.named);
-        first = lane.next + lane.count;
+        ok = ok && nesting_visit_lane(&nesting, lane.spans.items, lane.spans.count, lane.named);
+        heap_free(lane.spans.items);
     }
     heap_free(nesting.lane_numbers.keys);
     heap_free(nesting.lanes.items);
-    heap_free(nesting.spans);
     heap_free(nesting.scratch.items);
     heap_free(nesting.open.items);
     return ok;
