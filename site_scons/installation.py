@@ -4,7 +4,7 @@ import os
 import string
 
 from lua_linking import LUA, LUA_LINK_FLAGS
-from parts import SOVERSION, find, package_flags, symlink
+from parts import SOVERSION, find, library_folder, package_flags, symlink
 
 # part: (library, header, pkg-config description, Requires, Requires.private)
 LIBRARIES = {
@@ -47,9 +47,8 @@ def pkg_config_file(env, part, libdir):
 
 def declare(env, built):
     """Declares `install` for the built files of each part."""
-    prefix = env["PREFIX"]
-    libdir = os.path.relpath(os.path.join(prefix, env["LIBDIR"]), prefix)
-    root = os.path.abspath(env["DESTDIR"] + prefix)
+    libdir = library_folder(env)
+    root = os.path.abspath(env["DESTDIR"] + env["PREFIX"])
     installed = []
 
     def destination(folder):

@@ -49,6 +49,11 @@ def stem(path):
     return os.path.splitext(os.path.basename(path))[0]
 
 
+def library_folder(env):
+    """Where the libraries are installed, relative to PREFIX."""
+    return os.path.relpath(os.path.join(env["PREFIX"], env["LIBDIR"]), env["PREFIX"])
+
+
 def core_sources():
     return [path for path in find("runtime/**/*.c", "embedder_api/*.c")
             if not path.startswith("runtime/service/")]
@@ -138,9 +143,22 @@ class Parts:
         # There is no shared library, since --wrap works only within one link. The module does not
         # link Lua: its host has one, and a second copy would corrupt the state.
         archive = self.static_library("timeline-lua", self.lua_objects)
-        module = self.shared_object("lua/5.4/timeline.so", self.lua_objects + self.shared, (), "/../..")
+        env = self.env
+        # These two load the service's shared library when it is first started.
+        loader = env.StaticLibrary("$BUILD/objects/on-demand",
+                                   self.compile(find("embedder_api/lua/on_demand/*.c"), ()))
+        hide_loader = f"-Wl,--exclude-libs,{loader[0].name}"
+        module = self.shared_object("lua/5.4/timeline.so", self.lua_objects + loader + self.shared,
+                                    (), "/../..", hide_loader)
+        search = [env.Literal(f"-Wl,-rpath,$ORIGIN/../{folder}")
+                  for folder in sorted({"lib", library_folder(env)})]
+        if env["VARIANT"] != "release":
+            search.append("-Wl,--disable-new-dtags")  # a sanitizer's dlopen ignores a RUNPATH
         objects = self.compile(find("tools/timeline-lua/*.c"), NEEDS["lua"])
-        return archive + module + self.program("bin/timeline-lua", objects + self.archives, NEEDS["lua"])
+        program = self.program("bin/timeline-lua", objects + archive + loader + self.archives[-1:],
+                               (*CORE, LUA), hide_loader, *search)
+        env.Requires(program, self.shared)
+        return archive + module + program
 
     def cli(self):
         return self.program("bin/timeline",

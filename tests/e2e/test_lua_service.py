@@ -52,6 +52,13 @@ class Service(lua_support.TestCase):
         self.check(command, SPIN, ("Calls", "spin"))
         self.check(command, CHURN, ("GC", "Cycle ended", "Heap"))
 
+    def test_its_libraries_are_loaded_only_to_serve(self):
+        text = """local function loaded() return io.open('/proc/self/maps'):read('a'):match('libwebs') end
+                  local timeline = require 'timeline'
+                  print(loaded()) timeline.serve() print(loaded())"""
+        for program in [support.TIMELINE_LUA, support.require("lua5.4")]:
+            self.assertEqual(self.lua("-e", text, program=program).stdout, "nil\nlibwebs\n")
+
 
 if __name__ == "__main__":
     unittest.main()

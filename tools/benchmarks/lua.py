@@ -15,13 +15,18 @@ def build_empty_module(bench):
 
 
 def five_streams(bench, name, program):
-    def instructions(streams):
-        # The seed also takes a stack address, so the two command lines have one length.
-        return bench.instructions(bench.timeline_lua, "--streams", streams.ljust(len(FIVE)), *program,
-                                  env={"LD_PRELOAD": bench.directory / "empty.so"})
+    def instructions(*command):
+        return bench.instructions(*command, *program, env={"LD_PRELOAD": bench.directory / "empty.so"})
 
-    yield Row(f"Lua, {name}: five streams", 100 * (instructions(FIVE) / instructions("none") - 1),
-              "% more instructions", target=at_most(1))
+    def traced(streams):
+        # The seed also takes a stack address, so the two command lines have one length.
+        return instructions(bench.timeline_lua, "--streams", streams.ljust(len(FIVE)))
+
+    five = traced(FIVE)
+    # lua5.4 is built apart from Lua's library and has another seed, so its row varies more.
+    for floor, count in (("off", traced("none")), ("lua5.4", instructions("lua5.4"))):
+        yield Row(f"Lua, {name}: five streams, against {floor}", 100 * (five / count - 1),
+                  "% more instructions", target=at_most(1))
 
 
 def milliseconds(bench, program, streams, statement=""):
@@ -47,7 +52,6 @@ def tracer_in_lua(bench, name, program):
 
 
 def start_up(bench):
-    # Nearly all of it is the dynamic linker's work on libwebsockets and OpenSSL.
     added = bench.instructions(bench.timeline_lua, "-v") - bench.instructions("lua5.4", "-v")
     yield Row("Lua: start-up, beyond lua5.4", added / 1e6, "M instructions")
 
