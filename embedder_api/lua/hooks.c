@@ -71,6 +71,10 @@ void hooks_install(lua_State *L) {
     }
 }
 
+bool hooks_are_shared(lua_State *L) {
+    return index_of_shared(lua_gethook(L)) >= 0;
+}
+
 bool hooks_remove(lua_State *L) {
     lua_Hook hook = lua_gethook(L);
     if (hook == calls_hook) {

@@ -1,5 +1,5 @@
 /* A coroutine has one hook. The binding shares it with whatever hook the script or host has set.
- * Both calls are safe in a signal handler on the state's thread. */
+ * These calls are safe in a signal handler on the state's thread. */
 #ifndef TIMELINE_LUA_HOOKS_H
 #define TIMELINE_LUA_HOOKS_H
 
@@ -11,5 +11,8 @@ void hooks_install(lua_State *L);
 
 /* Leaves the coroutine with the hook that it had. Returns whether ours was there. */
 bool hooks_remove(lua_State *L);
+
+/* Whether the coroutine has both ours and another. */
+bool hooks_are_shared(lua_State *L);
 
 #endif

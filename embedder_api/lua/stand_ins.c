@@ -31,7 +31,34 @@ static int call_without_our_hook(lua_State *L, lua_CFunction original) {
     return results;
 }
 
+/* Setting a hook starts its count afresh, so the original is asked about a copy of the hook. */
+static int get_counting_hook(lua_State *L, lua_State *coroutine) {
+    if (!lua_isthread(L, 1)) {
+        lua_pushthread(L);
+        lua_insert(L, 1);
+    }
+    lua_settop(L, 1);
+    lua_State *copy = lua_newthread(L);
+    lua_insert(L, 1);
+    lua_sethook(copy, lua_gethook(coroutine), lua_gethookmask(coroutine),
+                lua_gethookcount(coroutine));
+    hooks_remove(copy);
+    int results = own_binding(L)->lua_gethook(L);
+    int top = lua_gettop(L), function = top - results + 1;
+    /* The debug library keeps each coroutine's function in this table. */
+    if (lua_isnil(L, function) && lua_getfield(L, LUA_REGISTRYINDEX, "_HOOKKEY") == LUA_TTABLE) {
+        lua_pushvalue(L, 2);
+        lua_rawget(L, -2);
+        lua_replace(L, function);
+    }
+    lua_settop(L, top);
+    return results;
+}
+
 static int get_hook(lua_State *L) {
+    lua_State *coroutine = hooked_coroutine(L);
+    if (lua_gethookcount(coroutine) > 0 && hooks_are_shared(coroutine))
+        return get_counting_hook(L, coroutine);
     return call_without_our_hook(L, own_binding(L)->lua_gethook);
 }
 

@@ -58,6 +58,11 @@ SCRIPTS = {
         end
         print(debug.gethook())
         print(pcall(debug.sethook, print)) print(pcall(debug.sethook, 1, 'c'))""",
+    "count hook that is asked about": """
+        local fired = 0
+        debug.sethook(function() fired = fired + 1 end, '', 100)
+        for _ = 1, 1000 do debug.gethook() debug.gethook(coroutine.running()) end
+        print(fired)""",
     "hook on a coroutine": """
         local co = coroutine.create(function() coroutine.yield() while true do end end)
         coroutine.resume(co)
