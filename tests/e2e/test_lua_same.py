@@ -123,6 +123,11 @@ class SameAsLua(lua_support.TestCase):
             with self.subTest(name):
                 self.assert_same(self.script(text), "one", "--two")
 
+    def test_a_stack_overflow_comes_at_the_same_depth_without_calls(self):
+        script = self.script("local function f() return 1 + f() end f()")
+        self.assertEqual(self.outcome(support.TIMELINE_LUA, script),
+                         self.outcome(support.require("lua5.4"), script))
+
     def test_command_lines(self):
         for arguments, text in COMMAND_LINES:
             with self.subTest(arguments):

@@ -149,8 +149,9 @@ int main(int argc, char **argv) {
     }
     lua_pushcfunction(L, interpret);
     lua_pushlightuserdata(L, &options);
+    lua_pushnil(L); /* lua5.4 passes two values, and a stack overflow shows the difference */
     bool succeeded =
-        chunks_report(L, options.program, lua_pcall(L, 1, 1, 0)) && lua_toboolean(L, -1);
+        chunks_report(L, options.program, lua_pcall(L, 2, 1, 0)) && lua_toboolean(L, -1);
     lua_close(L);
     free(options.actions);
     return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
