@@ -155,6 +155,11 @@ class Streams(lua_support.TestCase):
                                                        env={"TIMELINE_STREAMS": "Cals"},
                                                        status=1).stderr)
 
+    def test_out_without_its_file_does_not_replace_the_script(self):
+        script = self.script("print('ran')")
+        self.assertIn(".timeline", self.lua("--out", script, "argument", status=1).stderr)
+        self.assertEqual(script.read_text(), "print('ran')")
+
     def test_help_and_version(self):
         self.assertIn("--crash-dir DIR", self.lua("--help").stdout)
         self.assertRegex(self.lua("--version").stdout, r"^timeline-lua \d.*Lua 5\.4")

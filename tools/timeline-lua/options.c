@@ -20,7 +20,8 @@ static const char help[] =
     "\n"
     "Where it goes:\n"
     "  --dir DIR               write a trace there at exit\n"
-    "  --out FILE              write every event to FILE as it happens, losing none\n"
+    "  --out FILE              write every event to FILE as it happens, losing none. It ends\n"
+    "                          in .timeline, .json, .json.gz or .pftrace\n"
     "  --crash-dir DIR         keep the ring in a file there, which outlives a crash\n"
     "  --trigger STREAM:TIME   write the ring when a span takes longer, as in GC:20ms\n"
     "  --serve[=PORT]          start the service on loopback, and print its URI on stderr\n"
@@ -107,6 +108,9 @@ static void take_timeline_option(Options *options, int option) {
         settings->dir = optarg;
         break;
     case OUT:
+        /* With FILE forgotten, the script is next, and would be replaced. */
+        if (*optarg && timeline_format_of(optarg) == TIMELINE_FORMAT_AUTO)
+            refuse(options, "--out");
         settings->out = optarg;
         break;
     case CRASH_DIRECTORY:
