@@ -54,7 +54,7 @@ TIMELINE_API TimelineIsolate *timeline_lua_isolate(struct lua_State *L);
 TIMELINE_API TimelineStatus timeline_lua_shutdown_all(void);
 
 /* Opens the module "timeline". A state that is not attached yet is attached, with the settings of
- * the environment. */
+ * the environment; a trace that those ask for and that cannot be written is reported on stderr. */
 TIMELINE_API int luaopen_timeline(struct lua_State *L);
 
 #endif

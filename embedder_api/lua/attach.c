@@ -5,6 +5,7 @@
 #include "probes.h"
 #include "stand_ins.h"
 
+#include <stdio.h>
 #include <string.h>
 
 TimelineStatus timeline_lua_declare_streams(void) {
@@ -43,6 +44,18 @@ void binding_record_life(TimelineIsolate *isolate) {
                      "Life");
 }
 
+void binding_report(TimelineStatus status) {
+    if (status != TIMELINE_OK)
+        (void)fprintf(stderr, "timeline: %s\n", timeline_last_error());
+}
+
+void binding_end_isolate(TimelineIsolate *isolate, bool unasked) {
+    binding_record_life(isolate);
+    if (unasked)
+        binding_report(timeline_isolate_shutdown(isolate));
+    timeline_isolate_release(isolate);
+}
+
 static void detach(Binding *binding) {
     if (binding->closed)
         return;
@@ -54,9 +67,10 @@ static void detach(Binding *binding) {
     names_free(&binding->names);
     binding_unregister(binding);
     use_isolate(binding, NULL);
-    if (!binding->probed)
-        binding_record_life(isolate); /* else the probe on lua_close does, when that is over */
-    timeline_isolate_release(isolate);
+    if (binding->probed)
+        timeline_isolate_release(isolate); /* the probe on lua_close ends it, when that is over */
+    else
+        binding_end_isolate(isolate, binding->unasked);
 }
 
 static int finalize(lua_State *L) {

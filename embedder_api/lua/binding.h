@@ -34,7 +34,8 @@ struct Binding {
     /* GC in a state whose collector has no probes, where the allocator must count the heap. */
     TimelineStream *counted_gc;
     bool probed;         /* Lua's own calls go through probes.c */
-    bool is_interpreter; /* the module attached it, and found a script's `arg` */
+    bool unasked;        /* the module attached it, so no host will hear of a failure */
+    bool is_interpreter; /* and it found a script's `arg` */
     bool generational;
     bool closed;
     Fibers fibers;
@@ -73,6 +74,12 @@ bool binding_register(Binding *binding);
 void binding_unregister(Binding *binding);
 
 void binding_record_life(TimelineIsolate *isolate);
+
+/* Records the life of a closed state's isolate, and releases it. */
+void binding_end_isolate(TimelineIsolate *isolate, bool unasked);
+
+/* Says on stderr why a trace that the environment asked for is missing. */
+void binding_report(TimelineStatus status);
 
 /* If so, binding_cache.binding is the binding, and not NULL. */
 static inline bool binding_is_cached(const lua_State *L) {

@@ -102,7 +102,8 @@ static pthread_once_t configuration = PTHREAD_ONCE_INIT;
 static char configuration_error[256];
 
 static void shut_down_at_exit(void) {
-    timeline_lua_shutdown_all();
+    binding_report(timeline_lua_shutdown_all());
+    binding_report(timeline_configure_finish());
 }
 
 static void configure(void) {
@@ -129,6 +130,7 @@ static Binding *attach_unasked(lua_State *L) {
     if (!timeline_lua_attach(L, script ? script : "lua", NULL))
         luaL_error(L, "timeline: %s", timeline_last_error());
     Binding *binding = binding_of(L);
+    binding->unasked = true;
     binding->is_interpreter = script != NULL;
     wake_for_service(binding);
     return binding;

@@ -228,9 +228,9 @@ void __wrap_lua_close(lua_State *L) {
         return;
     }
     TimelineIsolate *isolate = timeline_isolate_retain(binding->isolate);
+    bool unasked = binding->unasked;
     TimelineEvent event = TIMELINE_BEGIN(binding->api, "lua_close");
     __real_lua_close(L);
     timeline_end(event);
-    binding_record_life(isolate);
-    timeline_isolate_release(isolate);
+    binding_end_isolate(isolate, unasked);
 }

@@ -1,5 +1,6 @@
 """What timeline-lua and the module record, and where timeline-lua's options send it."""
 
+import itertools
 import json
 import signal
 import unittest
@@ -137,10 +138,16 @@ class Streams(lua_support.TestCase):
 
     def test_a_trace_that_cannot_be_written_is_reported(self):
         self.script("", "file")
-        for ending in ["os.exit(0)", ""]:
-            result = self.lua("--dir=file/traces", "-e", f"print('ran') {ending}")
+        cases = [({"TIMELINE_DIR": "file/traces"}, "", "file/traces"),
+                 ({"TIMELINE_OUT": "out.json"}, "os.execute('mkdir out.json')", "out.json")]
+        for program, ending, (env, spoil, words) in itertools.product(
+                [support.TIMELINE_LUA, support.require("lua5.4")], ["os.exit(0)", ""], cases):
+            result = self.lua("-ltimeline", "-e", f"print('ran') {spoil} {ending}", program=program,
+                              env=env)
             self.assertEqual(result.stdout, "ran\n")
-            self.assertRegex(result.stderr, r"^\S+: .*file/traces.*\n$")
+            self.assertRegex(result.stderr, rf"^\S+: .*{words}.*\n$")
+            if spoil:
+                (self.directory / "out.json").rmdir()
 
     def test_bad_settings_are_refused_before_the_script_runs(self):
         for option, words in {"--streams=Cals": "Cals", "--capacity=many": "capacity",
