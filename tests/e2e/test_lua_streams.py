@@ -2,7 +2,9 @@
 
 import itertools
 import json
+import os
 import signal
+import subprocess
 import unittest
 
 import lua_support
@@ -166,6 +168,23 @@ class Streams(lua_support.TestCase):
         script = self.script("print('ran')")
         self.assertIn(".timeline", self.lua("--out", script, "argument", status=1).stderr)
         self.assertEqual(script.read_text(), "print('ran')")
+
+    def test_a_terminal_is_told_where_the_trace_is_and_what_it_lacks(self):
+        module = "require 'timeline'"
+        for arguments, expected in [
+                (["-e", ""], r"no trace was kept.*\n"),
+                (["-v"], ""),
+                (["-e", module], r"the script's own events are off.*\n"),
+                (["-e", module + ".set_streams('all')"], ""),
+                (["--streams=GC", "--dir=traces", "-e", module], r"wrote \S*traces/\S+\.json\s+"),
+                (["--capacity=64", "--dir=traces", "-e", "for _ = 1, 99 do collectgarbage() end"],
+                 r"wrote .*\n\d+ older events were overwritten.*\n")]:
+            screen, terminal = os.openpty()
+            with self.subTest(arguments), open(screen, "rb", 0) as reader, open(terminal, "w") as writer:
+                self.lua(*arguments, capture_output=False, stdout=subprocess.DEVNULL, stderr=writer)
+                print("end", file=writer, flush=True)
+                shown = "".join(line.decode() for line in iter(reader.readline, b"end\r\n"))
+                self.assertRegex(shown.replace(f"{support.TIMELINE_LUA}: ", ""), rf"^{expected}\Z")
 
     def test_help_and_version(self):
         self.assertIn("--crash-dir DIR", self.lua("--help").stdout)

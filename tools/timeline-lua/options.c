@@ -11,14 +11,15 @@ static const char help[] =
     "Runs a Lua script as lua5.4 does, and records its timeline.\n"
     "\n"
     "What to record:\n"
-    "  --streams LIST          default: API,Compiler,Embedder,GC,Isolate. Also Script, all,\n"
-    "                          none, and the costly Calls and Allocations, which all leaves out\n"
+    "  --streams LIST          default: API,Compiler,Embedder,GC,Isolate. Also none; Script,\n"
+    "                          for a script's own events; all, for those six; and the costly\n"
+    "                          Calls and Allocations\n"
     "  --capacity N            the ring's size, in 32-byte slots (default 8192)\n"
     "  --calls-capacity N      the same for Calls and Allocations, which have rings of their own\n"
     "                          (default 65536, or --capacity if that is more)\n"
     "  --calls-threshold TIME  leave out calls shorter than this, as in 50us\n"
     "\n"
-    "Where it goes:\n"
+    "Where it goes (with none of these, no trace is kept):\n"
     "  --dir DIR               write a trace there at exit\n"
     "  --out FILE              write every event to FILE as it happens, losing none. It ends\n"
     "                          in .timeline, .json, .json.gz or .pftrace\n"
@@ -161,4 +162,10 @@ Options options_parse(int argc, char **argv) {
     options.script_is_stdin =
         optind < argc && strcmp(argv[optind], "-") == 0 && strcmp(argv[optind - 1], "--") != 0;
     return options;
+}
+
+const char *options_setting(const Options *options, const char *text, const char *variable) {
+    if (!text && !options->ignore_environment)
+        text = getenv(variable);
+    return text && *text ? text : NULL;
 }

@@ -28,4 +28,7 @@ typedef struct Options {
 /* Exits after --help, --version or a mistake. Free `actions`. */
 Options options_parse(int argc, char **argv);
 
+/* An option's text, or else its variable's; NULL if neither has any. */
+const char *options_setting(const Options *options, const char *text, const char *variable);
+
 #endif

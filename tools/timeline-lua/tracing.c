@@ -1,5 +1,7 @@
 #include "tracing.h"
 
+#include "notes.h"
+
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -41,20 +43,15 @@ static void print_profile(void) {
 /* A trace that cannot be written is reported, but the exit status stays the script's. */
 static void finish(void) {
     timeline_unwind(tracing.start); /* what os.exit has left open */
+    notes_on_recording(tracing.isolate);
     check(timeline_lua_shutdown_all());
     check(timeline_isolate_shutdown(tracing.isolate));
     if (tracing.profile)
         print_profile();
     check(timeline_configure_finish());
+    notes_on_file(tracing.isolate);
     timeline_service_stop(timeline_service_shared());
     timeline_isolate_release(tracing.isolate);
-}
-
-/* An option's text, or else its variable's; NULL if neither has any. */
-static const char *given(const Options *options, const char *text, const char *variable) {
-    if (!text && !options->ignore_environment)
-        text = getenv(variable);
-    return text && *text ? text : NULL;
 }
 
 /* Whoever reads the URI should find the isolate there. */
@@ -68,14 +65,14 @@ static bool configure(const Options *options) {
     TimelineSettings settings = options->settings;
     settings.serve = serve_later;
     settings.use_environment = !options->ignore_environment;
-    if (!given(options, settings.streams, "TIMELINE_STREAMS"))
+    if (!options_setting(options, settings.streams, "TIMELINE_STREAMS"))
         settings.streams = "API,Compiler,Embedder,GC,Isolate";
     return check(timeline_lua_declare_streams()) && check(timeline_configure(&settings));
 }
 
 /* Whoever asks for a large ring wants room for calls too. The text has been checked by now. */
 static size_t default_calls_capacity(const Options *options) {
-    const char *text = given(options, options->settings.capacity, "TIMELINE_CAPACITY");
+    const char *text = options_setting(options, options->settings.capacity, "TIMELINE_CAPACITY");
     size_t capacity = 0;
     if (text)
         timeline_parse_capacity(text, &capacity);
@@ -111,5 +108,6 @@ bool tracing_start(struct lua_State *L, const Options *options) {
     if (tracing.serve && !check(timeline_service_serve(tracing.port)))
         return false;
     tracing.profile = options->profile;
+    notes_start(L, options);
     return true;
 }
