@@ -123,6 +123,11 @@ void fibers_settle(Fibers *fibers) {
         leave_top(fibers);
 }
 
+void fibers_unwind_closed(Fibers *fibers, const lua_State *L) {
+    if (fibers->top != &fibers->main && fibers->top->state == L)
+        timeline_unwind(fibers->top->mark);
+}
+
 static Fiber *enter(Fibers *fibers, TimelineIsolate *isolate, lua_State *L, bool create) {
     fibers_settle(fibers);
     for (Fiber *awake = fibers->top; awake; awake = awake->resumer)

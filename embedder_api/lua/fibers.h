@@ -43,6 +43,9 @@ void fibers_free(Fibers *fibers);
 /* Puts to sleep, or ends, the awake fibers whose coroutines have stopped running. */
 void fibers_settle(Fibers *fibers);
 
+/* Ends what a coroutine that has just been closed still has open. */
+void fibers_unwind_closed(Fibers *fibers, const lua_State *L);
+
 /* Wakes a coroutine's fiber, if it has anything set aside. */
 void fibers_wake_sleeper(Fibers *fibers, TimelineIsolate *isolate, lua_State *L);
 

@@ -23,6 +23,8 @@ PROBE(int, lua_load, (lua_State *L, lua_Reader read, void *data, const char *nam
 PROBE(int, lua_pcallk, (lua_State *L, int arguments, int results, int handler, lua_KContext context,
                         lua_KFunction continuation));
 PROBE(int, lua_resume, (lua_State *L, lua_State *from, int arguments, int *results));
+PROBE(int, lua_resetthread, (lua_State *L));
+PROBE(int, lua_closethread, (lua_State *L, lua_State *from)); /* since 5.4.6 */
 PROBE(void, lua_close, (lua_State *L));
 /* clang-format on */
 
@@ -219,6 +221,32 @@ int __wrap_lua_resume(lua_State *L, lua_State *from, int arguments, int *results
     int status = __real_lua_resume(L, from, arguments, results);
     resume_end(binding, resumer);
     return status;
+}
+
+/* Closing a coroutine runs its __close handlers, so it is one last resume. */
+static int close_coroutine(lua_State *L, lua_State *from,
+                           int (*close)(lua_State *L, lua_State *from)) {
+    Binding *binding = binding_of(L);
+    if (!binding)
+        return close(L, from);
+    lua_State *closer = resume_begin(binding, L);
+    int status = close(L, from);
+    fibers_unwind_closed(&binding->fibers, L);
+    resume_end(binding, closer);
+    return status;
+}
+
+static int reset_coroutine(lua_State *L, lua_State *from) {
+    (void)from;
+    return __real_lua_resetthread(L);
+}
+
+int __wrap_lua_resetthread(lua_State *L) {
+    return close_coroutine(L, NULL, reset_coroutine);
+}
+
+int __wrap_lua_closethread(lua_State *L, lua_State *from) {
+    return close_coroutine(L, from, __real_lua_closethread);
 }
 
 void __wrap_lua_close(lua_State *L) {

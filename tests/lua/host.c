@@ -211,6 +211,25 @@ TEST(coroutines_that_are_dropped_asleep_give_their_spans_back) {
     lua_close(L);
 }
 
+TEST(a_coroutine_that_the_host_resets_leaves_nothing_open) {
+    static const char *const jobs[] = {
+        "require('timeline').span('job') coroutine.yield()",
+        "local span = require('timeline').span\n"
+        "span('job') local _ <close> = span('part') coroutine.yield()"};
+    for (size_t i = 0; i < 4; i++) {
+        lua_State *L = luaL_newstate();
+        TimelineIsolate *isolate = attach(L, with_streams(i / 2 ? "all,Calls" : "all"));
+        lua_State *coroutine = lua_newthread(L);
+        luaL_loadstring(coroutine, jobs[i % 2]);
+        resume_once(coroutine);
+        ck_assert_int_eq(lua_resetthread(coroutine), LUA_OK);
+        ck_assert_uint_eq(census_of(isolate, "job").unwound, 1);
+        run(L, "type(1)");
+        ck_assert_uint_eq(census_of(isolate, "lua_pcall").unwound, 0);
+        lua_close(L);
+    }
+}
+
 TEST(calls_keep_their_names_when_the_label_table_is_full) {
     lua_State *L = luaL_newstate();
     TimelineIsolate *isolate = attach(L, with_streams("Calls"));
