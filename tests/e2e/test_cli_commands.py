@@ -98,6 +98,15 @@ Losses: none
         self.assertIn('no stream "CG"', self.timeline("report", path, "--stream", "API,CG").stderr)
         self.assertIn("passes the filters", self.timeline("report", path, "--thread", "poll").stderr)
 
+    def test_what_only_touches_the_chosen_times_is_left_out(self):
+        events = [span(f"span{i}", 10 * i, 10) for i in range(3)] + [span("empty", 10, 0, tid=2)]
+        events += [event(phase, f"async{i}", 10 * (i + later), id=i)
+                   for i in range(3) for later, phase in enumerate("be")]
+        path = self.write(events)
+        self.assertEqual(figures(self.report(path, "--from", "10us", "--to", "20us")),
+                         {"span1": (1, 10000, 10000), "async1": (1, 10000, 10000), "empty": (1, 0, 0)})
+        self.assertEqual(set(figures(self.report(path, "--from", "5us", "--to", "5us"))), {"span0", "async0"})
+
     def test_summaries_are_not_time_of_their_own(self):
         path = self.write([span("Parse", 0, 5, cat=""), span("Total cost", 5, 2, cat=""),
                            span("Total Parse", 0, 5, cat="", tid=2, args={"count": 1, "avg ms": 0})])

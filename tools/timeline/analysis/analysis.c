@@ -129,7 +129,7 @@ __attribute__((flatten)) static bool enter_span(SpanVisitor *self, NestedSpan *s
     const SiteFacts *facts = analysis_site(analysis, span->slot, &span->site);
     bool unfinished = slot_flags(span->slot) & TIMELINE_RECORD_UNFINISHED;
     span->marks &= MARKS_INHERITED;
-    if (!facts->stream_is_taken)
+    if (!facts->stream_is_taken || analysis_only_touches(analysis, span->start, span->end))
         return true;
     if (facts->name_is_taken) {
         span->marks |= MARK_BELOW_NAME | MARK_COUNTED;

@@ -91,6 +91,12 @@ static inline bool analysis_has_losses(const Analysis *analysis) {
            analysis->input.unreadable_events != 0 || analysis->input.trace->was_cut;
 }
 
+/* Whether something that lasts meets the part that is looked at only at an edge. */
+static inline bool analysis_only_touches(const Analysis *analysis, uint64_t start, uint64_t end) {
+    return (end == analysis->from || start == analysis->to) && start < end &&
+           analysis->from < analysis->to;
+}
+
 /* For output that has no place to show them. */
 void analysis_note_losses(const Analysis *analysis);
 

@@ -35,6 +35,8 @@ typedef struct Pairing {
 static void end_operation(Pairing *pairing, uint64_t end) {
     Analysis *analysis = pairing->analysis;
     NestedSpan *operation = &pairing->open.items[--pairing->open.count];
+    if (analysis_only_touches(analysis, operation->start, end))
+        return;
     operation->start = GREATER(operation->start, analysis->from);
     operation->end = LESSER(end, analysis->to);
     if (operation->start > operation->end)
@@ -71,7 +73,7 @@ void analyse_operations(Analysis *analysis, Series *series) {
     heap_free(pairing.open.items);
 }
 
-/* ---- Frames. One that touches the filter's times counts whole. ---- */
+/* ---- Frames. One that is partly in the filter's times counts whole. ---- */
 
 static void measure_frames(const Moment *marks, size_t count, void *context) {
     Analysis *analysis = context;
@@ -82,6 +84,7 @@ static void measure_frames(const Moment *marks, size_t count, void *context) {
                            marks[i].time - marks[i - 1].time};
         uint32_t site;
         if (marks[i].time < analysis->from || frame.start > analysis->to ||
+            analysis_only_touches(analysis, frame.start, marks[i].time) ||
             !is_taken(analysis, frame.slot, &site))
             continue;
         PUSH(durations, frame.duration);
