@@ -147,6 +147,11 @@ class Flame(TestCase):
         self.assertEqual((self.directory / "out.folded").read_text(),
                          "run 9500000\nrun;Collect 1000000\nrun;Collect;Mark 1500000\nrun;Optimize 1000000\n")
 
+    def test_it_says_that_open_spans_are_not_drawn(self):
+        path = self.write(PROGRAM)
+        self.assertIn("1 unfinished span is not drawn", self.timeline("flame", path).stderr)
+        self.assertEqual(self.timeline("flame", path, "--isolate", "1").stderr, "")
+
     def test_markup_in_a_name_stays_text(self):
         path = self.write([span(HOSTILE, 0, 1, cat=HOSTILE)])
         self.assertIn('</text><script>alert("&")</script>]]>;', self.boxes(path, "--title", "<b>")[1][0])

@@ -44,6 +44,16 @@ static void print_folded(FILE *to, const void *context) {
     }
 }
 
+/* After a hang or a crash, these may have taken most of the time. */
+static void note_open_spans(const Analysis *analysis) {
+    size_t count = 0;
+    for (size_t i = 0; i < analysis->open.count; i++)
+        count += slot_kind(analysis->open.items[i].slot) == TIMELINE_KIND_SPAN;
+    if (count != 0)
+        note("the own time of %zu unfinished span%s is not drawn; see `timeline report`", count,
+             plural(count));
+}
+
 /* A slip such as "-o run.json" would replace a trace with a picture. */
 static bool names_another_format(const char *path) {
     static const char *const endings[] = {".json", ".gz",  ".pftrace", ".timeline",
@@ -77,6 +87,7 @@ static ExitStatus draw(Analysis *analysis, const Arguments *arguments) {
     if (flame.root->total_ns == 0)
         note("no finished span in %s %s", analysis->input.name,
              filter_is_set(&analysis->filter) ? "passes the filters" : "takes any time");
+    note_open_spans(analysis);
     analysis_note_losses(analysis);
     return output_print(path, folded ? print_folded : flame_print_svg, &flame);
 }
