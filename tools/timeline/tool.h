@@ -15,6 +15,10 @@ extern const Command report_command, flame_command, diff_command, convert_comman
 
 _Noreturn void exit_for_lack_of_memory(void);
 
+/* From now on, large freed blocks are used again rather than given back. New pages cost a fault
+ * each, and arrays that grow by doubling would take twice as many. */
+void reuse_freed_memory(void);
+
 static inline void need(bool allocated) {
     if (UNLIKELY(!allocated))
         exit_for_lack_of_memory();

@@ -277,6 +277,7 @@ static void add_up(Analysis *analysis) {
 bool analysis_run(Analysis *analysis, const char *path) {
     if (!input_load(&analysis->input, path, INPUT_FOR_ANALYSIS))
         return false;
+    reuse_freed_memory();
     apply_window(analysis->input.trace);
     const TimelineTrace *trace = analysis->input.trace;
     analysis->profile = tree_create();
