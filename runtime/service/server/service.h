@@ -10,7 +10,7 @@
 
 enum {
     /* The most that is sent to one client before the others have their turn. */
-    SEND_BYTES = 128 << 10,
+    SEND_BYTES = 256 << 10,
     SEND_MARGIN = 32, /* for a chunk's framing, on either side */
     HEADER_BYTES = 16 << 10
 };
