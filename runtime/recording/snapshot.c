@@ -11,7 +11,10 @@
 enum {
     PIECE_SLOTS = 512, /* what is copied under an isolate's lock at a time */
     SLOTS_PER_PAGE = 4096 / sizeof(Slot),
-    HEAP_SNAPSHOT_SLOTS = 2048, /* larger copies are mapped, and take only the pages they fill */
+    /* The heap has pages that are already faulted in. Larger copies are mapped, and so are those
+     * that may keep little of what they look at, since they then take only the pages they fill. */
+    HEAP_SLOTS_WHOLE = 1 << 16,
+    HEAP_SLOTS_PARTIAL = 1 << 11,
     SNAPSHOT_TRIES = 3
 };
 
@@ -153,7 +156,8 @@ static bool copy_planned_rings(Snapshot *snapshot) {
         slots += snapshot->plans.items[i].end - snapshot->plans.items[i].from;
     if (slots == 0)
         return true;
-    bool mapped = slots > HEAP_SNAPSHOT_SLOTS;
+    bool partial = snapshot->counts_only || snapshot->trace->window.rule != TIMELINE_WINDOW_NONE;
+    bool mapped = slots > (partial ? HEAP_SLOTS_PARTIAL : HEAP_SLOTS_WHOLE);
     size_t size = (size_t)slots * sizeof(Slot);
     if (slots < SIZE_MAX / sizeof(Slot))
         snapshot->slots = mapped ? os_pages_map(size) : heap_allocate(size);
