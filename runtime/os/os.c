@@ -32,12 +32,16 @@ void *os_pages_map(size_t size) {
     return map_pages(NULL, size, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 }
 
-void os_pages_commit(void *start, size_t size) {
+void os_pages_will_fill(void *start, size_t size) {
     int saved = errno;
     size_t page = os_page_round(1), into_page = (uintptr_t)start % page;
     (void)madvise((char *)start - into_page, size + into_page, MADV_HUGEPAGE);
     errno = saved;
-    for (size_t at = 0; at < size; at += page)
+}
+
+void os_pages_commit(void *start, size_t size) {
+    os_pages_will_fill(start, size);
+    for (size_t at = 0, page = os_page_round(1); at < size; at += page)
         ((volatile char *)start)[at] = 0;
 }
 

@@ -27,7 +27,10 @@ void os_copy_in_use(void *copy, const void *words, size_t size);
  * value, or 0. */
 int os_reserve_disk(int fd, uint64_t offset, size_t size);
 
-/* Takes the memory of a stretch of new pages now, as huge pages where the kernel has them. */
+/* Asks for a stretch of new pages as huge ones where the kernel has them, which saves faults. */
+void os_pages_will_fill(void *start, size_t size);
+
+/* The same, and takes their memory now. */
 void os_pages_commit(void *start, size_t size);
 
 uint64_t os_monotonic_ns(void);

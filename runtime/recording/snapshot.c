@@ -163,6 +163,8 @@ static bool copy_planned_rings(Snapshot *snapshot) {
         snapshot->slots = mapped ? os_pages_map(size) : heap_allocate(size);
     if (!snapshot->slots)
         return false;
+    if (mapped && !snapshot->counts_only && snapshot->trace->window.rule == TIMELINE_WINDOW_NONE)
+        os_pages_will_fill(snapshot->slots, size);
     bool copied = true;
     /* Those that are being overwritten go first. */
     for (int busy = 1; busy >= 0; busy--) {
