@@ -3,35 +3,16 @@
  *
  * Until a row is connected: key is the flow's id, time its mark's start, and tie twice its mark's
  * number, plus one at a source. So a mark that both ends and starts a flow ends it first. */
-#include "runtime/export/layout.h"
+#include "runtime/export/marks.h"
 
 /* Recorded boundaries are this far apart, so no child is open so long before its parent's end. */
 enum {
     ARROW_LANDING_MARGIN = 2
 };
 
-/* The first cell from word `*at` on that has a flow's id, or NULL. Moves `*at` past it. */
-static inline const Word *next_flow_cell(const Slot *slot, size_t *at) {
-    for (size_t words = (slot_size(slot) - 1) * SLOT_WORDS; *at < words;) {
-        const Word *cell = slot_cells(slot) + *at;
-        *at += cell_size(cell[0]);
-        if (cell[1] != 0 && (cell_type(cell[0]) == cell_type_of(TIMELINE_TYPE_FLOW_OUT) ||
-                             cell_type(cell[0]) == cell_type_of(TIMELINE_TYPE_FLOW_IN)))
-            return cell;
-    }
-    return NULL;
-}
-
-size_t arrows_count_ends(const Slot *slot) {
-    size_t count = 0;
-    for (size_t at = 0; next_flow_cell(slot, &at);)
-        count++;
-    return count;
-}
-
-static bool collect_flow_ends(const Layout *layout, Entries *ends) {
+static bool collect_flow_ends(const Layout *layout, Entries *ends, size_t most) {
     MarkCursor cursor = {.layout = layout};
-    for (Mark mark; layout_next(&cursor, &mark);) {
+    for (Mark mark; ends->count != most && marks_next(&cursor, &mark);) {
         size_t at = 0;
         size_t trace = mark.entry ? mark.entry->trace : cursor.next_trace - 1;
         for (const Word *cell;
@@ -98,7 +79,7 @@ static void connect_flow(const Layout *layout, Entry *ends, size_t count, uint64
 
 bool arrows_connect(Layout *layout, size_t end_count) {
     Entries ends = {0};
-    bool ok = ARRAY_RESERVE(ends, end_count) && collect_flow_ends(layout, &ends);
+    bool ok = entries_reserve(&ends, end_count) && collect_flow_ends(layout, &ends, end_count);
     layout->arrows = ends;
     if (!ok)
         return false;

@@ -1,18 +1,17 @@
 #include "runtime/export/canvas.h"
 
 enum {
-
     CANVAS_ARG_BYTES = 128
 };
 
-bool canvas_open(Canvas *canvas) {
+COLD bool canvas_open(Canvas *canvas) {
     canvas->marks.layout = &canvas->layout;
     canvas->prefixes = heap_allocate(sizeof(Prefix) << CANVAS_PREFIX_BITS);
     return canvas->prefixes && canvas_reserve(canvas, 2 * CANVAS_PIECE_BYTES) &&
            layout_build(&canvas->layout, &canvas->drawing.event);
 }
 
-void canvas_close(Canvas *canvas) {
+COLD void canvas_close(Canvas *canvas) {
     layout_free(&canvas->layout);
     heap_free(canvas->piece.items);
     heap_free(canvas->lanes.keys);
@@ -26,7 +25,7 @@ char *canvas_reserve_drawing(Canvas *canvas, size_t more) {
                                       CANVAS_ARG_BYTES * drawing->arg_count + more);
 }
 
-const TimelineIsolateInfo *canvas_next_isolate(Canvas *canvas, const TimelineTrace **trace) {
+COLD const TimelineIsolateInfo *canvas_next_isolate(Canvas *canvas, const TimelineTrace **trace) {
     for (; canvas->next_trace < canvas->layout.trace_count; canvas->next_trace++) {
         *trace = canvas->layout.traces[canvas->next_trace];
         if (canvas->next_isolate < (*trace)->isolates.count) {
@@ -42,11 +41,11 @@ const TimelineIsolateInfo *canvas_next_isolate(Canvas *canvas, const TimelineTra
 
 /* ---- Lanes ---- */
 
-static uint64_t lane_key(uint32_t isolate, LaneKind kind, uint64_t identity) {
+static NEVER_INLINE uint64_t lane_key(uint32_t isolate, LaneKind kind, uint64_t identity) {
     return hash_mix(hash_mix(0, entry_group(isolate, kind, 1)), identity) | 1;
 }
 
-static bool find_lane_by_key(Canvas *canvas, uint64_t key, Lane *lane) {
+static NEVER_INLINE bool find_lane_by_key(Canvas *canvas, uint64_t key, Lane *lane) {
     uint32_t known = canvas->lanes.count, number = numbering_add(&canvas->lanes, key, 0);
     *lane = (Lane){key, number + 1, number == known};
     return number != NO_NUMBER;
@@ -81,14 +80,15 @@ static TimelineText finish_lane_name(Canvas *canvas, const char *end) {
 }
 
 /* `name` if it has any text, else `word` and a number. */
-static char *print_name_or_number(char *at, const char *name, size_t room, const char *word,
-                                  uint32_t number) {
+static COLD char *print_name_or_number(char *at, const char *name, size_t room, const char *word,
+                                       uint32_t number) {
     if (name && name[0])
         return print_bytes(at, name, strnlen(name, room));
     return print_unsigned(stpcpy(at, word), number);
 }
 
-TimelineText canvas_process_name(Canvas *canvas, const TimelineTrace *trace, uint32_t isolate) {
+COLD TimelineText canvas_process_name(Canvas *canvas, const TimelineTrace *trace,
+                                      uint32_t isolate) {
     const TimelineIsolateInfo *info = trace_find_isolate(trace, isolate);
     return finish_lane_name(canvas,
                             print_name_or_number(canvas->lane_name, info ? info->name : NULL,

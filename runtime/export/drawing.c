@@ -234,9 +234,7 @@ bool drawing_take_usual_args(Drawing *drawing, const TimelineTrace *trace, const
         uint32_t type = cell_type(*cell);
         if (cell_size(*cell) > (size_t)(end - cell))
             return false;
-        if (type == CELL_PADDING || type == CELL_TIMED ||
-            type == cell_type_of(TIMELINE_TYPE_FLOW_OUT) ||
-            type == cell_type_of(TIMELINE_TYPE_FLOW_IN))
+        if (type == CELL_PADDING || type == CELL_TIMED || cell_is_flow(*cell))
             continue;
         const Label *key = trace_find_label(trace, cell_key(*cell));
         if (!key || key->name_length > TIMELINE_MAX_STRING || !take_usual_value(cell, &arg->value))

@@ -2,7 +2,7 @@
 #ifndef TIMELINE_RUNTIME_EXPORT_DRAWING_H
 #define TIMELINE_RUNTIME_EXPORT_DRAWING_H
 
-#include "runtime/export/layout.h"
+#include "runtime/export/marks.h"
 #include "runtime/export/print.h"
 
 enum {

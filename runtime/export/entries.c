@@ -8,12 +8,11 @@ enum {
     ENTRIES_SHORT_RUN = 12
 };
 
-bool entries_add(Entries *entries, const Entry *entry) {
-    if (entries->count >= ENTRY_NONE) {
-        timeline_fail(TIMELINE_ERROR_LIMIT, "the trace has too many linked events to export");
-        return false;
-    }
-    return ARRAY_PUSH(*entries, *entry);
+COLD bool entries_reserve(Entries *entries, size_t more) {
+    if (more <= ENTRY_NONE - entries->count)
+        return ARRAY_RESERVE(*entries, more);
+    timeline_fail(TIMELINE_ERROR_LIMIT, "the trace has too many linked events to export");
+    return false;
 }
 
 bool entry_precedes(const Entry *a, const Entry *b) {

@@ -24,7 +24,16 @@ typedef struct Entry {
 
 typedef ARRAY_OF(Entry) Entries;
 
-bool entries_add(Entries *entries, const Entry *entry);
+/* Makes room, for no more rows than links can number. */
+bool entries_reserve(Entries *entries, size_t more);
+
+ALWAYS_INLINE bool entries_add(Entries *entries, const Entry *entry) {
+    if (UNLIKELY(entries->count >= LESSER(entries->room, ENTRY_NONE)) &&
+        !entries_reserve(entries, 1))
+        return false;
+    entries->items[entries->count++] = *entry;
+    return true;
+}
 
 /* In place, as qsort would take memory from outside the embedder's allocator. */
 void entries_sort(Entry *entries, size_t count);

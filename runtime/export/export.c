@@ -131,7 +131,7 @@ TimelineWindow timeline_export_extent(const TimelineExport *exporter) {
     TimelineWindow extent = {TIMELINE_WINDOW_OVERLAP, UINT64_MAX, 0};
     if (exporter && !exporter->native) {
         MarkCursor cursor = {.layout = &exporter->canvas.layout};
-        for (Mark mark; layout_next(&cursor, &mark);)
+        for (Mark mark; marks_next(&cursor, &mark);)
             widen_extent(&extent, mark.start, mark.end);
     } else if (exporter) {
         const Layout *layout = &exporter->canvas.layout;

@@ -271,7 +271,7 @@ static COLD bool write_json_namesakes(JsonWriter *writer, Canvas *canvas) {
     const Layout *layout = &canvas->layout;
     bool several =
         layout->trace_count > 1 || (writer->labels && writer->labels->isolates.count > 1);
-    for (Mark mark; several && layout_next(&canvas->marks, &mark);) {
+    for (Mark mark; several && marks_next(&canvas->marks, &mark);) {
         if (slot_thread(mark.slot) != slot_isolate(mark.slot) ||
             mark.slot->owner == writer->latest_namesake || mark.lane == LANE_NAMED ||
             mark.lane == LANE_FRAMES)
@@ -307,7 +307,7 @@ static COLD bool write_json_process(JsonWriter *writer, Canvas *canvas) {
 }
 
 static NEVER_INLINE bool write_json_events(JsonWriter *writer, Canvas *canvas) {
-    for (Mark mark; layout_next(&canvas->marks, &mark);) {
+    for (Mark mark; marks_next(&canvas->marks, &mark);) {
         if (!write_json_mark(writer, canvas, &mark))
             return false;
         if (canvas_is_full(canvas))

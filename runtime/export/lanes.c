@@ -39,7 +39,7 @@ static NEVER_INLINE Entry *spans_pop(SpanHeap *heap) {
     return top;
 }
 
-static bool spans_end_before(const SpanHeap *heap, uint64_t time) {
+ALWAYS_INLINE bool spans_end_before(const SpanHeap *heap, uint64_t time) {
     return heap->count != 0 && ends_at(heap->items[0]) < time;
 }
 

@@ -21,29 +21,6 @@ typedef enum LaneKind {
     LANE_PROCESS /* an isolate, which holds the others */
 } LaneKind;
 
-typedef enum MarkKind {
-    MARK_SPAN,
-    MARK_OPEN_SPAN,
-    MARK_INSTANT,
-    MARK_ASYNC_BEGIN,
-    MARK_ASYNC_INSTANT,
-    MARK_ASYNC_END,
-    MARK_COUNTER,
-    MARK_LANDING /* an instant, for an arrow into a span that began before the arrow's source */
-} MarkKind;
-
-/* One thing to draw. */
-typedef struct Mark {
-    MarkKind kind;
-    LaneKind lane;
-    const TimelineTrace *trace;
-    const Slot *slot;
-    uint64_t start, end;
-    const Entry *entry; /* NULL for an event that is drawn as it lies */
-    const Entry *arrows;
-    size_t arrow_count;
-} Mark;
-
 typedef struct Layout {
     const TimelineTrace *const *traces;
     size_t trace_count;
@@ -56,6 +33,7 @@ typedef struct Layout {
     /* group: entry_group. key: a thread, an async id or the hash of a name. time: the start.
      * tie: a frame's end. link: how many lanes further on it is drawn, or its async begin's row. */
     Entries table;
+    size_t async_rows;            /* these come first, and are sorted apart from the rest */
     ARRAY_OF(const Slot *) moved; /* other events that went into the table, in the order they lie */
 
     /* group: the number of a mark. key: the id of the first arrow. tie: the stream of their source,
@@ -70,25 +48,10 @@ enum {
 /* The group of a landing. Its time is its mark's, and its link the span's row or ENTRY_NONE. */
 #define ARROW_LANDING UINT64_MAX
 
-/* Zeroed but for `layout`, it is at the start. */
-typedef struct MarkCursor {
-    const Layout *layout;
-    SlotCursor slots;
-    size_t next_trace, next_moved, next_entry, next_arrow;
-    uint64_t number;     /* of the next mark */
-    const Slot *counted; /* an allocation whose counter is drawn, and whose instant is not yet */
-    bool windowed;
-    bool unhindered; /* the rest of the run's spans and instants are drawn as they lie, with no
-                        arrow */
-} MarkCursor;
-
 /* The first six fields are set, and the rest zero. `scratch` is for decoding. Each of the calls
  * here that returns false has set the last error. */
 bool layout_build(Layout *layout, DecodedEvent *scratch);
 void layout_free(Layout *layout);
-
-/* False at the end. */
-bool layout_next(MarkCursor *cursor, Mark *mark);
 
 /* How many of an isolate's async events are left out because their begin is gone. */
 uint64_t layout_orphans(const Layout *layout, uint32_t isolate);
@@ -145,6 +108,19 @@ static inline bool event_is_slice(const Slot *slot) {
     return LAYOUT_SLICE_KINDS >> slot_kind(slot) & 1;
 }
 
+static inline bool event_is_async(const Slot *slot) {
+    return slot_kind(slot) >= TIMELINE_KIND_ASYNC_BEGIN &&
+           slot_kind(slot) <= TIMELINE_KIND_ASYNC_END;
+}
+
+static inline bool event_needs_entry(const Slot *slot) {
+    unsigned kinds = 1 << TIMELINE_KIND_ASYNC_BEGIN | 1 << TIMELINE_KIND_ASYNC_INSTANT |
+                     1 << TIMELINE_KIND_ASYNC_END | 1 << TIMELINE_KIND_FRAME;
+    if (slot_flags(slot) & TIMELINE_RECORD_TIMED)
+        kinds |= LAYOUT_SLICE_KINDS;
+    return kinds >> slot_kind(slot) & 1;
+}
+
 /* Whether the event passes both the export's window and its trace's. */
 bool layout_holds(const Layout *layout, const TimelineTrace *trace, const Slot *slot);
 
@@ -157,8 +133,23 @@ void pairs_match_frames(Layout *layout, size_t first, size_t count);
 bool lanes_untangle(Entry *entries, size_t count);
 bool lanes_limit_depth(Entry *entries, size_t count);
 
-/* arrows.c: the second takes the sum of the first over all events. */
-size_t arrows_count_ends(const Slot *slot);
+static inline bool cell_is_flow(uint64_t cell) {
+    return cell_type(cell) == cell_type_of(TIMELINE_TYPE_FLOW_OUT) ||
+           cell_type(cell) == cell_type_of(TIMELINE_TYPE_FLOW_IN);
+}
+
+/* The first cell from word `*at` on that has a flow's id, or NULL. Moves `*at` past it. */
+ALWAYS_INLINE const Word *next_flow_cell(const Slot *slot, size_t *at) {
+    for (size_t words = (size_t)(slot_size(slot) - 1) * SLOT_WORDS; *at < words;) {
+        const Word *cell = slot_cells(slot) + *at;
+        *at += cell_size(cell[0]);
+        if (cell_is_flow(cell[0]) && cell[1] != 0)
+            return cell;
+    }
+    return NULL;
+}
+
+/* arrows.c: `end_count` is the number of those cells in all events. */
 bool arrows_connect(Layout *layout, size_t end_count);
 
 #endif

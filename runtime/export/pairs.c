@@ -1,6 +1,10 @@
 /* Intervals that were recorded as separate events: async operations and frames. */
 #include "runtime/export/layout.h"
 
+bool layout_holds(const Layout *layout, const TimelineTrace *trace, const Slot *slot) {
+    return window_holds(&layout->window, slot) && window_holds(&trace->window, slot);
+}
+
 /* An interval belongs to the FINISHED window that holds its last event, which may be NULL. */
 static NEVER_INLINE bool window_holds_interval(const TimelineWindow *window, const Slot *first,
                                                const Slot *last) {

@@ -165,6 +165,20 @@ static inline Interned *interned_place(const PerfettoWriter *writer, uint8_t kin
     return &writer->interned[(hash + kind) * HASH_SPREAD >> (64 - PERFETTO_INTERNED_BITS)];
 }
 
+/* Much quicker than hash_text, and weaker: text that loses its place is only written again. */
+static inline uint64_t fold_text(TimelineText text) {
+    uint64_t folded = 0, word;
+    if (text.length < sizeof word)
+        return hash_text(text);
+    for (size_t at = 0; at < text.length - sizeof word; at += sizeof word) {
+        memcpy(&word, text.bytes + at, sizeof word);
+        folded = (folded << 13 | folded >> 51) + word;
+    }
+    memcpy(&word, text.bytes + text.length - sizeof word, sizeof word);
+    folded = (folded << 13 | folded >> 51) + word;
+    return folded ^ folded >> 29;
+}
+
 static inline bool interned_is_like(const Interned *seen, uint8_t kind, TimelineText text) {
     return seen->kind == kind && seen->length == text.length && seen->cut == text.cut;
 }
@@ -180,7 +194,7 @@ static NEVER_INLINE uint32_t define_interned(PerfettoWriter *writer, char **at, 
 ALWAYS_INLINE uint32_t intern_text_inline(PerfettoWriter *writer, char **at, uint8_t kind,
                                           TimelineText text, bool is_label) {
     Interned *seen =
-        interned_place(writer, kind, is_label ? (uintptr_t)text.bytes : hash_text(text));
+        interned_place(writer, kind, is_label ? (uintptr_t)text.bytes : fold_text(text));
     if (!interned_is_like(seen, kind, text) ||
         (is_label ? seen->bytes != text.bytes
                   : memcmp(seen->bytes, text.bytes, text.length) != 0)) {
@@ -254,7 +268,7 @@ static COLD char *put_process_track(Canvas *canvas, char *at, const TimelineTrac
     return packet_close(packet, message_close(body, at));
 }
 
-static char *put_track(Canvas *canvas, char *at, const Mark *mark, uint64_t uuid) {
+static NEVER_INLINE char *put_track(Canvas *canvas, char *at, const Mark *mark, uint64_t uuid) {
     Lane process;
     at = put_process_track(canvas, at, mark->trace, slot_isolate(mark->slot), &process);
     if (!at)
@@ -489,7 +503,7 @@ bool perfetto_writer_fill(PerfettoWriter *writer, Canvas *canvas) {
             return false;
         canvas_commit(canvas, put_metadata(at, &canvas->drawing, isolate));
     }
-    for (Mark mark; !canvas_is_full(canvas) && layout_next(&canvas->marks, &mark);) {
+    for (Mark mark; !canvas_is_full(canvas) && marks_next(&canvas->marks, &mark);) {
         if (!write_perfetto_mark(writer, canvas, &mark))
             return false;
     }

@@ -91,7 +91,7 @@ char *print_text(char *at, TimelineText text, bool for_json) {
 }
 
 /* The character at `*from` as it would be printed, in a number. Moves `*from` past it. */
-static NEVER_INLINE uint32_t take_character(const char **from, const char *end) {
+static COLD NEVER_INLINE uint32_t take_character(const char **from, const char *end) {
     char bytes[4] = {0};
     uint32_t character;
     print_character(bytes, from, end, false);

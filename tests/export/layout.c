@@ -348,13 +348,13 @@ TEST(windows_take_operations_and_frames_whole) {
     ASYNC(trace, INSTANT, "step", 15, 1, RECORDED);
     ASYNC(trace, END, NULL, 40, 1, RECORDED);
     ck_assert_str_eq(outline_in(trace, TIMELINE_WINDOW_OVERLAP, 25, 30),
-                     "B:open X:frame b:read e:read");
+                     "B:open b:read e:read X:frame");
     ck_assert_str_eq(outline_in(trace, TIMELINE_WINDOW_OVERLAP, 41, 50), "B:open B:frame");
     ck_assert_str_eq(outline_in(trace, TIMELINE_WINDOW_OVERLAP, 0, 4), "X:late");
     ck_assert_str_eq(outline_in(trace, TIMELINE_WINDOW_OVERLAP, 30, 25), "");
     ck_assert_str_eq(outline_in(trace, TIMELINE_WINDOW_FINISHED, 0, 20), "X:span n:step");
     ck_assert_str_eq(outline_in(trace, TIMELINE_WINDOW_FINISHED, 21, 50),
-                     "X:late X:frame b:read e:read");
+                     "b:read e:read X:late X:frame");
     trace->window = (TimelineWindow){TIMELINE_WINDOW_OVERLAP, 36, 50};
     ck_assert_str_eq(outline_in(trace, TIMELINE_WINDOW_FINISHED, 0, 50), "b:read e:read");
     timeline_trace_free(trace);

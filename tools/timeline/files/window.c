@@ -1,6 +1,6 @@
 #include "tools/timeline/files/window.h"
 
-#include "runtime/export/layout.h"
+#include "runtime/export/marks.h"
 #include "tools/timeline/tool.h"
 
 #include <stdlib.h>
@@ -14,7 +14,7 @@ static Events list_shown_events(const TimelineTrace *trace) {
     need(scratch && layout_build(&layout, scratch));
     Events shown = {0};
     MarkCursor cursor = {.layout = &layout};
-    for (Mark mark; layout_next(&cursor, &mark);) {
+    for (Mark mark; marks_next(&cursor, &mark);) {
         PUSH(shown, mark.slot);
         if (mark.lane == LANE_FRAMES && mark.kind == MARK_SPAN)
             PUSH(shown, mark.entry[1].slot); /* the mark that ends the frame */
