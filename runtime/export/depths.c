@@ -13,7 +13,22 @@ static bool turn_to_thread(Depths *depths, uint64_t owner) {
 }
 
 static bool thread_is_suspect(const ThreadDepth *thread) {
-    return thread->starts.count + thread->open_spans >= DEPTH_SUSPECT;
+    return thread->starts.count + thread->elsewhere >= DEPTH_PER_LANE;
+}
+
+static bool add_finished_span(ThreadDepth *thread, const Slot *span) {
+    if (span->value < thread->last_end) {
+        thread->elsewhere += thread->starts.count;
+        thread->starts.count = 0;
+    }
+    thread->last_end = span->value;
+    size_t length = 0;
+    while (length < thread->starts.count && span->start < thread->starts.items[length])
+        length++;
+    if (length == thread->starts.count)
+        return ARRAY_PUSH(thread->starts, span->start);
+    thread->starts.items[length] = span->start;
+    return true;
 }
 
 bool depths_add_slowly(Depths *depths, const Slot *span) {
@@ -22,14 +37,9 @@ bool depths_add_slowly(Depths *depths, const Slot *span) {
     ThreadDepth *thread = depths->current;
     if (thread_is_suspect(thread))
         return true;
-    size_t length = 0;
-    while (length < thread->starts.count && span->start < thread->starts.items[length])
-        length++;
     if (slot_flags(span) & TIMELINE_RECORD_UNFINISHED)
-        thread->open_spans++;
-    else if (length < thread->starts.count)
-        thread->starts.items[length] = span->start;
-    else if (!ARRAY_PUSH(thread->starts, span->start))
+        thread->elsewhere++;
+    else if (!add_finished_span(thread, span))
         return false;
     depths->any_suspect |= thread_is_suspect(thread);
     return true;

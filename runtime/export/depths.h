@@ -1,5 +1,6 @@
 /* Finds the threads whose recorded spans may nest too deep for one lane, without sorting them.
- * Spans lie in the order they ended, so a nest is a series of ever earlier starts. */
+ * A ring's spans lie in the order they ended, so a nest is a series of ever earlier starts. One
+ * nest can have spans in several rings, so their depths are added up. */
 #ifndef TIMELINE_RUNTIME_EXPORT_DEPTHS_H
 #define TIMELINE_RUNTIME_EXPORT_DEPTHS_H
 
@@ -8,14 +9,13 @@
 
 enum {
     /* Perfetto closes the wrong spans of a protobuf track that is more than 255 deep. */
-    DEPTH_PER_LANE = 250,
-    /* Less, as the spans of a stream with a ring of its own lie apart from those around them. */
-    DEPTH_SUSPECT = 220
+    DEPTH_PER_LANE = 250
 };
 
 typedef struct ThreadDepth {
     ARRAY_OF(uint64_t) starts; /* item i: the latest start that ends a series of i + 1 */
-    size_t open_spans;
+    uint64_t last_end;
+    size_t elsewhere; /* open spans, and the depths of earlier rings */
 } ThreadDepth;
 
 /* Zeroed, it has seen nothing. */
@@ -33,8 +33,10 @@ bool depths_add_slowly(Depths *depths, const Slot *span);
 static inline bool depths_add(Depths *depths, const Slot *span) {
     ThreadDepth *thread = depths->current;
     if (!thread || span->owner != depths->owner || slot_flags(span) != 0 ||
-        thread->starts.count == 0 || span->start < thread->starts.items[0])
+        thread->starts.count == 0 || span->start < thread->starts.items[0] ||
+        span->value < thread->last_end)
         return depths_add_slowly(depths, span);
+    thread->last_end = span->value;
     thread->starts.items[0] = span->start;
     return true;
 }

@@ -209,6 +209,22 @@ TEST(a_parent_that_shares_its_end_is_never_rounded_short) {
 }
 END_TEST
 
+TEST(a_deep_nest_is_found_when_its_spans_lie_in_two_rings) {
+    for (uint64_t depth = 240; depth <= 400; depth += 160) {
+        TimelineTrace *trace = make_trace();
+        for (uint32_t ring = 0; ring < 2; ring++) {
+            for (uint64_t level = depth - ring; level > ring; level -= 2)
+                SPAN(trace, "level", 2 * level, 10000 - 2 * level, .stream = ring);
+        }
+        Bytes bytes =
+            export_bytes(trace, (TimelineWriteOptions){.format = TIMELINE_FORMAT_PERFETTO});
+        ck_assert_int_eq(memmem(bytes.items, bytes.count, "first (2)", 9) != NULL, depth > 250);
+        free(bytes.items);
+        timeline_trace_free(trace);
+    }
+}
+END_TEST
+
 typedef struct Placed {
     json_int_t lane;
     uint64_t start, end;
