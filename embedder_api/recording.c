@@ -35,25 +35,40 @@ struct TimelineRecording {
     KeptFiles earlier;
 };
 
-/* A restart goes on from the highest number, so it replaces nothing and the order holds. */
-static void recording_find_last_number(TimelineRecording *recording) {
+/* Whether the end of a name is `extension`, or that of the native file beside such a file. */
+static bool recording_names_file(const char *end, const char *extension) {
+    size_t length = strlen(extension);
+    if (strncmp(end, extension, length) != 0)
+        return false;
+    size_t digits = strspn(end + length, ".0123456789");
+    return !end[length] || (digits > 2 && strcmp(end + length + digits, "timeline") == 0);
+}
+
+/* A restart goes on from the highest number, so it replaces nothing and the order holds.
+ * Two recordings at once would replace each other's files, so the second is refused. */
+static TimelineStatus recording_find_last_number(TimelineRecording *recording) {
     const char *stem = strrchr(recording->path, '/') + 1;
     const char *extension = recording->path + recording->stem_length;
     size_t length = (size_t)(extension - stem);
     memcpy(recording->numbered_path, recording->path, (size_t)(stem - recording->path));
     DIR *directory = opendir(recording->numbered_path);
     if (!directory)
-        return;
+        return TIMELINE_OK; /* opening the file will say why */
+    bool claimed = false;
     for (const struct dirent *entry; (entry = readdir(directory));) {
         const char *name = entry->d_name;
         if (strncmp(name, stem, length) != 0 || name[length] != '.')
             continue;
         char *rest;
         uint64_t number = strtoull(name + length + 1, &rest, 10);
-        if (number < INT64_MAX && strcmp(rest, extension) == 0)
-            recording->number = GREATER(recording->number, number);
+        if (number < INT64_MAX && number >= recording->number &&
+            recording_names_file(rest, extension)) {
+            recording->number = number;
+            claimed |= bulk_file_is_claimed(dirfd(directory), name);
+        }
     }
     (void)closedir(directory);
+    return claimed ? recording_file_refuse(recording->path) : TIMELINE_OK;
 }
 
 static TimelineStatus recording_open_next(TimelineRecording *recording) {
@@ -171,8 +186,8 @@ static TimelineStatus recording_open_first(TimelineRecording *recording, const c
     recording->numbered_path = heap_allocate_zeroed(1, length + RECORDING_NUMBER_BYTES);
     if (!recording->numbered_path)
         return TIMELINE_ERROR_MEMORY;
-    recording_find_last_number(recording);
-    return recording_open_next(recording);
+    TimelineStatus status = recording_find_last_number(recording);
+    return status == TIMELINE_OK ? recording_open_next(recording) : status;
 }
 
 static const char *recording_fault(const char *path, const TimelineRecordingOptions *options) {

@@ -7,13 +7,18 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <timeline/keep.h>
 #include <unistd.h>
 
+static const char *recording_file_native_path(const RecordingFile *file) {
+    return file->native_path ? file->native_path : file->path;
+}
+
 static TimelineStatus recording_file_drain(RecordingFile *file) {
-    const char *name = file->native_path ? file->native_path : file->path;
+    const char *name = recording_file_native_path(file);
     for (;;) {
         const char *bytes;
         size_t length;
@@ -28,16 +33,22 @@ static TimelineStatus recording_file_drain(RecordingFile *file) {
     }
 }
 
+TimelineStatus recording_file_refuse(const char *path) {
+    return timeline_fail(TIMELINE_ERROR_IO, "another recording is writing %.320s", path);
+}
+
 /* The file gets its name once it has a header, so a failed start leaves an older one alone. */
-static TimelineStatus recording_file_open_in_place(RecordingFile *file) {
+static TimelineStatus recording_file_create(RecordingFile *file) {
+    const char *path = recording_file_native_path(file);
+    file->is_stream = file_is_stream(path);
     /* A child process that inherits TIMELINE_OUT must not take its parent's file from under it. */
-    if (!file->is_stream && bulk_file_is_claimed(file->path))
-        return timeline_fail(TIMELINE_ERROR_IO, "another recording is writing %.320s", file->path);
+    if (!file->is_stream && bulk_file_is_claimed(AT_FDCWD, path))
+        return recording_file_refuse(file->path);
     PendingFile pending;
-    TimelineStatus status = pending_file_open(&pending, file->path);
+    TimelineStatus status = pending_file_open(&pending, path);
     if (status == TIMELINE_OK) {
         file->fd = fcntl(pending.fd, F_DUPFD_CLOEXEC, 0);
-        status = file->fd < 0 ? error_from_os(errno, "open", file->path) : status;
+        status = file->fd < 0 ? error_from_os(errno, "open", path) : status;
     }
     if (status == TIMELINE_OK)
         status = recording_file_drain(file);
@@ -45,30 +56,24 @@ static TimelineStatus recording_file_open_in_place(RecordingFile *file) {
         status = pending_file_replace(&pending);
     pending_file_close(&pending);
     if (status == TIMELINE_OK && !file->is_stream)
-        file->claim = bulk_file_claim(file->path);
+        file->claim = bulk_file_claim(path);
     return status;
 }
 
-static TimelineStatus recording_file_open_beside(RecordingFile *file) {
-    char *directory = heap_copy_string(file->path);
-    if (!directory)
-        return TIMELINE_ERROR_MEMORY;
-    char *name = strrchr(directory, '/') + 1;
-    *name = '\0';
+/* Passes over the files that killed runs have left, but not over one that is being written. */
+static TimelineStatus recording_file_choose_native_path(RecordingFile *file) {
     struct stat info;
-    int code = stat(directory, &info) != 0 ? errno : 0;
     if (stat(file->path, &info) == 0 && S_ISDIR(info.st_mode))
-        code = EISDIR;
-    TimelineStatus status = code != 0
-                                ? error_from_os(code, "write", file->path)
-                                : file_create_unique(directory, file->path + (name - directory),
-                                                     ".timeline", &file->fd, &file->native_path);
-    heap_free(directory);
-    if (status == TIMELINE_OK)
-        status = recording_file_drain(file);
-    if (status != TIMELINE_OK && file->native_path)
-        (void)unlink(file->native_path);
-    return status;
+        return error_from_os(EISDIR, "write", file->path);
+    size_t size = strlen(file->path) + sizeof ".4294967295.timeline";
+    char *path = file->native_path = heap_allocate(size);
+    if (!path)
+        return TIMELINE_ERROR_MEMORY;
+    unsigned number = 0;
+    do
+        (void)snprintf(path, size, "%s.%u.timeline", file->path, ++number);
+    while (lstat(path, &info) == 0 && !bulk_file_is_claimed(AT_FDCWD, path));
+    return TIMELINE_OK;
 }
 
 TimelineStatus recording_file_open(RecordingFile *file, const char *path) {
@@ -78,10 +83,9 @@ TimelineStatus recording_file_open(RecordingFile *file, const char *path) {
     file->writer = native_writer_open_growing(NATIVE_FOR_DISK);
     if (!file->writer)
         return TIMELINE_ERROR_MEMORY;
-    if (format != TIMELINE_FORMAT_AUTO && format != TIMELINE_FORMAT_NATIVE)
-        return recording_file_open_beside(file);
-    file->is_stream = file_is_stream(path);
-    return recording_file_open_in_place(file);
+    bool converts = format != TIMELINE_FORMAT_AUTO && format != TIMELINE_FORMAT_NATIVE;
+    TimelineStatus status = converts ? recording_file_choose_native_path(file) : TIMELINE_OK;
+    return status == TIMELINE_OK ? recording_file_create(file) : status;
 }
 
 TimelineStatus recording_file_append(RecordingFile *file, const TimelineTrace *batch) {

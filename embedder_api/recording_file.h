@@ -22,6 +22,9 @@ typedef struct RecordingFile {
  * outlive it. Call recording_file_close whatever this returns. */
 TimelineStatus recording_file_open(RecordingFile *file, const char *path);
 
+/* Fails because another recording has claimed `path`. */
+TimelineStatus recording_file_refuse(const char *path);
+
 TimelineStatus recording_file_append(RecordingFile *file, const TimelineTrace *batch);
 
 /* Marks the file as whole, and converts it if need be. */

@@ -84,8 +84,8 @@ void bulk_file_release(FileClaim *claim) {
         (void)munmap(claim, 1);
 }
 
-bool bulk_file_is_claimed(const char *path) {
-    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+bool bulk_file_is_claimed(int directory, const char *path) {
+    int fd = openat(directory, path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (fd < 0)
         return false;
     bool claimed = flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;

@@ -29,6 +29,6 @@ TimelineStatus bulk_file_append(int fd, uint64_t offset, const char *bytes, size
 typedef struct FileClaim FileClaim;
 FileClaim *bulk_file_claim(const char *path);
 void bulk_file_release(FileClaim *claim);
-bool bulk_file_is_claimed(const char *path);
+bool bulk_file_is_claimed(int directory, const char *path); /* as for openat */
 
 #endif

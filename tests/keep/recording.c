@@ -426,6 +426,36 @@ TEST(the_extension_picks_the_format) {
 }
 END_TEST
 
+TEST(a_second_recording_of_one_name_is_refused_in_any_format_and_when_rotating) {
+    static const char *const paths[] = {"a.timeline", "a.json", "a.json.gz", "a.pftrace", "a"};
+    for (uint64_t rotate_bytes = 0; rotate_bytes <= 4096; rotate_bytes += 4096) {
+        TimelineRecordingOptions options = {.rotate_bytes = rotate_bytes};
+        TimelineRecording *recordings[5];
+        for (size_t i = 0; i < 5; i++)
+            recordings[i] = start(paths[i], options);
+        for (size_t i = 0; i < 5; i++) {
+            assert_cannot_start(paths[i], options, "another recording");
+            ASSERT_OK(timeline_recording_stop(recordings[i]));
+        }
+    }
+    ck_assert_uint_eq(count_files("*"), 10);
+}
+END_TEST
+
+TEST(what_a_killed_run_left_unconverted_is_never_replaced) {
+    write_file("a.json.1.timeline", "older", 5);
+    write_file("b.000007.json.1.timeline", "older", 5);
+    TimelineRecording *recording = start_plain("a.json");
+    assert_cannot_start("a.json", (TimelineRecordingOptions){0}, "another recording");
+    ASSERT_OK(timeline_recording_stop(recording));
+    ASSERT_OK(
+        timeline_recording_stop(start("b.json", (TimelineRecordingOptions){.rotate_bytes = 4096})));
+    ck_assert_uint_eq(file_size("a.json.1.timeline") + file_size("b.000007.json.1.timeline"), 10);
+    ck_assert_uint_eq(count_files("b.000008.json"), 1);
+    ck_assert_uint_eq(count_files("*"), 4);
+}
+END_TEST
+
 TEST(a_failed_conversion_leaves_the_native_file_and_names_it) {
     TimelineStream *gc = new_stream("main", 0);
     TimelineRecording *recording = start_plain("a.json");
