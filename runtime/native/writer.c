@@ -132,12 +132,8 @@ static void writer_put_in_place(NativeWriter *writer) {
     writer_grow_chunk(writer, CHUNK_SLOTS, writer->in_place_bytes);
 }
 
-/* An event outside the window stays if one inside may take its name, start or lane from it. So
- * does an async end, without which its begin would seem to last into the window. */
 static bool writer_keeps(const NativeWriter *writer, const Slot *slot) {
-    return window_holds(&writer->window, slot) || slot_kind(slot) == TIMELINE_KIND_ASYNC_BEGIN ||
-           slot_kind(slot) == TIMELINE_KIND_ASYNC_END || slot_kind(slot) == TIMELINE_KIND_FRAME ||
-           (slot_flags(slot) & TIMELINE_RECORD_TIMED);
+    return window_needs(&writer->window, slot) && window_needs(&writer->rest.trace->window, slot);
 }
 
 static bool writer_put_slots(NativeWriter *writer) {
@@ -145,7 +141,8 @@ static bool writer_put_slots(NativeWriter *writer) {
     const Slot *slot = slot_cursor_next(rest);
     if (!slot)
         return false;
-    if (writer->window.rule == TIMELINE_WINDOW_NONE && rest->end - slot >= NATIVE_LONG_RUN) {
+    if (writer->window.rule == TIMELINE_WINDOW_NONE &&
+        rest->trace->window.rule == TIMELINE_WINDOW_NONE && rest->end - slot >= NATIVE_LONG_RUN) {
         rest->at = slot;
         writer_put_in_place(writer);
     } else if (writer_keeps(writer, slot)) {

@@ -64,14 +64,6 @@ static bool plan_isolate(Snapshot *snapshot, TimelineIsolate *isolate) {
     return true;
 }
 
-/* Events that an exporter needs in order to make sense of those inside the window. */
-static bool event_gives_context(const Slot *event) {
-    uint32_t kind = slot_kind(event);
-    return (kind >= TIMELINE_KIND_ASYNC_BEGIN && kind <= TIMELINE_KIND_ASYNC_END) ||
-           kind == TIMELINE_KIND_FRAME ||
-           (kind == TIMELINE_KIND_SPAN && (slot_flags(event) & TIMELINE_RECORD_TIMED));
-}
-
 /* Where the copying of one ring stands. */
 typedef struct RingCopy {
     Slot *kept_end; /* whole events that are wanted end here */
@@ -102,7 +94,7 @@ static bool sift_piece(Snapshot *snapshot, RingCopy *copy, size_t count) {
         if (UNLIKELY(slot_stamp(at) > copy->handed_stamp))
             continue;
         copy->events += !(slot_flags(at) & TIMELINE_RECORD_UNFINISHED);
-        if (snapshot->counts_only || (!window_holds(window, at) && !event_gives_context(at)))
+        if (snapshot->counts_only || !window_needs(window, at))
             continue;
         if (UNLIKELY(!copy->thread_noted) && !thread_ids_add(&snapshot->threads, copy->thread))
             return false;

@@ -52,4 +52,14 @@ static inline bool window_holds(const TimelineWindow *window, const Slot *slot) 
            (unfinished || end >= window->from);
 }
 
+/* Whether the event is in the window, or may give one there its name, its start or its lane. An
+ * async end stays too, or its begin would seem to last into the window. */
+static inline bool window_needs(const TimelineWindow *window, const Slot *slot) {
+    uint32_t kind = slot_kind(slot);
+    return window_holds(window, slot) ||
+           (kind >= TIMELINE_KIND_ASYNC_BEGIN && kind <= TIMELINE_KIND_ASYNC_END) ||
+           kind == TIMELINE_KIND_FRAME ||
+           (kind == TIMELINE_KIND_SPAN && (slot_flags(slot) & TIMELINE_RECORD_TIMED));
+}
+
 #endif

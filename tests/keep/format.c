@@ -70,6 +70,19 @@ TEST(a_file_keeps_its_window_and_leaves_out_the_rest) {
     assert_same_events(narrowed, part);
     ck_assert_uint_lt(file_size("b.timeline"), 4096);
     timeline_trace_free(narrowed);
+
+    TimelineTrace *view = timeline_trace_part(whole, 0, window);
+    TimelineWindow other_rules[] = {{0}, {TIMELINE_WINDOW_FINISHED, 0, UINT64_MAX}};
+    for (size_t i = 0; i < 2; i++) {
+        TimelineWriteOptions options = {.window = other_rules[i]};
+        ASSERT_OK(timeline_trace_write(view, "c.timeline", &options));
+        ck_assert_uint_lt(file_size("c.timeline"), 4096);
+        TimelineTrace *written = read_trace("c.timeline");
+        if (options.window.rule == TIMELINE_WINDOW_NONE)
+            assert_same_events(written, part);
+        timeline_trace_free(written);
+    }
+    timeline_trace_free(view);
     timeline_trace_free(whole);
     timeline_trace_free(part);
     release_stream(gc);
