@@ -4,8 +4,8 @@
 #include "runtime/base/error.h"
 #include "runtime/export/export.h"
 #include "runtime/os/file.h"
+#include "runtime/os/os.h"
 
-#include <pthread.h>
 #include <string.h>
 
 static const char format_extensions[][12] = {[TIMELINE_FORMAT_AUTO] = ".json",
@@ -93,18 +93,6 @@ static TimelineStatus send_trace(const WriteRequest *request, const Destination 
     return status;
 }
 
-/* A thread that was cancelled in the middle would leave its memory and its descriptor behind. */
-static int put_off_cancellation(void) {
-    int state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
-    return state;
-}
-
-static TimelineStatus allow_cancellation(int state, TimelineStatus status) {
-    pthread_setcancelstate(state, &state);
-    return status;
-}
-
 static WriteRequest make_request(const TimelineTrace *trace, TimelineIsolate *isolate,
                                  const TimelineWriteOptions *options) {
     return (WriteRequest){trace, isolate, options ? *options : (TimelineWriteOptions){0}};
@@ -117,8 +105,10 @@ static TimelineStatus write_to_destination(TimelineIsolate *isolate,
     TimelineStatus status = check_request(&request);
     if (status != TIMELINE_OK)
         return status;
-    int state = put_off_cancellation();
-    return allow_cancellation(state, send_trace(&request, to));
+    int cancel = os_defer_cancel();
+    status = send_trace(&request, to);
+    os_restore_cancel(cancel);
+    return status;
 }
 
 static TimelineStatus write_to_path(const TimelineTrace *trace, TimelineIsolate *isolate,
@@ -133,7 +123,7 @@ static TimelineStatus write_to_path(const TimelineTrace *trace, TimelineIsolate 
         request.options.format = timeline_format_of(path);
     if (request.options.format == TIMELINE_FORMAT_AUTO)
         return TIMELINE_ERROR_ARGUMENT;
-    int state = put_off_cancellation();
+    int cancel = os_defer_cancel();
     PendingFile file;
     status = pending_file_open(&file, path);
     if (status == TIMELINE_OK)
@@ -141,7 +131,8 @@ static TimelineStatus write_to_path(const TimelineTrace *trace, TimelineIsolate 
     if (status == TIMELINE_OK)
         status = pending_file_replace(&file);
     pending_file_close(&file);
-    return allow_cancellation(state, status);
+    os_restore_cancel(cancel);
+    return status;
 }
 
 TimelineStatus write_into_directory(const TimelineTrace *trace, const char *directory,
@@ -150,7 +141,7 @@ TimelineStatus write_into_directory(const TimelineTrace *trace, const char *dire
     TimelineStatus status = check_request(&request);
     if (status != TIMELINE_OK)
         return status;
-    int state = put_off_cancellation();
+    int cancel = os_defer_cancel();
     PendingFile file;
     status = pending_file_open_in(&file, directory);
     if (status == TIMELINE_OK)
@@ -158,7 +149,8 @@ TimelineStatus write_into_directory(const TimelineTrace *trace, const char *dire
     if (status == TIMELINE_OK)
         status = pending_file_add(&file, stem, format_extensions[format], path);
     pending_file_close(&file);
-    return allow_cancellation(state, status);
+    os_restore_cancel(cancel);
+    return status;
 }
 
 TimelineStatus timeline_write(TimelineIsolate *isolate, const char *path) {
