@@ -96,7 +96,8 @@ def environment(arguments):
                 "-fno-semantic-interposition", "-ffunction-sections", "-fdata-sections",
                 *WARNINGS, *variant_flags],
         STATIC_AND_SHARED_OBJECTS_ARE_THE_SAME=True,
-        CCFLAGS=shlex.split(settings["CFLAGS"]),
+        # objcopy cannot hide the internal names of an object that awaits link-time optimization.
+        CCFLAGS=[*shlex.split(settings["CFLAGS"]), "-fno-lto"],
         LINKFLAGS=["-pthread", "-Wl,--as-needed,--gc-sections", *variant_flags,
                    *shlex.split(settings["CFLAGS"]), *shlex.split(settings["LDFLAGS"])],
     )

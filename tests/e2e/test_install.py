@@ -144,7 +144,7 @@ class CoreAlone(Consuming):
             folder = run("pkg-config", "--variable=pcfiledir", name).stdout.strip()
             shutil.copy(f"{folder}/{name}.pc", packages)
         cls.env = {"PKG_CONFIG_LIBDIR": packages, "PKG_CONFIG_PATH": ""}
-        cls.settings = (f"BUILD={cls.scratch}/build", "CFLAGS=-O0 -g0")
+        cls.settings = (f"BUILD={cls.scratch}/build", "CFLAGS=-O0 -g0 -flto")
 
     def test_it_installs_without_lua_or_libwebsockets(self):
         prefix = self.directory / "prefix"
@@ -152,6 +152,16 @@ class CoreAlone(Consuming):
         self.assertIn("Leaving out the service part: pkg-config does not find libwebsockets", output)
         self.assertFalse((prefix / "bin").exists())
         self.check_build("cc", CONSUMER, *self.pkg_config(prefix, "timeline"))
+
+    def test_a_distributions_flags_and_folders_are_honoured(self):
+        stage, libdir = self.directory / "stage", "lib/x86_64-linux-gnu"
+        scons(ROOT, "install", "PREFIX=/usr", f"LIBDIR={libdir}", "PARTS=core", *self.settings,
+              env={**self.env, "DESTDIR": stage})
+        libraries = stage / "usr" / libdir
+        self.assertEqual(support.exported_names(libraries / "libtimeline.a"),
+                         support.exported_names(support.LIB / "libtimeline.so"))
+        self.assertIn(libdir, (libraries / "pkgconfig/timeline.pc").read_text())
+        self.assertIn("/../../../../include", (libraries / "cmake/timeline/timeline-config.cmake").read_text())
 
     def test_a_part_that_is_asked_for_names_what_it_lacks(self):
         self.assertIn("lua5.4", scons(ROOT, "lua", *self.settings, env=self.env, status=2).stderr)

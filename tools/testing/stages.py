@@ -114,9 +114,17 @@ def port(name, compiler, *arguments, launcher=(), after=()):
     return run_suites(name, built, launcher, core_only=True)
 
 
-def cross(name, triplet, emulator=None):
+def emulated(processor, triplet):
+    """A child that a threaded program forks can inherit qemu's own locks held: that of its path
+    prefix, which "-L /" turns off, and that of GLib's slices."""
+    libraries = f"/usr/{triplet}/lib"
+    return ["env", "G_SLICE=always-malloc", f"qemu-{processor}", "-L", "/",
+            *glob.glob(f"{libraries}/ld-linux*"), "--library-path", libraries]
+
+
+def cross(name, triplet, is_emulated=False):
     return port(name, f"{triplet}-gcc", f"PKG_CONFIG=tools/testing/cross-pkg-config {triplet}",
-                launcher=[emulator, "-L", f"/usr/{triplet}"] if emulator else [],
+                launcher=emulated(name, triplet) if is_emulated else [],
                 after=[provide(triplet)])
 
 
@@ -133,10 +141,10 @@ STAGES = {
     "asan": ("the suites under AddressSanitizer and UBSan", "check locales", asan),
     "aarch64": ("the core's suites for 64-bit ARM, under qemu",
                 f"{CROSS} qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross",
-                lambda: cross("aarch64", "aarch64-linux-gnu", "qemu-aarch64")),
+                lambda: cross("aarch64", "aarch64-linux-gnu", is_emulated=True)),
     "arm": ("the core's suites for 32-bit ARM, under qemu",
             f"{CROSS} qemu-user gcc-arm-linux-gnueabihf libc6-dev-armhf-cross",
-            lambda: cross("arm", "arm-linux-gnueabihf", "qemu-arm")),
+            lambda: cross("arm", "arm-linux-gnueabihf", is_emulated=True)),
     "musl": ("the core's suites with musl", f"{CROSS} musl-tools",
              lambda: cross("musl", f"{platform.machine()}-linux-musl")),
     "clang": ("the core's suites built by clang", "check locales clang", lambda: port("clang", "clang")),
