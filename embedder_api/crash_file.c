@@ -56,7 +56,7 @@ static int move_to_crash_file(int fd) {
 
 static TimelineStatus crash_file_create(const char *directory) {
     int fd;
-    char *path;
+    char *path = NULL;
     TimelineStatus status = file_create_unique(directory, "crash", ".timeline", &fd, &path);
     if (status != TIMELINE_OK)
         return status;
