@@ -73,7 +73,7 @@ void connection_wait_for_tick(Connection *connection, uint64_t milliseconds);
 Verdict http_on_request(Connection *connection);
 Verdict http_on_writable(Connection *connection);
 
-/* During a response libwebsockets reads nothing, and spins while there is something to read. */
+/* Discards what the client sends after its request, and so sees the end of it. */
 bool http_client_has_left(const Connection *connection);
 
 Verdict websocket_on_upgrade(Connection *connection, const char *protocol);

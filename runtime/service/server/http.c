@@ -10,6 +10,8 @@ enum {
 };
 
 static Verdict send_head(Connection *connection, const char *type, const char *file_name) {
+    if (!loop_take_over(connection))
+        return connection_refuse(connection, "503 Service Unavailable", "too many open files");
     char *head = (char *)connection->service->send_buffer + LWS_PRE;
     int length = snprintf(
         head, SEND_BYTES,
@@ -22,8 +24,11 @@ static Verdict send_head(Connection *connection, const char *type, const char *f
         "frame-ancestors 'none'; require-trusted-types-for 'script'\r\n\r\n",
         type, file_name ? "content-disposition: attachment; filename=" : "",
         file_name ? file_name : "", file_name ? "\r\n" : "");
-    return connection_send(connection, (unsigned char *)head, (size_t)length,
-                           LWS_WRITE_HTTP_HEADERS);
+    /* A verdict here would be the parser's, which no longer has the connection. */
+    if (connection_send(connection, (unsigned char *)head, (size_t)length, LWS_WRITE_RAW) ==
+        VERDICT_CLOSE)
+        connection_drop(connection);
+    return VERDICT_GO_ON;
 }
 
 static Verdict send_page_file(Connection *connection, const PageFile *file) {
@@ -67,11 +72,21 @@ static Verdict add_slash(Connection *connection, const char *path) {
     return connection_refuse(connection, status, "the address ends in a slash");
 }
 
+static bool has_body(const Connection *connection) {
+    char length[sizeof "0"] = "";
+    return lws_hdr_total_length(connection->wsi, WSI_TOKEN_HTTP_CONTENT_LENGTH) != 0 &&
+           (lws_hdr_copy(connection->wsi, length, sizeof length, WSI_TOKEN_HTTP_CONTENT_LENGTH) <
+                0 ||
+            length[0] != '0');
+}
+
 Verdict http_on_request(Connection *connection) {
     char path[HEADER_BYTES];
     const char *rest = NULL;
     if (!connection_admit(connection, path, sizeof path, &rest))
         return VERDICT_CLOSE;
+    if (has_body(connection))
+        return connection_refuse(connection, "400 Bad Request", "a GET has no body");
     if (*rest == '\0')
         return add_slash(connection, path);
     const char *name = rest + 1;
@@ -84,8 +99,7 @@ Verdict http_on_request(Connection *connection) {
 Verdict http_on_writable(Connection *connection) {
     /* We are told that more can go only once the last chunk has gone. */
     if (!connection->sending)
-        return connection->client ? VERDICT_CLOSE : VERDICT_GO_ON;
-    lws_http_headers_detach(connection->wsi); /* or it is closed after six minutes */
+        return VERDICT_CLOSE;
     Outgoing out;
     if (!connection_next_bytes(connection, &out))
         return VERDICT_CLOSE;
@@ -102,7 +116,7 @@ Verdict http_on_writable(Connection *connection) {
         connection->sending = false;
     }
     return start == end ? VERDICT_GO_ON
-                        : connection_send(connection, start, (size_t)(end - start), LWS_WRITE_HTTP);
+                        : connection_send(connection, start, (size_t)(end - start), LWS_WRITE_RAW);
 }
 
 bool http_client_has_left(const Connection *connection) {

@@ -102,6 +102,28 @@ static void on_knock(TimelineService *service) {
     lws_set_opaque_user_data(wsi, &service->connections[place]);
 }
 
+/* The parser reads nothing during a response, and spins while it holds bytes that followed the
+ * request. It cannot be told to forget them, so it is ended as by a timeout, which closes its
+ * descriptor but does not shut the socket down. */
+bool loop_take_over(Connection *connection) {
+    TimelineService *service = connection->service;
+    size_t place = service->max_connections + 2 + (size_t)(connection - service->connections);
+    lws_sock_file_fd_type descriptor = {
+        .sockfd = sockets_duplicate(&service->sockets, place, lws_get_socket_fd(connection->wsi))};
+    struct lws *plain = descriptor.sockfd < 0
+                            ? NULL
+                            : lws_adopt_descriptor_vhost(service->vhost, LWS_ADOPT_SOCKET,
+                                                         descriptor, protocol_name, NULL);
+    if (!plain)
+        return false;
+    lws_set_opaque_user_data(connection->wsi, NULL);
+    lws_set_timeout(connection->wsi, PENDING_TIMEOUT_USER_OK, LWS_TO_KILL_ASYNC);
+    lws_set_opaque_user_data(plain, connection);
+    lws_rx_flow_control(plain, 0);
+    connection->wsi = plain;
+    return true;
+}
+
 static int on_event(struct lws *wsi, enum lws_callback_reasons reason, void *user, void *in,
                     size_t length) {
     (void)user;
@@ -117,11 +139,12 @@ static int on_event(struct lws *wsi, enum lws_callback_reasons reason, void *use
     case LWS_CALLBACK_WSI_DESTROY:
     case LWS_CALLBACK_CLOSED:
     case LWS_CALLBACK_CLOSED_HTTP:
+    case LWS_CALLBACK_RAW_CLOSE:
         if (lws_get_opaque_user_data(wsi))
             connection_release(lws_get_opaque_user_data(wsi));
         return VERDICT_GO_ON;
     case LWS_CALLBACK_HTTP:
-    case LWS_CALLBACK_HTTP_WRITEABLE:
+    case LWS_CALLBACK_RAW_WRITEABLE:
     case LWS_CALLBACK_HTTP_CONFIRM_UPGRADE:
     case LWS_CALLBACK_RECEIVE:
     case LWS_CALLBACK_SERVER_WRITEABLE:
@@ -135,7 +158,7 @@ static int on_event(struct lws *wsi, enum lws_callback_reasons reason, void *use
     switch (reason) {
     case LWS_CALLBACK_HTTP:
         return http_on_request(connection);
-    case LWS_CALLBACK_HTTP_WRITEABLE:
+    case LWS_CALLBACK_RAW_WRITEABLE:
         return http_on_writable(connection);
     case LWS_CALLBACK_HTTP_CONFIRM_UPGRADE:
         return websocket_on_upgrade(connection, in);
@@ -169,7 +192,7 @@ TimelineStatus loop_open(TimelineService *service, int listener) {
         .uid = -1,
         .gid = -1,
         .user = service,
-        .fd_limit_per_thread = 2 * descriptors, /* those that are closing still count */
+        .fd_limit_per_thread = 3 * descriptors, /* those that are closing still count */
         .max_http_header_data = HEADER_BYTES,
         .max_http_header_pool2 = descriptors,
         .timeout_secs_ah_idle = HEADER_SECONDS,

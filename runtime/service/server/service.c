@@ -82,7 +82,7 @@ static TimelineStatus set_up(TimelineService *service, const TimelineServiceOpti
     service->max_connections = most;
     service->connections = calloc(most, sizeof *service->connections);
     service->rpc = timeline_rpc_create(&options->rpc);
-    if (!service->connections || !service->rpc || !sockets_open(&service->sockets, most + 2))
+    if (!service->connections || !service->rpc || !sockets_open(&service->sockets, 2 * most + 2))
         return rpc_out_of_memory();
 
     Listening listening;

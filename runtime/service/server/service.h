@@ -30,7 +30,8 @@ struct TimelineService {
 
     struct lws_context *context;
     struct lws_vhost *vhost;
-    Sockets sockets; /* the connections', by index, then the listener's */
+    /* The connections', by index; one being turned away; the listener's; the connections' again. */
+    Sockets sockets;
     struct lws *listener;
     bool listener_paused;
     int timer;
@@ -43,6 +44,10 @@ struct TimelineService {
 
 /* Creates the context, and hands it the listening socket, which it closes even on failure. */
 TimelineStatus loop_open(TimelineService *service, int listener);
+
+/* Takes a connection's socket out of the HTTP parser's hands, to be written to and never read.
+ * On failure the connection is as it was. */
+bool loop_take_over(Connection *connection);
 
 /* The service's thread. */
 void *loop_run(void *service);

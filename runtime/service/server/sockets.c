@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <netinet/tcp.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -93,6 +94,11 @@ int sockets_accept(Sockets *sockets, size_t place, int listener) {
     if (fd >= 0)
         switch_on(fd, IPPROTO_TCP, TCP_NODELAY);
     return fd;
+}
+
+int sockets_duplicate(Sockets *sockets, size_t place, int fd) {
+    process_lock();
+    return remember(sockets, place, fcntl(fd, F_DUPFD_CLOEXEC, 0));
 }
 
 typedef union Address {

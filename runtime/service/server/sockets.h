@@ -35,6 +35,9 @@ TimelineStatus sockets_listen(Sockets *sockets, size_t place, const char *addres
 /* A descriptor, or -1 with errno set. */
 int sockets_accept(Sockets *sockets, size_t place, int listener);
 
+/* A second descriptor for a socket, or -1. */
+int sockets_duplicate(Sockets *sockets, size_t place, int fd);
+
 /* For changes to the whole process, which a fork must not see half made. */
 void process_lock(void);
 void process_unlock(void);

@@ -37,6 +37,8 @@ class Safety(served.TestCase):
         uri = self.started(Vm()).uri
         self.assertEqual(get(uri + "getVM", "POST").status, 405)
         self.assertEqual(get(uri + "ws").status, 400)
+        for length, status in (("0", 200), ("5", 400), ("05", 400)):
+            self.assertEqual(get(uri + "getVM", **{"Content-Length": length}).status, status)
         self.assertEqual(get(uri + "getVM", Connection="Upgrade", Upgrade="h2c").status, 400)
         self.assertTrue(uri.endswith(get(uri[:-1]).getheader("location")))
         self.assertEqual(json.loads(get(uri + "bogus%ff").body)["error"]["code"], -32601)
@@ -88,6 +90,8 @@ class Safety(served.TestCase):
         half_closed.shutdown(socket.SHUT_WR)
         chatty.sendall(b"more")
         gone.close()
+        for target, status in (("getVMTimeline", b"200"), ("ws", b"400")):
+            self.assertEqual(self.dial(vm.uri, target, times=2).recv(12)[-3:], status)
 
         def activity():
             time.sleep(0.4)
@@ -95,6 +99,18 @@ class Safety(served.TestCase):
                     for task in pathlib.Path(f"/proc/{vm.pid}/task").iterdir()]
 
         wait_until(lambda: activity() == activity())
+
+    def test_the_first_of_pipelined_requests_is_answered_whole(self):
+        vm = self.started(Vm())
+        vm.do("spans", vm.do("isolate", "main", 1 << 16), "Work", 20_000)
+        for half_closes in (False, True):
+            connection = self.dial(vm.uri, "getVersion" if half_closes else "getVMTimeline", times=3)
+            if half_closes:
+                connection.shutdown(socket.SHUT_WR)
+            with connection.makefile("rb") as response:
+                text = response.read()
+            self.assertEqual(text.count(b"HTTP/1.1 200"), 1)
+            self.assertTrue(text.endswith(b"}\r\n0\r\n\r\n"), text[-50:])
 
     def test_a_tenants_token_works_until_it_is_removed(self):
         vm = self.started(Vm())
