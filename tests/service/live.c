@@ -130,3 +130,34 @@ TEST(a_recording_puts_each_isolates_streams_back) {
     assert_error(read_json(start_recording(client, "name=", "recordedStreams=GD")), -32602, "GD");
 }
 END_TEST
+
+/* How many more clients of this tenant, or of the owner for 0, can listen to the timeline. */
+static int add_listeners(uint32_t tenant) {
+    for (int count = 0;; count++) {
+        json_t *reply = call(connect_again(&(TimelineClientOptions){.tenant = tenant}),
+                             "streamListen", "{'streamId':'Timeline'}");
+        if (json_object_get(reply, "error")) {
+            assert_error(reply, 100, "too many");
+            return count;
+        }
+    }
+}
+
+TEST(tenants_leave_feeds_for_the_owner_and_clients_leave_some_for_the_host) {
+    TimelineClient *owner = connect_with(NULL);
+    TimelineReply *recording = start_recording(owner, "name=", "compress=false");
+    for (uint32_t tenant = 1; tenant <= 9; tenant++) {
+        start_isolate("tenant", 0);
+        ck_assert_int_eq(add_listeners(tenant), tenant <= 8 ? 4 : 0);
+    }
+    ck_assert_int_eq(add_listeners(0), 15);
+    assert_error(read_json(start_recording(owner, "name=", "compress=false")), 100, "too many");
+    timeline_reply_free(recording);
+    ck_assert_int_eq(add_listeners(0), 1);
+    TimelineFeed *hosts[16];
+    for (size_t i = 0; i < 16; i++)
+        ck_assert_ptr_nonnull(hosts[i] = timeline_feed_open(TIMELINE_ALL_ISOLATES, 1));
+    for (size_t i = 0; i < 16; i++)
+        timeline_feed_close(hosts[i]);
+}
+END_TEST

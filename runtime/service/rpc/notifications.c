@@ -1,5 +1,6 @@
 #include "runtime/service/rpc/notifications.h"
 
+#include "runtime/service/rpc/feeds.h"
 #include "runtime/service/rpc/methods.h"
 #include "runtime/service/rpc/reply.h"
 #include "runtime/service/rpc/rpc.h"
@@ -92,15 +93,17 @@ static void forget_notices(Subscriptions *subscriptions) {
     subscriptions->missed_notices = 0;
 }
 
-static void close_feed(Subscriptions *subscriptions) {
-    timeline_feed_close(subscriptions->feed);
+static void close_feed(TimelineClient *client) {
+    Subscriptions *subscriptions = &client->subscriptions;
+    client_feed_close(client, subscriptions->feed);
     timeline_isolate_give_back(subscriptions->borrowed);
     subscriptions->feed = NULL;
     subscriptions->borrowed = NULL;
 }
 
 /* A file, or a tenant's isolate that has ended, has no more events to come, and needs no feed. */
-static bool open_feed(TimelineClient *client) {
+static bool open_feed(Request *request) {
+    TimelineClient *client = request->client;
     Subscriptions *subscriptions = &client->subscriptions;
     if (client->rpc->file)
         return true;
@@ -109,16 +112,16 @@ static bool open_feed(TimelineClient *client) {
         source = subscriptions->borrowed = timeline_isolate_borrow(client->options.tenant);
     if (!source)
         return true;
-    subscriptions->feed = timeline_feed_open(source, FEED_BYTES);
+    subscriptions->feed = client_feed_open(request, source, FEED_BYTES);
     if (subscriptions->feed)
         return true;
-    close_feed(subscriptions);
+    close_feed(client);
     return false;
 }
 
-void subscriptions_destroy(Subscriptions *subscriptions) {
-    forget_notices(subscriptions);
-    close_feed(subscriptions);
+void subscriptions_destroy(TimelineClient *client) {
+    forget_notices(&client->subscriptions);
+    close_feed(client);
 }
 
 /* 0 after failing the request. */
@@ -150,7 +153,7 @@ json_t *method_stream_listen(Request *request) {
     unsigned topic = read_topic(request);
     if (request->client->subscriptions.topics & topic)
         return request_fail(request, RPC_ALREADY_SUBSCRIBED, NULL);
-    if (!topic || (topic == TOPIC_TIMELINE && !open_feed(request->client)))
+    if (!topic || (topic == TOPIC_TIMELINE && !open_feed(request)))
         return NULL;
     return toggle_topic(request->client, topic);
 }
@@ -162,7 +165,7 @@ json_t *method_stream_cancel(Request *request) {
     if (!(request->client->subscriptions.topics & topic))
         return request_fail(request, RPC_NOT_SUBSCRIBED, NULL);
     if (topic == TOPIC_TIMELINE)
-        close_feed(&request->client->subscriptions);
+        close_feed(request->client);
     return toggle_topic(request->client, topic);
 }
 

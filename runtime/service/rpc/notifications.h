@@ -23,6 +23,6 @@ typedef struct Subscriptions {
 /* Tells the clients that listen. Any thread may call it; it formats nothing. */
 void notifications_post(TimelineRpc *rpc, TimelineChange change, const TimelineIsolate *isolate);
 
-void subscriptions_destroy(Subscriptions *subscriptions);
+void subscriptions_destroy(TimelineClient *client);
 
 #endif

@@ -1,6 +1,7 @@
 /* A reply that is one continuous native file, for as long as its client wants it. */
 #include "runtime/service/rpc/record.h"
 
+#include "runtime/service/rpc/feeds.h"
 #include "runtime/service/rpc/methods.h"
 #include "runtime/service/rpc/reply.h"
 #include "runtime/service/rpc/rpc.h"
@@ -27,6 +28,7 @@ enum {
 struct LiveRecording {
     TimelineReply reply;
     Recordings *owner;
+    TimelineClient *client;
     LiveRecording *next;
     bool listed, switches_streams;
     atomic_bool asked_to_stop;
@@ -172,7 +174,7 @@ static TimelinePiece next_of_recording(TimelineReply *reply, const char **bytes,
 static void destroy_recording(TimelineReply *reply) {
     LiveRecording *recording = (LiveRecording *)reply;
     restore_streams(recording);
-    timeline_feed_close(recording->feed);
+    client_feed_close(recording->client, recording->feed);
     timeline_isolate_give_back(recording->borrowed);
     (void)deflateEnd(&recording->gzip);
     if (recording->listed)
@@ -206,7 +208,7 @@ static bool start_recording(Request *request, LiveRecording *recording) {
         }
     }
     size_t queue_bytes = request->client->options.tenant ? TENANT_QUEUE_BYTES : QUEUE_BYTES;
-    recording->feed = timeline_feed_open(request->isolate, queue_bytes);
+    recording->feed = client_feed_open(request, request->isolate, queue_bytes);
     if (!recording->feed || !recording->switches_streams)
         return recording->feed != NULL;
     SavedStreams *saved = streams_save(recording->isolate_id);
@@ -230,6 +232,7 @@ json_t *method_record(Request *request) {
         return NULL;
     recording->reply = (TimelineReply){next_of_recording, destroy_recording, "recording.timeline"};
     recording->owner = &request->rpc->recordings;
+    recording->client = request->client;
     recording->switches_streams = json_object_get(request->params, "recordedStreams") != NULL;
     recording->isolate_id = request->isolate_id;
     recording->deadline =

@@ -157,7 +157,7 @@ void timeline_client_close(TimelineClient *client) {
         link = &(*link)->next;
     *link = client->next;
     pthread_mutex_unlock(&rpc->lock);
-    subscriptions_destroy(&client->subscriptions);
+    subscriptions_destroy(client);
     capture_free(client->held);
     free(client);
 }

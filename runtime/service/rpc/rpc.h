@@ -32,7 +32,7 @@ struct TimelineRpc {
     EndedIsolates ended;
     Recordings recordings;
 
-    pthread_mutex_t lock; /* guards the two lists, and each client's notices */
+    pthread_mutex_t lock; /* guards the two lists, and each client's notices and feed count */
     TimelineClient *clients;
     CustomMethod *methods;
 };
@@ -42,6 +42,7 @@ struct TimelineClient {
     TimelineClient *next;
     TimelineClientOptions options;
     Subscriptions subscriptions;
+    size_t feed_count;
     Capture *held; /* what getSpans last read, so that a paused page can zoom into it */
 };
 

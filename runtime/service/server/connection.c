@@ -47,12 +47,17 @@ static bool refuse(Connection *connection, const char *status, const char *text)
     return false;
 }
 
+/* A quarter of the places is kept from tenants, so that they cannot shut the owner out. */
 static bool tenant_has_room(const Connection *connection, Grant grant) {
     const TimelineService *service = connection->service;
-    size_t count = 0;
-    for (size_t i = 0; grant.serial != 0 && i < service->max_connections; i++)
-        count += service->connections[i].grant.serial == grant.serial;
-    return count < TENANT_CONNECTIONS;
+    size_t most = service->max_connections;
+    size_t of_tenants = 0;
+    size_t of_this_tenant = 0;
+    for (size_t i = 0; grant.serial != 0 && i < most; i++) {
+        of_tenants += service->connections[i].grant.serial != 0;
+        of_this_tenant += service->connections[i].grant.serial == grant.serial;
+    }
+    return of_this_tenant < TENANT_CONNECTIONS && of_tenants < most - most / 4;
 }
 
 bool connection_admit(Connection *connection, char *path, size_t path_room, const char **rest) {

@@ -120,13 +120,13 @@ class TestCase(support.TestCase):
         self.addCleanup(process.close)
         return process
 
-    def dial(self, uri, target=None, times=1):
+    def dial(self, uri, target=None, times=1, headers=""):
         """A bare socket that reads nothing, after sending GETs for `target` if there is one."""
         parts = urllib.parse.urlsplit(uri)
         connection = self.started(socket.create_connection((parts.hostname, parts.port),
                                                            support.TIMEOUT_SECONDS))
         if target is not None:
-            request = f"GET {parts.path}{target} HTTP/1.1\r\nHost: localhost\r\n\r\n"
+            request = f"GET {parts.path}{target} HTTP/1.1\r\nHost: localhost\r\n{headers}\r\n"
             connection.sendall(request.encode() * times)
         return connection
 

@@ -112,6 +112,19 @@ class Safety(served.TestCase):
             self.assertEqual(text.count(b"HTTP/1.1 200"), 1)
             self.assertTrue(text.endswith(b"}\r\n0\r\n\r\n"), text[-50:])
 
+    def upgrade(self, uri):
+        """The status of a WebSocket handshake, whose connection stays open."""
+        return self.dial(uri, "ws", headers="Connection: Upgrade\r\nUpgrade: websocket\r\n"
+                         "Sec-WebSocket-Version: 13\r\n"
+                         f"Sec-WebSocket-Key: {'A' * 22}==\r\n").recv(12)[-3:]
+
+    def test_tenants_leave_connections_for_the_owner(self):
+        vm = self.started(Vm(connections=8))
+        uris = [vm.do("tenant", vm.do("isolate", name, 0)) for name in ("one", "other")]
+        self.assertEqual([self.upgrade(uri) for uri in uris * 3], [b"101"] * 6)
+        self.assertEqual(self.upgrade(uris[0]), b"503")
+        self.assertEqual(self.upgrade(vm.uri), b"101")
+
     def test_a_tenants_token_works_until_it_is_removed(self):
         vm = self.started(Vm())
         vm.do("isolate", "mine", 0)
@@ -119,8 +132,8 @@ class Safety(served.TestCase):
         uri = vm.do("tenant", 1)
         client = self.started(WebSocket(uri))
         self.assertEqual([each["name"] for each in client.call("getVM")["isolates"]], ["mine"])
-        statuses = [self.dial(uri, "record").recv(12)[-3:] for _ in range(16)]
-        self.assertEqual(statuses, [b"200"] * 15 + [b"503"])
+        statuses = [self.upgrade(uri) for _ in range(16)]
+        self.assertEqual(statuses, [b"101"] * 15 + [b"503"])
         vm.do("remove")
         self.assertIn("closed", client.receive())
         self.assertEqual(get(uri + "getVM").status, 403)
