@@ -1,13 +1,12 @@
 #include "embedder_api/pump.h"
 #include "runtime/native/writer.h"
 
-#include <string.h>
 #include <timeline/keep.h>
 
 struct TimelineFeed {
     Tap *tap;
     NativeWriter *writer; /* made at the first native take */
-    ARRAY_OF(char) bytes;
+    TimelineTrace *batch; /* what the writer is partway through; its slots are the tap's */
     bool ended, broken;
 };
 
@@ -27,30 +26,24 @@ TimelineFeed *timeline_feed_open(TimelineIsolate *isolate, size_t queue_bytes) {
 }
 
 TimelineTrace *timeline_feed_take(TimelineFeed *feed) {
-    if (feed)
+    if (feed && !feed->batch)
         return tap_take(feed->tap, TAP_STAGED, false);
-    feed_refuse_null();
+    if (feed)
+        timeline_fail(TIMELINE_ERROR_ARGUMENT, "the feed is partway through a native take");
+    else
+        feed_refuse_null();
     return NULL;
 }
 
-static bool feed_encode(TimelineFeed *feed, const TimelineTrace *batch, bool last) {
-    size_t slots = 0;
-    for (size_t i = 0; i < batch->runs.count; i++)
-        slots += batch->runs.items[i].count;
-    if (!ARRAY_RESERVE(feed->bytes, (slots + slots / 32 + 128) * sizeof(Slot)))
+static bool feed_begin_batch(TimelineFeed *feed, bool last) {
+    if (!feed->writer)
+        feed->writer = native_writer_open_growing(NATIVE_FOR_ANYONE);
+    feed->batch = feed->writer ? tap_take(feed->tap, last ? TAP_FINAL : TAP_STAGED, true) : NULL;
+    if (!feed->batch)
         return false;
-    native_writer_add(feed->writer, batch, last);
-    for (;;) {
-        const char *piece;
-        size_t length;
-        if (native_writer_next(feed->writer, &piece, &length) != TIMELINE_OK ||
-            !ARRAY_RESERVE(feed->bytes, length))
-            return false;
-        if (length == 0)
-            return true;
-        memcpy(feed->bytes.items + feed->bytes.count, piece, length);
-        feed->bytes.count += length;
-    }
+    feed->ended = last;
+    native_writer_add(feed->writer, feed->batch, last);
+    return true;
 }
 
 TimelineStatus timeline_feed_take_native(TimelineFeed *feed, bool last, const char **bytes,
@@ -61,32 +54,25 @@ TimelineStatus timeline_feed_take_native(TimelineFeed *feed, bool last, const ch
         return feed_refuse_null();
     if (feed->broken)
         return timeline_fail(TIMELINE_ERROR_MEMORY, "the feed's file was cut: out of memory");
-    /* An idle feed does not hold on to the memory of its largest burst. */
-    heap_free(feed->bytes.items);
-    memset(&feed->bytes, 0, sizeof feed->bytes);
-    if (feed->ended)
-        return TIMELINE_OK;
-    if (!feed->writer)
-        feed->writer = native_writer_open_growing(NATIVE_FOR_ANYONE);
-    TimelineTrace *batch =
-        feed->writer ? tap_take(feed->tap, last ? TAP_FINAL : TAP_STAGED, true) : NULL;
-    if (!batch)
-        return TIMELINE_ERROR_MEMORY;
-    feed->ended = last;
-    feed->broken = !feed_encode(feed, batch, last);
-    timeline_trace_free(batch);
-    if (feed->broken)
-        return TIMELINE_ERROR_MEMORY;
-    *bytes = feed->bytes.items;
-    *length = feed->bytes.count;
-    return TIMELINE_OK;
+    while (feed->batch || !feed->ended) {
+        if (!feed->batch && !feed_begin_batch(feed, last))
+            return TIMELINE_ERROR_MEMORY;
+        feed->broken = native_writer_next(feed->writer, bytes, length) != TIMELINE_OK;
+        if (*length != 0)
+            break;
+        timeline_trace_free(feed->batch);
+        feed->batch = NULL;
+        if (feed->broken || !last)
+            break;
+    }
+    return feed->broken ? TIMELINE_ERROR_MEMORY : TIMELINE_OK;
 }
 
 void timeline_feed_close(TimelineFeed *feed) {
     if (!feed)
         return;
+    timeline_trace_free(feed->batch);
     tap_close(feed->tap);
     native_writer_close(feed->writer);
-    heap_free(feed->bytes.items);
     heap_free(feed);
 }

@@ -60,8 +60,9 @@ TIMELINE_API TimelineFeed *timeline_feed_open(TimelineIsolate *isolate, size_t q
  * say what was missed meanwhile. Returns NULL on failure. */
 TIMELINE_API TimelineTrace *timeline_feed_take(TimelineFeed *feed);
 
-/* The same, as the next bytes of one continuous .timeline file, valid until the next call. Length
- * 0 means that nothing is new. With `last`, it adds the open spans and ends the file. */
+/* The same, as the next piece of one continuous .timeline file, valid until the next call. Call it
+ * until the length is 0, which ends a take. With `last`, it adds the open spans and ends the file.
+ */
 TIMELINE_API TimelineStatus timeline_feed_take_native(TimelineFeed *feed, bool last,
                                                       const char **bytes, size_t *length);
 

@@ -192,11 +192,36 @@ END_TEST
 static long take_into(FILE *file, TimelineFeed *feed, bool last) {
     const char *bytes;
     size_t length;
-    if (timeline_feed_take_native(feed, last, &bytes, &length) != TIMELINE_OK)
-        return -1;
-    ck_assert(fwrite(bytes, 1, length, file) == length && fflush(file) == 0);
-    return (long)length;
+    long total = 0;
+    do {
+        if (timeline_feed_take_native(feed, last, &bytes, &length) != TIMELINE_OK)
+            return -1;
+        ck_assert(fwrite(bytes, 1, length, file) == length && fflush(file) == 0);
+        total += (long)length;
+    } while (length != 0);
+    return total;
 }
+
+TEST(a_native_take_comes_in_small_pieces_and_may_be_ended_partway) {
+    TimelineStream *gc = new_stream("main", 0);
+    TimelineFeed *feed = timeline_feed_open(TIMELINE_ALL_ISOLATES, 0);
+    FILE *file = fopen("a.timeline", "wbe");
+    record_series(gc, 0, 0, 20000);
+    const char *bytes;
+    size_t length;
+    ASSERT_OK(timeline_feed_take_native(feed, false, &bytes, &length));
+    ck_assert(length != 0 && length <= 64 << 10 && fwrite(bytes, 1, length, file) == length);
+    ck_assert_ptr_null(timeline_feed_take(feed));
+    record_numbered(gc, 0, 20000);
+    ck_assert_int_gt(take_into(file, feed, true), 0);
+    ck_assert_int_eq(fclose(file), 0);
+    Census census = census_of_file("a.timeline");
+    assert_series(&census.series[0], 0, 20001);
+    ck_assert(!census.was_cut);
+    timeline_feed_close(feed);
+    release_stream(gc);
+}
+END_TEST
 
 TEST(native_takes_make_one_file_and_send_each_name_once) {
     TimelineStream *gc = new_stream("main", 0);

@@ -37,7 +37,7 @@ struct LiveRecording {
     SavedStreams *saved_streams;
     TimelineFeed *feed;
     uint64_t next_take, deadline;
-    bool took_last;
+    bool taking, ending; /* partway through a take; and it is the last */
     z_stream gzip;
     unsigned char *compressed; /* NULL unless the client asked for gzip */
     char name[];
@@ -127,27 +127,35 @@ static void restore_streams(LiveRecording *recording) {
     recording->saved_streams = NULL;
 }
 
-static TimelinePiece take_from_feed(LiveRecording *recording, const char **bytes, size_t *length) {
-    if (recording->took_last)
-        return TIMELINE_PIECE_LAST;
-    uint64_t now = timeline_now();
-    if (now < recording->next_take)
-        return TIMELINE_PIECE_LATER;
+static void begin_take(LiveRecording *recording, uint64_t now) {
     recording->next_take = now + TAKE_INTERVAL;
     /* Acquire: pairs with recordings_stop. */
-    recording->took_last = now >= recording->deadline ||
-                           atomic_load_explicit(&recording->asked_to_stop, memory_order_acquire);
-    if (recording->took_last)
+    recording->ending = now >= recording->deadline ||
+                        atomic_load_explicit(&recording->asked_to_stop, memory_order_acquire);
+    if (recording->ending)
         restore_streams(recording);
-    if (timeline_feed_take_native(recording->feed, recording->took_last, bytes, length) !=
-        TIMELINE_OK)
-        return TIMELINE_PIECE_FAILED;
-    if (recording->took_last)
-        return TIMELINE_PIECE_LAST;
-    return *length ? TIMELINE_PIECE_MORE : TIMELINE_PIECE_LATER;
 }
 
-/* Each take is flushed, so a file that is cut short still holds all that was sent. */
+static TimelinePiece take_from_feed(LiveRecording *recording, const char **bytes, size_t *length) {
+    bool was_taking = recording->taking;
+    if (!was_taking && !recording->ending) {
+        uint64_t now = timeline_now();
+        if (now < recording->next_take)
+            return TIMELINE_PIECE_LATER;
+        begin_take(recording, now);
+    }
+    if (timeline_feed_take_native(recording->feed, recording->ending, bytes, length) != TIMELINE_OK)
+        return TIMELINE_PIECE_FAILED;
+    recording->taking = *length != 0;
+    if (recording->taking)
+        return TIMELINE_PIECE_MORE;
+    if (recording->ending)
+        return TIMELINE_PIECE_LAST;
+    /* After a take that ran long, the next is due at once. */
+    return was_taking ? TIMELINE_PIECE_MORE : TIMELINE_PIECE_LATER;
+}
+
+/* Each piece is flushed, so a file that is cut short still holds all that was sent. */
 static TimelinePiece take_compressed(LiveRecording *recording, const char **bytes, size_t *length) {
     z_stream *gzip = &recording->gzip;
     if (gzip->avail_out != 0) {
@@ -159,7 +167,7 @@ static TimelinePiece take_compressed(LiveRecording *recording, const char **byte
     }
     gzip->next_out = recording->compressed;
     gzip->avail_out = GZIP_PIECE;
-    int outcome = deflate(gzip, recording->took_last ? Z_FINISH : Z_SYNC_FLUSH);
+    int outcome = deflate(gzip, recording->ending && !recording->taking ? Z_FINISH : Z_SYNC_FLUSH);
     *bytes = (const char *)recording->compressed;
     *length = GZIP_PIECE - gzip->avail_out;
     return outcome == Z_STREAM_END ? TIMELINE_PIECE_LAST : TIMELINE_PIECE_MORE;
