@@ -58,7 +58,9 @@ typedef struct TimelineAllocator {
 } TimelineAllocator;
 
 /* Replaces malloc and free; NULL restores them. Rings, labels and per-thread buffers are mapped
- * pages, not heap. Call it first: it fails while the library holds heap memory. [pure] */
+ * pages, not heap. malloc still serves, for a moment, jansson as it checks a JSON argument and
+ * libc as it lists the files of a rotation. Call it first: it fails while the library holds heap
+ * memory. [pure] */
 TIMELINE_API TimelineStatus timeline_set_allocator(const TimelineAllocator *allocator);
 
 #endif

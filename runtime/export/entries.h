@@ -35,7 +35,7 @@ ALWAYS_INLINE bool entries_add(Entries *entries, const Entry *entry) {
     return true;
 }
 
-/* In place, as qsort would take memory from outside the embedder's allocator. */
+/* Several times as fast as sort_items, as these tables can hold most of a trace. */
 void entries_sort(Entry *entries, size_t count);
 
 bool entry_precedes(const Entry *a, const Entry *b);

@@ -1,6 +1,7 @@
 #include "runtime/native/reading.h"
 
 #include "runtime/base/hints.h"
+#include "runtime/base/sort.h"
 
 #include <stdlib.h>
 
@@ -49,8 +50,7 @@ static int compare_entry_places(const void *left, const void *right) {
 }
 
 void record_index_sort(RecordIndex *index) {
-    if (index->count != 0)
-        qsort(index->items, index->count, sizeof(IndexEntry), compare_entry_places);
+    sort_items(index->items, index->count, sizeof(IndexEntry), compare_entry_places);
 }
 
 IndexEntry *record_index_find(const RecordIndex *index, uint64_t key) {

@@ -1,5 +1,6 @@
 #include "runtime/trace/trace.h"
 
+#include "runtime/base/sort.h"
 #include "runtime/os/os.h"
 
 #include <stdlib.h>
@@ -59,8 +60,7 @@ static int compare_leading_ids(const void *a, const void *b) {
 }
 
 void ids_sort(void *items, size_t count, size_t size) {
-    if (count > 1)
-        qsort(items, count, size, compare_leading_ids);
+    sort_items(items, count, size, compare_leading_ids);
 }
 
 void *ids_find(const void *items, size_t count, size_t size, uint32_t id) {
@@ -77,9 +77,8 @@ static int compare_objects(const void *a, const void *b) {
 void trace_sort_tables(TimelineTrace *trace) {
     SORT_BY_ID(trace->isolates);
     SORT_BY_ID(trace->threads);
-    if (trace->objects.count > 1)
-        qsort(trace->objects.items, trace->objects.count, sizeof(ObjectDescription),
-              compare_objects);
+    sort_items(trace->objects.items, trace->objects.count, sizeof(ObjectDescription),
+               compare_objects);
 }
 
 const TimelineIsolateInfo *trace_find_isolate(const TimelineTrace *trace, uint32_t id) {

@@ -47,6 +47,11 @@ class Libraries(unittest.TestCase):
         needed = set(re.findall(r"NEEDED.*\[(lib\w+)", dynamic_section(LIB / "libtimeline.so")))
         self.assertEqual(needed - {"libm", "libpthread"}, {"libc", "libjansson", "libz"})
 
+    def test_the_core_sorts_and_copies_without_the_mallocs_of_libc(self):
+        imported = set(run("nm", "-u", LIB / "libtimeline.a").stdout.split())
+        self.assertIn("malloc", imported)
+        self.assertEqual(imported & {"qsort", "strdup", "asprintf", "calloc", "realloc"}, set())
+
     def test_the_lua_module_brings_no_second_lua(self):
         self.assertNotIn("liblua", dynamic_section(LIB / "lua/5.4/timeline.so"))
 
