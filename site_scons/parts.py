@@ -33,7 +33,7 @@ HOT = """
     runtime/recording/pools.c runtime/recording/writer.c runtime/recording/clock.c
     runtime/trace/cells.c runtime/trace/decode.c
     runtime/export/json.c runtime/export/print_*.c runtime/export/perfetto.c
-    runtime/export/layout.c runtime/export/drawing.c runtime/export/canvas.c
+    runtime/export/layout.c runtime/export/drawing.c
     runtime/export/entries.c runtime/export/marks.c runtime/export/arrows.c
     runtime/profiles/nesting.c runtime/profiles/numbering.c
 """.split()

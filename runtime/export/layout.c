@@ -105,9 +105,12 @@ static bool event_meets_edge(const Slot *slot, const Entries *edges, size_t *hin
  * Those that hold one of its edges join it in the table, as do all those of a thread that may be
  * too deep. */
 static NEVER_INLINE bool table_neighbours(Layout *layout, Depths *depths) {
+    size_t timed = 0;
+    for (size_t i = layout->async_rows; i < layout->table.count; i++)
+        timed += entry_lane(&layout->table.items[i]) == LANE_THREAD;
     Entries edges = {0};
-    bool ok = true;
-    for (size_t i = layout->async_rows; ok && i < layout->table.count; i++) {
+    bool ok = entries_reserve(&edges, 2 * timed);
+    for (size_t i = layout->async_rows; ok && timed != 0 && i < layout->table.count; i++) {
         const Entry *entry = &layout->table.items[i];
         if (entry_lane(entry) != LANE_THREAD || entry->hidden)
             continue;
