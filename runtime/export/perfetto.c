@@ -143,26 +143,23 @@ ALWAYS_INLINE Packet event_packet_open(PerfettoWriter *writer, char *at, uint64_
 
 /* ---- Interning ---- */
 
-static COLD NEVER_INLINE char *put_interned(char *at, const Interned *interned) {
+/* `kind` is a field of InternedData. The text of a source is the address of its label. */
+static COLD NEVER_INLINE char *put_interned(char *at, uint8_t kind, uint32_t id,
+                                            TimelineText text) {
     Packet packet = packet_open(at, PB_PACKET_INTERNED);
-    char *entry = wire_open(packet.message, interned->kind);
-    at = wire_number(entry, PB_ENTRY_ID, interned->id);
-    if (interned->kind == PB_INTERNED_SOURCE) {
-        const Label *site = (const Label *)(const void *)interned->bytes;
+    char *entry = wire_open(packet.message, kind);
+    at = wire_number(entry, PB_ENTRY_ID, id);
+    if (kind == PB_INTERNED_SOURCE) {
+        const Label *site = (const Label *)(const void *)text.bytes;
         const char *file = site->text + site->name_length + 1;
         at = wire_text(at, PB_ENTRY_TEXT, drawing_text(file, site->file_length));
         at = wire_text(at, PB_SOURCE_FUNCTION,
                        drawing_text(file + site->file_length + 1, site->function_length));
         at = wire_number(at, PB_SOURCE_LINE, site->line);
     } else {
-        at = wire_text(at, PB_ENTRY_TEXT,
-                       (TimelineText){interned->bytes, interned->length, interned->cut});
+        at = wire_text(at, PB_ENTRY_TEXT, text);
     }
     return packet_close(packet, message_close(entry, at));
-}
-
-static inline Interned *interned_place(const PerfettoWriter *writer, uint8_t kind, uint64_t hash) {
-    return &writer->interned[(hash + kind) * HASH_SPREAD >> (64 - PERFETTO_INTERNED_BITS)];
 }
 
 /* Much quicker than hash_text, and weaker: text that loses its place is only written again. */
@@ -179,30 +176,27 @@ static inline uint64_t fold_text(TimelineText text) {
     return folded ^ folded >> 29;
 }
 
-static inline bool interned_is_like(const Interned *seen, uint8_t kind, TimelineText text) {
-    return seen->kind == kind && seen->length == text.length && seen->cut == text.cut;
-}
-
-static NEVER_INLINE uint32_t define_interned(PerfettoWriter *writer, char **at, Interned *seen) {
-    seen->id = ++writer->last_id;
-    *at = put_interned(*at, seen);
-    return seen->id;
-}
-
 /* The text's id, after a packet at `*at` that defines it if need be. A label is known by its
  * address. Other text gets an id when it comes again, and until then this returns 0. */
 ALWAYS_INLINE uint32_t intern_text_inline(PerfettoWriter *writer, char **at, uint8_t kind,
                                           TimelineText text, bool is_label) {
-    Interned *seen =
-        interned_place(writer, kind, is_label ? (uintptr_t)text.bytes : fold_text(text));
-    if (!interned_is_like(seen, kind, text) ||
-        (is_label ? seen->bytes != text.bytes
-                  : memcmp(seen->bytes, text.bytes, text.length) != 0)) {
-        *seen = (Interned){text.bytes, 0, (uint16_t)text.length, kind, text.cut};
+    _Static_assert(TIMELINE_MAX_STRING < 1 << 12, "a tag has 12 bits of length");
+    uint64_t hash = ((is_label ? (uintptr_t)text.bytes : fold_text(text)) + kind) * HASH_SPREAD;
+    Interned *seen = &writer->interned[hash >> (64 - PERFETTO_INTERNED_BITS)];
+    uint32_t tag = text.length | (uint32_t)text.cut << 12 | (uint32_t)kind << 13;
+    if (!is_label)
+        tag |= (uint32_t)(hash >> 38) << 18;
+    if (seen->tag != tag || (is_label ? seen->bytes != text.bytes
+                                      : memcmp(seen->bytes, text.bytes, text.length) != 0)) {
+        *seen = (Interned){text.bytes, 0, tag};
         if (!is_label)
             return 0;
     }
-    return LIKELY(seen->id != 0) ? seen->id : define_interned(writer, at, seen);
+    if (UNLIKELY(seen->id == 0)) {
+        seen->id = ++writer->last_id;
+        *at = put_interned(*at, kind, seen->id, text);
+    }
+    return seen->id;
 }
 
 static NEVER_INLINE uint32_t intern_text(PerfettoWriter *writer, char **at, uint8_t kind,

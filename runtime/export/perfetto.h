@@ -11,10 +11,8 @@ enum {
 /* Text that was seen lately. */
 typedef struct Interned {
     const char *bytes;
-    uint32_t id; /* 0 if it was seen only once, and written in place */
-    uint16_t length;
-    uint8_t kind; /* its field in InternedData */
-    bool cut;
+    uint32_t id;  /* 0 if it was seen only once, and written in place */
+    uint32_t tag; /* its kind, length, cut and some of its hash, so that others seldom read it */
 } Interned;
 
 /* Zeroed, it is at the start. */
