@@ -18,15 +18,16 @@ static bool collect_flow_ends(const Layout *layout, Entries *ends, size_t most) 
         for (const Word *cell;
              event_is_slice(mark.slot) && (cell = next_flow_cell(mark.slot, &at));) {
             bool source = cell_type(cell[0]) == cell_type_of(TIMELINE_TYPE_FLOW_OUT);
-            Entry end = {.key = cell[1],
-                         .time = mark.start,
-                         .tie = (cursor.number - 1) * 2 + source,
-                         .slot = mark.slot,
-                         .link =
-                             mark.entry ? (uint32_t)(mark.entry - layout->table.items) : ENTRY_NONE,
-                         .trace = trace & (ENTRY_MAX_TRACES - 1)};
-            if (!entries_add(ends, &end))
+            Entry *end = entries_add(ends);
+            if (!end)
                 return false;
+            *end = (Entry){.key = cell[1],
+                           .time = mark.start,
+                           .tie = (cursor.number - 1) * 2 + source,
+                           .slot = mark.slot,
+                           .link = mark.entry ? (uint32_t)(mark.entry - layout->table.items)
+                                              : ENTRY_NONE,
+                           .trace = trace & (ENTRY_MAX_TRACES - 1)};
         }
     }
     return true;

@@ -42,7 +42,7 @@ COLD const TimelineIsolateInfo *canvas_next_isolate(Canvas *canvas, const Timeli
 /* ---- Lanes ---- */
 
 static NEVER_INLINE uint64_t lane_key(uint32_t isolate, LaneKind kind, uint64_t identity) {
-    return hash_mix(hash_mix(0, entry_group(isolate, kind, 1)), identity) | 1;
+    return hash_mix(hash_mix(0, entry_group(isolate, kind)), identity) | 1;
 }
 
 static NEVER_INLINE bool find_lane_by_key(Canvas *canvas, uint64_t key, Lane *lane) {
@@ -52,7 +52,14 @@ static NEVER_INLINE bool find_lane_by_key(Canvas *canvas, uint64_t key, Lane *la
 }
 
 bool canvas_find_process(Canvas *canvas, uint32_t isolate, Lane *lane) {
-    return find_lane_by_key(canvas, lane_key(canvas_process_id(isolate), LANE_PROCESS, 0), lane);
+    uint32_t id = canvas_process_id(isolate);
+    if (id != canvas->latest_process_id &&
+        !find_lane_by_key(canvas, lane_key(id, LANE_PROCESS, 0), &canvas->latest_process))
+        return false;
+    *lane = canvas->latest_process;
+    canvas->latest_process.is_new = false;
+    canvas->latest_process_id = id;
+    return true;
 }
 
 bool canvas_find_lane(Canvas *canvas, const Mark *mark, Lane *lane) {
@@ -63,7 +70,7 @@ bool canvas_find_lane(Canvas *canvas, const Mark *mark, Lane *lane) {
         const Entry *begin = canvas_async_begin(canvas, mark);
         *lane = (Lane){.number = entry->link + 1};
         if (canvas->layout.joinable) {
-            identity = hash_mix(hash_mix(hash_mix(0, identity), begin->time), begin->tie);
+            identity = hash_mix(hash_mix(hash_mix(0, mark->slot->value), begin->time), begin->tie);
             lane->key = lane_key(isolate, LANE_ASYNC, identity + slot_stream(mark->slot));
         }
         return true;

@@ -44,7 +44,9 @@ typedef struct Canvas {
     bool sources;
     size_t next_trace, next_isolate;
     Piece piece;
-    Numbering lanes; /* by their keys */
+    Numbering lanes;     /* by their keys */
+    Lane latest_process; /* which each async operation asks for again */
+    uint32_t latest_process_id;
     Prefix *prefixes;
     uint8_t prefix_known[1 << CANVAS_PREFIX_BITS]; /* so that the others are never touched */
     char lane_name[CANVAS_LANE_NAME_BYTES];

@@ -27,12 +27,12 @@ typedef ARRAY_OF(Entry) Entries;
 /* Makes room, for no more rows than links can number. */
 bool entries_reserve(Entries *entries, size_t more);
 
-ALWAYS_INLINE bool entries_add(Entries *entries, const Entry *entry) {
+/* A new last row, or NULL. Filling it where it lies is much quicker than copying one there. */
+ALWAYS_INLINE Entry *entries_add(Entries *entries) {
     if (UNLIKELY(entries->count >= LESSER(entries->room, ENTRY_NONE)) &&
         !entries_reserve(entries, 1))
-        return false;
-    entries->items[entries->count++] = *entry;
-    return true;
+        return NULL;
+    return &entries->items[entries->count++];
 }
 
 /* Several times as fast as sort_items, as these tables can hold most of a trace. */

@@ -52,6 +52,7 @@ static void note_shared_end(const SpanHeap *open, Entry *span) {
 typedef struct Sweep {
     SpanHeap fixed, movable;
     bool spilled;
+    bool deep; /* some lane may have more than DEPTH_PER_LANE levels */
 } Sweep;
 
 static void spill_span(Sweep *sweep, Entry *span) {
@@ -83,6 +84,7 @@ static bool nest_tied_spans(Sweep *sweep, Entry *first, const Entry *end, uint32
             spill_span(sweep, span);
             continue;
         }
+        sweep->deep |= sweep->fixed.count + sweep->movable.count >= DEPTH_PER_LANE;
         note_shared_end(&sweep->fixed, span);
         note_shared_end(&sweep->movable, span);
         if (!spans_push(span->fixed ? &sweep->fixed : &sweep->movable, span))
@@ -116,30 +118,14 @@ static bool spread_over_lanes(Entry *entries, size_t count, SpanHeap *last) {
     return true;
 }
 
-bool lanes_untangle(Entry *entries, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        entries[i].link = 0;
-    Sweep sweep = {.spilled = count > 1};
-    bool ok = true;
-    for (uint32_t lane = 0; ok && sweep.spilled; lane++) {
-        sweep.fixed.count = sweep.movable.count = 0;
-        sweep.spilled = false;
-        ok = lane < LANES_THAT_NEST ? nest_lane(&sweep, entries, count, lane)
-                                    : spread_over_lanes(entries, count, &sweep.movable);
-    }
-    heap_free(sweep.fixed.items);
-    heap_free(sweep.movable.items);
-    return ok;
-}
-
-bool lanes_limit_depth(Entry *entries, size_t count) {
+static bool limit_lane_depth(Entry *entries, size_t count) {
     uint32_t last_lane = 0;
     for (size_t i = 0; i < count; i++)
         last_lane = GREATER(last_lane, entries[i].link);
     uint32_t nesting_lanes = LESSER(last_lane + 1, LANES_THAT_NEST);
     SpanHeap open = {0};
     bool ok = true;
-    for (uint32_t lane = 0; lane < nesting_lanes && count > DEPTH_PER_LANE; lane++) {
+    for (uint32_t lane = 0; lane < nesting_lanes; lane++) {
         uint32_t before_deep_lanes = last_lane;
         open.count = 0;
         for (Entry *span = entries; ok && span != entries + count; span++) {
@@ -155,4 +141,20 @@ bool lanes_limit_depth(Entry *entries, size_t count) {
     }
     heap_free(open.items);
     return ok;
+}
+
+bool lanes_untangle(Entry *entries, size_t count, bool limits_depth) {
+    for (size_t i = 0; i < count; i++)
+        entries[i].link = 0;
+    Sweep sweep = {.spilled = count > 1};
+    bool ok = true;
+    for (uint32_t lane = 0; ok && sweep.spilled; lane++) {
+        sweep.fixed.count = sweep.movable.count = 0;
+        sweep.spilled = false;
+        ok = lane < LANES_THAT_NEST ? nest_lane(&sweep, entries, count, lane)
+                                    : spread_over_lanes(entries, count, &sweep.movable);
+    }
+    heap_free(sweep.fixed.items);
+    heap_free(sweep.movable.items);
+    return ok && (!limits_depth || !sweep.deep || limit_lane_depth(entries, count));
 }

@@ -13,16 +13,16 @@ static COLD bool drawn_elsewhere(const Layout *layout, const TimelineTrace *trac
            (!(slot_flags(slot) & TIMELINE_RECORD_TIMED) || slot_stamp(slot) < from);
 }
 
-/* The row of the event that `at` has just passed. */
-static Entry make_row(const MarkCursor *at, const Slot *slot, LaneKind lane, size_t index) {
-    return (Entry){
-        .group = entry_group(slot_isolate(slot), lane, lane == LANE_ASYNC ? slot_stream(slot) : 0),
-        .key = lane == LANE_ASYNC ? slot->value : slot_thread(slot),
-        .time = event_start(slot),
-        .tie = slot_stamp(slot),
-        .slot = slot,
-        .link = (uint32_t)index,
-        .trace = (at->next_trace - 1) & (ENTRY_MAX_TRACES - 1)};
+/* Fills the row of the event that `at` has just passed. */
+ALWAYS_INLINE void fill_row(Entry *row, const MarkCursor *at, const Slot *slot, LaneKind lane,
+                            uint64_t key) {
+    *row = (Entry){.group = entry_group(slot_isolate(slot), lane),
+                   .key = key,
+                   .time = event_start(slot),
+                   .tie = slot_stamp(slot),
+                   .slot = slot,
+                   .link = (uint32_t)(row - at->layout->table.items),
+                   .trace = (at->next_trace - 1) & (ENTRY_MAX_TRACES - 1)};
 }
 
 /* NULL for an event on its thread's own lane. */
@@ -37,41 +37,43 @@ static const Label *lane_label_of(const TimelineTrace *trace, const Slot *slot) 
 
 static NEVER_INLINE bool table_slice(Layout *layout, const MarkCursor *at, const Slot *slot) {
     const TimelineTrace *trace = at->slots.trace;
-    const Label *lane = lane_label_of(trace, slot);
-    Entry entry = make_row(at, slot, lane ? LANE_NAMED : LANE_THREAD, layout->table.count);
-    entry.hidden = at->windowed && !layout_holds(layout, trace, slot);
-    if (entry.hidden && !drawn_elsewhere(layout, trace, slot))
+    bool hidden = at->windowed && !layout_holds(layout, trace, slot);
+    if (hidden && !drawn_elsewhere(layout, trace, slot))
         return true;
-    entry.fixed = entry.hidden || !event_needs_entry(slot);
-    entry.tie = ~event_end(slot); /* parents first */
-    if (lane)
-        entry.key = hash_text((TimelineText){lane->text, lane->name_length, false});
-    return entries_add(&layout->table, &entry);
+    Entry *row = entries_add(&layout->table);
+    if (!row)
+        return false;
+    const Label *lane = lane_label_of(trace, slot);
+    fill_row(row, at, slot, lane ? LANE_NAMED : LANE_THREAD,
+             lane ? hash_text((TimelineText){lane->text, lane->name_length, false})
+                  : slot_thread(slot));
+    row->tie = ~event_end(slot); /* parents first */
+    row->hidden = hidden;
+    row->fixed = hidden || !event_needs_entry(slot);
+    return true;
 }
 
-static COLD bool table_frame(Layout *layout, const MarkCursor *at, const Slot *slot,
-                             DecodedEvent *scratch) {
-    Entry entry = make_row(at, slot, LANE_FRAMES, layout->table.count);
+static NEVER_INLINE bool table_frame(Layout *layout, const MarkCursor *at, const Slot *slot,
+                                     DecodedEvent *scratch) {
+    Entry *row = entries_add(&layout->table);
     decode_event(at->slots.trace, slot, scratch);
-    entry.key = hash_text(scratch->record.name);
-    return entries_add(&layout->table, &entry);
+    if (row)
+        fill_row(row, at, slot, LANE_FRAMES, hash_text(scratch->record.name));
+    return row != NULL;
 }
 
-/* Async events lie nearly in the order of their ids, and the others in that of their times. Kept
- * apart, each kind often needs no sorting. */
+/* Kept apart from the others, async events are often in order as they lie. */
 static bool fill_table(Layout *layout, size_t rows, DecodedEvent *scratch) {
     bool ok = entries_reserve(&layout->table, rows);
     layout->table.count = ok ? layout->async_rows : 0;
     size_t next_async = 0;
     MarkCursor at = {.layout = layout};
     for (const Slot *slot; ok && (slot = marks_next_event(&at));) {
-        if (event_is_async(slot)) {
-            layout->table.items[next_async] = make_row(&at, slot, LANE_ASYNC, next_async);
-            next_async++;
-        } else if (event_needs_entry(slot)) {
+        if (event_is_async(slot))
+            fill_row(&layout->table.items[next_async++], &at, slot, LANE_ASYNC, 0);
+        else if (event_needs_entry(slot))
             ok = event_is_slice(slot) ? table_slice(layout, &at, slot)
                                       : table_frame(layout, &at, slot, scratch);
-        }
     }
     return ok;
 }
@@ -79,7 +81,7 @@ static bool fill_table(Layout *layout, size_t rows, DecodedEvent *scratch) {
 /* Whether any of the sorted `edges` lies within an event, on its lane. `*hint` is where the last
  * search ended, which is usually where this one would. */
 static bool event_meets_edge(const Slot *slot, const Entries *edges, size_t *hint) {
-    Entry start = {.group = entry_group(slot_isolate(slot), LANE_THREAD, 0),
+    Entry start = {.group = entry_group(slot_isolate(slot), LANE_THREAD),
                    .key = slot_thread(slot),
                    .time = event_start(slot)};
     size_t low = *hint, high = *hint;
@@ -114,10 +116,10 @@ static NEVER_INLINE bool table_neighbours(Layout *layout, Depths *depths) {
         const Entry *entry = &layout->table.items[i];
         if (entry_lane(entry) != LANE_THREAD || entry->hidden)
             continue;
-        Entry edge = {.group = entry->group, .key = entry->key, .time = entry->time};
-        ok = entries_add(&edges, &edge);
-        edge.time = ~entry->tie;
-        ok = ok && entries_add(&edges, &edge);
+        for (int is_end = 0; is_end < 2; is_end++)
+            edges.items[edges.count++] = (Entry){.group = entry->group,
+                                                 .key = entry->key,
+                                                 .time = is_end ? ~entry->tie : entry->time};
     }
     entries_sort(edges.items, edges.count);
     MarkCursor at = {.layout = layout};
@@ -140,15 +142,14 @@ static bool arrange_table(Layout *layout) {
         return true;
     entries_sort(table->items, layout->async_rows);
     entries_sort(table->items + layout->async_rows, table->count - layout->async_rows);
-    for (size_t first = 0, count; first < table->count; first += count) {
+    if (layout->async_rows != 0 && !pairs_match_async(layout))
+        return false;
+    for (size_t first = layout->async_rows, count; first < table->count; first += count) {
         Entry *entries = table->items + first;
         count = entries_run_length(entries, table->count - first);
-        if (entry_lane(entries) == LANE_ASYNC)
-            pairs_match_async(layout, first, count);
-        else if (entry_lane(entries) == LANE_FRAMES)
+        if (entry_lane(entries) == LANE_FRAMES)
             pairs_match_frames(layout, first, count);
-        else if (!lanes_untangle(entries, count) ||
-                 (layout->limits_depth && !lanes_limit_depth(entries, count)))
+        else if (!lanes_untangle(entries, count, layout->limits_depth))
             return false;
     }
     return true;
@@ -199,7 +200,7 @@ COLD uint64_t layout_orphans(const Layout *layout, uint32_t isolate) {
     size_t low = 0;
     for (size_t high = layout->async_rows; low < high;) {
         size_t middle = low + (high - low) / 2;
-        if (entries[middle].group < entry_group(isolate, LANE_ASYNC, 0))
+        if (entries[middle].group < entry_group(isolate, LANE_ASYNC))
             low = middle + 1;
         else
             high = middle;

@@ -30,7 +30,7 @@ typedef struct Layout {
     uint64_t salt;     /* if so, this keeps its own ids apart from theirs; else 0 */
     uint32_t last_id;  /* the largest of any thread or isolate, below LAYOUT_THREAD_LIMIT */
 
-    /* group: entry_group. key: a thread, an async id or the hash of a name. time: the start.
+    /* group: entry_group. key: a thread, the hash of a name, or 0 if async. time: the start.
      * tie: a frame's end. link: how many lanes further on it is drawn, or its async begin's row. */
     Entries table;
     size_t async_rows;            /* these come first, and are sorted apart from the rest */
@@ -71,12 +71,12 @@ static inline uint32_t arrow_stream(const Entry *arrow) {
 
 /* ---- Between the parts of the layout ---- */
 
-static inline uint64_t entry_group(uint32_t isolate, LaneKind lane, uint32_t stream) {
-    return (uint64_t)isolate << 32 | (uint64_t)lane << 16 | stream;
+static inline uint64_t entry_group(uint32_t isolate, LaneKind lane) {
+    return (uint64_t)isolate << 32 | lane;
 }
 
 static inline LaneKind entry_lane(const Entry *entry) {
-    return (LaneKind)(entry->group >> 16 & 0xff);
+    return (LaneKind)(entry->group & 0xff);
 }
 
 static inline bool event_is_open(const Slot *slot) {
@@ -124,14 +124,13 @@ static inline bool event_needs_entry(const Slot *slot) {
 /* Whether the event passes both the export's window and its trace's. */
 bool layout_holds(const Layout *layout, const TimelineTrace *trace, const Slot *slot);
 
-/* pairs.c: these link and hide the rows of one operation's id, or of one set of frames. */
-void pairs_match_async(Layout *layout, size_t first, size_t count);
+/* pairs.c: these link and hide the rows of all async events, or of one set of frames. */
+bool pairs_match_async(Layout *layout);
 void pairs_match_frames(Layout *layout, size_t first, size_t count);
 
-/* lanes.c: these move spans to further lanes, first those that would cross others, then those that
- * are too deep. The rows are one lane's. */
-bool lanes_untangle(Entry *entries, size_t count);
-bool lanes_limit_depth(Entry *entries, size_t count);
+/* lanes.c: moves spans to further lanes, first those that would cross others, then on request
+ * those that are too deep. The rows are one lane's. */
+bool lanes_untangle(Entry *entries, size_t count, bool limits_depth);
 
 static inline bool cell_is_flow(uint64_t cell) {
     return cell_type(cell) == cell_type_of(TIMELINE_TYPE_FLOW_OUT) ||

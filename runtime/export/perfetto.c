@@ -248,8 +248,8 @@ static uint64_t track_uuid(const Canvas *canvas, const Lane *lane, bool is_async
     return canvas->layout.joinable ? lane->key : 2 * (uint64_t)lane->number + is_async;
 }
 
-static COLD char *put_process_track(Canvas *canvas, char *at, const TimelineTrace *trace,
-                                    uint32_t isolate, Lane *process) {
+static char *put_process_track(Canvas *canvas, char *at, const TimelineTrace *trace,
+                               uint32_t isolate, Lane *process) {
     if (!at || !canvas_find_process(canvas, isolate, process))
         return NULL;
     if (!process->is_new)

@@ -106,7 +106,7 @@ TEST(async_ids_are_matched_within_a_stream_and_can_be_reused) {
     ASYNC(trace, BEGIN, "io", 12, 7, .stream = 1);
     ASYNC(trace, BEGIN, "other", 13, 7, .isolate = 2);
     json_t *dump = export_json(trace, DEFAULTS);
-    ck_assert_str_eq(outline(dump), "b:first n:step e:first b:again e:again b:high b:io b:other");
+    ck_assert_str_eq(outline(dump), "b:first b:high b:io n:step e:first b:again e:again b:other");
     const char *id = text_at(only_event(dump, "b", "first"), "id");
     ck_assert_str_eq(text_at(only_event(dump, "n", "step"), "id"), id);
     ck_assert_str_eq(text_at(only_event(dump, "e", "first"), "id"), id);
@@ -115,6 +115,40 @@ TEST(async_ids_are_matched_within_a_stream_and_can_be_reused) {
             ck_assert_str_ne(text_at(nth_event(dump, "b", NULL, i), "id"),
                              text_at(nth_event(dump, "b", NULL, j), "id"));
     }
+    timeline_trace_free(trace);
+}
+END_TEST
+
+TEST(operations_that_overlap_at_random_are_each_matched) {
+    enum {
+        IDS = 300
+    };
+    TimelineTrace *trace = make_trace();
+    int64_t begun_at[IDS] = {0};
+    size_t ended = 0;
+    for (uint32_t time = 1, state = 1; time < 4000; time++) {
+        state = state * 1664525 + 1013904223;
+        uint32_t id = (state >> 8) % IDS;
+        if (begun_at[id])
+            ASYNC(trace, END, NULL, time, id + 1,
+                  .args = {ARG("begun", timeline_int(begun_at[id]))});
+        else
+            ASYNC(trace, BEGIN, "operation", time, id + 1, .thread = 1 + id % 2);
+        ended += begun_at[id] != 0;
+        begun_at[id] = begun_at[id] ? 0 : time;
+    }
+    json_t *dump = export_json(trace, DEFAULTS), *starts = json_object(), *event;
+    ck_assert_uint_eq(count_events(dump, "e", "operation"), ended);
+    size_t index;
+    json_array_foreach(json_object_get(dump, "traceEvents"), index, event) {
+        const char *id = text_at(event, "id");
+        if (*text_at(event, "ph") == 'b')
+            json_object_set_new(starts, id, json_integer((json_int_t)time_at(event, "ts")));
+        if (*text_at(event, "ph") == 'e')
+            ck_assert(json_equal(json_object_get(starts, id),
+                                 json_object_get(json_object_get(event, "args"), "begun")));
+    }
+    json_decref(starts);
     timeline_trace_free(trace);
 }
 END_TEST

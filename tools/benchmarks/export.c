@@ -62,6 +62,23 @@ static void record_counters(void) {
         TIMELINE_COUNTER(gc, "Load", i / 7.0);
 }
 
+static void record_logs(void) {
+    for (int i = 0; i < EVENTS; i++)
+        TIMELINE_LOG(gc, TIMELINE_LEVEL_INFO, TIMELINE_FORMAT("request %d was served", i));
+}
+
+/* Up to 64 at once, which end in no order. */
+static void record_operations(void) {
+    uint64_t ids[64] = {0};
+    for (uint32_t i = 0, state = 1; i < EVENTS; i++) {
+        state = state * 1664525 + 1013904223;
+        uint64_t *id = &ids[state >> 26];
+        if (*id != 0)
+            TIMELINE_ASYNC_END(gc, *id);
+        *id = *id != 0 ? 0 : TIMELINE_ASYNC_BEGIN(gc, "Read");
+    }
+}
+
 /* Events that the layout must sort: operations, flows and overlapping spans. */
 static void record_linked(void) {
     TimelineLabel lane = timeline_label("GPU");
@@ -112,10 +129,9 @@ int main(int argc, char **argv) {
     static const struct {
         const char *name;
         void (*record)(void);
-    } kinds[] = {{"spans", record_spans},
-                 {"arguments", record_arguments},
-                 {"counters", record_counters},
-                 {"linked", record_linked}};
+    } kinds[] = {{"spans", record_spans},           {"arguments", record_arguments},
+                 {"counters", record_counters},     {"logs", record_logs},
+                 {"operations", record_operations}, {"linked", record_linked}};
     timeline_set_allocator(&(TimelineAllocator){counted_allocate, counted_release, NULL});
     isolate = timeline_isolate_create(
         "main", &(TimelineOptions){.capacity = 4 * (size_t)EVENTS, .streams = "GC"});

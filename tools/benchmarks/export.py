@@ -9,6 +9,8 @@ KINDS = {
     "spans": "spans",
     "arguments": "spans with an integer and a string",
     "counters": "floating-point counters",
+    "logs": "log messages",
+    "operations": "concurrent async operations",
     "linked": "async events, flows and overlapping spans",
 }
 
