@@ -161,3 +161,19 @@ TEST(tenants_leave_feeds_for_the_owner_and_clients_leave_some_for_the_host) {
         timeline_feed_close(hosts[i]);
 }
 END_TEST
+
+TEST(a_tenants_recording_gives_its_streams_up_to_the_owners) {
+    TimelineClient *owner = connect_with(NULL);
+    TimelineClient *tenant = connect_again(&(TimelineClientOptions){.tenant = 1});
+    TimelineIsolate *isolate = start_isolate("main", 0);
+    TimelineReply *tenants = start_recording(tenant, "name=", "recordedStreams=API");
+    TimelineReply *owners = start_recording(owner, "name=", "recordedStreams=GC");
+    ck_assert_ptr_nonnull(timeline_reply_file_name(owners));
+    assert_error(read_json(start_recording(tenant, "name=", "recordedStreams=API")), 100,
+                 "another recording");
+    timeline_reply_free(tenants);
+    ck_assert_uint_eq(timeline_enabled_streams(isolate), 1 << TIMELINE_STREAM_GC);
+    timeline_reply_free(owners);
+    ck_assert_uint_eq(timeline_enabled_streams(isolate), 31);
+}
+END_TEST

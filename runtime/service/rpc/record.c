@@ -27,14 +27,14 @@ enum {
 
 struct LiveRecording {
     TimelineReply reply;
-    Recordings *owner;
+    Recordings *list;
     TimelineClient *client;
     LiveRecording *next;
     bool listed, switches_streams;
     atomic_bool asked_to_stop;
     uint32_t isolate_id;
     TimelineIsolate *borrowed;
-    SavedStreams *saved_streams;
+    SavedStreams *saved_streams; /* under the list's lock, like switches_streams */
     TimelineFeed *feed;
     uint64_t next_take, deadline;
     bool taking, ending; /* partway through a take; and it is the last */
@@ -94,7 +94,7 @@ static bool switch_same_streams(const LiveRecording *one, const LiveRecording *o
 }
 
 static bool join_list(LiveRecording *recording) {
-    Recordings *recordings = recording->owner;
+    Recordings *recordings = recording->list;
     pthread_mutex_lock(&recordings->lock);
     const LiveRecording *rival = recordings->first;
     while (rival && !switch_same_streams(recording, rival))
@@ -108,8 +108,37 @@ static bool join_list(LiveRecording *recording) {
     return !rival;
 }
 
+/* A tenant must not hold up the owner's recording, so its own gives up its streams and goes on. */
+static void overrule_tenants(const LiveRecording *owners) {
+    Recordings *recordings = owners->list;
+    for (;;) {
+        pthread_mutex_lock(&recordings->lock);
+        LiveRecording *rival = recordings->first;
+        while (rival && !(rival->saved_streams && rival->client->options.tenant &&
+                          switch_same_streams(owners, rival)))
+            rival = rival->next;
+        SavedStreams *saved = rival ? rival->saved_streams : NULL;
+        if (rival) {
+            rival->saved_streams = NULL;
+            rival->switches_streams = false;
+        }
+        pthread_mutex_unlock(&recordings->lock);
+        if (!saved)
+            return;
+        streams_restore(saved); /* unlocked: observers take that lock under their own */
+    }
+}
+
+static SavedStreams *exchange_saved_streams(LiveRecording *recording, SavedStreams *saved) {
+    pthread_mutex_lock(&recording->list->lock);
+    SavedStreams *before = recording->saved_streams;
+    recording->saved_streams = saved;
+    pthread_mutex_unlock(&recording->list->lock);
+    return before;
+}
+
 static void leave_list(LiveRecording *recording) {
-    Recordings *recordings = recording->owner;
+    Recordings *recordings = recording->list;
     pthread_mutex_lock(&recordings->lock);
     LiveRecording **link = &recordings->first;
     while (*link != recording)
@@ -123,8 +152,7 @@ static void leave_list(LiveRecording *recording) {
 
 /* This comes before the last byte, so that a client with a whole file finds them restored. */
 static void restore_streams(LiveRecording *recording) {
-    streams_restore(recording->saved_streams);
-    recording->saved_streams = NULL;
+    streams_restore(exchange_saved_streams(recording, NULL));
 }
 
 static void begin_take(LiveRecording *recording, uint64_t now) {
@@ -201,6 +229,8 @@ static bool start_compressing(LiveRecording *recording) {
 }
 
 static bool start_recording(Request *request, LiveRecording *recording) {
+    if (!request->client->options.tenant)
+        overrule_tenants(recording);
     if (!join_list(recording)) {
         request_fail(request, RPC_FEATURE_DISABLED,
                      "another recording has switched these streams; leave out the stream list, or "
@@ -220,11 +250,12 @@ static bool start_recording(Request *request, LiveRecording *recording) {
     if (!recording->feed || !recording->switches_streams)
         return recording->feed != NULL;
     SavedStreams *saved = streams_save(recording->isolate_id);
-    if (saved && streams_apply_request(request))
-        recording->saved_streams = saved;
-    else
+    if (!saved || !streams_apply_request(request)) {
         streams_forget(saved);
-    return recording->saved_streams != NULL;
+        return false;
+    }
+    exchange_saved_streams(recording, saved);
+    return true;
 }
 
 json_t *method_record(Request *request) {
@@ -239,7 +270,7 @@ json_t *method_record(Request *request) {
     if (!recording)
         return NULL;
     recording->reply = (TimelineReply){next_of_recording, destroy_recording, "recording.timeline"};
-    recording->owner = &request->rpc->recordings;
+    recording->list = &request->rpc->recordings;
     recording->client = request->client;
     recording->switches_streams = json_object_get(request->params, "recordedStreams") != NULL;
     recording->isolate_id = request->isolate_id;
