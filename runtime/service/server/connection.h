@@ -23,7 +23,7 @@ struct Connection {
     struct lws *wsi;
     Grant grant;
     TimelineClient *client;
-    bool is_websocket, wants_tick;
+    bool is_websocket, is_chunked, wants_tick;
 
     /* The message that is going out. A page's file has bytes, but no reply. */
     TimelineReply *reply;

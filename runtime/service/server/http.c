@@ -9,21 +9,30 @@ enum {
     MAX_QUERY_PARAMS = 32
 };
 
+/* HTTP/1.0, which proxies often speak, has no chunks: a response ends with its connection. */
+static bool knows_chunks(const Connection *connection) {
+    char version[sizeof "HTTP/1.0"] = "";
+    (void)lws_hdr_copy(connection->wsi, version, sizeof version, WSI_TOKEN_HTTP);
+    return strcmp(version, "HTTP/1.0") != 0;
+}
+
 static Verdict send_head(Connection *connection, const char *type, const char *file_name) {
+    connection->is_chunked = knows_chunks(connection);
     if (!loop_take_over(connection))
         return connection_refuse(connection, "503 Service Unavailable", "too many open files");
     char *head = (char *)connection->service->send_buffer + LWS_PRE;
     int length = snprintf(
         head, SEND_BYTES,
         "HTTP/1.1 200 OK\r\ncontent-type: %s\r\n%s%s%s"
-        "transfer-encoding: chunked\r\nconnection: close\r\ncache-control: no-store\r\n"
+        "%sconnection: close\r\ncache-control: no-store\r\n"
         "access-control-allow-origin: *\r\nx-content-type-options: nosniff\r\n"
         "referrer-policy: no-referrer\r\n"
         "content-security-policy: default-src 'none'; script-src 'self'; style-src 'self'; "
         "img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; "
         "frame-ancestors 'none'; require-trusted-types-for 'script'\r\n\r\n",
         type, file_name ? "content-disposition: attachment; filename=" : "",
-        file_name ? file_name : "", file_name ? "\r\n" : "");
+        file_name ? file_name : "", file_name ? "\r\n" : "",
+        connection->is_chunked ? "transfer-encoding: chunked\r\n" : "");
     /* A verdict here would be the parser's, which no longer has the connection. */
     if (connection_send(connection, (unsigned char *)head, (size_t)length, LWS_WRITE_RAW) ==
         VERDICT_CLOSE)
@@ -105,16 +114,17 @@ Verdict http_on_writable(Connection *connection) {
         return VERDICT_CLOSE;
     unsigned char *start = out.bytes;
     unsigned char *end = out.bytes + out.length;
-    if (out.length != 0) {
+    if (connection->is_chunked && out.length != 0) {
         char size[SEND_MARGIN];
         size_t size_length = (size_t)snprintf(size, sizeof size, "%zx\r\n", out.length);
         start = memcpy(start - size_length, size, size_length);
         end = mempcpy(end, "\r\n", 2);
     }
-    if (out.is_last) {
+    if (connection->is_chunked && out.is_last)
         end = mempcpy(end, "0\r\n\r\n", 5);
-        connection->sending = false;
-    }
+    connection->sending = !out.is_last;
+    if (start == end && out.is_last)
+        return VERDICT_CLOSE;
     return start == end ? VERDICT_GO_ON
                         : connection_send(connection, start, (size_t)(end - start), LWS_WRITE_RAW);
 }

@@ -45,6 +45,16 @@ class Safety(served.TestCase):
         self.assertEqual(json.loads(get(uri + "download?format=xml").body)["error"]["code"], -32602)
         self.assertEqual(get(uri, Cookie="a=" + "b" * 8000).status, 200)
 
+    def test_http_1_0_gets_no_chunks(self):
+        uri = self.started(Vm()).uri
+        connection = self.dial(uri)
+        connection.sendall(f"GET /{uri.split('/')[3]}/getVMTimeline HTTP/1.0\r\n"
+                           "Host: localhost\r\n\r\n".encode())
+        with connection.makefile("rb") as response:
+            head, body = response.read().split(b"\r\n\r\n", 1)
+        self.assertNotIn(b"chunked", head)
+        self.assertEqual(json.loads(body)["result"]["type"], "Timeline")
+
     def test_bad_clients_harm_nobody(self):
         vm = self.started(Vm())
         good, bad = self.started(WebSocket(vm.uri)), self.started(WebSocket(vm.uri))
