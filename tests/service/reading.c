@@ -250,3 +250,16 @@ TEST(a_file_is_served_in_place_of_the_process) {
     timeline_trace_free(trace);
 }
 END_TEST
+
+TEST(a_counter_enters_a_range_with_its_latest_value) {
+    TimelineClient *client = connect_with(NULL);
+    TimelineStream *gc = timeline_builtin_stream(start_isolate("main", 0), TIMELINE_STREAM_GC);
+    TIMELINE_COUNTER(gc, "Heap", 9);
+    TIMELINE_COUNTER(gc, "Heap", 7);
+    timeline_end(TIMELINE_BEGIN(gc, "Later"));
+    json_t *reply = call(client, "getSpans", "{'lastNanos':1}");
+    ck_assert_str_eq(text_in(reply, "result.counters.0.name"), "Heap");
+    ck_assert_str_eq(printed(reply, "result.counters.0.values.0"), "7.0");
+    ck_assert_int_eq(number_in(reply, "result.offLanes"), 0);
+}
+END_TEST

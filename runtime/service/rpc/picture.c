@@ -35,6 +35,8 @@ typedef struct Counter {
     size_t name_length;
     json_t *description;
     double highest[COLUMNS]; /* NaN where there is no value */
+    double carried;          /* the value that it had when the range began, or NaN */
+    uint64_t carried_since;
 } Counter;
 
 typedef struct Picture {
@@ -207,23 +209,55 @@ static Counter *find_counter(Picture *picture, const TimelineTrace *trace,
     counter->description = describe_row(trace, record->isolate, describe_name(record->name));
     for (size_t i = 0; i < COLUMNS; i++)
         counter->highest[i] = NAN;
+    counter->carried = NAN;
     return counter;
+}
+
+static double counted_value(const TimelineRecord *record) {
+    if (record->value.type == TIMELINE_TYPE_UINT)
+        return (double)record->value.as.bits;
+    return record->value.type == TIMELINE_TYPE_DOUBLE ? record->value.as.real
+                                                      : (double)record->value.as.integer;
+}
+
+static void raise_to(double *highest, double value) {
+    if (isfinite(value) && (isnan(*highest) || value > *highest))
+        *highest = value;
 }
 
 static void plot(Picture *picture, const TimelineTrace *trace, const TimelineRecord *record) {
     Counter *counter = find_counter(picture, trace, record);
-    if (!counter) {
+    if (counter)
+        raise_to(&counter->highest[column_of(picture, record->start)], counted_value(record));
+    else
         picture->off_lanes++;
-        return;
+}
+
+static bool carry(const TimelineTrace *trace, const TimelineRecord *record, void *context) {
+    Picture *picture = context;
+    Counter *counter = is_counter(record) && is_wanted(picture, record)
+                           ? find_counter(picture, trace, record)
+                           : NULL;
+    if (counter && record->start >= counter->carried_since) {
+        counter->carried = counted_value(record);
+        counter->carried_since = record->start;
     }
-    double value = (double)record->value.as.integer;
-    if (record->value.type == TIMELINE_TYPE_UINT)
-        value = (double)record->value.as.bits;
-    else if (record->value.type == TIMELINE_TYPE_DOUBLE)
-        value = record->value.as.real;
-    double *highest = &counter->highest[column_of(picture, record->start)];
-    if (isfinite(value) && (isnan(*highest) || value > *highest))
-        *highest = value;
+    return true;
+}
+
+/* A counter keeps its value until the next, so one from before the range still shows in it. */
+static bool carry_counters_in(Picture *picture) {
+    if (picture->range.from <= picture->range.whole.first)
+        return true;
+    Capture *before = capture_narrow(picture->request->client->held, 0, picture->range.from - 1);
+    if (!before)
+        return false;
+    for (size_t i = 0; i < before->count; i++)
+        timeline_trace_each(before->traces[i], carry, picture);
+    capture_free(before);
+    for (size_t i = 0; i < picture->counter_count; i++)
+        raise_to(&picture->counters[i].highest[0], picture->counters[i].carried);
+    return true;
 }
 
 /* ---- First pass: how long an event must be to be listed ---- */
@@ -329,7 +363,7 @@ static json_t *paint(Picture *picture) {
     for (size_t i = 0; i < capture->count; i++)
         timeline_trace_each(capture->traces[i], measure, picture);
     choose_cutoff(picture);
-    picture->spans = json_array();
+    picture->spans = carry_counters_in(picture) ? json_array() : NULL;
     for (size_t i = 0; i < capture->count; i++)
         timeline_trace_each(capture->traces[i], draw, picture);
     return json_pack("{ss so so so so so so so so so}", "type", "Spans", "firstNanos",
