@@ -68,7 +68,7 @@ bool canvas_find_lane(Canvas *canvas, const Mark *mark, Lane *lane) {
     uint64_t identity = entry ? entry->key : slot_thread(mark->slot);
     if (entry && mark->lane == LANE_ASYNC) {
         const Entry *begin = canvas_async_begin(canvas, mark);
-        *lane = (Lane){.number = entry->link + 1};
+        *lane = (Lane){.number = canvas_async_number(mark)};
         if (canvas->layout.joinable) {
             identity = hash_mix(hash_mix(hash_mix(0, mark->slot->value), begin->time), begin->tie);
             lane->key = lane_key(isolate, LANE_ASYNC, identity + slot_stream(mark->slot));

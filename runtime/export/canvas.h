@@ -94,6 +94,10 @@ static inline const Entry *canvas_async_begin(const Canvas *canvas, const Mark *
     return &canvas->layout.table.items[mark->entry->link];
 }
 
+static inline uint32_t canvas_async_number(const Mark *mark) {
+    return mark->entry->link + 1;
+}
+
 /* Viewers take ids from 1 to 2^31 - 1. */
 static inline uint32_t canvas_process_id(uint32_t isolate) {
     return isolate & INT32_MAX ? isolate & INT32_MAX : INT32_MAX;

@@ -219,7 +219,7 @@ static inline bool write_json_mark(JsonWriter *writer, Canvas *canvas, const Mar
     else if (mark->kind == MARK_COUNTER)
         at = put_count(at, mark->slot);
     else if (mark->lane == LANE_ASYNC)
-        at = put_id(at, (uint64_t)mark->entry->link + 1);
+        at = put_id(at, canvas_async_number(mark));
     if (described && canvas->drawing.arg_count != 0) {
         at = put_members(PRINT_LITERAL(at, ",\"args\":"), &canvas->drawing);
         *at++ = '}';

@@ -95,8 +95,8 @@ typedef struct Packet {
 
 static NEVER_INLINE Packet packet_open(char *at, uint32_t field) {
     char *body = wire_open(at, PB_TRACE_PACKET);
-    return (Packet){body,
-                    wire_open(wire_number(body, PB_PACKET_SEQUENCE, PERFETTO_SEQUENCE), field)};
+    return (Packet){
+        body, wire_open(wire_number_inline(body, PB_PACKET_SEQUENCE, PERFETTO_SEQUENCE), field)};
 }
 
 static NEVER_INLINE char *message_close(char *body, char *end) {
@@ -104,7 +104,7 @@ static NEVER_INLINE char *message_close(char *body, char *end) {
 }
 
 static NEVER_INLINE char *packet_close(Packet packet, char *end) {
-    return message_close(packet.body, message_close(packet.message, end));
+    return wire_close(packet.body, wire_close(packet.message, end));
 }
 
 /* ---- Time ---- */
@@ -262,14 +262,15 @@ static char *put_process_track(Canvas *canvas, char *at, const TimelineTrace *tr
     return packet_close(packet, message_close(body, at));
 }
 
+/* Each async operation has one, so its first fields are written inline. */
 static NEVER_INLINE char *put_track(Canvas *canvas, char *at, const Mark *mark, uint64_t uuid) {
     Lane process;
     at = put_process_track(canvas, at, mark->trace, slot_isolate(mark->slot), &process);
     if (!at)
         return NULL;
     Packet packet = packet_open(at, PB_PACKET_TRACK);
-    at = wire_number(packet.message, PB_TRACK_UUID, uuid);
-    at = wire_number(at, PB_TRACK_PARENT, track_uuid(canvas, &process, false));
+    at = wire_number_inline(packet.message, PB_TRACK_UUID, uuid);
+    at = wire_number_inline(at, PB_TRACK_PARENT, track_uuid(canvas, &process, false));
     if (canvas_is_on_thread(mark)) {
         char *body = wire_open(at, PB_TRACK_THREAD);
         at = wire_number(body, PB_PROCESS_ID, canvas_process_id(slot_isolate(mark->slot)));
@@ -397,7 +398,9 @@ static NEVER_INLINE char *put_full_event(PerfettoWriter *writer, Canvas *canvas,
     bool is_async = mark->lane == LANE_ASYNC;
     char *at = reserve_event(canvas, mark, search->described);
     uint64_t uuid = 0;
-    if (!search->found || is_async)
+    if (search->found && mark->kind == MARK_ASYNC_END && !canvas->layout.joinable)
+        uuid = track_uuid(canvas, &(Lane){.number = canvas_async_number(mark)}, true);
+    else if (!search->found || is_async)
         at = find_track(canvas, at, mark, &uuid);
     if (!at)
         return NULL;
@@ -423,7 +426,7 @@ static NEVER_INLINE char *put_full_event(PerfettoWriter *writer, Canvas *canvas,
 
     Packet packet = event_open(writer, &at, mark, &start);
     if (is_async)
-        at = wire_number(at, PB_EVENT_TRACK, uuid);
+        at = wire_number_inline(at, PB_EVENT_TRACK, uuid);
     if (lacks_name)
         at = name_id ? wire_number(at, PB_EVENT_NAME_ID, name_id)
                      : wire_text(at, PB_EVENT_NAME, drawing->name);
