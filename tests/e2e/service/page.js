@@ -60,6 +60,10 @@ const scenarios = {
     await page.emulateMedia({ colorScheme: 'dark' });
     assert.notEqual(await background(), light);
 
+    await page.setViewportSize({ width: 380, height: 720 });
+    for (const selector of ['html', '#details', '.scroll'])
+      assert(await page.locator(selector).evaluate((node) => node.scrollWidth <= node.clientWidth), selector);
+
     await page.getByLabel('GC').press('Space');
     const [download] = await Promise.all([page.waitForEvent('download'), page.click('#download')]);
     await download.saveAs(`${directory}/${download.suggestedFilename()}`);
