@@ -12,12 +12,15 @@ async function sliceNames() {
 }
 
 const addresses = process.argv.slice(2);
+const deadline = Date.now() + 160000; // within the time that the test gives this script
 withBrowser(addresses, async (context) => {
+  // DevTools needs its large source map only for stack traces in its log.
+  await context.route('**/*.wasm.map', (route) => route.abort());
   for (const address of addresses) {
     const page = await context.newPage();
     await page.goto(address);
     let names;
-    for (const deadline = Date.now() + 80000; !names?.length && Date.now() < deadline; await sleep(500)) {
+    for (; !names?.length && Date.now() < deadline; await sleep(500)) {
       const viewer = page.frames().find((frame) => frame.url().includes('perfetto'));
       names = await viewer?.evaluate(sliceNames).catch(() => undefined);
     }
