@@ -6,9 +6,10 @@ const WebSocket = require('ws');
 
 const [uri, rounds] = process.argv.slice(2);
 const CLIENTS = 50;
+const LISTENERS = 20; // with those that have just left, within the service's limit
 const READS = ['getVMTimeline', 'getPerfettoVMTimeline', 'getTimelineStatus', 'getSpans', 'getProfile', 'getVM'];
 
-async function converse(turn) {
+async function converse(turn, client) {
   const socket = new WebSocket(`${uri.replace('http', 'ws')}ws`);
   await once(socket, 'open');
   const call = (method, params) => new Promise((resolve, reject) => {
@@ -20,7 +21,7 @@ async function converse(turn) {
     });
     socket.send(JSON.stringify({ id: 1, method, params }));
   });
-  await call('streamListen', { streamId: turn % 2 ? 'Isolate' : 'Timeline' });
+  await call('streamListen', { streamId: turn % 2 || client >= LISTENERS ? 'Isolate' : 'Timeline' });
   await call('setVMTimelineFlags', { recordedStreams: turn % 3 ? ['all'] : [] });
   await call(turn % 31 ? READS[turn % READS.length] : 'clearVMTimeline');
   socket.send(JSON.stringify({ id: 2, method: 'getVMTimeline' }));
@@ -38,7 +39,7 @@ for (let client = 0; client < CLIENTS; client++) {
   (async () => {
     for (let round = 0; round < rounds; round++) {
       const turn = client + 7 * round;
-      await (turn % 5 ? converse : abandonDownload)(turn);
+      await (turn % 5 ? converse : abandonDownload)(turn, client);
     }
   })();
 }

@@ -1,8 +1,11 @@
 """timeline streams, dump, record and view."""
 
 import json
+import os
+import pathlib
 import signal
 import socket
+import subprocess
 import threading
 import time
 import unittest
@@ -11,6 +14,16 @@ import served
 import support
 from served import Process, Vm, named, result, wait_until
 from support import TIMELINE, run
+
+
+def freeze(process):
+    process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+
+
+def has_signal_pending(process):
+    status = pathlib.Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.split("ShdPnd:")[1].split()[0], 16) != 0
 
 
 class Commands(served.TestCase):
@@ -32,6 +45,16 @@ class Commands(served.TestCase):
                                        "--streams", "gc", *options))
         wait_until(lambda: ["GC"] in self.streams())
         return process
+
+    def wait_for_arrival(self, recorder, name, count):
+        """Until so many events are in the nameless file that the recorder is filling."""
+        def arrived():
+            spool = next(path for path in pathlib.Path(f"/proc/{recorder.pid}/fd").iterdir()
+                         if path.is_file())
+            text = subprocess.run([TIMELINE, "convert", spool, "-o", "-"], capture_output=True).stdout
+            return text and len(named(json.loads(text)["traceEvents"], name)) == count
+
+        wait_until(arrived)
 
     def assert_fails(self, words, *arguments):
         outcome = run(TIMELINE, *arguments, status=2, cwd=self.directory)
@@ -105,8 +128,9 @@ class Commands(served.TestCase):
         for name, options in (("a.timeline", ()), ("b.json", ("--compress", "--isolate", "main"))):
             recorder = self.recorder(name, *options)
             self.vm.do("spans", 1, "Work", 20_000)
-            recorder.send_signal(signal.SIGINT)
-            recorder.send_signal(signal.SIGTERM)  # at once, so it is the same request
+            freeze(recorder)  # two signals that come at once are one request
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGCONT):
+                recorder.send_signal(number)
             self.assertIn("wrote 40000 events", recorder.communicate()[1])
             self.assertEqual(recorder.returncode, 0)
             self.assertEqual(self.streams(), before)
@@ -125,7 +149,7 @@ class Commands(served.TestCase):
     def test_a_vm_that_dies_leaves_what_had_arrived(self):
         recorder = self.recorder("a.json")
         self.vm.do("spans", 1, "Work", 500)
-        self.vm.do("slow", 1, "Wait", 500_000)
+        self.wait_for_arrival(recorder, "Work", 500)
         self.vm.kill()
         self.assertRegex(recorder.communicate()[1], r"\Atimeline: the service went away; .*\n\Z")
         self.assertEqual(recorder.returncode, 2)
@@ -133,9 +157,11 @@ class Commands(served.TestCase):
 
     def test_a_second_ctrl_c_does_not_wait_for_a_frozen_vm(self):
         recorder = self.recorder("a.json")
-        self.vm.do("slow", 1, "Wait", 100_000)
-        self.vm.send_signal(signal.SIGSTOP)
+        self.vm.do("spans", 1, "Work", 1)
+        self.wait_for_arrival(recorder, "Work", 1)
+        freeze(self.vm)
         recorder.send_signal(signal.SIGINT)
+        wait_until(lambda: not has_signal_pending(recorder))
         time.sleep(1)
         recorder.send_signal(signal.SIGINT)
         self.assertIn("interrupted again", recorder.communicate()[1])
