@@ -6,7 +6,8 @@
 #include <string.h>
 
 enum {
-    MAX_QUERY_PARAMS = 32
+    MAX_QUERY_PARAMS = 32,
+    LINGER_SECONDS = 5
 };
 
 /* HTTP/1.0, which proxies often speak, has no chunks: a response ends with its connection. */
@@ -105,10 +106,20 @@ Verdict http_on_request(Connection *connection) {
     return file ? send_page_file(connection, file) : call_method(connection, name);
 }
 
+/* The client closes first: bytes that came to a closed socket would reset the connection, and
+ * lose what it has yet to read of the response. */
+static Verdict end_response(Connection *connection) {
+    connection_end_message(connection);
+    (void)shutdown(lws_get_socket_fd(connection->wsi), SHUT_WR);
+    lws_set_timeout(connection->wsi, PENDING_TIMEOUT_SHUTDOWN_FLUSH, LINGER_SECONDS);
+    lws_rx_flow_control(connection->wsi, 1);
+    return VERDICT_GO_ON;
+}
+
 Verdict http_on_writable(Connection *connection) {
     /* We are told that more can go only once the last chunk has gone. */
     if (!connection->sending)
-        return VERDICT_CLOSE;
+        return end_response(connection);
     Outgoing out;
     if (!connection_next_bytes(connection, &out))
         return VERDICT_CLOSE;
@@ -124,7 +135,7 @@ Verdict http_on_writable(Connection *connection) {
         end = mempcpy(end, "0\r\n\r\n", 5);
     connection->sending = !out.is_last;
     if (start == end && out.is_last)
-        return VERDICT_CLOSE;
+        return end_response(connection);
     return start == end ? VERDICT_GO_ON
                         : connection_send(connection, start, (size_t)(end - start), LWS_WRITE_RAW);
 }

@@ -122,6 +122,15 @@ class Safety(served.TestCase):
             self.assertEqual(text.count(b"HTTP/1.1 200"), 1)
             self.assertTrue(text.endswith(b"}\r\n0\r\n\r\n"), text[-50:])
 
+    def test_a_late_second_request_does_not_cut_the_first_response(self):
+        vm = self.started(Vm())
+        vm.do("spans", vm.do("isolate", "main", 1 << 16), "Work", 2000)
+        connection = self.dial(vm.uri, "getVMTimeline")
+        time.sleep(0.3)  # the response is then all in the kernel's hands
+        connection.sendall(b"GET / HTTP/1.1\r\n\r\n")
+        with connection.makefile("rb") as response:
+            self.assertTrue(response.read().endswith(b"}\r\n0\r\n\r\n"))
+
     def upgrade(self, uri):
         """The status of a WebSocket handshake, whose connection stays open."""
         return self.dial(uri, "ws", headers="Connection: Upgrade\r\nUpgrade: websocket\r\n"
