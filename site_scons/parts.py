@@ -35,7 +35,7 @@ HOT = """
     runtime/export/json.c runtime/export/print_*.c runtime/export/perfetto.c
     runtime/export/layout.c runtime/export/drawing.c
     runtime/export/entries.c runtime/export/marks.c runtime/export/arrows.c
-    runtime/profiles/nesting.c runtime/profiles/numbering.c
+    runtime/profiles/nesting.c runtime/base/numbering.c runtime/base/hash.c
 """.split()
 
 NOT_SUITES = ("support", "e2e", "fuzz", "fixtures")

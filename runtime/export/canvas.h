@@ -3,8 +3,8 @@
 #ifndef TIMELINE_RUNTIME_EXPORT_CANVAS_H
 #define TIMELINE_RUNTIME_EXPORT_CANVAS_H
 
+#include "runtime/base/numbering.h"
 #include "runtime/export/drawing.h"
-#include "runtime/profiles/numbering.h"
 
 enum {
     CANVAS_PIECE_BYTES = 64 * 1024,

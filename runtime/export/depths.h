@@ -4,7 +4,7 @@
 #ifndef TIMELINE_RUNTIME_EXPORT_DEPTHS_H
 #define TIMELINE_RUNTIME_EXPORT_DEPTHS_H
 
-#include "runtime/profiles/numbering.h"
+#include "runtime/base/numbering.h"
 #include "runtime/trace/slot.h"
 
 enum {

@@ -2,6 +2,7 @@
 #ifndef TIMELINE_RUNTIME_EXPORT_ENTRIES_H
 #define TIMELINE_RUNTIME_EXPORT_ENTRIES_H
 
+#include "runtime/base/hash.h"
 #include "runtime/base/hints.h"
 #include "runtime/trace/trace.h"
 
@@ -51,17 +52,5 @@ ALWAYS_INLINE void entries_look_ahead(const Entries *entries, size_t row) {
     __builtin_prefetch(slot);
     __builtin_prefetch(slot + 1);
 }
-
-/* Multiplying by this spreads a number over the high bits. */
-#define HASH_SPREAD UINT64_C(0x9e3779b97f4a7c15)
-
-/* Hashes for keys and ids. Text is hashed with its length. */
-static inline uint64_t hash_mix(uint64_t hash, uint64_t word) {
-    hash = (hash ^ word) * HASH_SPREAD;
-    hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93U;
-    return hash ^ hash >> 32;
-}
-
-uint64_t hash_text(TimelineText text);
 
 #endif

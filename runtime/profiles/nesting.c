@@ -1,7 +1,7 @@
 #include "runtime/profiles/nesting.h"
 
 #include "runtime/base/hints.h"
-#include "runtime/profiles/numbering.h"
+#include "runtime/base/numbering.h"
 
 #include <string.h>
 

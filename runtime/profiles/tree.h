@@ -2,7 +2,7 @@
 #ifndef TIMELINE_RUNTIME_TREE_H
 #define TIMELINE_RUNTIME_TREE_H
 
-#include "runtime/profiles/numbering.h"
+#include "runtime/base/numbering.h"
 
 #include <timeline/profile.h>
 

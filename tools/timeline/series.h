@@ -3,7 +3,7 @@
 #ifndef TIMELINE_TOOL_SERIES_H
 #define TIMELINE_TOOL_SERIES_H
 
-#include "runtime/profiles/numbering.h"
+#include "runtime/base/numbering.h"
 #include "tools/timeline/files/pages.h"
 
 typedef struct Moment {

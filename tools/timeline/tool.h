@@ -4,7 +4,7 @@
 
 #include "runtime/base/heap.h"
 #include "runtime/base/hints.h"
-#include "runtime/profiles/numbering.h"
+#include "runtime/base/numbering.h"
 #include "tools/timeline/command.h"
 
 #include <string.h>

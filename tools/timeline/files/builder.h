@@ -2,7 +2,7 @@
 #ifndef TIMELINE_TOOL_BUILDER_H
 #define TIMELINE_TOOL_BUILDER_H
 
-#include "runtime/profiles/numbering.h"
+#include "runtime/base/numbering.h"
 #include "runtime/trace/cells.h"
 #include "tools/timeline/files/pages.h"
 

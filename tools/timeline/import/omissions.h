@@ -2,7 +2,7 @@
 #ifndef TIMELINE_TOOL_IMPORT_OMISSIONS_H
 #define TIMELINE_TOOL_IMPORT_OMISSIONS_H
 
-#include "runtime/profiles/numbering.h"
+#include "runtime/base/numbering.h"
 
 typedef enum OmissionKind {
     OMITTED_PHASE,

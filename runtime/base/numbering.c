@@ -1,5 +1,6 @@
-#include "runtime/profiles/numbering.h"
+#include "runtime/base/numbering.h"
 
+#include "runtime/base/hash.h"
 #include "runtime/base/hints.h"
 
 #include <string.h>
@@ -44,22 +45,10 @@ uint32_t numbering_add(Numbering *numbering, uint64_t wide, uint32_t narrow) {
     return key->number_plus_one - 1;
 }
 
-static uint64_t hash_name(const char *bytes, size_t length) {
-    uint64_t hash = length;
-    uint64_t word = 0;
-    for (; length >= sizeof word; length -= sizeof word, bytes += sizeof word) {
-        memcpy(&word, bytes, sizeof word);
-        hash = scramble(hash) + word;
-    }
-    while (length-- > 0)
-        word = word << 8 | (unsigned char)bytes[length];
-    return scramble(hash) + word;
-}
-
 uint32_t text_numbering_add(TextNumbering *numbering, const char *bytes, size_t length) {
     if (!ARRAY_RESERVE(numbering->texts, 1))
         return NO_NUMBER;
-    uint64_t hash = hash_name(bytes, length);
+    uint64_t hash = hash_text((TimelineText){bytes, (uint32_t)length, false});
     for (uint32_t collisions = 0;; collisions++) {
         uint32_t number = numbering_add(&numbering->hashes, hash, collisions);
         if (number == NO_NUMBER)
