@@ -27,7 +27,7 @@ TimelineMark timeline_mark(TimelineIsolate *isolate) {
 /* A span has a new start each time it resumes. To a scheduler's mark it is then new. To a mark from
  * an earlier turn of its own coroutine it is as old as its first piece. */
 static bool span_is_before_mark(const Span *span, const TimelineMark *mark) {
-    if (span == mark->innermost_.span_ && event_is_valid(mark->innermost_))
+    if (span_generation(span) == mark->innermost_.generation_ && span == mark->innermost_.span_)
         return true;
     if (mark->coroutine_ != this_thread.coroutine || mark->resumed_at_ == this_thread.resumed_at ||
         span_isolate(span) != mark->isolate_ || !span_is_open(span))
