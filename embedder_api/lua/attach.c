@@ -38,10 +38,16 @@ static void use_isolate(Binding *binding, TimelineIsolate *isolate) {
 }
 
 void binding_record_life(TimelineIsolate *isolate) {
-    /* Recorded whole at the end, so that it outlasts a ring that has wrapped. */
-    TIMELINE_SPAN_ON(timeline_builtin_stream(isolate, TIMELINE_STREAM_ISOLATE),
-                     timeline_label("Isolate"), timeline_isolate_created(isolate), timeline_now(),
-                     "Life");
+    /* Recorded whole at the end, so that it outlasts a ring that has wrapped. As a span it would
+     * be counted again beside all the work that it contains. */
+    TimelineStream *stream = timeline_builtin_stream(isolate, TIMELINE_STREAM_ISOLATE);
+    uint64_t id = timeline_stream_enabled(stream) ? timeline_new_id() : 0;
+    timeline_emit(stream, &(TimelineEventSpec){.kind = TIMELINE_KIND_ASYNC_BEGIN,
+                                               .name = "Life",
+                                               .value = timeline_uint(id),
+                                               .timed = true,
+                                               .start = timeline_isolate_created(isolate)});
+    TIMELINE_ASYNC_END(stream, id);
 }
 
 void binding_report(TimelineStatus status) {

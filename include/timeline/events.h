@@ -137,7 +137,7 @@ TIMELINE_API void timeline_unwind(TimelineMark mark);
 
 /* Records those spans as pieces, and sets them aside. Their events stay valid. They keep the
  * memory that they had while open, and take no more, until they are resumed or abandoned or their
- * isolate is released. */
+ * isolate is released, after which it is reused. */
 TIMELINE_API TimelineSuspension timeline_suspend(TimelineMark mark);
 
 /* Reopens the spans on this thread, with an arrow from their last piece. Take the mark for the

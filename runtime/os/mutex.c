@@ -9,14 +9,8 @@
 #include <unistd.h>
 
 enum {
-    MUTEX_FREE,
-    MUTEX_HELD,
-    MUTEX_AWAITED
-};
-
-/* About as long as a holder takes to copy a block. */
-enum {
-    MUTEX_SPINS = 200
+    MUTEX_SPINS = 200, /* about as long as a holder takes to copy a block */
+    MUTEX_NAP_NS = 2000000
 };
 
 /* From <linux/futex.h>, which a musl toolchain may lack. */
@@ -33,27 +27,36 @@ static void futex_call(uint32_t *word, int operation, uint32_t value, uint64_t t
     errno = saved;
 }
 
-/* Each change of `state` acquires from, and releases to, the others in this file. */
 bool mutex_try(Mutex *mutex) {
-    uint32_t expected = MUTEX_FREE;
-    return SWAP_IF_ACQ_REL(mutex->state, expected, MUTEX_HELD);
+    return EXCHANGE_ACQ_REL(mutex->held, 1) == 0; /* pairs with mutex_release */
 }
 
-void mutex_acquire(Mutex *mutex) {
+static NEVER_INLINE void mutex_wait_for(Mutex *mutex) {
     for (int spin = 0; spin < MUTEX_SPINS; spin++) {
-        if (LOAD_RELAXED(mutex->state) == MUTEX_FREE && mutex_try(mutex))
+        if (LOAD_RELAXED(mutex->held) == 0 && mutex_try(mutex))
             return;
 #if defined(__x86_64__)
         __builtin_ia32_pause();
 #endif
     }
-    while (EXCHANGE_ACQ_REL(mutex->state, MUTEX_AWAITED) != MUTEX_FREE)
-        futex_call(&mutex->state, FUTEX_PRIVATE_WAIT, MUTEX_AWAITED, BELL_FOREVER);
+    ADD_RELAXED(mutex->sleepers, 1); /* a hint to mutex_release */
+    while (!mutex_try(mutex))
+        futex_call(&mutex->held, FUTEX_PRIVATE_WAIT, 1, MUTEX_NAP_NS);
+    SUBTRACT_RELAXED(mutex->sleepers, 1);
 }
 
+void mutex_acquire(Mutex *mutex) {
+    if (UNLIKELY(!mutex_try(mutex)))
+        mutex_wait_for(mutex);
+}
+
+/* A plain store halves the cost of a lock. The price is that a thread which is preempted between
+ * these two lines can miss a sleeper, who then wakes by itself. */
 void mutex_release(Mutex *mutex) {
-    if (EXCHANGE_ACQ_REL(mutex->state, MUTEX_FREE) == MUTEX_AWAITED)
-        futex_call(&mutex->state, FUTEX_PRIVATE_WAKE, 1, BELL_FOREVER);
+    bool awaited = LOAD_RELAXED(mutex->sleepers) != 0;
+    STORE_RELEASE(mutex->held, 0); /* pairs with mutex_try */
+    if (UNLIKELY(awaited))
+        futex_call(&mutex->held, FUTEX_PRIVATE_WAKE, 1, BELL_FOREVER);
 }
 
 /* Acquire: pairs with bell_ring, so that a listener who missed the ring sees its cause. */

@@ -1,4 +1,4 @@
-/* Waiting, on futexes. Unlike those of pthreads, these are one word that is ready when zeroed
+/* Waiting, on futexes. Unlike those of pthreads, these are ready when zeroed
  * (as in mapped pages, or after a fork), work in a signal handler, and are never cancelled. */
 #ifndef TIMELINE_RUNTIME_MUTEX_H
 #define TIMELINE_RUNTIME_MUTEX_H
@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 typedef struct Mutex {
-    uint32_t state;
+    uint32_t held, sleepers;
 } Mutex;
 
 void mutex_acquire(Mutex *mutex);

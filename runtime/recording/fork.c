@@ -48,7 +48,7 @@ static void spans_after_fork(void) {
     uint32_t survivor = this_thread.writer ? writer_thread(this_thread.writer) : 0;
     for (Span *span = NULL; (span = slab_next(&span_slab, span));) {
         /* Most are only read, so that their pages stay shared with the parent. */
-        if (span->lock.mutex.state != 0)
+        if (span->lock.mutex.held != 0)
             span->lock = (Lock){{0}};
         uint32_t thread = slot_thread(&span->stored.slot);
         if (span_is_open(span) && thread != 0 && thread != survivor)

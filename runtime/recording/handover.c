@@ -136,7 +136,7 @@ static Batch join_chain(const Slot *slots, const BatchChains *chains, size_t fir
 /* Among thousands of isolates, each append would else wait for one cache miss after another. */
 static void prefetch_ahead(const Slot *slots, const BatchChains *chains, size_t index) {
     enum {
-        AHEAD = 4
+        AHEAD = 8
     };
     for (size_t stage = 1; stage <= 2 && index + stage * AHEAD < chains->count; stage++)
         isolate_prefetch(slot_isolate(slots + chains->starts[index + stage * AHEAD]), stage == 1);

@@ -56,7 +56,6 @@ static void isolate_reset(TimelineIsolate *isolate, uint32_t id, size_t capacity
     isolate->created = timeline_now();
     STORE_RELAXED(isolate->closed_at, STILL_RUNNING);
     STORE_RELAXED(isolate->untapped_drops, 0);
-    STORE_RELAXED(isolate->suspended_spans, 0);
     STORE_RELAXED(isolate->references, 1);
     STORE_RELAXED(isolate->borrows, 1);
     isolate->listed = isolate->running = true;
@@ -133,7 +132,7 @@ static void isolate_free(TimelineIsolate *isolate) {
         if (isolate->rings[i].stored)
             region_unmap_ring(isolate->rings[i].stored);
     }
-    suspensions_orphan(LOAD_RELAXED(isolate->suspended_spans));
+    suspensions_sweep();
     tally_free(isolate);
     objects_free(isolate);
     heap_free(isolate->directory);

@@ -34,7 +34,6 @@ struct TimelineIsolate {
     IsolateRecord *record;
     uint64_t created;
     Word untapped_drops; /* drops that taps have not yet been told of */
-    size_t suspended_spans;
     struct Tally *tally;
     struct ObjectTable *objects;
 

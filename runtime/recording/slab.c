@@ -23,7 +23,7 @@ static SlabLinks *slab_make(Slab *slab) {
     slab->fresh += slab->item_size;
     links->made_before = slab->newest;
     STORE_RELEASE(slab->newest, links); /* pairs with slab_next */
-    STORE_RELAXED(slab->made, slab->made + 1);
+    slab->counts.made++;
     return links;
 }
 
@@ -34,6 +34,7 @@ void *slab_take(Slab *slab) {
         slab->free = links->next_free;
     else
         links = slab_make(slab);
+    slab->counts.in_use += links != NULL;
     lock_release(&storage_lock);
     return slab_item(slab, links);
 }
@@ -43,6 +44,7 @@ void slab_give(Slab *slab, void *item) {
     lock_acquire(&storage_lock);
     links->next_free = slab->free;
     slab->free = links;
+    slab->counts.in_use--;
     lock_release(&storage_lock);
 }
 
@@ -51,6 +53,9 @@ void *slab_next(const Slab *slab, void *item) {
     return slab_item(slab, item ? slab_links(slab, item)->made_before : LOAD_ACQUIRE(slab->newest));
 }
 
-size_t slab_made(const Slab *slab) {
-    return LOAD_RELAXED(slab->made); /* a count that slab_make raises */
+SlabCounts slab_counts(const Slab *slab) {
+    lock_acquire(&storage_lock);
+    SlabCounts counts = slab->counts;
+    lock_release(&storage_lock);
+    return counts;
 }

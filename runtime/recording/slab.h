@@ -10,16 +10,24 @@ typedef struct SlabLinks {
     struct SlabLinks *next_free, *made_before;
 } SlabLinks;
 
+typedef struct SlabCounts {
+    size_t made, in_use;
+} SlabCounts;
+
 typedef struct Slab {
     RegionType type;
     size_t item_size, links_offset, items_per_region;
     char *fresh, *fresh_end;
     SlabLinks *free, *newest;
-    size_t made;
+    SlabCounts counts;
 } Slab;
 
 #define SLAB_OF(Type, region_type, per_region)                                                     \
-    { region_type, sizeof(Type), offsetof(Type, links), per_region, NULL, NULL, NULL, NULL, 0 }
+    {                                                                                              \
+        region_type, sizeof(Type), offsetof(Type, links), per_region, NULL, NULL, NULL, NULL, {    \
+            0, 0                                                                                   \
+        }                                                                                          \
+    }
 
 /* An item as it was given back, or a zeroed one; NULL if there is no memory. */
 void *slab_take(Slab *slab);
@@ -28,6 +36,6 @@ void slab_give(Slab *slab, void *item);
 /* Walks every item that was ever made, free ones too, with no lock. Start from NULL. */
 void *slab_next(const Slab *slab, void *item);
 
-size_t slab_made(const Slab *slab);
+SlabCounts slab_counts(const Slab *slab);
 
 #endif

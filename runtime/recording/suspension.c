@@ -5,8 +5,6 @@
 #include "runtime/recording/streams.h"
 #include "runtime/recording/tally_nodes.h"
 
-static size_t orphaned_spans; /* relaxed: it only decides when to sweep */
-
 static uint64_t latest_stamp(void) {
     return this_thread.writer ? clock_last(&this_thread.writer->clock) : 0;
 }
@@ -142,16 +140,6 @@ void spans_take_up(Writer *writer, Span *outermost) {
     }
 }
 
-/* Keeps count, so that an isolate's release knows how many spans it orphans. */
-static void count_suspended(const Span *outermost, bool adding) {
-    size_t count = 0;
-    for (const Span *span = outermost; span; span = span->inner)
-        count++;
-    TimelineIsolate *isolate = isolate_find(span_isolate(outermost));
-    if (isolate)
-        ADD_RELAXED(isolate->suspended_spans, adding ? count : 0 - count); /* only a hint */
-}
-
 TimelineSuspension timeline_suspend(TimelineMark mark) {
     bool resumed = this_thread.coroutine != mark.coroutine_;
     TimelineSuspension suspension = {NULL, 0, resumed ? this_thread.coroutine : 0};
@@ -159,7 +147,6 @@ TimelineSuspension timeline_suspend(TimelineMark mark) {
     if (writer) {
         Span *outermost = spans_set_aside(writer, mark_index(writer, &mark), mark.isolate_, true);
         if (outermost) {
-            count_suspended(outermost, true);
             suspension.outermost_ = outermost;
             suspension.ticket_ = writer_new_id(writer);
             STORE_RELEASE(outermost->ticket, suspension.ticket_); /* pairs with suspension_claim */
@@ -172,11 +159,8 @@ TimelineSuspension timeline_suspend(TimelineMark mark) {
 
 /* Only one claim of a ticket succeeds. Pairs with timeline_suspend. */
 static bool suspension_claim(TimelineSuspension suspension) {
-    if (!suspension.outermost_ || suspension.ticket_ == 0 ||
-        !SWAP_IF_ACQ_REL(suspension.outermost_->ticket, suspension.ticket_, 0))
-        return false;
-    count_suspended(suspension.outermost_, false);
-    return true;
+    return suspension.outermost_ && suspension.ticket_ != 0 &&
+           SWAP_IF_ACQ_REL(suspension.outermost_->ticket, suspension.ticket_, 0);
 }
 
 void timeline_resume(TimelineSuspension suspension) {
@@ -200,14 +184,19 @@ void timeline_abandon(TimelineSuspension suspension) {
         spans_take_up(NULL, suspension.outermost_);
 }
 
-void suspensions_orphan(size_t spans) {
-    /* A sweep looks at every record, so it waits until it can free a good share of them. */
-    if (spans == 0 || (ADD_RELAXED(orphaned_spans, spans) + spans) < slab_made(&span_slab) / 8)
+/* A sweep looks at every record, so it waits until enough have been taken since the last. */
+void suspensions_sweep(void) {
+    static size_t fewest_in_use; /* relaxed: it only decides when to sweep */
+    SlabCounts spans = slab_counts(&span_slab);
+    size_t fewest = LOAD_RELAXED(fewest_in_use);
+    if (spans.in_use <= fewest + spans.made / 8) {
+        STORE_RELAXED(fewest_in_use, LESSER(fewest, spans.in_use));
         return;
-    STORE_RELAXED(orphaned_spans, 0);
+    }
     for (Span *span = NULL; (span = slab_next(&span_slab, span));) {
         TimelineSuspension suspension = {span, LOAD_ACQUIRE(span->ticket), 0}; /* as in the claim */
         if (suspension.ticket_ != 0 && !isolate_find(span_isolate(span)))
             timeline_abandon(suspension);
     }
+    STORE_RELAXED(fewest_in_use, slab_counts(&span_slab).in_use);
 }

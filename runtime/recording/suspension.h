@@ -10,7 +10,7 @@ Span *spans_set_aside(Writer *writer, size_t from, uint32_t isolate, bool linked
 
 void spans_take_up(Writer *writer, Span *outermost);
 
-/* An isolate was freed with so many spans suspended. Now and then this frees all such spans. */
-void suspensions_orphan(size_t spans);
+/* Now and then, frees the suspended spans of isolates that are gone. */
+void suspensions_sweep(void);
 
 #endif

@@ -135,7 +135,8 @@ class Streams(lua_support.TestCase):
                     self.lua("-e", f"require('timeline').instant('last') {ending}", status=status,
                              program=program,
                              env={"TIMELINE_STREAMS": "all", "TIMELINE_DIR": "traces"})
-                    self.assertEqual([self.names().count(name) for name in ["last", "Life"]], [1, 1])
+                    # Life has a begin and an end.
+                    self.assertEqual([self.names().count(name) for name in ["last", "Life"]], [1, 2])
                     self.only_file().unlink()
 
     def test_a_trace_that_cannot_be_written_is_reported(self):

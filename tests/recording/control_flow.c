@@ -141,7 +141,7 @@ TEST(dropped_coroutines_leak_nothing) {
         timeline_isolate_release(isolate);
         timeline_end(coroutine.inner);
     }
-    ck_assert_uint_lt(slab_made(&span_slab), 64);
+    ck_assert_uint_lt(slab_counts(&span_slab).made, 64);
 }
 
 static void *end_given_event(void *event) {
@@ -162,7 +162,7 @@ TEST(a_span_that_ends_on_another_thread_gets_a_lane_and_leaks_nothing) {
     ck_assert_uint_eq(events.count, 500);
     ck_assert(text_is(events.items[0].record.lane, "Moved spans"));
     assert_text_value(seen_arg(&events.items[0], "where"), "there");
-    ck_assert_uint_lt(slab_made(&span_slab), 64);
+    ck_assert_uint_lt(slab_counts(&span_slab).made, 64);
     events_free(&events);
     timeline_isolate_release(isolate);
 }
@@ -249,7 +249,7 @@ TEST(a_thread_that_only_finishes_coroutines_hoards_no_records) {
         on_another_thread(begin_coroutine, NULL);
         finish_coroutine(NULL);
     }
-    ck_assert_uint_lt(slab_made(&span_slab), 128);
+    ck_assert_uint_lt(slab_counts(&span_slab).made, 128);
     timeline_isolate_release(isolate);
 }
 
