@@ -373,7 +373,8 @@ static bool feed_all(Parser *parser, ByteSource *source) {
         /* yajl scans an unfinished token again with each chunk, so a long one needs longer chunks.
          */
         stalled = parser->saw_token ? 0 : stalled + length;
-        room = GREATER(stalled, CHUNK_BYTES);
+        size_t to_limit = MAX_CHUNK_BYTES - LESSER(stalled, MAX_CHUNK_BYTES);
+        room = GREATER(LESSER(stalled, to_limit), CHUNK_BYTES);
         if (ok && stalled > MAX_CHUNK_BYTES) {
             timeline_fail(TIMELINE_ERROR_LIMIT,
                           "%s: line %" PRIu64 ": a value is over 512 MiB long", parser->name,
