@@ -23,6 +23,7 @@ static bool error_page_key_made; /* relaxed: pthread_once orders the key */
 static void free_error_page(void *page) {
     os_pages_unmap(page, ERROR_BYTES);
     error_page = NULL;
+    last_status = TIMELINE_OK;
 }
 
 static void make_error_page_key(void) {

@@ -21,6 +21,9 @@ static void before_fork(void) {
 
 static void release_after_fork(bool child) {
     regions_after_fork(child);
+    if (child)
+        storage_lock.mutex.sleepers = labels_lock.mutex.sleepers = names_lock.mutex.sleepers =
+            registry_mutex.sleepers = 0;
     lock_release(&storage_lock);
     lock_release(&labels_lock);
     lock_release(&names_lock);
@@ -48,7 +51,7 @@ static void spans_after_fork(void) {
     uint32_t survivor = this_thread.writer ? writer_thread(this_thread.writer) : 0;
     for (Span *span = NULL; (span = slab_next(&span_slab, span));) {
         /* Most are only read, so that their pages stay shared with the parent. */
-        if (span->lock.mutex.held != 0)
+        if ((span->lock.mutex.held | span->lock.mutex.sleepers) != 0)
             span->lock = (Lock){{0}};
         uint32_t thread = slot_thread(&span->stored.slot);
         if (span_is_open(span) && thread != 0 && thread != survivor)

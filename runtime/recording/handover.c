@@ -142,10 +142,19 @@ static void prefetch_ahead(const Slot *slots, const BatchChains *chains, size_t 
         isolate_prefetch(slot_isolate(slots + chains->starts[index + stage * AHEAD]), stage == 1);
 }
 
+static void find_lowest_watched(Writer *writer) {
+    for (; writer->lowest_watched < writer->depth; writer->lowest_watched++) {
+        const Span *span = writer->stack[writer->lowest_watched];
+        if (span && span_generation(span) == span->watched_generation)
+            return;
+    }
+    writer->lowest_watched = NOT_ON_STACK;
+}
+
 /* Once events have left the block, a span with a threshold can no longer find them there. */
 static void tell_enclosing_span(const Writer *writer, Batch batch) {
     uint64_t stamp = batch_last_stamp(batch);
-    for (size_t i = writer->depth; i-- > 0;) {
+    for (size_t i = writer->depth; i-- > writer->lowest_watched;) {
         Span *span = writer->stack[i];
         if (span && span_isolate(span) == slot_isolate(batch.slots) && span_is_open(span) &&
             span->stored.slot.start < stamp) {
@@ -157,6 +166,7 @@ static void tell_enclosing_span(const Writer *writer, Batch batch) {
 
 static void deliver_block(Writer *writer, size_t used) {
     const Slot *slots = writer->block->slots;
+    find_lowest_watched(writer);
     BatchChains chains;
     chain_batches(slots, used, &chains);
     if (used != 0)
@@ -166,7 +176,7 @@ static void deliver_block(Writer *writer, size_t used) {
             continue;
         prefetch_ahead(slots, &chains, first);
         Batch batch = join_chain(slots, &chains, first, writer->scratch);
-        if (writer->uses_thresholds && slot_isolate(batch.slots) != 0)
+        if (writer->lowest_watched != NOT_ON_STACK && slot_isolate(batch.slots) != 0)
             tell_enclosing_span(writer, batch);
         TimelineIsolate *isolate = isolate_find_and_lock(slot_isolate(batch.slots));
         if (isolate) {

@@ -12,12 +12,17 @@
 
 typedef struct Writer Writer;
 
-typedef struct ThreadState {
-    Writer *ready;       /* the writer, unless it is in use or the thread is held */
-    Writer *writer;      /* NULL until the thread first records */
-    Writer *parked;      /* what `ready` goes back to when the last hold ends */
-    uint64_t coroutine;  /* an id for the one that runs here; 0 for none */
+/* A coroutine's stay on a thread. */
+typedef struct Turn {
+    uint64_t coroutine;  /* an id; 0 for the thread's own code */
     uint64_t resumed_at; /* spans that started by then are its scheduler's */
+} Turn;
+
+typedef struct ThreadState {
+    Writer *ready;  /* the writer, unless it is in use or the thread is held */
+    Writer *writer; /* NULL until the thread first records */
+    Writer *parked; /* what `ready` goes back to when the last hold ends */
+    Turn turn;      /* of the innermost coroutine that runs here */
     uint32_t holds;
     bool blocks_taps; /* taps are not emptied without it, so it must not wait for room in one */
 } ThreadState;

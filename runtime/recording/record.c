@@ -34,7 +34,7 @@ void span_apply_features(Writer *writer, Span *span, TimelineStream *stream, Tim
     if (features & FEATURE_THRESHOLD) {
         /* Relaxed: stored by timeline_stream_set_threshold; it orders nothing. */
         span->threshold = threshold != 0 ? threshold : LOAD_RELAXED(stream->threshold_);
-        writer_watch_contents(writer, span);
+        writer_watch_contents(writer, span, writer->depth);
     }
     span->features |= (uint16_t)(features & ~(unsigned)FEATURE_CPU);
     if (features & FEATURE_TALLY)

@@ -39,6 +39,7 @@ typedef struct TimelineSpan {
     Lock lock;
     Spill *spill;
     Word threshold;
+    Word watched_generation; /* the latest in which it had one */
     Word inside_stamp; /* of its latest content that has left the block; relaxed, for a threshold */
     uint32_t staged_block; /* which filling of the block `staged_from` is about */
     TimelineLabel counted_label;

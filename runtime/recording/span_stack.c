@@ -84,6 +84,8 @@ void stack_remove(Writer *writer, size_t index) {
 }
 
 void stack_compact(Writer *writer, size_t from) {
+    if (writer->lowest_watched != NOT_ON_STACK)
+        writer->lowest_watched = LESSER(writer->lowest_watched, from);
     size_t depth = from;
     for (size_t i = from; i < writer->depth; i++) {
         Span *span = writer->stack[i];

@@ -11,8 +11,8 @@ static uint64_t latest_stamp(void) {
 
 TimelineMark timeline_mark(TimelineIsolate *isolate) {
     TimelineMark mark = {.time_ = latest_stamp(),
-                         .coroutine_ = this_thread.coroutine,
-                         .resumed_at_ = this_thread.resumed_at,
+                         .coroutine_ = this_thread.turn.coroutine,
+                         .resumed_at_ = this_thread.turn.resumed_at,
                          .isolate_ = timeline_isolate_id(isolate)};
     Writer *writer = writer_try_enter();
     if (writer) {
@@ -22,43 +22,69 @@ TimelineMark timeline_mark(TimelineIsolate *isolate) {
     return mark;
 }
 
+/* The present turn of the coroutine that took a mark. */
+typedef struct MarkTurn {
+    Turn turn;
+    uint64_t interrupted_at; /* spans that started later are those of coroutines that it runs */
+    size_t outer_turns;
+} MarkTurn;
+
+static MarkTurn mark_turn(const Writer *writer, const TimelineMark *mark) {
+    size_t count = writer ? writer->outer_turn_count : 0;
+    MarkTurn found = {this_thread.turn, UINT64_MAX, count};
+    while (found.turn.coroutine != mark->coroutine_) {
+        if (found.outer_turns == 0)
+            return (MarkTurn){{mark->coroutine_, mark->resumed_at_}, 0, count};
+        found.interrupted_at = found.turn.resumed_at;
+        found.turn = writer->outer_turns[--found.outer_turns];
+    }
+    return found;
+}
+
+static void turn_begin(Writer *writer, uint64_t coroutine) {
+    if (writer && writer->outer_turn_count == WRITER_OUTER_TURNS)
+        memmove(writer->outer_turns, writer->outer_turns + 1,
+                --writer->outer_turn_count * sizeof(Turn));
+    if (writer)
+        writer->outer_turns[writer->outer_turn_count++] = this_thread.turn;
+    this_thread.turn = (Turn){coroutine, latest_stamp()};
+}
+
 /* A span has a new start each time it resumes. To a scheduler's mark it is then new. To a mark from
  * an earlier turn of its own coroutine it is as old as its first piece. */
-static bool span_is_before_mark(const Span *span, const TimelineMark *mark) {
+static bool span_is_before_mark(const Span *span, const TimelineMark *mark, const MarkTurn *now) {
     if (span_generation(span) == mark->innermost_.generation_ && span == mark->innermost_.span_)
         return true;
-    if (mark->coroutine_ != this_thread.coroutine || mark->resumed_at_ == this_thread.resumed_at ||
+    uint64_t start = span->stored.slot.start;
+    if (mark->resumed_at_ == now->turn.resumed_at || start > now->interrupted_at ||
         span_isolate(span) != mark->isolate_ || !span_is_open(span))
         return false;
     uint64_t first_start = LOAD_RELAXED(span->first_start);
-    return span->stored.slot.start <= this_thread.resumed_at ||
-           (first_start != 0 && first_start <= mark->time_);
+    return start <= now->turn.resumed_at || (first_start != 0 && first_start <= mark->time_);
 }
 
-/* Where the spans that were opened since the mark start. */
-static size_t mark_index(const Writer *writer, const TimelineMark *mark) {
+/* Puts the thread back in the code that took the mark. Returns where on the stack the spans that
+ * were opened since then start. The writer may be NULL. */
+static size_t return_to_mark(Writer *writer, const TimelineMark *mark) {
+    MarkTurn now = mark_turn(writer, mark);
+    this_thread.turn = now.turn;
+    if (!writer)
+        return 0;
+    writer->outer_turn_count = now.outer_turns;
     size_t index = writer->depth;
     while (index > 0 && writer->stack[index - 1]->stored.slot.start > mark->time_ &&
-           !span_is_before_mark(writer->stack[index - 1], mark))
+           !span_is_before_mark(writer->stack[index - 1], mark, &now))
         index--;
     return index;
 }
 
-/* The thread is back in the code that took the mark. */
-static void return_to_mark(const TimelineMark *mark) {
-    if (this_thread.coroutine != mark->coroutine_) {
-        this_thread.coroutine = mark->coroutine_;
-        this_thread.resumed_at = mark->resumed_at_;
-    }
-}
-
 void timeline_unwind(TimelineMark mark) {
     Writer *writer = writer_try_enter();
+    size_t from = return_to_mark(writer, &mark);
     if (writer) {
-        spans_unwind(writer, mark_index(writer, &mark), mark.isolate_);
+        spans_unwind(writer, from, mark.isolate_);
         writer_leave(writer);
     }
-    return_to_mark(&mark);
 }
 
 /* An arrow to or from a span belongs to one piece of it. */
@@ -131,7 +157,7 @@ void spans_take_up(Writer *writer, Span *outermost) {
             continue;
         }
         if (span->features & FEATURE_THRESHOLD)
-            writer_watch_contents(writer, span);
+            writer_watch_contents(writer, span, writer->depth - 1);
         if (span->features & FEATURE_TALLY)
             tally_resume(writer, span);
         STORE_RELAXED(span->stored.slot.start, clock_stamp(&writer->clock));
@@ -141,11 +167,12 @@ void spans_take_up(Writer *writer, Span *outermost) {
 }
 
 TimelineSuspension timeline_suspend(TimelineMark mark) {
-    bool resumed = this_thread.coroutine != mark.coroutine_;
-    TimelineSuspension suspension = {NULL, 0, resumed ? this_thread.coroutine : 0};
+    bool resumed = this_thread.turn.coroutine != mark.coroutine_;
+    TimelineSuspension suspension = {NULL, 0, resumed ? this_thread.turn.coroutine : 0};
     Writer *writer = writer_try_enter();
+    size_t from = return_to_mark(writer, &mark);
     if (writer) {
-        Span *outermost = spans_set_aside(writer, mark_index(writer, &mark), mark.isolate_, true);
+        Span *outermost = spans_set_aside(writer, from, mark.isolate_, true);
         if (outermost) {
             suspension.outermost_ = outermost;
             suspension.ticket_ = writer_new_id(writer);
@@ -153,7 +180,6 @@ TimelineSuspension timeline_suspend(TimelineMark mark) {
         }
         writer_leave(writer);
     }
-    return_to_mark(&mark);
     return suspension;
 }
 
@@ -165,14 +191,12 @@ static bool suspension_claim(TimelineSuspension suspension) {
 
 void timeline_resume(TimelineSuspension suspension) {
     uint64_t coroutine = suspension.coroutine_ != 0 ? suspension.coroutine_ : timeline_new_id();
-    Writer *writer = suspension.outermost_ ? writer_enter() : NULL;
+    Writer *writer = suspension.outermost_ ? writer_enter() : writer_try_enter();
     bool claimed = writer && suspension_claim(suspension);
     if (claimed && writer->clock.last == 0)
         clock_stamp(&writer->clock); /* so that this turn differs from one on another new thread */
-    if (claimed || !suspension.outermost_) {
-        this_thread.coroutine = coroutine;
-        this_thread.resumed_at = latest_stamp();
-    }
+    if (claimed || !suspension.outermost_)
+        turn_begin(writer, coroutine);
     if (claimed)
         spans_take_up(writer, suspension.outermost_);
     if (writer)

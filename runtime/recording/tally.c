@@ -28,25 +28,27 @@ static Tally *tally_create(size_t paths) {
     return tally;
 }
 
-static Tally *orphaned_tallies; /* under registry_mutex */
+/* Under registry_mutex. */
+static Tally *orphaned_tallies;
+static size_t orphan_count, orphans_after_check;
 
-static void free_unused_orphans(void) {
-    for (Span *span = NULL; (span = slab_next(&span_slab, span));) {
-        uint32_t isolate = span_is_open(span) ? span_isolate(span) : 0;
-        Tally *tally = isolate != 0 && !isolate_find(isolate) ? orphaned_tallies : NULL;
-        for (; tally; tally = tally->next_orphan)
-            tally->in_use |= tally->isolate == isolate;
-    }
-    for (Tally **link = &orphaned_tallies; *link;) {
-        Tally *tally = *link;
-        if (tally->in_use) {
-            tally->in_use = false;
-            link = &tally->next_orphan;
-        } else {
-            *link = tally->next_orphan;
-            os_pages_unmap(tally, tally->size);
+/* Whether a thread has one of its spans open. A suspended one cannot come back now that the
+ * isolate is gone, unless it is doing so already, under its lock. */
+static bool orphan_is_in_use(const Tally *tally) {
+    bool in_use = false;
+    hold_begin();
+    for (Span *span = NULL; !in_use && (span = slab_next(&span_slab, span));) {
+        if (span_isolate(span) != tally->isolate || !span_is_open(span))
+            continue;
+        in_use = !mutex_try(&span->lock.mutex);
+        if (!in_use) {
+            Slot slot = span_slot(span);
+            in_use = slot_thread(&slot) != 0;
+            mutex_release(&span->lock.mutex);
         }
     }
+    hold_end();
+    return in_use;
 }
 
 void tally_free(TimelineIsolate *isolate) {
@@ -58,7 +60,21 @@ void tally_free(TimelineIsolate *isolate) {
     tally->isolate = timeline_isolate_id(isolate);
     tally->next_orphan = orphaned_tallies;
     orphaned_tallies = tally;
-    free_unused_orphans();
+    /* The older ones are looked at again each time their number doubles. */
+    bool check_all = ++orphan_count > 2 * orphans_after_check;
+    size_t checks = check_all ? orphan_count : 1;
+    for (Tally **link = &orphaned_tallies; *link && checks != 0; checks--) {
+        tally = *link;
+        if (orphan_is_in_use(tally)) {
+            link = &tally->next_orphan;
+        } else {
+            *link = tally->next_orphan;
+            os_pages_unmap(tally, tally->size);
+            orphan_count--;
+        }
+    }
+    if (check_all)
+        orphans_after_check = orphan_count;
     mutex_release(&registry_mutex);
 }
 

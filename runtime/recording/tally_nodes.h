@@ -24,8 +24,7 @@ typedef struct Tally {
     uint32_t bucket_mask;
     Word epoch; /* each reset raises it */
     uint32_t *buckets;
-    uint32_t isolate;
-    bool in_use; /* these two once its isolate is gone */
+    uint32_t isolate; /* these two once its isolate is gone */
     struct Tally *next_orphan;
     TallyNode nodes[];
 } Tally;

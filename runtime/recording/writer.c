@@ -85,7 +85,8 @@ static Writer *writer_create(void) {
         writer->stack_room = WRITER_INLINE_STACK;
         writer->depth = writer->stocked = 0;
         writer->spare_spills = NULL;
-        writer->uses_thresholds = false;
+        writer->lowest_watched = NOT_ON_STACK;
+        writer->outer_turn_count = 0;
         writer->handed_stamp = writer->cut = writer->finished_taps = 0;
         writer->active = true;
     }

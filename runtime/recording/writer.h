@@ -12,6 +12,7 @@
 
 enum {
     MAX_TAPS = 64,
+    WRITER_OUTER_TURNS = 16,
     WRITER_INLINE_STACK = 64
 };
 
@@ -36,7 +37,11 @@ struct Writer {
     NamedThread *name;
 
     uint32_t hand_overs;
-    bool uses_thresholds;
+    size_t lowest_watched; /* no span below this place on the stack has a threshold */
+
+    /* The latest turns that a resume has interrupted, innermost last. */
+    Turn outer_turns[WRITER_OUTER_TURNS];
+    size_t outer_turn_count;
 
     /* Guards the following, the emptying of the block, and moving the stack. */
     Lock lock;
@@ -98,8 +103,9 @@ ALWAYS_INLINE void block_publish(StoredBlock *block, uint64_t published, size_t 
 }
 
 /* Notes where the block stands as a span with a threshold, or a piece of one, begins. */
-static inline void writer_watch_contents(Writer *writer, Span *span) {
-    writer->uses_thresholds = true;
+static inline void writer_watch_contents(Writer *writer, Span *span, size_t index) {
+    writer->lowest_watched = LESSER(writer->lowest_watched, index);
+    span->watched_generation = span_generation(span) | 1;
     span->staged_from = (uint16_t)block_used(writer->block);
     span->staged_block = writer->hand_overs;
 }

@@ -25,6 +25,13 @@ def as_pairs(spans):
 
 
 class Forms(TestCase):
+    def test_losses_may_be_written_as_reals_or_strings(self):
+        for form in (int, float, str):
+            counts = {"id": form(1), "name": "main", "overwritten": form(5), "dropped": form(2)}
+            trace = {"traceEvents": EVENTS, "metadata": {"isolates": [counts]}}
+            losses = self.report(self.write(trace))["losses"]
+            self.assertEqual((losses["overwritten"], losses["dropped"]), (5, 2))
+
     def test_each_form_gives_the_same_answer(self):
         array = json.dumps(EVENTS)
         wrapped = {"otherData": {"traceEvents": 1}, "traceEvents": EVENTS, "samples": [[{}]]}

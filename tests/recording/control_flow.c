@@ -1,12 +1,12 @@
 /* Unwinding, suspension, thresholds and depth. */
 #include "tests/support/events.h"
 
-#include "runtime/recording/isolate.h"
-#include "runtime/recording/span.h"
+#include "runtime/recording/tally_nodes.h"
 
 #include <setjmp.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #define HOUR 3600000000000U
 
@@ -340,4 +340,31 @@ TEST(a_mark_inside_a_coroutine_spares_its_older_spans_and_its_schedulers) {
     finish_with("Call~ | Worker(Call! Caught)");
     run_until_a_protected_call_yields(true);
     finish_with("Task~(First Call~) | Worker(Task(Call! Caught))");
+}
+
+TEST(an_error_in_an_inner_coroutine_stops_at_the_outer_ones_old_mark) {
+    start(0);
+    TimelineMark turn = timeline_mark(isolate);
+    timeline_resume((TimelineSuspension){0});
+    TimelineMark protected_call = timeline_mark(isolate);
+    TIMELINE_BEGIN(gc, "Try");
+    TimelineSuspension outer = timeline_suspend(turn);
+    TimelineEvent slice = TIMELINE_BEGIN(gc, "Scheduler");
+    timeline_resume(outer);
+    timeline_resume((TimelineSuspension){0});
+    TIMELINE_BEGIN(gc, "Inner");
+    timeline_unwind(protected_call);
+    timeline_end(slice);
+    finish_with("Try~ Scheduler(Try!(Inner!))");
+}
+
+TEST(suspended_spans_do_not_keep_a_released_isolates_profile) {
+    start(0);
+    ASSERT_OK(timeline_profile_start(isolate, 0));
+    Tally *profile = isolate->tally;
+    run_coroutine_until_it_yields();
+    timeline_isolate_release(isolate);
+    ck_assert_int_eq(msync(profile, 1, MS_ASYNC), -1);
+    timeline_resume(coroutine.suspension);
+    assert_outline(TIMELINE_ALL_ISOLATES, "");
 }

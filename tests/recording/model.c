@@ -1,6 +1,9 @@
 /* Random programs, on several threads and isolates, against a model that is plain to read. */
 #include "tests/support/events.h"
 
+#include "runtime/recording/writer.h"
+
+#include <limits.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdlib.h>
@@ -32,14 +35,14 @@ typedef struct Piece {
 } Piece;
 
 /* A coroutine's stay on a thread. */
-typedef struct Turn {
+typedef struct ModelTurn {
     int coroutine, since;
-} Turn;
+} ModelTurn;
 
 typedef struct ModelMark {
     TimelineMark mark;
     int isolate, taken, innermost;
-    Turn turn;
+    ModelTurn turn;
 } ModelMark;
 
 static struct {
@@ -54,7 +57,8 @@ static struct {
     int suspended_coroutines[STEPS];
     bool resumed[STEPS];
     int suspension_count;
-    Turn turns[THREADS];
+    ModelTurn turns[THREADS], outer_turns[THREADS][STEPS];
+    int outer_counts[THREADS], forgotten_turns[THREADS];
     Piece pieces[MAX_PIECES];
     size_t piece_count;
 } model;
@@ -117,6 +121,7 @@ static void step_add_argument(void) {
 
 static void step_mark(int thread, ModelMark *mark) {
     int isolate = pick(ISOLATES);
+    timeline_now(); /* a mark has its thread's latest stamp, and the model has one clock for all */
     *mark = (ModelMark){timeline_mark(model.isolates[isolate]), isolate, ++model.clock, -1,
                         model.turns[thread]};
     for (int i = 0; i < model.span_count; i++) {
@@ -127,15 +132,30 @@ static void step_mark(int thread, ModelMark *mark) {
     }
 }
 
+/* Returns to the turn of the mark's coroutine, and says when another interrupted that. */
+static int return_to_turn(int thread, const ModelMark *mark) {
+    ModelTurn turn = model.turns[thread];
+    int count = model.outer_counts[thread], until = INT_MAX;
+    while (turn.coroutine != mark->turn.coroutine && count > model.forgotten_turns[thread]) {
+        until = turn.since;
+        turn = model.outer_turns[thread][--count];
+    }
+    bool found = turn.coroutine == mark->turn.coroutine;
+    model.turns[thread] = found ? turn : mark->turn;
+    model.outer_counts[thread] = found ? count : model.outer_counts[thread];
+    return until;
+}
+
 /* When the latest span that the mark spares was opened. */
 static int mark_floor(int thread, const ModelMark *mark) {
-    Turn turn = model.turns[thread];
-    bool moved = mark->turn.coroutine == turn.coroutine && mark->turn.since != turn.since;
+    int until = return_to_turn(thread, mark);
+    ModelTurn turn = model.turns[thread];
+    bool moved = mark->turn.since != turn.since;
     int floor = moved && turn.since > mark->taken ? turn.since : mark->taken;
     for (int i = 0; i < model.span_count; i++) {
         const ModelSpan *span = &model.spans[i];
         if (span->thread == thread && span->isolate == mark->isolate && span->opened > floor &&
-            (i == mark->innermost || (moved && span->born < mark->taken)))
+            (i == mark->innermost || (moved && span->born < mark->taken && span->opened < until)))
             floor = span->opened;
     }
     return floor;
@@ -144,12 +164,10 @@ static int mark_floor(int thread, const ModelMark *mark) {
 static void step_back_to_mark(int thread, const ModelMark *mark, bool suspend) {
     if (mark->taken == 0)
         return;
-    int since = mark_floor(thread, mark);
     int coroutine = model.turns[thread].coroutine;
     if (coroutine == mark->turn.coroutine)
         coroutine = 0;
-    else
-        model.turns[thread] = mark->turn;
+    int since = mark_floor(thread, mark);
     if (suspend) {
         model.suspensions[model.suspension_count] = timeline_suspend(mark->mark);
         model.suspended_coroutines[model.suspension_count] = coroutine;
@@ -170,8 +188,12 @@ static void step_resume(int thread, bool abandon) {
         return;
     (abandon ? timeline_abandon : timeline_resume)(model.suspensions[suspension]);
     int coroutine = model.suspended_coroutines[suspension], now = ++model.clock;
-    if (!abandon && !model.resumed[suspension])
-        model.turns[thread] = (Turn){coroutine != 0 ? coroutine : now, now};
+    if (!abandon && !model.resumed[suspension]) {
+        model.outer_turns[thread][model.outer_counts[thread]++] = model.turns[thread];
+        model.forgotten_turns[thread] +=
+            model.outer_counts[thread] - model.forgotten_turns[thread] > WRITER_OUTER_TURNS;
+        model.turns[thread] = (ModelTurn){coroutine != 0 ? coroutine : now, now};
+    }
     model.resumed[suspension] = true;
     for (;;) {
         ModelSpan *outermost = NULL;

@@ -11,9 +11,12 @@ enum {
 
 /* ---- Our own metadata ---- */
 
+/* A script that has passed the file on may have made 8 into 8.0 or "8". */
 static uint64_t member_count(const json_t *object, const char *key) {
-    json_int_t count = json_integer_value(json_object_get(object, key));
-    return (uint64_t)GREATER(count, 0);
+    const json_t *member = json_object_get(object, key);
+    double count = json_is_string(member) ? strtod(json_string_value(member), NULL)
+                                          : json_number_value(member);
+    return count > 0 && count < 0x1p63 ? (uint64_t)count : 0;
 }
 
 static const char *member_string(const json_t *object, const char *key) {
