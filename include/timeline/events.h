@@ -129,8 +129,8 @@ typedef struct TimelineSuspension {
 /* Take a mark before a setjmp, or before running a coroutine, whether or not streams are on.
  * A mark taken inside a coroutine moves with it, and never reaches its scheduler's spans, provided
  * that each of its turns lies between a timeline_resume and a timeline_suspend. The first turn
- * resumes a zeroed suspension. If the coroutine has spans in several isolates, take its marks
- * inside one of its own spans. */
+ * resumes a zeroed suspension. If a turn resumes spans of several isolates, a mark lasts for that
+ * turn only: later, end an outer span to unwind. */
 TIMELINE_API TimelineMark timeline_mark(TimelineIsolate *isolate);
 
 /* Closes as unwound the isolate's spans that were opened since the mark. */
