@@ -6,7 +6,7 @@
 #include <setjmp.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
+#include <unistd.h>
 
 #define HOUR 3600000000000U
 
@@ -358,13 +358,24 @@ TEST(an_error_in_an_inner_coroutine_stops_at_the_outer_ones_old_mark) {
     finish_with("Try~ Scheduler(Try!(Inner!))");
 }
 
+/* Not by msync, which qemu lets succeed on the freed pages of a 32-bit program. */
+static bool is_readable(const Tally *profile) {
+    int ends[2];
+    ck_assert_int_eq(pipe(ends), 0);
+    bool was_read = write(ends[1], profile, 1) == 1;
+    close(ends[0]);
+    close(ends[1]);
+    return was_read;
+}
+
 TEST(suspended_spans_do_not_keep_a_released_isolates_profile) {
     start(0);
     ASSERT_OK(timeline_profile_start(isolate, 0));
     Tally *profile = isolate->tally;
     run_coroutine_until_it_yields();
+    ck_assert(is_readable(profile));
     timeline_isolate_release(isolate);
-    ck_assert_int_eq(msync(profile, 1, MS_ASYNC), -1);
+    ck_assert(!is_readable(profile));
     timeline_resume(coroutine.suspension);
     assert_outline(TIMELINE_ALL_ISOLATES, "");
 }
