@@ -26,11 +26,11 @@ TimelineMark timeline_mark(TimelineIsolate *isolate) {
 typedef struct MarkTurn {
     Turn turn;
     uint64_t interrupted_at; /* spans that started later are those of coroutines that it runs */
-    size_t outer_turns;
+    uint32_t outer_turns;
 } MarkTurn;
 
 static MarkTurn mark_turn(const Writer *writer, const TimelineMark *mark) {
-    size_t count = writer ? writer->outer_turn_count : 0;
+    uint32_t count = writer ? writer->outer_turn_count : 0;
     MarkTurn found = {this_thread.turn, UINT64_MAX, count};
     while (found.turn.coroutine != mark->coroutine_) {
         if (found.outer_turns == 0)

@@ -36,12 +36,12 @@ struct Writer {
     uint32_t number; /* passes to the next thread that gets this writer, with its profile nodes */
     NamedThread *name;
 
-    uint32_t hand_overs;
     size_t lowest_watched; /* no span below this place on the stack has a threshold */
+    uint32_t hand_overs;
 
     /* The latest turns that a resume has interrupted, innermost last. */
+    uint32_t outer_turn_count;
     Turn outer_turns[WRITER_OUTER_TURNS];
-    size_t outer_turn_count;
 
     /* Guards the following, the emptying of the block, and moving the stack. */
     Lock lock;
