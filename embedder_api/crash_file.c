@@ -1,10 +1,10 @@
 /* Starting and removing the crash file. */
 #include "runtime/base/error.h"
-#include "runtime/os/file.h"
-#include "runtime/recording/cut.h"
-#include "runtime/recording/isolate.h"
-#include "runtime/recording/labels.h"
-#include "runtime/recording/process.h"
+#include "runtime/platform/file.h"
+#include "runtime/recorder/isolates/isolate.h"
+#include "runtime/recorder/process.h"
+#include "runtime/recorder/snapshots/checkpoint.h"
+#include "runtime/recorder/storage/labels.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -40,7 +40,7 @@ static bool other_threads_record(void) {
 
 /* Returns an errno value, or 0. With these three locks, no other thread writes to a region. */
 static int move_to_crash_file(int fd) {
-    mutex_acquire(&cut_mutex);
+    mutex_acquire(&checkpoint_mutex);
     mutex_acquire(&registry_mutex);
     lock_acquire(&labels_lock);
     int code = regions_move_to_file(fd);
@@ -50,7 +50,7 @@ static int move_to_crash_file(int fd) {
             isolate_prepare_rings(at);
     }
     mutex_release(&registry_mutex);
-    mutex_release(&cut_mutex);
+    mutex_release(&checkpoint_mutex);
     return code;
 }
 

@@ -1,12 +1,12 @@
-#include "embedder_api/pump.h"
-#include "runtime/native/writer.h"
+#include "embedder_api/consumer.h"
+#include "runtime/formats/native/writer.h"
 
 #include <timeline/keep.h>
 
 struct TimelineFeed {
-    Tap *tap;
+    Queue *queue;
     NativeWriter *writer; /* made at the first native take */
-    TimelineTrace *batch; /* what the writer is partway through; its slots are the tap's */
+    TimelineTrace *batch; /* what the writer is partway through; its slots are the queue's */
     bool ended, broken;
 };
 
@@ -18,8 +18,9 @@ TimelineFeed *timeline_feed_open(TimelineIsolate *isolate, size_t queue_bytes) {
     TimelineFeed *feed = heap_allocate_zeroed(1, sizeof *feed);
     if (!feed)
         return NULL;
-    feed->tap = tap_open(isolate, queue_bytes ? queue_bytes : PUMP_QUEUE_BYTES, TAP_DROP_WHEN_FULL);
-    if (feed->tap)
+    feed->queue =
+        queue_open(isolate, queue_bytes ? queue_bytes : DEFAULT_QUEUE_BYTES, QUEUE_DROP_WHEN_FULL);
+    if (feed->queue)
         return feed;
     heap_free(feed);
     return NULL;
@@ -27,7 +28,7 @@ TimelineFeed *timeline_feed_open(TimelineIsolate *isolate, size_t queue_bytes) {
 
 TimelineTrace *timeline_feed_take(TimelineFeed *feed) {
     if (feed && !feed->batch)
-        return tap_take(feed->tap, TAP_STAGED, false);
+        return queue_take(feed->queue, REACH_STAGED, false);
     if (feed)
         timeline_fail(TIMELINE_ERROR_ARGUMENT, "the feed is partway through a native take");
     else
@@ -38,7 +39,8 @@ TimelineTrace *timeline_feed_take(TimelineFeed *feed) {
 static bool feed_begin_batch(TimelineFeed *feed, bool last) {
     if (!feed->writer)
         feed->writer = native_writer_open_growing(NATIVE_FOR_ANYONE);
-    feed->batch = feed->writer ? tap_take(feed->tap, last ? TAP_FINAL : TAP_STAGED, true) : NULL;
+    feed->batch =
+        feed->writer ? queue_take(feed->queue, last ? REACH_FINAL : REACH_STAGED, true) : NULL;
     if (!feed->batch)
         return false;
     feed->ended = last;
@@ -72,7 +74,7 @@ void timeline_feed_close(TimelineFeed *feed) {
     if (!feed)
         return;
     timeline_trace_free(feed->batch);
-    tap_close(feed->tap);
+    queue_close(feed->queue);
     native_writer_close(feed->writer);
     heap_free(feed);
 }

@@ -3,12 +3,12 @@
 #include "embedder_api/observers.h"
 #include "embedder_api/write.h"
 #include "runtime/base/error.h"
-#include "runtime/os/file.h"
-#include "runtime/os/os.h"
-#include "runtime/recording/objects.h"
-#include "runtime/recording/process.h"
-#include "runtime/recording/stop.h"
-#include "runtime/recording/streams.h"
+#include "runtime/platform/file.h"
+#include "runtime/platform/os.h"
+#include "runtime/recorder/isolates/objects.h"
+#include "runtime/recorder/isolates/stop.h"
+#include "runtime/recorder/isolates/streams.h"
+#include "runtime/recorder/process.h"
 
 #include <limits.h>
 #include <string.h>

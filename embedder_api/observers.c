@@ -1,6 +1,6 @@
 #include "embedder_api/observers.h"
 
-#include "runtime/os/os.h"
+#include "runtime/platform/os.h"
 
 /* Calls share it, so that an observer may itself make a change. */
 static pthread_rwlock_t observers_lock = PTHREAD_RWLOCK_INITIALIZER;

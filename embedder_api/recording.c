@@ -1,13 +1,13 @@
-/* Lossless recording: a pump into one file, or into a numbered series. */
+/* Lossless recording: a consumer into one file, or into a numbered series. */
+#include "embedder_api/consumer.h"
 #include "embedder_api/kept_files.h"
-#include "embedder_api/pump.h"
 #include "embedder_api/recording_file.h"
 #include "embedder_api/write.h"
 #include "runtime/base/error.h"
 #include "runtime/base/hints.h"
-#include "runtime/native/counts.h"
-#include "runtime/os/file.h"
-#include "runtime/os/os.h"
+#include "runtime/formats/native/counts.h"
+#include "runtime/platform/file.h"
+#include "runtime/platform/os.h"
 
 #include <dirent.h>
 #include <inttypes.h>
@@ -22,7 +22,7 @@ enum {
 };
 
 struct TimelineRecording {
-    Pump pump;
+    Consumer consumer;
     TimelineRecordingOptions options;
     RecordingFile file;
     char *path; /* as it was given, but absolute */
@@ -122,10 +122,11 @@ static TimelineStatus recording_append_names(TimelineRecording *recording, Timel
 /* Writes as many of the run's events as there is room for, and takes them off it. */
 static TimelineStatus recording_append_part(TimelineRecording *recording,
                                             const TimelineTrace *batch, SlotRun *run) {
-    SlotRun taken = {run->slots, (size_t)LESSER(run->count, recording_room(recording))};
+    SlotRun taken = {.slots = run->slots,
+                     .count = (size_t)LESSER(run->count, recording_room(recording))};
     while (taken.count < run->count && !slot_is_head(&run->slots[taken.count]))
         taken.count++;
-    *run = (SlotRun){run->slots + taken.count, run->count - taken.count};
+    *run = (SlotRun){.slots = run->slots + taken.count, .count = run->count - taken.count};
     TimelineTrace part = *batch;
     part.runs.items = &taken;
     part.runs.count = 1;
@@ -154,19 +155,20 @@ static TimelineStatus recording_append_rotating(TimelineRecording *recording,
 }
 
 static bool recording_note(TimelineRecording *recording, TimelineStatus status) {
-    return worker_note(&recording->pump.worker, recording_file_explain(&recording->file, status));
+    return worker_note(&recording->consumer.worker,
+                       recording_file_explain(&recording->file, status));
 }
 
-static bool recording_consume(Pump *pump, TimelineTrace *batch) {
-    TimelineRecording *recording = (TimelineRecording *)pump;
+static bool recording_consume(Consumer *consumer, TimelineTrace *batch) {
+    TimelineRecording *recording = (TimelineRecording *)consumer;
     return recording_note(recording, recording->numbered_path
                                          ? recording_append_rotating(recording, batch)
                                          : recording_file_append(&recording->file, batch));
 }
 
-static void recording_finish(Pump *pump) {
-    TimelineRecording *recording = (TimelineRecording *)pump;
-    if (pump->worker.status == TIMELINE_OK)
+static void recording_finish(Consumer *consumer) {
+    TimelineRecording *recording = (TimelineRecording *)consumer;
+    if (consumer->worker.status == TIMELINE_OK)
         recording_note(recording, recording_file_finish(&recording->file));
     recording_file_close(&recording->file);
     kept_files_forget(&recording->earlier);
@@ -213,14 +215,14 @@ TimelineRecording *timeline_recording_start(TimelineIsolate *isolate, const char
         return NULL;
     recording->options = chosen;
     recording->file.fd = -1;
-    recording->pump.worker.finishes_at_exit = true;
-    recording->pump.consume = recording_consume;
-    recording->pump.finish = recording_finish;
-    TapPolicy policy = chosen.drop_when_behind ? TAP_DROP_WHEN_FULL : TAP_WAIT_WHEN_FULL;
+    recording->consumer.worker.finishes_at_exit = true;
+    recording->consumer.consume = recording_consume;
+    recording->consumer.finish = recording_finish;
+    QueuePolicy policy = chosen.drop_when_behind ? QUEUE_DROP_WHEN_FULL : QUEUE_WAIT_WHEN_FULL;
     int cancel = os_defer_cancel();
-    bool started = pump_open(&recording->pump, isolate, policy) &&
+    bool started = consumer_open(&recording->consumer, isolate, policy) &&
                    recording_open_first(recording, path) == TIMELINE_OK &&
-                   worker_start(&recording->pump.worker) == TIMELINE_OK;
+                   worker_start(&recording->consumer.worker) == TIMELINE_OK;
     os_restore_cancel(cancel);
     if (started)
         return recording;
@@ -232,13 +234,13 @@ TimelineRecording *timeline_recording_start(TimelineIsolate *isolate, const char
 TimelineStatus timeline_recording_status(const TimelineRecording *recording) {
     if (!recording)
         return timeline_fail(TIMELINE_ERROR_ARGUMENT, "the recording is NULL");
-    return worker_report(&recording->pump.worker);
+    return worker_report(&recording->consumer.worker);
 }
 
 TimelineStatus timeline_recording_stop(TimelineRecording *recording) {
     if (!recording)
         return timeline_recording_status(NULL);
-    WorkerEnd end = pump_stop(&recording->pump);
+    WorkerEnd end = consumer_stop(&recording->consumer);
     if (end == WORKER_IS_CALLER)
         return TIMELINE_OK; /* from the host's callback: the thread still needs its memory */
     TimelineStatus status =

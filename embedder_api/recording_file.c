@@ -3,7 +3,7 @@
 #include "embedder_api/write.h"
 #include "runtime/base/error.h"
 #include "runtime/base/heap.h"
-#include "runtime/os/file.h"
+#include "runtime/platform/file.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,8 +3,8 @@
 #ifndef TIMELINE_EMBEDDER_RECORDING_FILE_H
 #define TIMELINE_EMBEDDER_RECORDING_FILE_H
 
-#include "runtime/native/writer.h"
-#include "runtime/os/bulk_file.h"
+#include "runtime/formats/native/writer.h"
+#include "runtime/platform/bulk_file.h"
 
 #include <timeline/output.h>
 

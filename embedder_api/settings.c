@@ -4,8 +4,8 @@
 #include "runtime/base/atomic.h"
 #include "runtime/base/error.h"
 #include "runtime/base/heap.h"
-#include "runtime/os/os.h"
-#include "runtime/recording/streams.h"
+#include "runtime/platform/os.h"
+#include "runtime/recorder/isolates/streams.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,9 +1,9 @@
-#include "embedder_api/pump.h"
+#include "embedder_api/consumer.h"
 
 #include <timeline/keep.h>
 
 struct TimelineSink {
-    Pump pump;
+    Consumer consumer;
     TimelineRecordFn receive;
     void *context;
     uint64_t missed;
@@ -17,17 +17,17 @@ static bool sink_deliver(const TimelineTrace *trace, const TimelineRecord *recor
     return sink->receive(trace, record, sink->context) && !sink->stopped_itself;
 }
 
-static bool sink_consume(Pump *pump, TimelineTrace *batch) {
-    TimelineSink *sink = (TimelineSink *)pump;
+static bool sink_consume(Consumer *consumer, TimelineTrace *batch) {
+    TimelineSink *sink = (TimelineSink *)consumer;
     for (size_t i = 0; i < batch->isolates.count; i++)
         sink->missed += batch->isolates.items[i].dropped;
     return timeline_trace_each(batch, sink_deliver, sink);
 }
 
-static void sink_finish(Pump *pump) {
-    TimelineSink *sink = (TimelineSink *)pump;
+static void sink_finish(Consumer *consumer) {
+    TimelineSink *sink = (TimelineSink *)consumer;
     if (sink->stopped_itself) {
-        tap_close(pump->tap);
+        queue_close(consumer->queue);
         heap_free(sink);
     }
 }
@@ -41,12 +41,12 @@ TimelineSink *timeline_sink_start(TimelineIsolate *isolate, TimelineRecordFn rec
     TimelineSink *sink = heap_allocate_zeroed(1, sizeof *sink);
     if (!sink)
         return NULL;
-    sink->pump.consume = sink_consume;
-    sink->pump.finish = sink_finish;
+    sink->consumer.consume = sink_consume;
+    sink->consumer.finish = sink_finish;
     sink->receive = receive;
     sink->context = context;
-    if (pump_open(&sink->pump, isolate, TAP_DROP_WHEN_FULL) &&
-        worker_start(&sink->pump.worker) == TIMELINE_OK)
+    if (consumer_open(&sink->consumer, isolate, QUEUE_DROP_WHEN_FULL) &&
+        worker_start(&sink->consumer.worker) == TIMELINE_OK)
         return sink;
     timeline_sink_stop(sink);
     return NULL;
@@ -55,7 +55,7 @@ TimelineSink *timeline_sink_start(TimelineIsolate *isolate, TimelineRecordFn rec
 uint64_t timeline_sink_stop(TimelineSink *sink) {
     if (!sink)
         return 0;
-    WorkerEnd end = pump_stop(&sink->pump);
+    WorkerEnd end = consumer_stop(&sink->consumer);
     uint64_t missed = end == WORKER_ABSENT ? 0 : sink->missed;
     if (end == WORKER_IS_CALLER)
         sink->stopped_itself = true;

@@ -2,8 +2,8 @@
 #include "embedder_api/switches.h"
 
 #include "embedder_api/observers.h"
-#include "runtime/recording/process.h"
-#include "runtime/recording/streams.h"
+#include "runtime/recorder/isolates/streams.h"
+#include "runtime/recorder/process.h"
 
 #include <string.h>
 

@@ -5,10 +5,10 @@
 #include "embedder_api/write.h"
 #include "runtime/base/error.h"
 #include "runtime/base/hints.h"
-#include "runtime/os/file.h"
-#include "runtime/os/mutex.h"
-#include "runtime/os/os.h"
-#include "runtime/recording/watch.h"
+#include "runtime/platform/file.h"
+#include "runtime/platform/mutex.h"
+#include "runtime/platform/os.h"
+#include "runtime/recorder/operations/watch.h"
 #include "runtime/trace/trace.h"
 
 #include <errno.h>

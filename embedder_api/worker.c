@@ -3,8 +3,8 @@
 #include "runtime/base/atomic.h"
 #include "runtime/base/error.h"
 #include "runtime/base/text.h"
-#include "runtime/os/mutex.h"
-#include "runtime/os/os.h"
+#include "runtime/platform/mutex.h"
+#include "runtime/platform/os.h"
 
 /* The lock guards the list, and each `joined` in it. */
 static Mutex workers_lock;

@@ -2,9 +2,9 @@
 #include "embedder_api/write.h"
 
 #include "runtime/base/error.h"
-#include "runtime/export/export.h"
-#include "runtime/os/file.h"
-#include "runtime/os/os.h"
+#include "runtime/formats/export.h"
+#include "runtime/platform/file.h"
+#include "runtime/platform/os.h"
 
 #include <string.h>
 

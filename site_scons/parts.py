@@ -25,17 +25,35 @@ NEEDS = {
 
 # The core's files that run for each event, or for each block of them. The rest is built for size.
 HOT = """
-    runtime/os/mutex.c
-    runtime/recording/record*.c runtime/recording/emit.c runtime/recording/handover.c
-    runtime/recording/ring.c runtime/recording/closing.c runtime/recording/span*.c
-    runtime/recording/tally_nodes.c runtime/recording/snapshot.c runtime/recording/lock.c
-    runtime/recording/tap_queue.c runtime/recording/labels.c runtime/recording/suspension.c
-    runtime/recording/pools.c runtime/recording/writer.c runtime/recording/clock.c
-    runtime/trace/cells.c runtime/trace/decode.c
-    runtime/export/json.c runtime/export/print_*.c runtime/export/perfetto.c
-    runtime/export/layout.c runtime/export/drawing.c
-    runtime/export/entries.c runtime/export/marks.c runtime/export/arrows.c
-    runtime/profiles/nesting.c runtime/base/numbering.c runtime/base/hash.c
+    runtime/base/hash.c
+    runtime/base/numbering.c
+    runtime/formats/drawing/drawing.c
+    runtime/formats/drawing/print_*.c
+    runtime/formats/json/writer.c
+    runtime/formats/perfetto/writer.c
+    runtime/model/*.c
+    runtime/platform/mutex.c
+    runtime/query/nesting.c
+    runtime/recorder/isolates/pools.c
+    runtime/recorder/isolates/ring.c
+    runtime/recorder/profile/live_nodes.c
+    runtime/recorder/queues/filling.c
+    runtime/recorder/snapshots/snapshot.c
+    runtime/recorder/storage/labels.c
+    runtime/recorder/storage/lock.c
+    runtime/recorder/writer/clo*.c
+    runtime/recorder/writer/emit.c
+    runtime/recorder/writer/handover.c
+    runtime/recorder/writer/record*.c
+    runtime/recorder/writer/s*.c
+    runtime/recorder/writer/writer.c
+    runtime/trace/cells.c
+    runtime/trace/decode.c
+""".split()
+
+# What a host does not need in order to record and dump. Only the service and the programs link it.
+BEYOND_CORE = """
+    runtime/service/**/*.c
 """.split()
 
 NOT_SUITES = ("support", "e2e", "fuzz", "fixtures")
@@ -55,8 +73,7 @@ def library_folder(env):
 
 
 def core_sources():
-    return [path for path in find("runtime/**/*.c", "embedder_api/*.c")
-            if not path.startswith("runtime/service/")]
+    return sorted(set(find("runtime/**/*.c", "embedder_api/*.c")) - set(find(*BEYOND_CORE)))
 
 
 @functools.lru_cache(maxsize=None)
@@ -73,7 +90,7 @@ class Parts:
         hot = find(*HOT) if env["VARIANT"] == "release" else core_sources()
         self.core_objects = [self.compile([source], CORE, *[] if source in hot else ["-Os"])[0]
                              for source in core_sources()]
-        self.service_objects = self.compile(find("runtime/service/**/*.c"), SERVICE)
+        self.service_objects = self.compile(find(*BEYOND_CORE), SERVICE)
         self.lua_objects = self.compile(find("embedder_api/lua/*.c"), NEEDS["lua"])
         self.cli_objects = self.compile(find("tools/timeline/**/*.c"), NEEDS["cli"])
         # The assembler embeds the page, out of sight of the scan for headers.

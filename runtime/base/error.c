@@ -1,7 +1,7 @@
 #include "runtime/base/error.h"
 
 #include "runtime/base/atomic.h"
-#include "runtime/os/os.h"
+#include "runtime/platform/os.h"
 
 #include <errno.h>
 #include <stdarg.h>

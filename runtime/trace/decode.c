@@ -6,6 +6,10 @@
 
 static const TimelineText no_text = {"", 0, false};
 
+const Slot *slot_run_read(const SlotRun *run, Slot room[PACKED_RUN_SLOTS]) {
+    return run->slots ? run->slots : memset(room, 0, run->count * sizeof(Slot));
+}
+
 static inline TimelineText text_of_label(const TimelineTrace *trace, TimelineLabel id) {
     const Label *label = trace_find_label(trace, id);
     return label ? (TimelineText){label->text, label->name_length, false} : no_text;

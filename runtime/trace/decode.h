@@ -4,14 +4,20 @@
 
 #include "runtime/trace/trace.h"
 
+/* The run's `count` slots: where they lie, or unpacked into `room`. What is damaged in a packed run
+ * reads as slots that are no heads. */
+const Slot *slot_run_read(const SlotRun *run, Slot room[PACKED_RUN_SLOTS]);
+
 /* Zeroed but for `trace`, it is at the start. */
 typedef struct SlotCursor {
     const TimelineTrace *trace;
     size_t next_run;
     const Slot *at, *end;
+    Slot unpacked[PACKED_RUN_SLOTS];
 } SlotCursor;
 
-/* The head of the next whole event, whatever the trace's window; NULL at the end. */
+/* The head of the next whole event, whatever the trace's window; NULL at the end. An event of a
+ * packed run lasts only until the next call. */
 static inline const Slot *slot_cursor_next(SlotCursor *cursor) {
     for (;;) {
         while (cursor->at != cursor->end) {
@@ -23,10 +29,10 @@ static inline const Slot *slot_cursor_next(SlotCursor *cursor) {
         }
         if (cursor->next_run == cursor->trace->runs.count)
             return NULL;
-        SlotRun run = cursor->trace->runs.items[cursor->next_run++];
-        if (run.count != 0) {
-            cursor->at = run.slots;
-            cursor->end = run.slots + run.count;
+        const SlotRun *run = &cursor->trace->runs.items[cursor->next_run++];
+        if (run->count != 0) {
+            cursor->at = slot_run_read(run, cursor->unpacked);
+            cursor->end = cursor->at + run->count;
         }
     }
 }

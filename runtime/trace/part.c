@@ -7,7 +7,7 @@ static bool part_add_runs(TimelineTrace *part, const TimelineTrace *whole, uint3
             return false;
     }
     SlotCursor cursor = {.trace = whole};
-    SlotRun run = {NULL, 0};
+    SlotRun run = {.slots = NULL, .count = 0};
     for (const Slot *event; isolate != 0 && (event = slot_cursor_next(&cursor));) {
         if (slot_isolate(event) != isolate)
             continue;
@@ -16,7 +16,7 @@ static bool part_add_runs(TimelineTrace *part, const TimelineTrace *whole, uint3
                 return false;
             run.count = 0;
         }
-        run = (SlotRun){event - run.count, run.count + slot_size(event)};
+        run = (SlotRun){.slots = event - run.count, .count = run.count + slot_size(event)};
     }
     return run.count == 0 || ARRAY_PUSH(part->runs, run);
 }

@@ -108,6 +108,11 @@ enum {
     CELL_NAME = 0x20,  /* text: the name of an event whose label is 0 */
     CELL_KEY = 0x21,   /* text: the key of the next cell, whose key label is 0 */
     CELL_TIMED = 0x22, /* first in a timed event: the key is its lane, the value its stamp */
+    /* Every piece of a span that is suspended at some time has both of these, with key 0. The
+     * first, with the isolate and the name, tells the pieces of one operation from all others. */
+    CELL_FIRST_START = 0x23, /* the start of its first piece */
+    CELL_EARLIER_NS = 0x24,  /* the length of its earlier pieces together, kept or not */
+    CELL_ABANDONED = 0x25,   /* in the empty last piece of one that never ran again; value 0 */
     CELL_WORDS = 2
 };
 
@@ -143,6 +148,25 @@ static inline size_t cell_words(size_t length) {
 /* The words of the cell that starts with this word. */
 static inline size_t cell_size(uint64_t cell) {
     return cell_words(cell_length(cell));
+}
+
+/* The first cell of this type in a whole event, or NULL. */
+static inline const Word *slot_find_cell(const Slot *slot, uint32_t type) {
+    const Word *cells = slot_cells(slot);
+    size_t words = (size_t)(slot_size(slot) - 1) * SLOT_WORDS;
+    for (size_t at = 0; at < words; at += cell_size(cells[at])) {
+        if (cell_type(cells[at]) == type)
+            return cells + at;
+    }
+    return NULL;
+}
+
+/* Whether the event stands for a span that was asleep when the trace was taken. Such an event is
+ * on no lane. Its start is that of the span's first piece, its value is the end of the latest, and
+ * its CELL_EARLIER_NS counts them all. */
+static inline bool slot_is_asleep(const Slot *slot) {
+    uint32_t asleep = TIMELINE_RECORD_UNFINISHED | TIMELINE_RECORD_SUSPENDED;
+    return slot_kind(slot) == TIMELINE_KIND_SPAN && (slot_flags(slot) & asleep) == asleep;
 }
 
 #endif

@@ -1,7 +1,7 @@
 #include "runtime/trace/trace.h"
 
 #include "runtime/base/sort.h"
-#include "runtime/os/os.h"
+#include "runtime/platform/os.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -24,6 +24,9 @@ void timeline_trace_free(TimelineTrace *trace) {
         trace_memory_free(trace->memory.items[i]);
     heap_free(trace->memory.items);
     heap_free(trace->runs.items);
+    heap_free(trace->causes.items);
+    heap_free(trace->origins.items);
+    heap_free(trace->periods.items);
     heap_free(trace->objects.items);
     heap_free(trace->threads.items);
     heap_free(trace->isolates.items);

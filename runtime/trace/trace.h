@@ -31,10 +31,72 @@ typedef struct ProcessInfo {
     char clock_source[20];
 } ProcessInfo;
 
+enum {
+    PACKED_RUN_SLOTS = 512
+};
+
+/* Whole events. A file's runs stay packed as they lie in it, so read any run by slot_run_read. */
 typedef struct SlotRun {
-    const Slot *slots;
-    size_t count;
+    const Slot *slots; /* NULL if it is packed */
+    size_t count;      /* of slots; at most PACKED_RUN_SLOTS if it is packed */
+    const uint8_t *packed;
+    size_t packed_bytes;
 } SlotRun;
+
+/* The times from `from` up to, but not including, `to`. */
+typedef struct Interval {
+    uint64_t from, to;
+} Interval;
+
+typedef enum StreamState {
+    STREAM_ON,
+    STREAM_LOST /* events that it finished then are missing: cleared, overwritten or dropped, or
+                   from before a recording began */
+} StreamState;
+
+/* In a StreamPeriod that is STREAM_LOST: each stream of the isolate that was on. */
+#define EVERY_STREAM UINT32_MAX
+
+/* What a source knows of one stream for a time. Periods come in any order, and may overlap. A
+ * stream's coverage is the time in which it was on, less the time in which it was lost. */
+typedef struct StreamPeriod {
+    Interval time;
+    uint64_t threshold_ns; /* with STREAM_ON: shorter spans were left out; else 0 */
+    uint32_t isolate, stream;
+    StreamState state;
+} StreamPeriod;
+
+/* Where and when events were recorded. Text ends at a NUL, and is "" if unknown, as a number is 0.
+ */
+typedef struct Origin {
+    /* Random, and new with each process, fork, exec and copy of the library. Traces with the same
+     * one share their ids of isolates, threads and labels, and may hold the same events. */
+    uint64_t recorder;
+    int64_t wall_offset_ns;   /* added to a time, it gives nanoseconds since 1970 */
+    int64_t process_start_ns; /* since 1970 */
+    uint32_t pid;
+    uint32_t first_isolate, last_isolate; /* the ids of the isolates that come from here */
+    char host[68];
+    char boot[40]; /* the same for processes that share one CLOCK_MONOTONIC */
+    char command[512];
+    char tags[1024]; /* as in "release=1.4,zone=b" */
+} Origin;
+
+/* A slow operation that fired a trigger. The trace holds its event. */
+typedef struct TriggerCause {
+    uint64_t start; /* its first, which with the isolate and the stream identifies it */
+    uint64_t elapsed_ns, limit_ns;
+    uint32_t isolate, stream;
+    bool is_open;
+    char name[127];
+} TriggerCause;
+
+/* What was lost beside whole events, which each isolate counts. */
+typedef struct OtherLosses {
+    uint64_t open_operations; /* past the caps, so that their beginnings could be overwritten */
+    uint64_t names;           /* events that have no name, since the table of labels was full */
+    uint64_t trigger_causes;  /* slow operations that are in no file of their trigger */
+} OtherLosses;
 
 typedef struct ObjectDescription {
     uint64_t serial;
@@ -54,6 +116,8 @@ struct TimelineTrace {
     ProcessInfo process;
     TimelineWindow window; /* the runs may hold more, such as the begin of an async end inside */
     bool was_cut;
+    uint64_t moment; /* of the dump, the stop or the crash; 0 if unknown */
+    OtherLosses losses;
 
     /* Indexed by label and by stream. A label's entry may be NULL. A live trace borrows both
      * from the process, where they only grow. */
@@ -65,6 +129,9 @@ struct TimelineTrace {
     ARRAY_OF(TimelineIsolateInfo) isolates; /* these three as trace_sort_tables leaves them */
     ARRAY_OF(ThreadName) threads;
     ARRAY_OF(ObjectDescription) objects;
+    ARRAY_OF(StreamPeriod) periods; /* the model infers those of an isolate that has none */
+    ARRAY_OF(Origin) origins;       /* one for each process; none if unknown */
+    ARRAY_OF(TriggerCause) causes;
     ARRAY_OF(SlotRun) runs;
     ARRAY_OF(TraceMemory) memory;
 };

@@ -76,7 +76,7 @@ void make_event(TimelineTrace *trace, Made made) {
                    slot_make_extra(extra),
                slot_make_owner(isolate, made.thread ? made.thread : 1), made.start, made.value};
     memcpy(slots + 1, words, extra * sizeof *slots);
-    REQUIRE(ARRAY_PUSH(trace->runs, (SlotRun){slots, 1 + extra}));
+    REQUIRE(ARRAY_PUSH(trace->runs, (SlotRun){.slots = slots, .count = 1 + extra}));
     if (isolate <= trace->isolates.count)
         trace->isolates.items[isolate - 1].kept++;
 }

@@ -1,6 +1,6 @@
 /* Files, descriptors and callbacks. */
 #include "embedder_api/write.h"
-#include "runtime/os/file.h"
+#include "runtime/platform/file.h"
 #include "tests/export/dumps.h"
 
 #include <dirent.h>

@@ -1,5 +1,5 @@
 /* Exports as a whole: their forms, their memory, and what may go wrong around them. */
-#include "runtime/export/filters.h"
+#include "runtime/formats/json/filters.h"
 #include "tests/export/dumps.h"
 
 #include <locale.h>

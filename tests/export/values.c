@@ -1,5 +1,5 @@
 /* Numbers, text and arguments in JSON. */
-#include "runtime/export/print.h"
+#include "runtime/formats/drawing/print.h"
 #include "tests/export/dumps.h"
 
 #include <float.h>

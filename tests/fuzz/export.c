@@ -75,7 +75,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     TimelineTrace *trace = trace_create();
     size_t count = (size - 1) / sizeof(Slot);
     Slot *slots = memcpy(trace_allocate(trace, count * sizeof(Slot)), data, count * sizeof(Slot));
-    if (!ARRAY_PUSH(trace->runs, (SlotRun){slots, count}))
+    if (!ARRAY_PUSH(trace->runs, (SlotRun){.slots = slots, .count = count}))
         abort();
     add_labels(trace);
     uint8_t choices = data[size - 1];

@@ -1,7 +1,7 @@
 /* Fuzzes the readers of .timeline and crash files. What they accept must decode, and survive being
  * written and read again with as many events. */
-#include "runtime/native/reader.h"
-#include "runtime/native/writer.h"
+#include "runtime/formats/native/reader.h"
+#include "runtime/formats/native/writer.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* The .timeline format: what is written is read back, and what is damaged is refused. */
-#include "runtime/native/format.h"
-#include "runtime/native/reader.h"
+#include "runtime/formats/native/format.h"
+#include "runtime/formats/native/reader.h"
 #include "tests/keep/events.h"
 #include "tests/keep/sample.h"
 

@@ -1,5 +1,5 @@
 /* Trees that are built from recorded spans, and how they print. */
-#include "runtime/profiles/print.h"
+#include "runtime/query/print.h"
 #include "tests/profiles/support.h"
 
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* The profile that an isolate keeps as it records. */
-#include "runtime/profiles/tree.h"
+#include "runtime/query/tree.h"
 #include "tests/profiles/support.h"
 
 #include <pthread.h>

@@ -1,7 +1,7 @@
 /* Stamps against CLOCK_MONOTONIC, also when the CPU's counter misbehaves. */
 #include "tests/support/events.h"
 
-#include "runtime/recording/clock.h"
+#include "runtime/recorder/writer/clock.h"
 
 /* Far above the clock's error, and far below that of the faults below. */
 enum {

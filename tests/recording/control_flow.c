@@ -1,7 +1,7 @@
 /* Unwinding, suspension, thresholds and depth. */
 #include "tests/support/events.h"
 
-#include "runtime/recording/tally_nodes.h"
+#include "runtime/recorder/profile/live_nodes.h"
 
 #include <setjmp.h>
 #include <stdlib.h>
@@ -359,7 +359,7 @@ TEST(an_error_in_an_inner_coroutine_stops_at_the_outer_ones_old_mark) {
 }
 
 /* Not by msync, which qemu lets succeed on the freed pages of a 32-bit program. */
-static bool is_readable(const Tally *profile) {
+static bool is_readable(const LiveProfile *profile) {
     int ends[2];
     ck_assert_int_eq(pipe(ends), 0);
     bool was_read = write(ends[1], profile, 1) == 1;
@@ -371,7 +371,7 @@ static bool is_readable(const Tally *profile) {
 TEST(suspended_spans_do_not_keep_a_released_isolates_profile) {
     start(0);
     ASSERT_OK(timeline_profile_start(isolate, 0));
-    Tally *profile = isolate->tally;
+    LiveProfile *profile = isolate->profile;
     run_coroutine_until_it_yields();
     ck_assert(is_readable(profile));
     timeline_isolate_release(isolate);

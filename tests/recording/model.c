@@ -1,7 +1,7 @@
 /* Random programs, on several threads and isolates, against a model that is plain to read. */
 #include "tests/support/events.h"
 
-#include "runtime/recording/writer.h"
+#include "runtime/recorder/writer/writer.h"
 
 #include <limits.h>
 #include <pthread.h>

@@ -1,7 +1,7 @@
 /* Isolates' lives, and switching their streams. */
 #include "tests/support/events.h"
 
-#include "runtime/recording/isolate.h"
+#include "runtime/recorder/isolates/isolate.h"
 
 #include <stdio.h>
 #include <string.h>

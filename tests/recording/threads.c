@@ -1,7 +1,7 @@
 /* Threads that come, go, sleep and race with dumps. */
 #include "tests/support/events.h"
 
-#include "runtime/recording/writer.h"
+#include "runtime/recorder/writer/writer.h"
 
 #include <pthread.h>
 #include <semaphore.h>

@@ -1,6 +1,6 @@
 /* Messages, progress and colour. */
-#include "runtime/os/os.h"
-#include "runtime/profiles/print.h"
+#include "runtime/platform/os.h"
+#include "runtime/query/print.h"
 #include "tools/timeline/tool.h"
 
 #include <stdarg.h>

@@ -2,7 +2,7 @@
 #ifndef TIMELINE_TOOL_ANALYSIS_H
 #define TIMELINE_TOOL_ANALYSIS_H
 
-#include "runtime/profiles/sources.h"
+#include "runtime/query/sources.h"
 #include "tools/timeline/analysis/filter.h"
 #include "tools/timeline/analysis/roles.h"
 #include "tools/timeline/analysis/row.h"

@@ -2,7 +2,7 @@
 #ifndef TIMELINE_TOOL_TRIM_H
 #define TIMELINE_TOOL_TRIM_H
 
-#include "runtime/profiles/tree.h"
+#include "runtime/query/tree.h"
 
 /* A copy of the tree's `limit` costliest nodes, which include the ones above them. Their
  * figures stay as they are. The caller frees it. */

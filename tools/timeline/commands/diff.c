@@ -1,4 +1,4 @@
-#include "runtime/profiles/print.h"
+#include "runtime/query/print.h"
 #include "tools/timeline/analysis/analysis.h"
 #include "tools/timeline/commands/table.h"
 #include "tools/timeline/decimal.h"

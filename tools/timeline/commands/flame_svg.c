@@ -2,7 +2,7 @@
  * window with no script; the script only adds zoom and search, and holds nothing from the trace. */
 #include "tools/timeline/commands/flame_svg.h"
 
-#include "runtime/profiles/print.h"
+#include "runtime/query/print.h"
 #include "tools/timeline/tool.h"
 
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 #ifndef TIMELINE_TOOL_FLAME_SVG_H
 #define TIMELINE_TOOL_FLAME_SVG_H
 
-#include "runtime/profiles/tree.h"
+#include "runtime/query/tree.h"
 
 #include <stdio.h>
 

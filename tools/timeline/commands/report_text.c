@@ -1,5 +1,5 @@
 #include "runtime/base/text.h"
-#include "runtime/profiles/print.h"
+#include "runtime/query/print.h"
 #include "tools/timeline/commands/report.h"
 #include "tools/timeline/commands/table.h"
 #include "tools/timeline/tool.h"

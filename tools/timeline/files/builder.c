@@ -162,7 +162,8 @@ TimelineTrace *builder_finish(TraceBuilder *builder) {
     if (trace->streams)
         need(trace_adopt(trace, (TraceMemory){.start = builder->streams.items}));
     if (builder->slots.bytes) {
-        PUSH(trace->runs, (SlotRun){builder_slot(builder, 0), builder_slot_count(builder)});
+        PUSH(trace->runs,
+             (SlotRun){.slots = builder_slot(builder, 0), .count = builder_slot_count(builder)});
         need(trace_adopt(trace, pages_memory(&builder->slots)));
     }
     trace_sort_tables(trace);

@@ -1,7 +1,7 @@
 #include "tools/timeline/files/input.h"
 
 #include "runtime/base/error.h"
-#include "runtime/native/reader.h"
+#include "runtime/formats/native/reader.h"
 #include "tools/timeline/files/pages.h"
 #include "tools/timeline/import/import.h"
 #include "tools/timeline/tool.h"

@@ -1,6 +1,6 @@
 #include "tools/timeline/files/merge.h"
 
-#include "runtime/profiles/print.h"
+#include "runtime/query/print.h"
 #include "runtime/trace/decode.h"
 #include "tools/timeline/files/builder.h"
 #include "tools/timeline/files/window.h"

@@ -1,7 +1,7 @@
 #include "tools/timeline/files/output.h"
 
 #include "runtime/base/error.h"
-#include "runtime/os/file.h"
+#include "runtime/platform/file.h"
 #include "tools/timeline/tool.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "tools/timeline/files/pages.h"
 
-#include "runtime/os/os.h"
+#include "runtime/platform/os.h"
 #include "tools/timeline/tool.h"
 
 #include <sys/mman.h>

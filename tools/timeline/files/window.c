@@ -1,6 +1,6 @@
 #include "tools/timeline/files/window.h"
 
-#include "runtime/export/marks.h"
+#include "runtime/model/shapes.h"
 #include "tools/timeline/tool.h"
 
 #include <stdlib.h>
@@ -13,11 +13,11 @@ static Events list_shown_events(const TimelineTrace *trace) {
     DecodedEvent *scratch = heap_allocate(sizeof *scratch);
     need(scratch && layout_build(&layout, scratch));
     Events shown = {0};
-    MarkCursor cursor = {.layout = &layout};
-    for (Mark mark; marks_next(&cursor, &mark);) {
-        PUSH(shown, mark.slot);
-        if (mark.lane == LANE_FRAMES && mark.kind == MARK_SPAN)
-            PUSH(shown, mark.entry[1].slot); /* the mark that ends the frame */
+    ShapeCursor cursor = {.layout = &layout};
+    for (Shape shape; shapes_next(&cursor, &shape);) {
+        PUSH(shown, shape.slot);
+        if (shape.lane == LANE_FRAMES && shape.kind == SHAPE_SPAN)
+            PUSH(shown, shape.entry[1].slot); /* the mark that ends the frame */
     }
     layout_free(&layout);
     heap_free(scratch);
@@ -38,7 +38,8 @@ void apply_window(TimelineTrace *trace) {
     trace->runs.count = 0;
     for (size_t i = 0; i < shown.count; i++) {
         if (i == 0 || shown.items[i] != shown.items[i - 1])
-            PUSH(trace->runs, (SlotRun){shown.items[i], slot_size(shown.items[i])});
+            PUSH(trace->runs,
+                 (SlotRun){.slots = shown.items[i], .count = slot_size(shown.items[i])});
     }
     trace->window = (TimelineWindow){0};
     heap_free(shown.items);

@@ -1,4 +1,4 @@
-#include "runtime/profiles/print.h"
+#include "runtime/query/print.h"
 #include "tools/timeline/decimal.h"
 #include "tools/timeline/import/importer.h"
 #include "tools/timeline/tool.h"

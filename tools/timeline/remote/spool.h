@@ -3,7 +3,7 @@
 #ifndef TIMELINE_TOOL_REMOTE_SPOOL_H
 #define TIMELINE_TOOL_REMOTE_SPOOL_H
 
-#include "runtime/os/file.h"
+#include "runtime/platform/file.h"
 #include "tools/timeline/remote/vm.h"
 
 #define OUTPUT_OPTION                                                                              \

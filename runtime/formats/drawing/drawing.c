@@ -1,0 +1,293 @@
+#include "runtime/formats/drawing/drawing.h"
+
+#include "runtime/base/text.h"
+
+#include <math.h>
+
+/* Any label but 0: it tells a writer that the key will be seen again. */
+enum {
+    DRAWING_OWN_KEY = 1
+};
+
+/* A file's labels can be far longer than what recording lets through. */
+static inline TimelineText within_limit(TimelineText text) {
+    if (UNLIKELY(text.length > TIMELINE_MAX_STRING))
+        return (TimelineText){text.bytes,
+                              (uint32_t)text_cut_length(text.bytes, TIMELINE_MAX_STRING), true};
+    return text.bytes ? text : (TimelineText){"", 0, false};
+}
+
+NEVER_INLINE TimelineText drawing_text(const char *text, size_t room) {
+    return within_limit((TimelineText){text, (uint32_t)strnlen(text, room), false});
+}
+
+TimelineText drawing_stream_name(const TimelineTrace *trace, uint32_t stream) {
+    const Label *label =
+        stream < trace->stream_count ? trace_find_label(trace, trace->streams[stream]) : NULL;
+    return label ? drawing_text(label->text, label->name_length) : drawing_text("unknown", 7);
+}
+
+TimelineText drawing_name_of(Drawing *drawing, const TimelineTrace *trace, const Slot *slot) {
+    const Label *label = trace_find_label(trace, slot_label(slot));
+    if (label)
+        return within_limit((TimelineText){label->text, label->name_length, false});
+    decode_event(trace, slot, &drawing->event);
+    return within_limit(drawing->event.record.name);
+}
+
+/* ---- Arguments ---- */
+
+static void set_text(TimelineValue *value, TimelineText text) {
+    *value = timeline_string_n(text.bytes, text.length);
+    value->flags = text.cut ? TIMELINE_VALUE_CUT : 0;
+}
+
+/* Makes the value the text that was just printed, up to `end`, in the drawing's own room. */
+static void set_printed(Drawing *drawing, TimelineValue *value, TimelineType type, char *end) {
+    *value = timeline_text_(type, drawing->free_text, (size_t)(end - drawing->free_text));
+    value->flags = DRAWING_VALUE_PASSING;
+    drawing->free_text = end;
+}
+
+static void simplify_value(Drawing *drawing, TimelineValue *value) {
+    const char *name;
+    char *end;
+    switch (value->type) {
+    case TIMELINE_TYPE_INT:
+    case TIMELINE_TYPE_BOOL:
+        return;
+    case TIMELINE_TYPE_UINT:
+        value->type = TIMELINE_TYPE_INT;
+        if (value->as.integer < 0)
+            set_printed(drawing, value, TIMELINE_TYPE_STRING,
+                        print_unsigned(drawing->free_text, value->as.bits));
+        return;
+    case TIMELINE_TYPE_POINTER:
+        set_printed(drawing, value, TIMELINE_TYPE_STRING,
+                    print_hex(drawing->free_text, value->as.bits));
+        return;
+    case TIMELINE_TYPE_DOUBLE:
+        name = print_name_of_double(value->as.real);
+        if (name)
+            set_text(value, drawing_text(name, PRINT_NUMBER_BYTES));
+        return;
+    case TIMELINE_TYPE_JSON:
+    case TIMELINE_TYPE_STRING:
+        end = value->type == TIMELINE_TYPE_JSON
+                  ? print_checked_json(drawing->free_text, drawing_value_text(*value))
+                  : NULL;
+        if (end)
+            set_printed(drawing, value, TIMELINE_TYPE_JSON, end);
+        else
+            set_text(value, within_limit(drawing_value_text(*value)));
+        return;
+    default:
+        *value = timeline_bits_(TIMELINE_TYPE_NULL, 0);
+    }
+}
+
+/* Keys nearly always differ in their first or last byte, which shows without printing them. */
+static inline bool same_key(TimelineText a, TimelineText b) {
+    if (a.length != 0 && b.length != 0) {
+        signed char first[] = {(signed char)a.bytes[0], (signed char)b.bytes[0]};
+        signed char last[] = {(signed char)a.bytes[a.length - 1],
+                              (signed char)b.bytes[b.length - 1]};
+        if ((first[0] != first[1] && first[0] > 0) || (last[0] != last[1] && last[0] > 0))
+            return false;
+    }
+    return print_texts_match(a, b);
+}
+
+/* The latest value of a key stands. Returns whether any text was cut. */
+static bool add_field(Drawing *drawing, const TimelineField *field) {
+    TimelineText key = within_limit(field->key);
+    TimelineField *arg = drawing->args, *end = arg + drawing->arg_count;
+    while (arg != end && !same_key(arg->key, key))
+        arg++;
+    drawing->arg_count += arg == end;
+    *arg = (TimelineField){key, field->label, field->value};
+    if (field->value.type != TIMELINE_TYPE_STRING || field->value.length > TIMELINE_MAX_STRING)
+        simplify_value(drawing, &arg->value);
+    drawing->text_length += key.length + arg->value.length;
+    return key.cut || (arg->value.flags & TIMELINE_VALUE_CUT);
+}
+
+static NEVER_INLINE void add_value(Drawing *drawing, const char *key, TimelineValue value) {
+    drawing->has_own_args = true;
+    add_field(drawing,
+              &(TimelineField){drawing_text(key, PRINT_NUMBER_BYTES), DRAWING_OWN_KEY, value});
+}
+
+static NEVER_INLINE void add_bits(Drawing *drawing, const char *key, TimelineType type,
+                                  uint64_t bits) {
+    add_value(drawing, key, timeline_bits_(type, bits));
+}
+
+static NEVER_INLINE void add_string(Drawing *drawing, const char *key, const char *text,
+                                    size_t room) {
+    add_value(drawing, key, timeline_string_n(text, strnlen(text, room)));
+}
+
+static COLD void add_place(Drawing *drawing, const Label *site) {
+    const char *file = site->text + site->name_length + 1;
+    if (site->file_length != 0)
+        add_string(drawing, "file", file, site->file_length);
+    if (site->line != 0)
+        add_bits(drawing, "line", TIMELINE_TYPE_INT, site->line);
+    if (site->function_length != 0)
+        add_string(drawing, "function", file + site->file_length + 1, site->function_length);
+}
+
+static COLD void add_colour(Drawing *drawing, uint32_t colour) {
+    char *text = drawing->free_text; /* 0x1rrggbb */
+    drawing->free_text = print_hex(text, TIMELINE_RGB(colour & 0xffffff));
+    text[2] = '#';
+    TimelineValue value = timeline_string_n(text + 2, 7);
+    value.flags = DRAWING_VALUE_PASSING;
+    add_value(drawing, "colour", value);
+}
+
+static void clear_drawing(Drawing *drawing) {
+    drawing->arg_count = drawing->text_length = 0;
+    drawing->free_text = drawing->text;
+    drawing->site = NULL;
+    drawing->has_own_args = false;
+}
+
+static void add_recorded_args(Drawing *drawing) {
+    static const char levels[][8] = {"debug", "info", "warning", "error"};
+    const TimelineRecord *record = &drawing->event.record;
+    bool cut = drawing->name.cut || (record->flags & TIMELINE_RECORD_ARGS_CUT);
+    for (const TimelineField *arg = record->args; arg != record->args + record->arg_count; arg++) {
+        if (arg->value.type != TIMELINE_TYPE_FLOW_OUT && arg->value.type != TIMELINE_TYPE_FLOW_IN)
+            cut |= add_field(drawing, arg);
+    }
+    if (record->kind == TIMELINE_KIND_LOG)
+        add_string(drawing, "level", levels[LESSER(record->value.as.bits, COUNT_OF(levels) - 1)],
+                   sizeof levels[0]);
+    if (record->flags & TIMELINE_RECORD_UNWOUND)
+        add_bits(drawing, "unwound", TIMELINE_TYPE_BOOL, true);
+    if (record->flags & TIMELINE_RECORD_SUSPENDED)
+        add_bits(drawing, "suspended", TIMELINE_TYPE_BOOL, true);
+    if (cut)
+        add_bits(drawing, "cut", TIMELINE_TYPE_BOOL, true);
+}
+
+void drawing_describe(Drawing *drawing, const Layout *layout, const Shape *shape, bool sources) {
+    const TimelineRecord *record = &drawing->event.record;
+    clear_drawing(drawing);
+    const Entry *begin =
+        shape->kind == SHAPE_ASYNC_END ? &layout->table.items[shape->entry->link] : NULL;
+    const TimelineTrace *trace = begin ? layout->traces[begin->trace] : shape->trace;
+    if (begin)
+        drawing->name = drawing_name_of(drawing, trace, begin->slot);
+    decode_event(shape->trace, shape->slot, &drawing->event);
+    if (!begin)
+        drawing->name = within_limit(record->name);
+    const Label *label = trace_find_label(trace, slot_label(begin ? begin->slot : shape->slot));
+    drawing->name_is_label = label != NULL;
+    drawing->category = record->stream.length != 0
+                            ? within_limit(record->stream)
+                            : drawing_stream_name(shape->trace, record->stream_index);
+    drawing->lane = within_limit(record->lane);
+    drawing->text_length = drawing->name.length + drawing->category.length + drawing->lane.length;
+    if (shape->kind == SHAPE_LANDING)
+        drawing->name = drawing_text("flow in", PRINT_NUMBER_BYTES);
+    if (!shape_shows_args(shape))
+        return;
+
+    if (begin)
+        label = NULL;
+    if (label && (label->file_length != 0 || label->function_length != 0 || label->line != 0))
+        drawing->site = label;
+    /* These go first, so that an argument with the same key stands. */
+    if (sources && drawing->site)
+        add_place(drawing, drawing->site);
+    if (label && label->colour != 0)
+        add_colour(drawing, label->colour);
+    if (record->kind == TIMELINE_KIND_ALLOCATE || record->kind == TIMELINE_KIND_FREE) {
+        add_value(drawing, "pool", timeline_string_n(drawing->name.bytes, drawing->name.length));
+        drawing->name = drawing_text(record->kind == TIMELINE_KIND_FREE ? "free" : "allocate",
+                                     PRINT_NUMBER_BYTES);
+    }
+    add_recorded_args(drawing);
+}
+
+/* Whether a cell's value can be written as it stands. If so, this is that value. */
+static inline bool take_usual_value(const Word *cell, TimelineValue *value) {
+    TimelineType type = (TimelineType)(cell_type(cell[0]) - 1);
+    if (type == TIMELINE_TYPE_STRING) {
+        *value = timeline_string_n((const char *)(cell + 1), cell_length(cell[0]));
+        return !cell_is_cut(cell[0]) && value->length <= TIMELINE_MAX_STRING;
+    }
+    *value = timeline_bits_(type == TIMELINE_TYPE_UINT ? TIMELINE_TYPE_INT : type, cell[1]);
+    return type == TIMELINE_TYPE_INT || type == TIMELINE_TYPE_BOOL ||
+           (type == TIMELINE_TYPE_UINT && value->as.integer >= 0) ||
+           (type == TIMELINE_TYPE_DOUBLE && isfinite(value->as.real));
+}
+
+bool drawing_take_usual_args(Drawing *drawing, const TimelineTrace *trace, const Slot *slot) {
+    TimelineField *arg = drawing->args;
+    size_t text_length = 0;
+    const Word *end = slot_cells(slot) + (size_t)(slot_size(slot) - 1) * SLOT_WORDS;
+    for (const Word *cell = slot_cells(slot); cell != end; cell += cell_size(*cell)) {
+        uint32_t type = cell_type(*cell);
+        if (cell_size(*cell) > (size_t)(end - cell))
+            return false;
+        if (type == CELL_PADDING || type == CELL_TIMED || cell_is_flow(*cell))
+            continue;
+        const Label *key = trace_find_label(trace, cell_key(*cell));
+        if (!key || key->name_length > TIMELINE_MAX_STRING || !take_usual_value(cell, &arg->value))
+            return false;
+        arg->key = (TimelineText){key->text, key->name_length, false};
+        arg->label = cell_key(*cell);
+        for (const TimelineField *earlier = drawing->args; earlier != arg; earlier++) {
+            if (same_key(earlier->key, arg->key))
+                return false;
+        }
+        text_length += key->name_length + cell_length(*cell);
+        arg++;
+    }
+    drawing->arg_count = (size_t)(arg - drawing->args);
+    drawing->text_length = text_length;
+    return true;
+}
+
+/* ---- Metadata ---- */
+
+COLD void drawing_describe_process(Drawing *drawing, const Layout *layout) {
+    clear_drawing(drawing);
+    add_string(drawing, "libtimeline", TIMELINE_VERSION, sizeof TIMELINE_VERSION);
+    if (layout->trace_count != 0) {
+        const ProcessInfo *process = &layout->traces[0]->process;
+        add_bits(drawing, "pid", TIMELINE_TYPE_INT, process->pid);
+        add_string(drawing, "clock_source", process->clock_source, sizeof process->clock_source);
+        add_bits(drawing, "clock_resolution_ns", TIMELINE_TYPE_INT, process->clock_resolution_ns);
+        add_bits(drawing, "span_cost_ns", TIMELINE_TYPE_INT, process->span_cost_ns);
+    }
+    bool cut = false;
+    for (size_t i = 0; i < layout->trace_count; i++)
+        cut |= layout->traces[i]->was_cut;
+    add_bits(drawing, "cut", TIMELINE_TYPE_BOOL, cut);
+}
+
+COLD void drawing_describe_isolate(Drawing *drawing, const Layout *layout,
+                                   const TimelineTrace *trace, size_t index) {
+    const TimelineIsolateInfo *isolate = &trace->isolates.items[index];
+    bool repeated = index != 0 && isolate[-1].id == isolate->id;
+    uint64_t orphans = repeated ? 0 : layout_orphans(layout, isolate->id);
+    orphans = LESSER(orphans, isolate->kept);
+    clear_drawing(drawing);
+    add_bits(drawing, "id", TIMELINE_TYPE_INT, isolate->id);
+    add_string(drawing, "name", isolate->name, sizeof isolate->name);
+    add_bits(drawing, "kept", TIMELINE_TYPE_UINT, isolate->kept - orphans);
+    add_bits(drawing, "overwritten", TIMELINE_TYPE_UINT, isolate->overwritten + orphans);
+    add_bits(drawing, "dropped", TIMELINE_TYPE_UINT, isolate->dropped);
+}
+
+COLD void drawing_describe_site(Drawing *drawing, const Label *site) {
+    clear_drawing(drawing);
+    add_bits(drawing, "id", TIMELINE_TYPE_INT, site->id);
+    add_string(drawing, "name", site->text, site->name_length);
+    add_place(drawing, site);
+}

@@ -1,0 +1,69 @@
+/* What a shape says: its name and its arguments, in the few types that every format holds alike. */
+#ifndef TIMELINE_RUNTIME_FORMATS_DRAWING_DRAWING_H
+#define TIMELINE_RUNTIME_FORMATS_DRAWING_DRAWING_H
+
+#include "runtime/formats/drawing/print.h"
+#include "runtime/model/shapes.h"
+
+enum {
+    DRAWING_MAX_ARGS = SLOT_MAX_CELL_WORDS / CELL_WORDS + 12
+};
+
+/* A flag of values: the text is the drawing's own, and lasts only until the next shape. */
+enum {
+    DRAWING_VALUE_PASSING = 4
+};
+
+typedef struct Drawing {
+    TimelineText name, category, lane;
+    bool name_is_label; /* so that many events share it */
+    bool has_own_args;  /* beside those in the event's cells */
+    const Label *site;  /* NULL if the name has no place in the source */
+    size_t text_length; /* of all the text here */
+
+    /* Null, signed, finite double, bool, string or valid JSON. No two have the same key. */
+    size_t arg_count;
+    TimelineField args[DRAWING_MAX_ARGS];
+
+    char *free_text;
+    char text[DRAWING_MAX_ARGS * PRINT_NUMBER_BYTES + SLOT_MAX_CELL_WORDS * sizeof(Word)];
+    DecodedEvent event;
+} Drawing;
+
+static inline bool shape_shows_args(const Shape *shape) {
+    return shape->kind != SHAPE_COUNTER && shape->kind != SHAPE_LANDING;
+}
+
+/* With `sources`, the site goes among the arguments too. */
+void drawing_describe(Drawing *drawing, const Layout *layout, const Shape *shape, bool sources);
+
+/* The short way, for an event like one that had no arguments of its own: this sets only the
+ * arguments and their length. False if any needs more than copying, so that it must be described.
+ */
+bool drawing_take_usual_args(Drawing *drawing, const TimelineTrace *trace, const Slot *slot);
+
+/* These give the trace's own facts as arguments. `index` is that of the isolate in `trace`. */
+void drawing_describe_process(Drawing *drawing, const Layout *layout);
+void drawing_describe_isolate(Drawing *drawing, const Layout *layout, const TimelineTrace *trace,
+                              size_t index);
+void drawing_describe_site(Drawing *drawing, const Label *site);
+
+/* The name of an event, within the limit on text. It may change `drawing->event`. */
+TimelineText drawing_name_of(Drawing *drawing, const TimelineTrace *trace, const Slot *slot);
+
+TimelineText drawing_stream_name(const TimelineTrace *trace, uint32_t stream);
+
+/* What a counter's one series is called. */
+static inline const char *drawing_series(const Slot *slot) {
+    uint32_t kind = slot_kind(slot);
+    return kind == TIMELINE_KIND_ALLOCATE || kind == TIMELINE_KIND_FREE ? "bytes" : "value";
+}
+
+/* Text that ends at its NUL or after `room` bytes. */
+TimelineText drawing_text(const char *text, size_t room);
+
+static inline TimelineText drawing_value_text(TimelineValue value) {
+    return (TimelineText){value.as.text, value.length, (value.flags & TIMELINE_VALUE_CUT) != 0};
+}
+
+#endif

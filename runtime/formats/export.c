@@ -1,0 +1,162 @@
+/* The pull interface, on which every other way of writing a trace stands. */
+#include "runtime/formats/export.h"
+
+#include "runtime/base/error.h"
+#include "runtime/formats/json/filters.h"
+#include "runtime/formats/json/writer.h"
+#include "runtime/formats/native/writer.h"
+#include "runtime/formats/perfetto/writer.h"
+
+struct TimelineExport {
+    TimelineWriteOptions options;
+    bool failed, ended;
+    NativeWriter *native;
+    JsonWriter json;
+    PerfettoWriter perfetto;
+    Indenter indenter;
+    Compressor compressor;
+    OutputBuffer indented, compressed;
+    Canvas canvas;
+    const TimelineTrace *traces[];
+};
+
+TimelineStatus export_check_options(const TimelineWriteOptions *options) {
+    if ((unsigned)options->format > TIMELINE_FORMAT_NATIVE)
+        return timeline_fail(TIMELINE_ERROR_ARGUMENT, "unknown format %u", options->format);
+    if ((unsigned)options->window.rule > TIMELINE_WINDOW_FINISHED)
+        return timeline_fail(TIMELINE_ERROR_ARGUMENT, "unknown window rule %u",
+                             options->window.rule);
+    return TIMELINE_OK;
+}
+
+static TimelineStatus check_traces(const TimelineTrace *const *traces, size_t count) {
+    if (count > ENTRY_MAX_TRACES)
+        return timeline_fail(TIMELINE_ERROR_LIMIT, "too many traces to export as one");
+    for (size_t i = 0; i < count; i++) {
+        if (!traces || !traces[i])
+            return timeline_fail(TIMELINE_ERROR_ARGUMENT, "there is no trace to export");
+    }
+    return TIMELINE_OK;
+}
+
+static void note_finished_window(Layout *layout, const TimelineWindow *window) {
+    if (window->rule == TIMELINE_WINDOW_FINISHED) {
+        layout->joinable = true;
+        layout->salt = hash_mix(layout->salt + 1, window->from);
+    }
+}
+
+TimelineExport *timeline_export_open(const TimelineTrace *const *traces, size_t count,
+                                     const TimelineWriteOptions *options) {
+    TimelineWriteOptions chosen = options ? *options : (TimelineWriteOptions){0};
+    if (export_check_options(&chosen) != TIMELINE_OK || check_traces(traces, count) != TIMELINE_OK)
+        return NULL;
+    TimelineExport *exporter = heap_allocate_zeroed(1, sizeof *exporter + count * sizeof *traces);
+    if (!exporter)
+        return NULL;
+    exporter->options = chosen;
+    exporter->canvas.sources = chosen.sources;
+    Layout *layout = &exporter->canvas.layout;
+    *layout = (Layout){.traces = exporter->traces, .trace_count = count, .window = chosen.window};
+    for (size_t i = 0; i < count; i++)
+        exporter->traces[i] = traces[i];
+    if (chosen.format == TIMELINE_FORMAT_PERFETTO) {
+        layout->limits_depth = true;
+        note_finished_window(layout, &chosen.window);
+        for (size_t i = 0; i < count; i++)
+            note_finished_window(layout, &traces[i]->window);
+    }
+    if (chosen.format == TIMELINE_FORMAT_NATIVE)
+        exporter->native = native_writer_open(exporter->traces, count, chosen.window);
+    if (chosen.format == TIMELINE_FORMAT_NATIVE ? exporter->native != NULL
+                                                : canvas_open(&exporter->canvas))
+        return exporter;
+    timeline_export_close(exporter);
+    return NULL;
+}
+
+/* The next piece before compression, empty at the end; NULL if out of memory. */
+static const OutputBuffer *next_plain_piece(TimelineExport *exporter) {
+    Canvas *canvas = &exporter->canvas;
+    canvas->piece.count = exporter->indented.count = 0;
+    if (exporter->options.format == TIMELINE_FORMAT_PERFETTO)
+        return perfetto_writer_fill(&exporter->perfetto, canvas) ? &canvas->piece : NULL;
+    if (!json_writer_fill(&exporter->json, canvas))
+        return NULL;
+    if (!exporter->options.pretty)
+        return &canvas->piece;
+    return indenter_add(&exporter->indenter, &canvas->piece, &exporter->indented)
+               ? &exporter->indented
+               : NULL;
+}
+
+static const OutputBuffer *next_compressed_piece(TimelineExport *exporter) {
+    OutputBuffer *out = &exporter->compressed;
+    out->count = 0;
+    while (!exporter->ended && out->count < CANVAS_PIECE_BYTES / 2) {
+        const OutputBuffer *plain = next_plain_piece(exporter);
+        if (!plain || !compressor_add(&exporter->compressor, plain, out))
+            return NULL;
+        exporter->ended = plain->count == 0;
+    }
+    return out;
+}
+
+TimelineStatus timeline_export_next(TimelineExport *exporter, const char **bytes, size_t *length) {
+    if (!exporter || !bytes || !length)
+        return timeline_fail(TIMELINE_ERROR_ARGUMENT, "there is no export to read");
+    *bytes = "";
+    *length = 0;
+    if (exporter->native)
+        return native_writer_next(exporter->native, bytes, length);
+    const OutputBuffer *piece = NULL;
+    if (!exporter->failed)
+        piece = exporter->options.format == TIMELINE_FORMAT_JSON_GZIP
+                    ? next_compressed_piece(exporter)
+                    : next_plain_piece(exporter);
+    exporter->failed = !piece;
+    if (!piece)
+        return error_out_of_memory();
+    *bytes = piece->items;
+    *length = piece->count;
+    return TIMELINE_OK;
+}
+
+static void widen_extent(TimelineWindow *extent, uint64_t start, uint64_t end) {
+    extent->from = LESSER(extent->from, start);
+    extent->to = GREATER(extent->to, end);
+}
+
+TimelineWindow timeline_export_extent(const TimelineExport *exporter) {
+    TimelineWindow extent = {TIMELINE_WINDOW_OVERLAP, UINT64_MAX, 0};
+    if (exporter && !exporter->native) {
+        ShapeCursor cursor = {.layout = &exporter->canvas.layout};
+        for (Shape shape; shapes_next(&cursor, &shape);)
+            widen_extent(&extent, shape.start, shape.end);
+    } else if (exporter) {
+        const Layout *layout = &exporter->canvas.layout;
+        for (size_t i = 0; i < layout->trace_count; i++) {
+            SlotCursor cursor = {.trace = layout->traces[i]};
+            for (const Slot *slot; (slot = slot_cursor_next(&cursor));) {
+                if (layout_holds(layout, cursor.trace, slot))
+                    widen_extent(&extent, event_start(slot),
+                                 event_is_open(slot) ? event_start(slot) : event_end(slot));
+            }
+        }
+    }
+    extent.from = LESSER(extent.from, extent.to);
+    return extent;
+}
+
+void timeline_export_close(TimelineExport *exporter) {
+    if (!exporter)
+        return;
+    native_writer_close(exporter->native);
+    json_writer_close(&exporter->json);
+    perfetto_writer_close(&exporter->perfetto);
+    compressor_close(&exporter->compressor);
+    heap_free(exporter->indented.items);
+    heap_free(exporter->compressed.items);
+    canvas_close(&exporter->canvas);
+    heap_free(exporter);
+}

@@ -1,0 +1,296 @@
+/* Reads a crash file. Events are copied, and checked only in the copy: rings wrap, and the process
+ * may still be running. */
+#include "runtime/base/atomic.h"
+#include "runtime/base/error.h"
+#include "runtime/base/hints.h"
+#include "runtime/formats/native/reading.h"
+#include "runtime/platform/os.h"
+#include "runtime/trace/cells.h"
+#include "runtime/trace/crash_layout.h"
+
+/* What a block held when it was read. */
+typedef struct Staged {
+    uint64_t first_stamp;
+    const Slot *slots, *end; /* those that were kept */
+} Staged;
+
+typedef struct CrashReader {
+    Reading *reading;
+    RecordIndex rings; /* keyed by how many of their slots the file has */
+    RecordIndex blocks, spans, spills;
+    RecordIndex staged; /* Stageds, by thread */
+    Slot *end;          /* of the copied events; they are never more than the file's bytes */
+} CrashReader;
+
+static void crash_note_process(Reading *reading, const StoredProcess *process) {
+    reading->trace->process = process->info;
+    reading->trace->was_cut |= process->file_size > reading->length;
+    reading->trace->streams = process->streams;
+    reading->trace->stream_count = LESSER(process->stream_count, TIMELINE_MAX_STREAMS);
+}
+
+static void crash_note_isolate(Reading *reading, const StoredIsolate *stored) {
+    TimelineIsolateInfo isolate = {.id = stored->id, .dropped = stored->dropped};
+    memcpy(isolate.name, stored->name, sizeof isolate.name);
+    if (isolate.id != 0)
+        reading_got_memory(reading, ARRAY_PUSH(reading->trace->isolates, isolate));
+}
+
+static void crash_note_item(CrashReader *reader, uint32_t type, const void *item, size_t room) {
+    Reading *reading = reader->reading;
+    const ThreadName *thread = item;
+    const StoredSpan *span = item;
+    const StoredSpill *spill = item;
+    if (type == REGION_PROCESS)
+        crash_note_process(reading, item);
+    else if (type == REGION_LABELS)
+        reading_add_labels(reading, item, room);
+    else if (type == REGION_THREAD_NAMES && thread->id != 0)
+        reading_index(reading, &reading->threads, thread->id, item);
+    else if (type == REGION_ISOLATES)
+        crash_note_isolate(reading, item);
+    else if (type == REGION_RING)
+        reading_index(reading, &reader->rings, (room - sizeof(StoredRing)) / sizeof(Slot), item);
+    else if (type == REGION_BLOCKS)
+        reading_index(reading, &reader->blocks, 0, item);
+    else if (type == REGION_SPANS && span->generation % 2 != 0)
+        reading_index(reading, &reader->spans, 0, item);
+    else if (type == REGION_SPILLS)
+        reading_index(reading, &reader->spills, spill->id, item);
+}
+
+/* The file has `room` bytes of the region's items. */
+static void crash_note_region(CrashReader *reader, const RegionHeader *region, size_t room) {
+    static const uint16_t item_sizes[] = {
+        [REGION_PROCESS] = sizeof(StoredProcess),   [REGION_LABELS] = sizeof(Label),
+        [REGION_THREAD_NAMES] = sizeof(ThreadName), [REGION_ISOLATES] = sizeof(StoredIsolate),
+        [REGION_RING] = sizeof(StoredRing),         [REGION_BLOCKS] = sizeof(StoredBlock),
+        [REGION_SPANS] = sizeof(StoredSpan),        [REGION_SPILLS] = sizeof(StoredSpill)};
+    uint32_t type = region->type, stride = region->stride;
+    bool single = type == REGION_PROCESS || type == REGION_LABELS || type == REGION_RING;
+    size_t alignment = type == REGION_THREAD_NAMES ? _Alignof(ThreadName) : sizeof(Word);
+    if (type == REGION_UNUSED)
+        return;
+    if (type >= COUNT_OF(item_sizes) ||
+        (!single && (stride < item_sizes[type] || stride % alignment != 0))) {
+        reading_refuse(reader->reading, region, "a region has a bad type or stride");
+        return;
+    }
+    for (const char *item = (const char *)(region + 1); room >= item_sizes[type];) {
+        crash_note_item(reader, type, item, room);
+        if (single || room < stride)
+            return;
+        item += stride;
+        room -= stride;
+    }
+}
+
+static void crash_note_regions(CrashReader *reader) {
+    Reading *reading = reader->reading;
+    for (size_t at = 0; at != reading->length && reading->status == TIMELINE_OK;) {
+        size_t room = reading->length - at;
+        reading->trace->was_cut |= room < sizeof(RegionHeader);
+        if (room < sizeof(RegionHeader))
+            return;
+        const RegionHeader *region = (const void *)(reading->bytes + at);
+        if (at == 0 && !reading_accepts_version(reading, region->version, CRASH_VERSION))
+            return;
+        uint64_t size = region->size;
+        if (region->magic[0] == 0 || size == 0)
+            return;
+        if (memcmp(region->magic, CRASH_MAGIC, sizeof region->magic) != 0 ||
+            size < sizeof *region || size % 8 != 0) {
+            reading_refuse(reading, region, "no region starts there");
+            return;
+        }
+        reading->trace->was_cut |= size > room;
+        room = (size_t)LESSER(size, room);
+        crash_note_region(reader, region, room - sizeof *region);
+        at += room;
+    }
+}
+
+/* The next whole event before `end`, or NULL. */
+static const Slot *crash_next_event(const Slot *at, const Slot *end) {
+    while (at != end && !(slot_is_head(at) && slot_size(at) <= (size_t)(end - at)))
+        at++;
+    return at != end ? at : NULL;
+}
+
+/* Moves an event down to the end of those that are kept, unless its isolate is gone. Returns what
+ * follows it. */
+static const Slot *crash_keep(CrashReader *reader, const Slot *event) {
+    size_t size = slot_size(event);
+    TimelineIsolateInfo *isolate =
+        FIND_BY_ID(reader->reading->trace->isolates, slot_isolate(event));
+    if (isolate) {
+        bool finished = !(slot_flags(event) & TIMELINE_RECORD_UNFINISHED);
+        isolate->kept += finished;
+        isolate->used += finished ? size : 0;
+        memmove(reader->end, event, size * sizeof(Slot));
+        reader->end += size;
+    }
+    return event + size;
+}
+
+static void crash_copy_block(CrashReader *reader, const StoredBlock *block, Staged *staged) {
+    size_t count = (uint32_t)block->published;
+    count = LESSER(count, BLOCK_SLOTS);
+    memcpy(reader->end, block->slots, count * sizeof(Slot));
+    const Slot *end = reader->end + count, *event = crash_next_event(reader->end, end);
+    if (!event)
+        return;
+    reading_index(reader->reading, &reader->staged, slot_thread(event), staged);
+    *staged = (Staged){.first_stamp = slot_stamp(event), .slots = reader->end};
+    while (event)
+        event = crash_next_event(crash_keep(reader, event), end);
+    staged->end = reader->end;
+}
+
+static const Staged *crash_staged_by(const CrashReader *reader, uint32_t thread) {
+    const IndexEntry *entry = record_index_find(&reader->staged, thread);
+    return entry ? entry->record : NULL;
+}
+
+/* The first position that has been neither cleared nor overwritten. */
+static uint64_t crash_ring_start(const StoredRing *ring, uint64_t capacity) {
+    /* Relaxed: the fence before its second use pairs with the one after the recorder raises it. */
+    uint64_t reserved = LOAD_RELAXED(ring->reserved);
+    return GREATER(ring->cleared.slots, reserved - LESSER(reserved, capacity));
+}
+
+/* `present` is less than the capacity if the file was cut. */
+static void crash_copy_ring(CrashReader *reader, const StoredRing *ring, size_t present) {
+    TimelineIsolateInfo *isolate = FIND_BY_ID(reader->reading->trace->isolates, ring->isolate);
+    uint64_t capacity = ring->capacity;
+    RingTotals totals = ring->totals[ring->current & 1];
+    if (!isolate || capacity == 0)
+        return;
+    uint64_t from = crash_ring_start(ring, capacity), found = 0;
+    from = LESSER(from, totals.slots);
+    from = GREATER(from, totals.slots - LESSER(totals.slots, capacity));
+    uint64_t first = from % capacity, count = totals.slots - from;
+    uint64_t before_wrap = LESSER(count, capacity - first);
+    size_t older = first < present ? (size_t)LESSER(before_wrap, present - first) : 0;
+    size_t newer = (size_t)LESSER(count - before_wrap, present);
+    memcpy(reader->end, ring->slots + LESSER(first, present), older * sizeof(Slot));
+    memcpy(reader->end + older, ring->slots, newer * sizeof(Slot));
+    FENCE_ACQUIRE();
+    uint64_t overtaken = crash_ring_start(ring, capacity);
+    overtaken = LESSER(overtaken - LESSER(overtaken, from), older + newer);
+
+    const Slot *end = reader->end + older + newer;
+    const Slot *gap = older < before_wrap ? reader->end + older : end;
+    const Staged *staged = NULL;
+    uint32_t thread = 0;
+    for (const Slot *at = reader->end + overtaken; (at = crash_next_event(at, end));) {
+        if (at < gap && at + slot_size(at) > gap) {
+            at = gap;
+            continue;
+        }
+        if (slot_thread(at) != thread) {
+            thread = slot_thread(at);
+            staged = crash_staged_by(reader, thread);
+        }
+        found++;
+        bool is_copy = staged && slot_stamp(at) >= staged->first_stamp;
+        at = is_copy ? at + slot_size(at) : crash_keep(reader, at);
+    }
+    uint64_t offered = totals.events - LESSER(ring->cleared.events, totals.events);
+    isolate->overwritten += offered - LESSER(found, offered);
+    isolate->capacity += capacity;
+}
+
+static bool crash_span_was_published(const CrashReader *reader, const Slot *span) {
+    const Staged *staged = crash_staged_by(reader, slot_thread(span));
+    if (!staged)
+        return false;
+    for (const Slot *at = staged->slots; at != staged->end; at += slot_size(at)) {
+        if (at->start == span->start && slot_kind(at) == TIMELINE_KIND_SPAN &&
+            !(slot_flags(at) & TIMELINE_RECORD_TIMED))
+            return true;
+    }
+    return false;
+}
+
+static void crash_copy_span(CrashReader *reader, const StoredSpan *span) {
+    Slot head = span->slot;
+    if (!slot_is_head(&head) || slot_size(&head) != 1 || slot_thread(&head) == 0 ||
+        crash_span_was_published(reader, &head))
+        return;
+    const Word *cells = span->cells;
+    size_t room = SPAN_INLINE_WORDS, words = span->cell_words & ~1U;
+    if (span->spill != 0) {
+        IndexEntry *entry = record_index_find(&reader->spills, span->spill);
+        room = 0;
+        if (entry && entry->record) {
+            cells = ((const StoredSpill *)entry->record)->cells;
+            room = SLOT_MAX_CELL_WORDS;
+            entry->record = NULL; /* a spill serves one span, which bounds the copy */
+        }
+    }
+    if (words > room) {
+        head.head |= slot_make_flags(TIMELINE_RECORD_ARGS_CUT);
+        words = 0;
+    }
+    Word *copy = memcpy(reader->end + 1, cells, words * sizeof(Word));
+    head.head |=
+        slot_make_flags(TIMELINE_RECORD_UNFINISHED) | slot_make_extra(cells_pad(copy, words));
+    head.value = head.start;
+    *reader->end = head;
+    crash_keep(reader, reader->end);
+}
+
+static void crash_copy_events(CrashReader *reader, Staged *staged) {
+    for (size_t i = 0; i < reader->blocks.count; i++)
+        crash_copy_block(reader, reader->blocks.items[i].record, &staged[i]);
+    record_index_sort(&reader->staged);
+    record_index_sort(&reader->spills);
+    const Slot *from_rings = reader->end;
+    for (size_t i = 0; i < reader->rings.count; i++)
+        crash_copy_ring(reader, reader->rings.items[i].record, (size_t)reader->rings.items[i].key);
+    const Slot *from_spans = reader->end;
+    for (size_t i = 0; i < reader->spans.count; i++)
+        crash_copy_span(reader, reader->spans.items[i].record);
+
+    /* Oldest first, as in a snapshot. */
+    SlotRun *runs = reader->reading->trace->runs.items;
+    runs[1].count = (size_t)(from_rings - runs[1].slots);
+    runs[0] = (SlotRun){.slots = from_rings, .count = (size_t)(from_spans - from_rings)};
+    runs[2] = (SlotRun){.slots = from_spans, .count = (size_t)(reader->end - from_spans)};
+    reader->reading->trace->runs.count = 3;
+}
+
+static bool crash_gather(CrashReader *reader) {
+    TimelineTrace *trace = reader->reading->trace;
+    size_t size = os_page_round(reader->reading->length);
+    reader->end = os_pages_map(size);
+    if (!reader->end) {
+        error_out_of_memory();
+        return false;
+    }
+    if (!trace_adopt(trace, (TraceMemory){reader->end, size, true}) ||
+        !ARRAY_RESERVE(trace->runs, 3))
+        return false;
+    Staged *staged = heap_allocate_zeroed(reader->blocks.count, sizeof *staged);
+    if (!staged)
+        return false;
+    trace->runs.items[1].slots = reader->end;
+    trace_sort_tables(trace);
+    crash_copy_events(reader, staged);
+    heap_free(staged);
+    return true;
+}
+
+void read_crash_regions(Reading *reading) {
+    CrashReader reader = {.reading = reading};
+    crash_note_regions(&reader);
+    reading->trace->was_cut |= !reading->trace->streams; /* the process's region is missing */
+    if (reading->status == TIMELINE_OK)
+        reading_got_memory(reading, crash_gather(&reader));
+    heap_free(reader.rings.items);
+    heap_free(reader.blocks.items);
+    heap_free(reader.spans.items);
+    heap_free(reader.spills.items);
+    heap_free(reader.staged.items);
+}

@@ -1,0 +1,33 @@
+/* Encodes traces as a .timeline file (docs/format.md), a piece at a time. Long runs of slots are
+ * yielded where they lie. One thread at a time may use a writer. */
+#ifndef TIMELINE_RUNTIME_FORMATS_NATIVE_WRITER_H
+#define TIMELINE_RUNTIME_FORMATS_NATIVE_WRITER_H
+
+#include <timeline/trace.h>
+
+typedef struct NativeWriter NativeWriter;
+
+typedef enum NativeUse {
+    NATIVE_FOR_ANYONE, /* only the names that its events use, in pieces of about 64 KiB */
+    NATIVE_FOR_DISK    /* every name, so that no event is read, in pieces for bulk_file_append */
+} NativeUse;
+
+/* A whole file, for anyone, from traces that share their labels and have no isolate
+ * in common. They and their array must outlive the writer. Returns NULL on failure. */
+NativeWriter *native_writer_open(const TimelineTrace *const *traces, size_t count,
+                                 TimelineWindow window);
+
+/* A file that grows by native_writer_add. Returns NULL on failure. */
+NativeWriter *native_writer_open_growing(NativeUse use);
+
+/* Call it only once all earlier pieces are taken, and keep the trace until its own are. Names that
+ * the file already has are not repeated. With `last`, the file ends here; `trace` may be NULL. */
+void native_writer_add(NativeWriter *writer, const TimelineTrace *trace, bool last);
+
+/* Yields the next piece, valid until the next call; length 0 when there is no more. */
+TimelineStatus native_writer_next(NativeWriter *writer, const char **bytes, size_t *length);
+
+/* NULL does nothing. */
+void native_writer_close(NativeWriter *writer);
+
+#endif

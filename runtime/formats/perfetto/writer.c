@@ -1,0 +1,514 @@
+/* A span's begin and end are written together, so ties come out right if parents come first.
+ * Times are steps on an incremental clock; one that would step back is written in full. */
+#include "runtime/formats/perfetto/writer.h"
+
+#include "runtime/formats/perfetto/protobuf.h"
+
+/* Field numbers and values from Perfetto's trace.proto, by message. */
+enum {
+    PB_TRACE_PACKET = 1,
+
+    PB_PACKET_CHROME_EVENTS = 5,
+    PB_PACKET_CLOCK_SNAPSHOT = 6,
+    PB_PACKET_TIMESTAMP = 8,
+    PB_PACKET_SEQUENCE = 10,
+    PB_PACKET_EVENT = 11,
+    PB_PACKET_INTERNED = 12,
+    PB_PACKET_FLAGS = 13,
+    PB_PACKET_CLOCK = 58, /* in its defaults too */
+    PB_PACKET_DEFAULTS = 59,
+    PB_PACKET_TRACK = 60,
+    PB_STATE_CLEARED = 1,
+
+    PB_SNAPSHOT_CLOCK = 1,
+    PB_SNAPSHOT_PRIMARY = 2,
+    PB_CLOCK_ID = 1,
+    PB_CLOCK_TIMESTAMP = 2,
+    PB_CLOCK_IS_INCREMENTAL = 3,
+    PB_MONOTONIC_CLOCK = 3,
+    PB_OWN_CLOCK = 64,
+
+    PB_EVENT_CATEGORY_ID = 3,
+    PB_EVENT_ANNOTATION = 4,
+    PB_EVENT_TYPE = 9,
+    PB_EVENT_NAME_ID = 10,
+    PB_EVENT_TRACK = 11,
+    PB_EVENT_NAME = 23,
+    PB_EVENT_COUNT = 30,
+    PB_EVENT_SOURCE_ID = 34,
+    PB_EVENT_DOUBLE_COUNT = 44,
+    PB_EVENT_FLOW = 47,
+    PB_EVENT_FLOW_END = 48,
+    PB_TYPE_BEGIN = 1,
+    PB_TYPE_END = 2,
+    PB_TYPE_INSTANT = 3,
+    PB_TYPE_COUNTER = 4,
+
+    PB_ANNOTATION_NAME_ID = 1,
+    PB_ANNOTATION_BOOL = 2,
+    PB_ANNOTATION_INT = 4,
+    PB_ANNOTATION_DOUBLE = 5,
+    PB_ANNOTATION_STRING = 6,
+    PB_ANNOTATION_JSON = 9,
+    PB_ANNOTATION_NAME = 10,
+    PB_ANNOTATION_STRING_ID = 17,
+
+    PB_INTERNED_CATEGORY = 1,
+    PB_INTERNED_NAME = 2,
+    PB_INTERNED_KEY = 3,
+    PB_INTERNED_SOURCE = 4,
+    PB_INTERNED_STRING = 29,
+    PB_ENTRY_ID = 1,
+    PB_ENTRY_TEXT = 2, /* a source's file */
+    PB_SOURCE_FUNCTION = 3,
+    PB_SOURCE_LINE = 4,
+
+    PB_TRACK_UUID = 1,
+    PB_TRACK_NAME = 2,
+    PB_TRACK_PROCESS = 3,
+    PB_TRACK_THREAD = 4,
+    PB_TRACK_PARENT = 5,
+    PB_TRACK_COUNTER = 8,
+    PB_PROCESS_ID = 1, /* of a thread too */
+    PB_PROCESS_NAME = 6,
+    PB_THREAD_ID = 2,
+    PB_THREAD_NAME = 5,
+
+    PB_CHROME_METADATA = 2,
+    PB_METADATA_NAME = 1,
+    PB_METADATA_STRING = 2,
+    PB_METADATA_INT = 4
+};
+
+enum {
+    PERFETTO_SEQUENCE = 1,
+    PERFETTO_LATE_SHAPES = 4, /* so many in a row mean another thread's or ring's events */
+    PERFETTO_TYPE_BYTES = 2,
+    PERFETTO_ARROW_BYTES = 10,
+    PERFETTO_TEXT_BYTES = 2 * PRINT_BYTES_PER_BYTE * TIMELINE_MAX_STRING /* for a site or a track */
+};
+
+/* A packet that is being written, and its one message. */
+typedef struct Packet {
+    char *body, *message;
+} Packet;
+
+static NEVER_INLINE Packet packet_open(char *at, uint32_t field) {
+    char *body = wire_open(at, PB_TRACE_PACKET);
+    return (Packet){
+        body, wire_open(wire_number_inline(body, PB_PACKET_SEQUENCE, PERFETTO_SEQUENCE), field)};
+}
+
+static NEVER_INLINE char *message_close(char *body, char *end) {
+    return wire_close(body, end);
+}
+
+static NEVER_INLINE char *packet_close(Packet packet, char *end) {
+    return wire_close(packet.body, wire_close(packet.message, end));
+}
+
+/* ---- Time ---- */
+
+/* Sets the incremental clock to 0. Every snapshot is the same, as none may be before another, even
+ * where files are joined. */
+static COLD char *put_clocks(PerfettoWriter *writer, char *at) {
+    Packet packet = packet_open(at, PB_PACKET_CLOCK_SNAPSHOT);
+    at = wire_number(packet.message, PB_SNAPSHOT_PRIMARY, PB_MONOTONIC_CLOCK);
+    for (uint32_t own = 0; own < 2; own++) {
+        char *clock = wire_open(at, PB_SNAPSHOT_CLOCK);
+        at = wire_number(clock, PB_CLOCK_ID, own ? PB_OWN_CLOCK : PB_MONOTONIC_CLOCK);
+        at = wire_number(wire_number(at, PB_CLOCK_TIMESTAMP, 0), PB_CLOCK_IS_INCREMENTAL, own);
+        at = message_close(clock, at);
+    }
+    writer->time = writer->late_shapes = 0;
+    return packet_close(packet, at);
+}
+
+/* The message has the event's type already. */
+ALWAYS_INLINE Packet event_packet_open(PerfettoWriter *writer, char *at, uint64_t time,
+                                       uint8_t type) {
+    char *body = wire_open(at, PB_TRACE_PACKET);
+    if (time >= writer->time) {
+        at = wire_number_inline(body, PB_PACKET_TIMESTAMP, time - writer->time);
+        writer->time = time;
+    } else {
+        at = wire_number(body, PB_PACKET_TIMESTAMP, time);
+        at = wire_number_inline(at, PB_PACKET_CLOCK, PB_MONOTONIC_CLOCK);
+    }
+    at = wire_number_inline(at, PB_PACKET_SEQUENCE, PERFETTO_SEQUENCE);
+    Packet packet = {body, wire_open(at, PB_PACKET_EVENT)};
+    *wire_tag(packet.message, PB_EVENT_TYPE, WIRE_VARINT) = (char)type;
+    return packet;
+}
+
+/* ---- Interning ---- */
+
+/* `kind` is a field of InternedData. The text of a source is the address of its label. */
+static COLD NEVER_INLINE char *put_interned(char *at, uint8_t kind, uint32_t id,
+                                            TimelineText text) {
+    Packet packet = packet_open(at, PB_PACKET_INTERNED);
+    char *entry = wire_open(packet.message, kind);
+    at = wire_number(entry, PB_ENTRY_ID, id);
+    if (kind == PB_INTERNED_SOURCE) {
+        const Label *site = (const Label *)(const void *)text.bytes;
+        const char *file = site->text + site->name_length + 1;
+        at = wire_text(at, PB_ENTRY_TEXT, drawing_text(file, site->file_length));
+        at = wire_text(at, PB_SOURCE_FUNCTION,
+                       drawing_text(file + site->file_length + 1, site->function_length));
+        at = wire_number(at, PB_SOURCE_LINE, site->line);
+    } else {
+        at = wire_text(at, PB_ENTRY_TEXT, text);
+    }
+    return packet_close(packet, message_close(entry, at));
+}
+
+/* Much quicker than hash_text, and weaker: text that loses its place is only written again. */
+static inline uint64_t fold_text(TimelineText text) {
+    uint64_t folded = 0, word;
+    if (text.length < sizeof word)
+        return hash_text(text);
+    for (size_t at = 0; at < text.length - sizeof word; at += sizeof word) {
+        memcpy(&word, text.bytes + at, sizeof word);
+        folded = (folded << 13 | folded >> 51) + word;
+    }
+    memcpy(&word, text.bytes + text.length - sizeof word, sizeof word);
+    folded = (folded << 13 | folded >> 51) + word;
+    return folded ^ folded >> 29;
+}
+
+/* The text's id, after a packet at `*at` that defines it if need be. A label is known by its
+ * address. Other text gets an id when it comes again, and until then this returns 0. */
+ALWAYS_INLINE uint32_t intern_text_inline(PerfettoWriter *writer, char **at, uint8_t kind,
+                                          TimelineText text, bool is_label) {
+    _Static_assert(TIMELINE_MAX_STRING < 1 << 12, "a tag has 12 bits of length");
+    uint64_t hash = ((is_label ? (uintptr_t)text.bytes : fold_text(text)) + kind) * HASH_SPREAD;
+    Interned *seen = &writer->interned[hash >> (64 - PERFETTO_INTERNED_BITS)];
+    uint32_t tag = text.length | (uint32_t)text.cut << 12 | (uint32_t)kind << 13;
+    if (!is_label)
+        tag |= (uint32_t)(hash >> 38) << 18;
+    if (seen->tag != tag || (is_label ? seen->bytes != text.bytes
+                                      : memcmp(seen->bytes, text.bytes, text.length) != 0)) {
+        *seen = (Interned){text.bytes, 0, tag};
+        if (!is_label)
+            return 0;
+    }
+    if (UNLIKELY(seen->id == 0)) {
+        seen->id = ++writer->last_id;
+        *at = put_interned(*at, kind, seen->id, text);
+    }
+    return seen->id;
+}
+
+static NEVER_INLINE uint32_t intern_text(PerfettoWriter *writer, char **at, uint8_t kind,
+                                         TimelineText text, bool is_label) {
+    return intern_text_inline(writer, at, kind, text, is_label);
+}
+
+/* The ids of an argument's text. */
+typedef struct ArgIds {
+    uint32_t key, value;
+} ArgIds;
+
+static ArgIds intern_arg(PerfettoWriter *writer, char **at, const TimelineField *arg) {
+    ArgIds ids = {arg->label != 0 ? intern_text_inline(writer, at, PB_INTERNED_KEY, arg->key, true)
+                                  : intern_text(writer, at, PB_INTERNED_KEY, arg->key, false),
+                  0};
+    if (arg->value.type == TIMELINE_TYPE_STRING && !(arg->value.flags & DRAWING_VALUE_PASSING))
+        ids.value = intern_text_inline(writer, at, PB_INTERNED_STRING,
+                                       drawing_value_text(arg->value), false);
+    return ids;
+}
+
+static char *put_annotation(char *at, const TimelineField *arg, ArgIds ids) {
+    TimelineValue value = arg->value;
+    char *body = wire_open(at, PB_EVENT_ANNOTATION);
+    at = ids.key ? wire_number_inline(body, PB_ANNOTATION_NAME_ID, ids.key)
+                 : wire_text(body, PB_ANNOTATION_NAME, arg->key);
+    if (value.type == TIMELINE_TYPE_INT)
+        at = wire_number_inline(at, PB_ANNOTATION_INT, value.as.bits);
+    else if (ids.value)
+        at = wire_number_inline(at, PB_ANNOTATION_STRING_ID, ids.value);
+    else if (value.type == TIMELINE_TYPE_STRING)
+        at = wire_text(at, PB_ANNOTATION_STRING, drawing_value_text(value));
+    else if (value.type == TIMELINE_TYPE_DOUBLE)
+        at = wire_fixed(at, PB_ANNOTATION_DOUBLE, value.as.bits);
+    else if (value.type == TIMELINE_TYPE_BOOL)
+        at = wire_number(at, PB_ANNOTATION_BOOL, value.as.bits != 0);
+    else
+        at = wire_text(at, PB_ANNOTATION_JSON,
+                       value.type == TIMELINE_TYPE_JSON ? drawing_value_text(value)
+                                                        : drawing_text("null", 4));
+    return wire_close(body, at);
+}
+
+/* ---- Tracks ---- */
+
+/* Short, unless other files must agree on it. */
+static uint64_t track_uuid(const Canvas *canvas, const Track *lane, bool is_async) {
+    return canvas->layout.joinable ? lane->key : 2 * (uint64_t)lane->number + is_async;
+}
+
+static char *put_process_track(Canvas *canvas, char *at, const TimelineTrace *trace,
+                               uint32_t isolate, Track *process) {
+    if (!at || !canvas_find_process(canvas, isolate, process))
+        return NULL;
+    if (!process->is_new)
+        return at;
+    Packet packet = packet_open(at, PB_PACKET_TRACK);
+    at = wire_number(packet.message, PB_TRACK_UUID, track_uuid(canvas, process, false));
+    char *body = wire_open(at, PB_TRACK_PROCESS);
+    at = wire_number(body, PB_PROCESS_ID, canvas_process_id(isolate));
+    at = wire_text(at, PB_PROCESS_NAME, canvas_process_name(canvas, trace, isolate));
+    return packet_close(packet, message_close(body, at));
+}
+
+/* Each async operation has one, so its first fields are written inline. */
+static NEVER_INLINE char *put_track(Canvas *canvas, char *at, const Shape *shape, uint64_t uuid) {
+    Track process;
+    at = put_process_track(canvas, at, shape->trace, slot_isolate(shape->slot), &process);
+    if (!at)
+        return NULL;
+    Packet packet = packet_open(at, PB_PACKET_TRACK);
+    at = wire_number_inline(packet.message, PB_TRACK_UUID, uuid);
+    at = wire_number_inline(at, PB_TRACK_PARENT, track_uuid(canvas, &process, false));
+    if (canvas_is_on_thread(shape)) {
+        char *body = wire_open(at, PB_TRACK_THREAD);
+        at = wire_number(body, PB_PROCESS_ID, canvas_process_id(slot_isolate(shape->slot)));
+        at = wire_number(at, PB_THREAD_ID, slot_thread(shape->slot));
+        at = message_close(body, wire_text(at, PB_THREAD_NAME, canvas_lane_name(canvas, shape)));
+    } else {
+        at = wire_text(at, PB_TRACK_NAME, canvas_lane_name(canvas, shape));
+    }
+    if (shape->kind == SHAPE_COUNTER)
+        at = wire_text(at, PB_TRACK_COUNTER, drawing_text("", 0));
+    return packet_close(packet, at);
+}
+
+/* ---- Events ---- */
+
+/* What comes before an event's arguments: its track unless it is async, then its site, but
+ * not a copied name. */
+typedef struct EventStart {
+    const char *bytes;
+    size_t length, track_length;
+} EventStart;
+
+static inline EventStart start_from_prefix(const Prefix *prefix) {
+    return (EventStart){prefix->bytes, prefix->length, prefix->detail};
+}
+
+/* Declares the shape's track at `at` if it is new. */
+static char *find_track(Canvas *canvas, char *at, const Shape *shape, uint64_t *uuid) {
+    Track lane;
+    if (!at || !canvas_find_lane(canvas, shape, &lane))
+        return NULL;
+    *uuid = track_uuid(canvas, &lane, shape->lane == LANE_ASYNC);
+    bool is_new = lane.is_new || shape->kind == SHAPE_ASYNC_BEGIN ||
+                  (shape->kind == SHAPE_ASYNC_INSTANT && canvas_async_begin(canvas, shape)->hidden);
+    return is_new ? put_track(canvas, at, shape, *uuid) : at;
+}
+
+static inline bool event_has_name(const Shape *shape) {
+    return shape->kind != SHAPE_COUNTER && shape->kind != SHAPE_ASYNC_END;
+}
+
+/* Interns what the shape needs at `at`, and makes the start of its event in `room`. */
+static char *intern_site(PerfettoWriter *writer, const Drawing *drawing, char *at,
+                         const Shape *shape, char room[CANVAS_PREFIX_BYTES], EventStart *start) {
+    char *end = room + start->track_length;
+    if (event_has_name(shape))
+        end = wire_number(end, PB_EVENT_CATEGORY_ID,
+                          intern_text(writer, &at, PB_INTERNED_CATEGORY, drawing->category, true));
+    if (event_has_name(shape) && drawing->name_is_label)
+        end = wire_number(end, PB_EVENT_NAME_ID,
+                          intern_text(writer, &at, PB_INTERNED_NAME, drawing->name, true));
+    if (drawing->site) {
+        TimelineText site = {(const char *)drawing->site, 0, false};
+        end = wire_number(end, PB_EVENT_SOURCE_ID,
+                          intern_text(writer, &at, PB_INTERNED_SOURCE, site, true));
+    }
+    start->length = (size_t)(end - room);
+    return at;
+}
+
+static NEVER_INLINE char *put_counter_value(char *at, const Slot *slot) {
+    TimelineValue value = timeline_uint(slot->value);
+    if (slot_kind(slot) == SLOT_KIND_COUNTER_UINT && value.as.integer < 0)
+        value.as.real = (double)slot->value;
+    else if (slot_kind(slot) != SLOT_KIND_COUNTER_DOUBLE)
+        return wire_number(at, PB_EVENT_COUNT, value.as.bits);
+    return wire_fixed(at, PB_EVENT_DOUBLE_COUNT, value.as.bits);
+}
+
+static char *put_flow_ids(char *at, const Shape *shape) {
+    for (size_t index = 0; index < shape->arrow_count; index++) {
+        const Entry *arrow = &shape->arrows[index];
+        for (uint32_t i = 0; i < arrow_fan(arrow); i++)
+            at = wire_fixed(at, arrow_is_source(arrow) ? PB_EVENT_FLOW : PB_EVENT_FLOW_END,
+                            arrow->key + i);
+    }
+    return at;
+}
+
+static char *reserve_event(Canvas *canvas, const Shape *shape, bool described) {
+    size_t more = 0;
+    for (size_t i = 0; i < shape->arrow_count; i++)
+        more += PERFETTO_ARROW_BYTES * (size_t)arrow_fan(&shape->arrows[i]);
+    return described ? canvas_reserve_drawing(canvas, PERFETTO_TEXT_BYTES + more)
+                     : canvas_reserve(canvas, PERFETTO_TEXT_BYTES + more);
+}
+
+/* An event's packet, up to its arguments. */
+ALWAYS_INLINE Packet event_open(PerfettoWriter *writer, char **at, const Shape *shape,
+                                const EventStart *start) {
+    static const uint8_t types[] = {
+        [SHAPE_SPAN] = PB_TYPE_BEGIN,      [SHAPE_OPEN_SPAN] = PB_TYPE_BEGIN,
+        [SHAPE_INSTANT] = PB_TYPE_INSTANT, [SHAPE_ASYNC_BEGIN] = PB_TYPE_BEGIN,
+        [SHAPE_ASYNC_END] = PB_TYPE_END,   [SHAPE_ASYNC_INSTANT] = PB_TYPE_INSTANT,
+        [SHAPE_COUNTER] = PB_TYPE_COUNTER, [SHAPE_LANDING] = PB_TYPE_INSTANT};
+    writer->late_shapes = shape->end < writer->time ? writer->late_shapes + 1 : 0;
+    if (UNLIKELY(writer->late_shapes == PERFETTO_LATE_SHAPES))
+        *at = put_clocks(writer, *at);
+    /* Viewers take a span of no length as an instant, whichever format it comes in. */
+    bool is_empty = shape->kind == SHAPE_SPAN && shape->end == shape->start;
+    Packet packet = event_packet_open(writer, *at, shape->start,
+                                      is_empty ? PB_TYPE_INSTANT : types[shape->kind]);
+    memcpy(packet.message + PERFETTO_TYPE_BYTES, start->bytes, PRINT_SLACK);
+    *at = packet.message + PERFETTO_TYPE_BYTES + start->length;
+    return packet;
+}
+
+/* The rest of that packet, and the one that ends a span. */
+ALWAYS_INLINE char *event_close(PerfettoWriter *writer, char *at, Packet packet, const Shape *shape,
+                                const EventStart *start) {
+    if (shape->kind == SHAPE_COUNTER)
+        at = put_counter_value(at, shape->slot);
+    at = wire_close(packet.body, wire_close(packet.message, at));
+    if (shape->end == shape->start)
+        return at;
+    packet = event_packet_open(writer, at, shape->end, PB_TYPE_END);
+    at = packet.message + PERFETTO_TYPE_BYTES;
+    memcpy(at, start->bytes, PRINT_SLACK / 2);
+    return wire_close(packet.body, wire_close(packet.message, at + start->track_length));
+}
+
+static NEVER_INLINE char *put_full_event(PerfettoWriter *writer, Canvas *canvas, const Shape *shape,
+                                         const PrefixSearch *search) {
+    const Drawing *drawing = &canvas->drawing;
+    bool is_async = shape->lane == LANE_ASYNC;
+    char *at = reserve_event(canvas, shape, search->described);
+    uint64_t uuid = 0;
+    if (search->found && shape->kind == SHAPE_ASYNC_END && !canvas->layout.joinable)
+        uuid = track_uuid(canvas, &(Track){.number = canvas_async_number(shape)}, true);
+    else if (!search->found || is_async)
+        at = find_track(canvas, at, shape, &uuid);
+    if (!at)
+        return NULL;
+    char room[CANVAS_PREFIX_BYTES];
+    EventStart start =
+        search->found ? start_from_prefix(search->found) : (EventStart){.bytes = room};
+    if (!search->found) {
+        if (!is_async)
+            start.track_length = (size_t)(wire_number(room, PB_EVENT_TRACK, uuid) - room);
+        at = intern_site(writer, drawing, at, shape, room, &start);
+        if (drawing->name_is_label ||
+            shape->kind != SHAPE_COUNTER) /* whose name chooses its track */
+            canvas_keep_prefix(canvas, search, (uint32_t)start.track_length, room,
+                               room + start.length);
+    }
+    bool lacks_name = !(search->found && search->found->is_bare) && !drawing->name_is_label &&
+                      event_has_name(shape);
+    uint32_t name_id =
+        lacks_name ? intern_text(writer, &at, PB_INTERNED_NAME, drawing->name, false) : 0;
+    ArgIds ids[DRAWING_MAX_ARGS];
+    size_t arg_count = search->described ? drawing->arg_count : 0;
+    for (size_t i = 0; i < arg_count; i++)
+        ids[i] = intern_arg(writer, &at, &drawing->args[i]);
+
+    Packet packet = event_open(writer, &at, shape, &start);
+    if (is_async)
+        at = wire_number_inline(at, PB_EVENT_TRACK, uuid);
+    if (lacks_name)
+        at = name_id ? wire_number(at, PB_EVENT_NAME_ID, name_id)
+                     : wire_text(at, PB_EVENT_NAME, drawing->name);
+    for (size_t i = 0; i < arg_count; i++)
+        at = put_annotation(at, &drawing->args[i], ids[i]);
+    return event_close(writer, put_flow_ids(at, shape), packet, shape, &start);
+}
+
+static inline bool write_perfetto_shape(PerfettoWriter *writer, Canvas *canvas,
+                                        const Shape *shape) {
+    PrefixSearch search = canvas_take_up(canvas, shape);
+    char *at;
+    if (search.described || shape->lane == LANE_ASYNC || shape->arrow_count != 0) {
+        at = put_full_event(writer, canvas, shape, &search);
+    } else if ((at = canvas_reserve(canvas, CANVAS_SHAPE_BYTES))) {
+        EventStart start = start_from_prefix(search.found);
+        Packet packet = event_open(writer, &at, shape, &start);
+        at = event_close(writer, at, packet, shape, &start);
+    }
+    if (at)
+        canvas_commit(canvas, at);
+    return at != NULL;
+}
+
+/* ---- The file ---- */
+
+/* The drawing's arguments, each under "timeline.KEY" or "timeline.isolate.ID.KEY". */
+static COLD char *put_metadata(char *at, const Drawing *drawing,
+                               const TimelineIsolateInfo *isolate) {
+    Packet packet = packet_open(at, PB_PACKET_CHROME_EVENTS);
+    at = packet.message;
+    for (const TimelineField *arg = drawing->args; arg != drawing->args + drawing->arg_count;
+         arg++) {
+        char *body = wire_open(at, PB_CHROME_METADATA), *name = wire_open(body, PB_METADATA_NAME);
+        at = stpcpy(name, "timeline.");
+        if (isolate)
+            at = stpcpy(print_unsigned(stpcpy(at, "isolate."), isolate->id), ".");
+        at = message_close(name, print_text(at, arg->key, false));
+        at = arg->value.type == TIMELINE_TYPE_STRING
+                 ? wire_text(at, PB_METADATA_STRING, drawing_value_text(arg->value))
+                 : wire_number(at, PB_METADATA_INT, arg->value.as.bits);
+        at = message_close(body, at);
+    }
+    return packet_close(packet, at);
+}
+
+static COLD bool start_perfetto(PerfettoWriter *writer, Canvas *canvas) {
+    writer->interned = heap_allocate_zeroed(1 << PERFETTO_INTERNED_BITS, sizeof(Interned));
+    drawing_describe_process(&canvas->drawing, &canvas->layout);
+    char *at = canvas_reserve_drawing(canvas, 0);
+    if (!writer->interned || !at)
+        return false;
+    Packet packet = packet_open(at, PB_PACKET_DEFAULTS);
+    at = message_close(packet.message, wire_number(packet.message, PB_PACKET_CLOCK, PB_OWN_CLOCK));
+    at = message_close(packet.body, wire_number(at, PB_PACKET_FLAGS, PB_STATE_CLEARED));
+    canvas_commit(canvas, put_metadata(put_clocks(writer, at), &canvas->drawing, NULL));
+    return true;
+}
+
+bool perfetto_writer_fill(PerfettoWriter *writer, Canvas *canvas) {
+    if (!writer->interned && !start_perfetto(writer, canvas))
+        return false;
+    while (!writer->isolates_written && !canvas_is_full(canvas)) {
+        const TimelineTrace *trace;
+        const TimelineIsolateInfo *isolate = canvas_next_isolate(canvas, &trace);
+        writer->isolates_written = !isolate;
+        if (!isolate)
+            break;
+        char *at = put_process_track(canvas, canvas_reserve_drawing(canvas, 0), trace, isolate->id,
+                                     &(Track){0});
+        if (!at)
+            return false;
+        canvas_commit(canvas, put_metadata(at, &canvas->drawing, isolate));
+    }
+    for (Shape shape; !canvas_is_full(canvas) && shapes_next(&canvas->shapes, &shape);) {
+        if (!write_perfetto_shape(writer, canvas, &shape))
+            return false;
+    }
+    return true;
+}
+
+COLD void perfetto_writer_close(PerfettoWriter *writer) {
+    heap_free(writer->interned);
+}

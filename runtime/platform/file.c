@@ -1,0 +1,323 @@
+#include "runtime/platform/file.h"
+
+#include "runtime/base/atomic.h"
+#include "runtime/base/error.h"
+#include "runtime/base/heap.h"
+#include "runtime/base/hints.h"
+#include "runtime/base/text.h"
+#include "runtime/base/utf8.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    FILE_MODE = 0600,
+    FILE_DIRECTORY_MODE = 0755,
+    FILE_STEM_BYTES = 100,
+    FILE_NO_REPLACE = 1
+};
+
+static const char own_descriptors[] = "/proc/self/fd/";
+
+static char *path_join(const char *directory, const char *name) {
+    size_t length = strlen(directory), size = length + strlen(name) + 2;
+    char *path = heap_allocate(size);
+    bool has_slash = length != 0 && directory[length - 1] == '/';
+    if (path)
+        (void)snprintf(path, size, "%s%s%s", directory, has_slash ? "" : "/", name);
+    return path;
+}
+
+TimelineStatus file_make_directory(const char *directory) {
+    struct stat info;
+    if (stat(directory, &info) == 0 && S_ISDIR(info.st_mode))
+        return TIMELINE_OK;
+    char *path = path_join(directory, "");
+    if (!path)
+        return TIMELINE_ERROR_MEMORY;
+    int code = 0;
+    for (char *slash = path; code == 0 && (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        if (mkdir(path, FILE_DIRECTORY_MODE) != 0 && errno != EEXIST)
+            code = errno;
+    }
+    heap_free(path);
+    if (code == 0)
+        code = stat(directory, &info) != 0 ? errno : S_ISDIR(info.st_mode) ? 0 : ENOTDIR;
+    return code == 0 ? TIMELINE_OK : error_from_os(code, "create the directory", directory);
+}
+
+char *file_absolute_path(const char *path) {
+    if (path[0] == '/')
+        return heap_copy_string(path);
+    char current[PATH_MAX];
+    if (getcwd(current, sizeof current))
+        return path_join(current, path);
+    error_from_os(errno, "find the directory that holds", path);
+    return NULL;
+}
+
+/* ---- Names ---- */
+
+/* Today in UTC, as YYYYMMDD. gmtime_r would read the environment and take a lock. */
+static unsigned utc_date(unsigned days) {
+    static const uint8_t month_days[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
+    for (unsigned year = 1970, month = 0;; year += ++month / 12, month %= 12) {
+        bool leap = month == 1 && year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
+        unsigned length = month_days[month] + (leap ? 1U : 0U);
+        if (days < length)
+            return year * 10000 + (month + 1) * 100 + days + 1;
+        days -= length;
+    }
+}
+
+/* Keeps what a shell, a terminal and a directory listing all take as plain text. */
+static void clean_stem(char clean[FILE_STEM_BYTES + 1], const char *stem) {
+    size_t length = strnlen(stem, FILE_STEM_BYTES + 1);
+    if (length > FILE_STEM_BYTES)
+        length = text_cut_length(stem, FILE_STEM_BYTES);
+    memset(clean, '_', length);
+    clean[length] = '\0';
+    for (size_t at = 0; at < length; at++) {
+        unsigned char byte = (unsigned char)stem[at];
+        bool control = byte == 0xc2 && (unsigned char)stem[at + 1] < 0xa0;
+        if ((unsigned)(byte | 0x20) - 'a' < 26 || (unsigned)byte - '0' < 10 ||
+            (at != 0 && (byte == '-' || byte == '.'))) {
+            clean[at] = stem[at];
+        } else if (byte >= 0x80 && !control) {
+            size_t size = utf8_character_length(stem + at, length - at);
+            memcpy(clean + at, stem + at, size);
+            at += size - (size != 0);
+        }
+    }
+}
+
+/* DIRECTORY/STEM-DATE-TIME-PID-SERIAL.EXTENSION, or a hidden name if there is no stem. */
+static char *next_unique_path(const char *directory, const char *stem, const char *extension) {
+    static unsigned serial; /* Relaxed: only its uniqueness matters. */
+    char clean[FILE_STEM_BYTES + 1] = ".timeline", name[NAME_MAX + 1];
+    if (stem)
+        clean_stem(clean, stem[0] ? stem : "trace");
+    uint64_t now = (uint64_t)time(NULL);
+    unsigned second = (unsigned)(now % 86400);
+    (void)snprintf(name, sizeof name, "%s-%u-%02u%02u%02u-%d-%u%s", clean,
+                   utc_date((unsigned)(now / 86400)), second / 3600, second / 60 % 60, second % 60,
+                   (int)getpid(), ADD_RELAXED(serial, 1) + 1, extension);
+    return path_join(directory, name);
+}
+
+/* Puts a file at `path` unless one is there. Returns 0 or an errno value. */
+typedef int (*ClaimFn)(PendingFile *file, const char *path);
+
+static int claim_by_creating(PendingFile *file, const char *path) {
+    file->fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
+    return file->fd < 0 ? errno : 0;
+}
+
+static int claim_by_linking(PendingFile *file, const char *path) {
+    char source[sizeof own_descriptors + 12];
+    (void)snprintf(source, sizeof source, "%s%d", own_descriptors, file->fd);
+    if (!file->temporary)
+        return linkat(AT_FDCWD, source, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0 ? 0 : errno;
+    /* Some file systems have no hard links, and others no such rename. */
+    if (link(file->temporary, path) == 0 ||
+        syscall(SYS_renameat2, AT_FDCWD, file->temporary, AT_FDCWD, path, FILE_NO_REPLACE) == 0)
+        return 0;
+    return access(path, F_OK) == 0 ? EEXIST : errno;
+}
+
+static TimelineStatus claim_unique(PendingFile *file, ClaimFn claim, const char *directory,
+                                   const char *stem, const char *extension, char **path) {
+    for (;;) {
+        char *candidate = next_unique_path(directory, stem, extension);
+        if (!candidate)
+            return TIMELINE_ERROR_MEMORY;
+        int code = claim(file, candidate);
+        if (code == 0) {
+            *path = candidate;
+            return TIMELINE_OK;
+        }
+        heap_free(candidate);
+        if (code != EEXIST && code != EINTR)
+            return error_from_os(code, "create a file in", directory);
+    }
+}
+
+TimelineStatus file_create_unique(const char *directory, const char *stem, const char *extension,
+                                  int *fd, char **path) {
+    PendingFile file = {.fd = -1};
+    TimelineStatus status = file_make_directory(directory);
+    if (status == TIMELINE_OK)
+        status = claim_unique(&file, claim_by_creating, directory, stem, extension, path);
+    *fd = file.fd;
+    return status;
+}
+
+/* ---- Writing ---- */
+
+/* Returns 0 or an errno value. */
+static int write_through_interruptions(int fd, const char *bytes, size_t length) {
+    while (length != 0) {
+        ssize_t written = write(fd, bytes, length);
+        if (written > 0) {
+            bytes += written;
+            length -= (size_t)written;
+        } else if (written == 0) {
+            return EIO;
+        } else if (errno == EAGAIN) {
+            (void)poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+        } else if (errno != EINTR) {
+            return errno;
+        }
+    }
+    return 0;
+}
+
+TimelineStatus file_write_all(int fd, const void *bytes, size_t length, const char *name) {
+    sigset_t signals, old_mask, already_pending;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGPIPE);
+    sigaddset(&signals, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &signals, &old_mask);
+    sigpending(&already_pending);
+    int code = write_through_interruptions(fd, bytes, length);
+    int raised = code == EPIPE ? SIGPIPE : code == EFBIG ? SIGXFSZ : 0;
+    if (raised != 0 && !sigismember(&already_pending, raised)) {
+        sigemptyset(&signals);
+        sigaddset(&signals, raised);
+        while (sigtimedwait(&signals, NULL, &(struct timespec){0}) < 0 && errno == EINTR) {
+        }
+    }
+    pthread_sigmask(SIG_SETMASK, &old_mask, NULL);
+    return code == 0 ? TIMELINE_OK : error_from_os(code, "write", name);
+}
+
+/* ---- Pending files ---- */
+
+/* The descriptor that `path` stands for, or -1. Opening such a path would lose its offset. */
+static int named_descriptor(const char *path) {
+    static const char *const prefixes[] = {"/dev/fd/", own_descriptors};
+    if (strcmp(path, "/dev/stdout") == 0)
+        return STDOUT_FILENO;
+    if (strcmp(path, "/dev/stderr") == 0)
+        return STDERR_FILENO;
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
+        size_t length = strlen(prefixes[i]);
+        if (strncmp(path, prefixes[i], length) != 0)
+            continue;
+        char *end;
+        unsigned long number = strtoul(path + length, &end, 10);
+        if (end != path + length && !*end && number <= INT_MAX)
+            return (int)number;
+    }
+    return -1;
+}
+
+bool file_is_stream(const char *path) {
+    struct stat info;
+    return named_descriptor(path) >= 0 ||
+           (stat(path, &info) == 0 && !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode));
+}
+
+static TimelineStatus open_unnamed(PendingFile *file, const char *directory) {
+    /* Without /proc, such a file could never be given its name. */
+    if (access(own_descriptors, X_OK) == 0)
+        file->fd = open(directory, O_WRONLY | O_TMPFILE | O_CLOEXEC, FILE_MODE);
+    if (file->fd >= 0)
+        return TIMELINE_OK;
+    return claim_unique(file, claim_by_creating, directory, NULL, ".tmp", &file->temporary);
+}
+
+/* The path is shorter than PATH_MAX. */
+static const char *parent_directory(const char *path, char parent[PATH_MAX]) {
+    const char *slash = strrchr(path, '/');
+    if (!slash)
+        return ".";
+    size_t length = GREATER((size_t)(slash - path), 1);
+    parent[length] = '\0';
+    return memcpy(parent, path, length);
+}
+
+static TimelineStatus open_stream(PendingFile *file, const char *path) {
+    int descriptor = named_descriptor(path);
+    file->is_stream = true;
+    do {
+        file->fd = descriptor >= 0 ? fcntl(descriptor, F_DUPFD_CLOEXEC, 0)
+                                   : open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
+    } while (file->fd < 0 && errno == EINTR);
+    return file->fd < 0 ? error_from_os(errno, "open", path) : TIMELINE_OK;
+}
+
+TimelineStatus pending_file_open(PendingFile *file, const char *path) {
+    *file = (PendingFile){.fd = -1};
+    if (file_is_stream(path))
+        return open_stream(file, path);
+    /* stat goes first, as it refuses a link that a stranger left in a shared directory. */
+    struct stat info;
+    char buffer[PATH_MAX];
+    bool exists = stat(path, &info) == 0;
+    if (exists ? !realpath(path, buffer) : errno != ENOENT)
+        return error_from_os(errno, "write", path);
+    if (exists && S_ISDIR(info.st_mode))
+        return error_from_os(EISDIR, "write", path);
+    file->place = heap_copy_string(exists ? buffer : path);
+    if (!file->place)
+        return TIMELINE_ERROR_MEMORY;
+    TimelineStatus status = open_unnamed(file, parent_directory(file->place, buffer));
+    return status == TIMELINE_OK ? status : error_prefix(status, path);
+}
+
+TimelineStatus pending_file_open_in(PendingFile *file, const char *directory) {
+    *file = (PendingFile){.fd = -1, .place = heap_copy_string(directory)};
+    TimelineStatus status = file->place ? file_make_directory(directory) : TIMELINE_ERROR_MEMORY;
+    return status == TIMELINE_OK ? open_unnamed(file, directory) : status;
+}
+
+/* A network file system may report a failed write only when the file is closed. */
+static TimelineStatus close_if_named(PendingFile *file) {
+    if (!file->temporary)
+        return TIMELINE_OK;
+    bool failed = close(file->fd) != 0 && errno != EINTR;
+    file->fd = -1;
+    return failed ? error_from_os(errno, "write", file->place) : TIMELINE_OK;
+}
+
+TimelineStatus pending_file_replace(PendingFile *file) {
+    if (file->is_stream || (!file->temporary && claim_by_linking(file, file->place) == 0))
+        return TIMELINE_OK;
+    char buffer[PATH_MAX];
+    TimelineStatus status = file->temporary ? close_if_named(file)
+                                            : claim_unique(file, claim_by_linking,
+                                                           parent_directory(file->place, buffer),
+                                                           NULL, ".tmp", &file->temporary);
+    if (status == TIMELINE_OK && rename(file->temporary, file->place) != 0)
+        return error_from_os(errno, "write", file->place);
+    return status;
+}
+
+TimelineStatus pending_file_add(PendingFile *file, const char *stem, const char *extension,
+                                char **path) {
+    TimelineStatus status = close_if_named(file);
+    if (status != TIMELINE_OK)
+        return status;
+    return claim_unique(file, claim_by_linking, file->place, stem, extension, path);
+}
+
+void pending_file_close(PendingFile *file) {
+    if (file->fd >= 0)
+        (void)close(file->fd);
+    if (file->temporary)
+        (void)unlink(file->temporary);
+    heap_free(file->temporary);
+    heap_free(file->place);
+}

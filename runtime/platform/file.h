@@ -1,0 +1,49 @@
+/* Files and directories. Each failure sets the last error, naming the path and the cause.
+ * Files are created close-on-exec, and readable by their owner alone. */
+#ifndef TIMELINE_RUNTIME_PLATFORM_FILE_H
+#define TIMELINE_RUNTIME_PLATFORM_FILE_H
+
+#include <timeline/base.h>
+
+/* Creates a directory and any missing parents. */
+TimelineStatus file_make_directory(const char *directory);
+
+/* `path` as it is reached from anywhere, so that a later chdir cannot move it. heap_free it. */
+char *file_absolute_path(const char *path);
+
+/* Creates and opens, for reading and writing, a new file in `directory`, which is created if need
+ * be. Its name is made from `stem`, whatever that holds, and ends in `extension` (with its dot).
+ * On success `*path` is the caller's to heap_free. */
+TimelineStatus file_create_unique(const char *directory, const char *stem, const char *extension,
+                                  int *fd, char **path);
+
+/* Writes all the bytes, through short writes and signals. A closed pipe or a file size limit is an
+ * error, never a signal. `name` is for the message. */
+TimelineStatus file_write_all(int fd, const void *bytes, size_t length, const char *name);
+
+/* ---- Files that appear whole or not at all ---- */
+
+/* A file with no name yet, or a hidden one where the file system needs that. */
+typedef struct PendingFile {
+    int fd;
+    bool is_stream;  /* a pipe, a device or an open descriptor, which is written in place */
+    char *place;     /* the path that it will replace, or the directory that it will go in */
+    char *temporary; /* NULL while it has no name */
+} PendingFile;
+
+/* Whether `path` is a pipe, a device or one of this process's descriptors, like /dev/stdout. */
+bool file_is_stream(const char *path);
+
+/* Begins a file for pending_file_replace. A link to a file is followed, and stays a link. */
+TimelineStatus pending_file_open(PendingFile *file, const char *path);
+TimelineStatus pending_file_replace(PendingFile *file);
+
+/* Begins a file for pending_file_add, which names it as file_create_unique does. */
+TimelineStatus pending_file_open_in(PendingFile *file, const char *directory);
+TimelineStatus pending_file_add(PendingFile *file, const char *stem, const char *extension,
+                                char **path);
+
+/* Call it after either open, whatever that returned. A file that was not named is gone. */
+void pending_file_close(PendingFile *file);
+
+#endif

@@ -1,0 +1,74 @@
+#include "runtime/platform/mutex.h"
+
+#include "runtime/base/atomic.h"
+#include "runtime/base/hints.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    MUTEX_SPINS = 200, /* about as long as a holder takes to copy a block */
+    MUTEX_NAP_NS = 2000000
+};
+
+/* From <linux/futex.h>, which a musl toolchain may lack. */
+enum {
+    FUTEX_PRIVATE_WAIT = 128,
+    FUTEX_PRIVATE_WAKE = 129
+};
+
+static void futex_call(uint32_t *word, int operation, uint32_t value, uint64_t timeout_ns) {
+    long timeout[2] = {(long)LESSER(timeout_ns / 1000000000, INT_MAX),
+                       (long)(timeout_ns % 1000000000)};
+    int saved = errno;
+    syscall(SYS_futex, word, operation, value, timeout_ns == BELL_FOREVER ? NULL : timeout);
+    errno = saved;
+}
+
+bool mutex_try(Mutex *mutex) {
+    return EXCHANGE_ACQ_REL(mutex->held, 1) == 0; /* pairs with mutex_release */
+}
+
+static NEVER_INLINE void mutex_wait_for(Mutex *mutex) {
+    for (int spin = 0; spin < MUTEX_SPINS; spin++) {
+        if (LOAD_RELAXED(mutex->held) == 0 && mutex_try(mutex))
+            return;
+#if defined(__x86_64__)
+        __builtin_ia32_pause();
+#endif
+    }
+    ADD_RELAXED(mutex->sleepers, 1); /* a hint to mutex_release */
+    while (!mutex_try(mutex))
+        futex_call(&mutex->held, FUTEX_PRIVATE_WAIT, 1, MUTEX_NAP_NS);
+    SUBTRACT_RELAXED(mutex->sleepers, 1);
+}
+
+void mutex_acquire(Mutex *mutex) {
+    if (UNLIKELY(!mutex_try(mutex)))
+        mutex_wait_for(mutex);
+}
+
+/* A plain store halves the cost of a lock. The price is that a thread which is preempted between
+ * these two lines can miss a sleeper, who then wakes by itself. */
+void mutex_release(Mutex *mutex) {
+    bool awaited = LOAD_RELAXED(mutex->sleepers) != 0;
+    STORE_RELEASE(mutex->held, 0); /* pairs with mutex_try */
+    if (UNLIKELY(awaited))
+        futex_call(&mutex->held, FUTEX_PRIVATE_WAKE, 1, BELL_FOREVER);
+}
+
+/* Acquire: pairs with bell_ring, so that a listener who missed the ring sees its cause. */
+uint32_t bell_listen(const Bell *bell) {
+    return LOAD_ACQUIRE(bell->rings);
+}
+
+void bell_wait(Bell *bell, uint32_t heard, uint64_t timeout_ns) {
+    futex_call(&bell->rings, FUTEX_PRIVATE_WAIT, heard, timeout_ns);
+}
+
+void bell_ring(Bell *bell) {
+    ADD_RELEASE(bell->rings, 1); /* pairs with bell_listen */
+    futex_call(&bell->rings, FUTEX_PRIVATE_WAKE, INT_MAX, BELL_FOREVER);
+}

@@ -1,0 +1,181 @@
+#include "runtime/platform/os.h"
+
+#include "runtime/base/error.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+size_t os_page_round(size_t size) {
+    size_t page = (size_t)getpagesize();
+    return (size + page - 1) / page * page;
+}
+
+static void *map_pages(void *place, size_t size, int flags, int fd, uint64_t offset) {
+    int saved = errno;
+    void *pages = mmap(place, size, PROT_READ | PROT_WRITE, flags | (place ? MAP_FIXED : 0), fd,
+                       (off_t)offset);
+    errno = saved;
+    return pages == MAP_FAILED ? NULL : pages;
+}
+
+void *os_pages_map(size_t size) {
+    return map_pages(NULL, size, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+void os_pages_will_fill(void *start, size_t size) {
+    int saved = errno;
+    size_t page = os_page_round(1), into_page = (uintptr_t)start % page;
+    (void)madvise((char *)start - into_page, size + into_page, MADV_HUGEPAGE);
+    errno = saved;
+}
+
+void os_pages_commit(void *start, size_t size) {
+    os_pages_will_fill(start, size);
+    for (size_t at = 0, page = os_page_round(1); at < size; at += page)
+        ((volatile char *)start)[at] = 0;
+}
+
+void *os_pages_map_file(void *place, size_t size, int fd, uint64_t offset) {
+    return map_pages(place, size, MAP_SHARED, fd, offset);
+}
+
+void os_pages_move(void *pages, size_t size, void *place) {
+    int saved = errno;
+    (void)mremap(pages, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, place);
+    errno = saved;
+}
+
+__attribute__((no_sanitize("thread"))) void os_copy_in_use(void *copy, const void *words,
+                                                           size_t size) {
+    typedef size_t __attribute__((may_alias)) AnyWord;
+    for (size_t i = 0; i < size / sizeof(AnyWord); i++)
+        ((AnyWord *)copy)[i] = ((const volatile AnyWord *)words)[i];
+}
+
+void os_pages_unmap(void *pages, size_t size) {
+    int saved = errno;
+    munmap(pages, size);
+    errno = saved;
+}
+
+int os_reserve_disk(int fd, uint64_t offset, size_t size) {
+    int saved = errno;
+    int code = EFBIG; /* asking past the limit would raise SIGXFSZ */
+    struct rlimit limit;
+    bool fits_off_t = sizeof(off_t) == 8 || offset + size <= INT32_MAX;
+    if (fits_off_t && getrlimit(RLIMIT_FSIZE, &limit) == 0 && offset + size <= limit.rlim_cur) {
+        int cancel = os_defer_cancel();
+        do
+            code = posix_fallocate(fd, (off_t)offset, (off_t)size);
+        while (code == EINTR);
+        os_restore_cancel(cancel);
+    }
+    errno = saved;
+    return code;
+}
+
+static uint64_t nanoseconds_of(struct timespec time) {
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+uint64_t os_monotonic_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return nanoseconds_of(now);
+}
+
+uint64_t os_clock_resolution_ns(void) {
+    struct timespec resolution;
+    clock_getres(CLOCK_MONOTONIC, &resolution);
+    return nanoseconds_of(resolution);
+}
+
+/* Reads a file of one line, without its newline. */
+static bool read_kernel_line(const char *path, char *line, size_t room) {
+    int saved = errno;
+    int cancel = os_defer_cancel();
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t length = -1;
+    if (fd >= 0) {
+        length = read(fd, line, room);
+        close(fd);
+    }
+    if (length > 0)
+        line[length - 1] = '\0';
+    os_restore_cancel(cancel);
+    errno = saved;
+    return length > 0;
+}
+
+const char *os_trusted_counter(void) {
+#if defined(__x86_64__) || defined(__aarch64__)
+#ifdef __x86_64__
+    static const char counter[] = "tsc";
+#else
+    static const char counter[] = "arch_sys_counter";
+#endif
+    char source[32];
+    if (read_kernel_line("/sys/devices/system/clocksource/clocksource0/current_clocksource", source,
+                         sizeof source) &&
+        strcmp(source, counter) == 0)
+        return counter;
+#endif
+    return NULL;
+}
+
+uint32_t os_process_id(void) {
+    return (uint32_t)getpid();
+}
+
+uint32_t os_thread_id(void) {
+    return (uint32_t)syscall(SYS_gettid);
+}
+
+uint32_t os_current_cpu(void) {
+    int saved = errno;
+    int cpu = sched_getcpu();
+    errno = saved;
+    return (uint32_t)cpu;
+}
+
+void os_thread_name(char name[OS_THREAD_NAME_BYTES]) {
+    int saved = errno;
+    memset(name, 0, OS_THREAD_NAME_BYTES);
+    prctl(PR_GET_NAME, name);
+    errno = saved;
+}
+
+bool os_other_thread_name(uint32_t os_id, char name[OS_THREAD_NAME_BYTES]) {
+    char path[48];
+    (void)snprintf(path, sizeof path, "/proc/self/task/%u/comm", os_id);
+    return read_kernel_line(path, name, OS_THREAD_NAME_BYTES);
+}
+
+TimelineStatus os_thread_start(pthread_t *thread, void *(*run)(void *), void *argument) {
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int code = pthread_create(thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return code == 0 ? TIMELINE_OK : error_from_os(code, "start", "a thread");
+}
+
+int os_defer_cancel(void) {
+    int state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+    return state;
+}
+
+void os_restore_cancel(int state) {
+    pthread_setcancelstate(state, &state);
+}

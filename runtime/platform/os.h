@@ -1,0 +1,71 @@
+/* Pages, time and threads, as the OS gives them. Each call leaves errno as it found it. */
+#ifndef TIMELINE_RUNTIME_PLATFORM_OS_H
+#define TIMELINE_RUNTIME_PLATFORM_OS_H
+
+#include <timeline/base.h>
+
+#include <pthread.h>
+
+/* Rounds up to whole pages. */
+size_t os_page_round(size_t size);
+
+/* Zeroed, private pages that take memory only once touched; NULL on failure. */
+void *os_pages_map(size_t size);
+void os_pages_unmap(void *pages, size_t size);
+
+/* Pages that are shared with a file: in place of those at `place`, or anywhere if it is NULL. */
+void *os_pages_map_file(void *place, size_t size, int fd, uint64_t offset);
+
+/* Puts `pages` in place of those at `place`. */
+void os_pages_move(void *pages, size_t size, void *place);
+
+/* Copies words that other threads may be writing to. The caller finds out afterwards whether they
+ * did, or, as with fork, does not mind. */
+void os_copy_in_use(void *copy, const void *words, size_t size);
+
+/* Gives a range of a file its disk, so that writing to its pages cannot fail. Returns an errno
+ * value, or 0. */
+int os_reserve_disk(int fd, uint64_t offset, size_t size);
+
+/* Asks for a stretch of new pages as huge ones where the kernel has them, which saves faults. */
+void os_pages_will_fill(void *start, size_t size);
+
+/* The same, and takes their memory now. */
+void os_pages_commit(void *start, size_t size);
+
+uint64_t os_monotonic_ns(void);
+uint64_t os_clock_resolution_ns(void);
+
+/* The name of the CPU's counter if the kernel keeps time by it; else NULL. */
+const char *os_trusted_counter(void);
+
+static inline uint64_t os_read_counter(void) {
+#if defined(__x86_64__)
+    return __builtin_ia32_rdtsc();
+#elif defined(__aarch64__)
+    uint64_t ticks;
+    __asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
+    return ticks;
+#else
+    return 0;
+#endif
+}
+
+uint32_t os_process_id(void);
+uint32_t os_thread_id(void);
+uint32_t os_current_cpu(void);
+
+enum {
+    OS_THREAD_NAME_BYTES = 16
+};
+void os_thread_name(char name[OS_THREAD_NAME_BYTES]);
+bool os_other_thread_name(uint32_t os_id, char name[OS_THREAD_NAME_BYTES]);
+
+/* Starts a thread with every signal blocked, so that the host's handlers never run on it. */
+TimelineStatus os_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
+
+/* Between these, pthread_cancel cannot end the thread halfway through a job. */
+int os_defer_cancel(void);
+void os_restore_cancel(int state);
+
+#endif

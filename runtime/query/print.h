@@ -1,0 +1,29 @@
+/* Text for people, buffered on its way to a callback. */
+#ifndef TIMELINE_RUNTIME_QUERY_PRINT_H
+#define TIMELINE_RUNTIME_QUERY_PRINT_H
+
+#include <timeline/output.h>
+
+typedef struct Printer {
+    TimelineWriteFn write;
+    void *context;
+    bool failed;
+    size_t used;
+    char buffer[1024];
+} Printer;
+
+/* Prints text so that it cannot drive a terminal or break a line: each byte of a control character
+ * or a change of direction, and each that is not UTF-8, appears as \xNN. */
+void printer_add_harmless(Printer *printer, const char *text, size_t length);
+
+/* False if any write has failed. */
+bool printer_flush(Printer *printer);
+
+typedef struct DurationText {
+    char text[24];
+} DurationText;
+
+/* With three or more digits and a unit, as in "850 ns", "1.25 ms" or "3600 s". */
+DurationText duration_text(uint64_t nanoseconds);
+
+#endif

@@ -1,0 +1,31 @@
+#include "runtime/recorder/isolates/stop.h"
+
+#include "runtime/recorder/isolates/streams.h"
+#include "runtime/recorder/queues/filling.h"
+
+/* A stamp that no thread's events so far are past, though their clocks differ a little. */
+static uint64_t stamp_after_all_threads(void) {
+    uint64_t latest = 0;
+    for (Writer *writer = NULL; (writer = writers_next(writer));) {
+        uint64_t last = clock_last(&writer->clock);
+        latest = GREATER(latest, last);
+    }
+    Writer *own = writer_try_enter();
+    if (own) {
+        latest = clock_stamp_at(&own->clock, latest);
+        writer_leave(own);
+    }
+    return latest;
+}
+
+void recorder_stop(TimelineIsolate *isolate) {
+    mutex_acquire(&registry_mutex);
+    isolate->running = false;
+    bool recorded = isolate->ever_enabled;
+    streams_switch(isolate, (StreamSet){0, false});
+    mutex_release(&registry_mutex);
+    /* Relaxed: a thread that is late to see it lets in an event that raced with the shutdown. */
+    STORE_RELAXED(isolate->closed_at, recorded ? stamp_after_all_threads() : 0);
+    if (recorded)
+        queues_flush();
+}

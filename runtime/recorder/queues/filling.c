@@ -1,0 +1,180 @@
+#include "runtime/recorder/queues/filling.h"
+
+#include "runtime/recorder/writer/handover.h"
+
+Queue all_queues[MAX_QUEUES];
+
+/* Relaxed: it only says which queues are worth locking. */
+static Word attached_queues;
+
+void queue_attach(Queue *queue, uint32_t isolate) {
+    lock_acquire(&queue->lock);
+    queue->isolate = isolate;
+    lock_release(&queue->lock);
+    STORE_RELAXED(attached_queues, isolate != 0 ? attached_queues | queue_bit(queue)
+                                                : attached_queues & ~queue_bit(queue));
+    bell_ring(&queue->for_writers);
+}
+
+/* Takes the lowest queue out of a set. */
+static Queue *queues_pop(uint64_t *set) {
+    Queue *queue = &all_queues[__builtin_ctzll(*set)];
+    *set &= *set - 1;
+    return queue;
+}
+
+/* NULL if the table is full, or the isolate is gone. */
+static TimelineIsolateInfo *queue_counts_for(QueueHalf *half, uint32_t id) {
+    size_t at = id % QUEUE_INDEX_SIZE;
+    for (; half->index[at] != 0; at = (at + 1) % QUEUE_INDEX_SIZE) {
+        if (half->isolates[half->index[at] - 1].id == id)
+            return &half->isolates[half->index[at] - 1];
+    }
+    TimelineIsolate *isolate =
+        half->isolate_count < QUEUE_ISOLATES ? isolate_find_and_lock(id) : NULL;
+    if (!isolate)
+        return NULL;
+    TimelineIsolateInfo *info = &half->isolates[half->isolate_count++];
+    *info = isolate_info(isolate);
+    lock_release(&isolate->lock);
+    half->index[at] = (uint16_t)half->isolate_count;
+    return info;
+}
+
+static void queue_count_drops(Queue *queue, uint32_t isolate, uint64_t events) {
+    TimelineIsolateInfo *counts = queue_counts_for(queue->filling, isolate);
+    /* With no room to name the isolate, the sum at least stays right. */
+    if (!counts && queue->filling->isolate_count == QUEUE_ISOLATES)
+        counts = &queue->filling->isolates[0];
+    if (counts)
+        counts->dropped += events;
+}
+
+/* False if there is no room. */
+static bool queue_append(Queue *queue, Batch batch) {
+    QueueHalf *half = queue->filling;
+    TimelineIsolateInfo *counts = queue_counts_for(half, slot_isolate(batch.slots));
+    if (!counts || batch.count > queue->capacity - half->used)
+        return !counts && half->isolate_count < QUEUE_ISOLATES;
+    memcpy(half->slots + half->used, batch.slots, batch.count * sizeof(Slot));
+    half->used += batch.count;
+    counts->kept += batch.events;
+    thread_range_add(&half->threads, slot_thread(batch.slots));
+    return true;
+}
+
+/* What to do with events that a queue has no room for. */
+typedef enum QueueShortage {
+    SHORTAGE_BY_POLICY,
+    SHORTAGE_LEAVE
+} QueueShortage;
+
+/* Under the writer's lock. False if some events are left in the block for want of room. */
+static bool queue_fill(Queue *queue, Writer *writer, size_t end, QueueShortage shortage) {
+    uint16_t *fed = &writer->queued[queue - all_queues];
+    if (*fed >= end || (writer->finished_queues & queue_bit(queue)))
+        return true;
+    const Slot *slots = writer->block->slots;
+    lock_acquire(&queue->lock);
+    bool full = false;
+    while (*fed < end) {
+        Batch batch = batch_of_one_isolate(slots + *fed, slots + end);
+        uint32_t isolate = slot_isolate(batch.slots);
+        Batch wanted = {NULL, 0, 0};
+        if (selector_matches(queue->isolate, isolate))
+            wanted = batch_until(batch, isolate_closed_at(isolate));
+        if (wanted.count != 0 && !queue_append(queue, wanted)) {
+            full = true;
+            if (shortage == SHORTAGE_LEAVE ||
+                (queue->policy == QUEUE_WAIT_WHEN_FULL && !this_thread.blocks_queues))
+                break;
+            queue_count_drops(queue, isolate, wanted.events);
+        }
+        *fed = (uint16_t)(*fed + batch.count);
+    }
+    bool tell_reader = queue->isolate != 0 && !queue->worth_taking &&
+                       (full || queue->filling->used >= queue->capacity / 4);
+    queue->worth_taking |= tell_reader;
+    queue->awaited |= *fed < end;
+    lock_release(&queue->lock);
+    if (tell_reader)
+        bell_ring(&queue->for_reader);
+    return *fed >= end;
+}
+
+size_t queues_fill_and_lock(Writer *writer) {
+    for (;;) {
+        lock_acquire(&writer->lock);
+        size_t end = writer->active ? block_published(writer->block) : 0;
+        Queue *full = NULL;
+        uint32_t heard = 0;
+        for (uint64_t set = LOAD_RELAXED(attached_queues); set != 0 && !full;) {
+            Queue *queue = queues_pop(&set);
+            heard = bell_listen(&queue->for_writers);
+            full = queue_fill(queue, writer, end, SHORTAGE_BY_POLICY) ? NULL : queue;
+        }
+        if (!full)
+            return end;
+        lock_release(&writer->lock);
+        bell_wait(&full->for_writers, heard, BELL_FOREVER);
+    }
+}
+
+void queues_flush(void) {
+    if (LOAD_RELAXED(attached_queues) == 0)
+        return;
+    for (Writer *writer = NULL; (writer = writers_next(writer));) {
+        queues_fill_and_lock(writer);
+        lock_release(&writer->lock);
+    }
+    queues_note_drops();
+}
+
+void queue_add_staged(Queue *queue) {
+    for (Writer *writer = NULL; (writer = writers_next(writer));) {
+        lock_acquire(&writer->lock);
+        if (writer->active)
+            queue_fill(queue, writer, block_published(writer->block), SHORTAGE_LEAVE);
+        lock_release(&writer->lock);
+    }
+}
+
+void queues_note_drops(void) {
+    if (!isolates_have_new_drops())
+        return;
+    for (TimelineIsolate *isolate = NULL; (isolate = isolates_next_ever_made(isolate));) {
+        /* A count that isolate_count_drops raises; the flag above has ordered it. */
+        uint64_t drops = EXCHANGE_ACQ_REL(isolate->unqueued_drops, 0);
+        uint32_t id = LOAD_RELAXED(isolate->id);
+        for (uint64_t set = drops != 0 ? LOAD_RELAXED(attached_queues) : 0; set != 0;) {
+            Queue *queue = queues_pop(&set);
+            lock_acquire(&queue->lock);
+            if (selector_matches(queue->isolate, id))
+                queue_count_drops(queue, id, drops);
+            lock_release(&queue->lock);
+        }
+    }
+}
+
+ThreadRange queues_thread_range(void) {
+    ThreadRange range = {0, 0};
+    for (Queue *queue = all_queues; queue != all_queues + MAX_QUEUES; queue++) {
+        lock_acquire(&queue->lock);
+        for (int half = 0; half < 2 && queue->filling && !queue->inherited; half++) {
+            ThreadRange threads = (half != 0 ? queue->taken : queue->filling)->threads;
+            thread_range_add(&range, threads.lowest);
+            thread_range_add(&range, threads.highest);
+        }
+        lock_release(&queue->lock);
+    }
+    return range;
+}
+
+void queues_after_fork(void) {
+    attached_queues = 0;
+    for (Queue *queue = all_queues; queue != all_queues + MAX_QUEUES; queue++) {
+        queue->lock = (Lock){{0}};
+        queue->isolate = 0;
+        queue->inherited = queue->in_use;
+    }
+}

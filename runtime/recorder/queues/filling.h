@@ -1,0 +1,68 @@
+/* The side of a queue (queue.h) that recording threads fill. It has two halves: threads append
+ * to one while the reader has the other. */
+#ifndef TIMELINE_RUNTIME_RECORDER_QUEUES_FILLING_H
+#define TIMELINE_RUNTIME_RECORDER_QUEUES_FILLING_H
+
+#include "runtime/recorder/isolates/isolate.h"
+#include "runtime/recorder/queues/queue.h"
+#include "runtime/recorder/writer/writer.h"
+
+enum {
+    QUEUE_ISOLATES = 1 << 14, /* in one half; more count as a full queue */
+    QUEUE_INDEX_SIZE = 2 * QUEUE_ISOLATES
+};
+
+/* Mapped, so only what is used takes memory. */
+typedef struct QueueHalf {
+    size_t used, isolate_count;
+    ThreadRange threads;
+    uint16_t index[QUEUE_INDEX_SIZE]; /* by isolate id: a place in `isolates`, plus one */
+    TimelineIsolateInfo isolates[QUEUE_ISOLATES];
+    Slot slots[] __attribute__((aligned(64)));
+} QueueHalf;
+
+struct Queue {
+    size_t capacity; /* of each half, in slots */
+    QueueHalf *taken;
+    QueuePolicy policy;
+    uint32_t selector; /* the isolates that it was opened for; 0 after the final take */
+    Bell for_reader, for_writers;
+    bool in_use; /* under registry_mutex */
+    bool inherited;
+    bool must_retake; /* the last take failed after the halves were swapped */
+
+    /* The lock guards the rest, and `taken->threads`. */
+    bool worth_taking, woken, awaited;
+    Lock lock;
+    uint32_t isolate; /* or ANY_ISOLATE; 0 while it is detached */
+    QueueHalf *filling;
+};
+
+/* They are never freed, so a thread may lock one that was closed a moment ago. */
+extern Queue all_queues[MAX_QUEUES];
+
+static inline uint64_t queue_bit(const Queue *queue) {
+    return (uint64_t)1 << (queue - all_queues);
+}
+
+/* Changes which isolates a queue gets, under registry_mutex; 0 stops it. */
+void queue_attach(Queue *queue, uint32_t isolate);
+
+/* Gives every queue the writer's published events, waiting for those that ask it. Returns how many
+ * slots those are, with the writer's lock held. */
+size_t queues_fill_and_lock(Writer *writer);
+
+/* The same for every thread, and with the recorder's own drops. */
+void queues_flush(void);
+
+/* Gives one queue what it has room for, from every thread. */
+void queue_add_staged(Queue *queue);
+
+void queues_note_drops(void);
+
+/* The threads whose names queues may still need. */
+ThreadRange queues_thread_range(void);
+
+void queues_after_fork(void);
+
+#endif

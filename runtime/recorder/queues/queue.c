@@ -1,0 +1,253 @@
+#include "runtime/recorder/queues/queue.h"
+
+#include "runtime/base/error.h"
+#include "runtime/recorder/isolates/objects.h"
+#include "runtime/recorder/process.h"
+#include "runtime/recorder/queues/filling.h"
+#include "runtime/recorder/snapshots/checkpoint.h"
+
+enum {
+    MAX_QUEUE_BYTES = 1 << 30
+};
+
+static size_t queue_half_size(size_t capacity) {
+    return sizeof(QueueHalf) + capacity * sizeof(Slot);
+}
+
+static void queue_set_halves(Queue *queue, QueueHalf *filling, QueueHalf *taken, size_t capacity) {
+    lock_acquire(&queue->lock);
+    QueueHalf *old[] = {queue->filling, queue->taken};
+    size_t old_size = queue_half_size(queue->capacity);
+    queue->filling = filling;
+    queue->taken = taken;
+    queue->capacity = capacity;
+    queue->worth_taking = queue->woken = queue->awaited = queue->must_retake = queue->inherited =
+        false;
+    lock_release(&queue->lock);
+    for (size_t i = 0; i < COUNT_OF(old); i++) {
+        if (old[i])
+            os_pages_unmap(old[i], old_size);
+    }
+}
+
+/* What threads have staged by now is from before the queue. */
+static void queue_skip_staged(Queue *queue) {
+    for (Writer *writer = NULL; (writer = writers_next(writer));) {
+        lock_acquire(&writer->lock);
+        writer->queued[queue - all_queues] =
+            (uint16_t)(writer->active ? block_published(writer->block) : 0);
+        writer->finished_queues &= ~queue_bit(queue);
+        lock_release(&writer->lock);
+    }
+}
+
+Queue *queue_open(TimelineIsolate *isolate, size_t queue_bytes, QueuePolicy policy) {
+    uint32_t selector = isolate_selector(isolate);
+    if (selector == 0)
+        return NULL;
+    if (queue_bytes > MAX_QUEUE_BYTES) {
+        timeline_fail(TIMELINE_ERROR_LIMIT, "a queue of %zu bytes is past the limit of 1 GiB",
+                      queue_bytes);
+        return NULL;
+    }
+    size_t capacity = GREATER(queue_bytes / sizeof(Slot), BLOCK_SLOTS);
+    mutex_acquire(&registry_mutex);
+    Queue *queue = all_queues;
+    while (queue != all_queues + MAX_QUEUES && queue->in_use)
+        queue++;
+    if (queue == all_queues + MAX_QUEUES) {
+        mutex_release(&registry_mutex);
+        timeline_fail(TIMELINE_ERROR_LIMIT, "there are already %d recordings, sinks and feeds",
+                      MAX_QUEUES);
+        return NULL;
+    }
+    queue_set_halves(queue, os_pages_map(queue_half_size(capacity)),
+                     os_pages_map(queue_half_size(capacity)), capacity);
+    queue->in_use = queue->filling && queue->taken;
+    if (queue->in_use && policy == QUEUE_WAIT_WHEN_FULL) {
+        /* Recording threads then take no faults, and a direct write pins few pages. */
+        os_pages_commit(queue->filling->slots, capacity * sizeof(Slot));
+        os_pages_commit(queue->taken->slots, capacity * sizeof(Slot));
+    }
+    if (queue->in_use) {
+        queue->policy = policy;
+        queue->selector = selector;
+        queues_note_drops();
+        queue_skip_staged(queue);
+        queue_attach(queue, selector);
+    } else {
+        queue_set_halves(queue, NULL, NULL, 0);
+        queue = NULL;
+        error_out_of_memory();
+    }
+    mutex_release(&registry_mutex);
+    return queue;
+}
+
+void queue_detach(Queue *queue) {
+    mutex_acquire(&registry_mutex);
+    queue_attach(queue, 0);
+    mutex_release(&registry_mutex);
+}
+
+void queue_close(Queue *queue) {
+    if (!queue)
+        return;
+    mutex_acquire(&registry_mutex);
+    queue_attach(queue, 0);
+    queue_set_halves(queue, NULL, NULL, 0);
+    queue->in_use = false;
+    mutex_release(&registry_mutex);
+}
+
+bool queue_is_inherited(const Queue *queue) {
+    return queue->inherited;
+}
+
+void queue_wait(Queue *queue, uint64_t timeout_ns) {
+    this_thread.blocks_queues |= queue->policy == QUEUE_WAIT_WHEN_FULL;
+    uint32_t heard = bell_listen(&queue->for_reader);
+    lock_acquire(&queue->lock);
+    bool ready = queue->worth_taking || queue->woken;
+    queue->woken = false;
+    lock_release(&queue->lock);
+    if (!ready)
+        bell_wait(&queue->for_reader, heard, timeout_ns);
+}
+
+void queue_wake(Queue *queue) {
+    lock_acquire(&queue->lock);
+    queue->woken = true;
+    lock_release(&queue->lock);
+    bell_ring(&queue->for_reader);
+}
+
+static void queue_half_empty(QueueHalf *half) {
+    /* Each entry lies in the unbroken stretch that starts where its id points. */
+    for (size_t i = 0; i < half->isolate_count; i++) {
+        size_t at = half->isolates[i].id % QUEUE_INDEX_SIZE;
+        for (; half->index[at] != 0; at = (at + 1) % QUEUE_INDEX_SIZE)
+            half->index[at] = 0;
+    }
+    half->used = half->isolate_count = 0;
+}
+
+static void queue_swap_halves(Queue *queue) {
+    queue_half_empty(queue->taken);
+    lock_acquire(&queue->lock);
+    QueueHalf *emptied = queue->taken;
+    emptied->threads = (ThreadRange){0, 0};
+    queue->taken = queue->filling;
+    queue->filling = emptied;
+    bool awaited = queue->awaited;
+    queue->worth_taking = queue->awaited = false;
+    lock_release(&queue->lock);
+    if (awaited)
+        bell_ring(&queue->for_writers);
+}
+
+/* Adds an isolate's counts to the trace, whose first `sorted` isolates are in order. */
+static bool add_isolate_counts(TimelineTrace *trace, size_t sorted, TimelineIsolateInfo counts) {
+    TimelineIsolateInfo *known = ids_find(trace->isolates.items, sorted, sizeof counts, counts.id);
+    if (!known)
+        return ARRAY_PUSH(trace->isolates, counts);
+    known->kept += counts.kept;
+    known->dropped += counts.dropped;
+    return true;
+}
+
+static bool queue_give_half(const QueueHalf *half, TimelineTrace *trace, bool borrow,
+                            ThreadRange *threads) {
+    size_t sorted = trace->isolates.count;
+    for (size_t i = 0; i < half->isolate_count; i++) {
+        if (!add_isolate_counts(trace, sorted, half->isolates[i]))
+            return false;
+    }
+    SORT_BY_ID(trace->isolates);
+    thread_range_add(threads, half->threads.lowest);
+    thread_range_add(threads, half->threads.highest);
+    if (half->used == 0)
+        return true;
+    const Slot *slots = half->slots;
+    if (!borrow) {
+        Slot *copy = trace_allocate(trace, half->used * sizeof(Slot));
+        slots = copy ? memcpy(copy, slots, half->used * sizeof(Slot)) : NULL;
+    }
+    return slots && ARRAY_PUSH(trace->runs, (SlotRun){.slots = slots, .count = half->used});
+}
+
+/* Names the isolates that the checkpoint has events of, if they are still there. */
+static bool add_checkpoint_isolates(const Checkpoint *checkpoint, TimelineTrace *trace) {
+    for (size_t at = 0; at < checkpoint->events.count;
+         at += slot_size(&checkpoint->events.items[at])) {
+        uint32_t id = slot_isolate(&checkpoint->events.items[at]);
+        TimelineIsolate *isolate = trace_find_isolate(trace, id) ? NULL : isolate_find_and_lock(id);
+        if (!isolate)
+            continue;
+        TimelineIsolateInfo info = isolate_info(isolate);
+        lock_release(&isolate->lock);
+        if (!ARRAY_PUSH(trace->isolates, info))
+            return false;
+        for (size_t i = trace->isolates.count - 1; i > 0 && trace->isolates.items[i - 1].id > id;
+             i--) {
+            trace->isolates.items[i] = trace->isolates.items[i - 1];
+            trace->isolates.items[i - 1] = info;
+        }
+    }
+    return true;
+}
+
+/* Everything that is left: both halves, and a checkpoint of the threads. */
+static bool queue_take_last(Queue *queue, TimelineTrace *trace, bool borrow) {
+    Checkpoint checkpoint = {0};
+    ThreadIds threads = {0};
+    ThreadRange range = {0, 0};
+    bool taken =
+        checkpoint_take_for_queue(&checkpoint, queue->selector, (size_t)(queue - all_queues));
+    queue_detach(queue);
+    taken = taken &&
+            (!queue->must_retake || queue_give_half(queue->taken, trace, borrow, &range)) &&
+            queue_give_half(queue->filling, trace, borrow, &range) &&
+            add_checkpoint_isolates(&checkpoint, trace) &&
+            checkpoint_give_events(&checkpoint, trace, &threads);
+    SORT_BY_ID(threads);
+    taken = taken && thread_names_copy(trace, range, &threads);
+    checkpoint_free(&checkpoint);
+    heap_free(threads.items);
+    return taken;
+}
+
+static bool queue_take_queued(Queue *queue, TimelineTrace *trace, bool borrow) {
+    ThreadRange range = {0, 0};
+    if (!queue->must_retake)
+        queue_swap_halves(queue);
+    queue->must_retake = true;
+    return queue_give_half(queue->taken, trace, borrow, &range) &&
+           thread_names_copy(trace, range, &(ThreadIds){0});
+}
+
+TimelineTrace *queue_take(Queue *queue, QueueReach reach, bool borrow) {
+    bool blocked_queues = this_thread.blocks_queues;
+    this_thread.blocks_queues |= queue->policy == QUEUE_WAIT_WHEN_FULL;
+    TimelineTrace *trace = trace_create();
+    bool taken = trace != NULL;
+    if (taken && !queue->inherited && queue->selector != 0) {
+        queues_note_drops();
+        if (reach == REACH_STAGED)
+            queue_add_staged(queue);
+        taken = (reach == REACH_FINAL ? queue_take_last(queue, trace, borrow)
+                                      : queue_take_queued(queue, trace, borrow)) &&
+                objects_describe(trace);
+    }
+    this_thread.blocks_queues = blocked_queues;
+    if (!taken) {
+        timeline_trace_free(trace);
+        return NULL;
+    }
+    queue->must_retake = false;
+    if (reach == REACH_FINAL)
+        queue->selector = 0;
+    process_describe(trace);
+    trace_sort_tables(trace);
+    return trace;
+}

@@ -1,0 +1,112 @@
+#include "runtime/recorder/writer/closing.h"
+
+#include "runtime/recorder/isolates/streams.h"
+#include "runtime/recorder/operations/watch.h"
+#include "runtime/recorder/profile/live_nodes.h"
+#include "runtime/recorder/storage/labels.h"
+#include "runtime/recorder/writer/handover.h"
+#include "runtime/recorder/writer/span_stack.h"
+
+/* Whether its isolate has recorded anything on this thread since the span began. */
+static bool span_has_contents(const Writer *writer, const Span *span) {
+    const Slot *open = &span->stored.slot;
+    if (LOAD_RELAXED(span->inside_stamp) > open->start)
+        return true;
+    const Slot *slots = writer->block->slots;
+    size_t at = span->staged_block == writer->hand_overs ? span->staged_from : 0;
+    for (size_t used = block_used(writer->block); at < used; at += slot_size(&slots[at])) {
+        /* Relaxed: timeline_clear may be disowning it. */
+        if (LOAD_RELAXED(slots[at].owner) == open->owner)
+            return true;
+    }
+    return false;
+}
+
+/* What a closed span has beside its own cells. */
+typedef struct SpanLinks {
+    TimelineLabel lane;
+    uint64_t stamp, flow_out;
+} SpanLinks;
+
+static void span_publish(Writer *writer, Span *span, uint64_t end, uint32_t flags,
+                         SpanLinks links) {
+    size_t words = span->stored.cell_words;
+    Slot *slot = writer_reserve(writer, 1 + (words + SPAN_LINK_WORDS + CELL_WORDS) / SLOT_WORDS);
+    Cells cells = {(Word *)(slot + 1), 0, SLOT_MAX_CELL_WORDS, false};
+    const Word *own = span_cells(span);
+    if (flags & TIMELINE_RECORD_TIMED) {
+        /* A whole slot, so that the span's text keeps its place within slots (slot.h). */
+        cells_add_bits(&cells, CELL_TIMED, links.lane, links.stamp);
+        cells_add_bits(&cells, CELL_PADDING, 0, 0);
+    }
+    memcpy(cells.words + cells.used, own, words * sizeof(Word));
+    cells.used += words;
+    if (span->flow_in != 0)
+        cells_add_value(&cells, 0, timeline_flow_in(span->flow_in));
+    if (links.flow_out != 0)
+        cells_add_value(&cells, 0, timeline_flow_out(links.flow_out));
+    size_t extra = cells_pad(cells.words, cells.used);
+    *slot = (Slot){span->stored.slot.head | slot_make_flags(flags) | slot_make_extra(extra),
+                   writer->thread | span_isolate(span), span->stored.slot.start, end};
+    block_publish(writer->block, writer->block->published, 1 + extra);
+}
+
+static void span_ring_watches(const Span *span, uint64_t end) {
+    const Slot *open = &span->stored.slot;
+    if (span->features & FEATURE_WATCHED)
+        watches_check(slot_isolate(open), slot_stream(open), end - open->start);
+}
+
+bool span_record(Writer *writer, size_t index, uint64_t end, uint32_t flags, uint64_t flow_out) {
+    Span *span = writer->stack[index];
+    uint64_t duration = end - span->stored.slot.start;
+    if (span->features & FEATURE_PROFILE)
+        live_profile_leave(span, stack_innermost(writer, index, span_isolate(span)), duration);
+    if ((span->features & (FEATURE_THRESHOLD | SPAN_SHOWN)) == FEATURE_THRESHOLD &&
+        span->earlier_ns + duration < span->threshold && !span_has_contents(writer, span))
+        return false;
+    span_publish(writer, span, end, flags, (SpanLinks){.flow_out = flow_out});
+    span_ring_watches(span, end);
+    return true;
+}
+
+void span_close(Writer *writer, size_t index, uint64_t end, uint32_t flags) {
+    Span *span = writer->stack[index];
+    span_record(writer, index, end, flags, 0);
+    span_retire(span, span->stored.generation);
+    span_clean(span, &writer->spare_spills);
+}
+
+void spans_unwind(Writer *writer, size_t from, uint32_t isolate) {
+    for (size_t i = writer->depth; i-- > from;) {
+        Span *span = writer->stack[i];
+        if (!selector_matches(isolate, span_isolate(span)))
+            continue;
+        lock_acquire(&span->lock);
+        if (span_is_open(span))
+            span_close(writer, i, clock_stamp(&writer->clock), TIMELINE_RECORD_UNWOUND);
+        lock_release(&span->lock);
+    }
+    stack_compact(writer, from);
+}
+
+void span_end_elsewhere(Writer *writer, TimelineEvent event, uint32_t flags) {
+    Span *span = event.span_;
+    TimelineLabel lane = label_intern_name("Moved spans", LABEL_FROM_PROGRAM);
+    lock_acquire(&span->lock);
+    if (event_is_valid(event)) {
+        /* A suspended span's last piece is already recorded. */
+        if (slot_thread(&span->stored.slot) != 0) {
+            uint64_t stamp = clock_stamp(&writer->clock);
+            uint64_t end = GREATER(stamp, span->stored.slot.start);
+            if (span->features & FEATURE_PROFILE)
+                live_profile_moved(writer, span, end - span->stored.slot.start);
+            span_publish(writer, span, end, flags | TIMELINE_RECORD_TIMED,
+                         (SpanLinks){.lane = lane, .stamp = stamp});
+            span_ring_watches(span, end);
+        }
+        span_dispose(span);
+        stacks_note_moved_end();
+    }
+    lock_release(&span->lock);
+}

@@ -1,0 +1,51 @@
+/* The plain functions that take any event: they check it, and choose its way. */
+#include "runtime/recorder/isolates/streams.h"
+#include "runtime/recorder/writer/record.h"
+
+static bool spec_makes_sense(const TimelineEventSpec *spec) {
+    return (unsigned)spec->kind <= TIMELINE_KIND_FREE &&
+           (spec->kind != TIMELINE_KIND_COUNTER || !value_is_text(spec->value));
+}
+
+static NEVER_INLINE TimelineEvent emit_unusual(TimelineStream *stream,
+                                               const TimelineEventSpec *spec) {
+    bool wanted =
+        stream_is_on(stream) || (spec->kind == TIMELINE_KIND_ASYNC_END && stream_isolate(stream));
+    if (wanted && spec_makes_sense(spec))
+        return record_event(stream, spec, timeline_string(spec->name));
+    if (wanted)
+        isolate_count_drops(stream->isolate_, 1);
+    args_free_owned(spec->args, spec->arg_count);
+    return (TimelineEvent){NULL, 0};
+}
+
+TimelineEvent timeline_emit(TimelineStream *stream, const TimelineEventSpec *spec) {
+    if (UNLIKELY(!spec))
+        return (TimelineEvent){NULL, 0};
+    if (UNLIKELY(!stream_is_on(stream) || spec->timed || !spec_makes_sense(spec)))
+        return emit_unusual(stream, spec);
+    if (spec->kind == TIMELINE_KIND_SPAN)
+        return record_span_spec(stream, spec, timeline_string(spec->name));
+    record_point_spec(stream, spec, timeline_string(spec->name));
+    return (TimelineEvent){NULL, 0};
+}
+
+TimelineEvent timeline_begin_named(TimelineStream *stream, const char *name) {
+    static const TimelineEventSpec span = {.kind = TIMELINE_KIND_SPAN};
+    if (!stream_is_on(stream))
+        return (TimelineEvent){NULL, 0};
+    return record_span_spec(stream, &span, timeline_string(name));
+}
+
+void timeline_log(TimelineStream *stream, TimelineLevel level, TimelineValue message) {
+    if (!stream_is_on(stream)) {
+        value_free_if_owned(message);
+        return;
+    }
+    bool text = message.type == TIMELINE_TYPE_STRING || message.type == TIMELINE_TYPE_JSON;
+    TimelineArg arg = {"message", message, 0};
+    TimelineEventSpec spec = spec_of_kind(TIMELINE_KIND_LOG, timeline_uint(level));
+    spec.args = &arg;
+    spec.arg_count = text ? 0 : 1;
+    record_point_spec(stream, &spec, text ? message : timeline_string(NULL));
+}

@@ -1,0 +1,36 @@
+/* Moving events out of a thread's block: into their isolates' rings, and into queues. */
+#ifndef TIMELINE_RUNTIME_RECORDER_WRITER_HANDOVER_H
+#define TIMELINE_RUNTIME_RECORDER_WRITER_HANDOVER_H
+
+#include "runtime/recorder/isolates/ring.h"
+#include "runtime/recorder/writer/writer.h"
+
+/* Empties the block. Only the writer's own thread may. */
+void writer_hand_over(Writer *writer);
+
+/* Returns room for an event of so many slots, to be followed by block_publish. */
+ALWAYS_INLINE Slot *writer_reserve(Writer *writer, size_t slots) {
+    if (UNLIKELY(block_used(writer->block) + slots > BLOCK_SLOTS))
+        writer_hand_over(writer);
+    return &writer->block->slots[block_used(writer->block)];
+}
+
+/* Whether an event that was finished by now is a span that had begun by `stamp`. */
+static inline bool event_was_open_at(const Slot *event, uint64_t stamp) {
+    return slot_kind(event) == TIMELINE_KIND_SPAN && event->start <= stamp &&
+           !(slot_flags(event) & TIMELINE_RECORD_TIMED);
+}
+
+/* It keeps its stamp, which readers do not take for its end. */
+static inline void event_mark_unfinished(Slot *event) {
+    event->head &= ~slot_make_flags(TIMELINE_RECORD_UNWOUND | TIMELINE_RECORD_SUSPENDED);
+    event->head |= slot_make_flags(TIMELINE_RECORD_UNFINISHED);
+}
+
+/* The events from `slots` on that have the same isolate as the first, short of `end`. */
+Batch batch_of_one_isolate(const Slot *slots, const Slot *end);
+
+/* Those of a batch that were recorded by `stamp`. */
+Batch batch_until(Batch batch, uint64_t stamp);
+
+#endif

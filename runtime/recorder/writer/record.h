@@ -1,0 +1,84 @@
+/* Recording any event, with every option. The macros' short cuts (record_spans.c, record_points.c)
+ * come here whenever something is out of the ordinary. */
+#ifndef TIMELINE_RUNTIME_RECORDER_WRITER_RECORD_H
+#define TIMELINE_RUNTIME_RECORDER_WRITER_RECORD_H
+
+#include "runtime/recorder/writer/writer.h"
+
+#include <timeline/expansion.h>
+
+/* Field by field, since gcc zeroes a struct of this size with a slow string instruction. */
+ALWAYS_INLINE TimelineEventSpec spec_of_kind(TimelineKind kind, TimelineValue value) {
+    TimelineEventSpec spec;
+    spec.kind = kind;
+    spec.label = spec.lane = 0;
+    spec.name = NULL;
+    spec.args = NULL;
+    spec.arg_count = 0;
+    spec.value = value;
+    spec.threshold = spec.start = spec.end = spec.reserved[0] = spec.reserved[1] = 0;
+    spec.timed = false;
+    return spec;
+}
+
+/* `name` is copied if the spec has no label. The stream need not be on. Owned text is freed. */
+TimelineEvent record_event(TimelineStream *stream, const TimelineEventSpec *spec,
+                           TimelineValue name);
+
+/* The same for a macro: the spec gets the site's name, and these values under its keys. */
+TimelineEvent record_at_site(TimelineStream *stream, TimelineSite *site,
+                             const TimelineEventSpec *spec, const TimelineValue *values,
+                             size_t count);
+
+void add_args_at_site(TimelineEvent event, TimelineSite *site, const TimelineValue *values,
+                      size_t count);
+
+/* Begins a span as the spec says, at a stamp that was just taken, or now if `start` is 0. */
+TimelineEvent span_begin(Writer *writer, TimelineStream *stream, const TimelineEventSpec *spec,
+                         TimelineValue name, uint64_t start);
+
+/* Gives a span, about to open at stack[depth], what its stream's features ask for. */
+void span_apply_features(Writer *writer, Span *span, TimelineStream *stream, TimelineLabel label,
+                         uint64_t threshold);
+
+/* 0 until the site is interned. Acquire: pairs with site_intern, which stores the keys first. */
+ALWAYS_INLINE TimelineLabel site_label(const TimelineSite *site) {
+    return LOAD_ACQUIRE(site->label);
+}
+
+/* Returns 0 if the table of labels is full; then its names are copied instead. */
+TimelineLabel site_intern(TimelineSite *site);
+
+/* The short ways to encode what an event has beside its slot. They return the words then used, or
+ * CELLS_NOT_SIMPLE. */
+ALWAYS_INLINE size_t site_encode(const TimelineSite *site, const TimelineValue *values,
+                                 size_t count, Word *words, size_t used, size_t room) {
+    for (size_t i = 0; i < count && used != CELLS_NOT_SIMPLE; i++)
+        used = cells_try_value(words, used, room, cell_type_of(TIMELINE_TYPE_STRING),
+                               LOAD_RELAXED(site->keys[i]), &values[i]); /* after site_label */
+    return used;
+}
+
+ALWAYS_INLINE size_t spec_encode(const TimelineEventSpec *spec, const TimelineValue *name,
+                                 Word *words, size_t room) {
+    size_t used = spec->label == 0 ? cells_try_value(words, 0, room, CELL_NAME, 0, name) : 0;
+    const TimelineArg *arg = spec->args;
+    for (size_t left = spec->arg_count; left != 0 && used != CELLS_NOT_SIMPLE; left--, arg++)
+        used = LIKELY(arg->label != 0)
+                   ? cells_try_value(words, used, room, cell_type_of(TIMELINE_TYPE_STRING),
+                                     arg->label, &arg->value)
+                   : CELLS_NOT_SIMPLE;
+    return used;
+}
+
+/* The short ways to do what record_event does, for an event whose times are not given. `name` is a
+ * text value. */
+TimelineEvent record_span_spec(TimelineStream *stream, const TimelineEventSpec *spec,
+                               TimelineValue name);
+void record_point_spec(TimelineStream *stream, const TimelineEventSpec *spec, TimelineValue name);
+
+/* Frees the text that a value, or any of the arguments, hands over. */
+void value_free_if_owned(TimelineValue value);
+void args_free_owned(const TimelineArg *args, size_t count);
+
+#endif

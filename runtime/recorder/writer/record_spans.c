@@ -1,0 +1,389 @@
+/* The short ways to begin and end a span. The plain case is one clock read and some dozen stores.
+ * Anything else leaves by a tail call, so that the plain case saves no registers. */
+#include "runtime/recorder/writer/record_spans.h"
+
+#include "runtime/recorder/isolates/streams.h"
+#include "runtime/recorder/profile/live_nodes.h"
+#include "runtime/recorder/writer/closing.h"
+#include "runtime/recorder/writer/handover.h"
+#include "runtime/recorder/writer/record.h"
+#include "runtime/recorder/writer/span_stack.h"
+#include "runtime/recorder/writer/suspension.h"
+
+/* What becomes of the spans that are still open inside one that ends. */
+typedef enum EndRule {
+    END_UNWINDING_INNER,
+    END_AS_UNWOUND,
+    END_ALONE
+} EndRule;
+
+/* For a token of 0, as a full table of labels gives. */
+static const char no_label_name[] = "(no label)";
+
+/* Relaxed: span_apply_features loads them again before it acts on any. */
+ALWAYS_INLINE bool stream_is_plain(const TimelineStream *stream) {
+    return LOAD_RELAXED(stream->features_) == 0;
+}
+
+ALWAYS_INLINE bool stack_has_free_record(const Writer *writer) {
+    return writer->depth != writer->stocked;
+}
+
+ALWAYS_INLINE TimelineEvent span_push(Writer *writer, const TimelineStream *stream,
+                                      TimelineLabel label, uint64_t start) {
+    size_t depth = writer->depth;
+    Span *span = writer->stack[depth];
+    stack_set_depth(writer, depth + 1);
+    return span_open(span, slot_make_head(TIMELINE_KIND_SPAN, stream->index_, label),
+                     writer->thread | stream->isolate_, start);
+}
+
+ALWAYS_INLINE bool span_is_on_top(const Writer *writer, TimelineEvent event) {
+    size_t depth = writer->depth;
+    return depth != 0 && writer->stack[depth - 1] == event.span_ &&
+           span_generation(event.span_) == event.generation_;
+}
+
+/* Whether a span has nothing beside its slot, and the block has room for that. */
+ALWAYS_INLINE bool span_ends_plainly(const Writer *writer, const Span *span) {
+    return (span->stored.cell_words | span->features) == 0 &&
+           block_used(writer->block) < BLOCK_SLOTS;
+}
+
+/* Publishes and retires the top span, whose `extra` slots of cells are in place. */
+ALWAYS_INLINE void span_finish(StoredBlock *block, TimelineEvent event, uint64_t end,
+                               size_t extra) {
+    uint64_t published = block->published;
+    const Slot *open = &event.span_->stored.slot;
+    slot_store(&block->slots[(uint32_t)published], open->head | slot_make_extra(extra), open->owner,
+               open->start, end);
+    block_publish(block, published, 1 + extra);
+    span_retire(event.span_, event.generation_);
+}
+
+ALWAYS_INLINE void span_pop(Writer *writer, TimelineEvent event, uint64_t end, size_t extra) {
+    span_finish(writer->block, event, end, extra);
+    stack_set_depth(writer, writer->depth - 1);
+}
+
+/* ---- Beginning ---- */
+
+static NEVER_INLINE TimelineEvent begin_at_site(TimelineStream *stream, TimelineSite *site,
+                                                const TimelineValue *values, size_t count) {
+    return record_at_site(stream, site, &(TimelineEventSpec){.kind = TIMELINE_KIND_SPAN}, values,
+                          count);
+}
+
+static NEVER_INLINE TimelineEvent begin_in_general(TimelineStream *stream, TimelineLabel label) {
+    TimelineEventSpec spec = {.kind = TIMELINE_KIND_SPAN, .label = label};
+    return record_event(stream, &spec, timeline_string(NULL));
+}
+
+/* The writer is entered, and has a free record. These two leave it. */
+static NEVER_INLINE TimelineEvent begin_with_features(TimelineStream *stream, TimelineLabel label,
+                                                      Writer *writer, uint64_t threshold) {
+    Span *span = writer->stack[writer->depth];
+    unsigned features = LOAD_ACQUIRE(stream->features_); /* pairs with stream_set_feature */
+    if (features == FEATURE_PROFILE && threshold == 0) {
+        span->features = FEATURE_PROFILE;
+        live_profile_enter(writer, span, stream, label);
+    } else if (features != 0 || threshold != 0) {
+        span_apply_features(writer, span, stream, label, threshold);
+    }
+    TimelineEvent event = span_push(writer, stream, label, clock_stamp(&writer->clock));
+    writer_leave(writer);
+    return event;
+}
+
+ALWAYS_INLINE TimelineEvent begin_entered(TimelineStream *stream, TimelineLabel label,
+                                          Writer *writer, uint64_t threshold) {
+    uint64_t start;
+    if (UNLIKELY(threshold != 0 || !stream_is_plain(stream) ||
+                 !clock_try_stamp(&writer->clock, &start)))
+        return begin_with_features(stream, label, writer, threshold);
+    TimelineEvent event = span_push(writer, stream, label, start);
+    writer_leave(writer);
+    return event;
+}
+
+ALWAYS_INLINE TimelineEvent begin_labelled(TimelineStream *stream, TimelineLabel label) {
+    Writer *writer = writer_try_enter();
+    if (UNLIKELY(!writer))
+        return begin_in_general(stream, label);
+    if (UNLIKELY(!stack_has_free_record(writer))) {
+        writer_leave(writer);
+        return begin_in_general(stream, label);
+    }
+    return begin_entered(stream, label, writer, 0);
+}
+
+TimelineEvent timeline_site_begin(TimelineStream *stream, TimelineSite *site) {
+    TimelineLabel label = site_label(site);
+    if (UNLIKELY(label == 0))
+        return begin_at_site(stream, site, NULL, 0);
+    return begin_labelled(stream, label);
+}
+
+TimelineEvent timeline_begin(TimelineStream *stream, TimelineLabel name) {
+    if (!stream_is_on(stream))
+        return (TimelineEvent){NULL, 0};
+    if (UNLIKELY(name == 0))
+        return timeline_begin_named(stream, no_label_name);
+    return begin_labelled(stream, name);
+}
+
+/* Enters the writer if a span can take cells before it opens; else NULL. Two features need more
+ * than that: one adds a cell of its own, and the other counts a copied name. */
+ALWAYS_INLINE Writer *enter_for_cells(const TimelineStream *stream, TimelineLabel label) {
+    unsigned awkward = label != 0 ? FEATURE_CPU : FEATURE_CPU | FEATURE_PROFILE;
+    Writer *writer =
+        UNLIKELY(LOAD_RELAXED(stream->features_) & awkward) ? NULL : writer_try_enter();
+    if (UNLIKELY(writer && !stack_has_free_record(writer))) {
+        writer_leave(writer);
+        return NULL;
+    }
+    return writer;
+}
+
+TimelineEvent timeline_site_begin_with(TimelineStream *stream, TimelineSite *site,
+                                       const TimelineValue *values, size_t count) {
+    TimelineLabel label = site_label(site);
+    Writer *writer = LIKELY(label != 0) ? enter_for_cells(stream, label) : NULL;
+    if (LIKELY(writer)) {
+        Span *span = writer->stack[writer->depth];
+        size_t used = site_encode(site, values, count, span->stored.cells, 0, SPAN_INLINE_WORDS);
+        if (LIKELY(used != CELLS_NOT_SIMPLE)) {
+            span_set_cell_words(span, used);
+            return begin_entered(stream, label, writer, site->threshold);
+        }
+        writer_leave(writer);
+    }
+    return begin_at_site(stream, site, values, count);
+}
+
+TimelineEvent record_span_spec(TimelineStream *stream, const TimelineEventSpec *spec,
+                               TimelineValue name) {
+    Writer *writer = enter_for_cells(stream, spec->label);
+    if (LIKELY(writer)) {
+        Span *span = writer->stack[writer->depth];
+        size_t used = spec_encode(spec, &name, span->stored.cells, SPAN_INLINE_WORDS);
+        if (LIKELY(used != CELLS_NOT_SIMPLE)) {
+            span_set_cell_words(span, used);
+            return begin_entered(stream, spec->label, writer, spec->threshold);
+        }
+        writer_leave(writer);
+    }
+    return record_event(stream, spec, name);
+}
+
+void timeline_site_args(TimelineEvent event, TimelineSite *site, const TimelineValue *values,
+                        size_t count) {
+    Writer *writer = LIKELY(site_label(site) != 0) ? writer_try_enter() : NULL;
+    if (LIKELY(writer)) {
+        Span *span = event.span_;
+        size_t used = CELLS_NOT_SIMPLE;
+        if (LIKELY(span_is_on_top(writer, event) && !span->spill))
+            used = site_encode(site, values, count, span->stored.cells, span->stored.cell_words,
+                               SPAN_INLINE_WORDS);
+        if (LIKELY(used != CELLS_NOT_SIMPLE))
+            span_set_cell_words(span, used);
+        writer_leave(writer);
+        if (LIKELY(used != CELLS_NOT_SIMPLE))
+            return;
+    }
+    add_args_at_site(event, site, values, count);
+}
+
+TimelineEvent timeline_innermost(TimelineStream *stream) {
+    Writer *writer = stream_is_on(stream) ? writer_try_enter() : NULL;
+    if (!writer)
+        return (TimelineEvent){NULL, 0};
+    TimelineEvent event = span_event(stack_innermost(writer, writer->depth, stream->isolate_));
+    writer_leave(writer);
+    return event;
+}
+
+/* ---- Ending ---- */
+
+/* Returns the stamp at which it ended a span of this thread's, or else 0. */
+static uint64_t span_end(Writer *writer, TimelineEvent event, EndRule rule) {
+    if (!event_is_valid(event))
+        return 0;
+    uint32_t flags = rule == END_AS_UNWOUND ? TIMELINE_RECORD_UNWOUND : 0;
+    size_t index = stack_find(writer, event.span_);
+    if (index == NOT_ON_STACK) {
+        span_end_elsewhere(writer, event, flags);
+        return 0;
+    }
+    Span *set_aside = NULL;
+    if (index + 1 < writer->depth && rule == END_ALONE)
+        set_aside = spans_set_aside(writer, index + 1, span_isolate(event.span_), false);
+    else if (index + 1 < writer->depth)
+        spans_unwind(writer, index + 1, span_isolate(event.span_));
+    uint64_t end = clock_stamp(&writer->clock);
+    span_close(writer, index, end, flags);
+    stack_compact(writer, index);
+    if (set_aside)
+        spans_take_up(writer, set_aside);
+    return end;
+}
+
+static NEVER_INLINE void end_in_general(TimelineEvent event, EndRule rule) {
+    Writer *writer = event_is_valid(event) ? writer_enter() : NULL;
+    if (!writer)
+        return;
+    span_end(writer, event, rule);
+    writer_leave(writer);
+}
+
+/* The writer is entered. These two leave it. */
+static NEVER_INLINE void end_entered(TimelineEvent event, Writer *writer, EndRule rule) {
+    span_end(writer, event, rule);
+    writer_leave(writer);
+}
+
+/* For the top span: its arguments, or its profile, are still quick. */
+static NEVER_INLINE void end_with_extras(TimelineEvent event, Writer *writer) {
+    Span *span = event.span_;
+    size_t used = span->stored.cell_words, extra = (used + CELL_WORDS) / SLOT_WORDS;
+    StoredBlock *block = writer->block;
+    uint64_t end;
+    if (UNLIKELY((span->features & ~FEATURE_PROFILE) != 0 ||
+                 block_used(block) + extra >= BLOCK_SLOTS ||
+                 !clock_try_stamp(&writer->clock, &end))) {
+        end_entered(event, writer, END_UNWINDING_INNER);
+        return;
+    }
+    Slot *cells = &block->slots[block_used(block) + 1];
+    for (size_t i = 0; i < extra; i++) {
+        memcpy(&cells[i], &span->stored.cells[i * SLOT_WORDS], sizeof(Slot));
+        FENCE_COMPILER(); /* or the loop becomes a slow string instruction */
+    }
+    if (span->features != 0) {
+        live_profile_leave(span, stack_innermost(writer, writer->depth - 1, span_isolate(span)),
+                           end - span->stored.slot.start);
+        span->features = 0;
+    }
+    span_pop(writer, event, end, cells_pad((Word *)cells, used));
+    span_set_cell_words(span, 0);
+    writer_leave(writer);
+}
+
+ALWAYS_INLINE void end_by_rule(TimelineEvent event, EndRule rule) {
+    Writer *writer = writer_try_enter();
+    uint64_t end;
+    if (UNLIKELY(!writer)) {
+        end_in_general(event, rule);
+    } else if (UNLIKELY(!span_is_on_top(writer, event))) {
+        end_entered(event, writer, rule);
+    } else if (UNLIKELY(!span_ends_plainly(writer, event.span_) ||
+                        !clock_try_stamp(&writer->clock, &end))) {
+        end_with_extras(event, writer);
+    } else {
+        span_pop(writer, event, end, 0);
+        writer_leave(writer);
+    }
+}
+
+void timeline_end(TimelineEvent event) {
+    end_by_rule(event, END_UNWINDING_INNER);
+}
+
+void timeline_end_alone(TimelineEvent event) {
+    end_by_rule(event, END_ALONE);
+}
+
+void timeline_end_unwound(TimelineEvent event) {
+    end_in_general(event, END_AS_UNWOUND);
+}
+
+/* ---- Phases ---- */
+
+static NEVER_INLINE TimelineEvent phase_in_general(TimelineEvent event, TimelineStream *stream,
+                                                   TimelineLabel label) {
+    Writer *writer = writer_enter();
+    if (!writer)
+        return begin_in_general(stream, label);
+    uint64_t end = span_end(writer, event, END_UNWINDING_INNER);
+    TimelineEventSpec spec = {.kind = TIMELINE_KIND_SPAN, .label = label};
+    event = span_begin(writer, stream, &spec, timeline_uint(0),
+                       end != 0 ? clock_stamp_next(&writer->clock) : 0);
+    writer_leave(writer);
+    return event;
+}
+
+ALWAYS_INLINE TimelineEvent phase_labelled(TimelineEvent event, TimelineStream *stream,
+                                           TimelineLabel label) {
+    Writer *writer = writer_try_enter();
+    if (LIKELY(writer)) {
+        uint64_t end;
+        if (LIKELY(span_is_on_top(writer, event) && span_ends_plainly(writer, event.span_) &&
+                   stream_is_plain(stream) && clock_try_stamp(&writer->clock, &end))) {
+            span_finish(writer->block, event, end, 0);
+            event =
+                span_open(event.span_, slot_make_head(TIMELINE_KIND_SPAN, stream->index_, label),
+                          writer->thread | stream->isolate_, clock_stamp_next(&writer->clock));
+            writer_leave(writer);
+            return event;
+        }
+        writer_leave(writer);
+    }
+    return phase_in_general(event, stream, label);
+}
+
+static NEVER_INLINE TimelineEvent phase_at_new_site(TimelineEvent event, TimelineStream *stream,
+                                                    TimelineSite *site) {
+    TimelineLabel label = site_intern(site);
+    if (label != 0)
+        return phase_in_general(event, stream, label);
+    timeline_end(event);
+    return begin_at_site(stream, site, NULL, 0);
+}
+
+TimelineEvent timeline_site_phase(TimelineEvent event, TimelineStream *stream, TimelineSite *site) {
+    TimelineLabel label = site_label(site);
+    if (UNLIKELY(label == 0))
+        return phase_at_new_site(event, stream, site);
+    return phase_labelled(event, stream, label);
+}
+
+TimelineEvent timeline_phase(TimelineEvent event, TimelineStream *stream, TimelineLabel name) {
+    if (LIKELY(stream_is_on(stream) && name != 0))
+        return phase_labelled(event, stream, name);
+    timeline_end(event);
+    return timeline_begin_named(stream, no_label_name);
+}
+
+uint32_t spans_measure_cost(void) {
+    enum {
+        ROUNDS = 4,
+        SPANS = 64
+    };
+    struct {
+        Span span;
+        Writer writer;
+        StoredBlock block;
+        Span *stack[1];
+        TimelineStream stream;
+    } *dummy = os_pages_map(sizeof *dummy);
+    if (!dummy)
+        return 0;
+    Writer *writer = &dummy->writer;
+    writer->clock = clock_for_measuring();
+    writer->block = &dummy->block;
+    writer->stack = dummy->stack;
+    dummy->stack[0] = &dummy->span;
+    uint64_t least = UINT32_MAX;
+    for (int round = 0; round < ROUNDS; round++) {
+        dummy->block.published = 0;
+        uint64_t before = os_monotonic_ns();
+        for (int i = 0; i < SPANS; i++) {
+            TimelineEvent event = span_push(writer, &dummy->stream, 0, clock_stamp(&writer->clock));
+            span_pop(writer, event, clock_stamp(&writer->clock), 0);
+        }
+        uint64_t each = (os_monotonic_ns() - before + SPANS - 1) / SPANS;
+        least = LESSER(least, each);
+    }
+    os_pages_unmap(dummy, sizeof *dummy);
+    return (uint32_t)least;
+}

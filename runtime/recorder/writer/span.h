@@ -1,0 +1,138 @@
+/* The record of an open span.
+ *
+ * Its generation is odd while it is open or suspended, and a TimelineEvent is valid while the two
+ * match. Snapshots read records as they are reused: the generation says afterwards
+ * whether what they read belongs together. A free record has no cells and no
+ * features, so that beginning a span has little to store. */
+#ifndef TIMELINE_RUNTIME_RECORDER_WRITER_SPAN_H
+#define TIMELINE_RUNTIME_RECORDER_WRITER_SPAN_H
+
+#include "runtime/base/atomic.h"
+#include "runtime/recorder/storage/slab.h"
+#include "runtime/trace/cells.h"
+
+/* In Span.features, beside its stream's. */
+enum {
+    SPAN_SPILLED = 0x10,
+    SPAN_RESUMED = 0x20, /* an earlier piece has been counted */
+    SPAN_SHOWN = 0x40    /* and one was kept, so no threshold leaves out the rest */
+};
+
+enum {
+    /* What closing a span may add: a slot for its lane, and a flow in and out. */
+    SPAN_LINK_WORDS = SLOT_WORDS + 2 * CELL_WORDS,
+    SPAN_MAX_WORDS = SLOT_MAX_CELL_WORDS - SPAN_LINK_WORDS
+};
+
+/* Holds the cells of a span that has more than fit in its record. */
+typedef struct Spill {
+    StoredSpill stored;
+    struct Spill *next_spare;
+    SlabLinks links;
+} Spill;
+
+typedef struct TimelineSpan {
+    StoredSpan stored;
+    uint16_t features;
+    uint16_t staged_from; /* where its thread's block stood when it began; for a threshold */
+    /* Taken to change the span from another thread, and by its own to close it unasked. */
+    Lock lock;
+    Spill *spill;
+    Word threshold;
+    Word watched_generation; /* the latest in which it had one */
+    Word inside_stamp; /* of its latest content that has left the block; relaxed, for a threshold */
+    uint32_t staged_block; /* which filling of the block `staged_from` is about */
+    TimelineLabel counted_label;
+
+    /* These are 0 until it is first suspended. */
+    Word first_start; /* relaxed: its thread may look while another ends it */
+    Word earlier_ns;  /* in its earlier pieces */
+    Word flow_in;     /* from its latest piece that was kept */
+
+    struct LiveProfile *profile; /* these three, and `counted_label`, with FEATURE_PROFILE */
+    struct LiveNode *node;
+    Word child_ns;
+
+    struct TimelineSpan *inner; /* while suspended: the next span of its coroutine */
+    Word ticket;                /* of the suspension that it is the outermost span of, or 0 */
+    SlabLinks links;
+} __attribute__((aligned(64))) Span;
+
+extern Slab span_slab;
+
+static inline bool generation_is_open(uint64_t generation) {
+    return (generation & 1) != 0;
+}
+
+/* Acquire: pairs with span_open and span_retire. */
+static inline uint64_t span_generation(const Span *span) {
+    return LOAD_ACQUIRE(span->stored.generation);
+}
+
+static inline bool span_is_open(const Span *span) {
+    return generation_is_open(span_generation(span));
+}
+
+static inline bool event_is_valid(TimelineEvent event) {
+    return event.span_ && span_generation(event.span_) == event.generation_;
+}
+
+static inline TimelineEvent span_event(Span *span) {
+    return (TimelineEvent){span, span ? span_generation(span) : 0};
+}
+
+/* Isolate and thread; the thread is 0 while suspended. Acquire: pairs with span_set_owner. */
+static inline Slot span_slot(const Span *span) {
+    const Slot *slot = &span->stored.slot;
+    uint64_t owner = LOAD_ACQUIRE(slot->owner);
+    return (Slot){LOAD_RELAXED(slot->head), owner, LOAD_RELAXED(slot->start), 0};
+}
+
+static inline uint32_t span_isolate(const Span *span) {
+    return (uint32_t)LOAD_RELAXED(span->stored.slot.owner);
+}
+
+static inline void span_set_owner(Span *span, uint64_t owner) {
+    STORE_RELEASE(span->stored.slot.owner, owner); /* pairs with span_slot */
+}
+
+ALWAYS_INLINE TimelineEvent span_open(Span *span, uint64_t head, uint64_t owner, uint64_t start) {
+    uint64_t generation = LOAD_RELAXED(span->stored.generation) + 1;
+    STORE_RELAXED(span->stored.slot.head, head);
+    STORE_RELAXED(span->stored.slot.start, start);
+    STORE_RELAXED(span->stored.slot.owner, owner);
+    STORE_RELEASE(span->stored.generation, generation); /* pairs with span_generation */
+    return (TimelineEvent){span, generation};
+}
+
+/* After this, the record's words may be written anew. */
+ALWAYS_INLINE void span_retire(Span *span, uint64_t generation) {
+    STORE_RELEASE(span->stored.generation, generation + 1); /* pairs with span_generation */
+    FENCE_RELEASE();                                        /* pairs with the fence in span_read */
+}
+
+static inline Word *span_cells(Span *span) {
+    return span->spill ? span->spill->stored.cells : span->stored.cells;
+}
+
+static inline void span_set_cell_words(Span *span, size_t words) {
+    STORE_RELEASE(span->stored.cell_words, (uint32_t)words); /* pairs with span_read */
+}
+
+/* Adds a copied name, unless it is null, and arguments. `spares` is the thread's list of spills. */
+void span_add_cells(Span *span, Spill **spares, TimelineValue name, const TimelineArg *args,
+                    size_t count);
+
+/* Makes a retired record fit for reuse. `spares` may be NULL. */
+void span_clean(Span *span, Spill **spares);
+
+/* Ends an open span with no event, from any thread. Its own may reuse the record at once. */
+void span_dispose(Span *span);
+
+void spills_free(Spill **spares);
+
+/* Copies an open span, from any thread, as an unfinished event. Returns its size in slots, or 0 if
+ * it is not open. `event` has room for the largest. */
+size_t span_read(const Span *span, Slot *event);
+
+#endif

@@ -1,0 +1,226 @@
+#include "runtime/recorder/writer/suspension.h"
+
+#include "runtime/recorder/isolates/streams.h"
+#include "runtime/recorder/profile/live_nodes.h"
+#include "runtime/recorder/writer/closing.h"
+#include "runtime/recorder/writer/span_stack.h"
+
+static uint64_t latest_stamp(void) {
+    return this_thread.writer ? clock_last(&this_thread.writer->clock) : 0;
+}
+
+TimelineMark timeline_mark(TimelineIsolate *isolate) {
+    TimelineMark mark = {.time_ = latest_stamp(),
+                         .coroutine_ = this_thread.turn.coroutine,
+                         .resumed_at_ = this_thread.turn.resumed_at,
+                         .isolate_ = timeline_isolate_id(isolate)};
+    Writer *writer = writer_try_enter();
+    if (writer) {
+        mark.innermost_ = span_event(stack_innermost(writer, writer->depth, mark.isolate_));
+        writer_leave(writer);
+    }
+    return mark;
+}
+
+/* The present turn of the coroutine that took a mark. */
+typedef struct MarkTurn {
+    Turn turn;
+    uint64_t interrupted_at; /* spans that started later are those of coroutines that it runs */
+    uint32_t outer_turns;
+} MarkTurn;
+
+static MarkTurn mark_turn(const Writer *writer, const TimelineMark *mark) {
+    uint32_t count = writer ? writer->outer_turn_count : 0;
+    MarkTurn found = {this_thread.turn, UINT64_MAX, count};
+    while (found.turn.coroutine != mark->coroutine_) {
+        if (found.outer_turns == 0)
+            return (MarkTurn){{mark->coroutine_, mark->resumed_at_}, 0, count};
+        found.interrupted_at = found.turn.resumed_at;
+        found.turn = writer->outer_turns[--found.outer_turns];
+    }
+    return found;
+}
+
+static void turn_begin(Writer *writer, uint64_t coroutine) {
+    if (writer && writer->outer_turn_count == WRITER_OUTER_TURNS)
+        memmove(writer->outer_turns, writer->outer_turns + 1,
+                --writer->outer_turn_count * sizeof(Turn));
+    if (writer)
+        writer->outer_turns[writer->outer_turn_count++] = this_thread.turn;
+    this_thread.turn = (Turn){coroutine, latest_stamp()};
+}
+
+/* A span has a new start each time it resumes. To a scheduler's mark it is then new. To a mark from
+ * an earlier turn of its own coroutine it is as old as its first piece. */
+static bool span_is_before_mark(const Span *span, const TimelineMark *mark, const MarkTurn *now) {
+    if (span_generation(span) == mark->innermost_.generation_ && span == mark->innermost_.span_)
+        return true;
+    uint64_t start = span->stored.slot.start;
+    if (mark->resumed_at_ == now->turn.resumed_at || start > now->interrupted_at ||
+        span_isolate(span) != mark->isolate_ || !span_is_open(span))
+        return false;
+    uint64_t first_start = LOAD_RELAXED(span->first_start);
+    return start <= now->turn.resumed_at || (first_start != 0 && first_start <= mark->time_);
+}
+
+/* Puts the thread back in the code that took the mark. Returns where on the stack the spans that
+ * were opened since then start. The writer may be NULL. */
+static size_t return_to_mark(Writer *writer, const TimelineMark *mark) {
+    MarkTurn now = mark_turn(writer, mark);
+    this_thread.turn = now.turn;
+    if (!writer)
+        return 0;
+    writer->outer_turn_count = now.outer_turns;
+    size_t index = writer->depth;
+    while (index > 0 && writer->stack[index - 1]->stored.slot.start > mark->time_ &&
+           !span_is_before_mark(writer->stack[index - 1], mark, &now))
+        index--;
+    return index;
+}
+
+void timeline_unwind(TimelineMark mark) {
+    Writer *writer = writer_try_enter();
+    size_t from = return_to_mark(writer, &mark);
+    if (writer) {
+        spans_unwind(writer, from, mark.isolate_);
+        writer_leave(writer);
+    }
+}
+
+/* An arrow to or from a span belongs to one piece of it. */
+static void span_erase_flows(Span *span) {
+    Word *cells = span_cells(span);
+    for (size_t at = 0; at < span->stored.cell_words; at += cell_size(cells[at])) {
+        uint32_t type = cell_type(cells[at]);
+        if (type == cell_type_of(TIMELINE_TYPE_FLOW_IN) ||
+            type == cell_type_of(TIMELINE_TYPE_FLOW_OUT))
+            cells[at] = CELL_PADDING;
+    }
+}
+
+static void span_set_aside(Writer *writer, size_t index, bool linked) {
+    Span *span = writer->stack[index];
+    uint64_t flow = linked ? writer_new_id(writer) : 0;
+    uint64_t start = span->stored.slot.start, end = clock_stamp(&writer->clock);
+    bool kept = span_record(writer, index, end, TIMELINE_RECORD_SUSPENDED, flow);
+    span_set_owner(span, span_isolate(span));
+    FENCE_RELEASE(); /* pairs with the fence in span_read */
+    if (!(span->features & SPAN_RESUMED))
+        STORE_RELAXED(span->first_start, start);
+    span->features |= kept ? SPAN_RESUMED | SPAN_SHOWN : SPAN_RESUMED;
+    span->earlier_ns += end - start;
+    if (kept) {
+        span->flow_in = flow;
+        span_erase_flows(span);
+    }
+    stack_remove(writer, index);
+}
+
+Span *spans_set_aside(Writer *writer, size_t from, uint32_t isolate, bool linked) {
+    while (from < writer->depth &&
+           (span_isolate(writer->stack[from]) != isolate || !span_is_open(writer->stack[from])))
+        from++;
+    Span *outermost = NULL;
+    for (size_t i = writer->depth; i-- > from;) {
+        Span *span = writer->stack[i];
+        if (span_isolate(span) != isolate)
+            continue;
+        lock_acquire(&span->lock);
+        if (span_is_open(span)) {
+            span_set_aside(writer, i, linked && i == from);
+            span->inner = outermost;
+            outermost = span;
+        }
+        lock_release(&span->lock);
+    }
+    stack_compact(writer, from);
+    return outermost;
+}
+
+/* The caller holds the span's lock, which this releases. */
+static void span_free_suspended(Span *span) {
+    if (span_is_open(span))
+        span_dispose(span);
+    lock_release(&span->lock);
+    slab_give(&span_slab, span);
+}
+
+void spans_take_up(Writer *writer, Span *outermost) {
+    for (Span *span = outermost, *inner; span; span = inner) {
+        inner = span->inner;
+        lock_acquire(&span->lock);
+        bool wanted = writer && span_is_open(span) && isolate_find(span_isolate(span));
+        if (!wanted || !stack_push(writer, span)) {
+            if (wanted)
+                isolate_count_drops(span_isolate(span), 1);
+            span_free_suspended(span);
+            continue;
+        }
+        if (span->features & FEATURE_THRESHOLD)
+            writer_watch_contents(writer, span, writer->depth - 1);
+        if (span->features & FEATURE_PROFILE)
+            live_profile_resume(writer, span);
+        STORE_RELAXED(span->stored.slot.start, clock_stamp(&writer->clock));
+        span_set_owner(span, writer->thread | span_isolate(span));
+        lock_release(&span->lock);
+    }
+}
+
+TimelineSuspension timeline_suspend(TimelineMark mark) {
+    bool resumed = this_thread.turn.coroutine != mark.coroutine_;
+    TimelineSuspension suspension = {NULL, 0, resumed ? this_thread.turn.coroutine : 0};
+    Writer *writer = writer_try_enter();
+    size_t from = return_to_mark(writer, &mark);
+    if (writer) {
+        Span *outermost = spans_set_aside(writer, from, mark.isolate_, true);
+        if (outermost) {
+            suspension.outermost_ = outermost;
+            suspension.ticket_ = writer_new_id(writer);
+            STORE_RELEASE(outermost->ticket, suspension.ticket_); /* pairs with suspension_claim */
+        }
+        writer_leave(writer);
+    }
+    return suspension;
+}
+
+/* Only one claim of a ticket succeeds. Pairs with timeline_suspend. */
+static bool suspension_claim(TimelineSuspension suspension) {
+    return suspension.outermost_ && suspension.ticket_ != 0 &&
+           SWAP_IF_ACQ_REL(suspension.outermost_->ticket, suspension.ticket_, 0);
+}
+
+void timeline_resume(TimelineSuspension suspension) {
+    uint64_t coroutine = suspension.coroutine_ != 0 ? suspension.coroutine_ : timeline_new_id();
+    Writer *writer = suspension.outermost_ ? writer_enter() : writer_try_enter();
+    bool claimed = writer && suspension_claim(suspension);
+    if (claimed && writer->clock.last == 0)
+        clock_stamp(&writer->clock); /* so that this turn differs from one on another new thread */
+    if (claimed || !suspension.outermost_)
+        turn_begin(writer, coroutine);
+    if (claimed)
+        spans_take_up(writer, suspension.outermost_);
+    if (writer)
+        writer_leave(writer);
+}
+
+void timeline_abandon(TimelineSuspension suspension) {
+    if (this_thread.holds == 0 && suspension_claim(suspension))
+        spans_take_up(NULL, suspension.outermost_);
+}
+
+/* A sweep looks at every record, so it waits until enough have been taken since the last. */
+void suspensions_sweep(void) {
+    static size_t fewest_in_use; /* relaxed: it only decides when to sweep */
+    SlabCounts spans = slab_counts(&span_slab);
+    size_t fewest = LOAD_RELAXED(fewest_in_use);
+    if (spans.in_use <= fewest + spans.made / 8) {
+        STORE_RELAXED(fewest_in_use, LESSER(fewest, spans.in_use));
+        return;
+    }
+    for (Span *span = NULL; (span = slab_next(&span_slab, span));) {
+        TimelineSuspension suspension = {span, LOAD_ACQUIRE(span->ticket), 0}; /* as in the claim */
+        if (suspension.ticket_ != 0 && !isolate_find(span_isolate(span)))
+            timeline_abandon(suspension);
+    }
+    STORE_RELAXED(fewest_in_use, slab_counts(&span_slab).in_use);
+}

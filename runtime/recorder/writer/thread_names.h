@@ -1,0 +1,42 @@
+/* Threads' names. They live outside the rings, and outlast a thread while events of it remain. */
+#ifndef TIMELINE_RUNTIME_RECORDER_WRITER_THREAD_NAMES_H
+#define TIMELINE_RUNTIME_RECORDER_WRITER_THREAD_NAMES_H
+
+#include "runtime/recorder/storage/slab.h"
+
+typedef struct NamedThread NamedThread;
+
+extern Lock names_lock;
+
+/* These three are for the thread itself. Adding gives it a new id; NULL if there is no memory. */
+NamedThread *thread_name_add(void);
+void thread_name_set(NamedThread *thread, const char *name);
+void thread_name_retire(NamedThread *thread);
+
+uint32_t thread_name_id(const NamedThread *thread);
+
+/* Zeroed, it holds none. */
+typedef struct ThreadRange {
+    uint32_t lowest, highest;
+} ThreadRange;
+
+static inline void thread_range_add(ThreadRange *range, uint32_t thread) {
+    if (thread != 0 && (range->lowest == 0 || thread < range->lowest))
+        range->lowest = thread;
+    if (thread > range->highest)
+        range->highest = thread;
+}
+
+typedef ARRAY_OF(uint32_t) ThreadIds;
+
+/* Adds to the trace the names in `range`, and those in the sorted `ids`. For the latter it also
+ * asks the OS again, since threads are often named after they start. */
+bool thread_names_copy(TimelineTrace *trace, ThreadRange range, const ThreadIds *ids);
+
+/* Now and then, frees the names of dead threads that no ring or queue holds an event of. */
+void thread_names_sweep(void);
+
+/* In a forked child: every thread but `survivor`, which may be NULL, is gone. */
+void thread_names_after_fork(NamedThread *survivor);
+
+#endif

@@ -1,0 +1,157 @@
+#include "runtime/recorder/writer/writer.h"
+
+#include "runtime/recorder/writer/closing.h"
+#include "runtime/recorder/writer/handover.h"
+#include "runtime/recorder/writer/span_stack.h"
+
+#include <errno.h>
+
+/* A thread takes ids in batches, so that making one shares nothing. */
+enum {
+    ID_BATCH = 1 << 12
+};
+
+static Slab writer_slab = SLAB_OF(Writer, REGION_PRIVATE, 7);
+static Slab block_slab = SLAB_OF(Block, REGION_BLOCKS, 7);
+
+/* Under storage_lock. The key's only use is to call thread_exits. */
+static pthread_key_t exit_key;
+static bool exit_key_made;
+
+/* Relaxed: they only hand out numbers. */
+static Word next_id_batch = (uint64_t)1 << 63;
+static uint32_t writers_numbered;
+
+Writer *writers_next(Writer *writer) {
+    return slab_next(&writer_slab, writer);
+}
+
+static void writer_retire(Writer *writer) {
+    lock_acquire(&writer->lock);
+    writer->active = false;
+    lock_release(&writer->lock);
+    slab_give(&writer_slab, writer);
+}
+
+static void thread_exits(void *key_value) {
+    Writer *writer = key_value;
+    /* If it is busy, the thread was ended from a signal handler, and its state may be torn. */
+    if (!writer || writer_try_enter() != writer)
+        return;
+    spans_unwind(writer, 0, ANY_ISOLATE);
+    writer_hand_over(writer);
+    stack_free(writer);
+    spills_free(&writer->spare_spills);
+    thread_name_retire(writer->name);
+    writer_retire(writer);
+    this_thread.writer = NULL;
+    thread_names_sweep();
+}
+
+static bool make_exit_key(void) {
+    lock_acquire(&storage_lock);
+    exit_key_made = exit_key_made || pthread_key_create(&exit_key, thread_exits) == 0;
+    bool made = exit_key_made;
+    lock_release(&storage_lock);
+    return made;
+}
+
+/* An early key is one that glibc can set without calling malloc. */
+__attribute__((constructor)) static void make_exit_key_early(void) {
+    make_exit_key();
+}
+
+/* A plugin that holds the static library can be unloaded while its threads live on. */
+__attribute__((destructor(101))) static void delete_exit_key(void) {
+    if (exit_key_made)
+        pthread_key_delete(exit_key);
+}
+
+static Writer *writer_create(void) {
+    Writer *writer = make_exit_key() ? slab_take(&writer_slab) : NULL;
+    if (!writer)
+        return NULL;
+    StoredBlock *block = writer->block ? writer->block : slab_take(&block_slab);
+    NamedThread *name = block ? thread_name_add() : NULL;
+    lock_acquire(&writer->lock);
+    writer->block = block;
+    if (writer->number == 0)
+        writer->number = ADD_RELAXED(writers_numbered, 1) + 1;
+    if (name) {
+        writer->clock.anchor_ns = writer->clock.valid_ticks = 0;
+        writer->name = name;
+        writer->thread = slot_make_owner(0, thread_name_id(name));
+        writer->stack = writer->inline_stack;
+        writer->stack_room = WRITER_INLINE_STACK;
+        writer->depth = writer->stocked = 0;
+        writer->spare_spills = NULL;
+        writer->lowest_watched = NOT_ON_STACK;
+        writer->outer_turn_count = 0;
+        writer->handed_stamp = writer->checkpoint = writer->finished_queues = 0;
+        writer->active = true;
+    }
+    lock_release(&writer->lock);
+    if (!name) {
+        writer_retire(writer);
+        return NULL;
+    }
+    int saved = errno;
+    pthread_setspecific(exit_key, writer);
+    errno = saved;
+    return writer;
+}
+
+Writer *writer_enter(void) {
+    if (UNLIKELY(!this_thread.writer) && this_thread.holds == 0) {
+        hold_begin();
+        if (!this_thread.writer)
+            this_thread.parked = this_thread.writer = writer_create();
+        hold_end();
+    }
+    return writer_try_enter();
+}
+
+void writers_after_fork(void) {
+    for (Writer *writer = NULL; (writer = writers_next(writer));) {
+        writer->lock = (Lock){{0}};
+        if (writer->block)
+            writer->block->published = 0;
+        writer->hand_overs++;
+        memset(writer->queued, 0, sizeof writer->queued);
+        /* Its stack may be half changed, so its records are left out of use. */
+        if (writer->active && writer != this_thread.writer)
+            writer_retire(writer);
+    }
+}
+
+uint64_t timeline_now(void) {
+    Writer *writer = writer_try_enter();
+    if (!writer)
+        return os_monotonic_ns();
+    uint64_t now = clock_stamp(&writer->clock);
+    writer_leave(writer);
+    return now;
+}
+
+uint64_t writer_new_id(Writer *writer) {
+    if (UNLIKELY(writer->next_id % ID_BATCH == 0))
+        writer->next_id = ADD_RELAXED(next_id_batch, ID_BATCH);
+    return writer->next_id++;
+}
+
+uint64_t timeline_new_id(void) {
+    Writer *writer = writer_try_enter();
+    if (!writer)
+        return ADD_RELAXED(next_id_batch, ID_BATCH);
+    uint64_t id = writer_new_id(writer);
+    writer_leave(writer);
+    return id;
+}
+
+void timeline_set_thread_name(const char *name) {
+    Writer *writer = name ? writer_enter() : NULL;
+    if (!writer)
+        return;
+    thread_name_set(writer->name, name);
+    writer_leave(writer);
+}

@@ -1,0 +1,122 @@
+/* A thread's writer: its clock, its stack of open spans, and its block of finished events.
+ *
+ * The block is staging. The thread fills it with plain stores and publishes each event with one
+ * release store; hand-over (handover.h) empties it into rings. Other threads read what is
+ * published under the writer's lock, which the thread itself needs only to hand over. */
+#ifndef TIMELINE_RUNTIME_RECORDER_WRITER_WRITER_H
+#define TIMELINE_RUNTIME_RECORDER_WRITER_WRITER_H
+
+#include "runtime/recorder/writer/clock.h"
+#include "runtime/recorder/writer/span.h"
+#include "runtime/recorder/writer/thread_names.h"
+
+enum {
+    MAX_QUEUES = 64,
+    WRITER_OUTER_TURNS = 16,
+    WRITER_INLINE_STACK = 64
+};
+
+typedef struct Block {
+    StoredBlock stored;
+    SlabLinks links;
+} __attribute__((aligned(64))) Block;
+
+struct Writer {
+    Clock clock;
+    StoredBlock *block;
+    Word thread; /* as in Slot.owner */
+
+    /* Open spans, outermost first, up to `depth`; then free records, up to `stocked`. */
+    Span **stack;
+    size_t depth, stocked, stack_room;
+
+    uint64_t next_id;
+    Spill *spare_spills;
+    uint32_t moved_ends_seen;
+    uint32_t number; /* passes to the next thread that gets this writer, with its profile nodes */
+    NamedThread *name;
+
+    size_t lowest_watched; /* no span below this place on the stack has a threshold */
+    uint32_t hand_overs;
+
+    /* The latest turns that a resume has interrupted, innermost last. */
+    uint32_t outer_turn_count;
+    Turn outer_turns[WRITER_OUTER_TURNS];
+
+    /* Guards the following, the emptying of the block, and moving the stack. */
+    Lock lock;
+    bool active;
+    uint64_t handed_stamp;       /* of the latest event that was handed over */
+    uint64_t checkpoint;         /* the latest checkpoint that passed it */
+    uint64_t finished_queues;    /* these get nothing more from it */
+    uint16_t queued[MAX_QUEUES]; /* how much of the block each queue has had */
+
+    Span *inline_stack[WRITER_INLINE_STACK];
+    SlabLinks links;
+    Slot scratch[BLOCK_SLOTS]; /* touched only by a thread that alternates between isolates */
+} __attribute__((aligned(64)));
+
+/* Makes this thread's writer busy; NULL if it has none that is ready. */
+ALWAYS_INLINE Writer *writer_try_enter(void) {
+    Writer *writer = this_thread.ready;
+    if (LIKELY(writer))
+        this_thread.ready = NULL;
+    FENCE_COMPILER();
+    return writer;
+}
+
+/* The same, but gives the thread a writer if need be. NULL if it is busy, or out of memory. */
+Writer *writer_enter(void);
+
+ALWAYS_INLINE void writer_leave(Writer *writer) {
+    FENCE_COMPILER();
+    this_thread.ready = writer;
+}
+
+static inline uint32_t writer_thread(const Writer *writer) {
+    return (uint32_t)(writer->thread >> 32);
+}
+
+/* For its own thread: the slots in use. */
+ALWAYS_INLINE size_t block_used(const StoredBlock *block) {
+    return (uint32_t)block->published;
+}
+
+/* For other threads, under the writer's lock. Acquire: pairs with block_publish. */
+static inline size_t block_published(const StoredBlock *block) {
+    return (uint32_t)LOAD_ACQUIRE(block->published);
+}
+
+/* Four plain stores. They are atomic only to stop the compiler from packing them into vectors,
+ * which costs more than it saves. */
+ALWAYS_INLINE void slot_store(Slot *slot, uint64_t head, uint64_t owner, uint64_t start,
+                              uint64_t value) {
+    STORE_RELAXED(slot->head, head);
+    STORE_RELAXED(slot->owner, owner);
+    STORE_RELAXED(slot->start, start);
+    STORE_RELAXED(slot->value, value);
+}
+
+ALWAYS_INLINE void block_publish(StoredBlock *block, uint64_t published, size_t slots) {
+    /* Release: pairs with block_published. */
+    STORE_RELEASE(block->published, published + slots + ((uint64_t)1 << 32));
+}
+
+/* Notes where the block stands as a span with a threshold, or a piece of one, begins. */
+static inline void writer_watch_contents(Writer *writer, Span *span, size_t index) {
+    writer->lowest_watched = LESSER(writer->lowest_watched, index);
+    span->watched_generation = span_generation(span) | 1;
+    span->staged_from = (uint16_t)block_used(writer->block);
+    span->staged_block = writer->hand_overs;
+}
+
+/* timeline_new_id, for a thread that has entered its writer. */
+uint64_t writer_new_id(Writer *writer);
+
+/* Walks the writers of all threads, and idle ones, with no lock. Start from NULL. */
+Writer *writers_next(Writer *writer);
+
+/* In a forked child: empties this thread's block, and retires the other threads' writers. */
+void writers_after_fork(void);
+
+#endif
