@@ -56,6 +56,10 @@ BEYOND_CORE = """
     runtime/service/**/*.c
 """.split()
 
+# The core exports only its public names, so the service's library has its own copy of the other
+# functions that it calls from here. Those must keep no state.
+COPIED_FOLDERS = tuple(f"runtime/{name}/" for name in "base platform trace model formats query".split())
+
 NOT_SUITES = ("support", "e2e", "fuzz", "fixtures")
 
 
@@ -154,7 +158,15 @@ class Parts:
         return self.libraries("timeline", self.core_objects, CORE)
 
     def service(self):
-        return self.libraries("timeline-service", self.service_objects, SERVICE)
+        def under(*folders):
+            return [each for each in self.core_objects + self.service_objects
+                    if each.sources[0].srcnode().path.startswith(folders)]
+
+        # A link takes from the archive only what it needs, and each public name from the core.
+        copies = self.env.Command("$BUILD/objects/copies.a", under(*COPIED_FOLDERS), Action(
+            "$AR qc $TARGET $SOURCES && $OBJCOPY --wildcard '--localize-symbol=timeline_*' $TARGET"
+            " && $RANLIB $TARGET", "$ARCOMSTR"))
+        return self.libraries("timeline-service", under("runtime/service/") + copies, SERVICE)
 
     def lua(self):
         # There is no shared library, since --wrap works only within one link. The module does not

@@ -63,4 +63,9 @@ typedef struct TimelineAllocator {
  * memory. [pure] */
 TIMELINE_API TimelineStatus timeline_set_allocator(const TimelineAllocator *allocator);
 
+/* Memory from that allocator, for libraries built on this one, such as the service's. The first
+ * returns NULL on failure, and the second accepts NULL. [blocks] */
+TIMELINE_API void *timeline_allocate(size_t size);
+TIMELINE_API void timeline_deallocate(void *memory);
+
 #endif

@@ -40,6 +40,8 @@ extern "C++" template <typename T> inline T timeline_result_(T result) { return 
 #define timeline_version(...) TIMELINE_OR_(TIMELINE_VERSION, timeline_version, __VA_ARGS__)
 #define timeline_now(...) TIMELINE_OR_(0U, timeline_now, __VA_ARGS__)
 #define timeline_set_allocator(...) TIMELINE_OR_OK_(timeline_set_allocator, __VA_ARGS__)
+#define timeline_allocate(...) TIMELINE_OR_NULL_(timeline_allocate, __VA_ARGS__)
+#define timeline_deallocate(...) TIMELINE_OR_VOID_(timeline_deallocate, __VA_ARGS__)
 #define timeline_isolate_create(...) TIMELINE_OR_NULL_(timeline_isolate_create, __VA_ARGS__)
 #define timeline_isolate_shutdown(...) TIMELINE_OR_OK_(timeline_isolate_shutdown, __VA_ARGS__)
 #define timeline_isolate_file(...) TIMELINE_OR_NULL_(timeline_isolate_file, __VA_ARGS__)

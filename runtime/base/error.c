@@ -77,10 +77,6 @@ TimelineStatus error_last_status(void) {
     return last_status;
 }
 
-TimelineStatus error_out_of_memory(void) {
-    return timeline_fail(TIMELINE_ERROR_MEMORY, "out of memory");
-}
-
 TimelineStatus error_from_os(int code, const char *action, const char *path) {
     return timeline_fail(code == ENOMEM ? TIMELINE_ERROR_MEMORY : TIMELINE_ERROR_IO,
                          "cannot %s %.320s: %s", action, path, strerror(code));

@@ -4,7 +4,9 @@
 
 #include <timeline/base.h>
 
-TimelineStatus error_out_of_memory(void);
+static inline TimelineStatus error_out_of_memory(void) {
+    return timeline_fail(TIMELINE_ERROR_MEMORY, "out of memory");
+}
 
 /* "cannot ACTION PATH: REASON", where the reason is that of the errno value `code`. */
 TimelineStatus error_from_os(int code, const char *action, const char *path);

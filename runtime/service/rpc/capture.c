@@ -4,23 +4,6 @@
 
 #include <stdlib.h>
 
-const TimelineIsolateInfo *find_isolate_info(const TimelineTrace *trace, uint32_t id) {
-    /* The count is not known, so gallop past the end or the id, then close in. */
-    size_t low = 0;
-    for (size_t step = 1; step != 0;) {
-        const TimelineIsolateInfo *info = timeline_trace_isolate(trace, low + step - 1);
-        if (info && info->id == id)
-            return info;
-        if (info && info->id < id) {
-            low += step;
-            step *= 2;
-        } else {
-            step /= 2;
-        }
-    }
-    return NULL;
-}
-
 static bool stop_at_once(const TimelineTrace *trace, const TimelineRecord *record, void *context) {
     (void)trace, (void)record, (void)context;
     return false;
@@ -70,7 +53,7 @@ static Capture *combine(TimelineTrace *running, EndedIsolates *ended, uint32_t i
     if (running)
         capture->traces[capture->count++] = running;
     for (size_t i = 0; i < capture->ended_count; i++) {
-        if (!running || !find_isolate_info(running, capture->ended[i]->isolate))
+        if (!running || !trace_find_isolate(running, capture->ended[i]->isolate))
             capture->traces[capture->count++] = capture->ended[i]->trace;
     }
     return capture;

@@ -3,6 +3,7 @@
 #define TIMELINE_SERVICE_CAPTURE_H
 
 #include "runtime/service/rpc/ended.h"
+#include "runtime/trace/trace.h"
 
 #include <timeline_service.h>
 
@@ -37,8 +38,5 @@ void capture_free(Capture *capture);
 Extent extent_of_traces(const TimelineTrace *const *traces, size_t count);
 
 bool holds_events(const TimelineTrace *trace);
-
-/* NULL if the trace does not have the isolate. */
-const TimelineIsolateInfo *find_isolate_info(const TimelineTrace *trace, uint32_t id);
 
 #endif

@@ -74,8 +74,8 @@ static json_t *run_on_isolate(Request *request, const Method *method) {
         return value_collected();
     uint32_t id = request->isolate_id = (uint32_t)number;
     if (rpc->file)
-        return id == 0 || find_isolate_info(rpc->file, id) ? method->run(request)
-                                                           : value_collected();
+        return id == 0 || trace_find_isolate(rpc->file, id) ? method->run(request)
+                                                            : value_collected();
     request->isolate = id ? timeline_isolate_borrow(id) : TIMELINE_ALL_ISOLATES;
     if (request->isolate) {
         json_t *result = method->run(request);

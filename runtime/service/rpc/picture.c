@@ -153,7 +153,7 @@ static json_t *describe_span(const Picture *picture, const TimelineRecord *recor
 }
 
 static json_t *describe_row(const TimelineTrace *trace, uint32_t isolate, json_t *name) {
-    const TimelineIsolateInfo *info = find_isolate_info(trace, isolate);
+    const TimelineIsolateInfo *info = trace_find_isolate(trace, isolate);
     return json_pack("{so so so}", "isolateId", value_isolate_id(isolate), "isolate",
                      value_string(info ? info->name : ""), "name", name);
 }

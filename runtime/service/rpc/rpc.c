@@ -41,6 +41,13 @@ static bool is_usable(const TimelineRpc *rpc) {
 }
 
 TimelineRpc *timeline_rpc_create(const TimelineRpcOptions *options) {
+    /* This library reads the core's traces in place, so the two must agree on their layout. */
+    if (strcmp(timeline_version(), TIMELINE_VERSION) != 0) {
+        timeline_fail(TIMELINE_ERROR_ARGUMENT,
+                      "the service's library is version %s, and the core's is %s", TIMELINE_VERSION,
+                      timeline_version());
+        return NULL;
+    }
     TimelineRpcOptions given = options ? *options : (TimelineRpcOptions){0};
     TimelineRpc *rpc = calloc(1, sizeof *rpc);
     char *name = strdup(given.name ? given.name : program_invocation_short_name);

@@ -56,7 +56,7 @@ json_t *method_get_isolate(Request *request) {
         return NULL;
     const TimelineRpc *rpc = request->rpc;
     uint32_t id = request->isolate_id;
-    const char *name = rpc->file ? find_isolate_info(rpc->file, id)->name
+    const char *name = rpc->file ? trace_find_isolate(rpc->file, id)->name
                                  : timeline_isolate_name(request->isolate);
     uint64_t created = rpc->file ? rpc->origin : timeline_isolate_created(request->isolate);
     json_t *resumed = value_merge(value_event("Resume", created),
