@@ -177,3 +177,18 @@ TEST(a_tenants_recording_gives_its_streams_up_to_the_owners) {
     ck_assert_uint_eq(timeline_enabled_streams(isolate), 31);
 }
 END_TEST
+
+TEST(an_owners_recording_that_fails_leaves_a_tenants_alone) {
+    TimelineClient *owner = connect_with(NULL);
+    TimelineClient *tenant = connect_again(&(TimelineClientOptions){.tenant = 1});
+    TimelineIsolate *isolate = start_isolate("main", 0);
+    TimelineReply *tenants = start_recording(tenant, "name=", "recordedStreams=API");
+    assert_error(read_json(start_recording(owner, "name=", "recordedStreams=GD")), -32602, "GD");
+    ck_assert_uint_eq(timeline_enabled_streams(isolate), 1 << TIMELINE_STREAM_API);
+    add_listeners(0);
+    assert_error(read_json(start_recording(owner, "name=", "recordedStreams=GC")), 100, "too many");
+    ck_assert_uint_eq(timeline_enabled_streams(isolate), 1 << TIMELINE_STREAM_API);
+    timeline_reply_free(tenants);
+    ck_assert_uint_eq(timeline_enabled_streams(isolate), 31);
+}
+END_TEST

@@ -44,6 +44,51 @@ TEST(malformed_requests_get_the_protocols_errors) {
 }
 END_TEST
 
+TEST(sound_json_that_cannot_be_used_is_refused_under_its_id) {
+    static const struct {
+        const char *params;
+        int code;
+        const char *words;
+    } cases[] = {
+        {"{'name':'a\\u0000b'}", -32602, "'name' parameter"},
+        {"{'limit':'1\\u0000'}", -32602, "'limit' parameter"},
+        {"{'a\\u0000\\u0000':1,'\\u0000':2}", -32600, "NUL byte in object key"},
+        {"{'limit':99999999999999999999}", -32600, "too big integer"},
+        {"{'fromNanos':-99999999999999999999,'toNanos':1e999}", -32600, "too big negative integer"},
+    };
+    TimelineClient *client = connect_with(NULL);
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        json_t *reply = call(client, "getSpans", "%s", cases[i].params);
+        assert_error(reply, cases[i].code, cases[i].words);
+        ck_assert_int_eq(number_in(reply, "id"), 1);
+    }
+    assert_error(call(client, "getVM\\u0000x", "{}"), -32600, "NUL");
+    assert_error(call(client, "setVMTimelineFlags", "{'recordedStreams':['GC\\u0000x']}"), -32602,
+                 "recordedStreams");
+    json_t *reply = send_text(client, "{\"id\":\"a\\u0000\",\"method\":\"getVersion\"}");
+    ck_assert_str_eq(printed(reply, "id"), "'a\\u0000'");
+    ck_assert_str_eq(text_in(reply, "result.type"), "Version");
+}
+END_TEST
+
+TEST(the_group_that_the_vm_lists_holds_the_isolates_that_the_client_may_see) {
+    TimelineClient *client = connect_with(NULL);
+    start_isolate("one", 0);
+    start_isolate("other", 0);
+    const char *id = text_in(call(client, "getVM", "{}"), "result.isolateGroups.0.id");
+    json_t *group = call(client, "getIsolateGroup", "{'isolateGroupId':'%s'}", id);
+    ck_assert_str_eq(text_in(group, "result.type"), "IsolateGroup");
+    ck_assert_uint_eq(size_in(group, "result.isolates"), 2);
+    group = call(connect_again(&(TimelineClientOptions){.tenant = 2}), "getIsolateGroup",
+                 "{'isolateGroupId':'%s'}", id);
+    ck_assert_uint_eq(size_in(group, "result.isolates"), 1);
+    ck_assert_str_eq(text_in(group, "result.isolates.0.name"), "other");
+    group = call(client, "getIsolateGroup", "{'isolateGroupId':'isolateGroups/7'}");
+    ck_assert_str_eq(text_in(group, "result.kind"), "Expired");
+    assert_error(call(client, "getIsolateGroup", "{'isolateGroupId':'main'}"), -32602, "main");
+}
+END_TEST
+
 TEST(bad_parameters_are_named) {
     TimelineClient *client = connect_with(NULL);
     assert_error(call(client, "getIsolate", "{}"), -32602, "expects the 'isolateId'");

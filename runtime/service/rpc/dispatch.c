@@ -7,6 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    REQUEST_SYNTAX = JSON_DECODE_ANY | JSON_ALLOW_NUL,
+    MAX_BLANKED_TOKENS = 16 /* each costs a parse */
+};
+
 const Method *builtin_method(const char *name) {
     static const Method methods[] = {
 #define X(name, function, rules) {name, function, rules},
@@ -133,14 +138,46 @@ static const char *read_envelope(Request *request, const json_t *message) {
         return "'id' must be a string or a number";
     request->id = id;
     const json_t *method = json_object_get(message, "method");
-    if (!json_is_string(method))
-        return "'method' must be a string";
+    if (!is_plain_string(method))
+        return "'method' must be a string with no NUL";
     json_t *params = json_object_get(message, "params");
     if (params && !json_is_object(params) && !json_is_null(params))
         return "'params' must be an object";
     request->method = json_string_value(method);
     request->params = json_is_object(params) ? json_incref(params) : json_object();
     return NULL;
+}
+
+/* Overwrites the token that ends at error->position, if it is sound JSON that jansson cannot hold:
+ * a number out of range, or a key with a NUL. Returns whether it was. */
+static bool blank_token(char *text, const json_error_t *error) {
+    static const char null[] = {'n', 'u', 'l', 'l'}, nul_escape[] = "\\u0000";
+    char *end = text + error->position;
+    if (json_error_code(error) == json_error_numeric_overflow) {
+        while (end != text && end[-1] && strchr("0123456789+-.eE", end[-1]))
+            *--end = ' ';
+        memcpy(end, null, sizeof null); /* no such number is shorter than 1e309 */
+        return true;
+    }
+    if (json_error_code(error) != json_error_null_byte_in_key)
+        return false;
+    do
+        end--;
+    while (strncmp(end, nul_escape, strlen(nul_escape)) != 0);
+    end[strlen(nul_escape) - 1] = '1';
+    return true;
+}
+
+/* A client waits for the reply with its id, so read what can be read of a request that failed. */
+static json_t *salvage(const char *request, size_t length, json_error_t error) {
+    char *text = calloc(length + 1, 1);
+    json_t *message = NULL;
+    if (text)
+        memcpy(text, request, length);
+    for (int i = 0; text && !message && i < MAX_BLANKED_TOKENS && blank_token(text, &error); i++)
+        message = json_loadb(text, length, REQUEST_SYNTAX, &error);
+    free(text);
+    return message;
 }
 
 static TimelineStatus refuse_missing_client(void) {
@@ -159,11 +196,13 @@ TimelineStatus timeline_client_call(TimelineClient *client, const char *request,
         return make_reply(&call, NULL, reply);
     }
     json_error_t syntax;
-    json_t *message = json_loadb(request, length, JSON_DECODE_ANY, &syntax);
+    json_t *whole = json_loadb(request, length, REQUEST_SYNTAX, &syntax);
+    json_t *message = whole ? whole : salvage(request, length, syntax);
     const char *fault = message ? read_envelope(&call, message) : NULL;
     json_t *result = NULL;
-    if (!message)
-        request_fail(&call, RPC_PARSE_ERROR, "%s, at byte %d", syntax.text, syntax.position);
+    if (!whole)
+        request_fail(&call, message ? RPC_INVALID_REQUEST : RPC_PARSE_ERROR, "%s, at byte %d",
+                     syntax.text, syntax.position);
     else if (fault)
         request_fail(&call, RPC_INVALID_REQUEST, "%s", fault);
     else if (call.params)

@@ -19,6 +19,7 @@ typedef enum MethodRule {
     X("getSupportedProtocols", method_get_supported_protocols, 0)                                  \
     X("getVM", method_get_vm, METHOD_READS)                                                        \
     X("getIsolate", method_get_isolate, METHOD_TAKES_ISOLATE)                                      \
+    X("getIsolateGroup", method_get_isolate_group, METHOD_READS)                                   \
     X("getFlagList", method_get_flag_list, 0)                                                      \
     X("getScripts", method_get_scripts, METHOD_TAKES_ISOLATE)                                      \
     X("_yieldControlToDDS", method_yield_to_dds, 0)                                                \

@@ -30,11 +30,11 @@ struct LiveRecording {
     Recordings *list;
     TimelineClient *client;
     LiveRecording *next;
-    bool listed, switches_streams;
+    bool listed;
     atomic_bool asked_to_stop;
     uint32_t isolate_id;
     TimelineIsolate *borrowed;
-    SavedStreams *saved_streams; /* under the list's lock, like switches_streams */
+    SavedStreams *saved_streams; /* under `switching`; NULL unless it has the streams switched */
     TimelineFeed *feed;
     uint64_t next_take, deadline;
     bool taking, ending; /* partway through a take; and it is the last */
@@ -52,12 +52,14 @@ void recordings_init(Recordings *recordings) {
     pthread_cond_init(&recordings->one_left, &monotonic);
     pthread_condattr_destroy(&monotonic);
     pthread_mutex_init(&recordings->lock, NULL);
+    pthread_mutex_init(&recordings->switching, NULL);
     recordings->first = NULL;
 }
 
 void recordings_destroy(Recordings *recordings) {
     pthread_cond_destroy(&recordings->one_left);
     pthread_mutex_destroy(&recordings->lock);
+    pthread_mutex_destroy(&recordings->switching);
 }
 
 size_t recordings_stop(Recordings *recordings, uint32_t isolate, const char *name) {
@@ -87,54 +89,13 @@ void recordings_finish(Recordings *recordings) {
     pthread_mutex_unlock(&recordings->lock);
 }
 
-/* Two recordings that switched the same streams would each restore the other's choice. */
-static bool switch_same_streams(const LiveRecording *one, const LiveRecording *other) {
-    return one->switches_streams && other->switches_streams &&
-           (!one->isolate_id || !other->isolate_id || one->isolate_id == other->isolate_id);
-}
-
-static bool join_list(LiveRecording *recording) {
+static void join_list(LiveRecording *recording) {
     Recordings *recordings = recording->list;
     pthread_mutex_lock(&recordings->lock);
-    const LiveRecording *rival = recordings->first;
-    while (rival && !switch_same_streams(recording, rival))
-        rival = rival->next;
-    if (!rival) {
-        recording->next = recordings->first;
-        recordings->first = recording;
-        recording->listed = true;
-    }
+    recording->next = recordings->first;
+    recordings->first = recording;
+    recording->listed = true;
     pthread_mutex_unlock(&recordings->lock);
-    return !rival;
-}
-
-/* A tenant must not hold up the owner's recording, so its own gives up its streams and goes on. */
-static void overrule_tenants(const LiveRecording *owners) {
-    Recordings *recordings = owners->list;
-    for (;;) {
-        pthread_mutex_lock(&recordings->lock);
-        LiveRecording *rival = recordings->first;
-        while (rival && !(rival->saved_streams && rival->client->options.tenant &&
-                          switch_same_streams(owners, rival)))
-            rival = rival->next;
-        SavedStreams *saved = rival ? rival->saved_streams : NULL;
-        if (rival) {
-            rival->saved_streams = NULL;
-            rival->switches_streams = false;
-        }
-        pthread_mutex_unlock(&recordings->lock);
-        if (!saved)
-            return;
-        streams_restore(saved); /* unlocked: observers take that lock under their own */
-    }
-}
-
-static SavedStreams *exchange_saved_streams(LiveRecording *recording, SavedStreams *saved) {
-    pthread_mutex_lock(&recording->list->lock);
-    SavedStreams *before = recording->saved_streams;
-    recording->saved_streams = saved;
-    pthread_mutex_unlock(&recording->list->lock);
-    return before;
 }
 
 static void leave_list(LiveRecording *recording) {
@@ -148,12 +109,67 @@ static void leave_list(LiveRecording *recording) {
     pthread_mutex_unlock(&recordings->lock);
 }
 
-/* ---- The reply ---- */
+/* ---- Streams ---- */
+
+/* Two recordings that switched the same streams would each restore the other's choice. */
+static bool is_rival(const LiveRecording *newcomer, const LiveRecording *other) {
+    return other->saved_streams && (!newcomer->isolate_id || !other->isolate_id ||
+                                    newcomer->isolate_id == other->isolate_id);
+}
+
+/* A tenant must not hold up the owner, so only the owner may take over, and only from tenants. */
+static bool may_switch(const LiveRecording *newcomer) {
+    bool allowed = true;
+    pthread_mutex_lock(&newcomer->list->lock);
+    for (const LiveRecording *other = newcomer->list->first; other; other = other->next) {
+        if (is_rival(newcomer, other))
+            allowed &= other->client->options.tenant && !newcomer->client->options.tenant;
+    }
+    pthread_mutex_unlock(&newcomer->list->lock);
+    return allowed;
+}
+
+/* The rivals go on recording, and the newcomer will restore what they would have. */
+static void take_over(LiveRecording *newcomer, SavedStreams *saved) {
+    pthread_mutex_lock(&newcomer->list->lock);
+    for (LiveRecording *other = newcomer->list->first; other; other = other->next) {
+        if (is_rival(newcomer, other)) {
+            streams_inherit(saved, other->saved_streams);
+            other->saved_streams = NULL;
+        }
+    }
+    pthread_mutex_unlock(&newcomer->list->lock);
+    newcomer->saved_streams = saved;
+}
+
+/* Taking over comes last, so that a request that fails changes nothing. */
+static bool switch_streams(Request *request, LiveRecording *recording) {
+    pthread_mutex_lock(&recording->list->switching);
+    SavedStreams *saved = NULL;
+    if (may_switch(recording))
+        saved = streams_save(recording->isolate_id);
+    else
+        request_fail(request, RPC_FEATURE_DISABLED,
+                     "another recording has switched these streams; leave out the stream list, or "
+                     "wait until it ends");
+    bool switched = saved && streams_apply_request(request);
+    if (switched)
+        take_over(recording, saved);
+    else
+        streams_forget(saved);
+    pthread_mutex_unlock(&recording->list->switching);
+    return switched;
+}
 
 /* This comes before the last byte, so that a client with a whole file finds them restored. */
 static void restore_streams(LiveRecording *recording) {
-    streams_restore(exchange_saved_streams(recording, NULL));
+    pthread_mutex_lock(&recording->list->switching);
+    streams_restore(recording->saved_streams);
+    recording->saved_streams = NULL;
+    pthread_mutex_unlock(&recording->list->switching);
 }
+
+/* ---- The reply ---- */
 
 static void begin_take(LiveRecording *recording, uint64_t now) {
     recording->next_take = now + TAKE_INTERVAL;
@@ -229,14 +245,7 @@ static bool start_compressing(LiveRecording *recording) {
 }
 
 static bool start_recording(Request *request, LiveRecording *recording) {
-    if (!request->client->options.tenant)
-        overrule_tenants(recording);
-    if (!join_list(recording)) {
-        request_fail(request, RPC_FEATURE_DISABLED,
-                     "another recording has switched these streams; leave out the stream list, or "
-                     "wait until it ends");
-        return false;
-    }
+    join_list(recording);
     if (recording->isolate_id) {
         /* Borrowing after joining the list means that the isolate's end cannot go unnoticed. */
         recording->borrowed = timeline_isolate_borrow(recording->isolate_id);
@@ -247,15 +256,8 @@ static bool start_recording(Request *request, LiveRecording *recording) {
     }
     size_t queue_bytes = request->client->options.tenant ? TENANT_QUEUE_BYTES : QUEUE_BYTES;
     recording->feed = client_feed_open(request, request->isolate, queue_bytes);
-    if (!recording->feed || !recording->switches_streams)
-        return recording->feed != NULL;
-    SavedStreams *saved = streams_save(recording->isolate_id);
-    if (!saved || !streams_apply_request(request)) {
-        streams_forget(saved);
-        return false;
-    }
-    exchange_saved_streams(recording, saved);
-    return true;
+    return recording->feed && (!json_object_get(request->params, "recordedStreams") ||
+                               switch_streams(request, recording));
 }
 
 json_t *method_record(Request *request) {
@@ -272,7 +274,6 @@ json_t *method_record(Request *request) {
     recording->reply = (TimelineReply){next_of_recording, destroy_recording, "recording.timeline"};
     recording->list = &request->rpc->recordings;
     recording->client = request->client;
-    recording->switches_streams = json_object_get(request->params, "recordedStreams") != NULL;
     recording->isolate_id = request->isolate_id;
     recording->deadline =
         duration ? timeline_now() + (uint64_t)duration * NANOS_PER_MICRO : UINT64_MAX;

@@ -9,7 +9,10 @@
 typedef struct LiveRecording LiveRecording;
 
 typedef struct Recordings {
-    pthread_mutex_t lock;
+    /* One recording at a time switches streams. That calls observers, which may take `lock`, so
+     * take this one first. */
+    pthread_mutex_t switching;
+    pthread_mutex_t lock; /* guards the list */
     pthread_cond_t one_left;
     LiveRecording *first;
 } Recordings;

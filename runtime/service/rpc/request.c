@@ -37,15 +37,19 @@ json_t *request_fail(Request *request, RpcError error, const char *format, ...) 
     return NULL;
 }
 
+bool is_plain_string(const json_t *value) {
+    return json_is_string(value) && strlen(json_string_value(value)) == json_string_length(value);
+}
+
 json_t *request_fail_on_param(Request *request, const char *name) {
     const json_t *value = json_object_get(request->params, name);
     char printed[128] = "";
-    if (!json_is_string(value) &&
+    if (!is_plain_string(value) &&
         json_dumpb(value, printed, sizeof printed - 1, JSON_ENCODE_ANY) >= sizeof printed)
         memcpy(printed, "...", sizeof "...");
     return request_fail(request, RPC_INVALID_PARAMS, "%s: invalid '%s' parameter: %s",
                         request->method, name,
-                        json_is_string(value) ? json_string_value(value) : printed);
+                        is_plain_string(value) ? json_string_value(value) : printed);
 }
 
 json_t *request_envelope(const Request *request, const char *key, json_t *value) {
@@ -73,12 +77,12 @@ bool param_integer(Request *request, const char *name, int64_t min, int64_t max,
         return true;
     *value = json_integer_value(given);
     bool is_integer = json_is_integer(given) ||
-                      (json_is_string(given) && parse_integer(json_string_value(given), value));
+                      (is_plain_string(given) && parse_integer(json_string_value(given), value));
     return check(request, name, is_integer && min <= *value && *value <= max);
 }
 
 static bool is_text(const json_t *value, const char *text) {
-    return json_is_string(value) && strcmp(json_string_value(value), text) == 0;
+    return is_plain_string(value) && strcmp(json_string_value(value), text) == 0;
 }
 
 bool param_bool(Request *request, const char *name, bool *value) {
@@ -93,7 +97,7 @@ bool param_string(Request *request, const char *name, const char **value) {
     const json_t *given = json_object_get(request->params, name);
     if (json_is_string(given))
         *value = json_string_value(given);
-    return check(request, name, !given || json_is_string(given));
+    return check(request, name, !given || is_plain_string(given));
 }
 
 bool param_required(Request *request, const char *name) {

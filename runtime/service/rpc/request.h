@@ -57,6 +57,9 @@ bool param_string(Request *request, const char *name, const char **value);
 /* Fails the request if the parameter is absent. */
 bool param_required(Request *request, const char *name);
 
+/* Whether it is a string that C can read whole: one with no NUL in it. */
+bool is_plain_string(const json_t *value);
+
 /* Reads a whole decimal integer. */
 bool parse_integer(const char *text, int64_t *value);
 

@@ -65,7 +65,7 @@ static bool list_add_each(StreamList *list, const char *names, size_t length) {
 
 /* An array of names; or, as over HTTP, text such as "[GC,Compiler]". */
 static bool list_read(StreamList *list, const json_t *given) {
-    if (json_is_string(given)) {
+    if (is_plain_string(given)) {
         const char *text = json_string_value(given);
         size_t length = json_string_length(given);
         bool bracketed = length >= 2 && text[0] == '[' && text[length - 1] == ']';
@@ -74,7 +74,7 @@ static bool list_read(StreamList *list, const json_t *given) {
     }
     for (size_t i = 0; i < json_array_size(given); i++) {
         const json_t *name = json_array_get(given, i);
-        if (!json_is_string(name) ||
+        if (!is_plain_string(name) ||
             !list_add_each(list, json_string_value(name), json_string_length(name)))
             return false;
     }
@@ -149,6 +149,13 @@ SavedStreams *streams_save(uint32_t isolate) {
         timeline_isolate_give_back(borrowed);
     }
     return saved;
+}
+
+void streams_inherit(SavedStreams *saved, SavedStreams *earlier) {
+    const uint32_t *id = ids_find(saved->ids, saved->count, sizeof *id, earlier->only);
+    if (id)
+        saved->masks[id - saved->ids] = earlier->masks[0];
+    streams_forget(earlier);
 }
 
 static void apply_mask(TimelineIsolate *isolate, uint64_t mask) {

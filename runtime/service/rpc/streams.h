@@ -13,6 +13,9 @@ typedef struct SavedStreams SavedStreams;
 /* Isolate 0 means all. Returns NULL without memory. */
 SavedStreams *streams_save(uint32_t isolate);
 
+/* Has `saved` put back what `earlier` would have in its one isolate, and frees `earlier`. */
+void streams_inherit(SavedStreams *saved, SavedStreams *earlier);
+
 /* Restoring frees it too. */
 void streams_restore(SavedStreams *saved);
 void streams_forget(SavedStreams *saved);

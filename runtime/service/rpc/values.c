@@ -7,10 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A process is one group of isolates. */
-#define GROUP_NUMBER "1"
-#define GROUP_ID "isolateGroups/" GROUP_NUMBER
-
 json_t *value_text(const char *bytes, size_t length) {
     static const char replacement[] = {'\xef', '\xbf', '\xbd'};
     json_t *text = json_stringn(length ? bytes : "", length);

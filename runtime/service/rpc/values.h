@@ -6,6 +6,11 @@
 
 #include <jansson.h>
 
+/* A process is one group of isolates. */
+#define GROUP_PREFIX "isolateGroups/"
+#define GROUP_NUMBER "1"
+#define GROUP_ID GROUP_PREFIX GROUP_NUMBER
+
 /* Any bytes. What is not UTF-8 becomes U+FFFD. */
 json_t *value_text(const char *bytes, size_t length);
 json_t *value_string(const char *text);

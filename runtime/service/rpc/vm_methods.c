@@ -4,6 +4,7 @@
 #include "runtime/service/rpc/values.h"
 
 #include <limits.h>
+#include <string.h>
 #include <sys/utsname.h>
 
 enum {
@@ -69,6 +70,20 @@ json_t *method_get_isolate(Request *request) {
                                  "None", "pauseEvent", resumed, "breakpoints", "isolateFlags",
                                  "libraries", "extensionRPCs", "isolate_group",
                                  value_isolate_group(rpc->name)));
+}
+
+json_t *method_get_isolate_group(Request *request) {
+    const char *id = "";
+    if (!param_required(request, "isolateGroupId") || !param_string(request, "isolateGroupId", &id))
+        return NULL;
+    if (strcmp(id, GROUP_ID) == 0)
+        return value_merge(
+            value_isolate_group(request->rpc->name),
+            json_pack("{ss so}", "type", "IsolateGroup", "isolates", running_isolates(request)));
+    if (strncmp(id, GROUP_PREFIX, strlen(GROUP_PREFIX)) != 0)
+        return request_fail_on_param(request, "isolateGroupId");
+    return json_pack("{ss ss ss}", "type", "Sentinel", "kind", "Expired", "valueAsString",
+                     "<expired>");
 }
 
 json_t *method_get_flag_list(Request *request) {
