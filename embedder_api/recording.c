@@ -5,6 +5,7 @@
 #include "embedder_api/write.h"
 #include "runtime/base/error.h"
 #include "runtime/base/hints.h"
+#include "runtime/formats/formats.h"
 #include "runtime/formats/native/counts.h"
 #include "runtime/platform/file.h"
 #include "runtime/platform/os.h"
@@ -183,7 +184,7 @@ static TimelineStatus recording_open_first(TimelineRecording *recording, const c
     if (file_is_stream(path))
         return timeline_fail(TIMELINE_ERROR_ARGUMENT, "cannot rotate %.320s: not a file", path);
     size_t length = strlen(recording->path), extension_length;
-    write_format_of(path, &extension_length);
+    format_by_extension(path, &extension_length);
     recording->stem_length = length - extension_length;
     recording->numbered_path = heap_allocate_zeroed(1, length + RECORDING_NUMBER_BYTES);
     if (!recording->numbered_path)

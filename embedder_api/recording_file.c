@@ -3,6 +3,7 @@
 #include "embedder_api/write.h"
 #include "runtime/base/error.h"
 #include "runtime/base/heap.h"
+#include "runtime/formats/formats.h"
 #include "runtime/platform/file.h"
 
 #include <errno.h>
@@ -78,7 +79,7 @@ static TimelineStatus recording_file_choose_native_path(RecordingFile *file) {
 
 TimelineStatus recording_file_open(RecordingFile *file, const char *path) {
     size_t extension_length;
-    TimelineFormat format = write_format_of(path, &extension_length);
+    TimelineFormat format = format_by_extension(path, &extension_length);
     *file = (RecordingFile){.fd = -1, .path = path};
     file->writer = native_writer_open_growing(NATIVE_FOR_DISK);
     if (!file->writer)

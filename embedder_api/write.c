@@ -3,16 +3,9 @@
 
 #include "runtime/base/error.h"
 #include "runtime/formats/export.h"
+#include "runtime/formats/formats.h"
 #include "runtime/platform/file.h"
 #include "runtime/platform/os.h"
-
-#include <string.h>
-
-static const char format_extensions[][12] = {[TIMELINE_FORMAT_AUTO] = ".json",
-                                             [TIMELINE_FORMAT_JSON] = ".json",
-                                             [TIMELINE_FORMAT_JSON_GZIP] = ".json.gz",
-                                             [TIMELINE_FORMAT_PERFETTO] = ".pftrace",
-                                             [TIMELINE_FORMAT_NATIVE] = ".timeline"};
 
 /* A callback, or else a descriptor and what to call it in a message. */
 typedef struct Destination {
@@ -29,32 +22,14 @@ typedef struct WriteRequest {
     TimelineWriteOptions options;
 } WriteRequest;
 
-TimelineFormat write_format_of(const char *path, size_t *extension_length) {
-    size_t length = strlen(path);
-    for (TimelineFormat format = TIMELINE_FORMAT_JSON; format <= TIMELINE_FORMAT_NATIVE; format++) {
-        const char *extension = format_extensions[format];
-        size_t size = strlen(extension), same = 0;
-        while (same < size && size <= length &&
-               (path[length - size + same] | (extension[same] == '.' ? 0 : 0x20)) ==
-                   extension[same])
-            same++;
-        *extension_length = size;
-        if (same == size)
-            return format;
-    }
-    *extension_length = 0;
-    return TIMELINE_FORMAT_AUTO;
-}
-
 TimelineFormat timeline_format_of(const char *path) {
-    TimelineFormat format = path ? write_format_of(path, &(size_t){0}) : TIMELINE_FORMAT_AUTO;
+    TimelineFormat format = path ? format_by_extension(path, &(size_t){0}) : TIMELINE_FORMAT_AUTO;
     if (format != TIMELINE_FORMAT_AUTO)
         return format;
     if (path && file_is_stream(path))
         return TIMELINE_FORMAT_JSON;
     timeline_fail(TIMELINE_ERROR_ARGUMENT,
-                  "cannot tell the format of \"%.320s\": its extension must be .json, .json.gz, "
-                  ".pftrace or .timeline",
+                  "cannot tell the format of \"%.320s\": its extension must be " FORMAT_EXTENSIONS,
                   path ? path : "");
     return TIMELINE_FORMAT_AUTO;
 }
@@ -147,7 +122,7 @@ TimelineStatus write_into_directory(const TimelineTrace *trace, const char *dire
     if (status == TIMELINE_OK)
         status = send_trace(&request, &(Destination){.fd = file.fd, .name = directory});
     if (status == TIMELINE_OK)
-        status = pending_file_add(&file, stem, format_extensions[format], path);
+        status = pending_file_add(&file, stem, format_extension(format), path);
     pending_file_close(&file);
     os_restore_cancel(cancel);
     return status;

@@ -10,7 +10,4 @@
 TimelineStatus write_into_directory(const TimelineTrace *trace, const char *directory,
                                     const char *stem, TimelineFormat format, char **path);
 
-/* The format that a path's extension names, in any letter case; else AUTO, with no error set. */
-TimelineFormat write_format_of(const char *path, size_t *extension_length);
-
 #endif

@@ -51,8 +51,23 @@ HOT = """
     runtime/trace/decode.c
 """.split()
 
+# Opening, importing and merging files. Only `timeline` links it, so the service needs no yajl.
+READERS = """
+    runtime/base/decimal.c
+    runtime/base/warnings.c
+    runtime/formats/import/*.c
+    runtime/formats/input.c
+    runtime/formats/json/parser.c
+    runtime/formats/json/reader.c
+    runtime/platform/folder.c
+    runtime/platform/gzip_file.c
+    runtime/platform/pages.c
+    runtime/trace/builder.c
+    runtime/trace/merge*.c
+""".split()
+
 # What a host does not need in order to record and dump. Only the service and the programs link it.
-BEYOND_CORE = """
+BEYOND_CORE = READERS + """
     runtime/service/**/*.c
 """.split()
 
@@ -94,9 +109,10 @@ class Parts:
         hot = find(*HOT) if env["VARIANT"] == "release" else core_sources()
         self.core_objects = [self.compile([source], CORE, *[] if source in hot else ["-Os"])[0]
                              for source in core_sources()]
-        self.service_objects = self.compile(find(*BEYOND_CORE), SERVICE)
+        self.service_objects = self.compile(sorted(set(find(*BEYOND_CORE)) - set(find(*READERS))),
+                                            SERVICE)
         self.lua_objects = self.compile(find("embedder_api/lua/*.c"), NEEDS["lua"])
-        self.cli_objects = self.compile(find("tools/timeline/**/*.c"), NEEDS["cli"])
+        self.cli_objects = self.compile(find("tools/timeline/**/*.c", *READERS), NEEDS["cli"])
         # The assembler embeds the page, out of sight of the scan for headers.
         page = [path for path in find("runtime/service/page/**") if os.path.isfile(path)]
         env.Depends(self.service_objects, page)

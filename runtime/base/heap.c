@@ -47,3 +47,13 @@ bool heap_grow(void *items, size_t *room, size_t count, size_t more, size_t item
     *room = new_room;
     return true;
 }
+
+bool heap_extend(void *items, size_t *count, size_t *room, size_t new_count, size_t item_size) {
+    if (new_count > *room && !heap_grow(items, room, *count, new_count - *count, item_size))
+        return false;
+    char *bytes;
+    memcpy(&bytes, items, sizeof bytes);
+    memset(bytes + *count * item_size, 0, (new_count - *count) * item_size);
+    *count = new_count;
+    return true;
+}

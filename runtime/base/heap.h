@@ -27,7 +27,14 @@ void heap_free(void *memory);
 #define ARRAY_PUSH(array, ...)                                                                     \
     (ARRAY_RESERVE(array, 1) && ((array).items[(array).count++] = (__VA_ARGS__), true))
 
+/* Adds zeroed items until there is one at `index`. False if out of memory. */
+#define ARRAY_REACH(array, index)                                                                  \
+    ((array).count > (index) ||                                                                    \
+     heap_extend(&(array).items, &(array).count, &(array).room, (size_t)(index) + 1,               \
+                 sizeof(__typeof__(*(array).items))))
+
 /* `items` is the address of the array's pointer. */
+bool heap_extend(void *items, size_t *count, size_t *room, size_t new_count, size_t item_size);
 bool heap_grow(void *items, size_t *room, size_t count, size_t more, size_t item_size);
 
 #endif

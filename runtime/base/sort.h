@@ -4,6 +4,8 @@
 
 #include <stddef.h>
 
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
 typedef int (*CompareFn)(const void *, const void *);
 
 /* As qsort, for items whose size is a multiple of 4. Equal items may change places. */

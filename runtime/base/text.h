@@ -1,8 +1,30 @@
-/* Cutting text to a limit. */
+/* Comparing text, and cutting it to a limit. */
 #ifndef TIMELINE_RUNTIME_TEXT_H
 #define TIMELINE_RUNTIME_TEXT_H
 
-#include <stddef.h>
+#include <string.h>
+#include <timeline/trace.h>
+
+static inline TimelineText text_of(const char *string) {
+    return (TimelineText){string, (uint32_t)strlen(string), false};
+}
+
+static inline bool text_is(TimelineText text, const char *string) {
+    return text.length == strlen(string) && memcmp(text.bytes, string, text.length) == 0;
+}
+
+static inline bool text_starts_with(TimelineText text, const char *prefix) {
+    return text.length >= strlen(prefix) && memcmp(text.bytes, prefix, strlen(prefix)) == 0;
+}
+
+static inline bool string_ends_with(const char *string, const char *suffix) {
+    size_t length = strlen(string);
+    return length >= strlen(suffix) && strcmp(string + length - strlen(suffix), suffix) == 0;
+}
+
+static inline const char *plural(uint64_t count) {
+    return count == 1 ? "" : "s";
+}
 
 /* The most bytes, up to `limit`, that split no character. The text is longer than `limit`. */
 size_t text_cut_length(const char *text, size_t limit);

@@ -2,6 +2,7 @@
 #include "runtime/formats/export.h"
 
 #include "runtime/base/error.h"
+#include "runtime/formats/formats.h"
 #include "runtime/formats/json/filters.h"
 #include "runtime/formats/json/writer.h"
 #include "runtime/formats/native/writer.h"
@@ -21,7 +22,7 @@ struct TimelineExport {
 };
 
 TimelineStatus export_check_options(const TimelineWriteOptions *options) {
-    if ((unsigned)options->format > TIMELINE_FORMAT_NATIVE)
+    if (!format_extension(options->format))
         return timeline_fail(TIMELINE_ERROR_ARGUMENT, "unknown format %u", options->format);
     if ((unsigned)options->window.rule > TIMELINE_WINDOW_FINISHED)
         return timeline_fail(TIMELINE_ERROR_ARGUMENT, "unknown window rule %u",
@@ -54,6 +55,8 @@ TimelineExport *timeline_export_open(const TimelineTrace *const *traces, size_t 
     TimelineExport *exporter = heap_allocate_zeroed(1, sizeof *exporter + count * sizeof *traces);
     if (!exporter)
         return NULL;
+    if (chosen.format == TIMELINE_FORMAT_AUTO)
+        chosen.format = TIMELINE_FORMAT_JSON;
     exporter->options = chosen;
     exporter->canvas.sources = chosen.sources;
     Layout *layout = &exporter->canvas.layout;
@@ -75,12 +78,38 @@ TimelineExport *timeline_export_open(const TimelineTrace *const *traces, size_t 
     return NULL;
 }
 
-/* The next piece before compression, empty at the end; NULL if out of memory. */
-static const OutputBuffer *next_plain_piece(TimelineExport *exporter) {
+/* ---- The writers of formats.h. Each gives the next piece, which is empty at the end. ---- */
+
+typedef TimelineStatus (*NextPieceFn)(TimelineExport *exporter, const char **bytes, size_t *length);
+
+/* `piece` is NULL if memory ran out. */
+static TimelineStatus hand_out(TimelineExport *exporter, const OutputBuffer *piece,
+                               const char **bytes, size_t *length) {
+    exporter->failed = !piece;
+    if (!piece)
+        return error_out_of_memory();
+    *bytes = piece->items;
+    *length = piece->count;
+    return TIMELINE_OK;
+}
+
+static TimelineStatus next_native_piece(TimelineExport *exporter, const char **bytes,
+                                        size_t *length) {
+    return native_writer_next(exporter->native, bytes, length);
+}
+
+static TimelineStatus next_perfetto_piece(TimelineExport *exporter, const char **bytes,
+                                          size_t *length) {
+    Canvas *canvas = &exporter->canvas;
+    canvas->piece.count = 0;
+    return hand_out(exporter,
+                    perfetto_writer_fill(&exporter->perfetto, canvas) ? &canvas->piece : NULL,
+                    bytes, length);
+}
+
+static const OutputBuffer *fill_json_piece(TimelineExport *exporter) {
     Canvas *canvas = &exporter->canvas;
     canvas->piece.count = exporter->indented.count = 0;
-    if (exporter->options.format == TIMELINE_FORMAT_PERFETTO)
-        return perfetto_writer_fill(&exporter->perfetto, canvas) ? &canvas->piece : NULL;
     if (!json_writer_fill(&exporter->json, canvas))
         return NULL;
     if (!exporter->options.pretty)
@@ -90,36 +119,33 @@ static const OutputBuffer *next_plain_piece(TimelineExport *exporter) {
                : NULL;
 }
 
-static const OutputBuffer *next_compressed_piece(TimelineExport *exporter) {
+static TimelineStatus next_json_piece(TimelineExport *exporter, const char **bytes,
+                                      size_t *length) {
+    return hand_out(exporter, fill_json_piece(exporter), bytes, length);
+}
+
+static TimelineStatus next_compressed_piece(TimelineExport *exporter, const char **bytes,
+                                            size_t *length) {
     OutputBuffer *out = &exporter->compressed;
     out->count = 0;
     while (!exporter->ended && out->count < CANVAS_PIECE_BYTES / 2) {
-        const OutputBuffer *plain = next_plain_piece(exporter);
+        const OutputBuffer *plain = fill_json_piece(exporter);
         if (!plain || !compressor_add(&exporter->compressor, plain, out))
-            return NULL;
+            return hand_out(exporter, NULL, bytes, length);
         exporter->ended = plain->count == 0;
     }
-    return out;
+    return hand_out(exporter, out, bytes, length);
 }
 
 TimelineStatus timeline_export_next(TimelineExport *exporter, const char **bytes, size_t *length) {
+#define WRITER_COLUMN(constant, extension, writer, ...) [TIMELINE_FORMAT_##constant] = writer,
+    static const NextPieceFn writers[] = {FORMATS(WRITER_COLUMN)};
     if (!exporter || !bytes || !length)
         return timeline_fail(TIMELINE_ERROR_ARGUMENT, "there is no export to read");
     *bytes = "";
     *length = 0;
-    if (exporter->native)
-        return native_writer_next(exporter->native, bytes, length);
-    const OutputBuffer *piece = NULL;
-    if (!exporter->failed)
-        piece = exporter->options.format == TIMELINE_FORMAT_JSON_GZIP
-                    ? next_compressed_piece(exporter)
-                    : next_plain_piece(exporter);
-    exporter->failed = !piece;
-    if (!piece)
-        return error_out_of_memory();
-    *bytes = piece->items;
-    *length = piece->count;
-    return TIMELINE_OK;
+    return exporter->failed ? error_out_of_memory()
+                            : writers[exporter->options.format](exporter, bytes, length);
 }
 
 static void widen_extent(TimelineWindow *extent, uint64_t start, uint64_t end) {

@@ -93,9 +93,10 @@ typedef struct TriggerCause {
 
 /* What was lost beside whole events, which each isolate counts. */
 typedef struct OtherLosses {
-    uint64_t open_operations; /* past the caps, so that their beginnings could be overwritten */
-    uint64_t names;           /* events that have no name, since the table of labels was full */
-    uint64_t trigger_causes;  /* slow operations that are in no file of their trigger */
+    uint64_t open_operations;   /* past the caps, so that their beginnings could be overwritten */
+    uint64_t names;             /* events that have no name, since the table of labels was full */
+    uint64_t trigger_causes;    /* slow operations that are in no file of their trigger */
+    uint64_t unreadable_events; /* in a file that was imported */
 } OtherLosses;
 
 typedef struct ObjectDescription {

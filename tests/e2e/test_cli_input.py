@@ -185,7 +185,8 @@ class Damage(TestCase):
             with self.subTest(words):
                 self.assert_fails(["report", self.write(content, "bad")], "bad", words)
         self.assert_fails(["report", "missing.json"], "missing.json", "No such file")
-        self.assert_fails(["report", self.directory], "Is a directory")
+        (self.directory / "empty").mkdir()
+        self.assert_fails(["report", "empty"], "empty holds no .json")
 
 
 if __name__ == "__main__":

@@ -1,18 +1,20 @@
 /* Any bytes, in pieces of any size, either fail to import or give a trace that can be used. */
-#include "tools/timeline/import/import.h"
-#include "tools/timeline/tool.h"
+#include "runtime/base/hints.h"
+#include "runtime/formats/json/reader.h"
 
 #include <stdlib.h>
+#include <string.h>
+#include <timeline.h>
 
 typedef struct MemorySource {
-    ByteSource source;
+    Input source;
     const uint8_t *bytes;
     size_t left, piece;
 } MemorySource;
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);
 
-static bool read_piece(ByteSource *self, char *bytes, size_t room, size_t *length) {
+static bool read_piece(Input *self, char *bytes, size_t room, size_t *length) {
     MemorySource *from = (MemorySource *)self;
     *length = LESSER(LESSER(room, from->piece), from->left);
     memcpy(bytes, from->bytes, *length);
@@ -40,12 +42,21 @@ static void use(const TimelineTrace *trace) {
     timeline_profile_free(profile);
 }
 
+static bool needs_some(const char *stream, const char *name) {
+    return *stream == *name;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length) {
-    MemorySource from = {{read_piece}, bytes, length, length % 3 == 0 ? 7 : length};
-    Import import = {.name = "input", .keeps_arguments = length % 4 != 0};
-    TimelineTrace *trace = import_json(&import, &from.source);
+    Warnings warnings = {0};
+    MemorySource from = {
+        {read_piece, "input", NULL, length % 4 == 0 ? needs_some : NULL, &warnings},
+        bytes,
+        length,
+        length % 3 == 0 ? 7 : length};
+    TimelineTrace *trace = json_read(&from.source);
     if (trace)
         use(trace);
     timeline_trace_free(trace);
+    heap_free(warnings.items);
     return 0;
 }

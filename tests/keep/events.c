@@ -1,4 +1,5 @@
 #include "tests/keep/events.h"
+#include "runtime/base/text.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -75,10 +76,6 @@ void record_on_threads(TimelineStream *stream, unsigned threads, uint64_t count)
     }
     for (unsigned i = 0; i < threads; i++)
         pthread_join(jobs[i].thread, NULL);
-}
-
-static bool text_is(TimelineText text, const char *expected) {
-    return text.length == strlen(expected) && memcmp(text.bytes, expected, text.length) == 0;
 }
 
 static uint64_t number_in(const TimelineRecord *record) {

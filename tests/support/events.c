@@ -96,10 +96,6 @@ void events_free(Events *events) {
     timeline_trace_free(events->trace);
 }
 
-bool text_is(TimelineText text, const char *expected) {
-    return text.length == strlen(expected) && memcmp(text.bytes, expected, text.length) == 0;
-}
-
 size_t events_count_named(const Events *events, const char *name) {
     size_t count = 0;
     for (size_t i = 0; i < events->count; i++)

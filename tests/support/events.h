@@ -2,6 +2,7 @@
 #ifndef TIMELINE_TESTS_EVENTS_H
 #define TIMELINE_TESTS_EVENTS_H
 
+#include "runtime/base/text.h"
 #include "tests/support/test.h"
 
 /* Check reports each assertion that passes through a file, which is too slow for every event. */
@@ -33,7 +34,6 @@ Events events_of(TimelineIsolate *isolate);
 Events events_in(TimelineTrace *trace); /* takes the trace */
 void events_free(Events *events);
 
-bool text_is(TimelineText text, const char *expected);
 size_t events_count_named(const Events *events, const char *name);
 
 /* The first with this name, and an argument by key. They fail the test if there is none. */

@@ -2,6 +2,8 @@
 #ifndef TIMELINE_TOOL_COMMAND_H
 #define TIMELINE_TOOL_COMMAND_H
 
+#include "runtime/formats/input.h"
+
 #include <timeline.h>
 
 #include <stdio.h>
@@ -42,7 +44,7 @@ typedef struct Command {
 struct Arguments {
     const Command *command;
     const char *values[COMMAND_MAX_OPTIONS];
-    char *const *operands;
+    const char *const *operands;
     size_t operand_count;
 };
 
@@ -74,9 +76,13 @@ void progress_end(void);
 
 /* ---- Files (input.c, output.c). "-" is standard input or output. ---- */
 
-/* Reads a native file, a crash file or Chrome JSON, gzipped or not, with all its arguments. It
- * notes whatever it had to leave out. On failure it prints why, and returns NULL. */
-TimelineTrace *load_trace(const char *path);
+/* Reads files and folders as one trace, as traces_open does, and prints the warnings. With NULL for
+ * `needs_arguments` it keeps everything. On failure it prints why, and returns NULL. */
+TimelineTrace *load_traces(const char *const *paths, size_t count,
+                           NeedsArgumentsFn needs_arguments);
+
+/* False, with a message, if more than one path is standard input. */
+bool inputs_are_distinct(const char *const *paths, size_t count);
 
 /* Writes a trace in the format that the path's extension names; JSON for "-". */
 ExitStatus save_trace(const TimelineTrace *trace, const char *path);

@@ -1,6 +1,6 @@
 #include "tools/timeline/options.h"
 
-#include "tools/timeline/decimal.h"
+#include "runtime/base/decimal.h"
 #include "tools/timeline/tool.h"
 
 #include <getopt.h>
@@ -94,7 +94,7 @@ ExitStatus command_run(const Command *command, int count, char **words) {
             return fail("--%s is given twice", command->options[index].name);
         arguments.values[index] = command->options[index].value ? optarg : "";
     }
-    arguments.operands = words + optind;
+    arguments.operands = (const char *const *)words + optind;
     arguments.operand_count = (size_t)(count - optind);
     if (arguments.operand_count < command->min_operands)
         return fail_usage(command, "expected", command->operands);

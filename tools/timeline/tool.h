@@ -5,6 +5,8 @@
 #include "runtime/base/heap.h"
 #include "runtime/base/hints.h"
 #include "runtime/base/numbering.h"
+#include "runtime/base/sort.h"
+#include "runtime/base/text.h"
 #include "tools/timeline/command.h"
 
 #include <string.h>
@@ -32,42 +34,11 @@ static inline uint32_t need_number(uint32_t number) {
 #define PUSH(array, ...) need(ARRAY_PUSH(array, __VA_ARGS__))
 
 /* Adds zeroed items until there is one at `index`, and gives its address. */
-#define ITEM_AT(array, index)                                                                      \
-    ((array).count <= (index) ? array_extend(&(array).items, &(array).count, &(array).room,        \
-                                             (size_t)(index) + 1, sizeof *(array).items)           \
-                              : (void)0,                                                           \
-     &(array).items[index])
-
-void array_extend(void *items, size_t *count, size_t *room, size_t new_count, size_t item_size);
+#define ITEM_AT(array, index) (need(ARRAY_REACH(array, index)), &(array).items[index])
 
 #define SORT(array, compare)                                                                       \
     ((array).count > 1 ? qsort((array).items, (array).count, sizeof *(array).items, compare)       \
                        : (void)0)
-
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
-/* ---- Text ---- */
-
-static inline TimelineText text_of(const char *string) {
-    return (TimelineText){string, (uint32_t)strlen(string), false};
-}
-
-static inline bool text_is(TimelineText text, const char *string) {
-    return text.length == strlen(string) && memcmp(text.bytes, string, text.length) == 0;
-}
-
-static inline bool text_starts_with(TimelineText text, const char *prefix) {
-    return text.length >= strlen(prefix) && memcmp(text.bytes, prefix, strlen(prefix)) == 0;
-}
-
-static inline bool string_ends_with(const char *string, const char *suffix) {
-    size_t length = strlen(string);
-    return length >= strlen(suffix) && strcmp(string + length - strlen(suffix), suffix) == 0;
-}
-
-static inline const char *plural(uint64_t count) {
-    return count == 1 ? "" : "s";
-}
 
 /* ---- The terminal ---- */
 

@@ -66,7 +66,7 @@ static bool is_counter(const TimelineRecord *record) {
            record->kind == TIMELINE_KIND_FREE;
 }
 
-static bool text_is(TimelineText text, const char *bytes, size_t length) {
+static bool text_matches(TimelineText text, const char *bytes, size_t length) {
     return text.length == length && (length == 0 || memcmp(text.bytes, bytes, length) == 0);
 }
 
@@ -74,8 +74,8 @@ static bool is_wanted(const Picture *picture, const TimelineRecord *record) {
     const char *name = picture->only_name;
     const char *stream = picture->only_stream;
     return record->kind != TIMELINE_KIND_ASYNC_END &&
-           (!name || text_is(record->name, name, strlen(name))) &&
-           (!stream || text_is(record->stream, stream, strlen(stream)));
+           (!name || text_matches(record->name, name, strlen(name))) &&
+           (!stream || text_matches(record->stream, stream, strlen(stream)));
 }
 
 static uint64_t duration_of(const Picture *picture, const TimelineRecord *record) {
@@ -196,7 +196,7 @@ static Counter *find_counter(Picture *picture, const TimelineTrace *trace,
     for (size_t i = 0; i < picture->counter_count; i++) {
         Counter *counter = &picture->counters[i];
         if (counter->isolate == record->isolate &&
-            text_is(name, counter->name, counter->name_length))
+            text_matches(name, counter->name, counter->name_length))
             return counter;
     }
     if (picture->counter_count == MAX_COUNTERS)

@@ -274,8 +274,13 @@ static void add_up(Analysis *analysis) {
     }
 }
 
+static bool shows_arguments(const char *stream, const char *name) {
+    return role_of(stream, name) == ROLE_COMPILE || text_starts_with(text_of(name), "Total ");
+}
+
 bool analysis_run(Analysis *analysis, const char *path) {
-    if (!input_load(&analysis->input, path, INPUT_FOR_ANALYSIS))
+    analysis->input = (MergeInput){load_traces(&path, 1, shows_arguments), input_name(path)};
+    if (!analysis->input.trace)
         return false;
     reuse_freed_memory();
     apply_window(analysis->input.trace);

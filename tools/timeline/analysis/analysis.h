@@ -3,10 +3,11 @@
 #define TIMELINE_TOOL_ANALYSIS_H
 
 #include "runtime/query/sources.h"
+#include "runtime/trace/merge.h"
 #include "tools/timeline/analysis/filter.h"
 #include "tools/timeline/analysis/roles.h"
 #include "tools/timeline/analysis/row.h"
-#include "tools/timeline/files/input.h"
+#include "tools/timeline/command.h"
 
 /* One span, operation or frame that is worth showing. */
 typedef struct Highlight {
@@ -63,7 +64,7 @@ typedef struct Analysis {
     Measure sort_by;
     uint64_t frame_budget_ns;
 
-    Input input;
+    MergeInput input;
     uint64_t events;
     uint64_t origin, end; /* of the whole trace */
     uint64_t from, to;    /* of the part that is looked at */
@@ -88,7 +89,7 @@ void analysis_free(Analysis *analysis);
 
 static inline bool analysis_has_losses(const Analysis *analysis) {
     return analysis->overwritten != 0 || analysis->dropped != 0 ||
-           analysis->input.unreadable_events != 0 || analysis->input.trace->was_cut;
+           analysis->input.trace->losses.unreadable_events != 0 || analysis->input.trace->was_cut;
 }
 
 /* Whether something that lasts meets the part that is looked at only at an edge. */

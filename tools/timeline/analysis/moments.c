@@ -8,8 +8,8 @@ enum {
 };
 
 void moments_add(Series *series, const Slot *slot, uint64_t id, uint32_t stream) {
-    series_add(series, slot_make_owner(slot_isolate(slot), stream), id, slot->start,
-               (uintptr_t)slot | (slot_kind(slot) == TIMELINE_KIND_ASYNC_END ? IS_END : 0));
+    need(series_add(series, slot_make_owner(slot_isolate(slot), stream), id, slot->start,
+                    (uintptr_t)slot | (slot_kind(slot) == TIMELINE_KIND_ASYNC_END ? IS_END : 0)));
 }
 
 /* Not for an end. */
@@ -69,7 +69,7 @@ static void pair_operations(const Moment *moments, size_t count, void *context) 
 
 void analyse_operations(Analysis *analysis, Series *series) {
     Pairing pairing = {.analysis = analysis};
-    series_consume(series, pair_operations, &pairing);
+    need(series_consume(series, pair_operations, &pairing));
     heap_free(pairing.open.items);
 }
 
@@ -100,5 +100,5 @@ static void measure_frames(const Moment *marks, size_t count, void *context) {
 }
 
 void analyse_frames(Analysis *analysis, Series *series) {
-    series_consume(series, measure_frames, analysis);
+    need(series_consume(series, measure_frames, analysis));
 }

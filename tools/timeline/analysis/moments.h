@@ -2,8 +2,8 @@
 #ifndef TIMELINE_TOOL_MOMENTS_H
 #define TIMELINE_TOOL_MOMENTS_H
 
+#include "runtime/formats/import/series.h"
 #include "tools/timeline/analysis/analysis.h"
-#include "tools/timeline/series.h"
 
 /* Events of one isolate with the same `id` and `stream` go together. */
 void moments_add(Series *series, const Slot *slot, uint64_t id, uint32_t stream);

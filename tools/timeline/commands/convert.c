@@ -1,39 +1,19 @@
-#include "tools/timeline/files/merge.h"
+#include "runtime/formats/formats.h"
 #include "tools/timeline/files/output.h"
 #include "tools/timeline/tool.h"
 
 #include <unistd.h>
 
 static bool read_format(const Arguments *arguments, TimelineFormat *format) {
-    static const char *const names[] = {[TIMELINE_FORMAT_JSON] = "json",
-                                        [TIMELINE_FORMAT_JSON_GZIP] = "json.gz",
-                                        [TIMELINE_FORMAT_PERFETTO] = "pftrace",
-                                        [TIMELINE_FORMAT_NATIVE] = "timeline"};
     const char *value = option_value(arguments, "format");
-    for (size_t i = TIMELINE_FORMAT_JSON; value && i < COUNT_OF(names); i++) {
-        if (strcmp(value, names[i]) == 0)
-            *format = (TimelineFormat)i;
+    for (TimelineFormat each = TIMELINE_FORMAT_JSON; value && format_extension(each); each++) {
+        if (strcmp(value, format_extension(each) + 1) == 0)
+            *format = each;
     }
     if (!value || *format != TIMELINE_FORMAT_AUTO)
         return true;
     fail("--format takes json, json.gz, pftrace or timeline, not \"%s\"", value);
     return false;
-}
-
-static TimelineTrace *load_as_one(const Arguments *arguments) {
-    size_t count = arguments->operand_count;
-    if (count == 1)
-        return load_trace(arguments->operands[0]);
-    Input *inputs = heap_allocate_zeroed(count, sizeof *inputs);
-    need(inputs);
-    size_t loaded = 0;
-    while (loaded < count && input_load(&inputs[loaded], arguments->operands[loaded], INPUT_WHOLE))
-        loaded++;
-    TimelineTrace *merged = loaded == count ? merge_inputs(inputs, count) : NULL;
-    for (size_t i = 0; i < loaded; i++)
-        timeline_trace_free(inputs[i].trace);
-    heap_free(inputs);
-    return merged;
 }
 
 static ExitStatus run_convert(const Arguments *arguments) {
@@ -42,15 +22,14 @@ static ExitStatus run_convert(const Arguments *arguments) {
         return fail("name the result with -o FILE, or use -o - for standard output");
     TimelineWriteOptions options = {.pretty = option_value(arguments, "pretty") != NULL,
                                     .sources = option_value(arguments, "sources") != NULL};
-    if (!read_format(arguments, &options.format) || !inputs_are_distinct(arguments) ||
-        !output_spares_inputs(path, arguments))
+    if (!read_format(arguments, &options.format) || !output_spares_inputs(path, arguments))
         return EXIT_TROUBLE;
     if (options.format == TIMELINE_FORMAT_AUTO && strcmp(path, "-") != 0 &&
         timeline_format_of(path) == TIMELINE_FORMAT_AUTO)
         return fail_with_last_error();
     if (strcmp(path, "-") == 0 && options.format > TIMELINE_FORMAT_JSON && isatty(STDOUT_FILENO))
         return fail("that format is binary, and standard output is a terminal; use -o FILE");
-    TimelineTrace *trace = load_as_one(arguments);
+    TimelineTrace *trace = load_traces(arguments->operands, arguments->operand_count, NULL);
     if (!trace)
         return EXIT_TROUBLE;
     ExitStatus status = output_trace(trace, path, &options);

@@ -1,7 +1,7 @@
+#include "runtime/base/decimal.h"
 #include "runtime/query/print.h"
 #include "tools/timeline/analysis/analysis.h"
 #include "tools/timeline/commands/table.h"
-#include "tools/timeline/decimal.h"
 #include "tools/timeline/files/output.h"
 #include "tools/timeline/json_output.h"
 #include "tools/timeline/tool.h"
@@ -203,7 +203,8 @@ static void print_as_json(const Diff *diff, uint64_t rows) {
 /* ---- The verdict ---- */
 
 static uint64_t lost_events(const Analysis *analysis) {
-    return analysis->overwritten + analysis->dropped + analysis->input.unreadable_events;
+    return analysis->overwritten + analysis->dropped +
+           analysis->input.trace->losses.unreadable_events;
 }
 
 /* A span that hung, or that a crash cut off, has no length to compare. */
@@ -274,7 +275,8 @@ static ExitStatus compare_files(Diff *diff, const Arguments *arguments) {
     if (!filter_read(&diff->old.filter, arguments) || !read_limit(diff, arguments) ||
         !option_measure(arguments, "by", &diff->measure) || !option_rows(arguments, &rows) ||
         !option_duration(arguments, "min-change", &diff->noise_ns) ||
-        !inputs_are_distinct(arguments) || !output_spares_inputs("-", arguments))
+        !inputs_are_distinct(arguments->operands, arguments->operand_count) ||
+        !output_spares_inputs("-", arguments))
         return EXIT_TROUBLE;
     diff->new.filter = diff->old.filter;
     if (!analyse_side(diff, &diff->old, arguments->operands[0]) ||

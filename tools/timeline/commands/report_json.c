@@ -33,7 +33,7 @@ static json_t *json_of_frames(const Analysis *analysis, const FrameSet *set) {
 static json_t *json_of_losses(const Analysis *analysis) {
     return json_pack("{sI sI sI sb}", "overwritten", json_count(analysis->overwritten), "dropped",
                      json_count(analysis->dropped), "unreadable",
-                     json_count(analysis->input.unreadable_events), "cut",
+                     json_count(analysis->input.trace->losses.unreadable_events), "cut",
                      analysis->input.trace->was_cut);
 }
 

@@ -143,8 +143,8 @@ static void print_losses(const Analysis *analysis, uint64_t limit) {
     }
     printf(": %s%" PRIu64 " events overwritten, %" PRIu64 " dropped", style(STYLE_BAD),
            analysis->overwritten, analysis->dropped);
-    if (analysis->input.unreadable_events != 0)
-        printf(", %" PRIu64 " unreadable", analysis->input.unreadable_events);
+    if (analysis->input.trace->losses.unreadable_events != 0)
+        printf(", %" PRIu64 " unreadable", analysis->input.trace->losses.unreadable_events);
     printf("%s%s. The figures cover only what was kept.\n",
            trace->was_cut ? "; the file was cut short" : "", style(STYLE_PLAIN));
     uint64_t count = 0;

@@ -18,15 +18,18 @@ bool output_spares_inputs(const char *path, const Arguments *arguments) {
     struct stat input;
     if (!find_regular_file(path, STDOUT_FILENO, &output))
         return true;
-    for (size_t i = 0; i < arguments->operand_count; i++) {
-        if (find_regular_file(arguments->operands[i], STDIN_FILENO, &input) &&
-            input.st_dev == output.st_dev && input.st_ino == output.st_ino) {
-            fail("%s is also an input, and will not be overwritten",
-                 strcmp(path, "-") == 0 ? "standard output" : path);
-            return false;
-        }
-    }
-    return true;
+    Paths files = {0};
+    for (size_t i = 0; i < arguments->operand_count; i++)
+        (void)input_list_files(arguments->operands[i], &files); /* reading reports a failure */
+    bool is_input = false;
+    for (size_t i = 0; i < files.count; i++)
+        is_input |= find_regular_file(files.items[i], STDIN_FILENO, &input) &&
+                    input.st_dev == output.st_dev && input.st_ino == output.st_ino;
+    paths_free(&files);
+    if (is_input)
+        fail("%s is also an input, and will not be overwritten",
+             strcmp(path, "-") == 0 ? "standard output" : path);
+    return !is_input;
 }
 
 static TimelineStatus print_to_pending(PendingFile *file, const char *path, PrintFn print,

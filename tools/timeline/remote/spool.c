@@ -81,7 +81,8 @@ ExitStatus spool_finish(Spool *spool, const char *trouble) {
     char name[64];
     (void)snprintf(name, sizeof name, "/proc/self/fd/%d", spool->file.fd);
     bool is_native = spool->arriving == TIMELINE_FORMAT_NATIVE;
-    TimelineTrace *trace = is_native ? timeline_trace_read(name) : load_trace(name);
+    TimelineTrace *trace =
+        is_native ? timeline_trace_read(name) : load_traces((const char *[]){name}, 1, NULL);
     if (!trace && is_native)
         fail("%s, and no events had arrived", trouble ? trouble : timeline_last_error());
     ExitStatus status = trace ? write_output(spool, trace) : EXIT_TROUBLE;

@@ -55,14 +55,12 @@ static ExitStatus run_view(const Arguments *arguments) {
         return EXIT_TROUBLE;
     if (port > UINT16_MAX)
         return fail("--port is at most %d", UINT16_MAX);
-    TimelineTrace *trace = load_trace(path);
+    TimelineTrace *trace = load_traces(arguments->operands, arguments->operand_count, NULL);
     if (!trace)
         return EXIT_TROUBLE;
     progress_end();
-    TimelineServiceOptions options = {
-        .port = (uint16_t)port,
-        .rpc = {.name = strcmp(path, "-") == 0 ? "standard input" : basename(path),
-                .trace = trace}};
+    TimelineServiceOptions options = {.port = (uint16_t)port,
+                                      .rpc = {.name = basename(input_name(path)), .trace = trace}};
     ExitStatus status = serve(&options, !option_value(arguments, "no-browser"));
     timeline_trace_free(trace);
     return status;
@@ -71,13 +69,13 @@ static ExitStatus run_view(const Arguments *arguments) {
 const Command view_command = {
     .name = "view",
     .summary = "look at a trace in a browser",
-    .operands = "FILE",
+    .operands = "FILE...",
     .description = "Serves the trace on this machine alone, prints the page's address, and on a\n"
                    "desktop opens it. It runs until you press Ctrl-C.\n",
     .examples = "timeline view run.timeline\n"
                 "timeline view build-trace.json --port 8181 --no-browser\n",
     .min_operands = 1,
-    .max_operands = 1,
+    .max_operands = SIZE_MAX,
     .options = {{"port", 'p', "PORT", "listen here, not on a free port"},
                 {"no-browser", 0, NULL, "only print the address"}},
     .run = run_view,

@@ -1,10 +1,10 @@
-#include "tools/timeline/files/merge.h"
+#include "runtime/trace/merge.h"
 
-#include "runtime/query/print.h"
+#include "runtime/base/text.h"
+#include "runtime/trace/builder.h"
 #include "runtime/trace/decode.h"
-#include "tools/timeline/files/builder.h"
-#include "tools/timeline/files/window.h"
-#include "tools/timeline/tool.h"
+
+#include <stdio.h>
 
 /* Keys are an input's index and what it calls the thing. */
 typedef struct Merge {
@@ -16,17 +16,30 @@ typedef struct Merge {
     uint64_t first, last; /* the times that the inputs so far cover */
     DecodedEvent event;
 
-    const Input *input;
+    Warnings *warnings;
+    const MergeInput *input;
     uint32_t index;
     uint64_t shift;
     ARRAY_OF(TimelineLabel) labels;
     ARRAY_OF(uint32_t) streams; /* each plus one */
 } Merge;
 
+static bool got(Merge *merge, bool allocated) {
+    merge->builder.failed |= !allocated;
+    return allocated;
+}
+
+static uint32_t number_of(Merge *merge, Numbering *numbering, uint64_t key, uint32_t index) {
+    uint32_t number = numbering_add(numbering, key, index);
+    got(merge, number != NO_NUMBER);
+    return number;
+}
+
 static TimelineLabel merge_label(Merge *merge, TimelineLabel label, TimelineText name) {
-    if (!trace_find_label(merge->input->trace, label))
+    if (!trace_find_label(merge->input->trace, label) ||
+        !got(merge, ARRAY_REACH(merge->labels, label)))
         return 0;
-    TimelineLabel *merged = ITEM_AT(merge->labels, label);
+    TimelineLabel *merged = &merge->labels.items[label];
     if (*merged == 0) {
         TimelineSource place = timeline_trace_source(merge->input->trace, label);
         *merged = builder_label(&merge->builder, name, &place);
@@ -37,17 +50,17 @@ static TimelineLabel merge_label(Merge *merge, TimelineLabel label, TimelineText
 static uint32_t take_isolate_id(Merge *merge, uint32_t wanted) {
     for (uint32_t id = wanted;; id = ++merge->next_isolate_id) {
         uint32_t taken = merge->taken_isolate_ids.count;
-        if (id != 0 && need_number(numbering_add(&merge->taken_isolate_ids, id, 0)) == taken)
+        if (id != 0 && number_of(merge, &merge->taken_isolate_ids, id, 0) >= taken)
             return id;
     }
 }
 
 /* A name that an earlier input has too, as "main" often is, gains the name of its file. */
 static void distinguish_name(Merge *merge, TimelineIsolateInfo *isolate) {
-    uint32_t name = need_number(
-        text_numbering_add(&merge->isolate_names, isolate->name, strlen(isolate->name)));
-    if (name == merge->name_owners.count)
-        PUSH(merge->name_owners, merge->index);
+    uint32_t name = text_numbering_add(&merge->isolate_names, isolate->name, strlen(isolate->name));
+    if (name >= merge->name_owners.count &&
+        !got(merge, name != NO_NUMBER && ARRAY_PUSH(merge->name_owners, merge->index)))
+        return;
     if (merge->name_owners.items[name] == merge->index && *isolate->name)
         return;
     const char *slash = strrchr(merge->input->name, '/');
@@ -59,25 +72,25 @@ static void distinguish_name(Merge *merge, TimelineIsolateInfo *isolate) {
 
 static uint32_t merge_isolate(Merge *merge, uint32_t id) {
     TimelineTrace *merged = merge->builder.trace;
-    uint32_t number = need_number(numbering_add(&merge->isolates, id, merge->index));
+    uint32_t number = number_of(merge, &merge->isolates, id, merge->index);
     if (number == merged->isolates.count) {
         const TimelineIsolateInfo *known = trace_find_isolate(merge->input->trace, id);
         TimelineIsolateInfo isolate = known ? *known : (TimelineIsolateInfo){0};
         isolate.id = take_isolate_id(merge, id);
         distinguish_name(merge, &isolate);
-        PUSH(merged->isolates, isolate);
+        got(merge, ARRAY_PUSH(merged->isolates, isolate));
     }
-    return merged->isolates.items[number].id;
+    return merge->builder.failed ? 0 : merged->isolates.items[number].id;
 }
 
 static uint32_t merge_thread(Merge *merge, uint32_t id) {
     TimelineTrace *merged = merge->builder.trace;
-    uint32_t number = need_number(numbering_add(&merge->threads, id, merge->index));
+    uint32_t number = number_of(merge, &merge->threads, id, merge->index);
     if (number == merged->threads.count) {
         const ThreadName *known = trace_find_thread(merge->input->trace, id);
         ThreadName thread = known ? *known : (ThreadName){0};
         thread.id = number + 1;
-        PUSH(merged->threads, thread);
+        got(merge, ARRAY_PUSH(merged->threads, thread));
     }
     return number + 1;
 }
@@ -87,17 +100,16 @@ static void merge_field(Merge *merge, TimelineField *field) {
     TimelineValue *value = &field->value;
     bool is_flow = value->type == TIMELINE_TYPE_FLOW_OUT || value->type == TIMELINE_TYPE_FLOW_IN;
     if (is_flow && value->as.bits != 0)
-        value->as.bits =
-            need_number(numbering_add(&merge->flows, value->as.bits, merge->index)) + 1;
+        value->as.bits = number_of(merge, &merge->flows, value->as.bits, merge->index) + 1;
 }
 
 static bool merge_event(Merge *merge) {
     TimelineRecord *record = &merge->event.record;
-    uint32_t *stream = ITEM_AT(merge->streams, record->stream_index);
+    if (!ARRAY_REACH(merge->streams, record->stream_index))
+        return false;
+    uint32_t *stream = &merge->streams.items[record->stream_index];
     if (*stream == 0)
         *stream = builder_stream(&merge->builder, record->stream) + 1;
-    if (*stream == 0)
-        return false;
     record->stream_index = *stream - 1;
     record->label = merge_label(merge, record->label, record->name);
     record->lane_label = merge_label(merge, record->lane_label, record->lane);
@@ -109,7 +121,7 @@ static bool merge_event(Merge *merge) {
     for (size_t i = 0; i < record->arg_count; i++)
         merge_field(merge, &merge->event.args[i]);
     builder_add(&merge->builder, record);
-    return true;
+    return !merge->builder.failed;
 }
 
 /* Traces of one run overlap. Ones that are far apart were probably timed by different clocks. */
@@ -121,8 +133,10 @@ static void note_distance(Merge *merge, uint64_t first, uint64_t last) {
     uint64_t earlier_end = LESSER(last, merge->last);
     if (merge->first <= merge->last && later_start > earlier_end &&
         later_start - earlier_end > suspicious_ns)
-        note("%s is %s away from the traces before it; it may be on another clock",
-             merge->input->name, duration_text(later_start - earlier_end).text);
+        got(merge,
+            warnings_add(merge->warnings,
+                         "%s is %.0f s away from the traces before it; it may be on another clock",
+                         merge->input->name, (double)(later_start - earlier_end) / 1e9));
     merge->first = LESSER(first, merge->first);
     merge->last = GREATER(last, merge->last);
 }
@@ -131,6 +145,7 @@ static bool merge_trace(Merge *merge) {
     const TimelineTrace *trace = merge->input->trace;
     merge->labels.count = merge->streams.count = 0;
     merge->builder.cut_texts = merge->builder.cut_events = 0;
+    merge->builder.trace->losses.unreadable_events += trace->losses.unreadable_events;
     merge->builder.trace->was_cut |= trace->was_cut;
     for (size_t i = 0; i < trace->isolates.count; i++)
         merge_isolate(merge, trace->isolates.items[i].id);
@@ -148,27 +163,30 @@ static bool merge_trace(Merge *merge) {
         last = GREATER(last, merge->event.record.end);
     }
     note_distance(merge, first, last);
-    builder_print_cuts(merge->builder.cut_texts, merge->builder.cut_events, merge->input->name);
-    return true;
+    return builder_warn_of_cuts(&merge->builder, merge->input->name, merge->warnings);
 }
 
-TimelineTrace *merge_inputs(Input *inputs, size_t count) {
+static uint64_t epoch_of(const TimelineTrace *trace) {
+    bool is_imported = trace->origins.count == 1 && trace->origins.items[0].recorder == 0;
+    return is_imported ? (uint64_t)trace->origins.items[0].wall_offset_ns : 0;
+}
+
+TimelineTrace *traces_merge(const MergeInput *inputs, size_t count, Warnings *warnings) {
     Merge *merge = heap_allocate_zeroed(1, sizeof *merge);
-    need(merge);
-    builder_start(&merge->builder);
+    if (!merge || !builder_start(&merge->builder)) {
+        heap_free(merge);
+        return NULL;
+    }
+    merge->warnings = warnings;
     merge->builder.trace->process = inputs[0].trace->process;
     merge->first = UINT64_MAX;
     uint64_t epoch = UINT64_MAX;
     for (size_t i = 0; i < count; i++)
-        epoch = LESSER(epoch, inputs[i].epoch_ns);
-    bool ok = true;
-    for (; merge->index < count; merge->index++) {
+        epoch = LESSER(epoch, epoch_of(inputs[i].trace));
+    for (; merge->index < count && !merge->builder.failed; merge->index++) {
         merge->input = &inputs[merge->index];
-        merge->shift = epoch != 0 ? merge->input->epoch_ns - epoch : 0;
-        apply_window(inputs[merge->index].trace);
-        ok = ok && merge_trace(merge);
-        timeline_trace_free(inputs[merge->index].trace);
-        inputs[merge->index].trace = NULL;
+        merge->shift = epoch != 0 ? epoch_of(merge->input->trace) - epoch : 0;
+        got(merge, merge_trace(merge));
     }
     TimelineTrace *merged = builder_finish(&merge->builder);
     text_numbering_free(&merge->isolate_names);
@@ -178,9 +196,5 @@ TimelineTrace *merge_inputs(Input *inputs, size_t count) {
                             merge->streams.items, merge};
     for (size_t i = 0; i < COUNT_OF(memory); i++)
         heap_free(memory[i]);
-    if (ok)
-        return merged;
-    fail_with_last_error();
-    timeline_trace_free(merged);
-    return NULL;
+    return merged;
 }

@@ -1,13 +1,17 @@
-#include "tools/timeline/files/builder.h"
+#include "runtime/trace/builder.h"
 
 #include "runtime/base/text.h"
-#include "tools/timeline/tool.h"
 
 #include <inttypes.h>
 
-void builder_start(TraceBuilder *builder) {
+bool builder_start(TraceBuilder *builder) {
     *builder = (TraceBuilder){.trace = trace_create()};
-    need(builder->trace);
+    return builder->trace != NULL;
+}
+
+static bool note_outcome(TraceBuilder *builder, bool ok) {
+    builder->failed |= !ok;
+    return ok;
 }
 
 static char *label_append(char *to, TimelineText text) {
@@ -30,7 +34,8 @@ TimelineLabel builder_label(TraceBuilder *builder, TimelineText name, const Time
     TimelineText function =
         cut_for_label(builder, text_of(place && place->function ? place->function : ""));
     size_t size = label_size_for(name.length + file.length + function.length);
-    need(ARRAY_RESERVE(builder->scratch, size));
+    if (!note_outcome(builder, ARRAY_RESERVE(builder->scratch, size)))
+        return 0;
     Label *label = memset(builder->scratch.items, 0, size);
     label->size = (uint32_t)size;
     label->line = place ? place->line : 0;
@@ -39,7 +44,8 @@ TimelineLabel builder_label(TraceBuilder *builder, TimelineText name, const Time
     label->file_length = (uint16_t)file.length;
     label->function_length = (uint16_t)function.length;
     label_append(label_append(label_append(label->text, name), file), function);
-    return need_number(text_numbering_add(&builder->labels, builder->scratch.items, size)) + 1;
+    uint32_t number = text_numbering_add(&builder->labels, builder->scratch.items, size);
+    return note_outcome(builder, number != NO_NUMBER) ? number + 1 : 0;
 }
 
 TimelineText builder_text(const TraceBuilder *builder, TimelineLabel label) {
@@ -51,13 +57,13 @@ TimelineText builder_text(const TraceBuilder *builder, TimelineLabel label) {
 
 uint32_t builder_stream(TraceBuilder *builder, TimelineText name) {
     TimelineLabel label = builder_label(builder, name, NULL);
-    uint32_t stream = need_number(numbering_add(&builder->stream_numbers, label, 0));
-    if (stream > SLOT_MAX_STREAM) {
+    uint32_t stream = numbering_add(&builder->stream_numbers, label, 0);
+    if (stream == SLOT_MAX_STREAM + 1)
         timeline_fail(TIMELINE_ERROR_LIMIT, "a trace can have at most %d streams (\"cat\" values)",
                       SLOT_MAX_STREAM + 1);
-        return NO_NUMBER;
-    }
-    *ITEM_AT(builder->streams, stream) = label;
+    if (!note_outcome(builder, stream <= SLOT_MAX_STREAM && ARRAY_REACH(builder->streams, stream)))
+        return 0;
+    builder->streams.items[stream] = label;
     return stream;
 }
 
@@ -87,6 +93,8 @@ static void add_field(TraceBuilder *builder, Cells *cells, const TimelineField *
 size_t builder_add_to(TraceBuilder *builder, Pages *slots, const TimelineRecord *record) {
     size_t index = slots->used / sizeof(Slot);
     Slot *slot = pages_reserve(slots, (1 + SLOT_MAX_EXTRA) * sizeof(Slot));
+    if (!note_outcome(builder, slot))
+        return NO_SLOT;
     Cells cells = {.words = (Word *)(slot + 1), .room = SLOT_MAX_CELL_WORDS};
     bool has_cells = record->label == 0 || record->arg_count != 0;
     if ((record->flags & TIMELINE_RECORD_TIMED) &&
@@ -118,6 +126,8 @@ void builder_remove(TraceBuilder *builder, size_t index) {
 void builder_move_to_end(TraceBuilder *builder, size_t index) {
     size_t bytes = slot_size(builder_slot(builder, index)) * sizeof(Slot);
     Slot *end = pages_reserve(&builder->slots, bytes);
+    if (!note_outcome(builder, end))
+        return;
     memcpy(end, builder_slot(builder, index), bytes);
     builder->slots.used += bytes;
     builder_remove(builder, index);
@@ -125,7 +135,8 @@ void builder_move_to_end(TraceBuilder *builder, size_t index) {
 
 void builder_copy_name(TraceBuilder *builder, char *copy, size_t room, TimelineText name) {
     size_t length = LESSER(name.length, room);
-    need(ARRAY_RESERVE(builder->scratch, length + 1));
+    if (!note_outcome(builder, ARRAY_RESERVE(builder->scratch, length + 1)))
+        return;
     memcpy(builder->scratch.items, name.bytes, length);
     builder->scratch.items[length] = '\0';
     memset(copy, 0, room);
@@ -133,7 +144,7 @@ void builder_copy_name(TraceBuilder *builder, char *copy, size_t room, TimelineT
     builder->cut_texts += name.length >= room;
 }
 
-static void give_labels(TraceBuilder *builder) {
+static bool give_labels(TraceBuilder *builder) {
     TimelineTrace *trace = builder->trace;
     size_t count = builder->labels.texts.count;
     size_t bytes = 0;
@@ -141,7 +152,8 @@ static void give_labels(TraceBuilder *builder) {
         bytes += builder->labels.texts.items[i].length;
     const Label **labels = trace_allocate(trace, (count + 1) * sizeof *labels);
     char *next = trace_allocate(trace, bytes);
-    need(labels && next);
+    if (!labels || !next)
+        return false;
     labels[0] = NULL;
     for (size_t i = 0; i < count; i++) {
         NumberedText stored = builder->labels.texts.items[i];
@@ -152,32 +164,39 @@ static void give_labels(TraceBuilder *builder) {
     }
     trace->labels = labels;
     trace->label_count = count + 1;
+    return true;
 }
 
 TimelineTrace *builder_finish(TraceBuilder *builder) {
     TimelineTrace *trace = builder->trace;
-    give_labels(builder);
+    SlotRun run = {.slots = (Slot *)(void *)builder->slots.bytes,
+                   .count = builder_slot_count(builder)};
     trace->streams = builder->streams.items;
     trace->stream_count = builder->streams.count;
-    if (trace->streams)
-        need(trace_adopt(trace, (TraceMemory){.start = builder->streams.items}));
-    if (builder->slots.bytes) {
-        PUSH(trace->runs,
-             (SlotRun){.slots = builder_slot(builder, 0), .count = builder_slot_count(builder)});
-        need(trace_adopt(trace, pages_memory(&builder->slots)));
-    }
+    note_outcome(builder, trace_adopt(trace, (TraceMemory){.start = builder->streams.items}));
+    note_outcome(builder,
+                 !run.slots || (trace_adopt(trace, (TraceMemory){builder->slots.bytes,
+                                                                 builder->slots.room, true}) &&
+                                ARRAY_PUSH(trace->runs, run)));
+    bool ok = !builder->failed && give_labels(builder);
     trace_sort_tables(trace);
     text_numbering_free(&builder->labels);
     heap_free(builder->stream_numbers.keys);
     heap_free(builder->scratch.items);
-    return trace;
+    if (ok)
+        return trace;
+    timeline_trace_free(trace);
+    return NULL;
 }
 
-void builder_print_cuts(uint64_t cut_texts, uint64_t cut_events, const char *input_name) {
-    if (cut_texts != 0)
-        note("%s: shortened %" PRIu64 " long name%s or value%s; each keeps %d bytes", input_name,
-             cut_texts, plural(cut_texts), plural(cut_texts), TIMELINE_MAX_STRING);
-    if (cut_events != 0)
-        note("%s: left out some arguments of %" PRIu64 " event%s; an event keeps about 4 KiB",
-             input_name, cut_events, plural(cut_events));
+bool builder_warn_of_cuts(const TraceBuilder *builder, const char *input_name, Warnings *warnings) {
+    uint64_t texts = builder->cut_texts, events = builder->cut_events;
+    return (texts == 0 ||
+            warnings_add(warnings,
+                         "%s: shortened %" PRIu64 " long name%s or value%s; each keeps %d bytes",
+                         input_name, texts, plural(texts), plural(texts), TIMELINE_MAX_STRING)) &&
+           (events == 0 || warnings_add(warnings,
+                                        "%s: left out some arguments of %" PRIu64
+                                        " event%s; an event keeps about 4 KiB",
+                                        input_name, events, plural(events)));
 }

@@ -1,4 +1,4 @@
-#include "tools/timeline/decimal.h"
+#include "runtime/base/decimal.h"
 
 #include "runtime/base/hints.h"
 

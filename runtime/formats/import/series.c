@@ -1,6 +1,8 @@
-#include "tools/timeline/series.h"
+#include "runtime/formats/import/series.h"
 
-#include "tools/timeline/tool.h"
+#include "runtime/base/error.h"
+#include "runtime/base/hints.h"
+#include "runtime/base/sort.h"
 
 #include <stdlib.h>
 
@@ -13,18 +15,23 @@ static size_t count_moments(const Series *series) {
     return series->moments.used / sizeof(Moment);
 }
 
-void series_add(Series *series, uint64_t scope, uint64_t id, uint64_t time, uint64_t what) {
+bool series_add(Series *series, uint64_t scope, uint64_t id, uint64_t time, uint64_t what) {
     size_t order = count_moments(series);
     if (order == 0 || scope != series->last_scope) {
         series->last_scope = scope;
-        series->last_scope_number = need_number(numbering_add(&series->scopes, scope, 0));
+        series->last_scope_number = numbering_add(&series->scopes, scope, 0);
     }
     uint32_t group = numbering_add(&series->groups, id / GROUP_SIZE, series->last_scope_number);
-    need(group < UINT32_MAX / GROUP_SIZE && order < UINT32_MAX);
     Moment *moment = pages_reserve(&series->moments, sizeof *moment);
+    if (!moment || series->last_scope_number == NO_NUMBER || group >= UINT32_MAX / GROUP_SIZE ||
+        order >= UINT32_MAX) {
+        error_out_of_memory();
+        return false;
+    }
     *moment =
         (Moment){time, what, group * GROUP_SIZE + (uint32_t)(id % GROUP_SIZE), (uint32_t)order};
     series->moments.used += sizeof *moment;
+    return true;
 }
 
 static int compare_moments(const void *left, const void *right) {
@@ -47,28 +54,28 @@ static void sort_by_time(Moment *moments, size_t count, bool may_run_backwards) 
     qsort(moments, count, sizeof *moments, compare_moments);
 }
 
-void series_consume(Series *series, SeriesFn visit, void *context) {
+bool series_consume(Series *series, SeriesFn visit, void *context) {
     const Moment *moments = (const void *)series->moments.bytes;
     size_t count = count_moments(series);
     size_t series_count = (size_t)series->groups.count * GROUP_SIZE;
     /* A counting sort of indices: next[i] moves from the start of series i to its end. */
     uint32_t *next = heap_allocate_zeroed(series_count + 1, sizeof *next);
     uint32_t *sorted = heap_allocate(count * sizeof *sorted);
-    need(next && sorted);
-    for (size_t i = 0; i < count; i++)
+    bool ok = next && sorted;
+    for (size_t i = 0; ok && i < count; i++)
         next[moments[i].series + 1]++;
-    for (size_t i = 1; i < series_count; i++)
+    for (size_t i = 1; ok && i < series_count; i++)
         next[i] += next[i - 1];
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; ok && i < count; i++)
         sorted[next[moments[i].series]++] = (uint32_t)i;
     ARRAY_OF(Moment) members = {0};
-    for (size_t i = 0, first = 0; i < series_count; first = next[i++]) {
+    for (size_t i = 0, first = 0; ok && i < series_count; first = next[i++]) {
         size_t size = next[i] - first;
         if (first + PREFETCH_MOMENTS < count)
             __builtin_prefetch(&moments[first + PREFETCH_MOMENTS]);
-        if (size == 0)
+        ok = ARRAY_RESERVE(members, size);
+        if (size == 0 || !ok)
             continue;
-        need(ARRAY_RESERVE(members, size));
         for (size_t j = 0; j < size; j++)
             members.items[j] = moments[sorted[first + j]];
         sort_by_time(members.items, size, series->may_run_backwards);
@@ -78,6 +85,7 @@ void series_consume(Series *series, SeriesFn visit, void *context) {
     heap_free(next);
     heap_free(sorted);
     series_free(series);
+    return ok;
 }
 
 void series_free(Series *series) {

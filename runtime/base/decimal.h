@@ -1,6 +1,6 @@
 /* Reads decimal numbers exactly. A double cannot hold a time since 1970 to the nanosecond. */
-#ifndef TIMELINE_TOOL_DECIMAL_H
-#define TIMELINE_TOOL_DECIMAL_H
+#ifndef TIMELINE_RUNTIME_DECIMAL_H
+#define TIMELINE_RUNTIME_DECIMAL_H
 
 #include <timeline/trace.h>
 

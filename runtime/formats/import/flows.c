@@ -1,6 +1,5 @@
 /* Turns flow events into arrows between the spans and instants that they belong to. */
-#include "tools/timeline/import/importer.h"
-#include "tools/timeline/tool.h"
+#include "runtime/formats/import/state.h"
 
 typedef struct Weaver {
     Importer *importer;
@@ -43,11 +42,11 @@ static void bind_on_thread(const Moment *moments, size_t count, void *context) {
                    moments[i].time))
             weaver->around.count--;
         if (moments[i].what % 2 == 0) {
-            PUSH(weaver->around, index);
+            PUSH(importer, weaver->around, index);
             while (weaver->waiting.count != 0)
                 weaver->waiting.items[--weaver->waiting.count]->slot = index;
         } else if (importer->flow_points.items[index].binds_to_next) {
-            PUSH(weaver->waiting, &importer->flow_points.items[index]);
+            PUSH(importer, weaver->waiting, &importer->flow_points.items[index]);
         } else if (weaver->around.count != 0) {
             importer->flow_points.items[index].slot =
                 weaver->around.items[weaver->around.count - 1];
@@ -55,15 +54,15 @@ static void bind_on_thread(const Moment *moments, size_t count, void *context) {
     }
 }
 
-static void add_unbound_points(const Importer *importer, Series *threads, bool binding_to_next) {
+static void add_unbound_points(Importer *importer, Series *threads, bool binding_to_next) {
     for (size_t i = 0; i < importer->flow_points.count; i++) {
         const FlowPoint *point = &importer->flow_points.items[i];
         if (point->slot == NO_SLOT && point->binds_to_next == binding_to_next)
-            series_add(threads, 0, point->owner, point->time, i * 2 + 1);
+            note_allocation(importer, series_add(threads, 0, point->owner, point->time, i * 2 + 1));
     }
 }
 
-static void bind_points(Weaver *weaver) {
+static bool bind_points(Weaver *weaver) {
     const TraceBuilder *builder = &weaver->importer->builder;
     Series threads = {0};
     /* Ties go in this order, so a span that starts at a point's time counts for both kinds. */
@@ -71,17 +70,18 @@ static void bind_points(Weaver *weaver) {
     for (size_t i = 0; builder_seek(builder, &i); i += slot_size(builder_slot(builder, i))) {
         const Slot *slot = builder_slot(builder, i);
         if (slot_kind(slot) <= TIMELINE_KIND_INSTANT)
-            series_add(&threads, 0, slot->owner, slot->start, i * 2);
+            note_allocation(weaver->importer,
+                            series_add(&threads, 0, slot->owner, slot->start, i * 2));
     }
     add_unbound_points(weaver->importer, &threads, false);
-    series_consume(&threads, bind_on_thread, weaver);
+    return series_consume(&threads, bind_on_thread, weaver);
 }
 
 /* A point with nothing to belong to becomes an instant. */
 static void attach_point(Importer *importer, const FlowPoint *point) {
     TraceBuilder *builder = &importer->builder;
     if (point->in == 0 && point->out == 0) {
-        omit(&importer->omissions, OMITTED_ARROW, builder_text(builder, point->name));
+        importer_omit(importer, OMITTED_ARROW, builder_text(builder, point->name));
         return;
     }
     TimelineText key = text_of("flow");
@@ -102,17 +102,17 @@ static void attach_point(Importer *importer, const FlowPoint *point) {
     if (point->slot == NO_SLOT)
         builder_add(builder, &record);
     else
-        PUSH(importer->attachments,
+        PUSH(importer, importer->attachments,
              (Attachment){point->slot, builder_add_to(builder, &importer->extras, &record)});
 }
 
-void tie_flows(Importer *importer) {
+bool tie_flows(Importer *importer) {
     Weaver weaver = {.importer = importer};
-    series_consume(&importer->flows, number_arrows, &weaver);
-    if (weaver.arrows != 0)
-        bind_points(&weaver);
-    for (size_t i = 0; i < importer->flow_points.count; i++)
+    bool ok = series_consume(&importer->flows, number_arrows, &weaver) &&
+              (weaver.arrows == 0 || bind_points(&weaver));
+    for (size_t i = 0; ok && i < importer->flow_points.count; i++)
         attach_point(importer, &importer->flow_points.items[i]);
     heap_free(weaver.around.items);
     heap_free(weaver.waiting.items);
+    return ok && !importer->builder.failed;
 }

@@ -1,6 +1,5 @@
 /* Settles what only the whole file can tell: ids, the start of time, and our own metadata. */
-#include "tools/timeline/import/importer.h"
-#include "tools/timeline/tool.h"
+#include "runtime/formats/import/state.h"
 
 #include <stdlib.h>
 
@@ -35,7 +34,7 @@ static void read_process_info(Importer *importer) {
         const char *key;
         json_t *value;
         json_object_foreach(metadata, key, value)
-            omit(&importer->omissions, OMITTED_SECTION, text_of(key));
+            importer_omit(importer, OMITTED_SECTION, text_of(key));
         return;
     }
     trace->process.pid = (uint32_t)member_count(metadata, "pid");
@@ -53,7 +52,9 @@ static void read_isolates(Importer *importer) {
     for (size_t i = 0; i < json_array_size(listed); i++) {
         const json_t *entry = json_array_get(listed, i);
         uint32_t index = importer_process(importer, (ForeignId){member_count(entry, "id"), false});
-        TimelineIsolateInfo *isolate = ITEM_AT(trace->isolates, index);
+        if (index == NO_NUMBER || !note_allocation(importer, ARRAY_REACH(trace->isolates, index)))
+            return;
+        TimelineIsolateInfo *isolate = &trace->isolates.items[index];
         isolate->kept = member_count(entry, "kept");
         isolate->overwritten = member_count(entry, "overwritten");
         isolate->dropped = member_count(entry, "dropped");
@@ -70,21 +71,23 @@ static void apply_sites(Importer *importer) {
     ARRAY_OF(TimelineSource) places = {0};
     for (size_t i = 0; i < json_array_size(listed); i++) {
         const json_t *entry = json_array_get(listed, i);
-        uint32_t number = need_number(numbering_add(&ids, member_count(entry, "id"), 0));
-        *ITEM_AT(places, number) = (TimelineSource){.file = member_string(entry, "file"),
+        uint32_t number = numbering_add(&ids, member_count(entry, "id"), 0);
+        if (note_allocation(importer, number != NO_NUMBER && ARRAY_REACH(places, number)))
+            places.items[number] = (TimelineSource){.file = member_string(entry, "file"),
                                                     .function = member_string(entry, "function"),
                                                     .line = (uint32_t)member_count(entry, "line")};
     }
     for (size_t i = 0; i < importer->site_uses.count; i++) {
         SiteUse use = importer->site_uses.items[i];
         Slot *slot = builder_slot(builder, use.slot);
-        uint32_t number = need_number(numbering_add(&ids, use.site, 0));
+        uint32_t number = numbering_add(&ids, use.site, 0);
+        note_allocation(importer, number != NO_NUMBER);
         TimelineLabel label = 0;
         if (number < places.count && slot_label(slot) != 0)
             label = builder_label(builder, builder_text(builder, slot_label(slot)),
                                   &places.items[number]);
         if (label == 0)
-            omit(&importer->omissions, OMITTED_FIELD, text_of("site"));
+            importer_omit(importer, OMITTED_FIELD, text_of("site"));
         else
             slot->head ^= (uint64_t)(slot_label(slot) ^ label) << SLOT_LABEL_SHIFT;
     }
@@ -116,10 +119,11 @@ static void settle_ids(Importer *importer, Owners *owners) {
     ARRAY_OF(TimelineLabel) names = {0};
     for (size_t i = 0; i < owners->all.count; i++) {
         Owner *owner = &owners->all.items[i];
-        uint32_t number =
-            need_number(numbering_add(&ids, owner->foreign.value, owner->foreign.is_text));
+        uint32_t number = numbering_add(&ids, owner->foreign.value, owner->foreign.is_text);
         bool is_first = number == names.count;
-        TimelineLabel *first_name = ITEM_AT(names, number);
+        if (!note_allocation(importer, number != NO_NUMBER && ARRAY_REACH(names, number)))
+            break;
+        TimelineLabel *first_name = &names.items[number];
         if (is_first)
             *first_name = owner->name;
         bool keeps = can_keep(owner->foreign) && *first_name == owner->name;
@@ -135,7 +139,9 @@ static void fill_tables(Importer *importer) {
     TimelineTrace *trace = builder->trace;
     for (size_t i = 0; i < importer->processes.all.count; i++) {
         const Owner *process = &importer->processes.all.items[i];
-        TimelineIsolateInfo *isolate = ITEM_AT(trace->isolates, i);
+        if (!note_allocation(importer, ARRAY_REACH(trace->isolates, i)))
+            return;
+        TimelineIsolateInfo *isolate = &trace->isolates.items[i];
         isolate->id = process->id;
         builder_copy_name(builder, isolate->name, sizeof isolate->name,
                           builder_text(builder, process->name));
@@ -150,7 +156,7 @@ static void fill_tables(Importer *importer) {
         if (!is_our_own(importer) && !owner->foreign.is_text)
             thread.os_id = (uint32_t)owner->foreign.value;
         builder_copy_name(builder, thread.name, sizeof thread.name, name);
-        PUSH(trace->threads, thread);
+        PUSH(importer, trace->threads, thread);
     }
 }
 
@@ -179,12 +185,15 @@ static void append_cells(Importer *importer, Slot *event, const Slot *extra) {
 
 static void apply_attachments(Importer *importer) {
     TraceBuilder *builder = &importer->builder;
-    SORT(importer->attachments, compare_attachments);
+    qsort(importer->attachments.items, importer->attachments.count, sizeof(Attachment),
+          compare_attachments);
     Pages joined = {0};
     size_t next = 0;
     for (size_t i = 0; builder_seek(builder, &i); i += slot_size(builder_slot(builder, i))) {
         const Slot *old = builder_slot(builder, i);
         Slot *event = pages_reserve(&joined, (1 + SLOT_MAX_EXTRA) * sizeof(Slot));
+        if (!note_allocation(importer, event))
+            break;
         memcpy(event, old, slot_size(old) * sizeof(Slot));
         for (; next < importer->attachments.count && importer->attachments.items[next].slot == i;
              next++)
@@ -208,9 +217,10 @@ static void add_closing_frame_marks(Importer *importer) {
     ARRAY_OF(Slot) latest = {0}; /* by thread */
     for (size_t i = 0; builder_seek(builder, &i); i += slot_size(builder_slot(builder, i))) {
         const Slot *slot = builder_slot(builder, i);
-        if (!is_frame(importer, slot))
+        if (!is_frame(importer, slot) ||
+            !note_allocation(importer, ARRAY_REACH(latest, slot_thread(slot))))
             continue;
-        Slot *frame = ITEM_AT(latest, slot_thread(slot));
+        Slot *frame = &latest.items[slot_thread(slot)];
         if (slot->start >= frame->start)
             *frame = *slot;
     }
@@ -254,16 +264,20 @@ static void settle_slots(Importer *importer) {
     }
 }
 
-void settle_trace(Importer *importer) {
+bool settle_trace(Importer *importer) {
     read_process_info(importer);
     read_isolates(importer);
     apply_sites(importer);
     settle_ids(importer, &importer->processes);
     settle_ids(importer, &importer->threads);
     fill_tables(importer);
+    if (importer->builder.failed)
+        return false;
     if (importer->attachments.count != 0)
         apply_attachments(importer);
     if (is_our_own(importer))
         add_closing_frame_marks(importer);
     settle_slots(importer);
+    return importer->epoch_ns == 0 || ARRAY_PUSH(importer->builder.trace->origins,
+                                                 (Origin){.wall_offset_ns = importer->epoch_ns});
 }

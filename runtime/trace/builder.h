@@ -1,10 +1,17 @@
-/* Makes a trace from events that come from elsewhere: a JSON file, or other traces. */
-#ifndef TIMELINE_TOOL_BUILDER_H
-#define TIMELINE_TOOL_BUILDER_H
+/* Makes a trace from events that come from elsewhere: an imported file, or other traces.
+ *
+ * A call that fails sets the last error and `failed`, and returns something harmless. So a caller
+ * may go on, and look once for each event. */
+#ifndef TIMELINE_RUNTIME_TRACE_BUILDER_H
+#define TIMELINE_RUNTIME_TRACE_BUILDER_H
 
 #include "runtime/base/numbering.h"
+#include "runtime/base/warnings.h"
+#include "runtime/platform/pages.h"
 #include "runtime/trace/cells.h"
-#include "tools/timeline/files/pages.h"
+#include "runtime/trace/trace.h"
+
+#define NO_SLOT SIZE_MAX
 
 typedef struct TraceBuilder {
     TimelineTrace *trace; /* its isolates and threads are the caller's to fill */
@@ -14,25 +21,28 @@ typedef struct TraceBuilder {
     ARRAY_OF(TimelineLabel) streams;
     ARRAY_OF(char) scratch;
     uint64_t cut_texts, cut_events; /* names and values that were shortened; lost arguments */
+    bool failed;
 } TraceBuilder;
 
-void builder_start(TraceBuilder *builder);
+/* Returns false if out of memory, and there is then nothing to finish. */
+bool builder_start(TraceBuilder *builder);
 
-/* Returns the trace, and frees the rest. */
+/* Returns the trace, or NULL if anything failed, and frees the rest. */
 TimelineTrace *builder_finish(TraceBuilder *builder);
 
 /* `place` gives the file, function, line and colour, and may be NULL. Once a trace has all the
  * labels that it can, these return 0, and text must be copied into events. */
 TimelineLabel builder_label(TraceBuilder *builder, TimelineText name, const TimelineSource *place);
 
-/* NO_NUMBER, with the last error set, if there are too many. */
+/* It fails if there are too many. */
 uint32_t builder_stream(TraceBuilder *builder, TimelineText name);
 
 /* A label's name, with a NUL after it; "" for 0. */
 TimelineText builder_text(const TraceBuilder *builder, TimelineLabel label);
 
-/* Encodes a record whose labels and stream are this builder's, and returns its slot's index. A
- * timed record with no lane, no `recorded` and no other cell needs no timed cell either. */
+/* Encodes a record whose labels and stream are this builder's, and returns its slot's index, or
+ * NO_SLOT. A timed record with no lane, no `recorded` and no other cell needs no timed cell either.
+ */
 size_t builder_add_to(TraceBuilder *builder, Pages *slots, const TimelineRecord *record);
 
 static inline size_t builder_add(TraceBuilder *builder, const TimelineRecord *record) {
@@ -42,6 +52,10 @@ static inline size_t builder_add(TraceBuilder *builder, const TimelineRecord *re
 /* Both leave a gap, so other events keep their indices. */
 void builder_remove(TraceBuilder *builder, size_t index);
 void builder_move_to_end(TraceBuilder *builder, size_t index);
+
+static inline Slot *pages_slot(const Pages *pages, size_t index) {
+    return (Slot *)(void *)pages->bytes + index;
+}
 
 static inline Slot *builder_slot(const TraceBuilder *builder, size_t index) {
     return pages_slot(&builder->slots, index);
@@ -62,6 +76,6 @@ static inline bool builder_seek(const TraceBuilder *builder, size_t *index) {
 void builder_copy_name(TraceBuilder *builder, char *copy, size_t room, TimelineText name);
 
 /* Says what had to be cut, if anything. */
-void builder_print_cuts(uint64_t cut_texts, uint64_t cut_events, const char *input_name);
+bool builder_warn_of_cuts(const TraceBuilder *builder, const char *input_name, Warnings *warnings);
 
 #endif

@@ -1,8 +1,11 @@
-#include "tools/timeline/import/parser.h"
+#include "runtime/formats/json/parser.h"
 
-#include "tools/timeline/tool.h"
+#include "runtime/base/error.h"
+#include "runtime/base/hints.h"
+#include "runtime/base/text.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <yajl/yajl_gen.h>
 #include <yajl/yajl_parse.h>
 
@@ -84,7 +87,8 @@ static inline bool store(Parser *parser, RawValue *value, RawType type, const vo
     RawEvent *event = &parser->event;
     if (event->text.count + length > MAX_EVENT_BYTES)
         return fail_here(parser, "an event is larger than 1 GiB");
-    need(ARRAY_RESERVE(event->text, length));
+    if (!ARRAY_RESERVE(event->text, length))
+        return false;
     memcpy(event->text.items + event->text.count, text, length);
     *value = (RawValue){type, (uint32_t)event->text.count, (uint32_t)length};
     event->text.count += length;
@@ -174,9 +178,8 @@ static int on_key(void *context, const unsigned char *bytes, size_t length) {
     if (inside == IN_ARGUMENTS) {
         RawArgument argument = {0};
         parser->key = KEY_ARGUMENT;
-        bool stored = store(parser, &argument.key, RAW_STRING, bytes, length);
-        PUSH(parser->event.arguments, argument);
-        return stored;
+        return store(parser, &argument.key, RAW_STRING, bytes, length) &&
+               ARRAY_PUSH(parser->event.arguments, argument);
     }
     if (inside == IN_ID2) {
         parser->key = text_is(key, "local") ? FIELD_ID2 : FIELD_ID;
@@ -287,7 +290,7 @@ static int on_close_array(void *parser) {
 
 /* ---- Feeding ---- */
 
-static void start_lexer(Parser *parser) {
+static bool start_lexer(Parser *parser) {
     static const yajl_callbacks callbacks = {.yajl_null = on_null,
                                              .yajl_boolean = on_boolean,
                                              .yajl_number = on_number,
@@ -298,9 +301,13 @@ static void start_lexer(Parser *parser) {
                                              .yajl_start_array = on_open_array,
                                              .yajl_end_array = on_close_array};
     parser->lexer = yajl_alloc(&callbacks, NULL, parser);
-    need(parser->lexer);
+    if (!parser->lexer) {
+        error_out_of_memory();
+        return false;
+    }
     yajl_config(parser->lexer, yajl_dont_validate_strings, 1);
     yajl_config(parser->lexer, yajl_allow_multiple_values, 1);
+    return true;
 }
 
 static yajl_status lex(Parser *parser, const char *bytes, size_t length) {
@@ -309,9 +316,10 @@ static yajl_status lex(Parser *parser, const char *bytes, size_t length) {
 
 /* Tracers that print a comma after each event leave one before the bracket. A lexer cannot go on
  * after an error, so a new one is led to the same depth. */
-static void restart_in_events(Parser *parser) {
+static bool restart_in_events(Parser *parser) {
     yajl_free(parser->lexer);
-    start_lexer(parser);
+    if (!start_lexer(parser))
+        return false;
     parser->is_muted = true;
     for (size_t depth = 1; depth <= parser->depth; depth++) {
         const char *opening = depth < parser->depth ? "{\"\":" : "[";
@@ -319,11 +327,13 @@ static void restart_in_events(Parser *parser) {
     }
     parser->is_muted = false;
     lex(parser, "]", 1);
+    return true;
 }
 
 static bool fail_syntax(const Parser *parser, size_t length) {
     unsigned char *message = yajl_get_error(parser->lexer, false, NULL, 0);
-    need(message);
+    if (!message)
+        return fail_here(parser, "bad JSON");
     size_t at = LESSER(yajl_get_bytes_consumed(parser->lexer), length);
     size_t before = LESSER(at, 24);
     char problem[256];
@@ -347,7 +357,8 @@ static bool feed(Parser *parser, const char *bytes, size_t length) {
             if (context_of(parser) != IN_EVENTS || parser->skipped_depth != 0 || used == 0 ||
                 bytes[used - 1] != ']')
                 return fail_syntax(parser, length);
-            restart_in_events(parser);
+            if (!restart_in_events(parser))
+                return false;
         }
         parser->chunk_place = place_after(parser->chunk_place, bytes, used);
         bytes += used;
@@ -356,7 +367,7 @@ static bool feed(Parser *parser, const char *bytes, size_t length) {
     return true;
 }
 
-static bool feed_all(Parser *parser, ByteSource *source) {
+static bool feed_all(Parser *parser, Input *source) {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
     ARRAY_OF(char) chunk = {0};
     size_t room = CHUNK_BYTES;
@@ -364,8 +375,7 @@ static bool feed_all(Parser *parser, ByteSource *source) {
     size_t length = 1;
     bool ok = true;
     for (bool is_first = true; ok && length != 0; is_first = false) {
-        need(ARRAY_RESERVE(chunk, room));
-        ok = source->read(source, chunk.items, room, &length);
+        ok = ARRAY_RESERVE(chunk, room) && source->read(source, chunk.items, room, &length);
         bool has_mark =
             is_first && ok && length >= 3 && memcmp(chunk.items, byte_order_mark, 3) == 0;
         parser->saw_token = false;
@@ -386,24 +396,28 @@ static bool feed_all(Parser *parser, ByteSource *source) {
     return ok;
 }
 
-bool parse_events(ParserClient *client, ByteSource *source, const char *name, bool *was_cut) {
+bool parse_events(ParserClient *client, Input *input, bool *was_cut) {
     Parser parser = {.client = client,
-                     .name = name,
+                     .name = input->name,
                      .key = KEY_UNKNOWN,
                      .copier = yajl_gen_alloc(NULL),
                      .chunk_place = {1, 0}};
-    need(parser.copier && ARRAY_RESERVE(parser.event.text, 1));
-    start_lexer(&parser);
-    bool ok = feed_all(&parser, source);
+    if (!parser.copier) {
+        error_out_of_memory();
+        return false;
+    }
+    bool ok =
+        ARRAY_RESERVE(parser.event.text, 1) && start_lexer(&parser) && feed_all(&parser, input);
     bool is_between_events = parser.depth == 1 && context_of(&parser) == IN_EVENTS;
     *was_cut = parser.skipped_depth != 0 || (parser.depth != 0 && !is_between_events);
     if (ok && !parser.saw_event && (*was_cut || !parser.saw_list)) {
         timeline_fail(TIMELINE_ERROR_FORMAT,
                       "%s ends at line %" PRIu64 ", column %" PRIu64 ", before any whole event",
-                      name, parser.chunk_place.line, parser.chunk_place.column);
+                      input->name, parser.chunk_place.line, parser.chunk_place.column);
         ok = false;
     }
-    yajl_free(parser.lexer);
+    if (parser.lexer)
+        yajl_free(parser.lexer);
     yajl_gen_free(parser.copier);
     heap_free(parser.event.arguments.items);
     heap_free(parser.event.text.items);

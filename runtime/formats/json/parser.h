@@ -1,8 +1,8 @@
 /* Finds the events in JSON text, as it streams by. */
-#ifndef TIMELINE_TOOL_IMPORT_PARSER_H
-#define TIMELINE_TOOL_IMPORT_PARSER_H
+#ifndef TIMELINE_RUNTIME_FORMATS_JSON_PARSER_H
+#define TIMELINE_RUNTIME_FORMATS_JSON_PARSER_H
 
-#include "tools/timeline/import/import.h"
+#include "runtime/formats/reader.h"
 
 typedef enum RawType {
     RAW_ABSENT,
@@ -77,7 +77,7 @@ typedef struct ParserClient {
 
 /* Reads to the end. An array of events need not be closed, but `was_cut` says if the text stopped
  * anywhere else. False, with the last error set, on failure. */
-bool parse_events(ParserClient *client, ByteSource *source, const char *name, bool *was_cut);
+bool parse_events(ParserClient *client, Input *input, bool *was_cut);
 
 typedef struct TextPlace {
     uint64_t line, column;

@@ -1,8 +1,9 @@
 /* Counts what an import leaves out, so that it can be said. */
-#ifndef TIMELINE_TOOL_IMPORT_OMISSIONS_H
-#define TIMELINE_TOOL_IMPORT_OMISSIONS_H
+#ifndef TIMELINE_RUNTIME_FORMATS_IMPORT_OMISSIONS_H
+#define TIMELINE_RUNTIME_FORMATS_IMPORT_OMISSIONS_H
 
 #include "runtime/base/numbering.h"
+#include "runtime/base/warnings.h"
 
 typedef enum OmissionKind {
     OMITTED_PHASE,
@@ -24,11 +25,9 @@ typedef struct Omissions {
     } kinds[OMISSION_KINDS];
 } Omissions;
 
-/* `name` is the phase, key or event that it concerns. */
-void omit(Omissions *omissions, OmissionKind kind, TimelineText name);
-
-/* With `all` false, only what would have changed a report. */
-void omissions_print(const Omissions *omissions, const char *input_name, bool all);
+/* `name` is the phase, key or event that it concerns. These two return false if out of memory. */
+bool omissions_add(Omissions *omissions, OmissionKind kind, TimelineText name);
+bool omissions_warn(const Omissions *omissions, const char *input_name, Warnings *warnings);
 void omissions_free(Omissions *omissions);
 
 #endif

@@ -1,24 +1,17 @@
-/* The state that the steps of an import share. import.h says what they are. */
-#ifndef TIMELINE_TOOL_IMPORTER_H
-#define TIMELINE_TOOL_IMPORTER_H
+/* The state that the steps of an import share. importer.h says what they are. */
+#ifndef TIMELINE_RUNTIME_FORMATS_IMPORT_STATE_H
+#define TIMELINE_RUNTIME_FORMATS_IMPORT_STATE_H
 
-#include "tools/timeline/files/builder.h"
-#include "tools/timeline/import/omissions.h"
-#include "tools/timeline/import/parser.h"
-#include "tools/timeline/series.h"
+#include "runtime/base/sort.h"
+#include "runtime/base/text.h"
+#include "runtime/formats/import/importer.h"
+#include "runtime/formats/import/series.h"
+#include "runtime/trace/builder.h"
 
 #include <jansson.h>
 
 /* Times may be negative, so until the end each has this added. */
-#define TIME_BIAS (UINT64_C(1) << 62)
-
-#define NO_SLOT SIZE_MAX
-
-/* A pid, tid or id: a number, or else the number of its text among Importer.id_texts. */
-typedef struct ForeignId {
-    uint64_t value;
-    bool is_text;
-} ForeignId;
+#define TIME_BIAS ((uint64_t)IMPORT_TIME_LIMIT)
 
 /* A process or a thread. Until the end, a slot's isolate and thread are indices of these. */
 typedef struct Owner {
@@ -62,20 +55,22 @@ typedef struct SiteUse {
     uint32_t site;
 } SiteUse;
 
-typedef struct Importer {
-    ParserClient client;
-    Import *import;
+struct Importer {
+    Input *input;
     TraceBuilder builder;
     Omissions omissions;
-    uint64_t events, earliest;
-    char first_problem[200];
+    uint64_t earliest;
+    int64_t epoch_ns;
     json_t *metadata;
 
     TextNumbering id_texts;
-    Numbering id_scopes, roles;
-    ARRAY_OF(bool) is_compile; /* by the number in `roles` of a name and stream */
+    Numbering id_scopes, asked_names;
+    ARRAY_OF(bool) needed_names; /* what needs_arguments said of each name and stream */
     Owners processes, threads;
-    ARRAY_OF(TimelineField) fields; /* of the event in hand */
+
+    TimelineRecord record; /* of the latest event */
+    ARRAY_OF(TimelineField) fields;
+    size_t slot; /* NO_SLOT if it has none */
 
     Series spans, operations, flows;
     ARRAY_OF(End) ends;
@@ -83,18 +78,26 @@ typedef struct Importer {
     Pages extras;
     ARRAY_OF(Attachment) attachments;
     ARRAY_OF(SiteUse) site_uses;
-} Importer;
+};
 
-/* events.c. False, with the last error set, if the import cannot go on. */
-bool import_event(ParserClient *self, const Parser *parser, const RawEvent *raw);
+/* As with the builder's calls, a failure is kept for a later look. */
+static inline bool note_allocation(Importer *importer, bool allocated) {
+    importer->builder.failed |= !allocated;
+    return allocated;
+}
+
+#define PUSH(importer, array, ...) note_allocation(importer, ARRAY_PUSH(array, __VA_ARGS__))
+
+static inline bool keeps_everything(const Importer *importer) {
+    return !importer->input->needs_arguments;
+}
+
+/* The process's index, or NO_NUMBER. */
 uint32_t importer_process(Importer *importer, ForeignId pid);
 
-/* arguments.c: fills importer->fields, and the record's arguments and flags. */
-void import_arguments(Importer *importer, const RawEvent *raw, TimelineRecord *record);
-TimelineValue value_of_number(TimelineText number);
-
-void pair_ends_with_begins(Importer *importer);
-void tie_flows(Importer *importer);
-void settle_trace(Importer *importer);
+/* The steps after the last event. Each returns false if out of memory. */
+bool pair_ends_with_begins(Importer *importer);
+bool tie_flows(Importer *importer);
+bool settle_trace(Importer *importer);
 
 #endif

@@ -1,7 +1,6 @@
 /* Matches each E or e with the latest open B or b that has its name, as Perfetto does. Beyond that,
  * events of one time may be in any order, as sorting or merging files leaves them. */
-#include "tools/timeline/import/importer.h"
-#include "tools/timeline/tool.h"
+#include "runtime/formats/import/state.h"
 
 /* How far out an end looks for its begin, so that stray ends cannot take quadratic time. */
 enum {
@@ -63,7 +62,7 @@ static void end_span(Matcher *matcher, size_t index, const End *end, uint64_t ti
     Slot *span = open_slot(matcher, index);
     finish_span(span, time, 0);
     if (end->slot != NO_SLOT)
-        PUSH(matcher->importer->attachments,
+        PUSH(matcher->importer, matcher->importer->attachments,
              (Attachment){matcher->open.items[index].slot, end->slot});
     /* One that ties with either edge may really be around this span, or after it. */
     for (size_t i = index + 1; i < matcher->open.count; i++) {
@@ -112,7 +111,7 @@ static void retry_unmatched(Matcher *matcher, uint64_t time) {
                 builder_move_to_end(&importer->builder, end->slot);
             continue;
         }
-        omit(&importer->omissions, OMITTED_END, builder_text(&importer->builder, end->name));
+        importer_omit(importer, OMITTED_END, builder_text(&importer->builder, end->name));
         if (matcher->async)
             builder_remove(&importer->builder, end->slot);
     }
@@ -132,9 +131,9 @@ static void match_series(const Moment *moments, size_t count, void *context) {
             if (matcher->async)
                 slot->value = matcher->id;
             if (slot_kind(slot) != TIMELINE_KIND_ASYNC_INSTANT)
-                PUSH(matcher->open, (OpenBegin){index, UINT64_MAX});
+                PUSH(importer, matcher->open, (OpenBegin){index, UINT64_MAX});
         } else if (!match_end(matcher, &importer->ends.items[index], time)) {
-            PUSH(matcher->unmatched, &importer->ends.items[index]);
+            PUSH(importer, matcher->unmatched, &importer->ends.items[index]);
         }
         if (i + 1 == count || moments[i + 1].time != time)
             retry_unmatched(matcher, time);
@@ -143,13 +142,14 @@ static void match_series(const Moment *moments, size_t count, void *context) {
         unwind_before(matcher, UINT64_MAX);
 }
 
-void pair_ends_with_begins(Importer *importer) {
+bool pair_ends_with_begins(Importer *importer) {
     Matcher matcher = {.importer = importer};
     importer->spans.may_run_backwards = true;
-    series_consume(&importer->spans, match_series, &matcher);
+    bool ok = series_consume(&importer->spans, match_series, &matcher);
     matcher.async = true;
     matcher.last_id = 0;
-    series_consume(&importer->operations, match_series, &matcher);
+    ok = ok && series_consume(&importer->operations, match_series, &matcher);
     heap_free(matcher.open.items);
     heap_free(matcher.unmatched.items);
+    return ok && !importer->builder.failed;
 }

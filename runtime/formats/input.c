@@ -1,0 +1,160 @@
+#include "runtime/formats/input.h"
+
+#include "runtime/base/error.h"
+#include "runtime/base/hints.h"
+#include "runtime/base/text.h"
+#include "runtime/formats/formats.h"
+#include "runtime/formats/json/reader.h"
+#include "runtime/formats/native/reader.h"
+#include "runtime/platform/gzip_file.h"
+#include "runtime/platform/pages.h"
+#include "runtime/trace/merge.h"
+
+#include <timeline/keep.h>
+
+enum {
+    READ_BYTES = 1 << 17
+};
+
+typedef struct FileInput {
+    Input input;
+    const ReadOptions *options;
+    GzipFile file;
+    char head[INPUT_HEAD_BYTES]; /* read ahead, to tell the format */
+    size_t head_length;
+    bool head_is_taken;
+} FileInput;
+
+static bool read_file(Input *self, char *bytes, size_t room, size_t *length) {
+    FileInput *from = (FileInput *)self;
+    if (from->options->show_progress)
+        from->options->show_progress(gzip_file_offset(&from->file), from->file.size);
+    if (from->head_is_taken)
+        return gzip_file_read(&from->file, bytes, room, length);
+    from->head_is_taken = true;
+    *length = from->head_length;
+    memcpy(bytes, from->head, *length);
+    return true;
+}
+
+static TimelineTrace *read_native(Input *input) {
+    if (input->mappable_path)
+        return timeline_trace_read(input->mappable_path);
+    Pages pages = {0};
+    for (size_t length = 1; length != 0; pages.used += length) {
+        char *room = pages_reserve(&pages, READ_BYTES);
+        if (!room || !input->read(input, room, READ_BYTES, &length)) {
+            pages_free(&pages);
+            return NULL;
+        }
+    }
+    return native_read((TraceMemory){pages.bytes, pages.room, true}, pages.used, input->name);
+}
+
+static const char *describe_unknown_format(const FileInput *from) {
+    if (from->file.was_cut)
+        return "was cut short inside its gzip header";
+    if (from->head_length == 0)
+        return "is empty";
+    if (memcmp(from->head, "\xff\xfe", 2) == 0 || memcmp(from->head, "\xfe\xff", 2) == 0)
+        return "is UTF-16; convert it with `iconv -f UTF-16 -t UTF-8`";
+    if (from->head[0] == '\n') /* the tag of Trace.packet */
+        return "is in Perfetto's protobuf format, which timeline writes but does not read; use the "
+               ".timeline or .json form of the trace, or open this one in Perfetto";
+    return "is not a trace: expected a .timeline file, a crash file or Chrome JSON, gzipped or not";
+}
+
+static TimelineTrace *read_by_format(FileInput *from) {
+#define READER_COLUMNS(constant, extension, writer, recognises, read) {recognises, read},
+    static const struct {
+        RecogniseFn recognises;
+        ReadFn read;
+    } readers[] = {FORMATS(READER_COLUMNS)};
+    if (!gzip_file_read(&from->file, from->head, sizeof from->head, &from->head_length))
+        return NULL;
+    for (size_t i = 0; i < COUNT_OF(readers); i++) {
+        if (readers[i].read && readers[i].recognises(from->head, from->head_length))
+            return readers[i].read(&from->input);
+    }
+    timeline_fail(TIMELINE_ERROR_FORMAT, "%s %s", from->input.name, describe_unknown_format(from));
+    return NULL;
+}
+
+const char *input_name(const char *path) {
+    return strcmp(path, "-") == 0 ? "standard input" : path;
+}
+
+static TimelineTrace *open_file(const char *path, const ReadOptions *options, Warnings *warnings) {
+    const char *name = options->name ? options->name : input_name(path);
+    FileInput from = {{read_file, name, NULL, options->needs_arguments, warnings},
+                      .options = options};
+    if (!gzip_file_open(&from.file, input_name(path) == path ? path : NULL, name))
+        return NULL;
+    from.input.mappable_path = from.file.is_mappable ? path : NULL;
+    TimelineTrace *trace = read_by_format(&from);
+    gzip_file_close(&from.file);
+    if (trace)
+        trace->was_cut |= from.file.was_cut;
+    if (!trace || !trace->was_cut ||
+        warnings_add(warnings, "%s was cut short; its whole events were read", name))
+        return trace;
+    timeline_trace_free(trace);
+    return NULL;
+}
+
+static bool has_trace_extension(const char *path) {
+    return format_by_extension(path, &(size_t){0}) != TIMELINE_FORMAT_AUTO ||
+           string_ends_with(path, ".timeline.gz") || string_ends_with(path, ".pftrace.gz");
+}
+
+bool input_list_files(const char *path, Paths *files) {
+    if (input_name(path) != path || !folder_exists(path)) {
+        char *copy = ARRAY_RESERVE(*files, 1) ? heap_copy_string(path) : NULL;
+        return copy && ARRAY_PUSH(*files, copy);
+    }
+    size_t first = files->count, kept = first;
+    if (!folder_list(path, files))
+        return false;
+    for (size_t i = first; i < files->count; i++) {
+        if (has_trace_extension(files->items[i]))
+            files->items[kept++] = files->items[i];
+        else
+            heap_free(files->items[i]);
+    }
+    files->count = kept;
+    if (kept == first)
+        timeline_fail(TIMELINE_ERROR_FORMAT, "%s holds no " FORMAT_EXTENSIONS " file", path);
+    return kept != first;
+}
+
+static TimelineTrace *open_and_merge(const Paths *files, const ReadOptions *options,
+                                     Warnings *warnings) {
+    MergeInput *inputs = heap_allocate_zeroed(files->count, sizeof *inputs);
+    if (!inputs)
+        return NULL;
+    bool ok = true;
+    for (size_t i = 0; ok && i < files->count; i++) {
+        const char *path = files->items[i];
+        inputs[i] = (MergeInput){open_file(path, options, warnings), input_name(path)};
+        ok = inputs[i].trace != NULL;
+    }
+    TimelineTrace *merged = ok ? traces_merge(inputs, files->count, warnings) : NULL;
+    for (size_t i = 0; i < files->count; i++)
+        timeline_trace_free(inputs[i].trace);
+    heap_free(inputs);
+    return merged;
+}
+
+TimelineTrace *traces_open(const char *const *paths, size_t count, const ReadOptions *options,
+                           Warnings *warnings) {
+    Paths files = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++)
+        ok = input_list_files(paths[i], &files);
+    TimelineTrace *trace = NULL;
+    if (ok)
+        trace = files.count == 1 ? open_file(files.items[0], options, warnings)
+                                 : open_and_merge(&files, options, warnings);
+    paths_free(&files);
+    return trace;
+}
