@@ -1,11 +1,9 @@
 #include "runtime/platform/file.h"
 
-#include "runtime/base/atomic.h"
 #include "runtime/base/error.h"
 #include "runtime/base/heap.h"
 #include "runtime/base/hints.h"
-#include "runtime/base/text.h"
-#include "runtime/base/utf8.h"
+#include "runtime/platform/path.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -22,8 +20,6 @@
 
 enum {
     FILE_MODE = 0600,
-    FILE_DIRECTORY_MODE = 0755,
-    FILE_STEM_BYTES = 100,
     FILE_NO_REPLACE = 1
 };
 
@@ -39,21 +35,11 @@ static char *path_join(const char *directory, const char *name) {
 }
 
 TimelineStatus file_make_directory(const char *directory) {
-    struct stat info;
-    if (stat(directory, &info) == 0 && S_ISDIR(info.st_mode))
-        return TIMELINE_OK;
-    char *path = path_join(directory, "");
+    char *path = heap_copy_string(directory);
     if (!path)
         return TIMELINE_ERROR_MEMORY;
-    int code = 0;
-    for (char *slash = path; code == 0 && (slash = strchr(slash + 1, '/')); *slash = '/') {
-        *slash = '\0';
-        if (mkdir(path, FILE_DIRECTORY_MODE) != 0 && errno != EEXIST)
-            code = errno;
-    }
+    int code = path_make_directory(path);
     heap_free(path);
-    if (code == 0)
-        code = stat(directory, &info) != 0 ? errno : S_ISDIR(info.st_mode) ? 0 : ENOTDIR;
     return code == 0 ? TIMELINE_OK : error_from_os(code, "create the directory", directory);
 }
 
@@ -68,53 +54,6 @@ char *file_absolute_path(const char *path) {
 }
 
 /* ---- Names ---- */
-
-/* Today in UTC, as YYYYMMDD. gmtime_r would read the environment and take a lock. */
-static unsigned utc_date(unsigned days) {
-    static const uint8_t month_days[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
-    for (unsigned year = 1970, month = 0;; year += ++month / 12, month %= 12) {
-        bool leap = month == 1 && year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
-        unsigned length = month_days[month] + (leap ? 1U : 0U);
-        if (days < length)
-            return year * 10000 + (month + 1) * 100 + days + 1;
-        days -= length;
-    }
-}
-
-/* Keeps what a shell, a terminal and a directory listing all take as plain text. */
-static void clean_stem(char clean[FILE_STEM_BYTES + 1], const char *stem) {
-    size_t length = strnlen(stem, FILE_STEM_BYTES + 1);
-    if (length > FILE_STEM_BYTES)
-        length = text_cut_length(stem, FILE_STEM_BYTES);
-    memset(clean, '_', length);
-    clean[length] = '\0';
-    for (size_t at = 0; at < length; at++) {
-        unsigned char byte = (unsigned char)stem[at];
-        bool control = byte == 0xc2 && (unsigned char)stem[at + 1] < 0xa0;
-        if ((unsigned)(byte | 0x20) - 'a' < 26 || (unsigned)byte - '0' < 10 ||
-            (at != 0 && (byte == '-' || byte == '.'))) {
-            clean[at] = stem[at];
-        } else if (byte >= 0x80 && !control) {
-            size_t size = utf8_character_length(stem + at, length - at);
-            memcpy(clean + at, stem + at, size);
-            at += size - (size != 0);
-        }
-    }
-}
-
-/* DIRECTORY/STEM-DATE-TIME-PID-SERIAL.EXTENSION, or a hidden name if there is no stem. */
-static char *next_unique_path(const char *directory, const char *stem, const char *extension) {
-    static unsigned serial; /* Relaxed: only its uniqueness matters. */
-    char clean[FILE_STEM_BYTES + 1] = ".timeline", name[NAME_MAX + 1];
-    if (stem)
-        clean_stem(clean, stem[0] ? stem : "trace");
-    uint64_t now = (uint64_t)time(NULL);
-    unsigned second = (unsigned)(now % 86400);
-    (void)snprintf(name, sizeof name, "%s-%u-%02u%02u%02u-%d-%u%s", clean,
-                   utc_date((unsigned)(now / 86400)), second / 3600, second / 60 % 60, second % 60,
-                   (int)getpid(), ADD_RELAXED(serial, 1) + 1, extension);
-    return path_join(directory, name);
-}
 
 /* Puts a file at `path` unless one is there. Returns 0 or an errno value. */
 typedef int (*ClaimFn)(PendingFile *file, const char *path);
@@ -139,7 +78,9 @@ static int claim_by_linking(PendingFile *file, const char *path) {
 static TimelineStatus claim_unique(PendingFile *file, ClaimFn claim, const char *directory,
                                    const char *stem, const char *extension, char **path) {
     for (;;) {
-        char *candidate = next_unique_path(directory, stem, extension);
+        char name[NAME_MAX + 1];
+        path_unique_name(name, stem, extension);
+        char *candidate = path_join(directory, name);
         if (!candidate)
             return TIMELINE_ERROR_MEMORY;
         int code = claim(file, candidate);
