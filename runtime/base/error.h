@@ -4,9 +4,8 @@
 
 #include <timeline/base.h>
 
-static inline TimelineStatus error_out_of_memory(void) {
-    return timeline_fail(TIMELINE_ERROR_MEMORY, "out of memory");
-}
+/* It is in heap.c, so that the service's copy of the heap needs no copy of the last error. */
+TimelineStatus error_out_of_memory(void);
 
 /* "cannot ACTION PATH: REASON", where the reason is that of the errno value `code`. */
 TimelineStatus error_from_os(int code, const char *action, const char *path);

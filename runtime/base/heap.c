@@ -5,6 +5,10 @@
 
 #include <string.h>
 
+TimelineStatus error_out_of_memory(void) {
+    return timeline_fail(TIMELINE_ERROR_MEMORY, "out of memory");
+}
+
 void *heap_allocate(size_t size) {
     return timeline_allocate(size);
 }

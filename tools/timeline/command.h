@@ -81,6 +81,9 @@ void progress_end(void);
 TimelineTrace *load_traces(const char *const *paths, size_t count,
                            NeedsArgumentsFn needs_arguments);
 
+/* The same for one whole file, which messages call `name`. */
+TimelineTrace *load_trace_named(const char *path, const char *name);
+
 /* False, with a message, if more than one path is standard input. */
 bool inputs_are_distinct(const char *const *paths, size_t count);
 

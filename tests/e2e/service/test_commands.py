@@ -1,5 +1,6 @@
 """timeline streams, dump, record and view."""
 
+import http.server
 import json
 import os
 import pathlib
@@ -121,6 +122,36 @@ class Commands(served.TestCase):
         outcome = run(TIMELINE, "dump", uri, "-o", self.directory / "a.json", status=2)
         self.assertRegex(outcome.stderr, r"\Atimeline: the service went away; .*a.json\n\Z")
         self.assertTrue(0 < len(self.events(self.directory / "a.json", "Work")) < 200)
+
+    def test_messages_about_what_arrived_name_the_service(self):
+        replies = {"getVMTimeline": {"traceEvents": [{"ph": "?", "name": "Odd", "ts": 1},
+                                                     {"ph": "i", "name": "Tick", "ts": 2}]}}
+
+        class OtherVm(http.server.BaseHTTPRequestHandler):
+            def do_GET(self):
+                method = self.path.split("?")[0].split("/")[-1]
+                body = json.dumps({"result": replies.get(method, {})}).encode()
+                self.send_response(200)
+                self.send_header("Content-Length", str(len(body)))
+                if method == "download":
+                    self.send_header("Content-Disposition", "attachment")
+                self.end_headers()
+                self.wfile.write(body)
+
+            def log_message(self, *_):
+                pass
+
+        server = http.server.HTTPServer(("127.0.0.1", 0), OtherVm)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        self.addCleanup(server.server_close)
+        self.addCleanup(server.shutdown)
+        place = f"http://127.0.0.1:{server.server_port}/"
+        for version, status in (("3.0", 0), ("9.0 (libtimeline)", 2)):
+            replies["getVM"] = {"version": version}
+            said = run(TIMELINE, "dump", place + "secret/", "-o", self.directory / "a.timeline",
+                       status=status).stderr
+            self.assertIn(place, said)
+            self.assertNotRegex(said, "/proc/|secret")
 
     def test_ctrl_c_leaves_a_whole_file_and_the_streams_as_they_were(self):
         run(TIMELINE, "streams", self.uri, "API", "--isolate", "worker")

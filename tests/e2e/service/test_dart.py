@@ -54,6 +54,8 @@ class Dart(served.TestCase):
                 ("streamListen", {"streamId": "Isolate"}), ("streamListen", {"streamId": "Timeline"}),
                 ("streamListen", {"streamId": "Timeline"}), ("streamCancel", {"streamId": "GC"}),
                 ("streamListen", {"streamId": "Bogus"}), ("bogus", {}), ("getIsolate", {}),
+                ("getIsolateGroup", {"isolateGroupId": "isolateGroups/77"}),
+                ("getIsolateGroup", {"isolateGroupId": "main"}), ("getIsolateGroup", {}),
                 ("getIsolate", {"isolateId": "isolates/77"}), ("getIsolate", {"isolateId": "main"}),
                 ("setVMTimelineFlags", {"recordedStreams": ["Bogus"]}),
                 ("setVMTimelineFlags", {"recordedStreams": ["Dart", "GC"]}),
@@ -65,6 +67,9 @@ class Dart(served.TestCase):
             self.assert_same_shape(*(
                 client.ask(method, isolateId=client.call("getVM")["isolates"][0]["id"])
                 for client in clients), method)
+        self.assert_same_shape(*(
+            client.ask("getIsolateGroup", isolateGroupId=client.call("getVM")["isolateGroups"][0]["id"])
+            for client in clients), "getIsolateGroup")
         self.work(dart, 200)
         self.vm.do("spans", self.vm.do("isolate", "brief", 0), "Work", 1)
         self.vm.do("end", 2)

@@ -15,13 +15,10 @@ bool inputs_are_distinct(const char *const *paths, size_t count) {
     return standard <= 1;
 }
 
-TimelineTrace *load_traces(const char *const *paths, size_t count,
-                           NeedsArgumentsFn needs_arguments) {
-    if (!inputs_are_distinct(paths, count))
-        return NULL;
+static TimelineTrace *load_and_warn(const char *const *paths, size_t count, ReadOptions options) {
     Warnings warnings = {0};
-    TimelineTrace *trace = traces_open(
-        paths, count, &(ReadOptions){needs_arguments, .show_progress = show_reading}, &warnings);
+    options.show_progress = show_reading;
+    TimelineTrace *trace = traces_open(paths, count, &options, &warnings);
     progress_end();
     for (size_t i = 0; i < warnings.count; i++)
         note("%s", warnings.items[i].text);
@@ -29,4 +26,15 @@ TimelineTrace *load_traces(const char *const *paths, size_t count,
     if (!trace)
         fail_with_last_error();
     return trace;
+}
+
+TimelineTrace *load_traces(const char *const *paths, size_t count,
+                           NeedsArgumentsFn needs_arguments) {
+    return inputs_are_distinct(paths, count)
+               ? load_and_warn(paths, count, (ReadOptions){.needs_arguments = needs_arguments})
+               : NULL;
+}
+
+TimelineTrace *load_trace_named(const char *path, const char *name) {
+    return load_and_warn(&path, 1, (ReadOptions){.name = name});
 }

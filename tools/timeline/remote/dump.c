@@ -27,8 +27,9 @@ static json_t *select_events(const json_t *events, const char *isolate_id) {
     return selected;
 }
 
-static ExitStatus save_text(Spool *spool, const char *text, const char *trouble) {
-    return spool_write(spool, text, strlen(text)) ? spool_finish(spool, trouble)
+static ExitStatus save_text(Spool *spool, const RemoteVm *vm, const char *text,
+                            const char *trouble) {
+    return spool_write(spool, text, strlen(text)) ? spool_finish(spool, vm, trouble)
                                                   : fail_with_last_error();
 }
 
@@ -40,7 +41,7 @@ static ExitStatus dump_dart(RemoteVm *vm, Spool *spool) {
     if (cut_events) {
         /* An array that was never closed can still be read, and then written whole. */
         spool->is_final = false;
-        ExitStatus status = save_text(spool, strchr(cut_events, '['), "the service went away");
+        ExitStatus status = save_text(spool, vm, strchr(cut_events, '['), "the service went away");
         free(fetch.text);
         return status;
     }
@@ -54,7 +55,7 @@ static ExitStatus dump_dart(RemoteVm *vm, Spool *spool) {
     need(text != NULL);
     json_decref(trace);
     json_decref(result);
-    ExitStatus status = save_text(spool, text, NULL);
+    ExitStatus status = save_text(spool, vm, text, NULL);
     free(text);
     return status;
 }

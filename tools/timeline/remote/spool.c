@@ -77,14 +77,28 @@ static ExitStatus report(const Spool *spool, const TimelineTrace *trace, const c
     return EXIT_OK;
 }
 
-ExitStatus spool_finish(Spool *spool, const char *trouble) {
-    char name[64];
-    (void)snprintf(name, sizeof name, "/proc/self/fd/%d", spool->file.fd);
-    bool is_native = spool->arriving == TIMELINE_FORMAT_NATIVE;
-    TimelineTrace *trace =
-        is_native ? timeline_trace_read(name) : load_traces((const char *[]){name}, 1, NULL);
-    if (!trace && is_native)
-        fail("%s, and no events had arrived", trouble ? trouble : timeline_last_error());
+/* Messages name the service, since the file is ours and has no name. They leave out its token. */
+static TimelineTrace *read_arrived(const Spool *spool, const RemoteVm *vm, const char *trouble) {
+    char path[64];
+    char uri[sizeof vm->server.authority + sizeof "http:///"];
+    (void)snprintf(path, sizeof path, "/proc/self/fd/%d", spool->file.fd);
+    (void)snprintf(uri, sizeof uri, "http://%s/", vm->server.authority);
+    if (spool->arriving != TIMELINE_FORMAT_NATIVE)
+        return load_trace_named(path, uri);
+    TimelineTrace *trace = timeline_trace_read(path);
+    if (trace)
+        return trace;
+    const char *cause = trouble ? trouble : timeline_last_error();
+    const char *named = strstr(cause, path);
+    if (named)
+        fail("%.*s%s%s", (int)(named - cause), cause, uri, named + strlen(path));
+    else
+        fail("%s, and no events had arrived", cause);
+    return NULL;
+}
+
+ExitStatus spool_finish(Spool *spool, const RemoteVm *vm, const char *trouble) {
+    TimelineTrace *trace = read_arrived(spool, vm, trouble);
     ExitStatus status = trace ? write_output(spool, trace) : EXIT_TROUBLE;
     if (status == EXIT_OK)
         status = report(spool, trace, trouble);
@@ -105,5 +119,5 @@ ExitStatus spool_finish_fetch(Spool *spool, const RemoteVm *vm, Fetch *fetch, co
         trouble = cause;
     else if (!fetch->whole && !trouble)
         trouble = "the service went away";
-    return spool_finish(spool, trouble);
+    return spool_finish(spool, vm, trouble);
 }

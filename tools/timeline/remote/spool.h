@@ -22,7 +22,7 @@ bool spool_write(Spool *spool, const void *bytes, size_t length);
 
 /* Writes the output, and says in one line what it holds. `trouble` is why it ends early, or NULL.
  */
-ExitStatus spool_finish(Spool *spool, const char *trouble);
+ExitStatus spool_finish(Spool *spool, const RemoteVm *vm, const char *trouble);
 
 /* The same after a fetch into it, or else says why the fetch brought no file. */
 ExitStatus spool_finish_fetch(Spool *spool, const RemoteVm *vm, Fetch *fetch, const char *trouble);
