@@ -49,6 +49,7 @@ HOT = """
     runtime/recorder/writer/writer.c
     runtime/trace/cells.c
     runtime/trace/decode.c
+    runtime/trace/restore_*.c
 """.split()
 
 # Opening, importing and merging files. Only `timeline` links it, so the service needs no yajl.

@@ -56,6 +56,15 @@ void cells_add_all(Cells *cells, TimelineValue name, const TimelineArg *args, si
         cells_add_arg(cells, &args[i]);
 }
 
+void cells_erase_flows(Word *cells, size_t words) {
+    for (size_t at = 0; at < words; at += cell_size(cells[at])) {
+        uint32_t type = cell_type(cells[at]);
+        if (type == cell_type_of(TIMELINE_TYPE_FLOW_IN) ||
+            type == cell_type_of(TIMELINE_TYPE_FLOW_OUT))
+            cells[at] = CELL_PADDING;
+    }
+}
+
 static size_t cells_needed_for(TimelineValue value) {
     bool has_text = value.type == TIMELINE_TYPE_STRING || value.type == TIMELINE_TYPE_JSON;
     size_t length = has_text ? value_length(value) : 0;

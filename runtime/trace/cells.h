@@ -88,6 +88,15 @@ void cells_add_text(Cells *cells, uint32_t type, TimelineLabel key, TimelineValu
 void cells_add_value(Cells *cells, TimelineLabel key, TimelineValue value);
 void cells_add_arg(Cells *cells, const TimelineArg *arg);
 
+/* Adds what every piece of a suspended span has (slot.h). */
+static inline void cells_add_pieces(Cells *cells, uint64_t first_start, uint64_t earlier_ns) {
+    cells_add_bits(cells, CELL_FIRST_START, 0, first_start);
+    cells_add_bits(cells, CELL_EARLIER_NS, 0, earlier_ns);
+}
+
+/* An arrow to or from a span belongs to one piece of it, and is erased from what lives on. */
+void cells_erase_flows(Word *cells, size_t words);
+
 /* Adds a copied name, unless it is null, then the arguments; in at most cells_needed words. */
 void cells_add_all(Cells *cells, TimelineValue name, const TimelineArg *args, size_t count);
 size_t cells_needed(TimelineValue name, const TimelineArg *args, size_t count);

@@ -84,15 +84,22 @@ enum {
     SPAN_INLINE_WORDS = 16
 };
 
-/* Open while `generation`, written last, is odd, and the slot's thread is not 0. It may also have
- * just been published: then a block holds a span with its thread and start. The slot's head has no
- * extra slots, and its value means nothing. */
+/* What a span keeps of its finished pieces. It is zeroed until the span is first suspended. */
+typedef struct SpanPieces {
+    Word first_start, earlier_ns;
+    Word latest_thread; /* as in Slot.owner */
+} SpanPieces;
+
+/* Open while `generation`, written last, is odd. It may also have just been published, so that a
+ * block holds it too. The slot's head has no extra slots. While a span sleeps its thread is 0, and
+ * its value is the end of its latest piece. */
 typedef struct StoredSpan {
     Slot slot;
     Word generation;
     uint32_t cell_words;
     uint32_t spill; /* if not 0, the cells are in the StoredSpill with this id */
     Word cells[SPAN_INLINE_WORDS];
+    SpanPieces pieces; /* not in version 1 */
 } StoredSpan;
 
 typedef struct StoredSpill {

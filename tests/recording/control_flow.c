@@ -110,7 +110,7 @@ TEST(a_coroutine_resumes_on_another_thread_with_an_arrow) {
     start(0);
     TimelineEvent scheduler = TIMELINE_BEGIN(gc, "Main");
     run_coroutine_until_it_yields();
-    assert_outline(isolate, "Main...(Task~(Read~))");
+    assert_outline(isolate, "Main...(Task~(Read~)) Task~... Read~...");
     timeline_end(scheduler);
     on_another_thread(finish_coroutine, NULL);
     Events events = events_of(isolate);
@@ -129,7 +129,7 @@ TEST(a_span_that_ends_while_suspended_does_not_come_back) {
     timeline_end(coroutine.outer);
     timeline_resume(coroutine.suspension);
     timeline_end(coroutine.inner);
-    finish_with("Task~(Read~) Read");
+    finish_with("Task~(Read~) Task Read");
 }
 
 TEST(dropped_coroutines_leak_nothing) {

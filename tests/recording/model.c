@@ -15,6 +15,7 @@ enum {
     STEPS = 1500,
     PROGRAMS = 12,
     RECENT = 12,
+    ASLEEP = TIMELINE_RECORD_UNFINISHED | TIMELINE_RECORD_SUSPENDED,
     MAX_PIECES = 64 * STEPS
 };
 
@@ -23,6 +24,7 @@ typedef struct ModelSpan {
     int isolate;
     int thread;     /* -1 unless it is open */
     int suspension; /* -1 unless it is suspended */
+    int latest;     /* the thread of its latest piece */
     int opened;     /* when its current piece began */
     int born;       /* when its first piece did */
     int args;       /* how many it has, beside its number */
@@ -79,6 +81,7 @@ static Piece piece_of(int number, uint32_t flags) {
 static void model_close(int number, uint32_t flags, int suspension) {
     REQUIRE(model.piece_count < MAX_PIECES - STEPS);
     model.pieces[model.piece_count++] = piece_of(number, flags);
+    model.spans[number].latest = model.spans[number].thread;
     model.spans[number].thread = -1;
     model.spans[number].suspension = suspension;
 }
@@ -96,15 +99,18 @@ static void step_begin(int thread) {
     TimelineEvent event = TIMELINE_BEGIN(gc_of(model.isolates[isolate]), "Span", "n", number);
     int now = ++model.clock;
     model.spans[number] =
-        (ModelSpan){event, isolate, model.enabled[isolate] ? thread : -1, -1, now, now, 0};
+        (ModelSpan){event, isolate, model.enabled[isolate] ? thread : -1, -1, -1, now, now, 0};
 }
 
 static void step_end(int thread) {
     int number = pick_recent(model.span_count);
     ModelSpan *span = &model.spans[number];
     timeline_end(span->event);
-    span->suspension = -1;
-    if (span->thread == thread) {
+    if (span->suspension >= 0) {
+        span->thread = thread;
+        span->opened = ++model.clock;
+        model_close(number, 0, -1);
+    } else if (span->thread == thread) {
         model_close_since(thread, span->isolate, span->opened, TIMELINE_RECORD_UNWOUND, -1);
         model_close(number, 0, -1);
     } else if (span->thread >= 0) {
@@ -204,8 +210,10 @@ static void step_resume(int thread, bool abandon) {
         if (!outermost)
             return;
         outermost->suspension = -1;
-        outermost->thread = abandon ? -1 : thread;
+        outermost->thread = thread;
         outermost->opened = ++model.clock;
+        if (abandon)
+            model_close((int)(outermost - model.spans), TIMELINE_RECORD_UNWOUND, -1);
     }
 }
 
@@ -219,13 +227,17 @@ static void step_clear(int isolate) {
     model.piece_count = kept;
 }
 
-/* Spans that moved come last, by number: their times come from two threads' clocks. */
+static int is_off_its_lane(const Piece *piece) {
+    return piece->flags == ASLEEP ? 2 : (piece->flags & TIMELINE_RECORD_TIMED) != 0;
+}
+
+/* Spans that moved or sleep come last, by number: their times may come from two threads' clocks. */
 static int compare_pieces(const void *a, const void *b) {
     const Piece *first = a, *second = b;
-    int moved = (int)(first->flags & TIMELINE_RECORD_TIMED);
-    int keys[] = {moved - (int)(second->flags & TIMELINE_RECORD_TIMED),
-                  moved ? first->span - second->span : 0, first->isolate - second->isolate,
-                  first->thread - second->thread, first->order - second->order};
+    int moved = is_off_its_lane(first);
+    int keys[] = {moved - is_off_its_lane(second), moved ? first->span - second->span : 0,
+                  first->isolate - second->isolate, first->thread - second->thread,
+                  first->order - second->order};
     size_t key = 0;
     while (key < 4 && keys[key] == 0)
         key++;
@@ -254,6 +266,10 @@ static void step_dump(void) {
     for (int i = 0; i < model.span_count; i++) {
         if (model.spans[i].thread >= 0)
             expected[count++] = piece_of(i, TIMELINE_RECORD_UNFINISHED);
+        if (model.spans[i].suspension >= 0) {
+            expected[count] = piece_of(i, ASLEEP);
+            expected[count++].thread = model.spans[i].latest;
+        }
     }
     Events events = events_of(TIMELINE_ALL_ISOLATES);
     REQUIRE(events.count == count && events.totals.overwritten + events.totals.dropped == 0);

@@ -33,11 +33,16 @@ static uint64_t lane_of(const Seen *seen) {
 static int compare_seen(const void *a, const void *b) {
     const Seen *first = a, *second = b;
     int order = order_of(lane_of(first), lane_of(second));
+    order = order != 0 ? order : seen_is_asleep(first) - seen_is_asleep(second);
     return order != 0 ? order : order_of(first->record.start, second->record.start);
 }
 
 static uint64_t end_of(const Seen *seen) {
     return seen->record.flags & TIMELINE_RECORD_UNFINISHED ? UINT64_MAX : seen->record.end;
+}
+
+bool seen_is_asleep(const Seen *seen) {
+    return end_of(seen) == UINT64_MAX && (seen->record.flags & TIMELINE_RECORD_SUSPENDED);
 }
 
 static void check_nesting(Events *events) {
@@ -46,7 +51,7 @@ static void check_nesting(Events *events) {
     size_t depth = 0;
     const Seen *previous = NULL;
     for (Seen *seen = events->items; seen != events->items + events->count; seen++) {
-        if (seen->record.flags & TIMELINE_RECORD_TIMED)
+        if ((seen->record.flags & TIMELINE_RECORD_TIMED) || seen_is_asleep(seen))
             continue;
         if (previous && lane_of(previous) != lane_of(seen))
             depth = 0;

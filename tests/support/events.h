@@ -24,7 +24,7 @@ typedef struct Seen {
 
 typedef struct Events {
     TimelineTrace *trace;
-    Seen *items; /* by isolate, thread and start */
+    Seen *items; /* by isolate, thread and start, with sleeping spans last */
     size_t count, room;
     TimelineIsolateInfo totals; /* over all isolates */
 } Events;
@@ -34,6 +34,7 @@ Events events_of(TimelineIsolate *isolate);
 Events events_in(TimelineTrace *trace); /* takes the trace */
 void events_free(Events *events);
 
+bool seen_is_asleep(const Seen *seen);
 size_t events_count_named(const Events *events, const char *name);
 
 /* The first with this name, and an argument by key. They fail the test if there is none. */

@@ -56,6 +56,7 @@ static void isolate_reset(TimelineIsolate *isolate, uint32_t id, size_t capacity
     isolate->created = timeline_now();
     STORE_RELAXED(isolate->closed_at, STILL_RUNNING);
     STORE_RELAXED(isolate->unqueued_drops, 0);
+    STORE_RELAXED(isolate->suspended, 0);
     STORE_RELAXED(isolate->references, 1);
     STORE_RELAXED(isolate->borrows, 1);
     isolate->listed = isolate->running = true;

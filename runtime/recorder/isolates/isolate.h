@@ -31,6 +31,8 @@ struct TimelineIsolate {
     Word closed_at; /* an event with a later stamp came after shutdown, and is left out */
     Ring rings[ISOLATE_RINGS];
 
+    uint32_t suspended; /* its open spans that have been suspended; see operations/open.h */
+
     IsolateRecord *record;
     uint64_t created;
     Word unqueued_drops; /* drops that queues have not yet been told of */

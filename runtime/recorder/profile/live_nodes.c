@@ -74,7 +74,7 @@ typedef struct LiveProfileShare {
 
 static LiveProfileShare share_of_span(const Span *span, uint64_t duration, uint64_t child_ns) {
     return (LiveProfileShare){!(span->features & SPAN_RESUMED), duration, child_ns,
-                              span->earlier_ns + duration};
+                              span->stored.pieces.earlier_ns + duration};
 }
 
 /* Spans inside one another all land here, so only their own time adds up to a true total. */

@@ -176,11 +176,10 @@ static bool queue_give_half(const QueueHalf *half, TimelineTrace *trace, bool bo
     return slots && ARRAY_PUSH(trace->runs, (SlotRun){.slots = slots, .count = half->used});
 }
 
-/* Names the isolates that the checkpoint has events of, if they are still there. */
-static bool add_checkpoint_isolates(const Checkpoint *checkpoint, TimelineTrace *trace) {
-    for (size_t at = 0; at < checkpoint->events.count;
-         at += slot_size(&checkpoint->events.items[at])) {
-        uint32_t id = slot_isolate(&checkpoint->events.items[at]);
+/* Names the isolates of these events, if they are still there. */
+static bool add_isolates_of(const SlotArray *events, TimelineTrace *trace) {
+    for (size_t at = 0; at < events->count; at += slot_size(&events->items[at])) {
+        uint32_t id = slot_isolate(&events->items[at]);
         TimelineIsolate *isolate = trace_find_isolate(trace, id) ? NULL : isolate_find_and_lock(id);
         if (!isolate)
             continue;
@@ -208,7 +207,8 @@ static bool queue_take_last(Queue *queue, TimelineTrace *trace, bool borrow) {
     taken = taken &&
             (!queue->must_retake || queue_give_half(queue->taken, trace, borrow, &range)) &&
             queue_give_half(queue->filling, trace, borrow, &range) &&
-            add_checkpoint_isolates(&checkpoint, trace) &&
+            add_isolates_of(&checkpoint.events, trace) &&
+            add_isolates_of(&checkpoint.open.events, trace) &&
             checkpoint_give_events(&checkpoint, trace, &threads);
     SORT_BY_ID(threads);
     taken = taken && thread_names_copy(trace, range, &threads);

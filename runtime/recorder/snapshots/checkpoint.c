@@ -4,7 +4,6 @@
 #include "runtime/recorder/writer/handover.h"
 
 enum {
-    LARGEST_EVENT = 1 + SLOT_MAX_EXTRA,
     NO_QUEUE = MAX_QUEUES
 };
 
@@ -18,50 +17,18 @@ static uint64_t checkpoint_moment(uint64_t now, const Slot *event) {
     return LESSER(now, closed_at);
 }
 
-/* Appends the spans that are open, innermost first. False if the checkpoint needs more room. */
-static bool checkpoint_open_spans(Checkpoint *checkpoint, const Writer *writer, uint32_t isolate,
-                                  uint64_t now) {
-    uint64_t before = UINT64_MAX; /* a record that moves down is met twice */
-    /* These loads pair with stack_set_depth and stack_store. */
-    for (size_t i = LOAD_ACQUIRE(writer->depth); i-- > 0;) {
-        const Span *span = LOAD_ACQUIRE(writer->stack[i]);
-        if (checkpoint->events.room - checkpoint->events.count < LARGEST_EVENT + BLOCK_SLOTS)
-            return false;
-        Slot *event = checkpoint->events.items + checkpoint->events.count;
-        size_t size = span ? span_read(span, event) : 0;
-        if (size != 0 && slot_thread(event) == writer_thread(writer) && event->start < before &&
-            selector_matches(isolate, slot_isolate(event)) &&
-            event->start <= checkpoint_moment(now, event)) {
-            before = event->start;
-            checkpoint->events.count += size;
-        }
-    }
-    return true;
-}
-
-/* A span that ended during the scan is both among the open ones and in the block. */
-static void disown_open_copy(Slot *open, const Slot *end, uint64_t start) {
-    for (; open != end && open->start >= start; open += slot_size(open)) {
-        if (open->start == start)
-            open->owner = 0;
-    }
-}
-
-static void checkpoint_staged(Checkpoint *checkpoint, Slot *open, const Writer *writer, size_t from,
+/* The spans that ended after the thread's moment are kept as they were then: unfinished. */
+static void checkpoint_staged(Checkpoint *checkpoint, const Writer *writer, size_t from,
                               uint32_t isolate, uint64_t now) {
-    const Slot *open_end = checkpoint->events.items + checkpoint->events.count;
     const Slot *slots = writer->block->slots;
     for (size_t end = block_published(writer->block); from < end; from += slot_size(&slots[from])) {
         const Slot *event = &slots[from];
         if (!selector_matches(isolate, slot_isolate(event)))
             continue;
         uint64_t moment = checkpoint_moment(now, event);
-        bool was_open = event_was_open_at(event, moment);
         bool finished = slot_stamp(event) <= moment;
-        if (!finished && !was_open)
+        if (!finished && !event_was_open_at(event, moment))
             continue;
-        if (was_open)
-            disown_open_copy(open, open_end, event->start);
         Slot *copy = memcpy(checkpoint->events.items + checkpoint->events.count, event,
                             slot_size(event) * sizeof(Slot));
         checkpoint->events.count += slot_size(event);
@@ -70,19 +37,16 @@ static void checkpoint_staged(Checkpoint *checkpoint, Slot *open, const Writer *
     }
 }
 
-/* Under the writer's lock, so with no allocation. False if the checkpoint needs more room. */
+/* Under the writer's lock, so with no allocation. False if its open spans need more room. */
 static bool checkpoint_locked_writer(Checkpoint *checkpoint, Writer *writer, uint32_t isolate,
                                      size_t queue) {
     if (!writer->active)
         return true;
-    size_t first = checkpoint->events.count;
     uint64_t now = clock_last(&writer->clock);
-    if (!checkpoint_open_spans(checkpoint, writer, isolate, now)) {
-        checkpoint->events.count = first;
+    if (!open_copy_stack(&checkpoint->open, writer, isolate, now))
         return false;
-    }
-    checkpoint_staged(checkpoint, checkpoint->events.items + first, writer,
-                      queue != NO_QUEUE ? writer->queued[queue] : 0, isolate, now);
+    checkpoint_staged(checkpoint, writer, queue != NO_QUEUE ? writer->queued[queue] : 0, isolate,
+                      now);
     checkpoint->threads.items[checkpoint->threads.count++] =
         (ThreadCheckpoint){writer_thread(writer), writer->handed_stamp};
     if (queue != NO_QUEUE)
@@ -92,17 +56,35 @@ static bool checkpoint_locked_writer(Checkpoint *checkpoint, Writer *writer, uin
     return true;
 }
 
+/* Of the first `count` copies, disowns the spans that stayed on their threads. Each such thread's
+ * own checkpoint has the span, or its end, or neither because a threshold left it out. */
+static void disown_settled_copies(OpenCopies *copies, size_t count) {
+    Slot *event = copies->events.items;
+    for (size_t i = 0; i < count; i++, event += slot_size(event)) {
+        if (slot_kind(event) == TIMELINE_KIND_SPAN && !slot_is_asleep(event) &&
+            !span_has_left(copies->records.items[i]))
+            event->owner = 0;
+    }
+}
+
 bool checkpoint_take_for_queue(Checkpoint *checkpoint, uint32_t isolate, size_t queue) {
+    /* These copies catch a span that passes to a thread whose moment is over. */
+    if (!open_copy_all(&checkpoint->open, isolate))
+        return false;
+    size_t early_copies = checkpoint->open.records.count;
     for (Writer *writer = NULL; (writer = writers_next(writer));) {
-        size_t room = (size_t)2 * BLOCK_SLOTS;
-        for (bool done = false; !done; room = checkpoint->events.room * 2) {
-            if (!ARRAY_RESERVE(checkpoint->events, room) || !ARRAY_RESERVE(checkpoint->threads, 1))
-                return false;
+        if (!ARRAY_RESERVE(checkpoint->events, BLOCK_SLOTS) ||
+            !ARRAY_RESERVE(checkpoint->threads, 1))
+            return false;
+        for (bool done = false; !done;) {
             lock_acquire(&writer->lock);
             done = checkpoint_locked_writer(checkpoint, writer, isolate, queue);
             lock_release(&writer->lock);
+            if (!done && !open_copies_grow(&checkpoint->open))
+                return false;
         }
     }
+    disown_settled_copies(&checkpoint->open, early_copies);
     SORT_BY_ID(checkpoint->threads);
     return true;
 }
@@ -123,35 +105,41 @@ bool thread_ids_add(ThreadIds *threads, uint32_t thread) {
     return ARRAY_PUSH(*threads, thread);
 }
 
-bool checkpoint_give_events(Checkpoint *checkpoint, TimelineTrace *trace, ThreadIds *threads) {
-    Slot *slots = checkpoint->events.items;
-    size_t count = 0;
-    for (size_t at = 0, size; at < checkpoint->events.count; at += size) {
-        size = slot_size(&slots[at]);
-        TimelineIsolateInfo *info = FIND_BY_ID(trace->isolates, slot_isolate(&slots[at]));
-        if (!info)
-            continue;
-        if (!(slot_flags(&slots[at]) & TIMELINE_RECORD_UNFINISHED)) {
-            info->kept++;
-            info->used = LESSER(info->used + size, info->capacity);
+bool thread_ids_add_runs(ThreadIds *threads, const TimelineTrace *trace, size_t first_run) {
+    for (size_t i = first_run; i < trace->runs.count; i++) {
+        const SlotRun *run = &trace->runs.items[i];
+        for (size_t at = 0; at < run->count; at += slot_size(&run->slots[at])) {
+            if (!thread_ids_add(threads, slot_thread(&run->slots[at])))
+                return false;
         }
-        if (!threads)
-            continue;
-        if (!thread_ids_add(threads, slot_thread(&slots[at])))
-            return false;
-        memmove(slots + count, slots + at, size * sizeof(Slot));
-        count += size;
     }
-    if (count == 0)
-        return true;
-    Slot *copy = trace_allocate(trace, count * sizeof(Slot));
-    return copy &&
-           ARRAY_PUSH(trace->runs, (SlotRun){.slots = memcpy(copy, slots, count * sizeof(Slot)),
-                                             .count = count});
+    return true;
+}
+
+bool checkpoint_give_events(Checkpoint *checkpoint, TimelineTrace *trace, ThreadIds *threads) {
+    const SlotArray *staged = &checkpoint->events;
+    SlotArray finished = {0};
+    bool given = true;
+    for (size_t at = 0; at < staged->count && given; at += slot_size(&staged->items[at])) {
+        const Slot *event = &staged->items[at];
+        TimelineIsolateInfo *info = FIND_BY_ID(trace->isolates, slot_isolate(event));
+        bool is_open = (slot_flags(event) & TIMELINE_RECORD_UNFINISHED) != 0;
+        if (info && !is_open) {
+            info->kept++;
+            info->used = LESSER(info->used + slot_size(event), info->capacity);
+        }
+        if (info && threads)
+            given = slot_array_add(is_open ? &checkpoint->open.events : &finished, event);
+    }
+    size_t first_run = trace->runs.count;
+    given = slot_array_give(&finished, trace) && given;
+    return given && (!threads || (restore_spans(trace, &checkpoint->open.events) &&
+                                  thread_ids_add_runs(threads, trace, first_run)));
 }
 
 void checkpoint_free(Checkpoint *checkpoint) {
     heap_free(checkpoint->threads.items);
     heap_free(checkpoint->events.items);
+    open_copies_free(&checkpoint->open);
     *checkpoint = (Checkpoint){0};
 }

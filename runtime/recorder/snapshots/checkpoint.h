@@ -6,7 +6,7 @@
 #ifndef TIMELINE_RUNTIME_RECORDER_SNAPSHOTS_CHECKPOINT_H
 #define TIMELINE_RUNTIME_RECORDER_SNAPSHOTS_CHECKPOINT_H
 
-#include "runtime/recorder/writer/writer.h"
+#include "runtime/recorder/operations/open.h"
 
 typedef struct ThreadCheckpoint {
     uint32_t thread;
@@ -16,8 +16,9 @@ typedef struct ThreadCheckpoint {
 typedef struct Checkpoint {
     uint64_t serial;
     ARRAY_OF(ThreadCheckpoint)
-    threads; /* by id; a thread that is not here has all its events in rings */
-    ARRAY_OF(Slot) events;
+    threads;          /* by id; a thread that is not here has all its events in rings */
+    SlotArray events; /* those that were staged */
+    OpenCopies open;
 } Checkpoint;
 
 /* One snapshot, clear or sweep of names at a time. Recording never waits for it. */
@@ -38,5 +39,8 @@ void checkpoint_free(Checkpoint *checkpoint);
 
 /* Notes a thread, unless it was noted lately. */
 bool thread_ids_add(ThreadIds *threads, uint32_t thread);
+
+/* Notes the threads of the trace's runs, from this one on. */
+bool thread_ids_add_runs(ThreadIds *threads, const TimelineTrace *trace, size_t first_run);
 
 #endif

@@ -26,9 +26,15 @@ static bool span_has_contents(const Writer *writer, const Span *span) {
 typedef struct SpanLinks {
     TimelineLabel lane;
     uint64_t stamp, flow_out;
+    bool abandoned;
 } SpanLinks;
 
-static void span_publish(Writer *writer, Span *span, uint64_t end, uint32_t flags,
+static uint64_t span_first_start(const Span *span) {
+    return span->features & SPAN_RESUMED ? span->stored.pieces.first_start
+                                         : span->stored.slot.start;
+}
+
+static void span_publish(Writer *writer, Span *span, Interval time, uint32_t flags,
                          SpanLinks links) {
     size_t words = span->stored.cell_words;
     Slot *slot = writer_reserve(writer, 1 + (words + SPAN_LINK_WORDS + CELL_WORDS) / SLOT_WORDS);
@@ -41,13 +47,17 @@ static void span_publish(Writer *writer, Span *span, uint64_t end, uint32_t flag
     }
     memcpy(cells.words + cells.used, own, words * sizeof(Word));
     cells.used += words;
+    if ((flags & TIMELINE_RECORD_SUSPENDED) || (span->features & SPAN_RESUMED))
+        cells_add_pieces(&cells, span_first_start(span), span->stored.pieces.earlier_ns);
+    if (links.abandoned)
+        cells_add_bits(&cells, CELL_ABANDONED, 0, 0);
     if (span->flow_in != 0)
         cells_add_value(&cells, 0, timeline_flow_in(span->flow_in));
     if (links.flow_out != 0)
         cells_add_value(&cells, 0, timeline_flow_out(links.flow_out));
     size_t extra = cells_pad(cells.words, cells.used);
     *slot = (Slot){span->stored.slot.head | slot_make_flags(flags) | slot_make_extra(extra),
-                   writer->thread | span_isolate(span), span->stored.slot.start, end};
+                   writer->thread | span_isolate(span), time.from, time.to};
     block_publish(writer->block, writer->block->published, 1 + extra);
 }
 
@@ -63,9 +73,11 @@ bool span_record(Writer *writer, size_t index, uint64_t end, uint32_t flags, uin
     if (span->features & FEATURE_PROFILE)
         live_profile_leave(span, stack_innermost(writer, index, span_isolate(span)), duration);
     if ((span->features & (FEATURE_THRESHOLD | SPAN_SHOWN)) == FEATURE_THRESHOLD &&
-        span->earlier_ns + duration < span->threshold && !span_has_contents(writer, span))
+        span->stored.pieces.earlier_ns + duration < span->threshold &&
+        !span_has_contents(writer, span))
         return false;
-    span_publish(writer, span, end, flags, (SpanLinks){.flow_out = flow_out});
+    span_publish(writer, span, (Interval){span->stored.slot.start, end}, flags,
+                 (SpanLinks){.flow_out = flow_out});
     span_ring_watches(span, end);
     return true;
 }
@@ -90,21 +102,40 @@ void spans_unwind(Writer *writer, size_t from, uint32_t isolate) {
     stack_compact(writer, from);
 }
 
+/* Gives a sleeping span its empty last piece, unless a threshold has left out all the others. */
+static void span_record_asleep(Writer *writer, Span *span, uint32_t flags, bool abandoned) {
+    if (!(span->features & SPAN_SHOWN))
+        return;
+    /* Threads' clocks differ a little, and the last piece must not come before another. */
+    uint64_t end = clock_stamp(&writer->clock);
+    if (end <= span->stored.slot.value)
+        end = clock_stamp_at(&writer->clock, span->stored.slot.value + CLOCK_STEP_NS);
+    span_publish(writer, span, (Interval){end, end}, flags, (SpanLinks){.abandoned = abandoned});
+}
+
+void span_record_abandoned(Writer *writer, Span *span) {
+    span_record_asleep(writer, span, TIMELINE_RECORD_UNWOUND, true);
+}
+
+static void span_record_moved(Writer *writer, Span *span, uint32_t flags, TimelineLabel lane) {
+    uint64_t start = span->stored.slot.start, stamp = clock_stamp(&writer->clock);
+    uint64_t end = GREATER(stamp, start);
+    if (span->features & FEATURE_PROFILE)
+        live_profile_moved(writer, span, end - start);
+    span_publish(writer, span, (Interval){start, end}, flags | TIMELINE_RECORD_TIMED,
+                 (SpanLinks){.lane = lane, .stamp = stamp});
+    span_ring_watches(span, end);
+}
+
 void span_end_elsewhere(Writer *writer, TimelineEvent event, uint32_t flags) {
     Span *span = event.span_;
     TimelineLabel lane = label_intern_name("Moved spans", LABEL_FROM_PROGRAM);
     lock_acquire(&span->lock);
     if (event_is_valid(event)) {
-        /* A suspended span's last piece is already recorded. */
-        if (slot_thread(&span->stored.slot) != 0) {
-            uint64_t stamp = clock_stamp(&writer->clock);
-            uint64_t end = GREATER(stamp, span->stored.slot.start);
-            if (span->features & FEATURE_PROFILE)
-                live_profile_moved(writer, span, end - span->stored.slot.start);
-            span_publish(writer, span, end, flags | TIMELINE_RECORD_TIMED,
-                         (SpanLinks){.lane = lane, .stamp = stamp});
-            span_ring_watches(span, end);
-        }
+        if (slot_thread(&span->stored.slot) != 0)
+            span_record_moved(writer, span, flags, lane);
+        else
+            span_record_asleep(writer, span, flags, false);
         span_dispose(span);
         stacks_note_moved_end();
     }

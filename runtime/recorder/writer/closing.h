@@ -18,4 +18,8 @@ void spans_unwind(Writer *writer, size_t from, uint32_t isolate);
 /* Ends a valid event that is not on this thread's stack: it is suspended, or another thread's. */
 void span_end_elsewhere(Writer *writer, TimelineEvent event, uint32_t flags);
 
+/* Records the last piece of a sleeping span that will never run again. The caller holds its lock.
+ */
+void span_record_abandoned(Writer *writer, Span *span);
+
 #endif

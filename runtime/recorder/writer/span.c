@@ -1,6 +1,8 @@
 #include "runtime/recorder/writer/span.h"
 
 #include "runtime/platform/os.h"
+#include "runtime/recorder/operations/open.h"
+#include "runtime/trace/restore.h"
 
 enum {
     MAX_SPARE_SPILLS = 4
@@ -42,9 +44,13 @@ void span_add_cells(Span *span, Spill **spares, TimelineValue name, const Timeli
 
 void span_clean(Span *span, Spill **spares) {
     span_set_cell_words(span, 0);
+    if (span->features & SPAN_RESUMED) {
+        span->flow_in = 0;
+        STORE_RELAXED(span->stored.pieces.first_start, 0);
+        STORE_RELAXED(span->stored.pieces.earlier_ns, 0);
+        open_count_suspended(span_isolate(span), -1);
+    }
     span->features = 0;
-    span->flow_in = span->earlier_ns = 0;
-    STORE_RELAXED(span->first_start, 0);
     Spill *spill = span->spill;
     if (!spill)
         return;
@@ -62,8 +68,10 @@ void span_clean(Span *span, Spill **spares) {
 }
 
 void span_dispose(Span *span) {
-    /* Ownerless first, so that no snapshot shows it half cleaned. */
+    /* With no thread and no pieces, no reader shows it half cleaned. */
+    span_note_leaving(span);
     span_set_owner(span, span_isolate(span));
+    STORE_RELAXED(span->stored.pieces.first_start, 0);
     FENCE_RELEASE(); /* pairs with the fence in span_read */
     span_clean(span, NULL);
     span_retire(span, span->stored.generation);
@@ -79,22 +87,21 @@ void spills_free(Spill **spares) {
 
 size_t span_read(const Span *span, Slot *event) {
     uint64_t generation = span_generation(span);
-    if (!generation_is_open(generation))
-        return 0;
-    *event = span_slot(span);
-    size_t used = LOAD_ACQUIRE(span->stored.cell_words); /* pairs with span_set_cell_words */
-    const Spill *spill = LOAD_ACQUIRE(span->spill);      /* pairs with span_spill */
-    const Word *cells = spill ? spill->stored.cells : span->stored.cells;
-    used = LESSER(used, spill ? SPAN_MAX_WORDS : SPAN_INLINE_WORDS);
-    Word *copy = (Word *)(event + 1);
-    os_copy_in_use(copy, cells, used * sizeof(Word));
-    FENCE_ACQUIRE(); /* pairs with span_retire */
-    Slot again = span_slot(span);
-    if (span_generation(span) != generation || again.owner != event->owner ||
-        again.start != event->start)
-        return 0;
-    event->head |=
-        slot_make_flags(TIMELINE_RECORD_UNFINISHED) | slot_make_extra(cells_pad(copy, used));
-    event->value = event->start;
-    return slot_size(event);
+    while (generation_is_open(generation)) {
+        *event = span_slot(span);
+        SpanPieces pieces = span_pieces(span);
+        size_t used = LOAD_ACQUIRE(span->stored.cell_words); /* pairs with span_set_cell_words */
+        const Spill *spill = LOAD_ACQUIRE(span->spill);      /* pairs with span_spill */
+        const Word *cells = spill ? spill->stored.cells : span->stored.cells;
+        used = LESSER(used, spill ? SPAN_MAX_WORDS : SPAN_INLINE_WORDS);
+        os_copy_in_use(event + 1, cells, used * sizeof(Word));
+        FENCE_ACQUIRE(); /* pairs with span_retire */
+        Slot again = span_slot(span);
+        if (span_generation(span) != generation)
+            break;
+        /* They differ if it was suspended or resumed meanwhile. */
+        if (again.owner == event->owner && again.start == event->start)
+            return restore_finish_copy(event, used, pieces);
+    }
+    return 0;
 }

@@ -19,8 +19,9 @@ enum {
 };
 
 enum {
-    /* What closing a span may add: a slot for its lane, and a flow in and out. */
-    SPAN_LINK_WORDS = SLOT_WORDS + 2 * CELL_WORDS,
+    /* What closing a span may add: a slot for its lane, one for its pieces, and a flow in and out.
+     * One that is abandoned has no flow out, and says so in its place. */
+    SPAN_LINK_WORDS = 2 * SLOT_WORDS + 2 * CELL_WORDS,
     SPAN_MAX_WORDS = SLOT_MAX_CELL_WORDS - SPAN_LINK_WORDS
 };
 
@@ -37,6 +38,9 @@ typedef struct TimelineSpan {
     uint16_t staged_from; /* where its thread's block stood when it began; for a threshold */
     /* Taken to change the span from another thread, and by its own to close it unasked. */
     Lock lock;
+    /* The low half of the latest generation in which it left its thread's stack while it was open.
+     * Relaxed: the owner or the generation, which is stored next, orders it for span_has_left. */
+    uint32_t left_generation;
     Spill *spill;
     Word threshold;
     Word watched_generation; /* the latest in which it had one */
@@ -44,10 +48,7 @@ typedef struct TimelineSpan {
     uint32_t staged_block; /* which filling of the block `staged_from` is about */
     TimelineLabel counted_label;
 
-    /* These are 0 until it is first suspended. */
-    Word first_start; /* relaxed: its thread may look while another ends it */
-    Word earlier_ns;  /* in its earlier pieces */
-    Word flow_in;     /* from its latest piece that was kept */
+    Word flow_in; /* from its latest piece that was kept, or 0 */
 
     struct LiveProfile *profile; /* these three, and `counted_label`, with FEATURE_PROFILE */
     struct LiveNode *node;
@@ -85,7 +86,26 @@ static inline TimelineEvent span_event(Span *span) {
 static inline Slot span_slot(const Span *span) {
     const Slot *slot = &span->stored.slot;
     uint64_t owner = LOAD_ACQUIRE(slot->owner);
-    return (Slot){LOAD_RELAXED(slot->head), owner, LOAD_RELAXED(slot->start), 0};
+    return (Slot){LOAD_RELAXED(slot->head), owner, LOAD_RELAXED(slot->start),
+                  LOAD_RELAXED(slot->value)};
+}
+
+/* Relaxed: they change while the span has no thread, so its owner orders them. */
+static inline SpanPieces span_pieces(const Span *span) {
+    const SpanPieces *pieces = &span->stored.pieces;
+    return (SpanPieces){LOAD_RELAXED(pieces->first_start), LOAD_RELAXED(pieces->earlier_ns),
+                        LOAD_RELAXED(pieces->latest_thread)};
+}
+
+static inline void span_note_leaving(Span *span) {
+    STORE_RELAXED(span->left_generation, (uint32_t)span->stored.generation);
+}
+
+/* Whether a span that was seen on its thread's stack has since been suspended, or ended by another
+ * thread. */
+static inline bool span_has_left(TimelineEvent seen) {
+    uint32_t since = LOAD_RELAXED(seen.span_->left_generation) - (uint32_t)seen.generation_;
+    return since <= span_generation(seen.span_) - seen.generation_;
 }
 
 static inline uint32_t span_isolate(const Span *span) {
@@ -131,8 +151,8 @@ void span_dispose(Span *span);
 
 void spills_free(Spill **spares);
 
-/* Copies an open span, from any thread, as an unfinished event. Returns its size in slots, or 0 if
- * it is not open. `event` has room for the largest. */
+/* Copies an open span, from any thread, as restore_finish_copy says. Returns its size in slots,
+ * or 0 if it is not open. `event` has room for the largest. */
 size_t span_read(const Span *span, Slot *event);
 
 #endif

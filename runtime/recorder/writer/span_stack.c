@@ -13,7 +13,7 @@ void stacks_note_moved_end(void) {
 }
 
 static void stack_store(Writer *writer, size_t index, Span *span) {
-    STORE_RELEASE(writer->stack[index], span); /* pairs with the loads in checkpoint_open_spans */
+    STORE_RELEASE(writer->stack[index], span); /* pairs with the loads in open_copy_stack */
 }
 
 static void stack_replace(Writer *writer, Span **stack, size_t room) {

@@ -9,7 +9,7 @@
 
 #define NOT_ON_STACK SIZE_MAX
 
-/* Release: pairs with the loads in checkpoint_open_spans. */
+/* Release: pairs with the loads in open_copy_stack. */
 ALWAYS_INLINE void stack_set_depth(Writer *writer, size_t depth) {
     STORE_RELEASE(writer->depth, depth);
 }

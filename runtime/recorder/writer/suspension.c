@@ -1,6 +1,7 @@
 #include "runtime/recorder/writer/suspension.h"
 
 #include "runtime/recorder/isolates/streams.h"
+#include "runtime/recorder/operations/open.h"
 #include "runtime/recorder/profile/live_nodes.h"
 #include "runtime/recorder/writer/closing.h"
 #include "runtime/recorder/writer/span_stack.h"
@@ -59,7 +60,7 @@ static bool span_is_before_mark(const Span *span, const TimelineMark *mark, cons
     if (mark->resumed_at_ == now->turn.resumed_at || start > now->interrupted_at ||
         span_isolate(span) != mark->isolate_ || !span_is_open(span))
         return false;
-    uint64_t first_start = LOAD_RELAXED(span->first_start);
+    uint64_t first_start = span_pieces(span).first_start;
     return start <= now->turn.resumed_at || (first_start != 0 && first_start <= mark->time_);
 }
 
@@ -87,31 +88,26 @@ void timeline_unwind(TimelineMark mark) {
     }
 }
 
-/* An arrow to or from a span belongs to one piece of it. */
-static void span_erase_flows(Span *span) {
-    Word *cells = span_cells(span);
-    for (size_t at = 0; at < span->stored.cell_words; at += cell_size(cells[at])) {
-        uint32_t type = cell_type(cells[at]);
-        if (type == cell_type_of(TIMELINE_TYPE_FLOW_IN) ||
-            type == cell_type_of(TIMELINE_TYPE_FLOW_OUT))
-            cells[at] = CELL_PADDING;
-    }
-}
-
 static void span_set_aside(Writer *writer, size_t index, bool linked) {
     Span *span = writer->stack[index];
     uint64_t flow = linked ? writer_new_id(writer) : 0;
     uint64_t start = span->stored.slot.start, end = clock_stamp(&writer->clock);
     bool kept = span_record(writer, index, end, TIMELINE_RECORD_SUSPENDED, flow);
+    SpanPieces *pieces = &span->stored.pieces;
+    if (!(span->features & SPAN_RESUMED)) {
+        open_count_suspended(span_isolate(span), 1);
+        STORE_RELAXED(pieces->first_start, start);
+    }
+    STORE_RELAXED(pieces->latest_thread, writer->thread);
+    STORE_RELAXED(span->stored.slot.value, end);
+    span_note_leaving(span);
     span_set_owner(span, span_isolate(span));
     FENCE_RELEASE(); /* pairs with the fence in span_read */
-    if (!(span->features & SPAN_RESUMED))
-        STORE_RELAXED(span->first_start, start);
+    STORE_RELAXED(pieces->earlier_ns, pieces->earlier_ns + end - start);
     span->features |= kept ? SPAN_RESUMED | SPAN_SHOWN : SPAN_RESUMED;
-    span->earlier_ns += end - start;
     if (kept) {
         span->flow_in = flow;
-        span_erase_flows(span);
+        cells_erase_flows(span_cells(span), span->stored.cell_words);
     }
     stack_remove(writer, index);
 }
@@ -149,7 +145,7 @@ void spans_take_up(Writer *writer, Span *outermost) {
     for (Span *span = outermost, *inner; span; span = inner) {
         inner = span->inner;
         lock_acquire(&span->lock);
-        bool wanted = writer && span_is_open(span) && isolate_find(span_isolate(span));
+        bool wanted = span_is_open(span) && isolate_find(span_isolate(span));
         if (!wanted || !stack_push(writer, span)) {
             if (wanted)
                 isolate_count_drops(span_isolate(span), 1);
@@ -203,9 +199,26 @@ void timeline_resume(TimelineSuspension suspension) {
         writer_leave(writer);
 }
 
+/* With no writer, the spans' last pieces are dropped. */
+static void suspension_abandon(Writer *writer, TimelineSuspension suspension) {
+    if (this_thread.holds != 0 || !suspension_claim(suspension))
+        return;
+    for (Span *span = suspension.outermost_, *inner; span; span = inner) {
+        inner = span->inner;
+        lock_acquire(&span->lock);
+        if (span_is_open(span) && writer)
+            span_record_abandoned(writer, span);
+        else if (span_is_open(span))
+            isolate_count_drops(span_isolate(span), 1);
+        span_free_suspended(span);
+    }
+}
+
 void timeline_abandon(TimelineSuspension suspension) {
-    if (this_thread.holds == 0 && suspension_claim(suspension))
-        spans_take_up(NULL, suspension.outermost_);
+    Writer *writer = suspension.outermost_ ? writer_enter() : NULL;
+    suspension_abandon(writer, suspension);
+    if (writer)
+        writer_leave(writer);
 }
 
 /* A sweep looks at every record, so it waits until enough have been taken since the last. */
@@ -220,7 +233,7 @@ void suspensions_sweep(void) {
     for (Span *span = NULL; (span = slab_next(&span_slab, span));) {
         TimelineSuspension suspension = {span, LOAD_ACQUIRE(span->ticket), 0}; /* as in the claim */
         if (suspension.ticket_ != 0 && !isolate_find(span_isolate(span)))
-            timeline_abandon(suspension);
+            suspension_abandon(NULL, suspension);
     }
     STORE_RELAXED(fewest_in_use, slab_counts(&span_slab).in_use);
 }

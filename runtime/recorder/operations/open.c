@@ -1,0 +1,107 @@
+#include "runtime/recorder/operations/open.h"
+
+#include "runtime/recorder/isolates/isolate.h"
+
+enum {
+    LARGEST_EVENT = 1 + SLOT_MAX_EXTRA
+};
+
+/* Relaxed: a span is counted before it leaves its stack, which orders the count for the search. */
+void open_count_suspended(uint32_t id, int change) {
+    TimelineIsolate *isolate = isolate_find(id);
+    if (isolate)
+        ADD_RELAXED(isolate->suspended, (uint32_t)change);
+}
+
+static bool copies_have_room(const OpenCopies *copies) {
+    return copies->events.room - copies->events.count >= LARGEST_EVENT &&
+           copies->records.count != copies->records.room;
+}
+
+bool open_copies_grow(OpenCopies *copies) {
+    size_t slots = copies->events.room - copies->events.count + LARGEST_EVENT;
+    size_t records = copies->records.room - copies->records.count + 1;
+    return ARRAY_RESERVE(copies->events, slots) && ARRAY_RESERVE(copies->records, records);
+}
+
+/* Reads a record into the room after the copies. NULL unless it is open, in a wanted isolate. */
+static Slot *copies_read(OpenCopies *copies, Span *span, uint32_t isolate) {
+    Slot *event = copies->events.items + copies->events.count;
+    copies->records.items[copies->records.count] = span_event(span);
+    return span && span_read(span, event) != 0 && selector_matches(isolate, slot_isolate(event))
+               ? event
+               : NULL;
+}
+
+static void copies_keep(OpenCopies *copies, const Slot *event) {
+    copies->events.count += slot_size(event);
+    copies->records.count++;
+}
+
+bool open_copy_stack(OpenCopies *copies, const Writer *writer, uint32_t isolate, uint64_t until) {
+    size_t slots = copies->events.count, records = copies->records.count;
+    /* These loads pair with stack_set_depth and stack_store. */
+    for (size_t i = writer->active ? LOAD_ACQUIRE(writer->depth) : 0; i-- > 0;) {
+        if (!copies_have_room(copies)) {
+            copies->events.count = slots;
+            copies->records.count = records;
+            return false;
+        }
+        const Slot *event = copies_read(copies, LOAD_ACQUIRE(writer->stack[i]), isolate);
+        if (event && slot_kind(event) == TIMELINE_KIND_SPAN && !slot_is_asleep(event) &&
+            slot_thread(event) == writer_thread(writer) && event->start <= until &&
+            event->start <= isolate_closed_at(slot_isolate(event))) {
+            until = event->start - 1; /* a record that moves down is met twice */
+            copies_keep(copies, event);
+        }
+    }
+    return true;
+}
+
+static bool copy_stacks(OpenCopies *copies, uint32_t isolate) {
+    for (Writer *writer = NULL; (writer = writers_next(writer));) {
+        /* Acquire: pairs with stack_set_depth. */
+        for (bool done = LOAD_ACQUIRE(writer->depth) == 0; !done;) {
+            lock_acquire(&writer->lock);
+            done = open_copy_stack(copies, writer, isolate, UINT64_MAX);
+            lock_release(&writer->lock);
+            if (!done && !open_copies_grow(copies))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* Of a span that went on after its isolate's shutdown, only the trace's pieces can tell more. */
+static bool trim_to_shutdown(Slot *event) {
+    uint64_t closed_at = isolate_closed_at(slot_isolate(event));
+    if (event->value > closed_at && slot_is_asleep(event))
+        event->value = event->start;
+    return event->start <= closed_at;
+}
+
+static bool copy_suspended(OpenCopies *copies, uint32_t id) {
+    const TimelineIsolate *isolate = isolate_find(id);
+    if (id != ANY_ISOLATE && (!isolate || LOAD_RELAXED(isolate->suspended) == 0))
+        return true;
+    for (Span *span = NULL; (span = slab_next(&span_slab, span));) {
+        if (span_pieces(span).first_start == 0 || !selector_matches(id, span_isolate(span)))
+            continue;
+        if (!copies_have_room(copies) && !open_copies_grow(copies))
+            return false;
+        Slot *event = copies_read(copies, span, id);
+        if (event && trim_to_shutdown(event))
+            copies_keep(copies, event);
+    }
+    return true;
+}
+
+bool open_copy_all(OpenCopies *copies, uint32_t isolate) {
+    return copy_stacks(copies, isolate) && copy_suspended(copies, isolate);
+}
+
+void open_copies_free(OpenCopies *copies) {
+    heap_free(copies->events.items);
+    heap_free(copies->records.items);
+    *copies = (OpenCopies){0};
+}
