@@ -45,6 +45,11 @@ uint32_t numbering_add(Numbering *numbering, uint64_t wide, uint32_t narrow) {
     return key->number_plus_one - 1;
 }
 
+uint32_t numbering_find(const Numbering *numbering, uint64_t wide, uint32_t narrow) {
+    return numbering->count != 0 ? numbering_place(numbering, wide, narrow)->number_plus_one - 1
+                                 : NO_NUMBER;
+}
+
 uint32_t text_numbering_add(TextNumbering *numbering, const char *bytes, size_t length) {
     if (!ARRAY_RESERVE(numbering->texts, 1))
         return NO_NUMBER;

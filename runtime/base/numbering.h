@@ -24,6 +24,9 @@ typedef struct Numbering {
 /* The key's number, which for a new key is the old `count`. NO_NUMBER if out of memory. */
 uint32_t numbering_add(Numbering *numbering, uint64_t wide, uint32_t narrow);
 
+/* NO_NUMBER for a key that has none. */
+uint32_t numbering_find(const Numbering *numbering, uint64_t wide, uint32_t narrow);
+
 typedef struct NumberedText {
     char *bytes; /* a NUL follows them */
     uint32_t length;

@@ -31,7 +31,7 @@ TimelineStatus export_check_options(const TimelineWriteOptions *options) {
 }
 
 static TimelineStatus check_traces(const TimelineTrace *const *traces, size_t count) {
-    if (count > ENTRY_MAX_TRACES)
+    if (count > LAYOUT_MAX_TRACES)
         return timeline_fail(TIMELINE_ERROR_LIMIT, "too many traces to export as one");
     for (size_t i = 0; i < count; i++) {
         if (!traces || !traces[i])
@@ -148,29 +148,18 @@ TimelineStatus timeline_export_next(TimelineExport *exporter, const char **bytes
                             : writers[exporter->options.format](exporter, bytes, length);
 }
 
-static void widen_extent(TimelineWindow *extent, uint64_t start, uint64_t end) {
-    extent->from = LESSER(extent->from, start);
-    extent->to = GREATER(extent->to, end);
-}
-
 TimelineWindow timeline_export_extent(const TimelineExport *exporter) {
-    TimelineWindow extent = {TIMELINE_WINDOW_OVERLAP, UINT64_MAX, 0};
-    if (exporter && !exporter->native) {
-        ShapeCursor cursor = {.layout = &exporter->canvas.layout};
-        for (Shape shape; shapes_next(&cursor, &shape);)
-            widen_extent(&extent, shape.start, shape.end);
-    } else if (exporter) {
-        const Layout *layout = &exporter->canvas.layout;
-        for (size_t i = 0; i < layout->trace_count; i++) {
-            SlotCursor cursor = {.trace = layout->traces[i]};
-            for (const Slot *slot; (slot = slot_cursor_next(&cursor));) {
-                if (layout_holds(layout, cursor.trace, slot))
-                    widen_extent(&extent, event_start(slot),
-                                 event_is_open(slot) ? event_start(slot) : event_end(slot));
-            }
-        }
+    TimelineWindow extent = {TIMELINE_WINDOW_OVERLAP, 0, 0};
+    if (!exporter)
+        return extent;
+    Layout layout = exporter->canvas.layout;
+    /* A native file is written with no layout, so it gets one only now. */
+    if (!exporter->native || layout_build(&layout, NULL)) {
+        extent.from = layout.first;
+        extent.to = layout.last;
     }
-    extent.from = LESSER(extent.from, extent.to);
+    if (exporter->native)
+        layout_free(&layout);
     return extent;
 }
 

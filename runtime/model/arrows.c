@@ -1,8 +1,5 @@
-/* Turns flow arguments into arrows. Each arrow has an id of its own, because viewers would join
- * the targets of one id into a chain. Only shapes that are drawn take part, so none dangles.
- *
- * Until a row is connected: key is the flow's id, time its shape's start, and tie twice its shape's
- * number, plus one at a source. So a shape that both ends and starts a flow ends it first. */
+/* Turns flow arguments into arrows. Only slices that are drawn take part, so no arrow dangles. */
+#include "runtime/base/sort.h"
 #include "runtime/model/shapes.h"
 
 /* Recorded boundaries are this far apart, so no child is open so long before its parent's end. */
@@ -10,96 +7,99 @@ enum {
     ARROW_LANDING_MARGIN = 2
 };
 
-static bool collect_flow_ends(const Layout *layout, Entries *ends, size_t most) {
-    ShapeCursor cursor = {.layout = layout};
-    for (Shape shape; ends->count != most && shapes_next(&cursor, &shape);) {
+static bool collect_flow_ends(Layout *layout, size_t count) {
+    ShapeCursor *cursor = heap_allocate_zeroed(1, sizeof *cursor);
+    Layout without_arrows = *layout;
+    bool ok = cursor && ARRAY_RESERVE(layout->arrows, count);
+    if (ok)
+        shapes_start(cursor, &without_arrows, HOLDS_FLOWS);
+    for (Shape shape; ok && shapes_next(cursor, &shape);) {
         size_t at = 0;
-        size_t trace = shape.entry ? shape.entry->trace : cursor.next_trace - 1;
         for (const Word *cell;
-             event_is_slice(shape.slot) && (cell = next_flow_cell(shape.slot, &at));) {
-            bool source = cell_type(cell[0]) == cell_type_of(TIMELINE_TYPE_FLOW_OUT);
-            Entry *end = entries_add(ends);
-            if (!end)
-                return false;
-            *end = (Entry){.key = cell[1],
-                           .time = shape.start,
-                           .tie = (cursor.number - 1) * 2 + source,
-                           .slot = shape.slot,
-                           .link = shape.entry ? (uint32_t)(shape.entry - layout->table.items)
-                                               : ENTRY_NONE,
-                           .trace = trace & (ENTRY_MAX_TRACES - 1)};
+             ok && event_is_slice(shape.slot) && (cell = next_flow_cell(shape.slot, &at));) {
+            bool is_source = cell_type(cell[0]) == cell_type_of(TIMELINE_TYPE_FLOW_OUT);
+            ok = ARRAY_PUSH(layout->arrows, (ArrowEnd){.flow = cell[1],
+                                                       .start = shape.start,
+                                                       .end = event_end(shape.slot),
+                                                       .slice = shape_slice_id(cursor, &shape),
+                                                       .stream = (uint16_t)slot_stream(shape.slot),
+                                                       .is_source = is_source});
         }
     }
-    return true;
+    heap_free(cursor);
+    return ok;
 }
 
-/* A target takes the latest source before it or, failing that, the first one while it is open.
- * Rows that get no arrow are hidden. */
-static void connect_flow(const Layout *layout, Entry *ends, size_t count, uint64_t *next_id) {
-    Entry *source = NULL;
-    uint64_t loose_id = hash_mix(0, ends->key), last_tie = UINT64_MAX;
-    for (Entry *end = ends + count; end != ends;) {
-        end--;
-        end->group = end->tie / 2;
-        if (arrow_is_source(end)) {
+/* A slice that both ends and starts a flow ends it first. */
+static inline int compare_by_flow(const void *left, const void *right) {
+    const ArrowEnd *a = left, *b = right;
+    ORDER_BY(a->flow, b->flow);
+    ORDER_BY(a->start, b->start);
+    ORDER_BY(a->slice, b->slice);
+    ORDER_BY(a->is_source, b->is_source);
+    return 0;
+}
+
+static inline int compare_by_slice(const void *left, const void *right) {
+    const ArrowEnd *a = left, *b = right;
+    ORDER_BY(a->is_landing, b->is_landing);
+    ORDER_BY(a->slice, b->slice);
+    ORDER_BY(a->id, b->id);
+    return 0;
+}
+
+/* A target takes the latest source before it or, failing that, the first one while it is open. */
+static void connect_flow(const Layout *layout, ArrowEnd *ends, size_t count, uint64_t *next_id) {
+    ArrowEnd *source = NULL;
+    for (ArrowEnd *end = ends; end != ends + count && !source; end++)
+        source = end->is_source ? end : NULL;
+    /* The other end of an arrow may be in another window, and there it has this same id. */
+    uint64_t loose_id = hash_mix(0, ends->flow);
+    for (ArrowEnd *end = ends; end != ends + count; end++) {
+        if (end != ends && end->slice == end[-1].slice && end->is_source == end[-1].is_source)
+            continue;
+        if (end->is_source) {
             source = end;
-            source->link = 0;
+        } else if (!source || source->slice == end->slice || source->start > end->end) {
+            end->count = layout->joinable;
+            end->id = loose_id;
+        } else {
+            end->is_landing = source > end;
+            if (end->is_landing) {
+                bool has_room =
+                    end->end != NO_END && end->end - source->start > ARROW_LANDING_MARGIN;
+                end->start = end->end = has_room ? end->end - ARROW_LANDING_MARGIN : source->start;
+            }
+            end->count = 1;
+            end->id = (*next_id)++;
+            end->stream = source->stream;
+            if (source->count++ == 0)
+                source->id = end->id;
         }
     }
-    for (Entry *end = ends; end != ends + count; end++) {
-        end->hidden = end->tie == last_tie;
-        last_tie = end->tie;
-        if (end->hidden)
-            continue;
-        if (arrow_is_source(end)) {
-            source = end;
-            continue;
-        }
-        uint64_t finish = event_end(end->slot);
-        if (!source || source->group == end->group || source->time > finish) {
-            end->hidden = !layout->joinable;
-            end->key = loose_id;
-            continue;
-        }
-        if (source > end) {
-            bool has_room = finish != UINT64_MAX && finish - source->time > ARROW_LANDING_MARGIN;
-            end->time = has_room ? finish - ARROW_LANDING_MARGIN : source->time;
-            end->group = ARROW_LANDING;
-        }
-        end->key = (*next_id)++;
-        end->tie = 2 * (uint64_t)slot_stream(source->slot);
-        if (source->link++ == 0)
-            source->key = end->key;
-    }
-    /* Its target may be in another window, and there it has this same id. */
-    if (layout->joinable && source && source->link == 0) {
-        source->key = loose_id;
-        source->link = 1;
+    if (layout->joinable && source && source->count == 0) {
+        source->id = loose_id;
+        source->count = 1;
     }
 }
 
 bool arrows_connect(Layout *layout, size_t end_count) {
-    Entries ends = {0};
-    bool ok = entries_reserve(&ends, end_count) && collect_flow_ends(layout, &ends, end_count);
-    layout->arrows = ends;
-    if (!ok)
+    if (!collect_flow_ends(layout, end_count))
         return false;
-    entries_sort(ends.items, ends.count);
+    SORT_INLINE(layout->arrows, compare_by_flow);
+    ArrowEnd *ends = layout->arrows.items;
     uint64_t next_id = layout->salt / 2 + 1;
-    for (size_t first = 0, count; first < ends.count; first += count) {
-        count = entries_run_length(ends.items + first, ends.count - first);
-        entries_look_ahead(&ends, first);
-        connect_flow(layout, ends.items + first, count, &next_id);
-    }
     size_t kept = 0;
-    for (size_t i = 0; i < ends.count; i++) {
-        Entry *end = &ends.items[i];
-        if (arrow_is_source(end))
-            end->tie = 2 * (uint64_t)slot_stream(end->slot) + 1;
-        if (!end->hidden && arrow_fan(end) != 0)
-            ends.items[kept++] = *end;
+    for (size_t first = 0, end = 0; first != layout->arrows.count;) {
+        while (end != layout->arrows.count && ends[end].flow == ends[first].flow)
+            end++;
+        connect_flow(layout, ends + first, end - first, &next_id);
+        for (; first != end; first++) {
+            if (ends[first].count != 0)
+                ends[kept++] = ends[first];
+        }
     }
     layout->arrows.count = kept;
-    entries_sort(ends.items, kept);
+    SORT_INLINE(layout->arrows, compare_by_slice);
     return true;
 }

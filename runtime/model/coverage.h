@@ -7,7 +7,7 @@
 typedef struct StreamCoverage {
     uint32_t isolate, stream;
     Intervals covered;     /* it was on, and nothing was lost */
-    Intervals lost;        /* its events are missing; these reach back to 0 from a ring's oldest */
+    Intervals lost;        /* its events are missing */
     uint64_t threshold_ns; /* the greatest that it had */
     bool is_inferred;      /* from the events and counts of a file that does not state it */
 } StreamCoverage;
@@ -26,5 +26,20 @@ typedef struct Coverage {
 const StreamCoverage *coverage_of_stream(const Coverage *coverage, uint32_t isolate,
                                          uint32_t stream);
 const IsolateCoverage *coverage_of_isolate(const Coverage *coverage, uint32_t isolate);
+
+/* ---- For the model ---- */
+
+/* What the events of one stream of one isolate say of it. */
+typedef struct StreamEvents {
+    uint32_t isolate, stream;
+    uint64_t count;
+    uint64_t first, last;  /* the earliest start and the latest end, which may be NO_END */
+    uint64_t oldest_stamp; /* of the first finished one in the trace; NO_END if none is */
+} StreamEvents;
+
+/* It reorders `streams`. False if out of memory; free the coverage either way. */
+bool coverage_find(Coverage *coverage, const TimelineTrace *trace, uint64_t moment,
+                   StreamEvents *streams, size_t count);
+void coverage_free(Coverage *coverage);
 
 #endif

@@ -13,7 +13,7 @@ static bool turn_to_thread(Depths *depths, uint64_t owner) {
 }
 
 static bool thread_is_suspect(const ThreadDepth *thread) {
-    return thread->starts.count + thread->elsewhere >= DEPTH_PER_LANE;
+    return thread->starts.count + thread->elsewhere >= DEPTH_PER_ROW;
 }
 
 static bool add_finished_span(ThreadDepth *thread, const Slot *span) {

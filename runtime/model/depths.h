@@ -1,4 +1,4 @@
-/* Finds the threads whose recorded spans may nest too deep for one lane, without sorting them.
+/* Finds the threads whose recorded spans may nest too deep for one row, without sorting them.
  * A ring's spans lie in the order they ended, so a nest is a series of ever earlier starts. One
  * nest can have spans in several rings, so their depths are added up. */
 #ifndef TIMELINE_RUNTIME_MODEL_DEPTHS_H
@@ -9,7 +9,7 @@
 
 enum {
     /* Perfetto closes the wrong spans of a protobuf track that is more than 255 deep. */
-    DEPTH_PER_LANE = 250
+    DEPTH_PER_ROW = 250
 };
 
 typedef struct ThreadDepth {

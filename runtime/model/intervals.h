@@ -28,6 +28,9 @@ bool intervals_subtract(const Intervals *set, const Intervals *taken, Intervals 
 
 bool intervals_hold(const Intervals *set, uint64_t time);
 
+/* The stretch between two intervals of the set that holds `time`; an empty one if the set does. */
+Interval intervals_gap_at(const Intervals *set, uint64_t time);
+
 /* How much of `within` is in the set. */
 uint64_t intervals_length(const Intervals *set, Interval within);
 

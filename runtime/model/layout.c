@@ -1,7 +1,160 @@
 #include "runtime/model/layout.h"
 
+#include "runtime/base/sort.h"
 #include "runtime/model/depths.h"
-#include "runtime/model/shapes.h"
+
+bool layout_holds(const Layout *layout, uint32_t trace, const Slot *slot) {
+    return window_holds(&layout->window, slot) &&
+           window_holds(&layout->traces[trace]->window, slot);
+}
+
+static inline void layout_note_shown(Layout *layout, uint64_t events, uint64_t first,
+                                     uint64_t last) {
+    layout->events += events;
+    layout->first = LESSER(layout->first, first);
+    layout->last = GREATER(layout->last, last);
+}
+
+static inline uint64_t last_time(uint64_t start, uint64_t end) {
+    return end == NO_END ? start : end;
+}
+
+/* ---- The first pass, which finds the segments and sizes the tables ---- */
+
+typedef struct Survey {
+    Layout *layout;
+    SegmentReader *reader;
+    size_t async, frames, timed, flow_ends;
+    uint64_t owner;
+    Depths depths;
+    SegmentCursor cursor;
+} Survey;
+
+static void survey_owner(Survey *survey, const Slot *slot) {
+    uint32_t ids[] = {slot_thread(slot), slot_isolate(slot)};
+    for (size_t i = 0; i < COUNT_OF(ids); i++) {
+        if (ids[i] > survey->layout->last_id && ids[i] < LAYOUT_THREAD_LIMIT)
+            survey->layout->last_id = ids[i];
+    }
+    survey->owner = slot->owner;
+}
+
+/* Returns the SegmentContents of any event. */
+ALWAYS_INLINE unsigned survey_contents(Survey *survey, const Slot *slot) {
+    unsigned contents = event_is_of(slot, POINT_KINDS) ? HOLDS_POINTS : 0;
+    if (event_is_linked(slot)) {
+        contents |= HOLDS_LINKED;
+        ++*(event_is_async(slot)   ? &survey->async
+            : event_is_slice(slot) ? &survey->timed
+                                   : &survey->frames);
+    } else if (slot_kind(slot) == TIMELINE_KIND_SPAN) {
+        contents |= HOLDS_SPANS;
+    }
+    const Word *cells = slot_cells(slot);
+    size_t words = (size_t)(slot_size(slot) - 1) * SLOT_WORDS;
+    for (size_t at = 0; at < words; at += cell_size(cells[at])) {
+        if (cell_is_flow(cells[at])) {
+            contents |= HOLDS_FLOWS;
+            survey->flow_ends++;
+        } else if (cell_type(cells[at]) == CELL_FIRST_START) {
+            contents |= HOLDS_PIECES;
+        }
+    }
+    if ((slot_flags(slot) & TIMELINE_RECORD_SUSPENDED) && !(contents & HOLDS_PIECES)) {
+        contents |= HOLDS_PIECES;
+        survey->layout->has_older_pieces = true;
+    }
+    return contents;
+}
+
+/* Takes the events that start within a segment's length of `*at`, and moves it past them. */
+static bool survey_segment(Survey *survey, Segment *segment, const Slot **at, const Slot *end) {
+    Layout *layout = survey->layout;
+    bool windowed = layout_has_window(layout, segment->trace), ok = true;
+    uint64_t first = UINT64_MAX, last = 0, events = 0;
+    unsigned contents = 0;
+    const Slot *start = *at, *next = start, *full = start + LESSER(end - start, PACKED_RUN_SLOTS);
+    while (next < full) {
+        const Slot *slot = next++;
+        uint64_t from = event_start(slot), to;
+        if (LIKELY(slot_is_plain_span(slot))) {
+            contents |= HOLDS_SPANS;
+            to = GREATER(from, LESSER(slot->value, LATEST_TIME));
+        } else if (slot_is_head(slot) && slot_size(slot) <= (size_t)(end - slot)) {
+            contents |= survey_contents(survey, slot);
+            to = last_time(from, event_end(slot));
+            next = slot + slot_size(slot);
+        } else {
+            continue;
+        }
+        first = LESSER(first, from);
+        last = GREATER(last, to);
+        events++;
+        if (UNLIKELY(slot->owner != survey->owner))
+            survey_owner(survey, slot);
+        if (UNLIKELY(layout->limits_depth) && slot_kind(slot) == TIMELINE_KIND_SPAN &&
+            !event_is_linked(slot))
+            ok = ok && depths_add(&survey->depths, slot);
+    }
+    *at = next;
+    *segment = (Segment){
+        segment->run,     segment->offset, first, last, segment->trace, (uint16_t)(next - start),
+        (uint8_t)contents};
+    if (!windowed && !(contents & HOLDS_LINKED)) {
+        layout_note_shown(layout, events, first, last);
+        return ok;
+    }
+    /* Linked events are noted once it is known which of them are hidden. */
+    for (const Slot *slot; (slot = slots_next_event(&start, next));) {
+        if (!event_is_linked(slot) && (!windowed || layout_holds(layout, segment->trace, slot)))
+            layout_note_shown(layout, 1, event_start(slot),
+                              last_time(event_start(slot), event_end(slot)));
+    }
+    return ok;
+}
+
+static bool survey_run(Survey *survey, uint32_t trace, const SlotRun *run) {
+    Segments *segments = &survey->layout->segments;
+    SegmentCursor *cursor = &survey->cursor;
+    const Slot *slots = slot_run_read(run, cursor->unpacked), *end = slots + run->count;
+    for (const Slot *at = slots; at != end;) {
+        if (!ARRAY_RESERVE(*segments, 1))
+            return false;
+        Segment *segment = &segments->items[segments->count++];
+        *segment = (Segment){.run = run, .offset = (size_t)(at - slots), .trace = trace};
+        cursor->segment = segment;
+        cursor->at = cursor->first = at;
+        if (!survey_segment(survey, segment, &at, end))
+            return false;
+        cursor->end = at;
+        if (survey->reader && !survey->reader->read(survey->reader, cursor))
+            return false;
+    }
+    return true;
+}
+
+static bool survey_traces(Survey *survey) {
+    for (uint32_t trace = 0; trace < survey->layout->trace_count; trace++) {
+        const TimelineTrace *events = survey->layout->traces[trace];
+        for (size_t i = 0; i < events->runs.count; i++) {
+            if (events->runs.items[i].count != 0 &&
+                !survey_run(survey, trace, &events->runs.items[i]))
+                return false;
+        }
+    }
+    survey->cursor.segment = NULL;
+    survey->cursor.at = survey->cursor.end = NULL;
+    return true;
+}
+
+/* ---- The tables ---- */
+
+static COLD bool refuse_linked_events(void) {
+    timeline_fail(TIMELINE_ERROR_LIMIT,
+                  "the trace has over %d async events, frames and spans with given times",
+                  LAYOUT_MAX_LINKED);
+    return false;
+}
 
 /* Whether a span outside the windows still takes room on its lane: an adjoining window drew it. */
 static COLD bool drawn_elsewhere(const Layout *layout, const TimelineTrace *trace,
@@ -13,200 +166,193 @@ static COLD bool drawn_elsewhere(const Layout *layout, const TimelineTrace *trac
            (!(slot_flags(slot) & TIMELINE_RECORD_TIMED) || slot_stamp(slot) < from);
 }
 
-/* Fills the row of the event that `at` has just passed. */
-ALWAYS_INLINE void fill_row(Entry *row, const ShapeCursor *at, const Slot *slot, LaneKind lane,
-                            uint64_t key) {
-    *row = (Entry){.group = entry_group(slot_isolate(slot), lane),
-                   .key = key,
-                   .time = event_start(slot),
-                   .tie = slot_stamp(slot),
-                   .slot = slot,
-                   .link = (uint32_t)(row - at->layout->table.items),
-                   .trace = (at->next_trace - 1) & (ENTRY_MAX_TRACES - 1)};
-}
-
-/* NULL for an event on its thread's own lane. */
-static const Label *lane_label_of(const TimelineTrace *trace, const Slot *slot) {
-    if (!event_needs_entry(slot) || slot_size(slot) == 1)
-        return NULL;
-    Word first = slot_cells(slot)[0];
-    return cell_type(first) == CELL_TIMED && cell_key(first) != 0
-               ? trace_find_label(trace, cell_key(first))
-               : NULL;
-}
-
-static NEVER_INLINE bool table_slice(Layout *layout, const ShapeCursor *at, const Slot *slot) {
-    const TimelineTrace *trace = at->slots.trace;
-    bool hidden = at->windowed && !layout_holds(layout, trace, slot);
-    if (hidden && !drawn_elsewhere(layout, trace, slot))
+static NEVER_INLINE bool place_slice(Layout *layout, const SegmentCursor *cursor,
+                                     const Slot *slot) {
+    uint32_t trace = cursor->segment->trace;
+    bool is_hidden = layout_has_window(layout, trace) && !layout_holds(layout, trace, slot);
+    if (is_hidden && !drawn_elsewhere(layout, layout->traces[trace], slot))
         return true;
-    Entry *row = entries_add(&layout->table);
-    if (!row)
+    if (layout->placed.count == LAYOUT_MAX_LINKED)
+        return refuse_linked_events();
+    slot = event_copies_keep(&layout->copies, cursor, slot);
+    if (!slot || !ARRAY_RESERVE(layout->placed, 1))
         return false;
-    const Label *lane = lane_label_of(trace, slot);
-    fill_row(row, at, slot, lane ? LANE_NAMED : LANE_THREAD,
-             lane ? hash_text((TimelineText){lane->text, lane->name_length, false})
-                  : slot_thread(slot));
-    row->tie = ~event_end(slot); /* parents first */
-    row->hidden = hidden;
-    row->fixed = hidden || !event_needs_entry(slot);
+    const Label *name = event_lane_label(layout->traces[trace], slot);
+    uint32_t order = (uint32_t)layout->placed.count++;
+    PlacedSlice *slice = &layout->placed.items[order];
+    *slice = (PlacedSlice){.slot = slot,
+                           .lane = name ? label_name_hash(name) : slot_thread(slot),
+                           .start = event_start(slot),
+                           .end = event_end(slot),
+                           .isolate = slot_isolate(slot),
+                           .trace = trace,
+                           .order = order,
+                           .is_named = name != NULL,
+                           .is_hidden = is_hidden,
+                           .is_fixed = is_hidden || !event_is_linked(slot)};
+    if (!slice->is_fixed)
+        layout_note_shown(layout, 1, slice->start, last_time(slice->start, slice->end));
     return true;
 }
 
-static NEVER_INLINE bool table_frame(Layout *layout, const ShapeCursor *at, const Slot *slot,
-                                     DecodedEvent *scratch) {
-    Entry *row = entries_add(&layout->table);
-    decode_event(at->slots.trace, slot, scratch);
-    if (row)
-        fill_row(row, at, slot, LANE_FRAMES, hash_text(scratch->record.name));
-    return row != NULL;
-}
-
-/* Kept apart from the others, async events are often in order as they lie. */
-static bool fill_table(Layout *layout, size_t rows, DecodedEvent *scratch) {
-    bool ok = entries_reserve(&layout->table, rows);
-    layout->table.count = ok ? layout->async_rows : 0;
-    size_t next_async = 0;
-    ShapeCursor at = {.layout = layout};
-    for (const Slot *slot; ok && (slot = shapes_next_event(&at));) {
-        if (event_is_async(slot))
-            fill_row(&layout->table.items[next_async++], &at, slot, LANE_ASYNC, 0);
-        else if (event_needs_entry(slot))
-            ok = event_is_slice(slot) ? table_slice(layout, &at, slot)
-                                      : table_frame(layout, &at, slot, scratch);
+static bool fill_tables(Survey *survey) {
+    Layout *layout = survey->layout;
+    if (survey->async + survey->frames + survey->timed > LAYOUT_MAX_LINKED)
+        return refuse_linked_events();
+    bool ok = ARRAY_RESERVE(layout->async, survey->async) &&
+              ARRAY_RESERVE(layout->frames, survey->frames) &&
+              ARRAY_RESERVE(layout->placed, survey->timed);
+    SegmentCursor *cursor = &survey->cursor;
+    cursor->wanted = HOLDS_LINKED;
+    for (const Slot *slot; ok && (slot = segments_next_event(cursor));) {
+        if (!event_is_linked(slot))
+            continue;
+        if (event_is_slice(slot)) {
+            ok = place_slice(layout, cursor, slot);
+            continue;
+        }
+        uint32_t trace = cursor->segment->trace;
+        slot = event_copies_keep(&layout->copies, cursor, slot);
+        if (slot && event_is_async(slot))
+            ok = ARRAY_PUSH(layout->async, (AsyncEvent){.slot = slot,
+                                                        .time = event_start(slot),
+                                                        .stamp = slot_stamp(slot),
+                                                        .isolate = slot_isolate(slot),
+                                                        .trace = trace,
+                                                        .order = (uint32_t)layout->async.count});
+        else
+            ok = slot &&
+                 ARRAY_PUSH(layout->frames,
+                            (Frame){.slot = slot,
+                                    .set = hash_text(decode_name(layout->traces[trace], slot)),
+                                    .start = event_start(slot),
+                                    .stamp = slot_stamp(slot),
+                                    .isolate = slot_isolate(slot),
+                                    .trace = trace});
     }
     return ok;
 }
 
-/* Whether any of the sorted `edges` lies within an event, on its lane. `*hint` is where the last
- * search ended, which is usually where this one would. */
-static bool event_meets_edge(const Slot *slot, const Entries *edges, size_t *hint) {
-    Entry start = {.group = entry_group(slot_isolate(slot), LANE_THREAD),
-                   .key = slot_thread(slot),
-                   .time = event_start(slot)};
-    size_t low = *hint, high = *hint;
-    if (low != 0 && !entry_precedes(&edges->items[low - 1], &start))
-        low = 0;
-    if (high != edges->count && entry_precedes(&edges->items[high], &start))
-        high = edges->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (entry_precedes(&edges->items[middle], &start))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    *hint = low;
-    if (low == edges->count)
-        return false;
-    const Entry *edge = &edges->items[low];
-    return edge->group == start.group && edge->key == start.key && edge->time <= event_end(slot);
+/* A start or an end of a slice whose times were given, on a thread's own lane. */
+typedef struct Edge {
+    uint64_t owner, time;
+} Edge;
+
+typedef ARRAY_OF(Edge) Edges;
+
+static inline int compare_edges(const void *left, const void *right) {
+    const Edge *a = left, *b = right;
+    ORDER_BY(a->owner, b->owner);
+    ORDER_BY(a->time, b->time);
+    return 0;
 }
 
-/* Recorded events nest among themselves, but may tie with or cross a span whose times were given.
- * Those that hold one of its edges join it in the table, as do all those of a thread that may be
+/* Whether any of the sorted `edges` lies within an event, on its lane. `*hint` is where the last
+ * search ended, which is usually where this one would. */
+static bool event_meets_edge(const Slot *slot, const Edges *edges, size_t *hint) {
+    Edge start = {slot->owner, event_start(slot)};
+    size_t low = *hint, high = *hint;
+    if (low != 0 && compare_edges(&edges->items[low - 1], &start) >= 0)
+        low = 0;
+    if (high != edges->count && compare_edges(&edges->items[high], &start) < 0)
+        high = edges->count;
+    *hint = low == high ? low
+                        : low + lower_bound(edges->items + low, high - low, sizeof start, &start,
+                                            compare_edges);
+    return *hint != edges->count && edges->items[*hint].owner == start.owner &&
+           edges->items[*hint].time <= event_end(slot);
+}
+
+/* Recorded slices nest among themselves, but may tie with or cross one whose times were given.
+ * Those that hold one of its edges are placed with it, as are all those of a thread that may be
  * too deep. */
-static NEVER_INLINE bool table_neighbours(Layout *layout, Depths *depths) {
-    size_t timed = 0;
-    for (size_t i = layout->async_rows; i < layout->table.count; i++)
-        timed += entry_lane(&layout->table.items[i]) == LANE_THREAD;
-    Entries edges = {0};
-    bool ok = entries_reserve(&edges, 2 * timed);
-    for (size_t i = layout->async_rows; ok && timed != 0 && i < layout->table.count; i++) {
-        const Entry *entry = &layout->table.items[i];
-        if (entry_lane(entry) != LANE_THREAD || entry->hidden)
-            continue;
-        for (int is_end = 0; is_end < 2; is_end++)
-            edges.items[edges.count++] = (Entry){.group = entry->group,
-                                                 .key = entry->key,
-                                                 .time = is_end ? ~entry->tie : entry->time};
+static NEVER_INLINE bool place_neighbours(Survey *survey) {
+    Layout *layout = survey->layout;
+    SegmentCursor *cursor = &survey->cursor;
+    cursor->segment = NULL;
+    cursor->wanted = HOLDS_SPANS | HOLDS_POINTS;
+    if ((layout->placed.count == 0 && !survey->depths.any_suspect) ||
+        !segment_cursor_advance(cursor))
+        return true;
+    Edges edges = {0};
+    size_t on_threads = 0, hint = 0;
+    for (size_t i = 0; i < layout->placed.count; i++)
+        on_threads += !layout->placed.items[i].is_named;
+    bool ok = ARRAY_RESERVE(edges, 2 * on_threads), deep = false;
+    for (size_t i = 0; ok && i < layout->placed.count; i++) {
+        const PlacedSlice *slice = &layout->placed.items[i];
+        if (!slice->is_named && !slice->is_hidden) {
+            edges.items[edges.count++] = (Edge){slice->slot->owner, slice->start};
+            edges.items[edges.count++] = (Edge){slice->slot->owner, slice->end};
+        }
     }
-    entries_sort(edges.items, edges.count);
-    ShapeCursor at = {.layout = layout};
-    size_t hint = 0;
-    bool wanted = edges.count != 0 || depths->any_suspect, deep = false;
-    for (const Slot *slot; ok && wanted && (slot = shapes_search_for_event(&at));) {
-        if (!event_is_slice(slot) || event_needs_entry(slot))
+    SORT_INLINE(edges, compare_edges);
+    bool wanted = edges.count != 0 || survey->depths.any_suspect;
+    for (const Slot *slot; ok && wanted && (slot = segments_next_event(cursor));) {
+        if (!event_is_slice(slot) || event_is_linked(slot))
             continue;
-        ok = depths_judge(depths, slot, &deep);
+        ok = depths_judge(&survey->depths, slot, &deep);
         if (ok && (deep || event_meets_edge(slot, &edges, &hint)))
-            ok = table_slice(layout, &at, slot) && ARRAY_PUSH(layout->moved, slot);
+            ok = place_slice(layout, cursor, slot) &&
+                 ARRAY_PUSH(layout->moved, segment_cursor_place(cursor, slot));
     }
     heap_free(edges.items);
     return ok;
 }
 
-static bool arrange_table(Layout *layout) {
-    Entries *table = &layout->table;
-    if (table->count == 0)
-        return true;
-    entries_sort(table->items, layout->async_rows);
-    entries_sort(table->items + layout->async_rows, table->count - layout->async_rows);
-    if (layout->async_rows != 0 && !pairs_match_async(layout))
+static void note_shown_operations(Layout *layout) {
+    for (size_t i = 0; i < layout->async.count; i++) {
+        const AsyncEvent *event = &layout->async.items[i];
+        if (!event->is_hidden)
+            layout_note_shown(layout, 1, event->time, event->time);
+    }
+    for (size_t i = 0; i < layout->frames.count; i++) {
+        const Frame *frame = &layout->frames.items[i];
+        if (!frame->is_hidden)
+            layout_note_shown(layout, 1, frame->start, last_time(frame->start, frame->end));
+    }
+}
+
+bool layout_build(Layout *layout, SegmentReader *reader) {
+    Survey *survey = heap_allocate(sizeof *survey);
+    if (!survey)
         return false;
-    for (size_t first = layout->async_rows, count; first < table->count; first += count) {
-        Entry *entries = table->items + first;
-        count = entries_run_length(entries, table->count - first);
-        if (entry_lane(entries) == LANE_FRAMES)
-            pairs_match_frames(layout, first, count);
-        else if (!lanes_untangle(entries, count, layout->limits_depth))
-            return false;
-    }
-    return true;
-}
-
-static void note_owner(Layout *layout, const Slot *slot) {
-    uint32_t ids[] = {slot_thread(slot), slot_isolate(slot)};
-    for (size_t i = 0; i < COUNT_OF(ids); i++) {
-        if (ids[i] > layout->last_id && ids[i] < LAYOUT_THREAD_LIMIT)
-            layout->last_id = ids[i];
-    }
-}
-
-bool layout_build(Layout *layout, DecodedEvent *scratch) {
-    size_t events = 0, entries = 0, flow_ends = 0;
-    uint64_t owner = 0;
-    Depths depths = {0};
-    bool ok = true;
-    ShapeCursor at = {.layout = layout};
-    for (const Slot *slot; ok && (slot = shapes_next_event(&at)); events++) {
-        if (event_needs_entry(slot)) {
-            entries++;
-            layout->async_rows += event_is_async(slot);
-        } else if (layout->limits_depth && slot_kind(slot) == TIMELINE_KIND_SPAN) {
-            ok = depths_add(&depths, slot);
-        }
-        for (size_t word = 0; next_flow_cell(slot, &word);)
-            flow_ends++;
-        if (UNLIKELY(slot->owner != owner)) {
-            note_owner(layout, slot);
-            owner = slot->owner;
-        }
-    }
-    ok = ok && (entries == 0 || fill_table(layout, entries, scratch));
-    ok = ok && (entries == events || table_neighbours(layout, &depths));
-    depths_free(&depths);
-    return ok && arrange_table(layout) && (flow_ends == 0 || arrows_connect(layout, flow_ends));
+    memset(survey, 0, offsetof(Survey, cursor.unpacked));
+    survey->layout = layout;
+    survey->reader = reader;
+    survey->cursor.segments = &layout->segments;
+    layout->first = UINT64_MAX;
+    bool ok = survey_traces(survey) && fill_tables(survey) && place_neighbours(survey);
+    size_t flow_ends = layout->has_arrows ? survey->flow_ends : 0;
+    depths_free(&survey->depths);
+    heap_free(survey);
+    if (!ok || !pairs_match_async(layout) || !rows_assign(layout))
+        return false;
+    pairs_match_frames(layout);
+    note_shown_operations(layout);
+    layout->first = LESSER(layout->first, layout->last);
+    return flow_ends == 0 || arrows_connect(layout, flow_ends);
 }
 
 COLD void layout_free(Layout *layout) {
-    heap_free(layout->table.items);
+    event_copies_free(&layout->copies);
+    heap_free(layout->segments.items);
+    heap_free(layout->async.items);
+    heap_free(layout->frames.items);
+    heap_free(layout->placed.items);
     heap_free(layout->moved.items);
     heap_free(layout->arrows.items);
 }
 
+static int compare_with_isolate(const void *event, const void *isolate) {
+    return ((const AsyncEvent *)event)->isolate < *(const uint32_t *)isolate ? -1 : 0;
+}
+
 COLD uint64_t layout_orphans(const Layout *layout, uint32_t isolate) {
-    const Entry *entries = layout->table.items;
-    size_t low = 0;
-    for (size_t high = layout->async_rows; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (entries[middle].group < entry_group(isolate, LANE_ASYNC))
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    const AsyncEvent *events = layout->async.items;
     uint64_t orphans = 0;
-    for (; low < layout->async_rows && entries[low].group >> 32 == isolate; low++)
-        orphans += entries[low].link == ENTRY_NONE;
+    for (size_t i = LOWER_BOUND(layout->async, &isolate, compare_with_isolate);
+         i < layout->async.count && events[i].isolate == isolate; i++)
+        orphans += events[i].begin == NO_INDEX;
     return orphans;
 }

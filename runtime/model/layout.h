@@ -1,155 +1,128 @@
-/* Decides what is drawn, on which lane and in which order, for any format.
+/* Where each event belongs: in which operation, on which lane and row, and at which end of which
+ * arrow. Both the model's walks and the shapes that exports draw stand on it.
  *
- * Most events are drawn as they lie, and cost no memory here. Async events, frame marks and events
- * with given times go in a table, and are drawn after those, sorted. */
+ * Most events belong just where they lie, and cost no memory here. Linked ones go in tables. */
 #ifndef TIMELINE_RUNTIME_MODEL_LAYOUT_H
 #define TIMELINE_RUNTIME_MODEL_LAYOUT_H
 
-#include "runtime/base/hints.h"
-#include "runtime/model/entries.h"
-#include "runtime/trace/decode.h"
+#include "runtime/model/events.h"
+#include "runtime/model/segments.h"
 
-/* Viewers hold times as signed numbers, and add to them. */
-#define LAYOUT_LATEST_TIME (UINT64_C(1) << 62)
+/* In place of an index in one of the tables. */
+#define NO_INDEX UINT32_MAX
 
-typedef enum LaneKind {
-    LANE_THREAD,
-    LANE_NAMED,
-    LANE_FRAMES,
-    LANE_ASYNC, /* one for each operation */
-    LANE_COUNTER,
-    LANE_PROCESS /* an isolate, which holds the others */
-} LaneKind;
+/* An async begin, instant or end, or a sleeping span, which is a begin that nothing ends. */
+typedef struct AsyncEvent {
+    const Slot *slot;
+    uint64_t time, stamp;
+    uint32_t isolate, trace;
+    uint32_t order; /* in the traces */
+    uint32_t begin; /* its operation's; NO_INDEX if that is gone */
+    uint32_t end;   /* of a begin's operation; NO_INDEX while that is open */
+    bool is_hidden; /* by a window, or for want of its begin */
+} AsyncEvent;
+
+/* A frame, known by the mark that starts it. */
+typedef struct Frame {
+    const Slot *slot;
+    uint64_t set; /* the hash of its name */
+    uint64_t start, stamp;
+    uint64_t end; /* the start of the set's next frame, or NO_END */
+    uint32_t isolate, trace;
+    bool is_hidden;
+} Frame;
+
+/* A slice whose times were given, or a recorded one that such a slice may tie with or cross. */
+typedef struct PlacedSlice {
+    const Slot *slot;
+    uint64_t lane; /* a thread, or the hash of a name */
+    uint64_t start, end;
+    uint32_t isolate, trace;
+    uint32_t order; /* of two with the same times, the first is outside */
+    uint32_t row : 28;
+    bool is_named : 1;
+    bool is_hidden : 1;  /* an adjoining window drew it, so it only takes up room */
+    bool is_fixed : 1;   /* it stays on row 0 */
+    bool shares_end : 1; /* it ends just as its parent or child does */
+} PlacedSlice;
+
+/* A slice that is drawn: its EventPlace, or this bit and its index among the placed ones. */
+typedef uint64_t SliceId;
+#define SLICE_PLACED (UINT64_C(1) << 63)
+
+/* One end of an arrow. Each arrow has an id of its own, because viewers would join the targets of
+ * one flow into a chain. */
+typedef struct ArrowEnd {
+    uint64_t flow;
+    uint64_t start, end; /* of its slice; for a landing, both are when it lands */
+    SliceId slice;
+    uint64_t id;     /* of the first arrow; the others follow it */
+    uint32_t count;  /* of arrows, which only a source has several of */
+    uint16_t stream; /* of the source */
+    bool is_source;
+    bool is_landing; /* its slice began before the source, so it gets an instant of its own */
+} ArrowEnd;
+
+/* Sees each segment during the first pass, which saves unpacking it again. */
+typedef struct SegmentReader {
+    bool (*read)(struct SegmentReader *self, SegmentCursor *cursor);
+} SegmentReader;
 
 typedef struct Layout {
+    /* Set these first, and zero the rest. */
     const TimelineTrace *const *traces;
     size_t trace_count;
-    TimelineWindow window;
-    bool limits_depth; /* spans too deep for one lane go on in the next */
+    TimelineWindow window; /* beside each trace's own */
+    bool has_arrows;
+    bool limits_depth; /* spans too deep for one row go on in the next */
     bool joinable;     /* the output may be joined to that of adjoining windows */
     uint64_t salt;     /* if so, this keeps its own ids apart from theirs; else 0 */
-    uint32_t last_id;  /* the largest of any thread or isolate, below LAYOUT_THREAD_LIMIT */
 
-    /* group: entry_group. key: a thread, the hash of a name, or 0 if async. time: the start.
-     * tie: a frame's end. link: how many lanes further on it is drawn, or its async begin's row. */
-    Entries table;
-    size_t async_rows;            /* these come first, and are sorted apart from the rest */
-    ARRAY_OF(const Slot *) moved; /* other events that went into the table, in the order they lie */
-
-    /* group: the number of a shape. key: the id of the first arrow. tie: the stream of their
-     * source, doubled, plus one if this is that source. link: at a source, how many arrows leave
-     * it. */
-    Entries arrows;
+    uint64_t events;       /* that are not hidden */
+    uint64_t first, last;  /* their earliest start, and their latest start or end */
+    uint32_t last_id;      /* the largest of any thread or isolate, below LAYOUT_THREAD_LIMIT */
+    bool has_older_pieces; /* some suspended piece does not state its past */
+    Segments segments;
+    EventCopies copies;
+    ARRAY_OF(AsyncEvent) async;   /* by isolate, then time */
+    ARRAY_OF(Frame) frames;       /* by isolate and set, then time */
+    ARRAY_OF(PlacedSlice) placed; /* by isolate and lane, then parents first */
+    ARRAY_OF(EventPlace) moved;   /* the recorded slices among those, in order */
+    ARRAY_OF(ArrowEnd) arrows;    /* by slice, and landings last */
 } Layout;
 
 enum {
-    LAYOUT_THREAD_LIMIT = 1 << 30
+    LAYOUT_THREAD_LIMIT = 1 << 30,
+    LAYOUT_MAX_TRACES = 1 << 28,
+    LAYOUT_MAX_LINKED = 1 << 28
 };
 
-/* The group of a landing. Its time is its shape's, and its link the span's row or ENTRY_NONE. */
-#define ARROW_LANDING UINT64_MAX
-
-/* The first six fields are set, and the rest zero. `scratch` is for decoding. Each of the calls
- * here that returns false has set the last error. */
-bool layout_build(Layout *layout, DecodedEvent *scratch);
+/* `reader` may be NULL. Each call here that returns false has set the last error. Free the layout
+ * either way. */
+bool layout_build(Layout *layout, SegmentReader *reader);
 void layout_free(Layout *layout);
 
 /* How many of an isolate's async events are left out because their begin is gone. */
 uint64_t layout_orphans(const Layout *layout, uint32_t isolate);
 
-static inline bool arrow_is_source(const Entry *arrow) {
-    return arrow->tie & 1;
+static inline bool layout_has_window(const Layout *layout, uint32_t trace) {
+    return layout->window.rule != TIMELINE_WINDOW_NONE ||
+           layout->traces[trace]->window.rule != TIMELINE_WINDOW_NONE;
 }
 
-/* An arrow's id is `key` plus any number below this. */
-static inline uint32_t arrow_fan(const Entry *arrow) {
-    return arrow_is_source(arrow) ? arrow->link : 1;
-}
+/* Whether the event, taken alone, passes both the layout's window and its trace's. */
+bool layout_holds(const Layout *layout, uint32_t trace, const Slot *slot);
 
-static inline uint32_t arrow_stream(const Entry *arrow) {
-    return (uint32_t)(arrow->tie >> 1);
-}
+/* ---- The steps of layout_build ---- */
 
-/* ---- Between the parts of the layout ---- */
-
-static inline uint64_t entry_group(uint32_t isolate, LaneKind lane) {
-    return (uint64_t)isolate << 32 | lane;
-}
-
-static inline LaneKind entry_lane(const Entry *entry) {
-    return (LaneKind)(entry->group & 0xff);
-}
-
-static inline bool event_is_open(const Slot *slot) {
-    return slot_kind(slot) == TIMELINE_KIND_SPAN &&
-           (slot_flags(slot) & TIMELINE_RECORD_UNFINISHED) != 0;
-}
-
-static inline uint64_t event_start(const Slot *slot) {
-    return LESSER(slot->start, LAYOUT_LATEST_TIME);
-}
-
-/* Never before the start; after all other times if the event is an open span. */
-static inline uint64_t event_end(const Slot *slot) {
-    if (slot_kind(slot) != TIMELINE_KIND_SPAN)
-        return event_start(slot);
-    if (event_is_open(slot))
-        return UINT64_MAX;
-    uint64_t end = GREATER(slot->value, slot->start);
-    return LESSER(end, LAYOUT_LATEST_TIME);
-}
-
-/* Spans and instants, which nest on lanes and can have arrows. */
-enum {
-    LAYOUT_SLICE_KINDS =
-        1 << TIMELINE_KIND_SPAN | 1 << TIMELINE_KIND_INSTANT | 1 << TIMELINE_KIND_LOG
-};
-
-static inline bool event_is_slice(const Slot *slot) {
-    return LAYOUT_SLICE_KINDS >> slot_kind(slot) & 1;
-}
-
-static inline bool event_is_async(const Slot *slot) {
-    return slot_kind(slot) >= TIMELINE_KIND_ASYNC_BEGIN &&
-           slot_kind(slot) <= TIMELINE_KIND_ASYNC_END;
-}
-
-static inline bool event_needs_entry(const Slot *slot) {
-    unsigned kinds = 1 << TIMELINE_KIND_ASYNC_BEGIN | 1 << TIMELINE_KIND_ASYNC_INSTANT |
-                     1 << TIMELINE_KIND_ASYNC_END | 1 << TIMELINE_KIND_FRAME;
-    if (slot_flags(slot) & TIMELINE_RECORD_TIMED)
-        kinds |= LAYOUT_SLICE_KINDS;
-    return kinds >> slot_kind(slot) & 1;
-}
-
-/* Whether the event passes both the export's window and its trace's. */
-bool layout_holds(const Layout *layout, const TimelineTrace *trace, const Slot *slot);
-
-/* pairs.c: these link and hide the rows of all async events, or of one set of frames. */
+/* pairs.c sorts these tables, and finds each operation's ends. */
 bool pairs_match_async(Layout *layout);
-void pairs_match_frames(Layout *layout, size_t first, size_t count);
+void pairs_match_frames(Layout *layout);
 
-/* lanes.c: moves spans to further lanes, first those that would cross others, then on request
- * those that are too deep. The rows are one lane's. */
-bool lanes_untangle(Entry *entries, size_t count, bool limits_depth);
+/* rows.c sorts the placed slices, and gives each its row. */
+bool rows_assign(Layout *layout);
 
-static inline bool cell_is_flow(uint64_t cell) {
-    return cell_type(cell) == cell_type_of(TIMELINE_TYPE_FLOW_OUT) ||
-           cell_type(cell) == cell_type_of(TIMELINE_TYPE_FLOW_IN);
-}
-
-/* The first cell from word `*at` on that has a flow's id, or NULL. Moves `*at` past it. */
-ALWAYS_INLINE const Word *next_flow_cell(const Slot *slot, size_t *at) {
-    for (size_t words = (size_t)(slot_size(slot) - 1) * SLOT_WORDS; *at < words;) {
-        const Word *cell = slot_cells(slot) + *at;
-        *at += cell_size(cell[0]);
-        if (cell_is_flow(cell[0]) && cell[1] != 0)
-            return cell;
-    }
-    return NULL;
-}
-
-/* arrows.c: `end_count` is the number of those cells in all events. */
+/* arrows.c connects the flows, of which the events have `end_count` ends. */
 bool arrows_connect(Layout *layout, size_t end_count);
 
 #endif

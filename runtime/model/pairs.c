@@ -1,17 +1,14 @@
-/* Intervals that were recorded as separate events: async operations and frames. */
+/* Operations that were recorded as separate events: async operations and frames. */
+#include "runtime/base/sort.h"
 #include "runtime/model/layout.h"
 
 enum {
-    PAIRS_ROWS_PER_CHAIN = 4
+    PAIRS_EVENTS_PER_CHAIN = 4
 };
 
-bool layout_holds(const Layout *layout, const TimelineTrace *trace, const Slot *slot) {
-    return window_holds(&layout->window, slot) && window_holds(&trace->window, slot);
-}
-
-/* An interval belongs to the FINISHED window that holds its last event, which may be NULL. */
-static NEVER_INLINE bool window_holds_interval(const TimelineWindow *window, const Slot *first,
-                                               const Slot *last) {
+/* An operation belongs to the FINISHED window that holds its last event, which may be NULL. */
+static NEVER_INLINE bool window_holds_operation(const TimelineWindow *window, const Slot *first,
+                                                const Slot *last) {
     if (window->rule == TIMELINE_WINDOW_FINISHED)
         return last && window_holds(window, last);
     return window->rule == TIMELINE_WINDOW_NONE ||
@@ -19,19 +16,29 @@ static NEVER_INLINE bool window_holds_interval(const TimelineWindow *window, con
             (!last || last->start >= window->from));
 }
 
-static NEVER_INLINE bool interval_is_hidden(const Layout *layout, const Entry *first,
-                                            const Slot *last) {
-    return !window_holds_interval(&layout->window, first->slot, last) ||
-           !window_holds_interval(&layout->traces[first->trace]->window, first->slot, last);
+static inline bool operation_is_hidden(const Layout *layout, uint32_t trace, const Slot *first,
+                                       const Slot *last) {
+    return layout_has_window(layout, trace) &&
+           (!window_holds_operation(&layout->window, first, last) ||
+            !window_holds_operation(&layout->traces[trace]->window, first, last));
 }
 
-/* Takes the begin that `*place` links to off its chain. */
-static void close_operation(Layout *layout, uint32_t *place, const Slot *end) {
-    uint32_t row = *place;
-    Entry *begin = &layout->table.items[row];
-    *place = begin->link;
-    begin->link = row;
-    begin->hidden = interval_is_hidden(layout, begin, end);
+static inline int compare_async_events(const void *left, const void *right) {
+    const AsyncEvent *a = left, *b = right;
+    ORDER_BY(a->isolate, b->isolate);
+    ORDER_BY(a->time, b->time);
+    ORDER_BY(a->stamp, b->stamp);
+    ORDER_BY(a->order, b->order);
+    return 0;
+}
+
+/* Takes the first begin off a chain, and gives it its end or NO_INDEX. */
+static void close_operation(Layout *layout, uint32_t *chain, uint32_t end) {
+    AsyncEvent *events = layout->async.items, *begin = &events[*chain];
+    *chain = begin->end;
+    begin->end = end;
+    begin->is_hidden = operation_is_hidden(layout, begin->trace, begin->slot,
+                                           end != NO_INDEX ? events[end].slot : NULL);
 }
 
 static bool same_operation(const Slot *a, const Slot *b) {
@@ -39,51 +46,69 @@ static bool same_operation(const Slot *a, const Slot *b) {
            slot_isolate(a) == slot_isolate(b);
 }
 
-/* The rows are in order of time. Open operations are in a hash table, chained by their links, the
- * latest first. Its seed is an address, which the author of a file cannot foresee. */
+/* The begins that have no end yet are in a hash table, chained through that field, the latest
+ * first. The table's seed is an address, which the author of a file cannot foresee. */
 bool pairs_match_async(Layout *layout) {
-    Entry *rows = layout->table.items;
-    size_t chain_count = layout->async_rows / PAIRS_ROWS_PER_CHAIN + 1;
-    uint32_t *chains = heap_allocate(chain_count * sizeof *chains);
+    if (layout->async.count == 0)
+        return true;
+    SORT_INLINE(layout->async, compare_async_events);
+    AsyncEvent *events = layout->async.items;
+    size_t chain_count = layout->async.count / PAIRS_EVENTS_PER_CHAIN + 1;
+    uint32_t *chains = heap_allocate(chain_count * sizeof *chains), asleep = NO_INDEX;
     if (!chains)
         return false;
     for (size_t i = 0; i < chain_count; i++)
-        chains[i] = ENTRY_NONE;
-    for (Entry *entry = rows; entry != rows + layout->async_rows; entry++) {
-        const Slot *slot = entry->slot;
-        uint64_t seed = ((uintptr_t)rows + entry->group + slot_stream(slot)) * HASH_SPREAD;
-        uint32_t *place = &chains[(hash_mix(seed, slot->value) >> 32) * chain_count >> 32];
-        if (slot_kind(slot) == TIMELINE_KIND_ASYNC_BEGIN) {
-            entry->link = *place;
-            *place = (uint32_t)(entry - rows);
+        chains[i] = NO_INDEX;
+    for (uint32_t i = 0; i < layout->async.count; i++) {
+        AsyncEvent *event = &events[i];
+        const Slot *slot = event->slot;
+        uint64_t seed = ((uintptr_t)events + slot_make_owner(slot_stream(slot), event->isolate));
+        uint32_t *chain =
+            &chains[(hash_mix(seed * HASH_SPREAD, slot->value) >> 32) * chain_count >> 32];
+        if (slot_kind(slot) <= TIMELINE_KIND_ASYNC_BEGIN) {
+            chain = slot_is_asleep(slot) ? &asleep : chain;
+            event->end = *chain;
+            event->begin = *chain = i;
             continue;
         }
-        while (*place != ENTRY_NONE && !same_operation(rows[*place].slot, slot))
-            place = &rows[*place].link;
-        entry->link = *place;
-        if (entry->link == ENTRY_NONE) {
-            entry->hidden = true;
+        while (*chain != NO_INDEX && !same_operation(events[*chain].slot, slot))
+            chain = &events[*chain].end;
+        event->begin = *chain;
+        if (event->begin == NO_INDEX) {
+            event->is_hidden = true;
         } else if (slot_kind(slot) == TIMELINE_KIND_ASYNC_INSTANT) {
-            entry->hidden = !layout_holds(layout, layout->traces[entry->trace], slot);
+            event->is_hidden = !layout_holds(layout, event->trace, slot);
         } else {
-            close_operation(layout, place, slot);
-            entry->hidden = rows[entry->link].hidden;
+            close_operation(layout, chain, i);
+            event->is_hidden = events[event->begin].is_hidden;
         }
     }
-    for (size_t i = 0; i < chain_count; i++) {
-        while (chains[i] != ENTRY_NONE)
-            close_operation(layout, &chains[i], NULL);
+    for (size_t i = 0; i <= chain_count; i++) {
+        for (uint32_t *chain = i < chain_count ? &chains[i] : &asleep; *chain != NO_INDEX;)
+            close_operation(layout, chain, NO_INDEX);
     }
     heap_free(chains);
     return true;
 }
 
-void pairs_match_frames(Layout *layout, size_t first, size_t count) {
-    Entry *marks = layout->table.items + first;
-    for (size_t i = 0; i < count; i++) {
-        const Slot *next = i + 1 < count ? marks[i + 1].slot : NULL;
-        marks[i].tie = next ? event_start(next) : UINT64_MAX;
-        marks[i].link = 0;
-        marks[i].hidden = interval_is_hidden(layout, &marks[i], next);
+static int compare_frames(const void *left, const void *right) {
+    const Frame *a = left, *b = right;
+    ORDER_BY(a->isolate, b->isolate);
+    ORDER_BY(a->set, b->set);
+    ORDER_BY(a->start, b->start);
+    ORDER_BY(a->stamp, b->stamp);
+    return 0;
+}
+
+void pairs_match_frames(Layout *layout) {
+    Frame *frames = layout->frames.items;
+    sort_items(frames, layout->frames.count, sizeof *frames, compare_frames);
+    for (size_t i = 0; i < layout->frames.count; i++) {
+        Frame *frame = &frames[i];
+        bool has_next = i + 1 < layout->frames.count && frame[1].isolate == frame->isolate &&
+                        frame[1].set == frame->set;
+        frame->end = has_next ? frame[1].start : NO_END;
+        frame->is_hidden =
+            operation_is_hidden(layout, frame->trace, frame->slot, has_next ? frame[1].slot : NULL);
     }
 }

@@ -1,16 +1,21 @@
 #include "runtime/model/shapes.h"
 
-NEVER_INLINE const Slot *shapes_search_for_event(ShapeCursor *cursor) {
-    const Layout *layout = cursor->layout;
-    for (;;) {
-        const Slot *slot = cursor->slots.trace ? slot_cursor_next(&cursor->slots) : NULL;
-        if (slot || cursor->next_trace == layout->trace_count)
-            return slot;
-        const TimelineTrace *trace = layout->traces[cursor->next_trace++];
-        cursor->slots = (SlotCursor){.trace = trace};
-        cursor->windowed = layout->window.rule != TIMELINE_WINDOW_NONE ||
-                           trace->window.rule != TIMELINE_WINDOW_NONE;
-    }
+#include <string.h>
+
+enum {
+    SHAPES_LOOK_AHEAD = 16
+};
+
+/* Sorted tables jump about the trace, so the event of a later row is asked for early. */
+#define LOOK_AHEAD(table, index)                                                                   \
+    if ((table).count - (index) > SHAPES_LOOK_AHEAD)                                               \
+    __builtin_prefetch((table).items[(index) + SHAPES_LOOK_AHEAD].slot)
+
+void shapes_start(ShapeCursor *cursor, const Layout *layout, unsigned wanted) {
+    memset(cursor, 0, offsetof(ShapeCursor, events.unpacked));
+    cursor->layout = layout;
+    cursor->events.segments = &layout->segments;
+    cursor->events.wanted = wanted;
 }
 
 ALWAYS_INLINE void shape_event(Shape *shape, const TimelineTrace *trace, const Slot *slot) {
@@ -25,93 +30,158 @@ ALWAYS_INLINE void shape_event(Shape *shape, const TimelineTrace *trace, const S
     }
 }
 
-ALWAYS_INLINE bool next_plain_shape(ShapeCursor *cursor, Shape *shape) {
+static void shape_placed_slice(Shape *shape, const Layout *layout, const PlacedSlice *slice) {
+    shape_event(shape, layout->traces[slice->trace], slice->slot);
+    shape->lane = slice->is_named ? LANE_NAMED : LANE_THREAD;
+    shape->in.placed = slice;
+}
+
+static inline void shape_take_arrows(ShapeCursor *cursor, Shape *shape) {
     const Layout *layout = cursor->layout;
-    if (UNLIKELY(cursor->counted)) {
-        shape_event(shape, cursor->slots.trace, cursor->counted);
+    for (; cursor->next_arrow != layout->arrows.count; cursor->next_arrow++) {
+        const ArrowEnd *end = &layout->arrows.items[cursor->next_arrow];
+        if (end->is_landing || end->slice != shape_slice_id(cursor, shape))
+            return;
+        if (shape->arrow_count++ == 0)
+            shape->arrows = end;
+    }
+}
+
+static bool slice_was_moved(ShapeCursor *cursor, const Slot *slot) {
+    const Layout *layout = cursor->layout;
+    EventPlace place = segment_cursor_place(&cursor->events, slot);
+    while (cursor->next_moved != layout->moved.count &&
+           layout->moved.items[cursor->next_moved] < place)
+        cursor->next_moved++;
+    return cursor->next_moved != layout->moved.count &&
+           layout->moved.items[cursor->next_moved] == place;
+}
+
+static bool segment_is_unhindered(const ShapeCursor *cursor) {
+    const Layout *layout = cursor->layout;
+    const Segment *segment = cursor->events.segment;
+    return !layout_has_window(layout, segment->trace) && !(segment->contents & HOLDS_FLOWS) &&
+           (cursor->next_moved == layout->moved.count ||
+            layout->moved.items[cursor->next_moved] >=
+                segment_cursor_place(&cursor->events, cursor->events.end));
+}
+
+static bool next_shape_as_it_lies(ShapeCursor *cursor, Shape *shape) {
+    const Layout *layout = cursor->layout;
+    const Slot *slot = cursor->counted;
+    if (UNLIKELY(slot)) {
+        shape_event(shape, cursor->trace, slot);
         cursor->counted = NULL;
         return true;
     }
-    for (const Slot *slot; (slot = shapes_next_event(cursor));) {
-        if (cursor->next_moved != layout->moved.count &&
-            slot == layout->moved.items[cursor->next_moved]) {
-            cursor->next_moved++;
+    while ((slot = segments_next_event(&cursor->events))) {
+        uint32_t trace = cursor->events.segment->trace;
+        if (event_is_linked(slot) || !event_is_of(slot, SLICE_KINDS | COUNTER_KINDS) ||
+            slice_was_moved(cursor, slot) ||
+            (layout_has_window(layout, trace) && !layout_holds(layout, trace, slot)))
             continue;
-        }
-        if (event_needs_entry(slot) ||
-            (cursor->windowed && !layout_holds(layout, cursor->slots.trace, slot)))
-            continue;
-        shape_event(shape, cursor->slots.trace, slot);
-        if (event_is_slice(slot))
+        cursor->trace = layout->traces[trace];
+        shape_event(shape, cursor->trace, slot);
+        if (event_is_slice(slot)) {
+            shape_take_arrows(cursor, shape);
+            cursor->unhindered = segment_is_unhindered(cursor);
             return true;
-        uint32_t kind = slot_kind(slot);
-        if (kind > TIMELINE_KIND_FREE && kind < SLOT_KIND_COUNTER_UINT)
-            continue;
-        if ((kind == TIMELINE_KIND_ALLOCATE || kind == TIMELINE_KIND_FREE) && slot_size(slot) > 1)
+        }
+        if (event_is_of(slot, 1 << TIMELINE_KIND_ALLOCATE | 1 << TIMELINE_KIND_FREE) &&
+            slot_size(slot) > 1)
             cursor->counted = slot;
         shape->kind = SHAPE_COUNTER;
         shape->lane = LANE_COUNTER;
         return true;
     }
+    cursor->in_tables = true;
     return false;
 }
 
-static NEVER_INLINE bool next_tabled_shape(ShapeCursor *cursor, Shape *shape) {
+static bool next_async_shape(ShapeCursor *cursor, Shape *shape) {
     const Layout *layout = cursor->layout;
-    while (cursor->next_entry < layout->table.count) {
-        entries_look_ahead(&layout->table, cursor->next_entry);
-        const Entry *entry = &layout->table.items[cursor->next_entry++];
-        if (entry->hidden)
+    while (cursor->next_async != layout->async.count) {
+        LOOK_AHEAD(layout->async, cursor->next_async);
+        const AsyncEvent *event = &layout->async.items[cursor->next_async++];
+        if (event->is_hidden)
             continue;
-        shape_event(shape, layout->traces[entry->trace], entry->slot);
-        shape->entry = entry;
-        shape->lane = entry_lane(entry);
-        if (shape->lane == LANE_ASYNC)
-            shape->kind = SHAPE_ASYNC_BEGIN + (slot_kind(entry->slot) - TIMELINE_KIND_ASYNC_BEGIN);
-        if (shape->lane == LANE_FRAMES) {
-            bool finished = entry->tie != UINT64_MAX;
-            shape->kind = finished ? SHAPE_SPAN : SHAPE_OPEN_SPAN;
-            shape->end = finished ? entry->tie : shape->start;
-        }
+        uint32_t kind = GREATER(slot_kind(event->slot), TIMELINE_KIND_ASYNC_BEGIN);
+        *shape = (Shape){.kind = SHAPE_ASYNC_BEGIN + (kind - TIMELINE_KIND_ASYNC_BEGIN),
+                         .lane = LANE_ASYNC,
+                         .trace = layout->traces[event->trace],
+                         .slot = event->slot,
+                         .start = event->time,
+                         .end = event->time,
+                         .in.async = event};
         return true;
     }
+    return false;
+}
+
+static bool next_placed_shape(ShapeCursor *cursor, Shape *shape) {
+    const Layout *layout = cursor->layout;
+    while (cursor->next_placed != layout->placed.count) {
+        LOOK_AHEAD(layout->placed, cursor->next_placed);
+        const PlacedSlice *slice = &layout->placed.items[cursor->next_placed++];
+        if (slice->is_hidden)
+            continue;
+        shape_placed_slice(shape, layout, slice);
+        shape_take_arrows(cursor, shape);
+        return true;
+    }
+    return false;
+}
+
+static bool next_frame_shape(ShapeCursor *cursor, Shape *shape) {
+    const Layout *layout = cursor->layout;
+    while (cursor->next_frame != layout->frames.count) {
+        const Frame *frame = &layout->frames.items[cursor->next_frame++];
+        if (frame->is_hidden)
+            continue;
+        *shape = (Shape){.kind = frame->end != NO_END ? SHAPE_SPAN : SHAPE_OPEN_SPAN,
+                         .lane = LANE_FRAMES,
+                         .trace = layout->traces[frame->trace],
+                         .slot = frame->slot,
+                         .start = frame->start,
+                         .end = frame->end != NO_END ? frame->end : frame->start,
+                         .in.frame = frame};
+        return true;
+    }
+    return false;
+}
+
+static bool next_landing(ShapeCursor *cursor, Shape *shape) {
+    const Layout *layout = cursor->layout;
     if (cursor->next_arrow == layout->arrows.count)
         return false;
-    const Entry *arrow = &layout->arrows.items[cursor->next_arrow++];
-    shape_event(shape, layout->traces[arrow->trace], arrow->slot);
+    const ArrowEnd *end = &layout->arrows.items[cursor->next_arrow++];
+    if (end->slice & SLICE_PLACED) {
+        shape_placed_slice(shape, layout, &layout->placed.items[end->slice & ~SLICE_PLACED]);
+    } else {
+        const Slot *slot = segment_cursor_seek(&cursor->events, end->slice);
+        shape_event(shape, layout->traces[cursor->events.segment->trace], slot);
+    }
     shape->kind = SHAPE_LANDING;
-    shape->start = shape->end = arrow->time;
-    shape->entry = arrow->link != ENTRY_NONE ? &layout->table.items[arrow->link] : NULL;
-    shape->lane = shape->entry ? entry_lane(shape->entry) : LANE_THREAD;
-    shape->arrows = arrow;
+    shape->start = shape->end = end->start;
+    shape->arrows = end;
     shape->arrow_count = 1;
     return true;
 }
 
 static NEVER_INLINE bool next_shape_of_any_kind(ShapeCursor *cursor, Shape *shape) {
-    if (!next_plain_shape(cursor, shape) && !next_tabled_shape(cursor, shape))
-        return false;
-    const Entries *arrows = &cursor->layout->arrows;
-    for (; cursor->next_arrow != arrows->count &&
-           arrows->items[cursor->next_arrow].group == cursor->number;
-         cursor->next_arrow++) {
-        if (shape->arrow_count++ == 0)
-            shape->arrows = &arrows->items[cursor->next_arrow];
-    }
-    cursor->number++;
-    cursor->unhindered = !cursor->windowed && !cursor->counted &&
-                         cursor->next_moved == cursor->layout->moved.count &&
-                         cursor->next_arrow == arrows->count;
-    return true;
+    cursor->unhindered = false;
+    return (!cursor->in_tables && next_shape_as_it_lies(cursor, shape)) ||
+           next_async_shape(cursor, shape) || next_placed_shape(cursor, shape) ||
+           next_frame_shape(cursor, shape) || next_landing(cursor, shape);
 }
 
 bool shapes_next(ShapeCursor *cursor, Shape *shape) {
-    const Slot *slot = cursor->slots.at;
-    if (!cursor->unhindered || !shapes_at_whole_event(&cursor->slots) ||
-        slot_kind(slot) > TIMELINE_KIND_INSTANT || slot_flags(slot) != 0)
+    const Slot *slot = cursor->events.at;
+    if (!cursor->unhindered || slot == cursor->events.end || !slot_is_head(slot) ||
+        !event_is_of(slot, SLICE_KINDS) || slot_flags(slot) != 0 ||
+        slot_size(slot) > (size_t)(cursor->events.end - slot))
         return next_shape_of_any_kind(cursor, shape);
-    cursor->slots.at += slot_size(slot);
-    cursor->number++;
-    shape_event(shape, cursor->slots.trace, slot);
+    cursor->events.at += slot_size(slot);
+    shape_event(shape, cursor->trace, slot);
     return true;
 }

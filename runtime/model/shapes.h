@@ -1,4 +1,4 @@
-/* Walks what a layout draws: the events that are drawn as they lie, then its table's rows. */
+/* Walks what an export draws: the events that are drawn as they lie, then the layout's tables. */
 #ifndef TIMELINE_RUNTIME_MODEL_SHAPES_H
 #define TIMELINE_RUNTIME_MODEL_SHAPES_H
 
@@ -8,56 +8,68 @@ typedef enum ShapeKind {
     SHAPE_SPAN,
     SHAPE_OPEN_SPAN,
     SHAPE_INSTANT,
-    SHAPE_ASYNC_BEGIN,
+    SHAPE_ASYNC_BEGIN, /* or a sleeping span */
     SHAPE_ASYNC_INSTANT,
     SHAPE_ASYNC_END,
     SHAPE_COUNTER,
     SHAPE_LANDING /* an instant, for an arrow into a span that began before the arrow's source */
 } ShapeKind;
 
-/* One thing to draw. */
+typedef enum LaneKind {
+    LANE_THREAD,
+    LANE_NAMED,
+    LANE_FRAMES,
+    LANE_ASYNC, /* one for each operation */
+    LANE_COUNTER,
+    LANE_PROCESS /* an isolate, which holds the others */
+} LaneKind;
+
+/* One thing to draw. Its slot lasts until the next. */
 typedef struct Shape {
     ShapeKind kind;
     LaneKind lane;
     const TimelineTrace *trace;
     const Slot *slot;
     uint64_t start, end;
-    const Entry *entry; /* NULL for an event that is drawn as it lies */
-    const Entry *arrows;
+    union {                        /* by `lane` */
+        const PlacedSlice *placed; /* NULL for an event that is drawn as it lies */
+        const Frame *frame;
+        const AsyncEvent *async;
+    } in;
+    const ArrowEnd *arrows;
     size_t arrow_count;
 } Shape;
 
-/* Zeroed but for `layout`, it is at the start. */
+/* NULL unless the shape is a slice that has been placed. */
+static inline const PlacedSlice *shape_placement(const Shape *shape) {
+    return shape->lane <= LANE_NAMED ? shape->in.placed : NULL;
+}
+
+static inline uint32_t shape_row(const Shape *shape) {
+    return shape_placement(shape) ? shape->in.placed->row : 0;
+}
+
 typedef struct ShapeCursor {
     const Layout *layout;
-    SlotCursor slots;
-    size_t next_trace, next_moved, next_entry, next_arrow;
-    uint64_t number;     /* of the next shape */
+    const TimelineTrace *trace; /* of the current segment */
+    size_t next_moved, next_async, next_placed, next_frame, next_arrow;
     const Slot *counted; /* an allocation whose counter is drawn, and whose instant is not yet */
-    bool windowed;
-    bool unhindered; /* the rest of the run's spans and instants are drawn as they lie, with no
-                        arrow */
+    bool in_tables;
+    bool unhindered; /* the rest of the segment's slices are drawn as they lie, with no arrow */
+    SegmentCursor events;
 } ShapeCursor;
+
+/* It passes over the segments that have none of the `wanted` SegmentContents. */
+void shapes_start(ShapeCursor *cursor, const Layout *layout, unsigned wanted);
 
 /* False at the end. */
 bool shapes_next(ShapeCursor *cursor, Shape *shape);
 
-/* shapes_next_event for loops that need no speed. */
-const Slot *shapes_search_for_event(ShapeCursor *cursor);
-
-/* False near the end of a run, too. */
-static inline bool shapes_at_whole_event(const SlotCursor *cursor) {
-    return (uintptr_t)cursor->end - (uintptr_t)cursor->at > SLOT_MAX_EXTRA * sizeof(Slot) &&
-           slot_is_head(cursor->at);
-}
-
-/* The next event of any trace, whatever the windows. Its trace is the one before `next_trace`. */
-ALWAYS_INLINE const Slot *shapes_next_event(ShapeCursor *cursor) {
-    const Slot *slot = cursor->slots.at;
-    if (UNLIKELY(!shapes_at_whole_event(&cursor->slots)))
-        return shapes_search_for_event(cursor);
-    cursor->slots.at += slot_size(slot);
-    return slot;
+/* For the latest shape, if that is a slice. */
+static inline SliceId shape_slice_id(const ShapeCursor *cursor, const Shape *shape) {
+    return shape->in.placed
+               ? SLICE_PLACED | (SliceId)(shape->in.placed - cursor->layout->placed.items)
+               : segment_cursor_place(&cursor->events, shape->slot);
 }
 
 #endif

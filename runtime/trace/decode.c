@@ -19,6 +19,14 @@ static TimelineText text_of_cell(const Word *cell) {
     return (TimelineText){(const char *)(cell + 1), cell_length(*cell), cell_is_cut(*cell)};
 }
 
+TimelineText decode_name(const TimelineTrace *trace, const Slot *slot) {
+    if (trace_find_label(trace, slot_label(slot)))
+        return text_of_label(trace, slot_label(slot));
+    const Word *cell = slot_find_cell(slot, CELL_NAME);
+    const Word *end = (const Word *)(slot + slot_size(slot));
+    return cell && cell_size(*cell) <= (size_t)(end - cell) ? text_of_cell(cell) : no_text;
+}
+
 static TimelineValue value_of_object(const TimelineTrace *trace, uint32_t isolate,
                                      uint64_t serial) {
     static const char forgotten[] = "(forgotten)";

@@ -8,6 +8,18 @@
  * reads as slots that are no heads. */
 const Slot *slot_run_read(const SlotRun *run, Slot room[PACKED_RUN_SLOTS]);
 
+/* The head of the next whole event from `*at` on, or NULL. Moves `*at` past it. */
+static inline const Slot *slots_next_event(const Slot **at, const Slot *end) {
+    while (*at != end) {
+        const Slot *slot = (*at)++;
+        if (slot_is_head(slot) && slot_size(slot) <= (size_t)(end - slot)) {
+            *at = slot + slot_size(slot);
+            return slot;
+        }
+    }
+    return NULL;
+}
+
 /* Zeroed but for `trace`, it is at the start. */
 typedef struct SlotCursor {
     const TimelineTrace *trace;
@@ -20,13 +32,9 @@ typedef struct SlotCursor {
  * packed run lasts only until the next call. */
 static inline const Slot *slot_cursor_next(SlotCursor *cursor) {
     for (;;) {
-        while (cursor->at != cursor->end) {
-            const Slot *slot = cursor->at++;
-            if (slot_is_head(slot) && slot_size(slot) <= (size_t)(cursor->end - slot)) {
-                cursor->at = slot + slot_size(slot);
-                return slot;
-            }
-        }
+        const Slot *slot = slots_next_event(&cursor->at, cursor->end);
+        if (slot)
+            return slot;
         if (cursor->next_run == cursor->trace->runs.count)
             return NULL;
         const SlotRun *run = &cursor->trace->runs.items[cursor->next_run++];
@@ -45,6 +53,9 @@ typedef struct DecodedEvent {
 
 /* Decodes a whole event. Its text points into the trace. False if its kind is unknown. */
 bool decode_event(const TimelineTrace *trace, const Slot *slot, DecodedEvent *event);
+
+/* Only the name of a whole event. */
+TimelineText decode_name(const TimelineTrace *trace, const Slot *slot);
 
 /* Whether a whole event, taken alone, is in the window. */
 static inline bool window_holds(const TimelineWindow *window, const Slot *slot) {

@@ -57,6 +57,21 @@ static TimelineLabel label_named(TimelineTrace *trace, const char *name) {
     return name ? make_label(trace, (TimelineSource){.name = name}) : 0;
 }
 
+/* Runs are as a ring gives them: long, so that each is read as several segments. */
+static Slot *extend_last_run(TimelineTrace *trace, size_t count) {
+    enum {
+        RUN_SLOTS = 1200
+    };
+    if (trace->runs.count == 0 ||
+        trace->runs.items[trace->runs.count - 1].count + count > RUN_SLOTS) {
+        const Slot *slots = trace_allocate(trace, RUN_SLOTS * sizeof *slots);
+        REQUIRE(slots && ARRAY_PUSH(trace->runs, (SlotRun){.slots = slots}));
+    }
+    SlotRun *run = &trace->runs.items[trace->runs.count - 1];
+    run->count += count;
+    return (Slot *)run->slots + run->count - count;
+}
+
 void make_event(TimelineTrace *trace, Made made) {
     Word words[SLOT_MAX_CELL_WORDS];
     Cells cells = {.words = words, .room = SLOT_MAX_CELL_WORDS};
@@ -69,14 +84,12 @@ void make_event(TimelineTrace *trace, Made made) {
     size_t extra = cells_pad(words, cells.used);
     uint32_t isolate = made.isolate ? made.isolate : 1;
     TimelineLabel label = made.copy_name ? 0 : label_named(trace, made.name);
-    Slot *slots = trace_allocate(trace, (1 + extra) * sizeof *slots);
-    REQUIRE(slots);
+    Slot *slots = extend_last_run(trace, 1 + extra);
     slots[0] =
         (Slot){slot_make_head(made.kind, made.stream, label) | slot_make_flags(made.flags) |
                    slot_make_extra(extra),
                slot_make_owner(isolate, made.thread ? made.thread : 1), made.start, made.value};
     memcpy(slots + 1, words, extra * sizeof *slots);
-    REQUIRE(ARRAY_PUSH(trace->runs, (SlotRun){.slots = slots, .count = 1 + extra}));
     if (isolate <= trace->isolates.count)
         trace->isolates.items[isolate - 1].kept++;
 }

@@ -5,10 +5,11 @@ enum {
 };
 
 COLD bool canvas_open(Canvas *canvas) {
-    canvas->shapes.layout = &canvas->layout;
+    canvas->layout.has_arrows = true;
+    shapes_start(&canvas->shapes, &canvas->layout, HOLDS_ANY);
     canvas->prefixes = heap_allocate(sizeof(Prefix) << CANVAS_PREFIX_BITS);
     return canvas->prefixes && canvas_reserve(canvas, 2 * CANVAS_PIECE_BYTES) &&
-           layout_build(&canvas->layout, &canvas->drawing.event);
+           layout_build(&canvas->layout, NULL);
 }
 
 COLD void canvas_close(Canvas *canvas) {
@@ -42,7 +43,7 @@ COLD const TimelineIsolateInfo *canvas_next_isolate(Canvas *canvas, const Timeli
 /* ---- Lanes ---- */
 
 static NEVER_INLINE uint64_t lane_key(uint32_t isolate, LaneKind kind, uint64_t identity) {
-    return hash_mix(hash_mix(0, entry_group(isolate, kind)), identity) | 1;
+    return hash_mix(hash_mix(0, (uint64_t)isolate << 32 | kind), identity) | 1;
 }
 
 static NEVER_INLINE bool find_lane_by_key(Canvas *canvas, uint64_t key, Track *lane) {
@@ -62,23 +63,30 @@ bool canvas_find_process(Canvas *canvas, uint32_t isolate, Track *lane) {
     return true;
 }
 
+/* What tells a thread's lane, a named one or a set of frames from others of its kind. */
+static uint64_t lane_identity(const Shape *shape) {
+    if (shape->lane == LANE_FRAMES)
+        return shape->in.frame->set;
+    return shape_placement(shape) ? shape->in.placed->lane : slot_thread(shape->slot);
+}
+
 bool canvas_find_lane(Canvas *canvas, const Shape *shape, Track *lane) {
-    const Entry *entry = shape->entry;
     uint32_t isolate = canvas_process_id(slot_isolate(shape->slot));
-    uint64_t identity = entry ? entry->key : slot_thread(shape->slot);
-    if (entry && shape->lane == LANE_ASYNC) {
-        const Entry *begin = canvas_async_begin(canvas, shape);
+    uint64_t identity = lane_identity(shape);
+    if (shape->lane == LANE_ASYNC) {
+        const AsyncEvent *begin = canvas_async_begin(canvas, shape);
         *lane = (Track){.number = canvas_async_number(shape)};
         if (canvas->layout.joinable) {
-            identity = hash_mix(hash_mix(hash_mix(0, shape->slot->value), begin->time), begin->tie);
+            identity =
+                hash_mix(hash_mix(hash_mix(0, shape->slot->value), begin->time), begin->stamp);
             lane->key = lane_key(isolate, LANE_ASYNC, identity + slot_stream(shape->slot));
         }
         return true;
     }
     if (shape->lane == LANE_COUNTER)
         identity = hash_text(canvas->drawing.name) + (uint8_t)*drawing_series(shape->slot);
-    else if (entry && entry->link != 0) /* what else is there, another window cannot know */
-        identity = hash_mix(hash_mix(canvas->layout.salt, entry->link), identity);
+    else if (shape_row(shape) != 0) /* what else is there, another window cannot know */
+        identity = hash_mix(hash_mix(canvas->layout.salt, shape_row(shape)), identity);
     return find_lane_by_key(canvas, lane_key(isolate, shape->lane, identity), lane);
 }
 
@@ -104,9 +112,9 @@ COLD TimelineText canvas_process_name(Canvas *canvas, const TimelineTrace *trace
 
 TimelineText canvas_lane_name(Canvas *canvas, const Shape *shape) {
     Drawing *drawing = &canvas->drawing;
-    if (shape->entry && shape->lane == LANE_ASYNC) {
-        const Entry *begin = canvas_async_begin(canvas, shape);
-        return drawing_name_of(drawing, canvas->layout.traces[begin->trace], begin->slot);
+    if (shape->lane == LANE_ASYNC) {
+        const AsyncEvent *begin = canvas_async_begin(canvas, shape);
+        return drawing_name_of(canvas->layout.traces[begin->trace], begin->slot);
     }
     char *at = canvas->lane_name;
     if (shape->lane == LANE_THREAD) {
@@ -120,8 +128,8 @@ TimelineText canvas_lane_name(Canvas *canvas, const Shape *shape) {
     }
     if (shape->lane == LANE_COUNTER)
         at = stpcpy(stpcpy(at, " "), drawing_series(shape->slot));
-    else if (shape->entry && shape->entry->link != 0)
-        at = stpcpy(print_unsigned(stpcpy(at, " ("), shape->entry->link + 1), ")");
+    else if (shape_row(shape) != 0)
+        at = stpcpy(print_unsigned(stpcpy(at, " ("), shape_row(shape) + 1), ")");
     return finish_lane_name(canvas, at);
 }
 
@@ -132,7 +140,7 @@ uint64_t canvas_place_of(const Canvas *canvas, const Shape *shape) {
     if (shape->kind == SHAPE_ASYNC_END)
         place = slot_label(canvas_async_begin(canvas, shape)->slot);
     else if (shape->lane != LANE_ASYNC)
-        place = hash_mix(shape->entry->key, (uint64_t)shape->entry->link << 8 | shape->lane);
+        place = hash_mix(lane_identity(shape), (uint64_t)shape_row(shape) << 8 | shape->lane);
     return place << 8 | 0x80 | shape->kind;
 }
 

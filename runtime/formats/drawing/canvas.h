@@ -90,12 +90,12 @@ bool canvas_find_process(Canvas *canvas, uint32_t isolate, Track *lane);
 TimelineText canvas_lane_name(Canvas *canvas, const Shape *shape);
 TimelineText canvas_process_name(Canvas *canvas, const TimelineTrace *trace, uint32_t isolate);
 
-static inline const Entry *canvas_async_begin(const Canvas *canvas, const Shape *shape) {
-    return &canvas->layout.table.items[shape->entry->link];
+static inline const AsyncEvent *canvas_async_begin(const Canvas *canvas, const Shape *shape) {
+    return &canvas->layout.async.items[shape->in.async->begin];
 }
 
 static inline uint32_t canvas_async_number(const Shape *shape) {
-    return shape->entry->link + 1;
+    return shape->in.async->begin + 1;
 }
 
 /* Viewers take ids from 1 to 2^31 - 1. */
@@ -105,7 +105,7 @@ static inline uint32_t canvas_process_id(uint32_t isolate) {
 
 /* Whether the shape is on a thread's first lane, whose id is the thread's own. */
 static inline bool canvas_is_on_thread(const Shape *shape) {
-    return shape->lane == LANE_THREAD && !(shape->entry && shape->entry->link != 0) &&
+    return shape->lane == LANE_THREAD && shape_row(shape) == 0 &&
            slot_thread(shape->slot) - 1 < LAYOUT_THREAD_LIMIT - 1;
 }
 
@@ -125,7 +125,7 @@ uint64_t canvas_place_of(const Canvas *canvas, const Shape *shape);
 static inline PrefixSearch canvas_take_up(Canvas *canvas, const Shape *shape) {
     const Slot *slot = shape->slot;
     PrefixKey key = {slot->head, slot->owner,
-                     shape->entry ? canvas_place_of(canvas, shape) : shape->kind, shape->trace};
+                     shape->in.placed ? canvas_place_of(canvas, shape) : shape->kind, shape->trace};
     uint64_t mixed = (key.head + key.place + key.owner * 0xd6e8feb86659fd93U) * HASH_SPREAD;
     size_t index = (size_t)(mixed >> (64 - CANVAS_PREFIX_BITS));
     const Prefix *prefix = &canvas->prefixes[index];

@@ -27,12 +27,8 @@ TimelineText drawing_stream_name(const TimelineTrace *trace, uint32_t stream) {
     return label ? drawing_text(label->text, label->name_length) : drawing_text("unknown", 7);
 }
 
-TimelineText drawing_name_of(Drawing *drawing, const TimelineTrace *trace, const Slot *slot) {
-    const Label *label = trace_find_label(trace, slot_label(slot));
-    if (label)
-        return within_limit((TimelineText){label->text, label->name_length, false});
-    decode_event(trace, slot, &drawing->event);
-    return within_limit(drawing->event.record.name);
+TimelineText drawing_name_of(const TimelineTrace *trace, const Slot *slot) {
+    return within_limit(decode_name(trace, slot));
 }
 
 /* ---- Arguments ---- */
@@ -173,14 +169,25 @@ static void add_recorded_args(Drawing *drawing) {
         add_bits(drawing, "cut", TIMELINE_TYPE_BOOL, true);
 }
 
+/* These tell a piece of a span which operation it belongs to, however its times are shifted. */
+static void add_past(Drawing *drawing, const Slot *span) {
+    SpanPast past;
+    if (!event_read_past(span, &past))
+        return;
+    add_bits(drawing, "earlier_ns", TIMELINE_TYPE_INT, past.earlier_ns);
+    add_bits(drawing, "asleep_ns", TIMELINE_TYPE_INT, past.asleep_ns);
+    if (slot_find_cell(span, CELL_ABANDONED))
+        add_bits(drawing, "abandoned", TIMELINE_TYPE_BOOL, true);
+}
+
 void drawing_describe(Drawing *drawing, const Layout *layout, const Shape *shape, bool sources) {
     const TimelineRecord *record = &drawing->event.record;
     clear_drawing(drawing);
-    const Entry *begin =
-        shape->kind == SHAPE_ASYNC_END ? &layout->table.items[shape->entry->link] : NULL;
+    const AsyncEvent *begin =
+        shape->kind == SHAPE_ASYNC_END ? &layout->async.items[shape->in.async->begin] : NULL;
     const TimelineTrace *trace = begin ? layout->traces[begin->trace] : shape->trace;
     if (begin)
-        drawing->name = drawing_name_of(drawing, trace, begin->slot);
+        drawing->name = drawing_name_of(trace, begin->slot);
     decode_event(shape->trace, shape->slot, &drawing->event);
     if (!begin)
         drawing->name = within_limit(record->name);
@@ -211,6 +218,8 @@ void drawing_describe(Drawing *drawing, const Layout *layout, const Shape *shape
                                      PRINT_NUMBER_BYTES);
     }
     add_recorded_args(drawing);
+    if (record->kind == TIMELINE_KIND_SPAN)
+        add_past(drawing, shape->slot);
 }
 
 /* Whether a cell's value can be written as it stands. If so, this is that value. */
@@ -236,7 +245,7 @@ bool drawing_take_usual_args(Drawing *drawing, const TimelineTrace *trace, const
             return false;
         if (type == CELL_PADDING || type == CELL_TIMED || cell_is_flow(*cell))
             continue;
-        const Label *key = trace_find_label(trace, cell_key(*cell));
+        const Label *key = cell_key(*cell) != 0 ? trace_find_label(trace, cell_key(*cell)) : NULL;
         if (!key || key->name_length > TIMELINE_MAX_STRING || !take_usual_value(cell, &arg->value))
             return false;
         arg->key = (TimelineText){key->text, key->name_length, false};

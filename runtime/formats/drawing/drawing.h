@@ -6,7 +6,7 @@
 #include "runtime/model/shapes.h"
 
 enum {
-    DRAWING_MAX_ARGS = SLOT_MAX_CELL_WORDS / CELL_WORDS + 12
+    DRAWING_MAX_ARGS = SLOT_MAX_CELL_WORDS / CELL_WORDS + 15
 };
 
 /* A flag of values: the text is the drawing's own, and lasts only until the next shape. */
@@ -48,8 +48,8 @@ void drawing_describe_isolate(Drawing *drawing, const Layout *layout, const Time
                               size_t index);
 void drawing_describe_site(Drawing *drawing, const Label *site);
 
-/* The name of an event, within the limit on text. It may change `drawing->event`. */
-TimelineText drawing_name_of(Drawing *drawing, const TimelineTrace *trace, const Slot *slot);
+/* The name of an event, within the limit on text. */
+TimelineText drawing_name_of(const TimelineTrace *trace, const Slot *slot);
 
 TimelineText drawing_stream_name(const TimelineTrace *trace, uint32_t stream);
 

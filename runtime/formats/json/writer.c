@@ -70,7 +70,7 @@ static inline char *put_timestamp(JsonWriter *writer, char *at, uint64_t time) {
 static inline char *put_duration(char *at, const Shape *shape) {
     uint64_t duration = shape->end - shape->start;
     at = print_microseconds(PRINT_LITERAL(at, ",\"dur\":"), duration);
-    if (shape->entry && shape->entry->shares_end &&
+    if (shape_placement(shape) && shape->in.placed->shares_end &&
         (uint64_t)((double)duration / 1000 * 1000) < duration)
         *at++ = '1';
     return at;
@@ -101,7 +101,7 @@ static char *put_lane_name(JsonWriter *writer, Canvas *canvas, char *at, Shape s
                            uint32_t *thread_id) {
     if (shape.lane == LANE_ASYNC || shape.lane == LANE_COUNTER) {
         shape.lane = LANE_THREAD;
-        shape.entry = NULL;
+        shape.in.placed = NULL;
     }
     Track lane;
     if (!canvas_find_lane(canvas, &shape, &lane))
@@ -174,18 +174,18 @@ static char *put_count(char *at, const Slot *slot) {
 /* These follow their span, at its start: the one place where every viewer binds them to it. */
 static bool write_json_arrows(Canvas *canvas, const Shape *shape, uint32_t thread_id) {
     for (size_t index = 0; index < shape->arrow_count; index++) {
-        const Entry *arrow = &shape->arrows[index];
-        TimelineText category = drawing_stream_name(shape->trace, arrow_stream(arrow));
-        for (uint32_t i = 0; i < arrow_fan(arrow); i++) {
+        const ArrowEnd *arrow = &shape->arrows[index];
+        TimelineText category = drawing_stream_name(shape->trace, arrow->stream);
+        for (uint32_t i = 0; i < arrow->count; i++) {
             char *at =
                 canvas_reserve(canvas, JSON_ARROW_BYTES + PRINT_BYTES_PER_BYTE * category.length);
             if (!at)
                 return false;
-            at = put_raw(at, arrow_is_source(arrow)
+            at = put_raw(at, arrow->is_source
                                  ? ",{\"ph\":\"s\",\"name\":\"flow\",\"cat\":"
                                  : ",{\"ph\":\"f\",\"bp\":\"e\",\"name\":\"flow\",\"cat\":");
             at = put_lane_ids(put_string(at, category), slot_isolate(shape->slot), thread_id);
-            at = print_microseconds(PRINT_LITERAL(put_id(at, arrow->key + i), ",\"ts\":"),
+            at = print_microseconds(PRINT_LITERAL(put_id(at, arrow->id + i), ",\"ts\":"),
                                     shape->start);
             *at++ = '}';
             canvas_commit(canvas, at);
@@ -278,7 +278,7 @@ static COLD bool write_json_namesakes(JsonWriter *writer, Canvas *canvas) {
             continue;
         writer->latest_namesake = shape.slot->owner;
         shape.lane = LANE_THREAD;
-        shape.entry = NULL;
+        shape.in.placed = NULL;
         char *at = canvas_reserve_drawing(canvas, 0);
         at = at ? put_lane_name(writer, canvas, at, shape, &(uint32_t){0}) : NULL;
         if (!at)
@@ -287,7 +287,7 @@ static COLD bool write_json_namesakes(JsonWriter *writer, Canvas *canvas) {
         if (canvas_is_full(canvas))
             return true;
     }
-    canvas->shapes = (ShapeCursor){.layout = layout};
+    shapes_start(&canvas->shapes, layout, HOLDS_ANY);
     writer->part++;
     return true;
 }

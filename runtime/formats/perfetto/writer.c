@@ -303,8 +303,9 @@ static char *find_track(Canvas *canvas, char *at, const Shape *shape, uint64_t *
     if (!at || !canvas_find_lane(canvas, shape, &lane))
         return NULL;
     *uuid = track_uuid(canvas, &lane, shape->lane == LANE_ASYNC);
-    bool is_new = lane.is_new || shape->kind == SHAPE_ASYNC_BEGIN ||
-                  (shape->kind == SHAPE_ASYNC_INSTANT && canvas_async_begin(canvas, shape)->hidden);
+    bool is_new =
+        lane.is_new || shape->kind == SHAPE_ASYNC_BEGIN ||
+        (shape->kind == SHAPE_ASYNC_INSTANT && canvas_async_begin(canvas, shape)->is_hidden);
     return is_new ? put_track(canvas, at, shape, *uuid) : at;
 }
 
@@ -342,10 +343,10 @@ static NEVER_INLINE char *put_counter_value(char *at, const Slot *slot) {
 
 static char *put_flow_ids(char *at, const Shape *shape) {
     for (size_t index = 0; index < shape->arrow_count; index++) {
-        const Entry *arrow = &shape->arrows[index];
-        for (uint32_t i = 0; i < arrow_fan(arrow); i++)
-            at = wire_fixed(at, arrow_is_source(arrow) ? PB_EVENT_FLOW : PB_EVENT_FLOW_END,
-                            arrow->key + i);
+        const ArrowEnd *arrow = &shape->arrows[index];
+        for (uint32_t i = 0; i < arrow->count; i++)
+            at =
+                wire_fixed(at, arrow->is_source ? PB_EVENT_FLOW : PB_EVENT_FLOW_END, arrow->id + i);
     }
     return at;
 }
@@ -353,7 +354,7 @@ static char *put_flow_ids(char *at, const Shape *shape) {
 static char *reserve_event(Canvas *canvas, const Shape *shape, bool described) {
     size_t more = 0;
     for (size_t i = 0; i < shape->arrow_count; i++)
-        more += PERFETTO_ARROW_BYTES * (size_t)arrow_fan(&shape->arrows[i]);
+        more += PERFETTO_ARROW_BYTES * (size_t)shape->arrows[i].count;
     return described ? canvas_reserve_drawing(canvas, PERFETTO_TEXT_BYTES + more)
                      : canvas_reserve(canvas, PERFETTO_TEXT_BYTES + more);
 }

@@ -10,17 +10,16 @@ typedef ARRAY_OF(const Slot *) Events;
 /* An event may be listed twice. */
 static Events list_shown_events(const TimelineTrace *trace) {
     Layout layout = {.traces = &trace, .trace_count = 1};
-    DecodedEvent *scratch = heap_allocate(sizeof *scratch);
-    need(scratch && layout_build(&layout, scratch));
+    need(layout_build(&layout, NULL));
     Events shown = {0};
-    ShapeCursor cursor = {.layout = &layout};
+    ShapeCursor cursor;
+    shapes_start(&cursor, &layout, HOLDS_ANY);
     for (Shape shape; shapes_next(&cursor, &shape);) {
         PUSH(shown, shape.slot);
         if (shape.lane == LANE_FRAMES && shape.kind == SHAPE_SPAN)
-            PUSH(shown, shape.entry[1].slot); /* the mark that ends the frame */
+            PUSH(shown, shape.in.frame[1].slot); /* the mark that ends the frame */
     }
     layout_free(&layout);
-    heap_free(scratch);
     return shown;
 }
 

@@ -1,0 +1,253 @@
+/* Nesting and measuring. A thread records its spans as they end, children first. So reading them
+ * backwards meets each parent before its children, and needs only a stack for each lane. */
+#include "runtime/base/sort.h"
+#include "runtime/model/tables.h"
+
+/* ---- Measures ---- */
+
+/* What lasts, and meets the range only at an edge, is not in it. */
+ALWAYS_INLINE bool range_touches(TimeRange range, uint64_t start, uint64_t end) {
+    if (LIKELY(end > range.from && start < range.to))
+        return true;
+    return end >= range.from && start <= range.to && (start == end || range.from == range.to);
+}
+
+/* All but the self time. */
+static Measures measure_with_losses(const Model *model, const Slot *event, Interval time,
+                                    TimeRange range) {
+    const Intervals *lost =
+        &coverage_of_stream(&model->coverage, slot_isolate(event), slot_stream(event))->lost;
+    Interval within = interval_within(time, range);
+    return (Measures){.total_ns = interval_length(within) - intervals_length(lost, within),
+                      .is_counted = time.to <= range.to && !intervals_hold(lost, time.to)};
+}
+
+Measures model_measure(const Model *model, const Operation *operation, TimeRange range) {
+    if (!range_touches(range, operation->elapsed.from, operation->elapsed.to))
+        return (Measures){0};
+    Measures measures = measure_with_losses(model, operation->event, operation->elapsed, range);
+    measures.self_ns = measures.total_ns;
+    measures.is_counted &= !operation->is_open;
+    return measures;
+}
+
+/* ---- Spans ---- */
+
+typedef struct EnteredSpan {
+    NestedSpan span;
+    uint64_t limit; /* what starts before this is inside it, if not before its start */
+    uint64_t whole_ns, inside_ns; /* in the range, at times when its isolate lost nothing */
+} EnteredSpan;
+
+typedef struct LaneWalk {
+    ARRAY_OF(EnteredSpan) entered; /* above a root that stays */
+    const StraySpan *strays;       /* it takes them from the last */
+    size_t stray_count;
+    const Intervals *lost;
+    Interval whole; /* the latest stretch that was found to have no loss */
+    bool is_met, is_wanted;
+} LaneWalk;
+
+typedef struct Walk {
+    const Model *model;
+    SpanVisitor *visitor;
+    LaneWalk *lanes;
+    SegmentCursor cursor;
+    const Slot *spans[PACKED_RUN_SLOTS]; /* those of the segment */
+} Walk;
+
+static int compare_stray_lane(const void *stray, const void *lane) {
+    return (int64_t)((const StraySpan *)stray)->lane > *(const int64_t *)lane ? -1 : 0;
+}
+
+/* Returns NULL if out of memory. */
+static LaneWalk *walk_meet_lane(Walk *walk, uint32_t index) {
+    LaneWalk *lane = &walk->lanes[index];
+    if (lane->is_met)
+        return lane;
+    const Model *model = walk->model;
+    SpanVisitor *visitor = walk->visitor;
+    size_t first = LOWER_BOUND(model->tables->strays, &(int64_t){index}, compare_stray_lane);
+    size_t end =
+        LOWER_BOUND(model->tables->strays, &(int64_t){(int64_t)index - 1}, compare_stray_lane);
+    lane->is_met = true;
+    lane->is_wanted =
+        !visitor->wants_lane || visitor->wants_lane(visitor, &model->lanes.items[index]);
+    lane->lost = &coverage_of_isolate(&model->coverage, model->lanes.items[index].isolate)->lost;
+    if (!lane->is_wanted)
+        return lane;
+    lane->strays = first != end ? model->tables->strays.items + first : NULL;
+    lane->stray_count = end - first;
+    EnteredSpan root = {.span = {.lane = index, .depth = UINT32_MAX}, .limit = UINT64_MAX};
+    return ARRAY_PUSH(lane->entered, root) ? lane : NULL;
+}
+
+/* Leaves the spans that do not hold this start; for NO_END, all. */
+ALWAYS_INLINE bool walk_leave_to(Walk *walk, LaneWalk *lane, uint64_t start) {
+    for (; lane->entered.count > 1; lane->entered.count--) {
+        EnteredSpan *top = &lane->entered.items[lane->entered.count - 1];
+        if (top->span.time.from <= start && start < top->limit)
+            break;
+        top->span.measures.self_ns = top->whole_ns - LESSER(top->whole_ns, top->inside_ns);
+        top[-1].inside_ns += top->whole_ns;
+        if (!walk->visitor->leave(walk->visitor, &top->span))
+            return false;
+    }
+    return true;
+}
+
+static NEVER_INLINE void walk_measure_near_loss(const Walk *walk, LaneWalk *lane,
+                                                EnteredSpan *entered, const Slot *slot) {
+    NestedSpan *span = &entered->span;
+    lane->whole = intervals_gap_at(lane->lost, span->time.from);
+    span->measures = measure_with_losses(walk->model, slot, span->time, walk->visitor->range);
+    entered->whole_ns -=
+        intervals_length(lane->lost, interval_within(span->time, walk->visitor->range));
+}
+
+ALWAYS_INLINE bool walk_enter(Walk *walk, LaneWalk *lane, const Slot *slot) {
+    SpanVisitor *visitor = walk->visitor;
+    uint64_t start = event_start(slot), limit = event_end(slot);
+    Interval time = {start, limit == NO_END ? GREATER(walk->model->moment, start) : limit};
+    if (!range_touches(visitor->range, start, time.to))
+        return true;
+    if (!walk_leave_to(walk, lane, start) || !ARRAY_RESERVE(lane->entered, 1))
+        return false;
+    EnteredSpan *entered = &lane->entered.items[lane->entered.count++];
+    const NestedSpan *parent = &entered[-1].span;
+    uint64_t length = interval_length(interval_within(time, visitor->range));
+    *entered = (EnteredSpan){
+        .span = {.time = time,
+                 .lane = parent->lane,
+                 .depth = parent->depth + 1,
+                 .measures = {.total_ns = length, .is_counted = time.to <= visitor->range.to},
+                 .node = parent->node,
+                 .site = parent->site,
+                 .bits = parent->bits},
+        .limit = limit,
+        .whole_ns = length};
+    if (UNLIKELY(start < lane->whole.from || time.to >= lane->whole.to))
+        walk_measure_near_loss(walk, lane, entered, slot);
+    Operation operation = {.event = slot, .elapsed = time, .total_ns = interval_length(time)};
+    if (UNLIKELY(slot_flags(slot) != 0 ||
+                 (slot_size(slot) > 1 && walk->model->tables->has_pieces))) {
+        pieces_describe(walk->model, slot, &operation);
+        entered->span.measures.is_counted &= !operation.is_open;
+    }
+    return visitor->enter(visitor, &entered->span, &operation);
+}
+
+/* Enters the strays that come before a span of this rank and start. Rank 0 is after them all. */
+static NEVER_INLINE bool walk_enter_strays(Walk *walk, LaneWalk *lane, uint64_t rank,
+                                           uint64_t start) {
+    for (; lane->stray_count != 0; lane->stray_count--) {
+        const StraySpan *stray = &lane->strays[lane->stray_count - 1];
+        bool is_outer =
+            stray->start != start ? stray->start < start : stray->order < ORDER_IN_PLACE;
+        if (stray->rank != rank ? stray->rank < rank : !is_outer)
+            break;
+        if (!walk_enter(walk, lane, stray->slot))
+            return false;
+    }
+    return true;
+}
+
+static int compare_places(const void *left, const void *right) {
+    ORDER_BY(*(const EventPlace *)left, *(const EventPlace *)right);
+    return 0;
+}
+
+/* Lists the segment's spans that are no strays. Returns how many. */
+static size_t walk_list_spans(Walk *walk) {
+    const ModelTables *tables = walk->model->tables;
+    const TimelineWindow *window = &walk->model->trace->window;
+    const SegmentCursor *cursor = &walk->cursor;
+    EventPlace first = segment_cursor_place(cursor, cursor->first);
+    size_t count = 0, late = LOWER_BOUND(tables->late, &first, compare_places);
+    for (const Slot *slot, *at = cursor->at;
+         count != PACKED_RUN_SLOTS && (slot = slots_next_event(&at, cursor->end));) {
+        if (late != tables->late.count &&
+            tables->late.items[late] == first + (EventPlace)(slot - cursor->first))
+            late++;
+        else if ((slot_is_plain_span(slot) ||
+                  (slot_kind(slot) == TIMELINE_KIND_SPAN && !event_is_linked(slot))) &&
+                 window_holds(window, slot))
+            walk->spans[count++] = slot;
+    }
+    return count;
+}
+
+static bool walk_segment(Walk *walk) {
+    LaneWalk *lane = NULL;
+    uint64_t owner = 0;
+    for (size_t i = walk_list_spans(walk); i-- != 0;) {
+        const Slot *slot = walk->spans[i];
+        if (UNLIKELY(!lane || slot->owner != owner)) {
+            owner = slot->owner;
+            lane = walk_meet_lane(walk, model_find_lane(walk->model, slot, 0));
+            if (!lane)
+                return false;
+        }
+        if (!lane->is_wanted)
+            continue;
+        uint64_t start = event_start(slot), rank = span_rank(start, event_end(slot));
+        if (UNLIKELY(lane->stray_count != 0 && lane->strays[lane->stray_count - 1].rank >= rank) &&
+            !walk_enter_strays(walk, lane, rank, start))
+            return false;
+        if (!walk_enter(walk, lane, slot))
+            return false;
+    }
+    return true;
+}
+
+static bool segment_concerns(const Segment *segment, SegmentContent content, TimeRange range) {
+    return (segment->contents & content) && segment->first <= range.to &&
+           segment->last >= range.from;
+}
+
+bool model_walk_spans(const Model *model, SpanVisitor *visitor) {
+    const Segments *segments = &model->tables->layout.segments;
+    Walk *walk = heap_allocate(sizeof *walk);
+    LaneWalk *lanes = heap_allocate_zeroed(model->lanes.count, sizeof *lanes);
+    bool ok = walk && lanes;
+    if (ok) {
+        walk->model = model;
+        walk->visitor = visitor;
+        walk->lanes = lanes;
+        walk->cursor.segments = segments;
+    }
+    for (size_t i = segments->count; ok && i-- != 0;) {
+        if (segment_concerns(&segments->items[i], HOLDS_SPANS, visitor->range)) {
+            segment_cursor_enter(&walk->cursor, &segments->items[i]);
+            ok = walk_segment(walk);
+        }
+    }
+    for (uint32_t i = 0; lanes && i < model->lanes.count; i++) {
+        ok = ok && walk_meet_lane(walk, i) && walk_enter_strays(walk, &lanes[i], 0, 0) &&
+             walk_leave_to(walk, &lanes[i], NO_END);
+        heap_free(lanes[i].entered.items);
+    }
+    heap_free(lanes);
+    heap_free(walk);
+    return ok;
+}
+
+/* ---- Points ---- */
+
+bool model_walk_points(const Model *model, PointVisitor *visitor) {
+    const Segments *segments = &model->tables->layout.segments;
+    SegmentCursor cursor = {.segments = segments};
+    for (size_t i = 0; i < segments->count; i++) {
+        if (!segment_concerns(&segments->items[i], HOLDS_POINTS, visitor->range))
+            continue;
+        segment_cursor_enter(&cursor, &segments->items[i]);
+        for (const Slot *slot; (slot = segment_next_event(&cursor));) {
+            if (event_is_of(slot, POINT_KINDS) && window_holds(&model->trace->window, slot) &&
+                range_touches(visitor->range, event_start(slot), event_start(slot)) &&
+                !visitor->visit(visitor, slot,
+                                event_is_slice(slot) ? model_find_lane(model, slot, 0) : NO_LANE))
+                return false;
+        }
+    }
+    return true;
+}
