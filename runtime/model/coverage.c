@@ -136,7 +136,7 @@ enum {
 };
 
 static bool add_isolate(Coverage *coverage, const StreamPeriod *first, const StreamPeriod *end,
-                        size_t *copied_losses) {
+                        uint64_t moment, size_t *copied_losses) {
     if (!ARRAY_PUSH(coverage->isolates, (IsolateCoverage){.id = first->isolate}))
         return false;
     IsolateCoverage *isolate = &coverage->isolates.items[coverage->isolates.count - 1];
@@ -146,6 +146,8 @@ static bool add_isolate(Coverage *coverage, const StreamPeriod *first, const Str
     Intervals shared = {0};
     bool ok = add_times(&isolate->lost, first, end, STREAM_LOST) &&
               add_times(&shared, every, end, STREAM_LOST);
+    bool has_ended = ok && shared.count != 0 && shared.items[shared.count - 1].to == UINT64_MAX;
+    isolate->moment = has_ended ? LESSER(moment, shared.items[shared.count - 1].from) : moment;
     for (const StreamPeriod *next = first; ok && first != every; first = next) {
         while (next != every && next->stream == first->stream)
             next++;
@@ -167,7 +169,8 @@ bool coverage_find(Coverage *coverage, const TimelineTrace *trace, uint64_t mome
     for (size_t first = 0, end = 0; ok && first != periods.count; first = end) {
         while (end != periods.count && periods.items[end].isolate == periods.items[first].isolate)
             end++;
-        ok = add_isolate(coverage, periods.items + first, periods.items + end, &copied_losses);
+        ok = add_isolate(coverage, periods.items + first, periods.items + end, moment,
+                         &copied_losses);
     }
     heap_free(periods.items);
     for (size_t i = 0; i < coverage->streams.count; i++)

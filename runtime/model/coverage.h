@@ -2,7 +2,7 @@
 #ifndef TIMELINE_RUNTIME_MODEL_COVERAGE_H
 #define TIMELINE_RUNTIME_MODEL_COVERAGE_H
 
-#include "runtime/model/intervals.h"
+#include "runtime/trace/intervals.h"
 
 typedef struct StreamCoverage {
     uint32_t isolate, stream;
@@ -15,6 +15,9 @@ typedef struct StreamCoverage {
 typedef struct IsolateCoverage {
     uint32_t id;
     Intervals lost; /* by any of its streams */
+
+    /* When what it has open ends: the trace's moment, unless it ended or crashed before that. */
+    uint64_t moment;
 } IsolateCoverage;
 
 typedef struct Coverage {

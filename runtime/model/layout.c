@@ -118,8 +118,7 @@ static bool survey_run(Survey *survey, uint32_t trace, const SlotRun *run) {
     SegmentCursor *cursor = &survey->cursor;
     const Slot *slots = slot_run_read(run, cursor->unpacked), *end = slots + run->count;
     for (const Slot *at = slots; at != end;) {
-        if (!ARRAY_RESERVE(*segments, 1))
-            return false;
+
         Segment *segment = &segments->items[segments->count++];
         *segment = (Segment){.run = run, .offset = (size_t)(at - slots), .trace = trace};
         cursor->segment = segment;
@@ -131,6 +130,17 @@ static bool survey_run(Survey *survey, uint32_t trace, const SlotRun *run) {
             return false;
     }
     return true;
+}
+
+/* A run gives no more segments than this counts, since each but its last is full. */
+static bool reserve_segments(Layout *layout) {
+    size_t count = 0;
+    for (size_t trace = 0; trace < layout->trace_count; trace++) {
+        for (size_t i = 0; i < layout->traces[trace]->runs.count; i++)
+            count += (layout->traces[trace]->runs.items[i].count + PACKED_RUN_SLOTS - 1) /
+                     PACKED_RUN_SLOTS;
+    }
+    return ARRAY_RESERVE(layout->segments, count);
 }
 
 static bool survey_traces(Survey *survey) {
@@ -322,7 +332,8 @@ bool layout_build(Layout *layout, SegmentReader *reader) {
     survey->reader = reader;
     survey->cursor.segments = &layout->segments;
     layout->first = UINT64_MAX;
-    bool ok = survey_traces(survey) && fill_tables(survey) && place_neighbours(survey);
+    bool ok = reserve_segments(layout) && survey_traces(survey) && fill_tables(survey) &&
+              place_neighbours(survey);
     size_t flow_ends = layout->has_arrows ? survey->flow_ends : 0;
     depths_free(&survey->depths);
     heap_free(survey);

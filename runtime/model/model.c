@@ -162,8 +162,8 @@ static bool list_open_span(Model *model, const Slot *span) {
 /* `end` may be NO_END. */
 static bool list_operation(Model *model, OperationKind kind, const Slot *first, const Slot *last,
                            uint64_t end) {
-    uint64_t start = event_start(first),
-             until = GREATER(start, end == NO_END ? model->moment : end);
+    uint64_t start = event_start(first);
+    uint64_t until = end == NO_END ? model_open_until(model, first, start) : end;
     return ARRAY_PUSH(model->operations, (Operation){.event = first,
                                                      .async_end = last,
                                                      .elapsed = {start, until},
@@ -220,9 +220,9 @@ static bool model_fill(Opening *opening) {
     model->extent = (Interval){layout->first, layout->last};
     model->moment =
         model->trace->moment != 0 ? LESSER(model->trace->moment, LATEST_TIME) : layout->last;
-    return add_placed_slices(opening) && pieces_link(model) && list_operations(model) &&
-           coverage_find(&model->coverage, model->trace, model->moment, opening->streams.items,
-                         opening->streams.count);
+    return coverage_find(&model->coverage, model->trace, model->moment, opening->streams.items,
+                         opening->streams.count) &&
+           add_placed_slices(opening) && pieces_link(model) && list_operations(model);
 }
 
 Model *model_open(const TimelineTrace *trace) {

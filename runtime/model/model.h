@@ -61,7 +61,9 @@ typedef struct Model {
 Model *model_open(const TimelineTrace *trace);
 void model_close(Model *model);
 
-/* The times that a question is about. Unlike an Interval, it holds what ends exactly at `to`. */
+/* The times that a question is about. What ends exactly at `to` is in it, and what ends at `from`
+ * is not, so that the answers for adjoining ranges add up. A range from the start of the model's
+ * extent, or before, has what is empty there too. */
 typedef Interval TimeRange;
 
 /* What one operation, or one piece of a span, adds to the answers about a range. */
@@ -80,6 +82,9 @@ typedef struct Measures {
 
 /* For one of model->operations that is no span. */
 Measures model_measure(const Model *model, const Operation *operation, TimeRange range);
+
+/* The next of model->operations that touches the range, or NULL. Start with `after` as NULL. */
+const Operation *model_next_operation(const Model *model, const Operation *after, TimeRange range);
 
 /* One piece of a span, as a walk meets it. Most spans have just one. */
 typedef struct NestedSpan {

@@ -23,7 +23,7 @@ void pieces_describe(const Model *model, const Slot *span, Operation *operation)
     SpanPast past;
     if (!event_read_past(span, &past))
         past = past_by_flow(&model->tables->linked, find_flow(span, TIMELINE_TYPE_FLOW_IN), start);
-    uint64_t until = end == NO_END ? GREATER(model->moment, start) : end;
+    uint64_t until = end == NO_END ? model_open_until(model, span, start) : end;
     *operation = (Operation){
         .event = span,
         .elapsed = {past.first_start, until},
@@ -110,7 +110,7 @@ static bool list_sleepers(Model *model, const LatestPieces *pieces, SegmentCurso
             return false;
         Operation *operation = &model->operations.items[model->operations.count++];
         pieces_describe(model, span, operation);
-        operation->elapsed.to = GREATER(operation->elapsed.to, model->moment);
+        operation->elapsed.to = model_open_until(model, span, operation->elapsed.to);
     }
     return true;
 }

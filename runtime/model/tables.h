@@ -43,6 +43,12 @@ typedef struct ModelTables {
 /* The index of a slice's lane, on that row; NO_LANE if there is none. */
 uint32_t model_find_lane(const Model *model, const Slot *slice, uint32_t row);
 
+/* When an event that is open, and started at `start`, ends. */
+static inline uint64_t model_open_until(const Model *model, const Slot *event, uint64_t start) {
+    uint64_t moment = coverage_of_isolate(&model->coverage, slot_isolate(event))->moment;
+    return GREATER(moment, start);
+}
+
 /* pieces.c puts together the operation that a span's event is the latest piece of. */
 void pieces_describe(const Model *model, const Slot *span, Operation *operation);
 

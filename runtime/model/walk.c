@@ -5,11 +5,15 @@
 
 /* ---- Measures ---- */
 
-/* What lasts, and meets the range only at an edge, is not in it. */
-ALWAYS_INLINE bool range_touches(TimeRange range, uint64_t start, uint64_t end) {
+/* What lasts, and meets the range only at an edge, is not in it, unless the range is one moment. */
+ALWAYS_INLINE bool range_touches(const Model *model, TimeRange range, uint64_t start,
+                                 uint64_t end) {
     if (LIKELY(end > range.from && start < range.to))
         return true;
-    return end >= range.from && start <= range.to && (start == end || range.from == range.to);
+    if (end < range.from || start > range.to)
+        return false;
+    return range.from == range.to ||
+           (start == end && (end > range.from || end <= model->extent.from));
 }
 
 /* All but the self time. */
@@ -23,12 +27,22 @@ static Measures measure_with_losses(const Model *model, const Slot *event, Inter
 }
 
 Measures model_measure(const Model *model, const Operation *operation, TimeRange range) {
-    if (!range_touches(range, operation->elapsed.from, operation->elapsed.to))
+    if (!range_touches(model, range, operation->elapsed.from, operation->elapsed.to))
         return (Measures){0};
     Measures measures = measure_with_losses(model, operation->event, operation->elapsed, range);
     measures.self_ns = measures.total_ns;
     measures.is_counted &= !operation->is_open;
     return measures;
+}
+
+const Operation *model_next_operation(const Model *model, const Operation *after, TimeRange range) {
+    const Operation *operations = model->operations.items;
+    for (size_t i = after ? (size_t)(after - operations) + 1 : 0;
+         i != model->operations.count && operations[i].elapsed.from <= range.to; i++) {
+        if (range_touches(model, range, operations[i].elapsed.from, operations[i].elapsed.to))
+            return &operations[i];
+    }
+    return NULL;
 }
 
 /* ---- Spans ---- */
@@ -108,8 +122,8 @@ static NEVER_INLINE void walk_measure_near_loss(const Walk *walk, LaneWalk *lane
 ALWAYS_INLINE bool walk_enter(Walk *walk, LaneWalk *lane, const Slot *slot) {
     SpanVisitor *visitor = walk->visitor;
     uint64_t start = event_start(slot), limit = event_end(slot);
-    Interval time = {start, limit == NO_END ? GREATER(walk->model->moment, start) : limit};
-    if (!range_touches(visitor->range, start, time.to))
+    Interval time = {start, limit == NO_END ? model_open_until(walk->model, slot, start) : limit};
+    if (!range_touches(walk->model, visitor->range, start, time.to))
         return true;
     if (!walk_leave_to(walk, lane, start) || !ARRAY_RESERVE(lane->entered, 1))
         return false;
@@ -243,7 +257,7 @@ bool model_walk_points(const Model *model, PointVisitor *visitor) {
         segment_cursor_enter(&cursor, &segments->items[i]);
         for (const Slot *slot; (slot = segment_next_event(&cursor));) {
             if (event_is_of(slot, POINT_KINDS) && window_holds(&model->trace->window, slot) &&
-                range_touches(visitor->range, event_start(slot), event_start(slot)) &&
+                range_touches(model, visitor->range, event_start(slot), event_start(slot)) &&
                 !visitor->visit(visitor, slot,
                                 event_is_slice(slot) ? model_find_lane(model, slot, 0) : NO_LANE))
                 return false;

@@ -54,7 +54,8 @@ typedef enum StreamState {
                    from before a recording began */
 } StreamState;
 
-/* In a StreamPeriod that is STREAM_LOST: each stream of the isolate that was on. */
+/* In a StreamPeriod that is STREAM_LOST: each stream of the isolate that was on. One that lasts to
+ * UINT64_MAX says that the isolate ended, or its process crashed, before the trace's moment. */
 #define EVERY_STREAM UINT32_MAX
 
 /* What a source knows of one stream for a time. Periods come in any order, and may overlap. A

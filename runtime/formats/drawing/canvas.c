@@ -8,7 +8,7 @@ COLD bool canvas_open(Canvas *canvas) {
     canvas->layout.has_arrows = true;
     shapes_start(&canvas->shapes, &canvas->layout, HOLDS_ANY);
     canvas->prefixes = heap_allocate(sizeof(Prefix) << CANVAS_PREFIX_BITS);
-    return canvas->prefixes && canvas_reserve(canvas, 2 * CANVAS_PIECE_BYTES) &&
+    return canvas->prefixes && canvas_reserve(canvas, 7 * CANVAS_PIECE_BYTES / 4) &&
            layout_build(&canvas->layout, NULL);
 }
 

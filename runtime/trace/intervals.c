@@ -1,4 +1,4 @@
-#include "runtime/model/intervals.h"
+#include "runtime/trace/intervals.h"
 
 #include "runtime/base/sort.h"
 

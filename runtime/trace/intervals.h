@@ -1,6 +1,6 @@
 /* Sets of times, as intervals. Each call that returns false has run out of memory. */
-#ifndef TIMELINE_RUNTIME_MODEL_INTERVALS_H
-#define TIMELINE_RUNTIME_MODEL_INTERVALS_H
+#ifndef TIMELINE_RUNTIME_TRACE_INTERVALS_H
+#define TIMELINE_RUNTIME_TRACE_INTERVALS_H
 
 #include "runtime/base/hints.h"
 #include "runtime/trace/trace.h"
