@@ -1,31 +1,22 @@
 /* Starting and removing the crash file. */
+#include "embedder_api/crash_file.h"
+
 #include "runtime/base/error.h"
 #include "runtime/platform/file.h"
+#include "runtime/recorder/crash_file.h"
 #include "runtime/recorder/isolates/isolate.h"
 #include "runtime/recorder/process.h"
 #include "runtime/recorder/snapshots/checkpoint.h"
-#include "runtime/recorder/storage/labels.h"
 
 #include <errno.h>
-#include <limits.h>
-#include <stdio.h>
 #include <timeline/keep.h>
-#include <unistd.h>
-
-static char crash_path[PATH_MAX];
-
-/* The process whose file that is, or 0. A forked child so has none. */
-static uint32_t crash_path_owner;
 
 const char *timeline_crash_file_path(void) {
-    /* Acquire: pairs with timeline_crash_file_start. */
-    return LOAD_ACQUIRE(crash_path_owner) == os_process_id() ? crash_path : NULL;
+    return crash_file_path();
 }
 
 __attribute__((destructor(101))) void timeline_crash_file_remove(void) {
-    uint32_t owner = os_process_id();
-    if (SWAP_IF_ACQ_REL(crash_path_owner, owner, 0)) /* pairs with timeline_crash_file_start */
-        unlink(crash_path);
+    crash_file_remove();
 }
 
 static bool other_threads_record(void) {
@@ -38,43 +29,23 @@ static bool other_threads_record(void) {
     return found;
 }
 
-/* Returns an errno value, or 0. With these three locks, no other thread writes to a region. */
-static int move_to_crash_file(int fd) {
+/* Returns an errno value, or 0. The two mutexes keep out those that change rings and blocks. */
+static int start_and_move_rings(const char *directory, CrashFileScope scope) {
     mutex_acquire(&checkpoint_mutex);
     mutex_acquire(&registry_mutex);
-    lock_acquire(&labels_lock);
-    int code = regions_move_to_file(fd);
-    lock_release(&labels_lock);
+    int code = crash_file_start(directory, scope);
     for (TimelineIsolate *at = isolates_oldest(); at && code == 0; at = at->newer) {
-        if (at->ever_enabled)
-            isolate_prepare_rings(at);
+        lock_acquire(&at->lock);
+        for (size_t i = 0; i < at->ring_count; i++)
+            ring_move_to_crash_file(&at->rings[i], at->id);
+        lock_release(&at->lock);
     }
     mutex_release(&registry_mutex);
     mutex_release(&checkpoint_mutex);
     return code;
 }
 
-static TimelineStatus crash_file_create(const char *directory) {
-    int fd;
-    char *path = NULL;
-    TimelineStatus status = file_create_unique(directory, "crash", ".timeline", &fd, &path);
-    if (status != TIMELINE_OK)
-        return status;
-    int code = move_to_crash_file(fd);
-    if (code == 0) {
-        (void)snprintf(crash_path, sizeof crash_path, "%s", path);
-        STORE_RELEASE(crash_path_owner, os_process_id()); /* pairs with its two readers above */
-    } else {
-        unlink(path);
-        status = code == EBUSY ? timeline_fail(TIMELINE_ERROR_ARGUMENT,
-                                               "this process has already started a crash file")
-                               : error_from_os(code, "make room for", path);
-    }
-    heap_free(path);
-    return status;
-}
-
-TimelineStatus timeline_crash_file_start(const char *directory) {
+static TimelineStatus start_in(const char *directory, CrashFileScope scope) {
     if (!directory || !*directory)
         return timeline_fail(TIMELINE_ERROR_ARGUMENT, "a crash file needs a directory");
     TimelineStatus status = process_start_and_lock();
@@ -84,10 +55,23 @@ TimelineStatus timeline_crash_file_start(const char *directory) {
     if (other_threads_record())
         return timeline_fail(TIMELINE_ERROR_ARGUMENT,
                              "a crash file must be started before any other thread records");
-    int cancel = os_defer_cancel();
     char *absolute = file_absolute_path(directory);
-    status = absolute ? crash_file_create(absolute) : TIMELINE_ERROR_MEMORY;
+    if (!absolute)
+        return error_last_status();
+    int code = start_and_move_rings(absolute, scope);
+    if (code == EBUSY)
+        status =
+            timeline_fail(TIMELINE_ERROR_ARGUMENT, "this process has already started a crash file");
+    else if (code != 0)
+        status = error_from_os(code, "start a crash file in", absolute);
     heap_free(absolute);
-    os_restore_cancel(cancel);
     return status;
+}
+
+TimelineStatus timeline_crash_file_start(const char *directory) {
+    return start_in(directory, CRASH_FILE_OF_THIS_PROCESS);
+}
+
+TimelineStatus crash_file_keep_for_each_process(const char *directory) {
+    return crash_file_path() ? TIMELINE_OK : start_in(directory, CRASH_FILE_OF_EACH_PROCESS);
 }

@@ -140,5 +140,5 @@ void timeline_isolate_release(TimelineIsolate *isolate) {
 size_t timeline_capacity_bytes(size_t capacity) {
     if (capacity > TIMELINE_MAX_CAPACITY)
         return 0;
-    return region_ring_bytes(capacity != 0 ? capacity : TIMELINE_DEFAULT_CAPACITY);
+    return ring_bytes(capacity != 0 ? capacity : TIMELINE_DEFAULT_CAPACITY);
 }

@@ -1,3 +1,4 @@
+#include "embedder_api/crash_file.h"
 #include "embedder_api/defaults.h"
 #include "embedder_api/settings_text.h"
 #include "embedder_api/switches.h"
@@ -152,7 +153,7 @@ static TimelineStatus plan_apply(Plan *plan, Setting setting) {
     const char *text = plan->text[setting];
     switch (setting) {
     case SETTING_CRASH_DIR:
-        return timeline_crash_file_path() ? TIMELINE_OK : timeline_crash_file_start(text);
+        return crash_file_keep_for_each_process(text);
     case SETTING_SERVICE:
         return plan->serve(plan->port);
     case SETTING_TRIGGER:

@@ -10,7 +10,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -20,16 +19,11 @@ size_t os_page_round(size_t size) {
     return (size + page - 1) / page * page;
 }
 
-static void *map_pages(void *place, size_t size, int flags, int fd, uint64_t offset) {
+void *os_pages_map(size_t size) {
     int saved = errno;
-    void *pages = mmap(place, size, PROT_READ | PROT_WRITE, flags | (place ? MAP_FIXED : 0), fd,
-                       (off_t)offset);
+    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     errno = saved;
     return pages == MAP_FAILED ? NULL : pages;
-}
-
-void *os_pages_map(size_t size) {
-    return map_pages(NULL, size, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 }
 
 void os_pages_will_fill(void *start, size_t size) {
@@ -45,8 +39,11 @@ void os_pages_commit(void *start, size_t size) {
         ((volatile char *)start)[at] = 0;
 }
 
-void *os_pages_map_file(void *place, size_t size, int fd, uint64_t offset) {
-    return map_pages(place, size, MAP_SHARED, fd, offset);
+bool os_pages_discard(void *pages, size_t size) {
+    int saved = errno;
+    bool discarded = madvise(pages, size, MADV_DONTNEED) == 0;
+    errno = saved;
+    return discarded;
 }
 
 void os_pages_move(void *pages, size_t size, void *place) {
@@ -66,22 +63,6 @@ void os_pages_unmap(void *pages, size_t size) {
     int saved = errno;
     munmap(pages, size);
     errno = saved;
-}
-
-int os_reserve_disk(int fd, uint64_t offset, size_t size) {
-    int saved = errno;
-    int code = EFBIG; /* asking past the limit would raise SIGXFSZ */
-    struct rlimit limit;
-    bool fits_off_t = sizeof(off_t) == 8 || offset + size <= INT32_MAX;
-    if (fits_off_t && getrlimit(RLIMIT_FSIZE, &limit) == 0 && offset + size <= limit.rlim_cur) {
-        int cancel = os_defer_cancel();
-        do
-            code = posix_fallocate(fd, (off_t)offset, (off_t)size);
-        while (code == EINTR);
-        os_restore_cancel(cancel);
-    }
-    errno = saved;
-    return code;
 }
 
 static uint64_t nanoseconds_of(struct timespec time) {

@@ -13,8 +13,8 @@ size_t os_page_round(size_t size);
 void *os_pages_map(size_t size);
 void os_pages_unmap(void *pages, size_t size);
 
-/* Pages that are shared with a file: in place of those at `place`, or anywhere if it is NULL. */
-void *os_pages_map_file(void *place, size_t size, int fd, uint64_t offset);
+/* Gives back the memory of private pages, which then read as zeroes. False if they are locked. */
+bool os_pages_discard(void *pages, size_t size);
 
 /* Puts `pages` in place of those at `place`. */
 void os_pages_move(void *pages, size_t size, void *place);
@@ -22,10 +22,6 @@ void os_pages_move(void *pages, size_t size, void *place);
 /* Copies words that other threads may be writing to. The caller finds out afterwards whether they
  * did, or, as with fork, does not mind. */
 void os_copy_in_use(void *copy, const void *words, size_t size);
-
-/* Gives a range of a file its disk, so that writing to its pages cannot fail. Returns an errno
- * value, or 0. */
-int os_reserve_disk(int fd, uint64_t offset, size_t size);
 
 /* Asks for a stretch of new pages as huge ones where the kernel has them, which saves faults. */
 void os_pages_will_fill(void *start, size_t size);

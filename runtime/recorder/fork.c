@@ -3,12 +3,14 @@
  * away, so a fork never waits for a dump or a disk. */
 #include "runtime/recorder/fork.h"
 
+#include "runtime/recorder/crash_file.h"
 #include "runtime/recorder/isolates/objects.h"
 #include "runtime/recorder/operations/watch.h"
 #include "runtime/recorder/process.h"
 #include "runtime/recorder/profile/live_nodes.h"
 #include "runtime/recorder/queues/filling.h"
 #include "runtime/recorder/snapshots/checkpoint.h"
+#include "runtime/recorder/storage/arena.h"
 #include "runtime/recorder/storage/labels.h"
 
 static void before_fork(void) {
@@ -16,14 +18,17 @@ static void before_fork(void) {
     lock_acquire(&names_lock);
     lock_acquire(&labels_lock);
     lock_acquire(&storage_lock);
-    regions_before_fork();
+    arenas_before_fork();
 }
 
 static void release_after_fork(bool child) {
-    regions_after_fork(child);
-    if (child)
+    arenas_after_fork(child);
+    if (child) {
+        regions_after_fork();
+        crash_file_after_fork();
         storage_lock.mutex.sleepers = labels_lock.mutex.sleepers = names_lock.mutex.sleepers =
             registry_mutex.sleepers = 0;
+    }
     lock_release(&storage_lock);
     lock_release(&labels_lock);
     lock_release(&names_lock);

@@ -1,9 +1,10 @@
 /* What a crash file holds: the recorder's own memory, as the process left it.
  *
- * The file is a row of regions, each a multiple of the page size and led by a RegionHeader. Most
- * hold an array of items, `stride` bytes apart, each of which starts with one of the structs here;
- * the rest of an item is private to the process. A kill can fall between any two stores, so each
- * struct says which of its fields is written last. */
+ * The file is a row of regions, each led by a RegionHeader: one for the file, then arenas, which
+ * hold the other regions. Version 1 has no region for the file, and no arenas around its regions.
+ * Most hold an array of items, `stride` bytes apart, each of which starts with one of the structs
+ * here; the rest of an item is private to the process. A kill can fall between any two stores, so
+ * each struct says which of its fields is written last. */
 #ifndef TIMELINE_RUNTIME_CRASH_LAYOUT_H
 #define TIMELINE_RUNTIME_CRASH_LAYOUT_H
 
@@ -14,7 +15,7 @@
 #define CRASH_MAGIC "\x89TLCRASH"
 
 enum {
-    CRASH_VERSION = 1,
+    CRASH_VERSION = 2,
     BLOCK_SLOTS = 256
 };
 
@@ -27,7 +28,9 @@ typedef enum RegionType {
     REGION_RING,         /* one StoredRing */
     REGION_BLOCKS,       /* StoredBlocks */
     REGION_SPANS,        /* StoredSpans */
-    REGION_SPILLS        /* StoredSpills */
+    REGION_SPILLS,       /* StoredSpills */
+    REGION_FILE,         /* one StoredFile */
+    REGION_ARENA         /* one StoredArena, then regions */
 } RegionType;
 
 /* The items start right after it. A header of zeroes ends the file: it was being extended. */
@@ -41,9 +44,24 @@ typedef struct RegionHeader {
     Word private_to_process[12];
 } RegionHeader;
 
+typedef struct StoredFile {
+    Word identity;           /* of the file itself, which a copy lacks; see mapped_file_use */
+    Word size;               /* raised after each arena is added */
+    uint32_t owner;          /* the id of the process that records here; 0 until one does */
+    uint32_t incomplete;     /* 1 once a region has found no room */
+    uint32_t ended_normally; /* 1 if the process could not delete the file at its exit */
+    uint32_t unused;
+    Word private_to_process[8];
+} StoredFile;
+
+typedef struct StoredArena {
+    Word used; /* in bytes from the arena's header; raised after each region is added */
+    Word unused[15];
+} StoredArena;
+
 typedef struct StoredProcess {
     ProcessInfo info;
-    Word file_size;        /* raised after each region is added */
+    Word file_size;        /* in version 1, as StoredFile.size */
     uint32_t stream_count; /* written last */
     TimelineLabel streams[TIMELINE_MAX_STREAMS];
 } StoredProcess;
@@ -52,6 +70,7 @@ typedef struct StoredIsolate {
     uint32_t id; /* written last; 0 while unused */
     char name[sizeof((TimelineIsolateInfo){0}).name];
     Word dropped;
+    Word left_out; /* 1 once a ring of its own has found no room in the file */
 } StoredIsolate;
 
 /* Slots and events that have ever been appended. */
@@ -59,8 +78,9 @@ typedef struct RingTotals {
     Word slots, events;
 } RingTotals;
 
-/* Position p is at slots[p % capacity]. Positions from both `cleared.slots` and
- * `reserved - capacity`, up to `totals[current].slots`, are valid. */
+/* Position p is at slots[p % capacity]. Positions from all of `cleared.slots`, `oldest` and
+ * `reserved - capacity`, up to `totals[current].slots`, are valid. A ring grows by being copied to
+ * a larger region, so for a moment two have the same serial and the same events. */
 typedef struct StoredRing {
     uint32_t isolate; /* written last */
     uint32_t current; /* 0 or 1; flipped once the other totals are written */
@@ -69,6 +89,11 @@ typedef struct StoredRing {
     RingTotals totals[2];
     RingTotals cleared;
     Word unused[7];
+    /* Version 1 has its slots here. */
+    Word serial;
+    Word full_capacity; /* what it may grow to */
+    Word oldest;        /* positions before this were overwritten while it could not grow */
+    Word padding[5];
     Slot slots[];
 } StoredRing;
 

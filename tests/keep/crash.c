@@ -38,6 +38,14 @@ static pid_t fork_with_crash_file(void) {
     return child;
 }
 
+static Census census_of_isolate(TimelineStream *stream) {
+    Census census = {0};
+    TimelineTrace *trace = timeline_snapshot(timeline_stream_isolate(stream), NULL);
+    census_add_trace(&census, trace);
+    timeline_trace_free(trace);
+    return census;
+}
+
 static void *number_forever(void *argument) {
     const Numberer *numberer = argument;
     TIMELINE_SCOPE(numberer->stream, "Open");
@@ -223,7 +231,7 @@ TEST(a_forked_child_never_writes_into_its_parents_file) {
 }
 END_TEST
 
-TEST(a_full_disk_is_an_error_at_the_start_and_counted_drops_later) {
+TEST(no_room_is_an_error_at_the_start_and_leaves_events_in_memory_later) {
     struct rlimit limit;
     ck_assert_int_eq(getrlimit(RLIMIT_FSIZE, &limit), 0);
     TimelineStream *gc = new_stream("main", 0);
@@ -234,11 +242,14 @@ TEST(a_full_disk_is_an_error_at_the_start_and_counted_drops_later) {
 
     ck_assert_int_eq(setrlimit(RLIMIT_FSIZE, &(struct rlimit){8 << 20, limit.rlim_max}), 0);
     ASSERT_OK(timeline_crash_file_start("crashes"));
+    ck_assert(!census_of_file(timeline_crash_file_path()).was_cut);
     TimelineStream *large = new_stream("large", 1 << 20);
-    record_on_threads(large, 2, 5000);
+    record_series(large, 1, 0, 10000);
     Census census = census_of_file(timeline_crash_file_path());
-    ck_assert_uint_eq(census.dropped, 10000);
+    ck_assert(census.was_cut);
     assert_series(&census.series[0], 0, 1000);
+    Census in_memory = census_of_isolate(large);
+    assert_series(&in_memory.series[1], 0, 10000);
     release_stream(large);
     release_stream(gc);
 }
@@ -250,6 +261,7 @@ TEST(a_crash_file_that_is_cut_says_so_and_has_no_torn_event) {
     ASSERT_OK(timeline_crash_file_start("crashes"));
     size_t length;
     char *bytes = read_file(timeline_crash_file_path(), &length);
+    length = (size_t)((const StoredFile *)(bytes + sizeof(RegionHeader)))->size;
     write_file("cut", bytes, length);
     uint64_t seed = 2;
     while (length > 2048) {

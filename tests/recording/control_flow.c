@@ -358,14 +358,8 @@ TEST(an_error_in_an_inner_coroutine_stops_at_the_outer_ones_old_mark) {
     finish_with("Try~ Scheduler(Try!(Inner!))");
 }
 
-/* Not by msync, which qemu lets succeed on the freed pages of a 32-bit program. */
-static bool is_readable(const LiveProfile *profile) {
-    int ends[2];
-    ck_assert_int_eq(pipe(ends), 0);
-    bool was_read = write(ends[1], profile, 1) == 1;
-    close(ends[0]);
-    close(ends[1]);
-    return was_read;
+static bool is_in_use(const LiveProfile *profile) {
+    return ((const RegionHeader *)profile)[-1].type != REGION_UNUSED;
 }
 
 TEST(suspended_spans_do_not_keep_a_released_isolates_profile) {
@@ -373,9 +367,9 @@ TEST(suspended_spans_do_not_keep_a_released_isolates_profile) {
     ASSERT_OK(timeline_profile_start(isolate, 0));
     LiveProfile *profile = isolate->profile;
     run_coroutine_until_it_yields();
-    ck_assert(is_readable(profile));
+    ck_assert(is_in_use(profile));
     timeline_isolate_release(isolate);
-    ck_assert(!is_readable(profile));
+    ck_assert(!is_in_use(profile));
     timeline_resume(coroutine.suspension);
     assert_outline(TIMELINE_ALL_ISOLATES, "");
 }

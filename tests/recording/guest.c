@@ -194,16 +194,3 @@ TEST(each_allocation_can_fail_in_turn) {
     }
     ck_assert_uint_gt(quota, 10);
 }
-
-TEST(a_large_ring_in_a_crash_file_gets_its_disk_before_any_event) {
-    ASSERT_OK(timeline_crash_file_start("crashes"));
-    isolate = isolate_with_capacity(1 << 17);
-    struct stat file;
-    ck_assert_int_eq(stat(timeline_crash_file_path(), &file), 0);
-    ck_assert_uint_gt((size_t)file.st_size, timeline_capacity_bytes(1 << 17));
-    TIMELINE_INSTANT(gc_of(isolate), "Kept");
-    Events events = events_in(timeline_trace_read(timeline_crash_file_path()));
-    ck_assert(events.count == 1 && !timeline_trace_was_cut(events.trace));
-    events_free(&events);
-    timeline_isolate_release(isolate);
-}

@@ -3,23 +3,35 @@
 #include "runtime/base/atomic.h"
 #include "runtime/base/error.h"
 #include "runtime/base/hints.h"
+#include "runtime/base/sort.h"
 #include "runtime/formats/native/reading.h"
 #include "runtime/platform/os.h"
-#include "runtime/trace/cells.h"
-#include "runtime/trace/crash_layout.h"
+#include "runtime/trace/restore.h"
+
+#include <stdlib.h>
 
 /* What a block held when it was read. */
 typedef struct Staged {
     uint64_t first_stamp;
-    const Slot *slots, *end; /* those that were kept */
 } Staged;
+
+typedef struct FoundRing {
+    const StoredRing *stored;
+    const Slot *slots;
+    size_t present; /* how many of its slots may be read */
+    /* As in StoredRing, for either version. */
+    uint64_t serial, full_capacity, oldest;
+} FoundRing;
 
 typedef struct CrashReader {
     Reading *reading;
-    RecordIndex rings; /* keyed by how many of their slots the file has */
+    uint32_t version;
+    const StoredFile *file; /* NULL in version 1 */
+    ARRAY_OF(FoundRing) rings;
+    size_t most_bytes; /* that the copied events can take */
     RecordIndex blocks, spans, spills;
     RecordIndex staged; /* Stageds, by thread */
-    Slot *end;          /* of the copied events; they are never more than the file's bytes */
+    Slot *end;          /* of the copied events */
 } CrashReader;
 
 static void crash_note_process(Reading *reading, const StoredProcess *process) {
@@ -36,6 +48,26 @@ static void crash_note_isolate(Reading *reading, const StoredIsolate *stored) {
         reading_got_memory(reading, ARRAY_PUSH(reading->trace->isolates, isolate));
 }
 
+static void crash_note_ring(CrashReader *reader, const StoredRing *stored, size_t room) {
+    enum {
+        GROWTH_SLOTS = 1 << 15 /* what a live process may add before the ring is copied */
+    };
+    size_t header = reader->version == 1 ? offsetof(StoredRing, serial) : sizeof *stored;
+    if (room < header || stored->isolate == 0)
+        return;
+    FoundRing ring = {.stored = stored,
+                      .slots = (const Slot *)((const char *)stored + header),
+                      .present = (room - header) / sizeof(Slot),
+                      .serial = reader->version == 1 ? reader->rings.count : stored->serial,
+                      .full_capacity =
+                          reader->version == 1 ? stored->capacity : stored->full_capacity,
+                      .oldest = reader->version == 1 ? 0 : stored->oldest};
+    uint64_t reached = LESSER(stored->reserved, ring.present);
+    ring.present = (size_t)LESSER(ring.present, reached + GROWTH_SLOTS);
+    reader->most_bytes += ring.present * sizeof(Slot);
+    reading_got_memory(reader->reading, ARRAY_PUSH(reader->rings, ring));
+}
+
 static void crash_note_item(CrashReader *reader, uint32_t type, const void *item, size_t room) {
     Reading *reading = reader->reading;
     const ThreadName *thread = item;
@@ -50,24 +82,31 @@ static void crash_note_item(CrashReader *reader, uint32_t type, const void *item
     else if (type == REGION_ISOLATES)
         crash_note_isolate(reading, item);
     else if (type == REGION_RING)
-        reading_index(reading, &reader->rings, (room - sizeof(StoredRing)) / sizeof(Slot), item);
+        crash_note_ring(reader, item, room);
     else if (type == REGION_BLOCKS)
         reading_index(reading, &reader->blocks, 0, item);
     else if (type == REGION_SPANS && span->generation % 2 != 0)
         reading_index(reading, &reader->spans, 0, item);
     else if (type == REGION_SPILLS)
         reading_index(reading, &reader->spills, spill->id, item);
+    else if (type == REGION_FILE)
+        reader->file = item;
 }
 
 /* The file has `room` bytes of the region's items. */
 static void crash_note_region(CrashReader *reader, const RegionHeader *region, size_t room) {
-    static const uint16_t item_sizes[] = {
-        [REGION_PROCESS] = sizeof(StoredProcess),   [REGION_LABELS] = sizeof(Label),
-        [REGION_THREAD_NAMES] = sizeof(ThreadName), [REGION_ISOLATES] = sizeof(StoredIsolate),
-        [REGION_RING] = sizeof(StoredRing),         [REGION_BLOCKS] = sizeof(StoredBlock),
-        [REGION_SPANS] = sizeof(StoredSpan),        [REGION_SPILLS] = sizeof(StoredSpill)};
+    static const uint16_t item_sizes[] = {[REGION_PROCESS] = sizeof(StoredProcess),
+                                          [REGION_LABELS] = sizeof(Label),
+                                          [REGION_THREAD_NAMES] = sizeof(ThreadName),
+                                          [REGION_ISOLATES] = offsetof(StoredIsolate, left_out),
+                                          [REGION_RING] = offsetof(StoredRing, serial),
+                                          [REGION_BLOCKS] = sizeof(StoredBlock),
+                                          [REGION_SPANS] = sizeof(StoredSpan),
+                                          [REGION_SPILLS] = sizeof(StoredSpill),
+                                          [REGION_FILE] = sizeof(StoredFile)};
     uint32_t type = region->type, stride = region->stride;
-    bool single = type == REGION_PROCESS || type == REGION_LABELS || type == REGION_RING;
+    bool single = type == REGION_PROCESS || type == REGION_LABELS || type == REGION_RING ||
+                  type == REGION_FILE;
     size_t alignment = type == REGION_THREAD_NAMES ? _Alignof(ThreadName) : sizeof(Word);
     if (type == REGION_UNUSED)
         return;
@@ -76,6 +115,7 @@ static void crash_note_region(CrashReader *reader, const RegionHeader *region, s
         reading_refuse(reader->reading, region, "a region has a bad type or stride");
         return;
     }
+    reader->most_bytes += type == REGION_BLOCKS ? room : 0;
     for (const char *item = (const char *)(region + 1); room >= item_sizes[type];) {
         crash_note_item(reader, type, item, room);
         if (single || room < stride)
@@ -85,16 +125,18 @@ static void crash_note_region(CrashReader *reader, const RegionHeader *region, s
     }
 }
 
-static void crash_note_regions(CrashReader *reader) {
+/* Those of the file, or of one arena. */
+static void crash_note_regions(CrashReader *reader, size_t at, size_t end, bool in_arena) {
     Reading *reading = reader->reading;
-    for (size_t at = 0; at != reading->length && reading->status == TIMELINE_OK;) {
-        size_t room = reading->length - at;
+    while (at < end && reading->status == TIMELINE_OK) {
+        size_t room = end - at;
         reading->trace->was_cut |= room < sizeof(RegionHeader);
         if (room < sizeof(RegionHeader))
             return;
         const RegionHeader *region = (const void *)(reading->bytes + at);
         if (at == 0 && !reading_accepts_version(reading, region->version, CRASH_VERSION))
             return;
+        reader->version = at == 0 ? region->version : reader->version;
         uint64_t size = region->size;
         if (region->magic[0] == 0 || size == 0)
             return;
@@ -105,8 +147,16 @@ static void crash_note_regions(CrashReader *reader) {
         }
         reading->trace->was_cut |= size > room;
         room = (size_t)LESSER(size, room);
-        crash_note_region(reader, region, room - sizeof *region);
+        const StoredArena *arena = (const void *)(region + 1);
+        size_t header = sizeof *region + sizeof *arena;
+        if (region->type != REGION_ARENA || in_arena)
+            crash_note_region(reader, region, room - sizeof *region);
+        else if (room >= header)
+            crash_note_regions(reader, at + header, at + (size_t)LESSER(arena->used, room), true);
         at += room;
+        /* What follows is a hole, and to read one from tmpfs takes space. */
+        if (!in_arena && reader->file && at >= reader->file->size)
+            return;
     }
 }
 
@@ -141,10 +191,9 @@ static void crash_copy_block(CrashReader *reader, const StoredBlock *block, Stag
     if (!event)
         return;
     reading_index(reader->reading, &reader->staged, slot_thread(event), staged);
-    *staged = (Staged){.first_stamp = slot_stamp(event), .slots = reader->end};
+    *staged = (Staged){.first_stamp = slot_stamp(event)};
     while (event)
         event = crash_next_event(crash_keep(reader, event), end);
-    staged->end = reader->end;
 }
 
 static const Staged *crash_staged_by(const CrashReader *reader, uint32_t thread) {
@@ -153,17 +202,19 @@ static const Staged *crash_staged_by(const CrashReader *reader, uint32_t thread)
 }
 
 /* The first position that has been neither cleared nor overwritten. */
-static uint64_t crash_ring_start(const StoredRing *ring, uint64_t capacity) {
+static uint64_t crash_ring_start(const FoundRing *ring, uint64_t capacity) {
     /* Relaxed: the fence before its second use pairs with the one after the recorder raises it. */
-    uint64_t reserved = LOAD_RELAXED(ring->reserved);
-    return GREATER(ring->cleared.slots, reserved - LESSER(reserved, capacity));
+    uint64_t reserved = LOAD_RELAXED(ring->stored->reserved);
+    uint64_t first = GREATER(ring->stored->cleared.slots, ring->oldest);
+    return GREATER(first, reserved - LESSER(reserved, capacity));
 }
 
-/* `present` is less than the capacity if the file was cut. */
-static void crash_copy_ring(CrashReader *reader, const StoredRing *ring, size_t present) {
-    TimelineIsolateInfo *isolate = FIND_BY_ID(reader->reading->trace->isolates, ring->isolate);
-    uint64_t capacity = ring->capacity;
-    RingTotals totals = ring->totals[ring->current & 1];
+static void crash_copy_ring(CrashReader *reader, const FoundRing *ring) {
+    const StoredRing *stored = ring->stored;
+    size_t present = ring->present;
+    TimelineIsolateInfo *isolate = FIND_BY_ID(reader->reading->trace->isolates, stored->isolate);
+    uint64_t capacity = stored->capacity;
+    RingTotals totals = stored->totals[stored->current & 1];
     if (!isolate || capacity == 0)
         return;
     uint64_t from = crash_ring_start(ring, capacity), found = 0;
@@ -176,7 +227,10 @@ static void crash_copy_ring(CrashReader *reader, const StoredRing *ring, size_t 
     memcpy(reader->end, ring->slots + LESSER(first, present), older * sizeof(Slot));
     memcpy(reader->end + older, ring->slots, newer * sizeof(Slot));
     FENCE_ACQUIRE();
-    uint64_t overtaken = crash_ring_start(ring, capacity);
+    /* A live process may have given the region back meanwhile. */
+    bool is_gone =
+        stored->isolate != isolate->id || ((const RegionHeader *)stored)[-1].type != REGION_RING;
+    uint64_t overtaken = is_gone ? UINT64_MAX : crash_ring_start(ring, capacity);
     overtaken = LESSER(overtaken - LESSER(overtaken, from), older + newer);
 
     const Slot *end = reader->end + older + newer;
@@ -196,28 +250,19 @@ static void crash_copy_ring(CrashReader *reader, const StoredRing *ring, size_t 
         bool is_copy = staged && slot_stamp(at) >= staged->first_stamp;
         at = is_copy ? at + slot_size(at) : crash_keep(reader, at);
     }
-    uint64_t offered = totals.events - LESSER(ring->cleared.events, totals.events);
+    uint64_t offered = totals.events - LESSER(stored->cleared.events, totals.events);
     isolate->overwritten += offered - LESSER(found, offered);
-    isolate->capacity += capacity;
+    isolate->capacity += ring->full_capacity;
 }
 
-static bool crash_span_was_published(const CrashReader *reader, const Slot *span) {
-    const Staged *staged = crash_staged_by(reader, slot_thread(span));
-    if (!staged)
-        return false;
-    for (const Slot *at = staged->slots; at != staged->end; at += slot_size(at)) {
-        if (at->start == span->start && slot_kind(at) == TIMELINE_KIND_SPAN &&
-            !(slot_flags(at) & TIMELINE_RECORD_TIMED))
-            return true;
-    }
-    return false;
-}
-
-static void crash_copy_span(CrashReader *reader, const StoredSpan *span) {
-    Slot head = span->slot;
-    if (!slot_is_head(&head) || slot_size(&head) != 1 || slot_thread(&head) == 0 ||
-        crash_span_was_published(reader, &head))
-        return;
+/* False if out of memory. */
+static bool crash_copy_span(CrashReader *reader, const StoredSpan *span, SlotArray *copies) {
+    Slot event[1 + SLOT_MAX_EXTRA];
+    Slot *head = memcpy(event, &span->slot, sizeof(Slot));
+    if (!slot_is_head(head) || slot_size(head) != 1 ||
+        (reader->version == 1 && slot_thread(head) == 0) ||
+        !trace_find_isolate(reader->reading->trace, slot_isolate(head)))
+        return true;
     const Word *cells = span->cells;
     size_t room = SPAN_INLINE_WORDS, words = span->cell_words & ~1U;
     if (span->spill != 0) {
@@ -225,20 +270,31 @@ static void crash_copy_span(CrashReader *reader, const StoredSpan *span) {
         room = 0;
         if (entry && entry->record) {
             cells = ((const StoredSpill *)entry->record)->cells;
-            room = SLOT_MAX_CELL_WORDS;
+            room = SLOT_MAX_CELL_WORDS - 2 * SLOT_WORDS; /* restore_finish_copy adds to it */
             entry->record = NULL; /* a spill serves one span, which bounds the copy */
         }
     }
     if (words > room) {
-        head.head |= slot_make_flags(TIMELINE_RECORD_ARGS_CUT);
+        head->head |= slot_make_flags(TIMELINE_RECORD_ARGS_CUT);
         words = 0;
     }
-    Word *copy = memcpy(reader->end + 1, cells, words * sizeof(Word));
-    head.head |=
-        slot_make_flags(TIMELINE_RECORD_UNFINISHED) | slot_make_extra(cells_pad(copy, words));
-    head.value = head.start;
-    *reader->end = head;
-    crash_keep(reader, reader->end);
+    memcpy(event + 1, cells, words * sizeof(Word));
+    SpanPieces pieces = reader->version == 1 ? (SpanPieces){0} : span->pieces;
+    return restore_finish_copy(event, words, pieces) == 0 || slot_array_add(copies, event);
+}
+
+static bool crash_restore_open_operations(CrashReader *reader) {
+    SlotArray copies = {0};
+    bool copied = true;
+    for (size_t i = 0; copied && i < reader->spans.count; i++)
+        copied = crash_copy_span(reader, reader->spans.items[i].record, &copies);
+    copied = copied && trace_restore(reader->reading->trace, &copies);
+    heap_free(copies.items);
+    return copied;
+}
+
+static int compare_rings(const void *one, const void *other) {
+    return COMPARE(((const FoundRing *)one)->serial, ((const FoundRing *)other)->serial);
 }
 
 static void crash_copy_events(CrashReader *reader, Staged *staged) {
@@ -247,30 +303,31 @@ static void crash_copy_events(CrashReader *reader, Staged *staged) {
     record_index_sort(&reader->staged);
     record_index_sort(&reader->spills);
     const Slot *from_rings = reader->end;
-    for (size_t i = 0; i < reader->rings.count; i++)
-        crash_copy_ring(reader, reader->rings.items[i].record, (size_t)reader->rings.items[i].key);
-    const Slot *from_spans = reader->end;
-    for (size_t i = 0; i < reader->spans.count; i++)
-        crash_copy_span(reader, reader->spans.items[i].record);
+    const FoundRing *rings = reader->rings.items;
+    if (rings)
+        qsort(reader->rings.items, reader->rings.count, sizeof *rings, compare_rings);
+    for (size_t i = 0; i < reader->rings.count; i++) {
+        if (i == 0 || rings[i].serial != rings[i - 1].serial)
+            crash_copy_ring(reader, &rings[i]);
+    }
 
     /* Oldest first, as in a snapshot. */
     SlotRun *runs = reader->reading->trace->runs.items;
     runs[1].count = (size_t)(from_rings - runs[1].slots);
-    runs[0] = (SlotRun){.slots = from_rings, .count = (size_t)(from_spans - from_rings)};
-    runs[2] = (SlotRun){.slots = from_spans, .count = (size_t)(reader->end - from_spans)};
-    reader->reading->trace->runs.count = 3;
+    runs[0] = (SlotRun){.slots = from_rings, .count = (size_t)(reader->end - from_rings)};
+    reader->reading->trace->runs.count = 2;
 }
 
 static bool crash_gather(CrashReader *reader) {
     TimelineTrace *trace = reader->reading->trace;
-    size_t size = os_page_round(reader->reading->length);
+    size_t size = os_page_round(reader->most_bytes + 1);
     reader->end = os_pages_map(size);
     if (!reader->end) {
         error_out_of_memory();
         return false;
     }
     if (!trace_adopt(trace, (TraceMemory){reader->end, size, true}) ||
-        !ARRAY_RESERVE(trace->runs, 3))
+        !ARRAY_RESERVE(trace->runs, 2))
         return false;
     Staged *staged = heap_allocate_zeroed(reader->blocks.count, sizeof *staged);
     if (!staged)
@@ -279,13 +336,15 @@ static bool crash_gather(CrashReader *reader) {
     trace_sort_tables(trace);
     crash_copy_events(reader, staged);
     heap_free(staged);
-    return true;
+    return crash_restore_open_operations(reader);
 }
 
 void read_crash_regions(Reading *reading) {
     CrashReader reader = {.reading = reading};
-    crash_note_regions(&reader);
-    reading->trace->was_cut |= !reading->trace->streams; /* the process's region is missing */
+    crash_note_regions(&reader, 0, reading->length, false);
+    const StoredFile *file = reader.file;
+    reading->trace->was_cut |= file ? file->size > reading->length || file->incomplete
+                                    : !reading->trace->streams; /* no region for the process */
     if (reading->status == TIMELINE_OK)
         reading_got_memory(reading, crash_gather(&reader));
     heap_free(reader.rings.items);

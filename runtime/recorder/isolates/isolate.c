@@ -81,11 +81,14 @@ TimelineIsolate *isolate_add(const char *name, size_t capacity) {
     uint32_t id = next_isolate_id();
     isolate_reset(isolate, id, capacity);
     StoredIsolate *stored = &isolate->record->stored;
+    lock_acquire(&storage_lock);
     memset(stored->name, 0, sizeof stored->name);
     text_copy_marked(stored->name, sizeof stored->name, name);
     STORE_RELAXED(stored->dropped, 0);
+    stored->left_out = false;
     FENCE_COMPILER();
     stored->id = id;
+    lock_release(&storage_lock);
 
     isolate->older = newest_isolate;
     isolate->newer = NULL;
@@ -96,21 +99,6 @@ TimelineIsolate *isolate_add(const char *name, size_t capacity) {
     STORE_RELEASE(isolate->id, id);
     STORE_RELEASE(isolate_table[id % ISOLATE_TABLE_SIZE], isolate);
     return isolate;
-}
-
-void isolate_prepare_rings(TimelineIsolate *isolate) {
-    enum {
-        LARGE_RING_SLOTS = 1 << 15
-    };
-    for (Ring *ring = isolate->rings; ring != isolate->rings + isolate->ring_count; ring++) {
-        if (ring->capacity <= LARGE_RING_SLOTS || LOAD_RELAXED(ring->stored) ||
-            !region_reserve_ring(ring->capacity))
-            continue;
-        lock_acquire(&isolate->lock);
-        if (!ring->stored)
-            ring_map(ring, isolate->id);
-        lock_release(&isolate->lock);
-    }
 }
 
 void isolate_unlist(TimelineIsolate *isolate) {
@@ -125,13 +113,15 @@ static void isolate_free(TimelineIsolate *isolate) {
     isolates_alive--;
     lock_acquire(&isolate->lock);
     STORE_RELAXED(isolate->id, 0); /* isolate_find_and_lock looks again under the lock */
+    lock_acquire(&storage_lock);
     isolate->record->stored.id = 0;
+    lock_release(&storage_lock);
     lock_release(&isolate->lock);
     mutex_release(&registry_mutex);
 
     for (size_t i = 0; i < isolate->ring_count; i++) {
         if (isolate->rings[i].stored)
-            region_unmap_ring(isolate->rings[i].stored);
+            region_give(isolate->rings[i].stored);
     }
     suspensions_sweep();
     live_profile_free(isolate);

@@ -79,10 +79,6 @@ static inline bool selector_matches(uint32_t selector, uint32_t id) {
 /* Adds a running isolate with its streams off, under registry_mutex. NULL on failure. */
 TimelineIsolate *isolate_add(const char *name, size_t capacity);
 
-/* With a crash file, maps its large rings now, under registry_mutex, so that no recording thread
- * waits for their disk. */
-void isolate_prepare_rings(TimelineIsolate *isolate);
-
 /* Takes it off the list, under registry_mutex. It can still be found by id until it is freed. */
 void isolate_unlist(TimelineIsolate *isolate);
 

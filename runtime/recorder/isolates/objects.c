@@ -55,13 +55,13 @@ TimelineStatus timeline_track_objects(TimelineIsolate *isolate, size_t capacity,
         return timeline_fail(TIMELINE_ERROR_LIMIT, "%zu objects are past the limit of %d", capacity,
                              MAX_OBJECTS);
     capacity = capacity != 0 ? capacity : DEFAULT_OBJECTS;
-    ObjectTable *table = os_pages_map(object_table_size(capacity)), *none = NULL;
+    ObjectTable *table = region_take(object_table_size(capacity)), *none = NULL;
     if (!table)
         return error_out_of_memory();
     *table = (ObjectTable){.capacity = capacity, .describe = describe, .context = context};
     if (SWAP_IF_ACQ_REL(isolate->objects, none, table))
         return TIMELINE_OK;
-    os_pages_unmap(table, object_table_size(capacity));
+    region_give(table);
     return timeline_fail(TIMELINE_ERROR_ARGUMENT, "the isolate already tracks objects");
 }
 
@@ -186,7 +186,7 @@ void objects_free(TimelineIsolate *isolate) {
     ObjectTable *table = objects_of(isolate);
     STORE_RELAXED(isolate->objects, NULL); /* objects_describe may look, but does not follow it */
     if (table)
-        os_pages_unmap(table, object_table_size(table->capacity));
+        region_give(table);
 }
 
 void objects_after_fork(TimelineIsolate *isolate) {

@@ -2,9 +2,17 @@
 
 #include "runtime/base/atomic.h"
 #include "runtime/base/hints.h"
-#include "runtime/recorder/storage/region.h"
+#include "runtime/platform/os.h"
+#include "runtime/recorder/isolates/isolate.h"
 
 #include <string.h>
+
+enum {
+    SMALLEST_RING_BYTES = 1024,
+    LARGEST_SMALL_RING_BYTES = 16 * SMALLEST_RING_BYTES,
+    RING_HEADER_BYTES = sizeof(RegionHeader) + sizeof(StoredRing),
+    RESERVE_AHEAD_SLOTS = 8192
+};
 
 static RingTotals ring_totals(const Ring *ring) {
     return ring->stored ? ring->stored->totals[ring->stored->current] : (RingTotals){0, 0};
@@ -15,9 +23,11 @@ uint64_t ring_end(const Ring *ring) {
 }
 
 uint64_t ring_oldest(const Ring *ring) {
-    uint64_t end = ring_end(ring);
-    return ring->stored ? GREATER(end - LESSER(end, ring->capacity), ring->stored->cleared.slots)
-                        : 0;
+    const StoredRing *stored = ring->stored;
+    if (!stored)
+        return 0;
+    uint64_t end = ring_end(ring), first = GREATER(stored->oldest, stored->cleared.slots);
+    return GREATER(end - LESSER(end, stored->capacity), first);
 }
 
 uint64_t ring_events_at(const Ring *ring, uint64_t checkpoint) {
@@ -30,31 +40,102 @@ uint64_t ring_events_at(const Ring *ring, uint64_t checkpoint) {
 void ring_reset(Ring *ring, size_t capacity) {
     STORE_RELAXED(ring->stored, NULL);
     ring->capacity = capacity;
-    ring->late_checkpoint = ring->late_events = 0;
+    ring->usable_until = ring->late_checkpoint = ring->late_events = 0;
 }
 
-NEVER_INLINE bool ring_map(Ring *ring, uint32_t isolate) {
-    StoredRing *stored = region_map_ring(ring->capacity);
-    if (!stored)
-        return false;
+static size_t bytes_for_slots(uint64_t slots) {
+    return sizeof(StoredRing) + (size_t)slots * sizeof(Slot);
+}
+
+size_t ring_bytes(size_t capacity) {
+    return os_page_round(sizeof(RegionHeader) + bytes_for_slots(capacity));
+}
+
+/* Only small rings are copied. At its full size, a ring takes its pages as they are touched. */
+static size_t room_for_slots(const Ring *ring, uint64_t end) {
+    for (size_t size = SMALLEST_RING_BYTES; size <= LARGEST_SMALL_RING_BYTES; size *= 16) {
+        size_t room = (size - RING_HEADER_BYTES) / sizeof(Slot);
+        if (end < room && room < ring->capacity / 2)
+            return room;
+    }
+    return ring->capacity;
+}
+
+/* How many of its slots a ring has disk for, when it has reached the position `end`. */
+static size_t slots_to_reserve(const Ring *ring, size_t room, uint64_t end) {
+    uint64_t ahead = end + 1 + LESSER(end, RESERVE_AHEAD_SLOTS);
+    return room != ring->capacity ? room : (size_t)LESSER(ahead, room);
+}
+
+static void ring_note_reserved(Ring *ring, size_t slots) {
+    ring->usable_until = slots == ring->capacity ? UINT64_MAX : slots;
+}
+
+/* The copy becomes valid, by its isolate's id, before the old region stops being so. */
+static void ring_fill_copy(const Ring *ring, uint32_t isolate, StoredRing *copy, size_t room) {
+    static Word latest_serial; /* relaxed: it only hands out numbers */
+    StoredRing header =
+        ring->stored ? *ring->stored : (StoredRing){.serial = ADD_RELAXED(latest_serial, 1) + 1};
+    header.isolate = 0;
+    header.capacity = room;
+    header.full_capacity = ring->capacity;
+    header.oldest = ring_oldest(ring);
+    *copy = header;
+    for (uint64_t at = header.oldest, end = ring_end(ring), count; at != end; at += count) {
+        count = LESSER(end - at, room - at % room);
+        ring_copy(ring, at, (size_t)count, copy->slots + at % room);
+    }
     FENCE_COMPILER();
-    stored->isolate = isolate;
-    STORE_RELAXED(ring->stored, stored);
-    STORE_RELAXED(ring->next, stored->slots);
+    copy->isolate = isolate;
+    FENCE_COMPILER();
+}
+
+static bool ring_move(Ring *ring, uint32_t isolate, uint64_t end) {
+    size_t room = room_for_slots(ring, end), reserved = slots_to_reserve(ring, room, end);
+    StoredRing *old = ring->stored,
+               *copy = region_take_for_slots(REGION_RING, bytes_for_slots(room),
+                                             bytes_for_slots(reserved));
+    if (!copy)
+        return false;
+    ring_fill_copy(ring, isolate, copy, room);
+    if (region_is_left_out(copy))
+        isolate_find(isolate)->record->stored.left_out = true;
+    STORE_RELAXED(ring->stored, copy);
+    STORE_RELAXED(ring->next, copy->slots + ring_end(ring) % room);
+    ring_note_reserved(ring, reserved);
+    if (old)
+        region_give(old);
     return true;
 }
 
+/* A small ring that finds no memory goes on in the room that it has, and tries again later. */
+static NEVER_INLINE COLD bool ring_grow(Ring *ring, uint32_t isolate, uint64_t end) {
+    if (!ring->stored || ring->stored->capacity != ring->capacity)
+        return ring_move(ring, isolate, end) || ring->stored;
+    size_t reserved = slots_to_reserve(ring, ring->capacity, end);
+    if (!region_reserve(ring->stored, bytes_for_slots(ring->usable_until),
+                        bytes_for_slots(reserved)))
+        return ring_move(ring, isolate, end);
+    ring_note_reserved(ring, reserved);
+    return true;
+}
+
+void ring_move_to_crash_file(Ring *ring, uint32_t isolate) {
+    if (ring->stored)
+        ring_move(ring, isolate, ring_end(ring));
+}
+
 bool ring_append(Ring *ring, uint32_t isolate, Batch batch, uint64_t checkpoint) {
-    if (UNLIKELY(!ring->stored) && !ring_map(ring, isolate))
-        return false;
-    StoredRing *stored = ring->stored;
     RingTotals totals = ring_totals(ring);
     totals.slots += batch.count;
     totals.events += batch.events;
+    if (UNLIKELY(totals.slots >= ring->usable_until) && !ring_grow(ring, isolate, totals.slots))
+        return false;
+    StoredRing *stored = ring->stored;
     stored->reserved = totals.slots;
     FENCE_COMPILER();
 
-    Slot *next = ring->next, *end = stored->slots + ring->capacity;
+    Slot *next = ring->next, *end = stored->slots + stored->capacity;
     while (batch.count != 0) {
         size_t count = LESSER(batch.count, (size_t)(end - next));
         memcpy(next, batch.slots, count * sizeof(Slot));
@@ -79,8 +160,8 @@ bool ring_append(Ring *ring, uint32_t isolate, Batch batch, uint64_t checkpoint)
 }
 
 void ring_copy(const Ring *ring, uint64_t from, size_t count, Slot *copy) {
-    size_t at = (size_t)(from % ring->capacity);
-    size_t first = LESSER(count, ring->capacity - at);
+    size_t at = (size_t)(from % ring->stored->capacity);
+    size_t first = LESSER(count, (size_t)ring->stored->capacity - at);
     memcpy(copy, ring->stored->slots + at, first * sizeof(Slot));
     memcpy(copy + first, ring->stored->slots, (count - first) * sizeof(Slot));
 }

@@ -85,8 +85,6 @@ TimelineStatus streams_parse(const char *list, StreamSet *set) {
 void stream_switch(TimelineStream *stream, bool enabled) {
     TimelineIsolate *isolate = stream_owner(stream);
     enabled = enabled && isolate->running;
-    if (enabled && !stream->enabled)
-        isolate_prepare_rings(isolate);
     isolate->ever_enabled |= enabled;
     STORE_RELAXED(stream->enabled, enabled); /* read by TIMELINE_IF_ON_; it orders nothing */
 }
@@ -166,8 +164,6 @@ TimelineStatus stream_give_ring(TimelineStream *stream, size_t capacity) {
         ring_reset(&isolate->rings[isolate->ring_count++], capacity);
     }
     lock_release(&isolate->lock);
-    if (stream->enabled)
-        isolate_prepare_rings(isolate);
     return status;
 }
 
@@ -186,8 +182,10 @@ static TimelineStatus stream_add(const char *name, const TimelineStreamOptions *
     TimelineLabel label = label_intern_name(name, LABEL_FROM_PROGRAM);
     if (label == 0)
         return error_out_of_memory();
+    lock_acquire(&storage_lock);
     stored_process->streams[index] = label;
     STORE_RELEASE(stored_process->stream_count, index + 1); /* pairs with streams_count */
+    lock_release(&storage_lock);
     declared_capacities[index] = options->capacity;
     declared_rings += options->capacity != 0;
     uint64_t bit = (uint64_t)!options->costly << index;

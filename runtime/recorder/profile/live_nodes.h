@@ -18,7 +18,6 @@ typedef struct LiveNode {
 #define LIVE_PROFILE_THREAD_ROOT 0x80000000u
 
 typedef struct LiveProfile {
-    size_t size;       /* of its mapping */
     uint32_t capacity; /* nodes, the overflow (index 0) included */
     uint32_t claimed;
     uint32_t bucket_mask;

@@ -18,10 +18,9 @@ static LiveProfile *live_profile_create(size_t paths) {
     while (buckets < paths)
         buckets *= 2;
     size_t size = sizeof(LiveProfile) + (paths + 1) * sizeof(LiveNode) + buckets * sizeof(uint32_t);
-    LiveProfile *profile = os_pages_map(size);
+    LiveProfile *profile = region_take(size);
     if (profile)
-        *profile = (LiveProfile){.size = size,
-                                 .capacity = (uint32_t)paths + 1,
+        *profile = (LiveProfile){.capacity = (uint32_t)paths + 1,
                                  .claimed = 1,
                                  .bucket_mask = (uint32_t)buckets - 1,
                                  .buckets = (uint32_t *)&profile->nodes[paths + 1]};
@@ -69,7 +68,7 @@ void live_profile_free(TimelineIsolate *isolate) {
             link = &profile->next_orphan;
         } else {
             *link = profile->next_orphan;
-            os_pages_unmap(profile, profile->size);
+            region_give(profile);
             orphan_count--;
         }
     }

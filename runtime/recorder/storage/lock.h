@@ -25,6 +25,7 @@ typedef struct ThreadState {
     Writer *parked; /* what `ready` goes back to when the last hold ends */
     Turn turn;      /* of the innermost coroutine that runs here */
     uint32_t holds;
+    bool has_forked;    /* its writer is not ready until it has started the child's crash file */
     bool blocks_queues; /* queues are not emptied without it, so it must not wait for room in one */
 } ThreadState;
 

@@ -3,253 +3,166 @@
 #include "runtime/base/atomic.h"
 #include "runtime/base/hints.h"
 #include "runtime/platform/os.h"
+#include "runtime/recorder/storage/arena.h"
 
 #include <errno.h>
 #include <string.h>
-#include <unistd.h>
+
+enum {
+    SMALLEST_REGION = 1024,
+    SIZES_PER_DOUBLING = 4,
+    SIZE_CLASSES = 32 * SIZES_PER_DOUBLING,
+    ZEROED_FOR_SLOTS = 64
+};
 
 /* Lies in RegionHeader.private_to_process. */
-typedef struct RegionLinks {
-    RegionHeader *next, *previous;
-    bool in_file;
-} __attribute__((may_alias)) RegionLinks;
+typedef struct RegionState {
+    RegionHeader *next_unused;
+    ArenaUse use;
+    bool in_file, left_out;
+    uint8_t size_class;
+} __attribute__((may_alias)) RegionState;
 
 Lock storage_lock;
+void (*on_crash_file_full)(int code);
 
-static RegionHeader *regions_in_use, *regions_to_reuse;
-static int crash_fd = -1;
-static uint64_t crash_file_size, crash_disk_reserved;
-static uint64_t disk_full_until; /* asking again can be slow */
-static StoredProcess *process_region;
+/* Regions that were given back, by their arena's use, whether that is in the file, and size. */
+static RegionHeader *unused_regions[ARENA_RINGS + 1][2][SIZE_CLASSES];
 
-/* What a forked child must put in place of a region that it shares with its parent. */
-typedef struct Shadow {
-    RegionHeader *region, *copy;
-    size_t size;
-    bool ring;
-} Shadow;
-
-static Shadow *shadows;
-static size_t shadow_count;
-
-static RegionLinks *links_of(RegionHeader *region) {
-    return (RegionLinks *)region->private_to_process;
+static RegionState *state_of(const RegionHeader *region) {
+    return (RegionState *)region->private_to_process;
 }
 
-static void region_link(RegionHeader **list, RegionHeader *region) {
-    links_of(region)->previous = NULL;
-    links_of(region)->next = *list;
-    if (*list)
-        links_of(*list)->previous = region;
-    *list = region;
+static RegionHeader *header_of(const void *items) {
+    return (RegionHeader *)items - 1;
 }
 
-static void region_unlink(RegionHeader **list, RegionHeader *region) {
-    RegionLinks *links = links_of(region);
-    *(links->previous ? &links_of(links->previous)->next : list) = links->next;
-    if (links->next)
-        links_of(links->next)->previous = links->previous;
+/* Rounds a size up to its class's, which it returns. */
+static uint8_t round_to_class(size_t *size) {
+    uint8_t size_class = 0;
+    size_t rounded = SMALLEST_REGION;
+    for (size_t step = rounded / SIZES_PER_DOUBLING; rounded < *size;) {
+        rounded += step;
+        step *= ++size_class % SIZES_PER_DOUBLING == 0 ? 2 : 1;
+    }
+    *size = rounded;
+    return size_class;
 }
 
-static bool reserve_in_crash_file(size_t size) {
-    enum {
-        RETRY_NS = 100000000,
-        QUICK_BYTES = 1 << 20
-    };
-    if (crash_file_size + size <= crash_disk_reserved)
-        return true;
-    if (size > QUICK_BYTES && os_monotonic_ns() < disk_full_until)
-        return false;
-    bool reserved = os_reserve_disk(crash_fd, crash_file_size, size) == 0;
-    disk_full_until = reserved ? 0 : os_monotonic_ns() + RETRY_NS;
-    return reserved;
+static RegionHeader *region_find(ArenaUse use, bool in_file, size_t size, size_t needed) {
+    uint8_t size_class = round_to_class(&size);
+    RegionHeader **unused = &unused_regions[use][in_file][size_class], *region = *unused;
+    if (!region)
+        region = arena_carve(use, in_file, size, needed);
+    else if (in_file && (errno = mapped_file_reserve(region, needed)) != 0)
+        region = NULL;
+    else
+        *unused = state_of(region)->next_unused;
+    if (region)
+        *state_of(region) = (RegionState){.use = use, .in_file = in_file, .size_class = size_class};
+    return region;
+}
+
+static void note_crash_file_full(MappedFile *file, int code) {
+    StoredFile *stored = stored_file_of(file);
+    bool first = !stored->incomplete;
+    stored->incomplete = true;
+    mapped_file_rearm(file);
+    if (first && on_crash_file_full)
+        on_crash_file_full(code);
+}
+
+/* Both sizes are of the items. Those of a region for records are all needed, as readers scan it. */
+static RegionHeader *region_find_anywhere(ArenaUse use, size_t size, size_t needed) {
+    int saved = errno;
+    size += sizeof(RegionHeader);
+    if (use == ARENA_RECORDS)
+        round_to_class(&size);
+    needed = use == ARENA_RECORDS ? size : needed + sizeof(RegionHeader);
+    MappedFile *file = use != ARENA_PRIVATE ? arenas_file() : NULL;
+    RegionHeader *region = file ? region_find(use, true, size, needed) : NULL;
+    if (file && !region)
+        note_crash_file_full(file, errno);
+    if (!region && (region = region_find(use, false, size, needed)))
+        state_of(region)->left_out = file != NULL;
+    errno = saved;
+    return region;
 }
 
 void *region_map(RegionType type, size_t stride, size_t size) {
-    size = os_page_round(sizeof(RegionHeader) + size);
-    bool in_file = crash_fd >= 0 && type != REGION_PRIVATE;
-    if (in_file && !reserve_in_crash_file(size))
-        return NULL;
     RegionHeader *region =
-        in_file ? os_pages_map_file(NULL, size, crash_fd, crash_file_size) : os_pages_map(size);
+        region_find_anywhere(type == REGION_PRIVATE ? ARENA_PRIVATE : ARENA_RECORDS, size, size);
     if (!region)
         return NULL;
-    crash_file_size += in_file ? size : 0;
-    region->version = CRASH_VERSION;
-    region->type = type;
-    region->size = size;
     region->stride = (uint32_t)stride;
     FENCE_COMPILER();
-    memcpy(region->magic, CRASH_MAGIC, sizeof region->magic);
-    links_of(region)->in_file = in_file;
-    if (type != REGION_PRIVATE)
-        region_link(&regions_in_use, region);
-    if (type == REGION_PROCESS)
-        process_region = (StoredProcess *)(region + 1);
-    if (in_file)
-        process_region->file_size = crash_file_size;
+    region->type = type;
     return region + 1;
 }
 
-static size_t ring_size_for(size_t capacity) {
-    return sizeof(StoredRing) + capacity * sizeof(Slot);
+void *region_take(size_t size) {
+    lock_acquire(&storage_lock);
+    void *items = region_map(REGION_PRIVATE, 0, size);
+    lock_release(&storage_lock);
+    return items;
 }
 
-size_t region_ring_bytes(size_t capacity) {
-    return os_page_round(sizeof(RegionHeader) + ring_size_for(capacity));
+void *region_take_for_slots(RegionType type, size_t size, size_t needed) {
+    lock_acquire(&storage_lock);
+    RegionHeader *region = region_find_anywhere(ARENA_RINGS, size, needed);
+    lock_release(&storage_lock);
+    if (!region)
+        return NULL;
+    memset(region + 1, 0, ZEROED_FOR_SLOTS);
+    FENCE_COMPILER();
+    region->type = type;
+    return region + 1;
 }
 
-/* A file cannot shrink in the middle, so its rings are used again. */
-static StoredRing *reuse_ring(size_t capacity) {
-    size_t size = region_ring_bytes(capacity);
-    for (RegionHeader *region = regions_to_reuse; region; region = links_of(region)->next) {
-        if (region->size >= size && region->size / 2 < size) {
-            region_unlink(&regions_to_reuse, region);
-            region_link(&regions_in_use, region);
-            memset(region + 1, 0, sizeof(StoredRing));
-            FENCE_COMPILER();
-            region->type = REGION_RING;
-            return (StoredRing *)(region + 1);
-        }
+bool region_reserve(void *items, size_t from, size_t to) {
+    int saved = errno;
+    bool reserved = !state_of(header_of(items))->in_file ||
+                    mapped_file_reserve((char *)items + from, to - from) == 0;
+    errno = saved;
+    return reserved;
+}
+
+bool region_is_left_out(const void *items) {
+    return state_of(header_of(items))->left_out;
+}
+
+/* Gives the OS the whole pages among a region's items, and zeroes a private region. */
+static void region_empty(RegionHeader *region) {
+    char *start = (char *)(region + 1), *end = (char *)region + region->size;
+    char *pages = LESSER((char *)os_page_round((uintptr_t)start), end);
+    size_t page = os_page_round(1), size = (size_t)(end - pages) / page * page;
+    if (size != 0 && state_of(region)->in_file)
+        mapped_file_discard(pages, size);
+    else if (size != 0 && !os_pages_discard(pages, size))
+        size = 0;
+    if (state_of(region)->use == ARENA_PRIVATE) {
+        memset(start, 0, (size_t)(pages - start));
+        memset(pages + size, 0, (size_t)(end - pages) - size);
     }
-    return NULL;
 }
 
-bool region_reserve_ring(size_t capacity) {
-    enum {
-        SLACK_BYTES = 1 << 20
-    }; /* for what other threads add meanwhile */
-    lock_acquire(&storage_lock);
-    int fd = crash_fd;
-    uint64_t from = crash_file_size;
-    lock_release(&storage_lock);
-    size_t size = region_ring_bytes(capacity) + SLACK_BYTES;
-    if (fd < 0 || os_reserve_disk(fd, from, size) != 0)
-        return false;
-    lock_acquire(&storage_lock);
-    crash_disk_reserved = GREATER(crash_disk_reserved, from + size);
-    lock_release(&storage_lock);
-    return true;
-}
-
-StoredRing *region_map_ring(size_t capacity) {
-    lock_acquire(&storage_lock);
-    StoredRing *ring = reuse_ring(capacity);
-    if (!ring)
-        ring = region_map(REGION_RING, 0, ring_size_for(capacity));
-    lock_release(&storage_lock);
-    if (ring)
-        ring->capacity = capacity;
-    return ring;
-}
-
-void region_unmap_ring(StoredRing *ring) {
-    RegionHeader *region = (RegionHeader *)ring - 1;
-    lock_acquire(&storage_lock);
-    region_unlink(&regions_in_use, region);
+void region_give(void *items) {
+    int saved = errno;
+    RegionHeader *region = header_of(items);
+    RegionState *state = state_of(region);
     region->type = REGION_UNUSED;
-    bool in_file = links_of(region)->in_file;
-    if (in_file)
-        region_link(&regions_to_reuse, region);
-    lock_release(&storage_lock);
-    if (!in_file)
-        os_pages_unmap(region, (size_t)region->size);
-}
-
-/* A large ring's untouched pages stay so. */
-static size_t region_bytes_used(const RegionHeader *region) {
-    const StoredRing *ring = (const StoredRing *)(region + 1);
-    if (region->type != REGION_RING || ring->reserved >= ring->capacity)
-        return (size_t)region->size;
-    return sizeof *region + ring_size_for((size_t)ring->reserved);
-}
-
-static int region_move_to_file(RegionHeader *region) {
-    size_t size = (size_t)region->size;
-    RegionHeader *copy = os_pages_map_file(NULL, size, crash_fd, crash_file_size);
-    if (!copy)
-        return ENOMEM;
-    links_of(region)->in_file = true;
-    memcpy(copy, region, region_bytes_used(region));
-    os_pages_move(copy, size, region);
-    crash_file_size += size;
-    return 0;
-}
-
-int regions_move_to_file(int fd) {
+    FENCE_COMPILER();
+    region_empty(region);
     lock_acquire(&storage_lock);
-    size_t total = 0;
-    for (RegionHeader *region = regions_in_use; region; region = links_of(region)->next)
-        total += (size_t)region->size;
-    int code = crash_fd >= 0 ? EBUSY : os_reserve_disk(fd, 0, total);
-    if (code == 0)
-        crash_fd = fd;
-    for (RegionHeader *at = regions_in_use; at && code == 0; at = links_of(at)->next)
-        code = region_move_to_file(at);
-    if (crash_fd == fd)
-        process_region->file_size = crash_file_size;
-    else
-        close(fd);
+    if (!arena_unmap_if_alone(region)) {
+        RegionHeader **unused = &unused_regions[state->use][state->in_file][state->size_class];
+        state->next_unused = *unused;
+        *unused = region;
+    }
     lock_release(&storage_lock);
-    return code;
+    errno = saved;
 }
 
-static size_t list_shadows(Shadow *list) {
-    size_t count = 0;
-    for (int reused = 0; reused < 2; reused++) {
-        RegionHeader *region = reused ? regions_to_reuse : regions_in_use;
-        for (; region; region = links_of(region)->next, count++) {
-            if (list)
-                list[count] = (Shadow){region, NULL, (size_t)region->size,
-                                       reused || region->type == REGION_RING};
-        }
-    }
-    return count;
-}
-
-void regions_before_fork(void) {
-    shadow_count = list_shadows(NULL);
-    shadows = shadow_count != 0 ? os_pages_map(shadow_count * sizeof *shadows) : NULL;
-    if (!shadows) {
-        shadow_count = 0;
-        return;
-    }
-    list_shadows(shadows);
-    /* The parent goes on writing to the file, so the child's copy must be made now. */
-    for (Shadow *shadow = shadows; shadow != shadows + shadow_count; shadow++) {
-        if (shadow->ring || !links_of(shadow->region)->in_file)
-            continue;
-        shadow->copy = os_pages_map(shadow->size);
-        if (shadow->copy)
-            os_copy_in_use(shadow->copy, shadow->region, shadow->size);
-    }
-}
-
-static void take_shadows_in_child(void) {
-    if (crash_fd >= 0)
-        close(crash_fd);
-    crash_fd = -1;
-    crash_file_size = crash_disk_reserved = 0;
-    regions_in_use = regions_to_reuse = NULL;
-    for (Shadow *shadow = shadows; shadow != shadows + shadow_count; shadow++) {
-        if (shadow->ring) {
-            os_pages_unmap(shadow->region, shadow->size);
-            continue;
-        }
-        if (shadow->copy)
-            os_pages_move(shadow->copy, shadow->size, shadow->region);
-        links_of(shadow->region)->in_file = false;
-        region_link(&regions_in_use, shadow->region);
-    }
-}
-
-void regions_after_fork(bool child) {
-    if (child)
-        take_shadows_in_child();
-    for (size_t i = 0; i < shadow_count && !child; i++) {
-        if (shadows[i].copy)
-            os_pages_unmap(shadows[i].copy, shadows[i].size);
-    }
-    if (shadows)
-        os_pages_unmap(shadows, shadow_count * sizeof *shadows);
+void regions_after_fork(void) {
+    memset(unused_regions[ARENA_RINGS], 0, sizeof unused_regions[ARENA_RINGS]);
 }

@@ -1,5 +1,6 @@
-/* Regions: all the memory that recording uses. Each is mapped pages, which are private until there
- * is a crash file and part of it from then on (crash_layout.h), at the same address. */
+/* Regions: all the memory that recording uses. They are carved from arenas (arena.h), so the number
+ * of mappings does not grow with that of isolates. Once there is a crash file they are part of it
+ * (crash_layout.h), unless it has no room. Each call leaves errno as it found it. */
 #ifndef TIMELINE_RUNTIME_RECORDER_STORAGE_REGION_H
 #define TIMELINE_RUNTIME_RECORDER_STORAGE_REGION_H
 
@@ -7,29 +8,37 @@
 #include "runtime/trace/crash_layout.h"
 
 /* For what no reader of a crash file needs. It stays private. */
-#define REGION_PRIVATE ((RegionType)(REGION_SPILLS + 1))
+#define REGION_PRIVATE ((RegionType)INT32_MAX)
 
-/* Guards the list of regions, and every slab. */
+/* Guards the arenas, the unused regions and every slab. Regions move into a crash file before the
+ * first writer is entered, so a thread that writes to one from outside a writer must hold this
+ * lock, or labels_lock or names_lock. */
 extern Lock storage_lock;
 
-/* Returns zeroed room for `size` bytes of items, or NULL. The caller holds storage_lock. */
+/* Returns zeroed room for `size` bytes of items, for good; or NULL. The caller holds storage_lock.
+ */
 void *region_map(RegionType type, size_t stride, size_t size);
 
-/* Rings come and go. A new one is empty, and has no isolate yet. */
-StoredRing *region_map_ring(size_t capacity);
-void region_unmap_ring(StoredRing *ring);
-size_t region_ring_bytes(size_t capacity);
+/* Zeroed private memory, which is taken only as it is touched; or NULL. */
+void *region_take(size_t size);
 
-/* Reserves a ring's disk ahead of mapping it, with no lock held. False if there is no crash file,
- * or no room. */
-bool region_reserve_ring(size_t capacity);
+/* Room for slots, which a forked child does not inherit; or NULL. Only the first `needed` bytes may
+ * be used until region_reserve allows more, and only the first 64 are zeroed. */
+void *region_take_for_slots(RegionType type, size_t size, size_t needed);
 
-/* Moves every region into this empty file, and takes the descriptor if that could begin. Nothing
- * may write to a region meanwhile. Returns an errno value, or 0. */
-int regions_move_to_file(int fd);
+/* Lets the bytes from `from` up to `to` be used. False if the crash file's disk is full. */
+bool region_reserve(void *items, size_t from, size_t to);
 
-/* Around a fork, under storage_lock. The child is left with private copies, and no rings. */
-void regions_before_fork(void);
-void regions_after_fork(bool child);
+/* Whether there is a crash file, and this region found no room in it. */
+bool region_is_left_out(const void *items);
+
+/* Gives back what was taken. */
+void region_give(void *items);
+
+/* Called, under storage_lock, when a region first finds no room in the crash file. May be NULL. */
+extern void (*on_crash_file_full)(int code);
+
+/* In a forked child, under storage_lock. */
+void regions_after_fork(void);
 
 #endif

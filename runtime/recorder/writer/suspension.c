@@ -1,5 +1,6 @@
 #include "runtime/recorder/writer/suspension.h"
 
+#include "runtime/recorder/crash_file.h"
 #include "runtime/recorder/isolates/streams.h"
 #include "runtime/recorder/operations/open.h"
 #include "runtime/recorder/profile/live_nodes.h"
@@ -15,7 +16,7 @@ TimelineMark timeline_mark(TimelineIsolate *isolate) {
                          .coroutine_ = this_thread.turn.coroutine,
                          .resumed_at_ = this_thread.turn.resumed_at,
                          .isolate_ = timeline_isolate_id(isolate)};
-    Writer *writer = writer_try_enter();
+    Writer *writer = writer_enter_if_any();
     if (writer) {
         mark.innermost_ = span_event(stack_innermost(writer, writer->depth, mark.isolate_));
         writer_leave(writer);
@@ -80,7 +81,7 @@ static size_t return_to_mark(Writer *writer, const TimelineMark *mark) {
 }
 
 void timeline_unwind(TimelineMark mark) {
-    Writer *writer = writer_try_enter();
+    Writer *writer = writer_enter_if_any();
     size_t from = return_to_mark(writer, &mark);
     if (writer) {
         spans_unwind(writer, from, mark.isolate_);
@@ -165,7 +166,7 @@ void spans_take_up(Writer *writer, Span *outermost) {
 TimelineSuspension timeline_suspend(TimelineMark mark) {
     bool resumed = this_thread.turn.coroutine != mark.coroutine_;
     TimelineSuspension suspension = {NULL, 0, resumed ? this_thread.turn.coroutine : 0};
-    Writer *writer = writer_try_enter();
+    Writer *writer = writer_enter_if_any();
     size_t from = return_to_mark(writer, &mark);
     if (writer) {
         Span *outermost = spans_set_aside(writer, from, mark.isolate_, true);
@@ -187,7 +188,7 @@ static bool suspension_claim(TimelineSuspension suspension) {
 
 void timeline_resume(TimelineSuspension suspension) {
     uint64_t coroutine = suspension.coroutine_ != 0 ? suspension.coroutine_ : timeline_new_id();
-    Writer *writer = suspension.outermost_ ? writer_enter() : writer_try_enter();
+    Writer *writer = suspension.outermost_ ? writer_enter() : writer_enter_if_any();
     bool claimed = writer && suspension_claim(suspension);
     if (claimed && writer->clock.last == 0)
         clock_stamp(&writer->clock); /* so that this turn differs from one on another new thread */
@@ -224,6 +225,8 @@ void timeline_abandon(TimelineSuspension suspension) {
 /* A sweep looks at every record, so it waits until enough have been taken since the last. */
 void suspensions_sweep(void) {
     static size_t fewest_in_use; /* relaxed: it only decides when to sweep */
+    if (crash_file_is_due())
+        return; /* a thread with no writer must not change records that are about to move */
     SlabCounts spans = slab_counts(&span_slab);
     size_t fewest = LOAD_RELAXED(fewest_in_use);
     if (spans.in_use <= fewest + spans.made / 8) {

@@ -127,7 +127,7 @@ static size_t sweep_mark_isolate(uint8_t *marks, uint32_t id) {
             at = GREATER(at, ring_oldest(ring));
             end = LESSER(end, ring_end(ring));
             for (size_t i = 0; i < SWEEP_PIECE_SLOTS && at < end; i++, at++, looked++) {
-                const Slot *slot = &ring->stored->slots[at % ring->capacity];
+                const Slot *slot = ring_slot(ring, at);
                 sweep_mark(marks, slot_thread(slot), slot_is_head(slot));
             }
             lock_release(&isolate->lock);

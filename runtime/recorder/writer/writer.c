@@ -1,5 +1,6 @@
 #include "runtime/recorder/writer/writer.h"
 
+#include "runtime/recorder/crash_file.h"
 #include "runtime/recorder/writer/closing.h"
 #include "runtime/recorder/writer/handover.h"
 #include "runtime/recorder/writer/span_stack.h"
@@ -36,7 +37,7 @@ static void writer_retire(Writer *writer) {
 static void thread_exits(void *key_value) {
     Writer *writer = key_value;
     /* If it is busy, the thread was ended from a signal handler, and its state may be torn. */
-    if (!writer || writer_try_enter() != writer)
+    if (!writer || writer_enter_if_any() != writer)
         return;
     spans_unwind(writer, 0, ANY_ISOLATE);
     writer_hand_over(writer);
@@ -101,13 +102,20 @@ static Writer *writer_create(void) {
     return writer;
 }
 
+static NEVER_INLINE void writer_make_ready(void) {
+    crash_file_start_if_due();
+    hold_begin();
+    if (!this_thread.writer)
+        this_thread.parked = this_thread.writer = writer_create();
+    else if (this_thread.has_forked)
+        this_thread.parked = this_thread.writer;
+    this_thread.has_forked = false;
+    hold_end();
+}
+
 Writer *writer_enter(void) {
-    if (UNLIKELY(!this_thread.writer) && this_thread.holds == 0) {
-        hold_begin();
-        if (!this_thread.writer)
-            this_thread.parked = this_thread.writer = writer_create();
-        hold_end();
-    }
+    if (UNLIKELY(!this_thread.writer || this_thread.has_forked) && this_thread.holds == 0)
+        writer_make_ready();
     return writer_try_enter();
 }
 
@@ -121,6 +129,10 @@ void writers_after_fork(void) {
         /* Its stack may be half changed, so its records are left out of use. */
         if (writer->active && writer != this_thread.writer)
             writer_retire(writer);
+    }
+    if (this_thread.parked && crash_file_is_due()) {
+        this_thread.parked = NULL;
+        this_thread.has_forked = true;
     }
 }
 

@@ -68,6 +68,12 @@ ALWAYS_INLINE Writer *writer_try_enter(void) {
 /* The same, but gives the thread a writer if need be. NULL if it is busy, or out of memory. */
 Writer *writer_enter(void);
 
+/* For calls that have nothing to do on a thread that has never recorded. */
+ALWAYS_INLINE Writer *writer_enter_if_any(void) {
+    Writer *writer = writer_try_enter();
+    return LIKELY(writer) || !this_thread.has_forked ? writer : writer_enter();
+}
+
 ALWAYS_INLINE void writer_leave(Writer *writer) {
     FENCE_COMPILER();
     this_thread.ready = writer;

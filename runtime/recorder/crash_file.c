@@ -1,0 +1,203 @@
+#include "runtime/recorder/crash_file.h"
+
+#include "runtime/base/atomic.h"
+#include "runtime/platform/os.h"
+#include "runtime/platform/path.h"
+#include "runtime/recorder/storage/arena.h"
+#include "runtime/recorder/storage/labels.h"
+#include "runtime/recorder/writer/thread_names.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+typedef enum CrashFileState {
+    CRASH_FILE_NONE,
+    CRASH_FILE_DUE, /* at the first event; there may be an empty file, which other processes share
+                     */
+    CRASH_FILE_STARTING,
+    CRASH_FILE_IN_USE
+} CrashFileState;
+
+static const char stem[] = "crash", extension[] = ".timeline";
+
+/* Whoever swaps the state away from DUE or IN_USE has the file to itself. Each release of the state
+ * pairs with those swaps, and with the acquires in this file. */
+static CrashFileState state;
+static uint32_t state_pid; /* relaxed: it tells a child of vfork, which shares all this, apart */
+static MappedFile file;
+static uint32_t file_creator;
+
+/* Under storage_lock. The pattern is empty unless each process gets a file. */
+static char directory_pattern[PATH_MAX], directory[PATH_MAX];
+
+static void warn(const char *failure, const char *path, int code) {
+    if (directory_pattern[0])
+        (void)dprintf(2, "timeline: %s %s: %s\n", failure, path, strerror(code));
+}
+
+static void warn_of_full_file(int code) {
+    warn("newer events are kept only in memory, as there is no room in", file.path, code);
+}
+
+/* What the caller had, to be put back. */
+typedef struct Stillness {
+    sigset_t signals;
+    int cancel, error;
+} Stillness;
+
+/* Keeps out the threads that write to regions from outside a writer. Signals wait too, so that no
+ * handler's event is dropped. */
+static void regions_hold_still(Stillness *before) {
+    before->error = errno;
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before->signals);
+    before->cancel = os_defer_cancel();
+    lock_acquire(&names_lock);
+    lock_acquire(&labels_lock);
+    lock_acquire(&storage_lock);
+}
+
+static void regions_let_go(const Stillness *before) {
+    lock_release(&storage_lock);
+    lock_release(&labels_lock);
+    lock_release(&names_lock);
+    os_restore_cancel(before->cancel);
+    pthread_sigmask(SIG_SETMASK, &before->signals, NULL);
+    errno = before->error;
+}
+
+static bool state_leave(CrashFileState from, CrashFileState to) {
+    return SWAP_IF_ACQ_REL(state, from, to);
+}
+
+static int file_create(void) {
+    int code = mapped_file_create(&file, directory, stem, extension);
+    if (code != 0)
+        return code;
+    file_creator = os_process_id();
+    *stored_file_of(&file) = (StoredFile){.identity = file.identity, .size = file.mapped};
+    region_header_write((RegionHeader *)file.first_page, REGION_FILE, (size_t)file.mapped);
+    return 0;
+}
+
+/* Only one process succeeds. The swap orders nothing else. */
+static bool file_claim(void) {
+    uint32_t nobody = 0;
+    return SWAP_IF_ACQ_REL(stored_file_of(&file)->owner, nobody, os_process_id());
+}
+
+/* The last process to let go of an empty file deletes it. */
+static void empty_file_let_go(void) {
+    if (!file.first_page)
+        return;
+    bool claimed = LOAD_RELAXED(stored_file_of(&file)->owner) != 0;
+    mapped_file_close(&file);
+    if (!claimed && !mapped_file_use(file.path, file.identity).in_use)
+        (void)mapped_file_delete(&file);
+}
+
+/* Takes the empty file if no other process has, or else a new one, and moves the regions there. */
+static int file_fill(void) {
+    bool claimed = file.first_page && file_claim();
+    if (claimed && file_creator != os_process_id())
+        mapped_file_rename(&file, directory, stem, extension);
+    if (!claimed) {
+        empty_file_let_go();
+        int code = file_create();
+        if (code != 0)
+            return code;
+        file_claim();
+    }
+    int code = arenas_move_to_file(&file);
+    if (code != 0) {
+        (void)mapped_file_delete(&file);
+        mapped_file_close(&file);
+        return code;
+    }
+    on_crash_file_full = warn_of_full_file;
+    mapped_file_note_death(&file, stored_file_of(&file)->private_to_process);
+    return 0;
+}
+
+static int expand_directory(const char *pattern) {
+    return path_expand_pid(directory, sizeof directory, pattern) ? 0 : ENAMETOOLONG;
+}
+
+static int start_held_still(const char *path, CrashFileScope scope) {
+    if (arenas_file())
+        return EBUSY;
+    if (strlen(path) >= PATH_MAX)
+        return ENAMETOOLONG;
+    bool was_due = state_leave(CRASH_FILE_DUE, CRASH_FILE_STARTING);
+    if (was_due)
+        empty_file_let_go();
+    bool each = scope == CRASH_FILE_OF_EACH_PROCESS,
+         waits = each && (was_due || !this_thread.writer);
+    (void)snprintf(directory, sizeof directory, "%s", path);
+    int code = each ? expand_directory(path) : 0;
+    if (code == 0)
+        code = waits ? file_create() : file_fill();
+    if (code == 0 && each)
+        (void)snprintf(directory_pattern, sizeof directory_pattern, "%s", path);
+    STORE_RELAXED(state_pid, os_process_id());
+    STORE_RELEASE(state, code != 0 ? CRASH_FILE_NONE : waits ? CRASH_FILE_DUE : CRASH_FILE_IN_USE);
+    return code;
+}
+
+int crash_file_start(const char *path, CrashFileScope scope) {
+    Stillness before;
+    regions_hold_still(&before);
+    int code = start_held_still(path, scope);
+    regions_let_go(&before);
+    return code;
+}
+
+bool crash_file_is_due(void) {
+    CrashFileState now = LOAD_ACQUIRE(state);
+    return now == CRASH_FILE_DUE || now == CRASH_FILE_STARTING;
+}
+
+void crash_file_start_if_due(void) {
+    if (!crash_file_is_due())
+        return;
+    Stillness before;
+    regions_hold_still(&before);
+    if (state_leave(CRASH_FILE_DUE, CRASH_FILE_STARTING)) {
+        int code = expand_directory(directory_pattern);
+        code = code != 0 ? code : file_fill();
+        if (code != 0)
+            warn("cannot start a crash file in", directory, code);
+        STORE_RELEASE(state, code == 0 ? CRASH_FILE_IN_USE : CRASH_FILE_NONE);
+    }
+    regions_let_go(&before);
+}
+
+const char *crash_file_path(void) {
+    CrashFileState now = LOAD_ACQUIRE(state);
+    uint32_t pid = os_process_id();
+    bool is_own = now == CRASH_FILE_IN_USE || (now != CRASH_FILE_NONE && file_creator == pid);
+    return is_own && LOAD_RELAXED(state_pid) == pid ? file.path : NULL;
+}
+
+void crash_file_remove(void) {
+    if (LOAD_RELAXED(state_pid) != os_process_id())
+        return;
+    int saved = errno;
+    if (state_leave(CRASH_FILE_DUE, CRASH_FILE_NONE)) {
+        empty_file_let_go();
+    } else if (state_leave(CRASH_FILE_IN_USE, CRASH_FILE_NONE) && mapped_file_delete(&file) != 0) {
+        stored_file_of(&file)->ended_normally = true;
+    }
+    errno = saved;
+}
+
+void crash_file_after_fork(void) {
+    if (file.first_page && LOAD_RELAXED(stored_file_of(&file)->owner) != 0)
+        mapped_file_close(&file);
+    file_creator = 0;
+    state_pid = os_process_id();
+    state = directory_pattern[0] ? CRASH_FILE_DUE : CRASH_FILE_NONE;
+}
