@@ -5,12 +5,7 @@
 #define TIMELINE_RUNTIME_MODEL_DEPTHS_H
 
 #include "runtime/base/numbering.h"
-#include "runtime/trace/slot.h"
-
-enum {
-    /* Perfetto closes the wrong spans of a protobuf track that is more than 255 deep. */
-    DEPTH_PER_ROW = 250
-};
+#include "runtime/trace/rows.h"
 
 typedef struct ThreadDepth {
     ARRAY_OF(uint64_t) starts; /* item i: the latest start that ends a series of i + 1 */

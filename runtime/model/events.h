@@ -9,9 +9,6 @@
 /* Viewers hold times as signed numbers, and add to them. */
 #define LATEST_TIME (UINT64_C(1) << 62)
 
-/* The end of what is still open. */
-#define NO_END UINT64_MAX
-
 static inline bool event_is_open(const Slot *slot) {
     return slot_kind(slot) == TIMELINE_KIND_SPAN &&
            (slot_flags(slot) & TIMELINE_RECORD_UNFINISHED) != 0;

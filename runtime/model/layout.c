@@ -337,7 +337,12 @@ bool layout_build(Layout *layout, SegmentReader *reader) {
     size_t flow_ends = layout->has_arrows ? survey->flow_ends : 0;
     depths_free(&survey->depths);
     heap_free(survey);
-    if (!ok || !pairs_match_async(layout) || !rows_assign(layout))
+    RowHeaps heaps = {0};
+    ok =
+        ok && rows_assign(layout->placed.items, layout->placed.count, layout->limits_depth, &heaps);
+    heap_free((void *)heaps.fixed.items);
+    heap_free((void *)heaps.movable.items);
+    if (!ok || !pairs_match_async(layout))
         return false;
     pairs_match_frames(layout);
     note_shown_operations(layout);

@@ -7,6 +7,7 @@
 
 #include "runtime/model/events.h"
 #include "runtime/model/segments.h"
+#include "runtime/trace/rows.h"
 
 /* In place of an index in one of the tables. */
 #define NO_INDEX UINT32_MAX
@@ -31,20 +32,6 @@ typedef struct Frame {
     uint32_t isolate, trace;
     bool is_hidden;
 } Frame;
-
-/* A slice whose times were given, or a recorded one that such a slice may tie with or cross. */
-typedef struct PlacedSlice {
-    const Slot *slot;
-    uint64_t lane; /* a thread, or the hash of a name */
-    uint64_t start, end;
-    uint32_t isolate, trace;
-    uint32_t order; /* of two with the same times, the first is outside */
-    uint32_t row : 28;
-    bool is_named : 1;
-    bool is_hidden : 1;  /* an adjoining window drew it, so it only takes up room */
-    bool is_fixed : 1;   /* it stays on row 0 */
-    bool shares_end : 1; /* it ends just as its parent or child does */
-} PlacedSlice;
 
 /* A slice that is drawn: its EventPlace, or this bit and its index among the placed ones. */
 typedef uint64_t SliceId;
@@ -94,7 +81,7 @@ typedef struct Layout {
 enum {
     LAYOUT_THREAD_LIMIT = 1 << 30,
     LAYOUT_MAX_TRACES = 1 << 28,
-    LAYOUT_MAX_LINKED = 1 << 28
+    LAYOUT_MAX_LINKED = ROWS_MAX_SLICES
 };
 
 /* `reader` may be NULL. Each call here that returns false has set the last error. Free the layout
@@ -118,9 +105,6 @@ bool layout_holds(const Layout *layout, uint32_t trace, const Slot *slot);
 /* pairs.c sorts these tables, and finds each operation's ends. */
 bool pairs_match_async(Layout *layout);
 void pairs_match_frames(Layout *layout);
-
-/* rows.c sorts the placed slices, and gives each its row. */
-bool rows_assign(Layout *layout);
 
 /* arrows.c connects the flows, of which the events have `end_count` ends. */
 bool arrows_connect(Layout *layout, size_t end_count);

@@ -43,6 +43,9 @@ typedef struct SlotRun {
     size_t packed_bytes;
 } SlotRun;
 
+/* The end of what is still open. */
+#define NO_END UINT64_MAX
+
 /* The times from `from` up to, but not including, `to`. */
 typedef struct Interval {
     uint64_t from, to;

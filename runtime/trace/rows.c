@@ -1,16 +1,12 @@
-/* Spans on one row of a lane must nest. One that would cross another goes to the next row, and so
- * on. Each row costs a pass, so after the first few a span takes any row that is empty. */
-#include "runtime/base/sort.h"
-#include "runtime/model/depths.h"
-#include "runtime/model/layout.h"
+#include "runtime/trace/rows.h"
 
+#include "runtime/base/sort.h"
+
+/* Each row costs a pass, so after the first few a span takes any row that is empty. */
 enum {
     ROWS_THAT_NEST = 8,
-    ROW_MASK = LAYOUT_MAX_LINKED - 1
+    ROW_MASK = ROWS_MAX_SLICES - 1
 };
-
-/* A heap of spans, the first to end on top. */
-typedef ARRAY_OF(PlacedSlice *) SpanHeap;
 
 static bool spans_push(SpanHeap *heap, PlacedSlice *span) {
     if (!ARRAY_RESERVE(*heap, 1))
@@ -47,7 +43,7 @@ static void note_shared_end(const SpanHeap *open, PlacedSlice *span) {
 
 /* The spans that are open at the current start, and whether any has left the row. */
 typedef struct Sweep {
-    SpanHeap fixed, movable;
+    SpanHeap *fixed, *movable;
     bool spilled;
     bool deep; /* some row may have more than DEPTH_PER_ROW levels */
 } Sweep;
@@ -64,28 +60,27 @@ static bool nest_tied_spans(Sweep *sweep, PlacedSlice *first, const PlacedSlice 
     const PlacedSlice *past_hidden = end;
     while (past_hidden != first && !(past_hidden[-1].is_hidden && row == 0))
         past_hidden--;
-    while (spans_end_before(&sweep->fixed, first->start + 1))
-        spans_pop(&sweep->fixed);
-    while (spans_end_before(&sweep->movable, first->start + 1)) {
-        PlacedSlice *ended = spans_pop(&sweep->movable);
+    while (spans_end_before(sweep->fixed, first->start + 1))
+        spans_pop(sweep->fixed);
+    while (spans_end_before(sweep->movable, first->start + 1)) {
+        PlacedSlice *ended = spans_pop(sweep->movable);
         if (past_hidden != first && ended->end == first->start)
             spill_span(sweep, ended);
     }
     for (PlacedSlice *span = first; span != end; span++) {
         if (span->row != row)
             continue;
-        while (span->is_fixed && spans_end_before(&sweep->movable, span->end))
-            spill_span(sweep, spans_pop(&sweep->movable));
-        if (!span->is_fixed &&
-            (span < past_hidden || spans_end_before(&sweep->movable, span->end) ||
-             spans_end_before(&sweep->fixed, span->end))) {
+        while (span->is_fixed && spans_end_before(sweep->movable, span->end))
+            spill_span(sweep, spans_pop(sweep->movable));
+        if (!span->is_fixed && (span < past_hidden || spans_end_before(sweep->movable, span->end) ||
+                                spans_end_before(sweep->fixed, span->end))) {
             spill_span(sweep, span);
             continue;
         }
-        sweep->deep |= sweep->fixed.count + sweep->movable.count >= DEPTH_PER_ROW;
-        note_shared_end(&sweep->fixed, span);
-        note_shared_end(&sweep->movable, span);
-        if (!spans_push(span->is_fixed ? &sweep->fixed : &sweep->movable, span))
+        sweep->deep |= sweep->fixed->count + sweep->movable->count >= DEPTH_PER_ROW;
+        note_shared_end(sweep->fixed, span);
+        note_shared_end(sweep->movable, span);
+        if (!spans_push(span->is_fixed ? sweep->fixed : sweep->movable, span))
             return false;
     }
     return true;
@@ -116,43 +111,39 @@ static bool spread_over_rows(PlacedSlice *slices, size_t count, SpanHeap *last) 
     return true;
 }
 
-static bool limit_row_depth(PlacedSlice *slices, size_t count) {
+static bool limit_row_depth(PlacedSlice *slices, size_t count, SpanHeap *open) {
     uint32_t last_row = 0;
     for (size_t i = 0; i < count; i++)
         last_row = GREATER(last_row, (uint32_t)slices[i].row);
     uint32_t nesting_rows = LESSER(last_row + 1, ROWS_THAT_NEST);
-    SpanHeap open = {0};
     bool ok = true;
     for (uint32_t row = 0; row < nesting_rows; row++) {
         uint32_t before_deep_rows = last_row;
-        open.count = 0;
+        open->count = 0;
         for (PlacedSlice *span = slices; ok && span != slices + count; span++) {
             if (span->row != row)
                 continue;
-            while (spans_end_before(&open, span->start + 1))
-                spans_pop(&open);
-            if (open.count >= DEPTH_PER_ROW)
-                span->row = (before_deep_rows + (uint32_t)(open.count / DEPTH_PER_ROW)) & ROW_MASK;
+            while (spans_end_before(open, span->start + 1))
+                spans_pop(open);
+            if (open->count >= DEPTH_PER_ROW)
+                span->row = (before_deep_rows + (uint32_t)(open->count / DEPTH_PER_ROW)) & ROW_MASK;
             last_row = GREATER(last_row, (uint32_t)span->row);
-            ok = spans_push(&open, span);
+            ok = spans_push(open, span);
         }
     }
-    heap_free(open.items);
     return ok;
 }
 
-static bool untangle_lane(PlacedSlice *slices, size_t count, bool limits_depth) {
-    Sweep sweep = {.spilled = count > 1};
+static bool untangle_lane(PlacedSlice *slices, size_t count, bool limits_depth, RowHeaps *heaps) {
+    Sweep sweep = {&heaps->fixed, &heaps->movable, .spilled = count > 1};
     bool ok = true;
     for (uint32_t row = 0; ok && sweep.spilled; row++) {
-        sweep.fixed.count = sweep.movable.count = 0;
+        sweep.fixed->count = sweep.movable->count = 0;
         sweep.spilled = false;
         ok = row < ROWS_THAT_NEST ? nest_row(&sweep, slices, count, row)
-                                  : spread_over_rows(slices, count, &sweep.movable);
+                                  : spread_over_rows(slices, count, sweep.movable);
     }
-    heap_free(sweep.fixed.items);
-    heap_free(sweep.movable.items);
-    return ok && (!limits_depth || !sweep.deep || limit_row_depth(slices, count));
+    return ok && (!limits_depth || !sweep.deep || limit_row_depth(slices, count, sweep.fixed));
 }
 
 static inline int compare_lanes(const PlacedSlice *a, const PlacedSlice *b) {
@@ -171,13 +162,12 @@ static inline int compare_slices(const void *left, const void *right) {
     return 0;
 }
 
-bool rows_assign(Layout *layout) {
-    SORT_INLINE(layout->placed, compare_slices);
-    PlacedSlice *slices = layout->placed.items;
-    for (size_t first = 0, end = 0; first != layout->placed.count; first = end) {
-        while (end != layout->placed.count && compare_lanes(&slices[first], &slices[end]) == 0)
+bool rows_assign(PlacedSlice *slices, size_t count, bool limits_depth, RowHeaps *heaps) {
+    sort_items_inline(slices, count, sizeof *slices, compare_slices);
+    for (size_t first = 0, end = 0; first != count; first = end) {
+        while (end != count && compare_lanes(&slices[first], &slices[end]) == 0)
             end++;
-        if (!untangle_lane(slices + first, end - first, layout->limits_depth))
+        if (!untangle_lane(slices + first, end - first, limits_depth, heaps))
             return false;
     }
     return true;
