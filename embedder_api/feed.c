@@ -1,5 +1,6 @@
 #include "embedder_api/consumer.h"
 #include "runtime/formats/native/writer.h"
+#include "runtime/trace/periods.h"
 
 #include <timeline/keep.h>
 
@@ -7,7 +8,7 @@ struct TimelineFeed {
     Queue *queue;
     NativeWriter *writer; /* made at the first native take */
     TimelineTrace *batch; /* what the writer is partway through; its slots are the queue's */
-    bool ended, broken;
+    bool ended, broken, hides_origin;
 };
 
 static TimelineStatus feed_refuse_null(void) {
@@ -26,21 +27,37 @@ TimelineFeed *timeline_feed_open(TimelineIsolate *isolate, size_t queue_bytes) {
     return NULL;
 }
 
-TimelineTrace *timeline_feed_take(TimelineFeed *feed) {
-    if (feed && !feed->batch)
-        return queue_take(feed->queue, REACH_STAGED, false);
+void timeline_feed_hide_origin(TimelineFeed *feed) {
     if (feed)
-        timeline_fail(TIMELINE_ERROR_ARGUMENT, "the feed is partway through a native take");
-    else
+        feed->hides_origin = true;
+}
+
+static TimelineTrace *feed_take(TimelineFeed *feed, QueueReach reach, bool borrow) {
+    TimelineTrace *trace = queue_take(feed->queue, reach, borrow);
+    if (trace && feed->hides_origin)
+        trace_hide_origins(trace);
+    return trace;
+}
+
+TimelineTrace *timeline_feed_take(TimelineFeed *feed) {
+    if (!feed) {
         feed_refuse_null();
-    return NULL;
+        return NULL;
+    }
+    if (feed->batch) {
+        timeline_fail(TIMELINE_ERROR_ARGUMENT, "the feed is partway through a native take");
+        return NULL;
+    }
+    TimelineTrace *trace = feed_take(feed, REACH_STAGED, false);
+    if (trace)
+        periods_stand_alone(trace);
+    return trace;
 }
 
 static bool feed_begin_batch(TimelineFeed *feed, bool last) {
     if (!feed->writer)
         feed->writer = native_writer_open_growing(NATIVE_FOR_ANYONE);
-    feed->batch =
-        feed->writer ? queue_take(feed->queue, last ? REACH_FINAL : REACH_STAGED, true) : NULL;
+    feed->batch = feed->writer ? feed_take(feed, last ? REACH_FINAL : REACH_STAGED, true) : NULL;
     if (!feed->batch)
         return false;
     feed->ended = last;

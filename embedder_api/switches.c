@@ -138,6 +138,7 @@ void timeline_stream_set_threshold(TimelineStream *stream, uint64_t nanoseconds)
     mutex_acquire(&registry_mutex);
     STORE_RELAXED(stream->threshold_, nanoseconds); /* the feature's release orders it */
     stream_set_feature(stream, FEATURE_THRESHOLD, nanoseconds != 0);
+    history_note_switches(stream_owner(stream));
     mutex_release(&registry_mutex);
 }
 

@@ -34,6 +34,7 @@ HOT = """
     runtime/model/*.c
     runtime/platform/mutex.c
     runtime/query/nesting.c
+    runtime/recorder/isolates/overwrites.c
     runtime/recorder/isolates/pools.c
     runtime/recorder/isolates/ring.c
     runtime/recorder/profile/live_nodes.c

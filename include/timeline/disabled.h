@@ -133,6 +133,7 @@ extern "C++" template <typename T> inline T timeline_result_(T result) { return 
 #define timeline_feed_open(...) TIMELINE_OR_NULL_(timeline_feed_open, __VA_ARGS__)
 #define timeline_feed_take(...) TIMELINE_OR_NULL_(timeline_feed_take, __VA_ARGS__)
 #define timeline_feed_take_native(...) TIMELINE_OR_OK_(timeline_feed_take_native, __VA_ARGS__)
+#define timeline_feed_hide_origin(...) TIMELINE_OR_VOID_(timeline_feed_hide_origin, __VA_ARGS__)
 #define timeline_feed_close(...) TIMELINE_OR_VOID_(timeline_feed_close, __VA_ARGS__)
 #define timeline_trigger_start(...) TIMELINE_OR_NULL_(timeline_trigger_start, __VA_ARGS__)
 #define timeline_trigger_fire(...) TIMELINE_OR_VOID_(timeline_trigger_fire, __VA_ARGS__)

@@ -56,6 +56,10 @@ typedef struct TimelineFeed TimelineFeed;
 /* Queues up to `queue_bytes` (0 means 8 MiB) of events from now on, and counts the rest. */
 TIMELINE_API TimelineFeed *timeline_feed_open(TimelineIsolate *isolate, size_t queue_bytes);
 
+/* Leaves the host's name, the command line and the tags out of what is taken from now on, for a
+ * reader who may know only its own isolate. */
+TIMELINE_API void timeline_feed_hide_origin(TimelineFeed *feed);
+
 /* Takes what has been recorded since the last take, as a trace to free. Its isolates' `dropped`
  * say what was missed meanwhile. Returns NULL on failure. */
 TIMELINE_API TimelineTrace *timeline_feed_take(TimelineFeed *feed);

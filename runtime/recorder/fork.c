@@ -48,6 +48,7 @@ static void isolate_after_fork(TimelineIsolate *isolate) {
     for (size_t i = 0; i < isolate->ring_count; i++)
         ring_reset(&isolate->rings[i], isolate->rings[i].capacity);
     isolate->record->stored.dropped = isolate->unqueued_drops = 0;
+    isolate->record->stored.cleared_until = os_monotonic_ns();
     live_profile_reset(isolate);
     objects_after_fork(isolate);
 }
@@ -68,8 +69,7 @@ static void after_fork_in_child(void) {
     hold_begin();
     release_after_fork(true);
     checkpoint_mutex = (Mutex){0};
-    if (stored_process)
-        stored_process->info.pid = os_process_id();
+    process_after_fork();
     for (TimelineIsolate *isolate = NULL; (isolate = isolates_next_ever_made(isolate));)
         isolate_after_fork(isolate);
     queues_after_fork();

@@ -11,8 +11,15 @@ extern StoredProcess *stored_process;
  * not held. */
 TimelineStatus process_start_and_lock(void);
 
-/* Gives a trace the process's details, streams and labels. Call it after its events are copied,
- * so that it has every name that they use. */
-void process_describe(TimelineTrace *trace);
+/* Gives a forked child an origin of its own. It is safe in a signal handler. */
+void process_after_fork(void);
+
+/* The embedder's tags are text such as "release=1.4,zone=b". Check them, then set them. */
+TimelineStatus process_check_tags(const char *tags);
+TimelineStatus process_set_tags(const char *tags);
+
+/* Gives a trace the process's details, origin, streams and labels. Call it after its events are
+ * copied, so that it has every name that they use. False if out of memory. */
+bool process_describe(TimelineTrace *trace);
 
 #endif

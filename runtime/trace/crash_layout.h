@@ -16,7 +16,8 @@
 
 enum {
     CRASH_VERSION = 2,
-    BLOCK_SLOTS = 256
+    BLOCK_SLOTS = 256,
+    DROPS_KEPT = 1024
 };
 
 typedef enum RegionType {
@@ -30,7 +31,8 @@ typedef enum RegionType {
     REGION_SPANS,        /* StoredSpans */
     REGION_SPILLS,       /* StoredSpills */
     REGION_FILE,         /* one StoredFile */
-    REGION_ARENA         /* one StoredArena, then regions */
+    REGION_ARENA,        /* one StoredArena, then regions */
+    REGION_PERIODS       /* StoredPeriods */
 } RegionType;
 
 /* The items start right after it. A header of zeroes ends the file: it was being extended. */
@@ -59,19 +61,56 @@ typedef struct StoredArena {
     Word unused[15];
 } StoredArena;
 
+/* Events of one stream, or of EVERY_STREAM, were dropped from `from` up to `to`. */
+typedef struct StoredDrop {
+    Word source; /* written last: isolate (32), stream (32) */
+    Word from, to;
+} StoredDrop;
+
+/* The process's latest drops, and the bounds of those that they have replaced. */
+typedef struct StoredDrops {
+    Word forgotten_from, forgotten_to;
+    Word forgotten_streams; /* a bit for each */
+    uint32_t count;         /* of the entries ever made, which go round */
+    uint32_t unused;
+    StoredDrop latest[DROPS_KEPT];
+} StoredDrops;
+
 typedef struct StoredProcess {
     ProcessInfo info;
     Word file_size;        /* in version 1, as StoredFile.size */
     uint32_t stream_count; /* written last */
     TimelineLabel streams[TIMELINE_MAX_STREAMS];
+
+    /* Version 1 ends here. */
+    uint32_t unused;
+    Origin origin;
+    OtherLosses losses;
+    StoredDrops drops;
 } StoredProcess;
 
 typedef struct StoredIsolate {
     uint32_t id; /* written last; 0 while unused */
     char name[sizeof((TimelineIsolateInfo){0}).name];
     Word dropped;
-    Word left_out; /* 1 once a ring of its own has found no room in the file */
+
+    /* Version 1 ends here. */
+    Word left_out;      /* 1 once a ring of its own has found no room in the file */
+    Word cleared_until; /* events with earlier stamps were cleared, or stayed in a fork's parent */
+    Word own_rings;     /* a bit for each stream that has a ring of its own */
+    Word shared_until;  /* the shared ring got no event of those streams from this stamp on */
 } StoredIsolate;
+
+#define PERIOD_LASTS UINT64_MAX
+
+/* Some of an isolate's streams were on from `from` up to `to`, or still are. */
+typedef struct StoredPeriod {
+    uint32_t isolate;    /* written last; 0 while unused */
+    uint32_t is_summary; /* it stands for many, so that time counts as lost */
+    Word streams;        /* a bit for each */
+    Word from, to;
+    Word threshold_ns;
+} StoredPeriod;
 
 /* Slots and events that have ever been appended. */
 typedef struct RingTotals {
@@ -88,7 +127,15 @@ typedef struct StoredRing {
     Word reserved; /* raised before slots are overwritten */
     RingTotals totals[2];
     RingTotals cleared;
-    Word unused[7];
+    Word overwritten_until; /* every overwritten event has an earlier stamp; 0 in version 1 */
+    uint32_t stream;        /* whose own ring it is, or EVERY_STREAM for the shared one */
+    uint32_t unused[5];
+
+    /* These three are private to the process: see overwrites.h. */
+    Word appended_until;   /* every event so far has an earlier stamp */
+    Word out_of_order_end; /* the position at which the latest late batch gets overwritten */
+    Word segments;         /* a pointer, or 0 */
+
     /* Version 1 has its slots here. */
     Word serial;
     Word full_capacity; /* what it may grow to */

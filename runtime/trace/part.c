@@ -1,5 +1,6 @@
 /* A view of part of a trace. */
 #include "runtime/trace/decode.h"
+#include "runtime/trace/periods.h"
 
 static bool part_add_runs(TimelineTrace *part, const TimelineTrace *whole, uint32_t isolate) {
     for (size_t i = 0; i < whole->runs.count && isolate == 0; i++) {
@@ -33,7 +34,16 @@ static bool part_add_tables(TimelineTrace *part, const TimelineTrace *whole, uin
         if (isolate == 0 || whole->objects.items[i].isolate == isolate)
             added = ARRAY_PUSH(part->objects, whole->objects.items[i]);
     }
-    return added;
+    for (size_t i = 0; i < whole->periods.count && added; i++) {
+        if (isolate == 0 || whole->periods.items[i].isolate == isolate)
+            added = ARRAY_PUSH(part->periods, whole->periods.items[i]);
+    }
+    for (size_t i = 0; i < whole->causes.count && added; i++) {
+        if (isolate == 0 || whole->causes.items[i].isolate == isolate)
+            added = ARRAY_PUSH(part->causes, whole->causes.items[i]);
+    }
+    return added && trace_set_origins(part, whole->origins.items, whole->origins.count) &&
+           periods_apply_window(part);
 }
 
 TimelineTrace *timeline_trace_part(const TimelineTrace *whole, uint32_t isolate,
@@ -48,6 +58,8 @@ TimelineTrace *timeline_trace_part(const TimelineTrace *whole, uint32_t isolate,
     part->process = whole->process;
     part->window = window.rule != TIMELINE_WINDOW_NONE ? window : whole->window;
     part->was_cut = whole->was_cut;
+    part->moment = whole->moment;
+    part->losses = whole->losses;
     part->labels = whole->labels;
     part->label_count = whole->label_count;
     part->streams = whole->streams;

@@ -45,13 +45,38 @@ void *trace_allocate(TimelineTrace *trace, size_t size) {
     return start && trace_adopt(trace, (TraceMemory){start, size, false}) ? start : NULL;
 }
 
+bool trace_set_origins(TimelineTrace *trace, const Origin *origins, size_t count) {
+    if (count == 0)
+        return true;
+    /* They are large, so the array gets no spare room. */
+    trace->origins.items = heap_allocate(count * sizeof *origins);
+    if (!trace->origins.items)
+        return false;
+    memcpy(trace->origins.items, origins, count * sizeof *origins);
+    trace->origins.count = trace->origins.room = count;
+    return true;
+}
+
+void trace_hide_origins(TimelineTrace *trace) {
+    for (size_t i = 0; i < trace->origins.count; i++) {
+        Origin *origin = &trace->origins.items[i];
+        *origin = (Origin){.recorder = origin->recorder,
+                           .wall_offset_ns = origin->wall_offset_ns,
+                           .pid = origin->pid,
+                           .first_isolate = origin->first_isolate,
+                           .last_isolate = origin->last_isolate};
+    }
+}
+
 size_t timeline_trace_bytes(const TimelineTrace *trace) {
     if (!trace)
         return 0;
-    size_t bytes = sizeof *trace + trace->isolates.room * sizeof(TimelineIsolateInfo) +
-                   trace->threads.room * sizeof(ThreadName) +
-                   trace->objects.room * sizeof(ObjectDescription) +
-                   trace->runs.room * sizeof(SlotRun) + trace->memory.room * sizeof(TraceMemory);
+    size_t bytes =
+        sizeof *trace + trace->isolates.room * sizeof(TimelineIsolateInfo) +
+        trace->threads.room * sizeof(ThreadName) + trace->objects.room * sizeof(ObjectDescription) +
+        trace->periods.room * sizeof(StreamPeriod) + trace->origins.room * sizeof(Origin) +
+        trace->causes.room * sizeof(TriggerCause) + trace->runs.room * sizeof(SlotRun) +
+        trace->memory.room * sizeof(TraceMemory);
     for (size_t i = 0; i < trace->memory.count; i++)
         bytes += trace->memory.items[i].size;
     return bytes;

@@ -124,6 +124,11 @@ struct TimelineTrace {
     uint64_t moment; /* of the dump, the stop or the crash; 0 if unknown */
     OtherLosses losses;
 
+    /* Only in what is taken from a queue. Earlier takes have the events that were finished before
+     * this time, and with this one the reader has all those up to its end. Its periods do not state
+     * the earlier ones as lost, and those that reach its moment still last. */
+    Interval taken;
+
     /* Indexed by label and by stream. A label's entry may be NULL. A live trace borrows both
      * from the process, where they only grow. */
     const Label *const *labels;
@@ -148,6 +153,12 @@ bool trace_adopt(TimelineTrace *trace, TraceMemory memory);
 
 /* Heap memory that goes with the trace, or NULL. */
 void *trace_allocate(TimelineTrace *trace, size_t size);
+
+/* Gives a trace that has no origins yet a copy of these. */
+bool trace_set_origins(TimelineTrace *trace, const Origin *origins, size_t count);
+
+/* Leaves of its origins only what a tenant may know: the wall clock, and which recorder it is. */
+void trace_hide_origins(TimelineTrace *trace);
 
 /* Call it once the tables are filled: the look-ups below need their order. */
 void trace_sort_tables(TimelineTrace *trace);

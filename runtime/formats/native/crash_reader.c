@@ -95,7 +95,7 @@ static void crash_note_item(CrashReader *reader, uint32_t type, const void *item
 
 /* The file has `room` bytes of the region's items. */
 static void crash_note_region(CrashReader *reader, const RegionHeader *region, size_t room) {
-    static const uint16_t item_sizes[] = {[REGION_PROCESS] = sizeof(StoredProcess),
+    static const uint16_t item_sizes[] = {[REGION_PROCESS] = offsetof(StoredProcess, unused),
                                           [REGION_LABELS] = sizeof(Label),
                                           [REGION_THREAD_NAMES] = sizeof(ThreadName),
                                           [REGION_ISOLATES] = offsetof(StoredIsolate, left_out),
@@ -103,7 +103,8 @@ static void crash_note_region(CrashReader *reader, const RegionHeader *region, s
                                           [REGION_BLOCKS] = sizeof(StoredBlock),
                                           [REGION_SPANS] = sizeof(StoredSpan),
                                           [REGION_SPILLS] = sizeof(StoredSpill),
-                                          [REGION_FILE] = sizeof(StoredFile)};
+                                          [REGION_FILE] = sizeof(StoredFile),
+                                          [REGION_PERIODS] = sizeof(StoredPeriod)};
     uint32_t type = region->type, stride = region->stride;
     bool single = type == REGION_PROCESS || type == REGION_LABELS || type == REGION_RING ||
                   type == REGION_FILE;

@@ -15,9 +15,11 @@ static void disown_staged(Writer *writer, uint32_t isolate) {
 }
 
 static void clear_rings(TimelineIsolate *isolate) {
+    uint64_t now = timeline_now();
     lock_acquire(&isolate->lock);
     for (size_t i = 0; i < isolate->ring_count; i++)
         ring_clear(&isolate->rings[i]);
+    isolate->record->stored.cleared_until = now + 1;
     lock_release(&isolate->lock);
     STORE_RELAXED(isolate->record->stored.dropped, 0); /* a count */
 }

@@ -3,7 +3,9 @@
 #include "runtime/base/error.h"
 #include "runtime/base/text.h"
 #include "runtime/platform/os.h"
+#include "runtime/recorder/isolates/drops.h"
 #include "runtime/recorder/isolates/objects.h"
+#include "runtime/recorder/isolates/overwrites.h"
 #include "runtime/recorder/profile/live_nodes.h"
 #include "runtime/recorder/writer/suspension.h"
 
@@ -16,7 +18,7 @@ enum {
 Mutex registry_mutex;
 
 static Slab isolate_slab = SLAB_OF(TimelineIsolate, REGION_PRIVATE, 64);
-static Slab isolate_record_slab = SLAB_OF(IsolateRecord, REGION_ISOLATES, 104);
+static Slab isolate_record_slab = SLAB_OF(IsolateRecord, REGION_ISOLATES, 88);
 
 /* Indexed by the low bits of the id. */
 static TimelineIsolate *isolate_table[ISOLATE_TABLE_SIZE];
@@ -86,6 +88,7 @@ TimelineIsolate *isolate_add(const char *name, size_t capacity) {
     text_copy_marked(stored->name, sizeof stored->name, name);
     STORE_RELAXED(stored->dropped, 0);
     stored->left_out = false;
+    stored->cleared_until = stored->own_rings = stored->shared_until = 0;
     FENCE_COMPILER();
     stored->id = id;
     lock_release(&storage_lock);
@@ -117,9 +120,11 @@ static void isolate_free(TimelineIsolate *isolate) {
     isolate->record->stored.id = 0;
     lock_release(&storage_lock);
     lock_release(&isolate->lock);
+    history_free(isolate);
     mutex_release(&registry_mutex);
 
     for (size_t i = 0; i < isolate->ring_count; i++) {
+        overwrites_free(isolate->rings[i].stored);
         if (isolate->rings[i].stored)
             region_give(isolate->rings[i].stored);
     }
@@ -152,7 +157,9 @@ TimelineIsolate *isolate_find_and_lock(uint32_t id) {
 void isolate_prefetch(uint32_t id, bool ring) {
     const TimelineIsolate *isolate = LOAD_RELAXED(isolate_table[id % ISOLATE_TABLE_SIZE]);
     if (isolate && ring) {
-        __builtin_prefetch(LOAD_RELAXED(isolate->rings[0].stored));
+        const StoredRing *stored = LOAD_RELAXED(isolate->rings[0].stored);
+        __builtin_prefetch(stored);
+        __builtin_prefetch(stored ? &stored->appended_until : NULL);
         __builtin_prefetch(LOAD_RELAXED(isolate->rings[0].next));
     } else if (isolate) {
         __builtin_prefetch(&isolate->lock);
@@ -170,18 +177,20 @@ TimelineIsolateInfo isolate_info(const TimelineIsolate *isolate) {
     return info;
 }
 
-void isolate_count_drops(uint32_t id, uint64_t events) {
+void isolate_count_drop(uint32_t id, uint32_t stream) {
     TimelineIsolate *isolate = isolate_find(id);
     if (!isolate || LOAD_RELAXED(isolate->closed_at) != STILL_RUNNING)
         return;
+    uint64_t now = os_monotonic_ns();
+    drops_note(id, stream, (Interval){now, now + 1});
     /* Relaxed: counts. */
-    ADD_RELAXED(isolate->record->stored.dropped, events);
-    ADD_RELAXED(isolate->unqueued_drops, events);
+    ADD_RELAXED(isolate->record->stored.dropped, 1);
+    ADD_RELAXED(isolate->unqueued_drops, 1);
     STORE_RELEASE(drops_are_new, true); /* pairs with isolates_have_new_drops */
 }
 
 bool isolates_have_new_drops(void) {
-    return EXCHANGE_ACQ_REL(drops_are_new, false); /* pairs with isolate_count_drops */
+    return EXCHANGE_ACQ_REL(drops_are_new, false); /* pairs with isolate_count_drop */
 }
 
 /* Borrows are taken under registry_mutex while the isolate is listed, or by one who holds another.

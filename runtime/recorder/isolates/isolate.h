@@ -3,6 +3,7 @@
 #define TIMELINE_RUNTIME_RECORDER_ISOLATES_ISOLATE_H
 
 #include "runtime/base/atomic.h"
+#include "runtime/recorder/isolates/history.h"
 #include "runtime/recorder/isolates/ring.h"
 #include "runtime/recorder/storage/slab.h"
 
@@ -34,6 +35,7 @@ struct TimelineIsolate {
     uint32_t suspended; /* its open spans that have been suspended; see operations/open.h */
 
     IsolateRecord *record;
+    History history;
     uint64_t created;
     Word unqueued_drops; /* drops that queues have not yet been told of */
     struct LiveProfile *profile;
@@ -98,7 +100,7 @@ uint64_t isolate_closed_at(uint32_t id);
 TimelineIsolateInfo isolate_info(const TimelineIsolate *isolate);
 
 /* Safe anywhere: it takes no lock. */
-void isolate_count_drops(uint32_t id, uint64_t events);
+void isolate_count_drop(uint32_t id, uint32_t stream);
 
 /* Whether any were counted since the last call. */
 bool isolates_have_new_drops(void);

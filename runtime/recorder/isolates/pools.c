@@ -109,7 +109,7 @@ void timeline_pool_free(TimelinePool *pool, const void *address, size_t size) {
     if (size != TIMELINE_UNKNOWN_SIZE)
         pool_record(pool, TIMELINE_KIND_FREE, (uintptr_t)address, size);
     else if (stream_is_on(pool->stream))
-        isolate_count_drops(pool->stream->isolate_, 1);
+        isolate_count_drop(pool->stream->isolate_, pool->stream->index_);
 }
 
 int64_t timeline_pool_live_bytes(const TimelinePool *pool) {

@@ -4,6 +4,7 @@
 #include "runtime/base/hints.h"
 #include "runtime/platform/os.h"
 #include "runtime/recorder/isolates/isolate.h"
+#include "runtime/recorder/isolates/overwrites.h"
 
 #include <string.h>
 
@@ -39,7 +40,7 @@ uint64_t ring_events_at(const Ring *ring, uint64_t checkpoint) {
 
 void ring_reset(Ring *ring, size_t capacity) {
     STORE_RELAXED(ring->stored, NULL);
-    ring->capacity = capacity;
+    ring->capacity = (uint32_t)capacity;
     ring->usable_until = ring->late_checkpoint = ring->late_events = 0;
 }
 
@@ -71,12 +72,21 @@ static void ring_note_reserved(Ring *ring, size_t slots) {
     ring->usable_until = slots == ring->capacity ? UINT64_MAX : slots;
 }
 
+static uint32_t ring_stream(const Ring *ring, const TimelineIsolate *isolate) {
+    for (uint32_t i = 0; i < TIMELINE_MAX_STREAMS && ring != isolate->rings; i++) {
+        if (ring == &isolate->rings[isolate->streams[i].ring_])
+            return i;
+    }
+    return EVERY_STREAM;
+}
+
 /* The copy becomes valid, by its isolate's id, before the old region stops being so. */
 static void ring_fill_copy(const Ring *ring, uint32_t isolate, StoredRing *copy, size_t room) {
     static Word latest_serial; /* relaxed: it only hands out numbers */
     StoredRing header =
         ring->stored ? *ring->stored : (StoredRing){.serial = ADD_RELAXED(latest_serial, 1) + 1};
     header.isolate = 0;
+    header.stream = ring_stream(ring, isolate_find(isolate));
     header.capacity = room;
     header.full_capacity = ring->capacity;
     header.oldest = ring_oldest(ring);
@@ -133,6 +143,7 @@ bool ring_append(Ring *ring, uint32_t isolate, Batch batch, uint64_t checkpoint)
         return false;
     StoredRing *stored = ring->stored;
     stored->reserved = totals.slots;
+    overwrites_note(stored, totals.slots - batch.count, ring->next, batch);
     FENCE_COMPILER();
 
     Slot *next = ring->next, *end = stored->slots + stored->capacity;
@@ -155,7 +166,7 @@ bool ring_append(Ring *ring, uint32_t isolate, Batch batch, uint64_t checkpoint)
         ring->late_events = 0;
     }
     if (checkpoint == ring->late_checkpoint)
-        ring->late_events += batch.events;
+        ring->late_events += (uint32_t)batch.events;
     return true;
 }
 

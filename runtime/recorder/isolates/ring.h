@@ -9,10 +9,11 @@ typedef struct Ring {
     StoredRing *stored; /* these two are stored relaxed, for isolate_prefetch */
     Slot *next;
     uint64_t usable_until; /* appending past this position needs more room, or more disk */
-    size_t capacity;
+    uint32_t capacity;
     /* Events that came from threads which the checkpoint `late_checkpoint` had already passed
      * (checkpoint.h). */
-    uint64_t late_checkpoint, late_events;
+    uint32_t late_events;
+    uint64_t late_checkpoint;
 } Ring;
 
 /* Whole events from one thread, in order. */

@@ -10,6 +10,8 @@ static uint64_t stamp_after_all_threads(void) {
         uint64_t last = clock_last(&writer->clock);
         latest = GREATER(latest, last);
     }
+    uint64_t now = timeline_now();
+    latest = GREATER(latest, now);
     Writer *own = writer_try_enter();
     if (own) {
         latest = clock_stamp_at(&own->clock, latest);
@@ -26,6 +28,8 @@ void recorder_stop(TimelineIsolate *isolate) {
     mutex_release(&registry_mutex);
     /* Relaxed: a thread that is late to see it lets in an event that raced with the shutdown. */
     STORE_RELAXED(isolate->closed_at, recorded ? stamp_after_all_threads() : 0);
-    if (recorded)
-        queues_flush();
+    if (!recorded)
+        return;
+    history_note_end(timeline_isolate_id(isolate), LOAD_RELAXED(isolate->closed_at));
+    queues_flush();
 }

@@ -82,17 +82,23 @@ TimelineStatus streams_parse(const char *list, StreamSet *set) {
     return TIMELINE_OK;
 }
 
-void stream_switch(TimelineStream *stream, bool enabled) {
+static void stream_set_switch(TimelineStream *stream, bool enabled) {
     TimelineIsolate *isolate = stream_owner(stream);
     enabled = enabled && isolate->running;
     isolate->ever_enabled |= enabled;
     STORE_RELAXED(stream->enabled, enabled); /* read by TIMELINE_IF_ON_; it orders nothing */
 }
 
+void stream_switch(TimelineStream *stream, bool enabled) {
+    stream_set_switch(stream, enabled);
+    history_note_switches(stream_owner(stream));
+}
+
 static void switch_one_isolate(TimelineIsolate *isolate, StreamSet set) {
     isolate->wants_new_streams = set.all;
     for (size_t i = 0, count = streams_count(); i < count; i++)
-        stream_switch(&isolate->streams[i], (set.mask >> i & 1) != 0);
+        stream_set_switch(&isolate->streams[i], (set.mask >> i & 1) != 0);
+    history_note_switches(isolate);
 }
 
 void streams_switch(TimelineIsolate *isolate, StreamSet set) {
@@ -156,12 +162,17 @@ TimelineStatus stream_give_ring(TimelineStream *stream, size_t capacity) {
         status = timeline_fail(TIMELINE_ERROR_ARGUMENT, "the stream %s already has a ring in use",
                                timeline_stream_name_at(stream->index_));
     } else if (stream->ring_ != 0) {
-        ring->capacity = capacity;
+        ring->capacity = (uint32_t)capacity;
     } else if (isolate->ring_count == ISOLATE_RINGS) {
         status = refuse_another_ring();
     } else {
         stream->ring_ = (uint8_t)isolate->ring_count;
         ring_reset(&isolate->rings[isolate->ring_count++], capacity);
+        const StoredRing *shared = isolate->rings[0].stored;
+        lock_acquire(&storage_lock);
+        isolate->record->stored.shared_until = shared ? shared->appended_until : 0;
+        isolate->record->stored.own_rings |= (uint64_t)1 << stream->index_;
+        lock_release(&storage_lock);
     }
     lock_release(&isolate->lock);
     return status;

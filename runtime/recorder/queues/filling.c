@@ -34,6 +34,7 @@ static TimelineIsolateInfo *queue_counts_for(QueueHalf *half, uint32_t id) {
         half->isolate_count < QUEUE_ISOLATES ? isolate_find_and_lock(id) : NULL;
     if (!isolate)
         return NULL;
+    half->dropped[half->isolate_count] = (Interval){0, 0};
     TimelineIsolateInfo *info = &half->isolates[half->isolate_count++];
     *info = isolate_info(isolate);
     lock_release(&isolate->lock);
@@ -41,13 +42,19 @@ static TimelineIsolateInfo *queue_counts_for(QueueHalf *half, uint32_t id) {
     return info;
 }
 
-static void queue_count_drops(Queue *queue, uint32_t isolate, uint64_t events) {
+/* `time` is empty for the recorder's own drops, whose times the process keeps. */
+static void queue_count_drops(Queue *queue, uint32_t isolate, uint64_t events, Interval time) {
     TimelineIsolateInfo *counts = queue_counts_for(queue->filling, isolate);
     /* With no room to name the isolate, the sum at least stays right. */
     if (!counts && queue->filling->isolate_count == QUEUE_ISOLATES)
         counts = &queue->filling->isolates[0];
-    if (counts)
-        counts->dropped += events;
+    if (!counts)
+        return;
+    counts->dropped += events;
+    Interval *all = &queue->filling->dropped[counts - queue->filling->isolates];
+    if (time.to != 0)
+        *all = all->to == 0 ? time
+                            : (Interval){LESSER(all->from, time.from), GREATER(all->to, time.to)};
 }
 
 /* False if there is no room. */
@@ -88,7 +95,7 @@ static bool queue_fill(Queue *queue, Writer *writer, size_t end, QueueShortage s
             if (shortage == SHORTAGE_LEAVE ||
                 (queue->policy == QUEUE_WAIT_WHEN_FULL && !this_thread.blocks_queues))
                 break;
-            queue_count_drops(queue, isolate, wanted.events);
+            queue_count_drops(queue, isolate, wanted.events, batch_stamps(wanted));
         }
         *fed = (uint16_t)(*fed + batch.count);
     }
@@ -143,14 +150,14 @@ void queues_note_drops(void) {
     if (!isolates_have_new_drops())
         return;
     for (TimelineIsolate *isolate = NULL; (isolate = isolates_next_ever_made(isolate));) {
-        /* A count that isolate_count_drops raises; the flag above has ordered it. */
+        /* A count that isolate_count_drop raises; the flag above has ordered it. */
         uint64_t drops = EXCHANGE_ACQ_REL(isolate->unqueued_drops, 0);
         uint32_t id = LOAD_RELAXED(isolate->id);
         for (uint64_t set = drops != 0 ? LOAD_RELAXED(attached_queues) : 0; set != 0;) {
             Queue *queue = queues_pop(&set);
             lock_acquire(&queue->lock);
             if (selector_matches(queue->isolate, id))
-                queue_count_drops(queue, id, drops);
+                queue_count_drops(queue, id, drops, (Interval){0, 0});
             lock_release(&queue->lock);
         }
     }

@@ -18,6 +18,7 @@ typedef struct QueueHalf {
     ThreadRange threads;
     uint16_t index[QUEUE_INDEX_SIZE]; /* by isolate id: a place in `isolates`, plus one */
     TimelineIsolateInfo isolates[QUEUE_ISOLATES];
+    Interval dropped[QUEUE_ISOLATES]; /* for want of room, by each of those; empty if none were */
     Slot slots[] __attribute__((aligned(64)));
 } QueueHalf;
 
@@ -28,6 +29,7 @@ struct Queue {
     uint32_t selector; /* the isolates that it was opened for; 0 after the final take */
     Bell for_reader, for_writers;
     bool in_use; /* under registry_mutex */
+    HistoryCursor history;
     bool inherited;
     bool must_retake; /* the last take failed after the halves were swapped */
 

@@ -73,6 +73,7 @@ Queue *queue_open(TimelineIsolate *isolate, size_t queue_bytes, QueuePolicy poli
         queue->policy = policy;
         queue->selector = selector;
         queues_note_drops();
+        queue->history = history_follow();
         queue_skip_staged(queue);
         queue_attach(queue, selector);
     } else {
@@ -160,7 +161,10 @@ static bool queue_give_half(const QueueHalf *half, TimelineTrace *trace, bool bo
                             ThreadRange *threads) {
     size_t sorted = trace->isolates.count;
     for (size_t i = 0; i < half->isolate_count; i++) {
-        if (!add_isolate_counts(trace, sorted, half->isolates[i]))
+        StreamPeriod dropped = {half->dropped[i], 0, half->isolates[i].id, EVERY_STREAM,
+                                STREAM_LOST};
+        if (!add_isolate_counts(trace, sorted, half->isolates[i]) ||
+            (dropped.time.to != 0 && !ARRAY_PUSH(trace->periods, dropped)))
             return false;
     }
     SORT_BY_ID(trace->isolates);
@@ -231,7 +235,9 @@ TimelineTrace *queue_take(Queue *queue, QueueReach reach, bool borrow) {
     this_thread.blocks_queues |= queue->policy == QUEUE_WAIT_WHEN_FULL;
     TimelineTrace *trace = trace_create();
     bool taken = trace != NULL;
-    if (taken && !queue->inherited && queue->selector != 0) {
+    bool is_live = !queue->inherited && queue->selector != 0;
+    uint64_t whole_until = reach != REACH_QUEUED && !queue->must_retake ? timeline_now() : 0;
+    if (taken && is_live) {
         queues_note_drops();
         if (reach == REACH_STAGED)
             queue_add_staged(queue);
@@ -239,6 +245,9 @@ TimelineTrace *queue_take(Queue *queue, QueueReach reach, bool borrow) {
                                       : queue_take_queued(queue, trace, borrow)) &&
                 objects_describe(trace);
     }
+    taken =
+        taken && process_describe(trace) &&
+        (!is_live || history_describe_take(trace, queue->selector, &queue->history, whole_until));
     this_thread.blocks_queues = blocked_queues;
     if (!taken) {
         timeline_trace_free(trace);
@@ -247,7 +256,6 @@ TimelineTrace *queue_take(Queue *queue, QueueReach reach, bool borrow) {
     queue->must_retake = false;
     if (reach == REACH_FINAL)
         queue->selector = 0;
-    process_describe(trace);
     trace_sort_tables(trace);
     return trace;
 }

@@ -1,5 +1,6 @@
 /* Copying what isolates hold, while their threads go on recording. */
 #include "runtime/base/error.h"
+#include "runtime/recorder/isolates/drops.h"
 #include "runtime/recorder/isolates/isolate.h"
 #include "runtime/recorder/isolates/objects.h"
 #include "runtime/recorder/process.h"
@@ -24,7 +25,9 @@ typedef struct RingPlan {
     TimelineIsolateInfo *info;
     size_t ring;
     uint64_t from, end, events;
-    bool busy; /* it has had events since the checkpoint */
+    uint64_t overwritten_until; /* as in StoredRing, for the events before those that are copied */
+    uint32_t stream;            /* likewise */
+    bool busy;                  /* it has had events since the checkpoint */
 } RingPlan;
 
 typedef struct Snapshot {
@@ -52,6 +55,8 @@ static bool plan_isolate(Snapshot *snapshot, TimelineIsolate *isolate) {
                          ring_oldest(ring),
                          ring_end(ring),
                          ring_events_at(ring, serial),
+                         ring->stored ? ring->stored->overwritten_until : 0,
+                         ring->stored ? ring->stored->stream : 0,
                          ring->late_checkpoint == serial};
         info->capacity += ring->capacity;
         info->used += plan.end - plan.from;
@@ -110,7 +115,7 @@ static bool sift_piece(Snapshot *snapshot, RingCopy *copy, size_t count) {
     return true;
 }
 
-static bool copy_ring(Snapshot *snapshot, const RingPlan *plan) {
+static bool copy_ring(Snapshot *snapshot, RingPlan *plan) {
     const Ring *ring = &plan->isolate->rings[plan->ring];
     Slot *first = snapshot->slots + snapshot->used;
     RingCopy copy = {.kept_end = first};
@@ -125,6 +130,8 @@ static bool copy_ring(Snapshot *snapshot, const RingPlan *plan) {
         uint64_t oldest = ring_oldest(ring);
         if (oldest <= at)
             ring_copy(ring, at, count, piece);
+        else
+            plan->overwritten_until = ring->stored->overwritten_until;
         lock_release(&plan->isolate->lock);
         if (oldest > at) {
             /* Starting again leaves no hole in the middle of the trace. */
@@ -179,6 +186,35 @@ static bool copy_planned_rings(Snapshot *snapshot) {
     return trace_adopt(snapshot->trace, (TraceMemory){snapshot->slots, size, mapped}) && copied;
 }
 
+/* The plans are in the order of the isolates. A ring that has none is empty since a clear. */
+static bool snapshot_add_periods(Snapshot *snapshot, const BorrowedIsolates *isolates) {
+    size_t next_plan = 0;
+    for (size_t i = 0; i < isolates->count; i++) {
+        TimelineIsolate *isolate = isolates->items[i];
+        const StoredIsolate *stored = &isolate->record->stored;
+        KeptFrom kept;
+        lock_acquire(&isolate->lock);
+        kept_from_start(&kept, stored);
+        for (; next_plan < snapshot->plans.count; next_plan++) {
+            const RingPlan *plan = &snapshot->plans.items[next_plan];
+            if (plan->isolate != isolate)
+                break;
+            kept_from_add_ring(&kept, stored, plan->stream, plan->overwritten_until);
+        }
+        lock_release(&isolate->lock);
+        if (!history_describe(snapshot->trace, timeline_isolate_id(isolate), &kept))
+            return false;
+    }
+    return drops_describe(snapshot->trace, 0) && periods_apply_window(snapshot->trace);
+}
+
+/* The trace of one isolate that has shut down ends then. */
+static uint64_t snapshot_moment(uint32_t selector) {
+    uint64_t now = timeline_now();
+    uint64_t closed_at = selector != ANY_ISOLATE ? isolate_closed_at(selector) : 0;
+    return closed_at != 0 && closed_at != STILL_RUNNING ? closed_at : now;
+}
+
 static bool snapshot_fill(Snapshot *snapshot, uint32_t selector, const BorrowedIsolates *isolates) {
     TimelineTrace *trace = snapshot->trace;
     if (!ARRAY_RESERVE(trace->isolates, isolates->count))
@@ -188,12 +224,14 @@ static bool snapshot_fill(Snapshot *snapshot, uint32_t selector, const BorrowedI
     SORT_BY_ID(trace->isolates);
     if (!checkpoint_take(&snapshot->checkpoint, selector))
         return false;
+    trace->moment = snapshot_moment(selector);
     for (size_t i = 0; i < isolates->count; i++) {
         if (!plan_isolate(snapshot, isolates->items[i]))
             return false;
     }
     ThreadIds *threads = snapshot->counts_only ? NULL : &snapshot->threads;
     if (!copy_planned_rings(snapshot) ||
+        (!snapshot->counts_only && !snapshot_add_periods(snapshot, isolates)) ||
         !checkpoint_give_events(&snapshot->checkpoint, trace, threads))
         return false;
     SORT_BY_ID(snapshot->threads);
@@ -228,17 +266,15 @@ TimelineTrace *timeline_snapshot(TimelineIsolate *isolate, const TimelineSnapsho
     TimelineTrace *trace = NULL;
     if (isolates_borrow(isolate, &isolates) == TIMELINE_OK) {
         trace = snapshot_take(isolate_selector(isolate), &isolates, options ? options : &defaults);
-        if (!trace || !objects_describe(trace)) {
+        if (!trace || !objects_describe(trace) || !process_describe(trace)) {
             timeline_trace_free(trace);
             trace = NULL;
             error_out_of_memory();
         }
     }
     isolates_give_back(&isolates);
-    if (trace) {
-        process_describe(trace);
+    if (trace)
         trace_sort_tables(trace);
-    }
     os_restore_cancel(cancel);
     return trace;
 }

@@ -14,7 +14,7 @@ static NEVER_INLINE TimelineEvent emit_unusual(TimelineStream *stream,
     if (wanted && spec_makes_sense(spec))
         return record_event(stream, spec, timeline_string(spec->name));
     if (wanted)
-        isolate_count_drops(stream->isolate_, 1);
+        isolate_count_drop(stream->isolate_, stream->index_);
     args_free_owned(spec->args, spec->arg_count);
     return (TimelineEvent){NULL, 0};
 }

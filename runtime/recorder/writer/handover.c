@@ -1,5 +1,6 @@
 #include "runtime/recorder/writer/handover.h"
 
+#include "runtime/recorder/isolates/drops.h"
 #include "runtime/recorder/isolates/isolate.h"
 #include "runtime/recorder/queues/filling.h"
 #include "runtime/recorder/writer/span_stack.h"
@@ -48,15 +49,22 @@ static uint64_t batch_last_stamp(Batch batch) {
     return slot_stamp(last);
 }
 
+Interval batch_stamps(Batch batch) {
+    return (Interval){slot_stamp(batch.slots), batch_last_stamp(batch) + 1};
+}
+
 static size_t ring_index_for(const TimelineIsolate *isolate, const Slot *event) {
     return isolate->streams[slot_stream(event)].ring_;
 }
 
 static void deliver_to_ring(const Writer *writer, TimelineIsolate *isolate, size_t ring,
                             Batch batch) {
-    if (batch.count != 0 &&
-        !ring_append(&isolate->rings[ring], isolate->id, batch, writer->checkpoint))
-        ADD_RELAXED(isolate->record->stored.dropped, batch.events); /* queues did get them */
+    if (batch.count == 0 ||
+        ring_append(&isolate->rings[ring], isolate->id, batch, writer->checkpoint))
+        return;
+    drops_note(isolate->id, ring != 0 ? slot_stream(batch.slots) : EVERY_STREAM,
+               batch_stamps(batch));
+    ADD_RELAXED(isolate->record->stored.dropped, batch.events); /* queues did get them */
 }
 
 static void deliver_to_rings(const Writer *writer, TimelineIsolate *isolate, Batch batch) {

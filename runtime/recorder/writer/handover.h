@@ -30,6 +30,9 @@ static inline void event_mark_unfinished(Slot *event) {
 /* The events from `slots` on that have the same isolate as the first, short of `end`. */
 Batch batch_of_one_isolate(const Slot *slots, const Slot *end);
 
+/* The time in which the events of a batch, which is not empty, were recorded. */
+Interval batch_stamps(Batch batch);
+
 /* Those of a batch that were recorded by `stamp`. */
 Batch batch_until(Batch batch, uint64_t stamp);
 

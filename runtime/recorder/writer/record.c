@@ -55,7 +55,7 @@ static TimelineLabel label_to_count(TimelineStream *stream, TimelineLabel label,
 TimelineEvent span_begin(Writer *writer, TimelineStream *stream, const TimelineEventSpec *spec,
                          TimelineValue name, uint64_t start) {
     if (writer->depth == writer->stocked && !stack_restock(writer)) {
-        isolate_count_drops(stream->isolate_, 1);
+        isolate_count_drop(stream->isolate_, stream->index_);
         return no_event;
     }
     Span *span = writer->stack[writer->depth];
@@ -119,7 +119,7 @@ TimelineEvent record_event(TimelineStream *stream, const TimelineEventSpec *spec
         Writer *writer = writer_enter();
         TimelineValue copied = spec->label == 0 && name.as.text ? name : no_name;
         if (!writer)
-            isolate_count_drops(stream->isolate_, 1);
+            isolate_count_drop(stream->isolate_, stream->index_);
         else if (spec->kind == TIMELINE_KIND_SPAN && !spec->timed)
             event = span_begin(writer, stream, spec, copied, 0);
         else

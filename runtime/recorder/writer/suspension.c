@@ -149,7 +149,7 @@ void spans_take_up(Writer *writer, Span *outermost) {
         bool wanted = span_is_open(span) && isolate_find(span_isolate(span));
         if (!wanted || !stack_push(writer, span)) {
             if (wanted)
-                isolate_count_drops(span_isolate(span), 1);
+                isolate_count_drop(span_isolate(span), slot_stream(&span->stored.slot));
             span_free_suspended(span);
             continue;
         }
@@ -210,7 +210,7 @@ static void suspension_abandon(Writer *writer, TimelineSuspension suspension) {
         if (span_is_open(span) && writer)
             span_record_abandoned(writer, span);
         else if (span_is_open(span))
-            isolate_count_drops(span_isolate(span), 1);
+            isolate_count_drop(span_isolate(span), slot_stream(&span->stored.slot));
         span_free_suspended(span);
     }
 }

@@ -44,6 +44,8 @@ TimelineFeed *client_feed_open(Request *request, TimelineIsolate *source, size_t
         return NULL;
     }
     TimelineFeed *feed = timeline_feed_open(source, queue_bytes);
+    if (request->client->options.tenant)
+        timeline_feed_hide_origin(feed);
     if (!feed) {
         request_fail(request, RPC_INTERNAL_ERROR, "%s", timeline_last_error());
         return_share(request->client);
