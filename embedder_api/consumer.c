@@ -1,11 +1,12 @@
 #include "embedder_api/consumer.h"
 
 #include "runtime/platform/os.h"
-
-#include <time.h>
+#include "runtime/recorder/stand_in.h"
+#include "runtime/recorder/storage/lock.h"
 
 enum {
     CONSUMER_FLUSH_NS = 50 * 1000 * 1000, /* the longest that an event stays staged */
+    CONSUMER_PATIENCE_NS = 250 * 1000 * 1000,
     CONSUMER_RETRY_NS = 10 * 1000 * 1000,
     CONSUMER_ATTEMPTS = 3 /* memory may come back */
 };
@@ -13,14 +14,15 @@ enum {
 /* Threads that wait for the queue cannot be kept waiting for memory. Others only count drops. */
 static bool consumer_may_retry(const Consumer *consumer, int attempts) {
     return attempts < CONSUMER_ATTEMPTS ||
-           (consumer->policy == QUEUE_DROP_WHEN_FULL && !worker_is_stopping(&consumer->worker));
+           (consumer->policy == QUEUE_DROP_WHEN_FULL && thread_role.library_thread &&
+            !worker_is_stopping(&consumer->worker));
 }
 
 /* Returns whether to go on. */
-static bool consumer_once(Consumer *consumer, QueueReach reach) {
+static bool consumer_take(Consumer *consumer, QueueReach reach) {
     TimelineTrace *batch = queue_take(consumer->queue, reach, true);
     for (int attempts = 1; !batch && consumer_may_retry(consumer, attempts); attempts++) {
-        (void)nanosleep(&(struct timespec){.tv_nsec = CONSUMER_RETRY_NS}, NULL);
+        os_sleep(CONSUMER_RETRY_NS);
         batch = queue_take(consumer->queue, reach, true);
     }
     if (!batch)
@@ -30,24 +32,84 @@ static bool consumer_once(Consumer *consumer, QueueReach reach) {
     return wants_more && reach != REACH_FINAL;
 }
 
+static void consumer_turn(Consumer *consumer, QueueReach reach) {
+    bool goes_on;
+    if (consumer->begin && LOAD_RELAXED(child_is_silent)) {
+        goes_on = reach != REACH_FINAL;
+    } else {
+        goes_on = (!consumer->begin || consumer->begin(consumer)) && consumer_take(consumer, reach);
+        consumer->begin = NULL;
+    }
+    if (goes_on)
+        return;
+    consumer->ended = true;
+    queue_detach(consumer->queue);
+}
+
+/* The second take has room for what is staged, however full the queue was. */
+static void consumer_catch_up(Consumer *consumer) {
+    for (int takes = 0; takes < 2 && !consumer->ended; takes++)
+        consumer_turn(consumer, REACH_STAGED);
+}
+
+static void consumer_answer_flush(Consumer *consumer, uint32_t request) {
+    STORE_RELEASE(consumer->flushes_done, request); /* pairs with consumer_flush */
+    bell_ring(&consumer->flushed);
+}
+
+static void consumer_step(Worker *worker) {
+    consumer_catch_up((Consumer *)worker);
+}
+
+/* The queue's reader waits for the host's callbacks, so they must not wait for the queue. */
+static void never_wait_for_queues(void *unused) {
+    (void)unused;
+    this_thread.blocks_queues = true;
+}
+
 static void consumer_run(Worker *worker) {
     Consumer *consumer = (Consumer *)worker;
-    uint64_t flush_at = os_monotonic_ns() + CONSUMER_FLUSH_NS;
-    QueueReach reach;
-    do {
+    if (thread_role.library_thread && consumer->policy == QUEUE_WAIT_WHEN_FULL)
+        timeline_call_host_(never_wait_for_queues, NULL);
+    for (uint64_t flush_at = os_monotonic_ns() + CONSUMER_FLUSH_NS; !consumer->ended;) {
         uint64_t now = os_monotonic_ns();
         if (now < flush_at && !worker_is_stopping(worker)) {
             queue_wait(consumer->queue, flush_at - now);
             now = os_monotonic_ns();
         }
-        reach = worker_is_stopping(worker) ? REACH_FINAL
-                : now >= flush_at          ? REACH_STAGED
-                                           : REACH_QUEUED;
-        if (reach == REACH_STAGED)
+        uint32_t request = LOAD_ACQUIRE(consumer->flushes_asked); /* pairs with consumer_flush */
+        if (worker_is_stopping(worker)) {
+            consumer_turn(consumer, REACH_FINAL);
+        } else if (request != consumer->flushes_done) {
+            consumer_catch_up(consumer);
+            consumer_answer_flush(consumer, request);
+        } else if (now >= flush_at) {
             flush_at = now + CONSUMER_FLUSH_NS;
-    } while (consumer_once(consumer, reach));
-    queue_detach(consumer->queue);
+            consumer_turn(consumer, REACH_STAGED);
+        } else {
+            consumer_turn(consumer, REACH_QUEUED);
+        }
+    }
     consumer->finish(consumer);
+}
+
+/* The wait may be in vain, as when the host's fork handler has locked its allocator. So each that
+ * runs out halves the next. */
+void consumer_flush(Consumer *consumer) {
+    if (!consumer->worker.thread || LOAD_RELAXED(consumer->worker.status) != TIMELINE_OK)
+        return;
+    uint32_t request = ADD_RELEASE(consumer->flushes_asked, 1) + 1; /* pairs with consumer_run */
+    queue_wake(consumer->queue);
+    for (uint64_t deadline = os_monotonic_ns() + consumer->patience_ns;;) {
+        uint32_t heard = bell_listen(&consumer->flushed);
+        uint64_t now = os_monotonic_ns();
+        if (LOAD_ACQUIRE(consumer->flushes_done) == request) /* pairs with consumer_answer_flush */
+            return;
+        if (now >= deadline)
+            break;
+        bell_wait(&consumer->flushed, heard, deadline - now);
+    }
+    consumer->patience_ns /= 2;
 }
 
 static void consumer_wake(Worker *worker) {
@@ -55,9 +117,12 @@ static void consumer_wake(Worker *worker) {
 }
 
 bool consumer_open(Consumer *consumer, TimelineIsolate *isolate, QueuePolicy policy) {
+    stand_in_cue(CUE_BLOCKING_CALL);
     consumer->worker.run = consumer_run;
     consumer->worker.wake = consumer_wake;
+    consumer->worker.step = consumer_step;
     consumer->policy = policy;
+    consumer->patience_ns = CONSUMER_PATIENCE_NS;
     /* A queue that loses nothing when it is full can be smaller, and so stay in the cache. */
     size_t bytes = policy == QUEUE_WAIT_WHEN_FULL ? DEFAULT_QUEUE_BYTES / 2 : DEFAULT_QUEUE_BYTES;
     consumer->queue = queue_open(isolate, bytes, policy);

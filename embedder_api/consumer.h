@@ -3,6 +3,7 @@
 #define TIMELINE_EMBEDDER_API_CONSUMER_H
 
 #include "embedder_api/worker.h"
+#include "runtime/platform/mutex.h"
 #include "runtime/recorder/queues/queue.h"
 
 enum {
@@ -15,16 +16,29 @@ typedef struct Consumer {
     Queue *queue;
     QueuePolicy policy;
 
+    /* If it is set, it is called once before the first batch, which then waits for a forked child's
+     * first event. False ends the consumer. */
+    bool (*begin)(struct Consumer *self);
+
     /* Gets each batch, which it may change but not keep. False ends the consumer. */
     bool (*consume)(struct Consumer *self, TimelineTrace *batch);
 
     /* The thread's last call, however the consumer ended. */
     void (*finish)(struct Consumer *self);
+
+    bool ended;
+    uint32_t flushes_asked, flushes_done;
+    Bell flushed;
+    uint64_t patience_ns;
 } Consumer;
 
 /* Opens the queue, and readies the worker for worker_start. Call consumer_stop whatever this
  * returns. */
 bool consumer_open(Consumer *consumer, TimelineIsolate *isolate, QueuePolicy policy);
+
+/* Waits, for a quarter of a second at most, until its thread has consumed the events so far. One
+ * thread at a time may call it. */
+void consumer_flush(Consumer *consumer);
 
 /* Closes the queue too, unless it gives WORKER_IS_CALLER. */
 WorkerEnd consumer_stop(Consumer *consumer);

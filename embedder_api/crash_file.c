@@ -1,6 +1,7 @@
 /* Starting and removing the crash file. */
 #include "embedder_api/crash_file.h"
 
+#include "embedder_api/started.h"
 #include "runtime/base/error.h"
 #include "runtime/platform/file.h"
 #include "runtime/recorder/crash_file.h"
@@ -15,7 +16,8 @@ const char *timeline_crash_file_path(void) {
     return crash_file_path();
 }
 
-__attribute__((destructor(101))) void timeline_crash_file_remove(void) {
+void timeline_crash_file_remove(void) {
+    started_flush(); /* the file may be all that holds the latest events */
     crash_file_remove();
 }
 

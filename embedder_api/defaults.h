@@ -5,6 +5,8 @@
 #include <timeline/base.h>
 
 TimelineStatus defaults_set_capacity(size_t capacity);
-TimelineStatus defaults_set_directory(const char *directory);
+
+/* `setting` is a constant: the name under which a failed write there is printed. */
+TimelineStatus defaults_set_directory(const char *setting, const char *pattern);
 
 #endif

@@ -1,6 +1,7 @@
 #include "embedder_api/observers.h"
 
 #include "runtime/platform/os.h"
+#include "runtime/platform/thread.h"
 
 /* Calls share it, so that an observer may itself make a change. */
 static pthread_rwlock_t observers_lock = PTHREAD_RWLOCK_INITIALIZER;
@@ -11,7 +12,7 @@ static void forget_observers(void) {
     first_observer = NULL;
 }
 
-__attribute__((constructor)) static void forget_observers_on_fork(void) {
+__attribute__((constructor(101))) static void forget_observers_on_fork(void) {
     pthread_atfork(NULL, NULL, forget_observers);
 }
 
@@ -32,11 +33,21 @@ void timeline_observer_remove(TimelineObserver *observer) {
     pthread_rwlock_unlock(&observers_lock);
 }
 
-void observers_tell(TimelineChange change, TimelineIsolate *isolate) {
+typedef struct News {
+    TimelineChange change;
+    TimelineIsolate *isolate;
+} News;
+
+static void tell_each_observer(void *context) {
+    const News *news = context;
     int cancel = os_defer_cancel();
     pthread_rwlock_rdlock(&observers_lock);
     for (TimelineObserver *observer = first_observer; observer; observer = observer->next_)
-        observer->changed(observer, change, isolate);
+        observer->changed(observer, news->change, news->isolate);
     pthread_rwlock_unlock(&observers_lock);
     os_restore_cancel(cancel);
+}
+
+void observers_tell(TimelineChange change, TimelineIsolate *isolate) {
+    timeline_call_host_(tell_each_observer, &(News){change, isolate});
 }

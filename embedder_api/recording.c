@@ -1,13 +1,13 @@
 /* Lossless recording: a consumer into one file, or into a numbered series. */
-#include "embedder_api/consumer.h"
+#include "embedder_api/recording.h"
+
 #include "embedder_api/kept_files.h"
 #include "embedder_api/recording_file.h"
-#include "embedder_api/write.h"
 #include "runtime/base/error.h"
 #include "runtime/base/hints.h"
 #include "runtime/formats/formats.h"
 #include "runtime/formats/native/counts.h"
-#include "runtime/platform/file.h"
+#include "runtime/platform/claim.h"
 #include "runtime/platform/os.h"
 
 #include <dirent.h>
@@ -26,7 +26,9 @@ struct TimelineRecording {
     Consumer consumer;
     TimelineRecordingOptions options;
     RecordingFile file;
-    char *path; /* as it was given, but absolute */
+    RecordingName name;
+    char *path;     /* as it was given, but absolute */
+    char *own_path; /* NULL unless the process's own name stands in for it */
 
     /* When rotating, "run.timeline" stands for "run.000001.timeline" and so on. */
     char *numbered_path;
@@ -65,11 +67,11 @@ static TimelineStatus recording_find_last_number(TimelineRecording *recording) {
         if (number < INT64_MAX && number >= recording->number &&
             recording_names_file(rest, extension)) {
             recording->number = number;
-            claimed |= bulk_file_is_claimed(dirfd(directory), name);
+            claimed |= file_is_claimed(dirfd(directory), name);
         }
     }
     (void)closedir(directory);
-    return claimed ? recording_file_refuse(recording->path) : TIMELINE_OK;
+    return claimed ? recording_file_refuse(&recording->file, recording->path) : TIMELINE_OK;
 }
 
 static TimelineStatus recording_open_next(TimelineRecording *recording) {
@@ -77,7 +79,7 @@ static TimelineStatus recording_open_next(TimelineRecording *recording) {
                    "%.*s.%06" PRIu64 "%s", (int)recording->stem_length, recording->path,
                    ++recording->number, recording->path + recording->stem_length);
     recording->names_bytes = 0;
-    return recording_file_open(&recording->file, recording->numbered_path);
+    return recording_file_open(&recording->file, recording->numbered_path, false);
 }
 
 static TimelineStatus recording_rotate(TimelineRecording *recording) {
@@ -169,28 +171,68 @@ static bool recording_consume(Consumer *consumer, TimelineTrace *batch) {
 
 static void recording_finish(Consumer *consumer) {
     TimelineRecording *recording = (TimelineRecording *)consumer;
-    if (consumer->worker.status == TIMELINE_OK)
+    if (consumer->worker.status == TIMELINE_OK && !consumer->begin)
         recording_note(recording, recording_file_finish(&recording->file));
     recording_file_close(&recording->file);
     kept_files_forget(&recording->earlier);
 }
 
-static TimelineStatus recording_open_first(TimelineRecording *recording, const char *path) {
-    recording->path = file_absolute_path(path);
-    if (!recording->path)
-        return error_last_status();
-    if (recording->options.rotate_bytes == 0)
-        return recording_file_open(&recording->file, recording->path);
-    if (file_is_stream(path))
-        return timeline_fail(TIMELINE_ERROR_ARGUMENT, "cannot rotate %.320s: not a file", path);
-    size_t length = strlen(recording->path), extension_length;
+static TimelineStatus recording_open_own(TimelineRecording *recording) {
+    size_t size = strlen(recording->path) + RECORDING_NUMBER_BYTES;
+    char *path = recording->own_path = heap_allocate(size);
+    if (!path)
+        return TIMELINE_ERROR_MEMORY;
+    for (unsigned number = 1;; number++) {
+        int length = snprintf(path, size, "%.*s-%" PRIu32, (int)recording->stem_length,
+                              recording->path, os_process_id());
+        if (number != 1)
+            length += snprintf(path + length, size - (size_t)length, "-%u", number);
+        (void)snprintf(path + length, size - (size_t)length, "%s",
+                       recording->path + recording->stem_length);
+        recording_file_close(&recording->file);
+        TimelineStatus status = recording_file_open(&recording->file, path, true);
+        if (!recording->file.name_is_taken)
+            return status;
+    }
+}
+
+static TimelineStatus recording_open_single(TimelineRecording *recording) {
+    RecordingName name = recording->name;
+    if (recording->consumer.begin && file_is_stream(recording->path))
+        return timeline_fail(TIMELINE_ERROR_IO, "a forked child cannot share the stream %.320s",
+                             recording->path);
+    if (name == RECORDING_NAME_OWN)
+        return recording_open_own(recording);
+    TimelineStatus status =
+        recording_file_open(&recording->file, recording->path, name == RECORDING_NAME_UNLESS_TAKEN);
+    return recording->file.name_is_taken && name != RECORDING_NAME_AS_GIVEN
+               ? recording_open_own(recording)
+               : status;
+}
+
+static TimelineStatus recording_open_first(TimelineRecording *recording) {
+    const char *path = recording->path;
+    size_t length = strlen(path), extension_length;
     format_by_extension(path, &extension_length);
     recording->stem_length = length - extension_length;
+    if (recording->options.rotate_bytes == 0)
+        return recording_open_single(recording);
+    if (file_is_stream(path))
+        return timeline_fail(TIMELINE_ERROR_ARGUMENT, "cannot rotate %.320s: not a file", path);
     recording->numbered_path = heap_allocate_zeroed(1, length + RECORDING_NUMBER_BYTES);
     if (!recording->numbered_path)
         return TIMELINE_ERROR_MEMORY;
     TimelineStatus status = recording_find_last_number(recording);
     return status == TIMELINE_OK ? recording_open_next(recording) : status;
+}
+
+static bool recording_begin_in_child(Consumer *consumer) {
+    return worker_note(&consumer->worker, recording_open_first((TimelineRecording *)consumer));
+}
+
+static const int *recording_descriptor(Worker *worker) {
+    RecordingFile *file = &((TimelineRecording *)worker)->file;
+    return file->fd >= 0 && recording_file_keeps_descriptor(file) ? &file->fd : NULL;
 }
 
 static const char *recording_fault(const char *path, const TimelineRecordingOptions *options) {
@@ -203,8 +245,8 @@ static const char *recording_fault(const char *path, const TimelineRecordingOpti
                : NULL;
 }
 
-TimelineRecording *timeline_recording_start(TimelineIsolate *isolate, const char *path,
-                                            const TimelineRecordingOptions *options) {
+TimelineRecording *recording_start(TimelineIsolate *isolate, const char *path,
+                                   const TimelineRecordingOptions *options, RecordingName name) {
     TimelineRecordingOptions chosen = options ? *options : (TimelineRecordingOptions){0};
     const char *fault = recording_fault(path, &chosen);
     if (fault) {
@@ -215,14 +257,18 @@ TimelineRecording *timeline_recording_start(TimelineIsolate *isolate, const char
     if (!recording)
         return NULL;
     recording->options = chosen;
+    recording->name = name;
     recording->file.fd = -1;
+    recording->consumer.worker.descriptor = recording_descriptor;
+    recording->consumer.begin = thread_role.signal_safe ? recording_begin_in_child : NULL;
     recording->consumer.worker.finishes_at_exit = true;
     recording->consumer.consume = recording_consume;
     recording->consumer.finish = recording_finish;
     QueuePolicy policy = chosen.drop_when_behind ? QUEUE_DROP_WHEN_FULL : QUEUE_WAIT_WHEN_FULL;
     int cancel = os_defer_cancel();
-    bool started = consumer_open(&recording->consumer, isolate, policy) &&
-                   recording_open_first(recording, path) == TIMELINE_OK &&
+    recording->path = file_absolute_path(path);
+    bool started = recording->path && consumer_open(&recording->consumer, isolate, policy) &&
+                   (recording->consumer.begin || recording_open_first(recording) == TIMELINE_OK) &&
                    worker_start(&recording->consumer.worker) == TIMELINE_OK;
     os_restore_cancel(cancel);
     if (started)
@@ -230,6 +276,15 @@ TimelineRecording *timeline_recording_start(TimelineIsolate *isolate, const char
     recording_file_close(&recording->file);
     timeline_recording_stop(recording);
     return NULL;
+}
+
+TimelineRecording *timeline_recording_start(TimelineIsolate *isolate, const char *path,
+                                            const TimelineRecordingOptions *options) {
+    return recording_start(isolate, path, options, RECORDING_NAME_AS_GIVEN);
+}
+
+Consumer *recording_consumer(TimelineRecording *recording) {
+    return &recording->consumer;
 }
 
 TimelineStatus timeline_recording_status(const TimelineRecording *recording) {
@@ -246,6 +301,9 @@ TimelineStatus timeline_recording_stop(TimelineRecording *recording) {
         return TIMELINE_OK; /* from the host's callback: the thread still needs its memory */
     TimelineStatus status =
         end == WORKER_JOINED ? timeline_recording_status(recording) : TIMELINE_OK;
+    if (end == WORKER_ABSENT)
+        recording_file_disown(&recording->file);
+    heap_free(recording->own_path);
     heap_free(recording->numbered_path);
     heap_free(recording->path);
     heap_free(recording);

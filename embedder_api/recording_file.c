@@ -1,10 +1,10 @@
 #include "embedder_api/recording_file.h"
 
-#include "embedder_api/write.h"
 #include "runtime/base/error.h"
 #include "runtime/base/heap.h"
 #include "runtime/formats/formats.h"
-#include "runtime/platform/file.h"
+#include "runtime/formats/native/ending.h"
+#include "runtime/platform/claim.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,6 +18,19 @@ static const char *recording_file_native_path(const RecordingFile *file) {
     return file->native_path ? file->native_path : file->path;
 }
 
+bool recording_file_keeps_descriptor(RecordingFile *file) {
+    if (descriptor_keeps_seal(file->fd, file->seal))
+        return true;
+    const char *path = recording_file_native_path(file);
+    bool is_there = !file->is_stream && is_same_file(path_identity(path), file->seal.file);
+    file->fd = is_there ? open(path, O_RDWR | O_APPEND | O_CLOEXEC) : -1;
+    if (file->fd < 0)
+        return false;
+    file->seal = descriptor_seal(file->fd, false);
+    claim_take(file->fd);
+    return true;
+}
+
 static TimelineStatus recording_file_drain(RecordingFile *file) {
     const char *name = recording_file_native_path(file);
     for (;;) {
@@ -26,46 +39,60 @@ static TimelineStatus recording_file_drain(RecordingFile *file) {
         TimelineStatus status = native_writer_next(file->writer, &bytes, &length);
         if (status != TIMELINE_OK || length == 0)
             return status;
-        status = file->is_stream ? file_write_all(file->fd, bytes, length, name)
-                                 : bulk_file_append(file->fd, file->size, bytes, length, name);
+        status = recording_file_keeps_descriptor(file)
+                     ? file_write_all(file->fd, bytes, length, name)
+                     : file_fail_as_closed(name);
         if (status != TIMELINE_OK)
             return status;
         file->size += length;
     }
 }
 
-TimelineStatus recording_file_refuse(const char *path) {
+TimelineStatus recording_file_refuse(RecordingFile *file, const char *path) {
+    file->name_is_taken = true;
     return timeline_fail(TIMELINE_ERROR_IO, "another recording is writing %.320s", path);
+}
+
+static TimelineStatus recording_file_place(RecordingFile *file, PendingFile *pending) {
+    if (file->must_be_new) {
+        int code = pending_file_link(pending, pending->place);
+        file->name_is_taken = code == EEXIST;
+        return code == 0 ? TIMELINE_OK : error_from_os(code, "create", pending->place);
+    }
+    Placement placement = pending_file_succeed(pending, native_file_is_unfinished);
+    if (placement == PLACEMENT_CLAIMED)
+        return recording_file_refuse(file, file->path);
+    return placement == PLACEMENT_DONE ? TIMELINE_OK : error_last_status();
 }
 
 /* The file gets its name once it has a header, so a failed start leaves an older one alone. */
 static TimelineStatus recording_file_create(RecordingFile *file) {
     const char *path = recording_file_native_path(file);
-    file->is_stream = file_is_stream(path);
-    /* A child process that inherits TIMELINE_OUT must not take its parent's file from under it. */
-    if (!file->is_stream && bulk_file_is_claimed(AT_FDCWD, path))
-        return recording_file_refuse(file->path);
     PendingFile pending;
     TimelineStatus status = pending_file_open(&pending, path);
     if (status == TIMELINE_OK) {
-        file->fd = fcntl(pending.fd, F_DUPFD_CLOEXEC, 0);
+        file->is_stream = pending.is_stream;
+        file->seal = pending.seal;
+        file->fd = fcntl(pending.fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
         status = file->fd < 0 ? error_from_os(errno, "open", path) : status;
     }
+    if (status == TIMELINE_OK && !file->is_stream)
+        claim_take(file->fd);
     if (status == TIMELINE_OK)
         status = recording_file_drain(file);
-    if (status == TIMELINE_OK)
-        status = pending_file_replace(&pending);
-    pending_file_close(&pending);
     if (status == TIMELINE_OK && !file->is_stream)
-        file->claim = bulk_file_claim(path);
+        status = recording_file_place(file, &pending);
+    pending_file_close(&pending);
     return status;
 }
 
 /* Passes over the files that killed runs have left, but not over one that is being written. */
 static TimelineStatus recording_file_choose_native_path(RecordingFile *file) {
     struct stat info;
-    if (stat(file->path, &info) == 0 && S_ISDIR(info.st_mode))
-        return error_from_os(EISDIR, "write", file->path);
+    bool exists = stat(file->path, &info) == 0;
+    file->name_is_taken = exists && file->must_be_new;
+    if (file->name_is_taken || (exists && S_ISDIR(info.st_mode)))
+        return error_from_os(file->name_is_taken ? EEXIST : EISDIR, "write", file->path);
     size_t size = strlen(file->path) + sizeof ".4294967295.timeline";
     char *path = file->native_path = heap_allocate(size);
     if (!path)
@@ -73,14 +100,14 @@ static TimelineStatus recording_file_choose_native_path(RecordingFile *file) {
     unsigned number = 0;
     do
         (void)snprintf(path, size, "%s.%u.timeline", file->path, ++number);
-    while (lstat(path, &info) == 0 && !bulk_file_is_claimed(AT_FDCWD, path));
+    while (lstat(path, &info) == 0 && !file_is_claimed(AT_FDCWD, path));
     return TIMELINE_OK;
 }
 
-TimelineStatus recording_file_open(RecordingFile *file, const char *path) {
+TimelineStatus recording_file_open(RecordingFile *file, const char *path, bool must_be_new) {
     size_t extension_length;
     TimelineFormat format = format_by_extension(path, &extension_length);
-    *file = (RecordingFile){.fd = -1, .path = path};
+    *file = (RecordingFile){.fd = -1, .path = path, .must_be_new = must_be_new};
     file->writer = native_writer_open_growing(NATIVE_FOR_DISK);
     if (!file->writer)
         return TIMELINE_ERROR_MEMORY;
@@ -99,7 +126,10 @@ TimelineStatus recording_file_finish(RecordingFile *file) {
     TimelineStatus status = recording_file_drain(file);
     if (status != TIMELINE_OK || !file->native_path)
         return status;
-    TimelineTrace *trace = timeline_trace_read(file->native_path);
+    /* After setuid or chroot, only the descriptor may still lead to the file. */
+    char open_file[sizeof "/dev/fd/2147483647"];
+    (void)snprintf(open_file, sizeof open_file, "/dev/fd/%d", file->fd);
+    TimelineTrace *trace = timeline_trace_read(open_file);
     status = trace ? timeline_trace_write(trace, file->path, NULL) : error_last_status();
     timeline_trace_free(trace);
     if (status == TIMELINE_OK)
@@ -114,10 +144,16 @@ TimelineStatus recording_file_explain(const RecordingFile *file, TimelineStatus 
                          file->native_path);
 }
 
-void recording_file_close(RecordingFile *file) {
-    if (file->fd >= 0)
+void recording_file_disown(const RecordingFile *file) {
+    if (descriptor_keeps_seal(file->fd, file->seal))
         (void)close(file->fd);
-    bulk_file_release(file->claim);
+}
+
+void recording_file_close(RecordingFile *file) {
+    /* A forked child may hold a copy of the descriptor, which would keep the claim up. */
+    if (!file->is_stream && descriptor_keeps_seal(file->fd, file->seal))
+        claim_give_up(file->fd);
+    recording_file_disown(file);
     native_writer_close(file->writer);
     heap_free(file->native_path);
     *file = (RecordingFile){.fd = -1};

@@ -1,12 +1,11 @@
+/* Gathers settings, checks them all, and only then applies them. */
 #include "embedder_api/crash_file.h"
 #include "embedder_api/defaults.h"
+#include "embedder_api/following.h"
 #include "embedder_api/settings_text.h"
+#include "embedder_api/started.h"
 #include "embedder_api/switches.h"
-#include "runtime/base/atomic.h"
 #include "runtime/base/error.h"
-#include "runtime/base/heap.h"
-#include "runtime/platform/os.h"
-#include "runtime/recorder/isolates/streams.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -22,11 +21,12 @@ typedef enum Setting {
     SETTING_DIR,
     SETTING_CAPACITY,
     SETTING_STREAMS,
+    SETTING_WHEN_BEHIND,
     SETTING_COUNT
 } Setting;
 
 static const struct {
-    char name[10], variable[19];
+    char name[12], variable[21];
     uint8_t offset;
 } setting_names[SETTING_COUNT] = {
     {"crash-dir", "TIMELINE_CRASH_DIR", offsetof(TimelineSettings, crash_dir)},
@@ -35,19 +35,8 @@ static const struct {
     {"out", "TIMELINE_OUT", offsetof(TimelineSettings, out)},
     {"dir", "TIMELINE_DIR", offsetof(TimelineSettings, dir)},
     {"capacity", "TIMELINE_CAPACITY", offsetof(TimelineSettings, capacity)},
-    {"streams", "TIMELINE_STREAMS", offsetof(TimelineSettings, streams)}};
-
-/* What settings have started. The same text again, as from a host and its module, changes nothing.
- */
-typedef struct Started {
-    uint32_t pid;
-    TimelineRecording *recording;
-    TimelineTrigger *trigger;
-    char *out_text, *trigger_text;
-} Started;
-
-/* Whoever exchanges it out owns it. Each exchange acquires from, and releases to, the others. */
-static Started *started_by_settings;
+    {"streams", "TIMELINE_STREAMS", offsetof(TimelineSettings, streams)},
+    {"when-behind", "TIMELINE_WHEN_BEHIND", offsetof(TimelineSettings, when_behind)}};
 
 typedef struct Plan {
     const char *text[SETTING_COUNT];   /* NULL leaves a setting alone */
@@ -55,54 +44,8 @@ typedef struct Plan {
     TimelineServeFn serve;
     size_t capacity;
     uint16_t port;
-    TimelineTriggerOptions trigger;
-    Started *started;
+    bool drop_when_behind;
 } Plan;
-
-static TimelineStatus started_stop_recording(Started *started) {
-    TimelineStatus status =
-        started->recording ? timeline_recording_stop(started->recording) : TIMELINE_OK;
-    heap_free(started->out_text);
-    started->recording = NULL;
-    started->out_text = NULL;
-    return status;
-}
-
-static TimelineStatus started_stop_trigger(Started *started) {
-    TimelineStatus status =
-        started->trigger ? timeline_trigger_stop(started->trigger) : TIMELINE_OK;
-    heap_free(started->trigger_text);
-    started->trigger = NULL;
-    started->trigger_text = NULL;
-    return status;
-}
-
-/* The recording's error, if both have one, is the last to be set. */
-static TimelineStatus started_finish(Started *started) {
-    if (!started)
-        return TIMELINE_OK;
-    TimelineStatus of_trigger = started_stop_trigger(started);
-    TimelineStatus of_recording = started_stop_recording(started);
-    heap_free(started);
-    return of_recording != TIMELINE_OK ? of_recording : of_trigger;
-}
-
-TimelineStatus timeline_configure_finish(void) {
-    return started_finish(EXCHANGE_ACQ_REL(started_by_settings, NULL));
-}
-
-/* A stream's name may hold a colon, and a duration cannot. */
-static TimelineStatus plan_check_trigger(Plan *plan, const char *text) {
-    const char *colon = strrchr(text, ':');
-    if (!colon)
-        return timeline_fail(TIMELINE_ERROR_ARGUMENT,
-                             "\"%.100s\" is not STREAM:DURATION, as in GC:20ms", text);
-    plan->trigger.stream = timeline_stream_name_at(streams_find(text, (size_t)(colon - text)));
-    if (!plan->trigger.stream)
-        return timeline_fail(TIMELINE_ERROR_ARGUMENT, "there is no stream named \"%.*s\"",
-                             (int)(colon - text), text);
-    return timeline_parse_duration(colon + 1, &plan->trigger.longer_than);
-}
 
 static TimelineStatus plan_check(Plan *plan, Setting setting) {
     const char *text = plan->text[setting];
@@ -112,60 +55,42 @@ static TimelineStatus plan_check(Plan *plan, Setting setting) {
                            : timeline_fail(TIMELINE_ERROR_ARGUMENT,
                                            "this program was built without the service");
     case SETTING_TRIGGER:
-        return plan_check_trigger(plan, text);
+        return started_check_trigger(text);
     case SETTING_CAPACITY:
         return timeline_parse_capacity(text, &plan->capacity);
     case SETTING_STREAMS:
         return switches_check_list(text);
+    case SETTING_WHEN_BEHIND:
+        plan->drop_when_behind = strcmp(text, "drop") == 0;
+        return plan->drop_when_behind || strcmp(text, "wait") == 0
+                   ? TIMELINE_OK
+                   : timeline_fail(TIMELINE_ERROR_ARGUMENT, "\"%.100s\" is neither wait nor drop",
+                                   text);
     default:
         return TIMELINE_OK;
     }
 }
 
-static TimelineStatus plan_start_trigger(Plan *plan, const char *text) {
-    Started *started = plan->started;
-    if (started->trigger && strcmp(started->trigger_text, text) == 0)
-        return TIMELINE_OK;
-    const char *directory = plan->text[SETTING_DIR] ? plan->text[SETTING_DIR] : ".";
-    TimelineStatus status = started_stop_trigger(started);
-    if (status != TIMELINE_OK)
-        return status;
-    started->trigger_text = heap_copy_string(text);
-    if (started->trigger_text)
-        started->trigger = timeline_trigger_start(TIMELINE_ALL_ISOLATES, directory, &plan->trigger);
-    return started->trigger ? TIMELINE_OK : error_last_status();
-}
-
-static TimelineStatus plan_start_recording(Plan *plan, const char *path) {
-    Started *started = plan->started;
-    if (started->recording && strcmp(started->out_text, path) == 0)
-        return TIMELINE_OK;
-    TimelineStatus status = started_stop_recording(started);
-    if (status != TIMELINE_OK)
-        return status;
-    started->out_text = heap_copy_string(path);
-    if (started->out_text)
-        started->recording = timeline_recording_start(TIMELINE_ALL_ISOLATES, path, NULL);
-    return started->recording ? TIMELINE_OK : error_last_status();
-}
-
 static TimelineStatus plan_apply(Plan *plan, Setting setting) {
-    const char *text = plan->text[setting];
+    const char *text = plan->text[setting], *origin = plan->origin[setting];
     switch (setting) {
     case SETTING_CRASH_DIR:
         return crash_file_keep_for_each_process(text);
     case SETTING_SERVICE:
-        return plan->serve(plan->port);
+        return started_set_service(origin, plan->serve, plan->port);
     case SETTING_TRIGGER:
-        return plan_start_trigger(plan, text);
+        return started_set_trigger(origin, text,
+                                   plan->text[SETTING_DIR] ? plan->text[SETTING_DIR] : ".");
     case SETTING_OUT:
-        return plan_start_recording(plan, text);
+        return started_set_recording(origin, text, plan->drop_when_behind);
     case SETTING_DIR:
-        return defaults_set_directory(text);
+        return defaults_set_directory(origin, text);
     case SETTING_CAPACITY:
         return defaults_set_capacity(plan->capacity);
-    default:
+    case SETTING_STREAMS:
         return timeline_set_streams(TIMELINE_ALL_ISOLATES, text);
+    default:
+        return TIMELINE_OK;
     }
 }
 
@@ -192,22 +117,12 @@ static void plan_gather(Plan *plan, const TimelineSettings *settings) {
 }
 
 static TimelineStatus plan_carry_out(Plan *plan) {
-    Started *started = EXCHANGE_ACQ_REL(started_by_settings, NULL);
-    if (started && started->pid != os_process_id()) {
-        started_finish(started);
-        started = NULL;
-    }
-    if (!started && (plan->text[SETTING_OUT] || plan->text[SETTING_TRIGGER])) {
-        started = heap_allocate_zeroed(1, sizeof *started);
-        if (!started)
-            return TIMELINE_ERROR_MEMORY;
-        started->pid = os_process_id();
-    }
-    plan->started = started;
-    TimelineStatus status = plan_for_each(plan, plan_apply);
-    if (status == TIMELINE_OK && plan->trigger.stream)
-        status = switches_add_for_all(plan->trigger.stream); /* or it would never fire */
-    started_finish(EXCHANGE_ACQ_REL(started_by_settings, started));
+    timeline_safe_point();
+    TimelineStatus status = following_start();
+    if (status == TIMELINE_OK)
+        status = plan_for_each(plan, plan_apply);
+    if (status == TIMELINE_OK && plan->text[SETTING_TRIGGER])
+        status = started_enable_trigger_streams(plan->text[SETTING_TRIGGER]);
     return status;
 }
 

@@ -6,7 +6,7 @@
 #include "runtime/platform/mutex.h"
 #include "runtime/platform/os.h"
 
-/* The lock guards the list, and each `joined` in it. */
+/* The lock guards the list, and each `joined` and `thread` in it. A stand-in holds it too. */
 static Mutex workers_lock;
 static Worker *running_workers;
 static bool workers_know_of_fork;
@@ -21,33 +21,53 @@ __attribute__((constructor(101))) static void workers_prepare_for_fork(void) {
     workers_know_of_fork = pthread_atfork(NULL, NULL, workers_forget_in_child) == 0;
 }
 
-static void *worker_main(void *argument) {
+static void worker_main(void *argument) {
     Worker *worker = argument;
     worker->run(worker);
-    return NULL;
+}
+
+static bool worker_start_thread(Worker *worker) {
+    worker->thread = timeline_thread_start_(&(TimelineThreadPlan_){
+        .run = worker_main,
+        .context = worker,
+        .owns_descriptors = worker->finishes_at_exit,
+        .takes_descriptor = worker->descriptor ? worker->descriptor(worker) : NULL});
+    return worker->thread != NULL;
 }
 
 TimelineStatus worker_start(Worker *worker) {
     if (!workers_know_of_fork)
         return error_out_of_memory();
     mutex_acquire(&workers_lock);
-    TimelineStatus status = os_thread_start(&worker->thread, worker_main, worker);
-    if (status == TIMELINE_OK) {
+    bool started = thread_role.signal_safe || worker_start_thread(worker);
+    if (started) {
         worker->next = running_workers;
         running_workers = worker;
     }
     mutex_release(&workers_lock);
-    return status;
+    return started ? TIMELINE_OK : error_last_status();
 }
 
 bool worker_is_stopping(const Worker *worker) {
     return LOAD_ACQUIRE(worker->stopping); /* pairs with worker_end */
 }
 
+void setting_print_failure(const char *setting) {
+    timeline_print_line_("timeline: %s: %s", setting, timeline_last_error());
+}
+
+/* Relaxed: the names are constants. */
+void worker_speak_for(Worker *worker, const char *setting) {
+    STORE_RELAXED(worker->setting, setting);
+}
+
 bool worker_note(Worker *worker, TimelineStatus status) {
     if (status != TIMELINE_OK && worker->status == TIMELINE_OK) {
         text_copy_marked(worker->error, sizeof worker->error, timeline_last_error());
         STORE_RELEASE(worker->status, status); /* publishes the message to worker_report */
+        const char *setting = LOAD_RELAXED(worker->setting);
+        if (setting)
+            setting_print_failure(setting);
     }
     return status == TIMELINE_OK;
 }
@@ -62,15 +82,14 @@ static WorkerEnd worker_end(Worker *worker) {
         return WORKER_JOINED;
     worker->joined = true;
     STORE_RELEASE(worker->stopping, true); /* shows worker_is_stopping all that came before */
-    if (pthread_equal(worker->thread, pthread_self())) {
-        pthread_detach(worker->thread);
-        return WORKER_IS_CALLER;
+    if (!worker->thread) {
+        int cancel = os_defer_cancel();
+        worker->run(worker);
+        os_restore_cancel(cancel);
+        return WORKER_JOINED;
     }
     worker->wake(worker);
-    int cancel = os_defer_cancel();
-    pthread_join(worker->thread, NULL);
-    os_restore_cancel(cancel);
-    return WORKER_JOINED;
+    return timeline_thread_join_(worker->thread) ? WORKER_JOINED : WORKER_IS_CALLER;
 }
 
 WorkerEnd worker_stop(Worker *worker) {
@@ -85,8 +104,27 @@ WorkerEnd worker_stop(Worker *worker) {
     return found ? worker_end(worker) : WORKER_ABSENT;
 }
 
-/* A destructor, unlike atexit, runs after all of the host's exit handlers, which may record. */
-__attribute__((destructor(101))) static void workers_finish_at_exit(void) {
+void workers_stand_in(void) {
+    mutex_acquire(&workers_lock);
+    for (Worker *worker = running_workers; worker; worker = worker->next) {
+        if (!worker->thread && !worker->joined && worker->step)
+            worker->step(worker);
+    }
+    mutex_release(&workers_lock);
+}
+
+bool workers_start_threads(void) {
+    bool all = true;
+    mutex_acquire(&workers_lock);
+    for (Worker *worker = running_workers; worker; worker = worker->next) {
+        if (!worker->thread && !worker->joined)
+            all &= worker_start_thread(worker);
+    }
+    mutex_release(&workers_lock);
+    return all;
+}
+
+void workers_finish(void) {
     mutex_acquire(&workers_lock);
     for (Worker *worker = running_workers; worker; worker = worker->next) {
         if (worker->finishes_at_exit)

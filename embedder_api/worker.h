@@ -1,21 +1,30 @@
-/* The thread behind a recording, a sink or a trigger: its start, its end and its first error. */
+/* The thread behind a recording, a sink or a trigger: its start, its end and its first error.
+ *
+ * A worker that starts in a signal-safe section, as in a forked child, has no thread at first.
+ * Threads that record then stand in for it, a step at a time. */
 #ifndef TIMELINE_EMBEDDER_WORKER_H
 #define TIMELINE_EMBEDDER_WORKER_H
 
-#include <timeline/base.h>
+#include "runtime/platform/thread.h"
 
-#include <pthread.h>
-
-/* The first member of what it works for. Set the first three fields, and zero the rest. */
+/* The first member of what it works for. Set the fields above the gap, and zero the rest. */
 typedef struct Worker {
     void (*run)(struct Worker *self);
     void (*wake)(struct Worker *self); /* makes `run` look at worker_is_stopping soon */
+    void (*step)(struct Worker *self); /* one turn of `run`, with no waiting; may be NULL */
+
+    /* Gives the open descriptor that its thread must take, or NULL. It may be NULL itself. */
+    const int *(*descriptor)(struct Worker *self);
+
+    /* It writes files, and calls the host only through timeline_call_host_. So its thread owns
+     * its descriptors, and a normal exit finishes it. */
     bool finishes_at_exit;
 
     bool stopping, joined;
     TimelineStatus status;
     char error[512];
-    pthread_t thread;
+    const char *setting; /* see worker_speak_for */
+    TimelineThread_ *thread;
     struct Worker *next;
 } Worker;
 
@@ -23,12 +32,18 @@ TimelineStatus worker_start(Worker *worker);
 
 bool worker_is_stopping(const Worker *worker);
 
-/* Keeps the first failure and its message. Only the worker's thread calls it. True if `status` is
- * TIMELINE_OK. */
+/* Keeps the first failure and its message. Only the worker's thread, or its stand-in, calls it.
+ * True if `status` is TIMELINE_OK. */
 bool worker_note(Worker *worker, TimelineStatus status);
 
 /* That failure, as the last error of any thread. */
 TimelineStatus worker_report(const Worker *worker);
+
+/* Has a failure from now on printed on stderr, under a setting's name; NULL ends that. */
+void worker_speak_for(Worker *worker, const char *setting);
+
+/* Prints the last error on stderr, for a setting whose caller cannot be told. */
+void setting_print_failure(const char *setting);
 
 typedef enum WorkerEnd {
     WORKER_JOINED,
@@ -37,5 +52,14 @@ typedef enum WorkerEnd {
 } WorkerEnd;
 
 WorkerEnd worker_stop(Worker *worker);
+
+/* Takes a step for each worker that has no thread, in a signal-safe section. */
+void workers_stand_in(void);
+
+/* Gives those their threads. False if some are left without. */
+bool workers_start_threads(void);
+
+/* Ends the workers that finish at exit. Their handles stay valid. */
+void workers_finish(void);
 
 #endif

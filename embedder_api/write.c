@@ -6,11 +6,13 @@
 #include "runtime/formats/formats.h"
 #include "runtime/platform/file.h"
 #include "runtime/platform/os.h"
+#include "runtime/recorder/stand_in.h"
 
-/* A callback, or else a descriptor and what to call it in a message. */
+/* A callback, a file of our own or the host's descriptor, and what to call it in a message. */
 typedef struct Destination {
     TimelineWriteFn write;
     void *context;
+    const PendingFile *file;
     int fd;
     const char *name;
 } Destination;
@@ -47,7 +49,9 @@ static TimelineStatus send_pieces(TimelineExport *exporter, const Destination *t
         TimelineStatus status = timeline_export_next(exporter, &bytes, &length);
         if (status != TIMELINE_OK || length == 0)
             return status;
-        if (!to->write)
+        if (to->file)
+            status = pending_file_write(to->file, bytes, length, to->name);
+        else if (!to->write)
             status = file_write_all(to->fd, bytes, length, to->name);
         else if (!to->write(bytes, length, to->context))
             status = timeline_fail(TIMELINE_ERROR_IO, "the callback stopped the write");
@@ -70,6 +74,7 @@ static TimelineStatus send_trace(const WriteRequest *request, const Destination 
 
 static WriteRequest make_request(const TimelineTrace *trace, TimelineIsolate *isolate,
                                  const TimelineWriteOptions *options) {
+    stand_in_cue(CUE_BLOCKING_CALL);
     return (WriteRequest){trace, isolate, options ? *options : (TimelineWriteOptions){0}};
 }
 
@@ -102,7 +107,7 @@ static TimelineStatus write_to_path(const TimelineTrace *trace, TimelineIsolate 
     PendingFile file;
     status = pending_file_open(&file, path);
     if (status == TIMELINE_OK)
-        status = send_trace(&request, &(Destination){.fd = file.fd, .name = path});
+        status = send_trace(&request, &(Destination){.file = &file, .name = path});
     if (status == TIMELINE_OK)
         status = pending_file_replace(&file);
     pending_file_close(&file);
@@ -120,7 +125,7 @@ TimelineStatus write_into_directory(const TimelineTrace *trace, const char *dire
     PendingFile file;
     status = pending_file_open_in(&file, directory);
     if (status == TIMELINE_OK)
-        status = send_trace(&request, &(Destination){.fd = file.fd, .name = directory});
+        status = send_trace(&request, &(Destination){.file = &file, .name = directory});
     if (status == TIMELINE_OK)
         status = pending_file_add(&file, stem, format_extension(format), path);
     pending_file_close(&file);

@@ -144,6 +144,7 @@ extern "C++" template <typename T> inline T timeline_result_(T result) { return 
 #define timeline_configure(...) TIMELINE_OR_OK_(timeline_configure, __VA_ARGS__)
 #define timeline_configure_from_environment(...)                                                   \
     TIMELINE_OR_OK_(timeline_configure_from_environment, __VA_ARGS__)
+#define timeline_safe_point(...) TIMELINE_OR_VOID_(timeline_safe_point, __VA_ARGS__)
 #define timeline_configure_finish(...) TIMELINE_OR_OK_(timeline_configure_finish, __VA_ARGS__)
 #define timeline_parse_duration(...) TIMELINE_OR_OK_(timeline_parse_duration, __VA_ARGS__)
 #define timeline_parse_capacity(...) TIMELINE_OR_OK_(timeline_parse_capacity, __VA_ARGS__)

@@ -2,6 +2,8 @@
 #include "runtime/base/atomic.h"
 #include "runtime/base/error.h"
 #include "runtime/base/hints.h"
+#include "runtime/platform/os.h"
+#include "runtime/platform/thread.h"
 
 #include <stdlib.h>
 
@@ -20,24 +22,84 @@ TimelineStatus timeline_set_allocator(const TimelineAllocator *allocator) {
     return TIMELINE_OK;
 }
 
+/* ---- In a signal-safe section, each allocation is a mapping ---- */
+
+/* It starts the mapping. The check, which depends on its place, tells it from the host's memory. */
+typedef struct MappedHeader {
+    uint64_t check, size;
+} MappedHeader;
+
+enum {
+    SMALLEST_PAGE = 4096
+};
+
+/* Relaxed: whoever frees such memory has been given it after this was set. */
+static bool any_allocation_was_mapped;
+
+static uint64_t mapped_check(const MappedHeader *header) {
+    return (uint64_t)(uintptr_t)header * 0x9e3779b97f4a7c15U ^ (uintptr_t)&live_allocations;
+}
+
+static void *allocate_mapped(size_t size) {
+    STORE_RELAXED(any_allocation_was_mapped, true);
+    MappedHeader *header = size < SIZE_MAX / 2 ? os_pages_map(sizeof *header + size) : NULL;
+    if (!header)
+        return NULL;
+    *header = (MappedHeader){mapped_check(header), sizeof *header + size};
+    return header + 1;
+}
+
+/* The word that it reads may be the host allocator's, but lies in the same page as `memory`. */
+__attribute__((no_sanitize("address", "thread"))) static bool is_mapped(const void *memory) {
+    const MappedHeader *header = (const MappedHeader *)memory - 1;
+    return LOAD_RELAXED(any_allocation_was_mapped) && (uintptr_t)header % SMALLEST_PAGE == 0 &&
+           header->check == mapped_check(header);
+}
+
+/* ---- Otherwise it is the host's ---- */
+
+typedef struct Allocation {
+    size_t size;
+    void *memory;
+} Allocation;
+
+static void allocate_from_host(void *context) {
+    Allocation *allocation = context;
+    allocation->memory = custom_allocator.allocate(allocation->size, custom_allocator.context);
+}
+
+static void release_to_host(void *memory) {
+    custom_allocator.release(memory, custom_allocator.context);
+}
+
 void *timeline_allocate(size_t size) {
-    size = GREATER(size, 1);
-    void *memory = custom_allocator.allocate
-                       ? custom_allocator.allocate(size, custom_allocator.context)
-                       : malloc(size);
-    if (memory)
-        ADD_RELAXED(live_allocations, 1);
+    Allocation allocation = {.size = GREATER(size, 1)};
+    if (thread_role.signal_safe)
+        allocation.memory = allocate_mapped(allocation.size);
+    else if (custom_allocator.allocate)
+        timeline_call_host_(allocate_from_host, &allocation);
     else
+        allocation.memory = malloc(allocation.size);
+    if (!allocation.memory)
         error_out_of_memory();
-    return memory;
+    else if (!thread_role.signal_safe)
+        ADD_RELAXED(live_allocations, 1);
+    return allocation.memory;
 }
 
 void timeline_deallocate(void *memory) {
     if (!memory)
         return;
+    if (is_mapped(memory)) {
+        MappedHeader *header = (MappedHeader *)memory - 1;
+        os_pages_unmap(header, (size_t)header->size);
+        return;
+    }
+    if (thread_role.signal_safe)
+        return; /* a forked child so leaves a few of its parent's objects where they are */
     SUBTRACT_RELAXED(live_allocations, 1);
     if (custom_allocator.release)
-        custom_allocator.release(memory, custom_allocator.context);
+        timeline_call_host_(release_to_host, memory);
     else
         free(memory);
 }

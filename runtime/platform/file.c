@@ -23,7 +23,8 @@ enum {
     FILE_NO_REPLACE = 1
 };
 
-static const char own_descriptors[] = "/proc/self/fd/";
+/* A thread may have descriptors of its own, and the main thread may have ended. */
+static const char own_descriptors[] = "/proc/thread-self/fd/";
 
 static char *path_join(const char *directory, const char *name) {
     size_t length = strlen(directory), size = length + strlen(name) + 2;
@@ -53,6 +54,27 @@ char *file_absolute_path(const char *path) {
     return NULL;
 }
 
+char *file_absolute_pattern(const char *pattern) {
+    char *plain = file_absolute_path(pattern);
+    size_t length = plain ? strlen(plain) : 0;
+    char *escaped = plain ? heap_allocate(2 * length + 1) : NULL;
+    for (size_t at = 0, used = 0, given = length - strlen(pattern); escaped && at <= length; at++) {
+        if (at < given && strncmp(plain + at, "%p", 2) == 0)
+            escaped[used++] = '%';
+        escaped[used++] = plain[at];
+    }
+    heap_free(plain);
+    return escaped;
+}
+
+char *file_expand_pattern(const char *pattern) {
+    size_t room = 5 * strlen(pattern) + 1; /* an id has up to ten digits */
+    char *path = heap_allocate(room);
+    if (path)
+        path_expand_pid(path, room, pattern);
+    return path;
+}
+
 /* ---- Names ---- */
 
 /* Puts a file at `path` unless one is there. Returns 0 or an errno value. */
@@ -60,19 +82,28 @@ typedef int (*ClaimFn)(PendingFile *file, const char *path);
 
 static int claim_by_creating(PendingFile *file, const char *path) {
     file->fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
-    return file->fd < 0 ? errno : 0;
+    if (file->fd < 0)
+        return errno;
+    file->seal = descriptor_seal(file->fd, false);
+    return 0;
 }
 
-static int claim_by_linking(PendingFile *file, const char *path) {
+int file_link_new(const char *from, const char *to) {
+    /* Some file systems have no hard links, and others no such rename. */
+    if (link(from, to) == 0 ||
+        syscall(SYS_renameat2, AT_FDCWD, from, AT_FDCWD, to, FILE_NO_REPLACE) == 0)
+        return 0;
+    return access(to, F_OK) == 0 ? EEXIST : errno;
+}
+
+int pending_file_link(PendingFile *file, const char *path) {
+    if (file->temporary)
+        return file_link_new(file->temporary, path);
+    if (!descriptor_keeps_seal(file->fd, file->seal))
+        return EBADF;
     char source[sizeof own_descriptors + 12];
     (void)snprintf(source, sizeof source, "%s%d", own_descriptors, file->fd);
-    if (!file->temporary)
-        return linkat(AT_FDCWD, source, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0 ? 0 : errno;
-    /* Some file systems have no hard links, and others no such rename. */
-    if (link(file->temporary, path) == 0 ||
-        syscall(SYS_renameat2, AT_FDCWD, file->temporary, AT_FDCWD, path, FILE_NO_REPLACE) == 0)
-        return 0;
-    return access(path, F_OK) == 0 ? EEXIST : errno;
+    return linkat(AT_FDCWD, source, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0 ? 0 : errno;
 }
 
 static TimelineStatus claim_unique(PendingFile *file, ClaimFn claim, const char *directory,
@@ -124,7 +155,7 @@ static int write_through_interruptions(int fd, const char *bytes, size_t length)
     return 0;
 }
 
-TimelineStatus file_write_all(int fd, const void *bytes, size_t length, const char *name) {
+int file_write_quietly(int fd, const void *bytes, size_t length) {
     sigset_t signals, old_mask, already_pending;
     sigemptyset(&signals);
     sigaddset(&signals, SIGPIPE);
@@ -140,14 +171,18 @@ TimelineStatus file_write_all(int fd, const void *bytes, size_t length, const ch
         }
     }
     pthread_sigmask(SIG_SETMASK, &old_mask, NULL);
+    return code;
+}
+
+TimelineStatus file_write_all(int fd, const void *bytes, size_t length, const char *name) {
+    int code = file_write_quietly(fd, bytes, length);
     return code == 0 ? TIMELINE_OK : error_from_os(code, "write", name);
 }
 
 /* ---- Pending files ---- */
 
-/* The descriptor that `path` stands for, or -1. Opening such a path would lose its offset. */
-static int named_descriptor(const char *path) {
-    static const char *const prefixes[] = {"/dev/fd/", own_descriptors};
+int file_named_descriptor(const char *path) {
+    static const char *const prefixes[] = {"/dev/fd/", "/proc/self/fd/"};
     if (strcmp(path, "/dev/stdout") == 0)
         return STDOUT_FILENO;
     if (strcmp(path, "/dev/stderr") == 0)
@@ -166,17 +201,18 @@ static int named_descriptor(const char *path) {
 
 bool file_is_stream(const char *path) {
     struct stat info;
-    return named_descriptor(path) >= 0 ||
+    return file_named_descriptor(path) >= 0 ||
            (stat(path, &info) == 0 && !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode));
 }
 
 static TimelineStatus open_unnamed(PendingFile *file, const char *directory) {
     /* Without /proc, such a file could never be given its name. */
     if (access(own_descriptors, X_OK) == 0)
-        file->fd = open(directory, O_WRONLY | O_TMPFILE | O_CLOEXEC, FILE_MODE);
-    if (file->fd >= 0)
-        return TIMELINE_OK;
-    return claim_unique(file, claim_by_creating, directory, NULL, ".tmp", &file->temporary);
+        file->fd = open(directory, O_RDWR | O_TMPFILE | O_CLOEXEC, FILE_MODE);
+    if (file->fd < 0)
+        return claim_unique(file, claim_by_creating, directory, NULL, ".tmp", &file->temporary);
+    file->seal = descriptor_seal(file->fd, false);
+    return TIMELINE_OK;
 }
 
 /* The path is shorter than PATH_MAX. */
@@ -190,13 +226,16 @@ static const char *parent_directory(const char *path, char parent[PATH_MAX]) {
 }
 
 static TimelineStatus open_stream(PendingFile *file, const char *path) {
-    int descriptor = named_descriptor(path);
+    int descriptor = file_named_descriptor(path);
     file->is_stream = true;
     do {
         file->fd = descriptor >= 0 ? fcntl(descriptor, F_DUPFD_CLOEXEC, 0)
                                    : open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
     } while (file->fd < 0 && errno == EINTR);
-    return file->fd < 0 ? error_from_os(errno, "open", path) : TIMELINE_OK;
+    if (file->fd < 0)
+        return error_from_os(errno, "open", path);
+    file->seal = descriptor_seal(file->fd, descriptor >= 0);
+    return TIMELINE_OK;
 }
 
 TimelineStatus pending_file_open(PendingFile *file, const char *path) {
@@ -224,21 +263,34 @@ TimelineStatus pending_file_open_in(PendingFile *file, const char *directory) {
     return status == TIMELINE_OK ? open_unnamed(file, directory) : status;
 }
 
+TimelineStatus file_fail_as_closed(const char *name) {
+    return timeline_fail(TIMELINE_ERROR_IO,
+                         "cannot write %.320s: the program has closed its descriptor", name);
+}
+
+TimelineStatus pending_file_write(const PendingFile *file, const void *bytes, size_t length,
+                                  const char *name) {
+    return descriptor_keeps_seal(file->fd, file->seal)
+               ? file_write_all(file->fd, bytes, length, name)
+               : file_fail_as_closed(name);
+}
+
 /* A network file system may report a failed write only when the file is closed. */
 static TimelineStatus close_if_named(PendingFile *file) {
     if (!file->temporary)
         return TIMELINE_OK;
-    bool failed = close(file->fd) != 0 && errno != EINTR;
+    bool failed =
+        descriptor_keeps_seal(file->fd, file->seal) && close(file->fd) != 0 && errno != EINTR;
     file->fd = -1;
     return failed ? error_from_os(errno, "write", file->place) : TIMELINE_OK;
 }
 
 TimelineStatus pending_file_replace(PendingFile *file) {
-    if (file->is_stream || (!file->temporary && claim_by_linking(file, file->place) == 0))
+    if (file->is_stream || (!file->temporary && pending_file_link(file, file->place) == 0))
         return TIMELINE_OK;
     char buffer[PATH_MAX];
     TimelineStatus status = file->temporary ? close_if_named(file)
-                                            : claim_unique(file, claim_by_linking,
+                                            : claim_unique(file, pending_file_link,
                                                            parent_directory(file->place, buffer),
                                                            NULL, ".tmp", &file->temporary);
     if (status == TIMELINE_OK && rename(file->temporary, file->place) != 0)
@@ -251,11 +303,11 @@ TimelineStatus pending_file_add(PendingFile *file, const char *stem, const char 
     TimelineStatus status = close_if_named(file);
     if (status != TIMELINE_OK)
         return status;
-    return claim_unique(file, claim_by_linking, file->place, stem, extension, path);
+    return claim_unique(file, pending_file_link, file->place, stem, extension, path);
 }
 
 void pending_file_close(PendingFile *file) {
-    if (file->fd >= 0)
+    if (descriptor_keeps_seal(file->fd, file->seal))
         (void)close(file->fd);
     if (file->temporary)
         (void)unlink(file->temporary);

@@ -3,6 +3,8 @@
 #ifndef TIMELINE_RUNTIME_PLATFORM_FILE_H
 #define TIMELINE_RUNTIME_PLATFORM_FILE_H
 
+#include "runtime/platform/descriptor.h"
+
 #include <timeline/base.h>
 
 /* Creates a directory and any missing parents. */
@@ -10,6 +12,10 @@ TimelineStatus file_make_directory(const char *directory);
 
 /* `path` as it is reached from anywhere, so that a later chdir cannot move it. heap_free it. */
 char *file_absolute_path(const char *path);
+
+/* The same for a pattern of path_expand_pid's, and the path that it gives in this process. */
+char *file_absolute_pattern(const char *pattern);
+char *file_expand_pattern(const char *pattern);
 
 /* Creates and opens, for reading and writing, a new file in `directory`, which is created if need
  * be. Its name is made from `stem`, whatever that holds, and ends in `extension` (with its dot).
@@ -21,11 +27,26 @@ TimelineStatus file_create_unique(const char *directory, const char *stem, const
  * error, never a signal. `name` is for the message. */
 TimelineStatus file_write_all(int fd, const void *bytes, size_t length, const char *name);
 
+/* The same, but it sets no error. Returns 0 or an errno value. */
+int file_write_quietly(int fd, const void *bytes, size_t length);
+
+/* Sets the error for a descriptor that has lost its seal. */
+TimelineStatus file_fail_as_closed(const char *name);
+
+/* Gives a file the name `to` unless that is taken; it may keep its old name too. Returns 0 or an
+ * errno value. */
+int file_link_new(const char *from, const char *to);
+
+/* The descriptor that `path` stands for, as /dev/stdout does, or -1. Opening such a path would
+ * lose its offset, and check its permissions again. */
+int file_named_descriptor(const char *path);
+
 /* ---- Files that appear whole or not at all ---- */
 
 /* A file with no name yet, or a hidden one where the file system needs that. */
 typedef struct PendingFile {
     int fd;
+    DescriptorSeal seal;
     bool is_stream;  /* a pipe, a device or an open descriptor, which is written in place */
     char *place;     /* the path that it will replace, or the directory that it will go in */
     char *temporary; /* NULL while it has no name */
@@ -37,6 +58,13 @@ bool file_is_stream(const char *path);
 /* Begins a file for pending_file_replace. A link to a file is followed, and stays a link. */
 TimelineStatus pending_file_open(PendingFile *file, const char *path);
 TimelineStatus pending_file_replace(PendingFile *file);
+
+/* In place of that, names the file unless `path` is taken. Returns 0 or an errno value. */
+int pending_file_link(PendingFile *file, const char *path);
+
+/* As file_write_all, but it fails if the host has closed the descriptor. */
+TimelineStatus pending_file_write(const PendingFile *file, const void *bytes, size_t length,
+                                  const char *name);
 
 /* Begins a file for pending_file_add, which names it as file_create_unique does. */
 TimelineStatus pending_file_open_in(PendingFile *file, const char *directory);

@@ -2,6 +2,7 @@
 
 #include "runtime/base/atomic.h"
 #include "runtime/base/hints.h"
+#include "runtime/platform/thread.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -28,7 +29,12 @@ static void futex_call(uint32_t *word, int operation, uint32_t value, uint64_t t
 }
 
 bool mutex_try(Mutex *mutex) {
-    return EXCHANGE_ACQ_REL(mutex->held, 1) == 0; /* pairs with mutex_release */
+    thread_role.mutexes++;
+    FENCE_COMPILER();
+    bool taken = EXCHANGE_ACQ_REL(mutex->held, 1) == 0; /* pairs with mutex_release */
+    if (!taken)
+        thread_role.mutexes--;
+    return taken;
 }
 
 static NEVER_INLINE void mutex_wait_for(Mutex *mutex) {
@@ -55,6 +61,8 @@ void mutex_acquire(Mutex *mutex) {
 void mutex_release(Mutex *mutex) {
     bool awaited = LOAD_RELAXED(mutex->sleepers) != 0;
     STORE_RELEASE(mutex->held, 0); /* pairs with mutex_try */
+    FENCE_COMPILER();
+    thread_role.mutexes--;
     if (UNLIKELY(awaited))
         futex_call(&mutex->held, FUTEX_PRIVATE_WAKE, 1, BELL_FOREVER);
 }

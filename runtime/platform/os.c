@@ -1,7 +1,5 @@
 #include "runtime/platform/os.h"
 
-#include "runtime/base/error.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
@@ -19,11 +17,19 @@ size_t os_page_round(size_t size) {
     return (size + page - 1) / page * page;
 }
 
-void *os_pages_map(size_t size) {
+static void *map_anonymous(size_t size, int sharing) {
     int saved = errno;
-    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS, -1, 0);
     errno = saved;
     return pages == MAP_FAILED ? NULL : pages;
+}
+
+void *os_pages_map(size_t size) {
+    return map_anonymous(size, MAP_PRIVATE);
+}
+
+void *os_pages_map_shared(size_t size) {
+    return map_anonymous(size, MAP_SHARED);
 }
 
 void os_pages_will_fill(void *start, size_t size) {
@@ -73,6 +79,12 @@ uint64_t os_monotonic_ns(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return nanoseconds_of(now);
+}
+
+void os_sleep(uint32_t ns) {
+    int saved = errno;
+    (void)nanosleep(&(struct timespec){.tv_nsec = (long)ns}, NULL);
+    errno = saved;
 }
 
 uint64_t os_clock_resolution_ns(void) {
@@ -142,13 +154,22 @@ bool os_other_thread_name(uint32_t os_id, char name[OS_THREAD_NAME_BYTES]) {
     return read_kernel_line(path, name, OS_THREAD_NAME_BYTES);
 }
 
-TimelineStatus os_thread_start(pthread_t *thread, void *(*run)(void *), void *argument) {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int code = pthread_create(thread, NULL, run, argument);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return code == 0 ? TIMELINE_OK : error_from_os(code, "start", "a thread");
+uint32_t os_session_id(void) {
+    return (uint32_t)getsid(0);
+}
+
+bool os_process_has_ended(uint32_t process) {
+    int saved = errno;
+    bool gone = getsid((pid_t)process) < 0 && errno == ESRCH;
+    errno = saved;
+    if (gone)
+        return true;
+    char path[32], line[64];
+    (void)snprintf(path, sizeof path, "/proc/%u/stat", process);
+    bool read =
+        read_kernel_line(process == os_process_id() ? "/proc/self/stat" : path, line, sizeof line);
+    const char *name_end = read ? strrchr(line, ')') : NULL;
+    return name_end && strncmp(name_end, ") Z", 3) == 0;
 }
 
 int os_defer_cancel(void) {

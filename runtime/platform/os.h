@@ -13,6 +13,9 @@ size_t os_page_round(size_t size);
 void *os_pages_map(size_t size);
 void os_pages_unmap(void *pages, size_t size);
 
+/* The same, but forked children share them. */
+void *os_pages_map_shared(size_t size);
+
 /* Gives back the memory of private pages, which then read as zeroes. False if they are locked. */
 bool os_pages_discard(void *pages, size_t size);
 
@@ -31,6 +34,9 @@ void os_pages_commit(void *start, size_t size);
 
 uint64_t os_monotonic_ns(void);
 uint64_t os_clock_resolution_ns(void);
+
+/* For less than a second. A signal may cut it short. */
+void os_sleep(uint32_t ns);
 
 /* The name of the CPU's counter if the kernel keeps time by it; else NULL. */
 const char *os_trusted_counter(void);
@@ -57,8 +63,10 @@ enum {
 void os_thread_name(char name[OS_THREAD_NAME_BYTES]);
 bool os_other_thread_name(uint32_t os_id, char name[OS_THREAD_NAME_BYTES]);
 
-/* Starts a thread with every signal blocked, so that the host's handlers never run on it. */
-TimelineStatus os_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
+uint32_t os_session_id(void);
+
+/* Whether a process is gone, or /proc shows that its main thread is. It may be this one. */
+bool os_process_has_ended(uint32_t process);
 
 /* Between these, pthread_cancel cannot end the thread halfway through a job. */
 int os_defer_cancel(void);

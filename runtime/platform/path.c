@@ -24,6 +24,7 @@ bool path_expand_pid(char *path, size_t room, const char *pattern) {
             length += (size_t)snprintf(path + length, room - length, "%d", (int)getpid());
             pattern++;
         } else {
+            pattern += strncmp(pattern, "%%p", 3) == 0;
             path[length++] = *pattern;
         }
     }

@@ -6,7 +6,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Copies `pattern` with this process's id for each %p. False if that does not fit in `room`. */
+/* Copies `pattern` with this process's id for each %p, and %p for each %%p. False if that does
+ * not fit in `room`. */
 bool path_expand_pid(char *path, size_t room, const char *pattern);
 
 /* STEM-DATE-TIME-PID-SERIAL.EXTENSION, whatever `stem` holds; a hidden name if it is NULL. */

@@ -20,7 +20,7 @@ typedef enum CrashFileState {
     CRASH_FILE_IN_USE
 } CrashFileState;
 
-static const char stem[] = "crash", extension[] = ".timeline";
+static const char crash_stem[] = "crash", extension[] = ".timeline";
 
 /* Whoever swaps the state away from DUE or IN_USE has the file to itself. Each release of the state
  * pairs with those swaps, and with the acquires in this file. */
@@ -32,9 +32,13 @@ static uint32_t file_creator;
 /* Under storage_lock. The pattern is empty unless each process gets a file. */
 static char directory_pattern[PATH_MAX], directory[PATH_MAX];
 
+/* Likewise: for a child's file that is there only for the sake of its recording. */
+static char tail_pattern[PATH_MAX], tail_stem[NAME_MAX];
+static const char *stem = crash_stem;
+
 static void warn(const char *failure, const char *path, int code) {
     if (directory_pattern[0])
-        (void)dprintf(2, "timeline: %s %s: %s\n", failure, path, strerror(code));
+        timeline_print_line_("timeline: %s %.320s: %s", failure, path, strerror(code));
 }
 
 static void warn_of_full_file(int code) {
@@ -126,11 +130,24 @@ static int expand_directory(const char *pattern) {
     return path_expand_pid(directory, sizeof directory, pattern) ? 0 : ENAMETOOLONG;
 }
 
+static int tail_become_crash_file(const char *path, CrashFileScope scope) {
+    (void)snprintf(directory, sizeof directory, "%s", path);
+    if (scope == CRASH_FILE_OF_EACH_PROCESS)
+        (void)snprintf(directory_pattern, sizeof directory_pattern, "%s", path);
+    int code = directory_pattern[0] ? expand_directory(path) : 0;
+    if (code == 0)
+        mapped_file_rename(&file, directory, stem, extension);
+    return code;
+}
+
 static int start_held_still(const char *path, CrashFileScope scope) {
-    if (arenas_file())
+    if (arenas_file() && (stem != tail_stem || LOAD_RELAXED(state) != CRASH_FILE_IN_USE))
         return EBUSY;
     if (strlen(path) >= PATH_MAX)
         return ENAMETOOLONG;
+    stem = crash_stem;
+    if (arenas_file())
+        return tail_become_crash_file(path, scope);
     bool was_due = state_leave(CRASH_FILE_DUE, CRASH_FILE_STARTING);
     if (was_due)
         empty_file_let_go();
@@ -166,7 +183,8 @@ void crash_file_start_if_due(void) {
     Stillness before;
     regions_hold_still(&before);
     if (state_leave(CRASH_FILE_DUE, CRASH_FILE_STARTING)) {
-        int code = expand_directory(directory_pattern);
+        stem = directory_pattern[0] ? crash_stem : tail_stem;
+        int code = expand_directory(directory_pattern[0] ? directory_pattern : tail_pattern);
         code = code != 0 ? code : file_fill();
         if (code != 0)
             warn("cannot start a crash file in", directory, code);
@@ -194,10 +212,30 @@ void crash_file_remove(void) {
     errno = saved;
 }
 
+void crash_file_keep_tails(const char *pattern) {
+    const char *name = strrchr(pattern, '/') + 1;
+    lock_acquire(&storage_lock);
+    (void)snprintf(tail_pattern, sizeof tail_pattern, "%.*s", (int)(name - pattern), pattern);
+    int length = (int)strcspn(name, ".%");
+    length -= length != 0 && name[length - 1] == '-';
+    (void)snprintf(tail_stem, sizeof tail_stem, "%.*s-tail", length, name);
+    lock_release(&storage_lock);
+}
+
+void crash_file_end_tails(void) {
+    lock_acquire(&storage_lock);
+    bool is_tail =
+        LOAD_RELAXED(state) == CRASH_FILE_DUE ? !directory_pattern[0] : stem == tail_stem;
+    tail_pattern[0] = '\0';
+    lock_release(&storage_lock);
+    if (is_tail)
+        crash_file_remove();
+}
+
 void crash_file_after_fork(void) {
     if (file.first_page && LOAD_RELAXED(stored_file_of(&file)->owner) != 0)
         mapped_file_close(&file);
     file_creator = 0;
     state_pid = os_process_id();
-    state = directory_pattern[0] ? CRASH_FILE_DUE : CRASH_FILE_NONE;
+    state = directory_pattern[0] || tail_pattern[0] ? CRASH_FILE_DUE : CRASH_FILE_NONE;
 }

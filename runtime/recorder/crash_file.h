@@ -28,6 +28,12 @@ void crash_file_start_if_due(void);
 const char *crash_file_path(void);
 void crash_file_remove(void);
 
+/* A forked child often leaves by _exit, and may have no thread to keep its recording up to date. So
+ * one that would have no crash file gets one beside the recording, whose absolute path pattern this
+ * is: its tail. Starting a crash file there renames it. Ending them removes this process's. */
+void crash_file_keep_tails(const char *pattern);
+void crash_file_end_tails(void);
+
 /* In a forked child, after arenas_after_fork. */
 void crash_file_after_fork(void);
 

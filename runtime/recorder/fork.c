@@ -10,8 +10,12 @@
 #include "runtime/recorder/profile/live_nodes.h"
 #include "runtime/recorder/queues/filling.h"
 #include "runtime/recorder/snapshots/checkpoint.h"
+#include "runtime/recorder/stand_in.h"
 #include "runtime/recorder/storage/arena.h"
 #include "runtime/recorder/storage/labels.h"
+
+StandInFn stand_in;
+bool child_is_silent;
 
 static void before_fork(void) {
     mutex_acquire(&registry_mutex);
@@ -77,6 +81,8 @@ static void after_fork_in_child(void) {
     spans_after_fork();
     writers_after_fork();
     thread_names_after_fork(this_thread.writer ? this_thread.writer->name : NULL);
+    stand_in = NULL;
+    child_is_silent = true;
     hold_end();
 }
 

@@ -6,6 +6,7 @@
 #include "runtime/platform/identity.h"
 #include "runtime/recorder/fork.h"
 #include "runtime/recorder/isolates/streams.h"
+#include "runtime/recorder/stand_in.h"
 #include "runtime/recorder/storage/labels.h"
 #include "runtime/recorder/writer/clock.h"
 #include "runtime/recorder/writer/record_spans.h"
@@ -53,6 +54,7 @@ static bool process_start(void) {
 
 TimelineStatus process_start_and_lock(void) {
     fork_watch();
+    stand_in_cue(CUE_BLOCKING_CALL);
     mutex_acquire(&registry_mutex);
     if (process_start())
         return TIMELINE_OK;

@@ -82,7 +82,8 @@ class Headers(support.TestCase):
                     self.build_and_run(compiler, "every_macro.c", "-DTIMELINE_DISABLE", level)
 
     def test_disabling_covers_every_call(self):
-        calls = {name for name in declared("include/timeline/*.h") if "_site_" not in name}
+        calls = {name for name in declared("include/timeline/*.h")
+                 if "_site_" not in name and not name.endswith("_")}
         text = (ROOT / "include/timeline/disabled.h").read_text()
         self.assertEqual(set(re.findall(r"^#define (timeline_\w+)", text, re.MULTILINE)), calls)
 

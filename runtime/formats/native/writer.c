@@ -2,7 +2,6 @@
 
 #include "runtime/base/hints.h"
 #include "runtime/formats/native/format.h"
-#include "runtime/platform/bulk_file.h"
 #include "runtime/trace/decode.h"
 
 #include <string.h>
@@ -124,10 +123,6 @@ static void writer_put_in_place(NativeWriter *writer) {
     writer->rest.at = end;
     writer->in_place = (const char *)start;
     writer->in_place_bytes = (size_t)(end - start) * sizeof(Slot);
-    if (writer->use == NATIVE_FOR_DISK && writer->in_place_bytes >= BULK_FILE_DIRECT_BYTES) {
-        uint64_t offset = writer->offset + writer->piece.count + 2 * sizeof(ChunkHeader);
-        writer_put(writer, CHUNK_PADDING, NULL, bulk_file_misalignment(start, offset));
-    }
     writer->chunk_type = CHUNK_NONE;
     writer_grow_chunk(writer, CHUNK_SLOTS, writer->in_place_bytes);
 }

@@ -9,7 +9,7 @@ typedef struct NativeWriter NativeWriter;
 
 typedef enum NativeUse {
     NATIVE_FOR_ANYONE, /* only the names that its events use, in pieces of about 64 KiB */
-    NATIVE_FOR_DISK    /* every name, so that no event is read, in pieces for bulk_file_append */
+    NATIVE_FOR_DISK    /* every name, so that no event is read, in pieces of any size */
 } NativeUse;
 
 /* A whole file, for anyone, from traces that share their labels and have no isolate

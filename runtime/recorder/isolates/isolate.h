@@ -53,8 +53,8 @@ struct TimelineIsolate {
 
     /* For embedder_api/isolates.c. */
     Mutex shutdown_mutex;
-    const ThreadState *shutting_down; /* the thread that holds that mutex; relaxed */
-    bool shut_down;
+    const ThreadState *shutting_down;     /* the thread that holds that mutex; relaxed */
+    bool shut_down, directory_is_default; /* then it is a pattern, which may hold %p */
     char *directory, *file;
 
     SlabLinks links;

@@ -115,21 +115,32 @@ static bool object_read(const ObjectTable *table, uint64_t serial, void **object
     return LOAD_ACQUIRE(entry->serial) == serial;
 }
 
+typedef struct Describing {
+    ObjectTable *table;
+    void *object;
+    char text[DESCRIPTION_BYTES + 2]; /* one byte more than is kept, to tell whether it was cut */
+} Describing;
+
+static void object_ask_host(void *context) {
+    Describing *asked = context;
+    ObjectTable *table = asked->table;
+    STORE_RELAXED(table->describer, &this_thread);
+    size_t length =
+        table->describe(asked->object, asked->text, sizeof asked->text - 1, table->context);
+    STORE_RELAXED(table->describer, NULL);
+    asked->text[LESSER(length, sizeof asked->text - 1)] = '\0';
+}
+
 static bool object_describe(TimelineTrace *trace, ObjectTable *table, uint32_t isolate,
                             uint64_t serial) {
-    char text[DESCRIPTION_BYTES + 2] = "(collected)";
-    void *object = NULL;
+    Describing asked = {.table = table, .text = "(collected)"};
+    const char *text = asked.text;
     while (LOAD_RELAXED(table->waiting_visits) != 0)
         sched_yield();
     mutex_acquire(&table->mutex);
-    bool known = table->describe && object_read(table, serial, &object);
-    if (known && object) {
-        /* One byte more than is kept, to tell whether it was cut. */
-        STORE_RELAXED(table->describer, &this_thread);
-        size_t length = table->describe(object, text, sizeof text - 1, table->context);
-        STORE_RELAXED(table->describer, NULL);
-        text[LESSER(length, sizeof text - 1)] = '\0';
-    }
+    bool known = table->describe && object_read(table, serial, &asked.object);
+    if (known && asked.object)
+        timeline_call_host_(object_ask_host, &asked);
     mutex_release(&table->mutex);
     if (!known)
         return true;
@@ -153,6 +164,8 @@ static bool event_describe_objects(TimelineTrace *trace, ObjectTable *table, con
 }
 
 bool objects_describe(TimelineTrace *trace) {
+    if (thread_role.signal_safe)
+        return true;
     bool tracked = false;
     for (size_t i = 0; i < trace->isolates.count && !tracked; i++)
         tracked = objects_of(isolate_find(trace->isolates.items[i].id)) != NULL;

@@ -3,6 +3,7 @@
 #include "runtime/base/hints.h"
 #include "runtime/recorder/isolates/streams.h"
 #include "runtime/recorder/process.h"
+#include "runtime/recorder/stand_in.h"
 
 #include <string.h>
 
@@ -48,8 +49,10 @@ static void watch_set_active(Watch *watch, bool active) {
 void watches_check(uint32_t isolate, uint32_t stream, uint64_t duration) {
     for (uint32_t set = LOAD_RELAXED(active_watches); set != 0; set &= set - 1) {
         Watch *watch = &all_watches[__builtin_ctz(set)];
-        if (duration > LOAD_RELAXED(watch->longer_than) && watch_covers(watch, isolate, stream))
+        if (duration > LOAD_RELAXED(watch->longer_than) && watch_covers(watch, isolate, stream)) {
             watch_ring(watch, isolate);
+            stand_in_cue(CUE_WATCH);
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 #include "runtime/recorder/queues/filling.h"
 
+#include "runtime/recorder/stand_in.h"
 #include "runtime/recorder/writer/handover.h"
 
 Queue all_queues[MAX_QUEUES];
@@ -76,6 +77,12 @@ typedef enum QueueShortage {
     SHORTAGE_LEAVE
 } QueueShortage;
 
+/* While threads stand in for the reader, there is nobody to wait for. */
+static bool queue_makes_thread_wait(const Queue *queue) {
+    return queue->policy == QUEUE_WAIT_WHEN_FULL && !this_thread.blocks_queues &&
+           !LOAD_RELAXED(stand_in);
+}
+
 /* Under the writer's lock. False if some events are left in the block for want of room. */
 static bool queue_fill(Queue *queue, Writer *writer, size_t end, QueueShortage shortage) {
     uint16_t *fed = &writer->queued[queue - all_queues];
@@ -92,8 +99,7 @@ static bool queue_fill(Queue *queue, Writer *writer, size_t end, QueueShortage s
             wanted = batch_until(batch, isolate_closed_at(isolate));
         if (wanted.count != 0 && !queue_append(queue, wanted)) {
             full = true;
-            if (shortage == SHORTAGE_LEAVE ||
-                (queue->policy == QUEUE_WAIT_WHEN_FULL && !this_thread.blocks_queues))
+            if (shortage == SHORTAGE_LEAVE || queue_makes_thread_wait(queue))
                 break;
             queue_count_drops(queue, isolate, wanted.events, batch_stamps(wanted));
         }

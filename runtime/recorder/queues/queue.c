@@ -64,8 +64,8 @@ Queue *queue_open(TimelineIsolate *isolate, size_t queue_bytes, QueuePolicy poli
     queue_set_halves(queue, os_pages_map(queue_half_size(capacity)),
                      os_pages_map(queue_half_size(capacity)), capacity);
     queue->in_use = queue->filling && queue->taken;
-    if (queue->in_use && policy == QUEUE_WAIT_WHEN_FULL) {
-        /* Recording threads then take no faults, and a direct write pins few pages. */
+    if (queue->in_use && policy == QUEUE_WAIT_WHEN_FULL && !thread_role.signal_safe) {
+        /* Recording threads then take no faults. A forked child may never need the pages. */
         os_pages_commit(queue->filling->slots, capacity * sizeof(Slot));
         os_pages_commit(queue->taken->slots, capacity * sizeof(Slot));
     }

@@ -8,8 +8,7 @@
 #define TIMELINE_RUNTIME_RECORDER_STORAGE_LOCK_H
 
 #include "runtime/platform/mutex.h"
-
-#include <limits.h> /* for __GLIBC__ */
+#include "runtime/platform/thread.h"
 
 typedef struct Writer Writer;
 
@@ -28,13 +27,6 @@ typedef struct ThreadState {
     bool has_forked;    /* its writer is not ready until it has started the child's crash file */
     bool blocks_queues; /* queues are not emptied without it, so it must not wait for room in one */
 } ThreadState;
-
-/* This model makes access one instruction. musl cannot dlopen a library that uses it. */
-#if defined(__GLIBC__) && defined(__PIC__) && !defined(__PIE__)
-#define THREAD_STATE_MODEL __attribute__((tls_model("initial-exec")))
-#else
-#define THREAD_STATE_MODEL
-#endif
 
 extern _Thread_local ThreadState this_thread THREAD_STATE_MODEL;
 

@@ -1,5 +1,7 @@
 #include "runtime/recorder/writer/clock.h"
 
+#include "runtime/recorder/stand_in.h"
+
 enum {
     ANCHOR_LIFE_NS = 1000000,
     ANCHOR_TRIES = 4,
@@ -85,6 +87,7 @@ static void renew_anchor(Clock *clock) {
 }
 
 uint64_t clock_renew_and_stamp(Clock *clock) {
+    stand_in_cue(CUE_EVENT);
     if (clock->valid_ticks == 0) {
         uint64_t ns = os_monotonic_ns();
         if (!LOAD_RELAXED(counter_is_trusted) || ns - clock->anchor_ns < ANCHOR_LIFE_NS)

@@ -3,6 +3,7 @@
 #include "runtime/recorder/isolates/drops.h"
 #include "runtime/recorder/isolates/isolate.h"
 #include "runtime/recorder/queues/filling.h"
+#include "runtime/recorder/stand_in.h"
 #include "runtime/recorder/writer/span_stack.h"
 
 enum {
@@ -202,4 +203,5 @@ void writer_hand_over(Writer *writer) {
     FENCE_COMPILER();
     STORE_RELAXED(writer->block->published, 0); /* the lock orders it for readers */
     lock_release(&writer->lock);
+    stand_in_cue(CUE_HAND_OVER);
 }

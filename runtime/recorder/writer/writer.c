@@ -1,6 +1,7 @@
 #include "runtime/recorder/writer/writer.h"
 
 #include "runtime/recorder/crash_file.h"
+#include "runtime/recorder/stand_in.h"
 #include "runtime/recorder/writer/closing.h"
 #include "runtime/recorder/writer/handover.h"
 #include "runtime/recorder/writer/span_stack.h"
@@ -125,6 +126,7 @@ void writers_after_fork(void) {
         if (writer->block)
             writer->block->published = 0;
         writer->hand_overs++;
+        writer->clock.anchor_ns = writer->clock.valid_ticks = 0; /* for CUE_EVENT */
         memset(writer->queued, 0, sizeof writer->queued);
         /* Its stack may be half changed, so its records are left out of use. */
         if (writer->active && writer != this_thread.writer)
@@ -140,7 +142,9 @@ uint64_t timeline_now(void) {
     Writer *writer = writer_try_enter();
     if (!writer)
         return os_monotonic_ns();
-    uint64_t now = clock_stamp(&writer->clock);
+    /* Asking the time is no event. */
+    uint64_t now = LOAD_RELAXED(child_is_silent) ? clock_stamp_at(&writer->clock, os_monotonic_ns())
+                                                 : clock_stamp(&writer->clock);
     writer_leave(writer);
     return now;
 }

@@ -1,0 +1,255 @@
+#include "embedder_api/started.h"
+
+#include "embedder_api/recording.h"
+#include "embedder_api/succession.h"
+#include "embedder_api/switches.h"
+#include "runtime/base/error.h"
+#include "runtime/base/heap.h"
+#include "runtime/platform/file.h"
+#include "runtime/recorder/crash_file.h"
+#include "runtime/recorder/isolates/streams.h"
+#include "runtime/recorder/stand_in.h"
+
+#include <string.h>
+#include <timeline.h>
+
+/* A setting as it was given, and the absolute pattern of the path that it writes to. */
+typedef struct Given {
+    const char *setting;
+    char *text, *pattern;
+} Given;
+
+typedef struct Started {
+    Given out, rules;
+    bool drop_when_behind;
+    TimelineRecording *recording;
+    TimelineTrigger *trigger;
+    bool trigger_is_inherited;
+} Started;
+
+typedef struct Served {
+    const char *setting;
+    TimelineServeFn serve;
+    uint16_t port;
+    bool is_inherited;
+} Served;
+
+static Mutex started_lock; /* guards both */
+static Started started;
+static Served served;
+
+static TimelineStatus given_set(Given *given, const char *setting, const char *text,
+                                const char *path) {
+    *given = (Given){setting, heap_copy_string(text), file_absolute_pattern(path)};
+    return given->text && given->pattern ? TIMELINE_OK : error_last_status();
+}
+
+static void given_clear(Given *given) {
+    heap_free(given->text);
+    heap_free(given->pattern);
+    *given = (Given){0};
+}
+
+/* ---- The recording ---- */
+
+static TimelineStatus started_start_recording(RecordingName name) {
+    char *path = file_expand_pattern(started.out.pattern);
+    TimelineRecordingOptions options = {.drop_when_behind = started.drop_when_behind};
+    started.recording = path ? recording_start(TIMELINE_ALL_ISOLATES, path, &options, name) : NULL;
+    if (started.recording && !thread_role.signal_safe && !file_is_stream(path))
+        crash_file_keep_tails(started.out.pattern);
+    heap_free(path);
+    if (!started.recording)
+        return error_last_status();
+    worker_speak_for(&recording_consumer(started.recording)->worker, started.out.setting);
+    return TIMELINE_OK;
+}
+
+/* The caller hears of a failure, so it is not printed. */
+static TimelineStatus started_stop_recording(Started *old) {
+    TimelineStatus status = TIMELINE_OK;
+    if (old->recording) {
+        worker_speak_for(&recording_consumer(old->recording)->worker, NULL);
+        status = timeline_recording_stop(old->recording);
+    }
+    old->recording = NULL;
+    given_clear(&old->out);
+    return status;
+}
+
+TimelineStatus started_set_recording(const char *setting, const char *path, bool drop_when_behind) {
+    mutex_acquire(&started_lock);
+    TimelineStatus status = TIMELINE_OK;
+    if (!started.recording || strcmp(started.out.text, path) != 0) {
+        status = started_stop_recording(&started);
+        started.drop_when_behind = drop_when_behind;
+        if (status == TIMELINE_OK)
+            status = given_set(&started.out, setting, path, path);
+        if (status == TIMELINE_OK)
+            status = started_start_recording(RECORDING_NAME_UNLESS_IN_USE);
+    }
+    mutex_release(&started_lock);
+    return status;
+}
+
+static void started_flush_locked(void) {
+    if (LOAD_RELAXED(child_is_silent))
+        return;
+    workers_stand_in();
+    if (started.recording)
+        consumer_flush(recording_consumer(started.recording));
+}
+
+/* A handler of a fatal signal may call this, from inside the library. */
+void started_flush(void) {
+    if (thread_role.mutexes != 0)
+        return;
+    SignalSafeSection section;
+    signal_safe_begin(&section);
+    mutex_acquire(&started_lock);
+    started_flush_locked();
+    mutex_release(&started_lock);
+    signal_safe_end(&section);
+}
+
+/* ---- The trigger ---- */
+
+/* A stream's name may hold a colon, and a duration cannot. */
+static TimelineStatus trigger_setting_parse(const char *text, TimelineTriggerOptions *options) {
+    *options = (TimelineTriggerOptions){0};
+    const char *colon = strrchr(text, ':');
+    if (!colon)
+        return timeline_fail(TIMELINE_ERROR_ARGUMENT,
+                             "\"%.100s\" is not STREAM:DURATION, as in GC:20ms", text);
+    options->stream = timeline_stream_name_at(streams_find(text, (size_t)(colon - text)));
+    if (!options->stream)
+        return timeline_fail(TIMELINE_ERROR_ARGUMENT, "there is no stream named \"%.*s\"",
+                             (int)(colon - text), text);
+    return timeline_parse_duration(colon + 1, &options->longer_than);
+}
+
+TimelineStatus started_check_trigger(const char *text) {
+    return trigger_setting_parse(text, &(TimelineTriggerOptions){0});
+}
+
+TimelineStatus started_enable_trigger_streams(const char *text) {
+    TimelineTriggerOptions options;
+    TimelineStatus status = trigger_setting_parse(text, &options);
+    return status == TIMELINE_OK ? switches_add_for_all(options.stream) : status;
+}
+
+static TimelineStatus started_start_trigger(void) {
+    TimelineTriggerOptions options;
+    char *directory = trigger_setting_parse(started.rules.text, &options) == TIMELINE_OK
+                          ? file_expand_pattern(started.rules.pattern)
+                          : NULL;
+    started.trigger =
+        directory ? timeline_trigger_start(TIMELINE_ALL_ISOLATES, directory, &options) : NULL;
+    started.trigger_is_inherited = false;
+    heap_free(directory);
+    if (!started.trigger)
+        return error_last_status();
+    worker_speak_for((Worker *)started.trigger, started.rules.setting);
+    return TIMELINE_OK;
+}
+
+static TimelineStatus started_stop_trigger(Started *old) {
+    TimelineStatus status = TIMELINE_OK;
+    if (old->trigger) {
+        worker_speak_for((Worker *)old->trigger, NULL);
+        status = timeline_trigger_stop(old->trigger);
+    }
+    old->trigger = NULL;
+    old->trigger_is_inherited = false;
+    given_clear(&old->rules);
+    return status;
+}
+
+TimelineStatus started_set_trigger(const char *setting, const char *text, const char *directory) {
+    mutex_acquire(&started_lock);
+    TimelineStatus status = TIMELINE_OK;
+    if (!started.trigger || strcmp(started.rules.text, text) != 0) {
+        status = started_stop_trigger(&started);
+        if (status == TIMELINE_OK)
+            status = given_set(&started.rules, setting, text, directory);
+        if (status == TIMELINE_OK)
+            status = started_start_trigger();
+    }
+    mutex_release(&started_lock);
+    return status;
+}
+
+/* The recording's error, if both have one, is the last to be set. */
+TimelineStatus timeline_configure_finish(void) {
+    mutex_acquire(&started_lock);
+    Started old = started;
+    started = (Started){0};
+    mutex_release(&started_lock);
+    TimelineStatus of_trigger = started_stop_trigger(&old);
+    TimelineStatus of_recording = started_stop_recording(&old);
+    crash_file_end_tails();
+    return of_recording != TIMELINE_OK ? of_recording : of_trigger;
+}
+
+/* ---- The service ---- */
+
+TimelineStatus started_set_service(const char *setting, TimelineServeFn serve, uint16_t port) {
+    TimelineStatus status = serve(port);
+    mutex_acquire(&started_lock);
+    if (status == TIMELINE_OK)
+        served = (Served){setting, serve, port, false};
+    mutex_release(&started_lock);
+    return status;
+}
+
+/* ---- Forks ---- */
+
+/* The parent may be about to leave by _exit, as that of a daemon does. */
+void started_before_fork(void) {
+    mutex_acquire(&started_lock);
+    started_flush_locked();
+}
+
+static void started_resume_recording(void) {
+    timeline_recording_stop(started.recording);
+    bool names_process = strstr(started.out.text, "%p") != NULL;
+    if (started_start_recording(names_process ? RECORDING_NAME_UNLESS_TAKEN : RECORDING_NAME_OWN) !=
+        TIMELINE_OK)
+        setting_print_failure(started.out.setting);
+}
+
+bool started_after_fork(bool child) {
+    if (child) {
+        started_lock.sleepers = 0;
+        if (started.recording)
+            started_resume_recording();
+        started.trigger_is_inherited = started.trigger != NULL;
+        served.is_inherited = served.serve != NULL;
+    }
+    bool follows = started.recording || started.trigger || served.serve;
+    mutex_release(&started_lock);
+    return follows;
+}
+
+/* The parent's watch goes last, so that no span begins unwatched. */
+void started_resume_trigger(void) {
+    mutex_acquire(&started_lock);
+    TimelineTrigger *inherited = started.trigger_is_inherited ? started.trigger : NULL;
+    if (inherited && started_start_trigger() != TIMELINE_OK)
+        setting_print_failure(started.rules.setting);
+    if (inherited)
+        timeline_trigger_stop(inherited);
+    mutex_release(&started_lock);
+}
+
+void started_resume_service(void) {
+    mutex_acquire(&started_lock);
+    Served wanted = served;
+    served.is_inherited = false;
+    mutex_release(&started_lock);
+    if (!wanted.is_inherited)
+        return;
+    succession_await_parent(); /* a daemon then gets its parent's port */
+    if (wanted.serve(wanted.port) != TIMELINE_OK)
+        setting_print_failure(wanted.setting);
+}

@@ -1,0 +1,33 @@
+/* What settings have started: a recording, a trigger and the service. A forked child starts each
+ * again for itself. Starting one with the text that it already has, as a host and its module may,
+ * changes nothing. */
+#ifndef TIMELINE_EMBEDDER_STARTED_H
+#define TIMELINE_EMBEDDER_STARTED_H
+
+#include <timeline/settings.h>
+
+/* `setting` is a constant: the name under which later failures are printed. */
+TimelineStatus started_set_recording(const char *setting, const char *path, bool drop_when_behind);
+TimelineStatus started_set_trigger(const char *setting, const char *text, const char *directory);
+TimelineStatus started_set_service(const char *setting, TimelineServeFn serve, uint16_t port);
+
+TimelineStatus started_check_trigger(const char *text);
+
+/* Switches on what the trigger watches, or it would never fire. */
+TimelineStatus started_enable_trigger_streams(const char *text);
+
+/* Waits a short while for the recording to write the events so far. */
+void started_flush(void);
+
+/* ---- For following.c ---- */
+
+/* Between these no other thread changes what is started. In a child, the second starts the
+ * recording's queue, with no thread or file, and returns whether there is anything to follow. */
+void started_before_fork(void);
+bool started_after_fork(bool child);
+
+/* Each does its work once in a child. The first may run in a signal-safe section. */
+void started_resume_trigger(void);
+void started_resume_service(void);
+
+#endif

@@ -1,0 +1,38 @@
+/* What the core does for its companion libraries, such as the service's. It is not for hosts, and
+ * may change in any release. Every call here [blocks]. */
+#ifndef TIMELINE_COMPANIONS_H
+#define TIMELINE_COMPANIONS_H
+
+#include "base.h"
+
+/* A thread of the library's. It blocks every signal, so that the host's handlers never run on it,
+ * and it does not keep the process alive once the host's last thread has ended. */
+typedef struct TimelineThread_ TimelineThread_;
+
+typedef struct TimelineThreadPlan_ {
+    void (*run)(void *context);
+    void *context;
+
+    /* Gives the thread a table of descriptors of its own, where the kernel allows it. The host can
+     * then neither close them, nor put others in their place, nor pass them to a child. Otherwise
+     * the thread shares the table of the thread that starts it. */
+    bool owns_descriptors;
+    const int *takes_descriptor; /* moves from the starter's table into that one; may be NULL */
+} TimelineThreadPlan_;
+
+/* Returns NULL on failure. */
+TIMELINE_API TimelineThread_ *timeline_thread_start_(const TimelineThreadPlan_ *plan);
+
+/* Waits for the thread's end, and frees it. If the call comes from that thread, or from host code
+ * that it has called, this returns false, and the thread frees itself when it ends. */
+TIMELINE_API bool timeline_thread_join_(TimelineThread_ *thread);
+
+/* Runs code of the host's where the host's descriptors are, and waits for it. For a thread that
+ * owns its descriptors that is another thread; for any other it is the caller. */
+TIMELINE_API void timeline_call_host_(void (*call)(void *context), void *context);
+
+/* Prints a line on stderr, unless the host has given that descriptor's number to its own data. */
+TIMELINE_API void timeline_print_line_(const char *format, ...)
+    __attribute__((format(printf, 1, 2)));
+
+#endif

@@ -1,0 +1,50 @@
+/* A daemon may close stderr, and the next file or connection that it opens gets that number. */
+#include "runtime/base/hints.h"
+#include "runtime/platform/descriptor.h"
+#include "runtime/platform/file.h"
+#include "runtime/platform/os.h"
+
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <timeline/companions.h>
+#include <unistd.h>
+
+typedef struct PrintedLine {
+    char text[640];
+    size_t length;
+} PrintedLine;
+
+static FileIdentity first_stderr;
+
+__attribute__((constructor(101))) static void note_first_stderr(void) {
+    first_stderr = descriptor_identity(STDERR_FILENO);
+}
+
+/* A redirection shows as a terminal, a log that is appended to, or the same file as stdout. */
+static bool stderr_takes_messages(void) {
+    FileIdentity now = descriptor_identity(STDERR_FILENO);
+    int flags = fcntl(STDERR_FILENO, F_GETFL);
+    return is_same_file(now, first_stderr) || isatty(STDERR_FILENO) ||
+           is_same_file(now, descriptor_identity(STDOUT_FILENO)) ||
+           (flags >= 0 && (flags & (O_APPEND | O_ACCMODE)) == (O_APPEND | O_WRONLY));
+}
+
+static void print_to_stderr(void *context) {
+    const PrintedLine *line = context;
+    int cancel = os_defer_cancel();
+    if (stderr_takes_messages())
+        file_write_quietly(STDERR_FILENO, line->text, line->length);
+    os_restore_cancel(cancel);
+}
+
+void timeline_print_line_(const char *format, ...) {
+    PrintedLine line;
+    va_list args;
+    va_start(args, format);
+    int length = vsnprintf(line.text, sizeof line.text, format, args);
+    va_end(args);
+    line.length = LESSER((size_t)GREATER(length, 0), sizeof line.text - 1);
+    line.text[line.length++] = '\n';
+    timeline_call_host_(print_to_stderr, &line);
+}

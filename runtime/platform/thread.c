@@ -1,0 +1,185 @@
+/* A thread that owns its descriptors has an escort: a second thread, which keeps the host's table
+ * and runs the host's callbacks for it. */
+#include "runtime/platform/thread.h"
+
+#include "runtime/base/atomic.h"
+#include "runtime/base/error.h"
+#include "runtime/platform/descriptor.h"
+#include "runtime/platform/last_thread.h"
+#include "runtime/platform/mutex.h"
+#include "runtime/platform/os.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+typedef enum ThreadPhase {
+    THREAD_STARTING,
+    THREAD_RUNNING,
+    THREAD_CALLING_HOST,
+    THREAD_ENDED
+} ThreadPhase;
+
+struct TimelineThread_ {
+    TimelineThreadPlan_ plan;
+    pthread_t outer; /* the escort, if there is one */
+    bool frees_itself;
+
+    /* thread_set_phase publishes these. */
+    int start_error;
+    bool took_descriptor;
+    void (*call)(void *context);
+    void *call_context;
+
+    uint32_t phase; /* a ThreadPhase */
+    Bell changed;
+};
+
+_Thread_local ThreadRole thread_role THREAD_STATE_MODEL;
+
+static void interruptions_defer(SignalSafeSection *section) {
+    section->error = errno;
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &section->signals);
+    section->cancel = os_defer_cancel();
+}
+
+static void interruptions_allow(const SignalSafeSection *section) {
+    os_restore_cancel(section->cancel);
+    pthread_sigmask(SIG_SETMASK, &section->signals, NULL);
+    errno = section->error;
+}
+
+void signal_safe_begin(SignalSafeSection *section) {
+    interruptions_defer(section);
+    thread_role.signal_safe = true;
+}
+
+void signal_safe_end(const SignalSafeSection *section) {
+    thread_role.signal_safe = false;
+    interruptions_allow(section);
+}
+
+bool thread_is_on_signal_stack(void) {
+    stack_t stack;
+    return sigaltstack(NULL, &stack) == 0 && (stack.ss_flags & SS_ONSTACK);
+}
+
+static void thread_set_phase(TimelineThread_ *thread, ThreadPhase phase) {
+    STORE_RELEASE(thread->phase, phase); /* pairs with thread_await_change */
+    bell_ring(&thread->changed);
+}
+
+static ThreadPhase thread_await_change(TimelineThread_ *thread, ThreadPhase from) {
+    for (;;) {
+        uint32_t heard = bell_listen(&thread->changed);
+        ThreadPhase phase = LOAD_ACQUIRE(thread->phase); /* pairs with thread_set_phase */
+        if (phase != from)
+            return phase;
+        bell_wait(&thread->changed, heard, BELL_FOREVER);
+    }
+}
+
+static void thread_enter(TimelineThread_ *thread) {
+    thread_role.library_thread = thread;
+    library_thread_take_name(LIBRARY_THREAD_PLAIN);
+}
+
+static void *thread_run_inner(void *argument) {
+    TimelineThread_ *thread = argument;
+    thread_enter(thread);
+    const int *taken = thread->plan.takes_descriptor;
+    thread_role.owns_descriptors = descriptors_unshare(taken ? *taken : -1);
+    thread->took_descriptor = taken && thread_role.owns_descriptors;
+    thread_set_phase(thread, THREAD_RUNNING);
+    thread->plan.run(thread->plan.context);
+    thread_set_phase(thread, THREAD_ENDED);
+    return NULL;
+}
+
+static void thread_escort(TimelineThread_ *thread) {
+    pthread_t inner;
+    int code = pthread_create(&inner, NULL, thread_run_inner, thread);
+    if (code != 0) {
+        thread->start_error = code;
+        thread_set_phase(thread, THREAD_ENDED);
+        return;
+    }
+    thread_await_change(thread, THREAD_STARTING);
+    while (thread_await_change(thread, THREAD_RUNNING) == THREAD_CALLING_HOST) {
+        thread->call(thread->call_context);
+        thread_set_phase(thread, THREAD_RUNNING);
+    }
+    pthread_join(inner, NULL);
+}
+
+static void *thread_run_outer(void *argument) {
+    TimelineThread_ *thread = argument;
+    thread_enter(thread);
+    if (thread->plan.owns_descriptors) {
+        thread_escort(thread);
+    } else {
+        thread_set_phase(thread, THREAD_RUNNING);
+        thread->plan.run(thread->plan.context);
+    }
+    thread_role.library_thread = NULL;
+    if (thread->frees_itself)
+        os_pages_unmap(thread, sizeof *thread);
+    return NULL;
+}
+
+TimelineThread_ *timeline_thread_start_(const TimelineThreadPlan_ *plan) {
+    TimelineThread_ *thread = os_pages_map(sizeof *thread);
+    if (!thread) {
+        error_out_of_memory();
+        return NULL;
+    }
+    *thread = (TimelineThread_){.plan = *plan};
+    int taken = plan->takes_descriptor ? *plan->takes_descriptor : -1;
+    last_thread_count_start();
+    SignalSafeSection section;
+    interruptions_defer(&section); /* a new thread inherits the blocked signals */
+    int code = pthread_create(&thread->outer, NULL, thread_run_outer, thread);
+    if (code == 0) {
+        thread_await_change(thread, THREAD_STARTING);
+        code = thread->start_error;
+        if (code != 0)
+            pthread_join(thread->outer, NULL);
+        else if (thread->took_descriptor)
+            (void)close(taken);
+    }
+    interruptions_allow(&section);
+    if (code == 0)
+        return thread;
+    last_thread_count_end();
+    os_pages_unmap(thread, sizeof *thread);
+    error_from_os(code, "start", "a thread");
+    return NULL;
+}
+
+bool timeline_thread_join_(TimelineThread_ *thread) {
+    bool is_caller = thread_role.library_thread == thread;
+    if (is_caller) {
+        thread->frees_itself = true;
+        pthread_detach(thread->outer);
+    } else {
+        int cancel = os_defer_cancel();
+        pthread_join(thread->outer, NULL);
+        os_restore_cancel(cancel);
+        os_pages_unmap(thread, sizeof *thread);
+    }
+    last_thread_count_end();
+    return !is_caller;
+}
+
+void timeline_call_host_(void (*call)(void *context), void *context) {
+    TimelineThread_ *thread = thread_role.library_thread;
+    if (!thread_role.owns_descriptors) {
+        call(context);
+        return;
+    }
+    thread->call = call;
+    thread->call_context = context;
+    thread_set_phase(thread, THREAD_CALLING_HOST);
+    thread_await_change(thread, THREAD_CALLING_HOST);
+}

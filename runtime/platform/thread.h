@@ -1,0 +1,42 @@
+/* What the library knows of the calling thread. <timeline/companions.h> starts its own threads. */
+#ifndef TIMELINE_RUNTIME_PLATFORM_THREAD_H
+#define TIMELINE_RUNTIME_PLATFORM_THREAD_H
+
+#include <timeline/companions.h>
+
+#include <limits.h> /* for __GLIBC__ */
+#include <signal.h>
+
+/* This model makes access one instruction. musl cannot dlopen a library that uses it. */
+#if defined(__GLIBC__) && defined(__PIC__) && !defined(__PIE__)
+#define THREAD_STATE_MODEL __attribute__((tls_model("initial-exec")))
+#else
+#define THREAD_STATE_MODEL
+#endif
+
+typedef struct ThreadRole {
+    TimelineThread_ *library_thread; /* NULL on the host's threads */
+    uint32_t mutexes;                /* how many it holds, or is about to */
+    bool owns_descriptors;
+    bool is_exiting, fork_is_followed;
+    bool signal_safe; /* see signal_safe_begin */
+} ThreadRole;
+
+extern _Thread_local ThreadRole thread_role THREAD_STATE_MODEL;
+
+typedef struct SignalSafeSection {
+    sigset_t signals;
+    int cancel, error;
+} SignalSafeSection;
+
+/* Between these, which do not nest, the library's blocking code may run in a signal handler, in
+ * the host's allocator, or in a fork handler, provided that the thread holds no Mutex. It takes
+ * its heap from mapped pages, calls no code of the host's and starts no thread. Signals and
+ * cancellation wait, and errno is kept. */
+void signal_safe_begin(SignalSafeSection *section);
+void signal_safe_end(const SignalSafeSection *section);
+
+/* Whether this is a signal handler on an alternate stack, which is often too small for that. */
+bool thread_is_on_signal_stack(void);
+
+#endif
