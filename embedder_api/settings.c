@@ -6,14 +6,17 @@
 #include "embedder_api/started.h"
 #include "embedder_api/switches.h"
 #include "runtime/base/error.h"
+#include "runtime/recorder/process.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <timeline.h>
+#include <timeline/companions.h>
 
 /* In the order that they are applied: the crash file before any thread starts, and `out`, which
  * replaces a file, after all else that the OS may refuse. */
 typedef enum Setting {
+    SETTING_TAGS,
     SETTING_CRASH_DIR,
     SETTING_SERVICE,
     SETTING_TRIGGER,
@@ -29,6 +32,7 @@ static const struct {
     char name[12], variable[21];
     uint8_t offset;
 } setting_names[SETTING_COUNT] = {
+    {"tags", "TIMELINE_TAGS", offsetof(TimelineSettings, tags)},
     {"crash-dir", "TIMELINE_CRASH_DIR", offsetof(TimelineSettings, crash_dir)},
     {"service", "TIMELINE_SERVICE", offsetof(TimelineSettings, service)},
     {"trigger", "TIMELINE_TRIGGER", offsetof(TimelineSettings, trigger)},
@@ -60,6 +64,8 @@ static TimelineStatus plan_check(Plan *plan, Setting setting) {
         return timeline_parse_capacity(text, &plan->capacity);
     case SETTING_STREAMS:
         return switches_check_list(text);
+    case SETTING_TAGS:
+        return process_check_tags(text);
     case SETTING_WHEN_BEHIND:
         plan->drop_when_behind = strcmp(text, "drop") == 0;
         return plan->drop_when_behind || strcmp(text, "wait") == 0
@@ -74,6 +80,8 @@ static TimelineStatus plan_check(Plan *plan, Setting setting) {
 static TimelineStatus plan_apply(Plan *plan, Setting setting) {
     const char *text = plan->text[setting], *origin = plan->origin[setting];
     switch (setting) {
+    case SETTING_TAGS:
+        return process_set_tags(text);
     case SETTING_CRASH_DIR:
         return crash_file_keep_for_each_process(text);
     case SETTING_SERVICE:
@@ -117,6 +125,7 @@ static void plan_gather(Plan *plan, const TimelineSettings *settings) {
 }
 
 static TimelineStatus plan_carry_out(Plan *plan) {
+    timeline_trust_stderr_();
     timeline_safe_point();
     TimelineStatus status = following_start();
     if (status == TIMELINE_OK)

@@ -202,6 +202,12 @@ TimelineStatus started_set_service(const char *setting, TimelineServeFn serve, u
     return status;
 }
 
+void timeline_forget_service_(void) {
+    mutex_acquire(&started_lock);
+    served = (Served){0};
+    mutex_release(&started_lock);
+}
+
 /* ---- Forks ---- */
 
 /* The parent may be about to leave by _exit, as that of a daemon does. */

@@ -71,7 +71,7 @@ TIMELINE_API void timeline_tenant_remove(TimelineTenant *tenant);
 
 /* `params` is a JSON object. `isolate` is the tenant's, or the one that "isolateId" names, or NULL.
  * Returns the result as a JSON object in text from malloc, or NULL after timeline_fail. It runs on
- * the service's thread, so other clients wait for it, and it must not stop the service. */
+ * a thread of the service's, so other clients wait for it, and it must not stop the service. */
 typedef char *(*TimelineMethodFn)(const char *params, TimelineIsolate *isolate, void *context);
 
 typedef struct TimelineMethodOptions {

@@ -103,6 +103,7 @@ void binding_follow_switches(Binding *binding, lua_State *L);
 
 /* `L` is the coroutine that is about to run. */
 static inline void binding_poll(Binding *binding, lua_State *L) {
+    timeline_safe_point();
     if (is_on(binding->calls) || is_on(binding->allocations) || is_on(binding->counted_gc) ||
         binding->heap.watched)
         binding_follow_switches(binding, L);

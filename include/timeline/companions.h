@@ -35,4 +35,10 @@ TIMELINE_API void timeline_call_host_(void (*call)(void *context), void *context
 TIMELINE_API void timeline_print_line_(const char *format, ...)
     __attribute__((format(printf, 1, 2)));
 
+/* Takes whatever is on that descriptor now for stderr, as the host has asked for messages. */
+TIMELINE_API void timeline_trust_stderr_(void);
+
+/* Says that the service which settings started has stopped, so that no forked child starts one. */
+TIMELINE_API void timeline_forget_service_(void);
+
 #endif

@@ -7,6 +7,7 @@
  *     service      TIMELINE_SERVICE      a port on loopback; 0 picks a free one
  *     out          TIMELINE_OUT          a lossless recording of all isolates
  *     when-behind  TIMELINE_WHEN_BEHIND  wait or drop: what a thread that outruns it does
+ *     tags         TIMELINE_TAGS         KEY=VALUE,..., which every trace of the process carries
  *     crash-dir    TIMELINE_CRASH_DIR    where the crash file goes
  *     trigger      TIMELINE_TRIGGER      STREAM:DURATION, as in GC:20ms; switches the stream on,
  *                                        and writes to `dir` or the working directory

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -158,18 +159,24 @@ uint32_t os_session_id(void) {
     return (uint32_t)getsid(0);
 }
 
+bool os_main_thread_has_ended(const char *process) {
+    char path[32], line[64];
+    (void)snprintf(path, sizeof path, "/proc/%s/stat", process);
+    const char *name_end = read_kernel_line(path, line, sizeof line) ? strrchr(line, ')') : NULL;
+    return name_end && strncmp(name_end, ") Z", 3) == 0;
+}
+
+/* The directory of a process's threads has a link for each, and two more. */
 bool os_process_has_ended(uint32_t process) {
     int saved = errno;
-    bool gone = getsid((pid_t)process) < 0 && errno == ESRCH;
+    char id[12], tasks[32];
+    (void)snprintf(id, sizeof id, "%u", process);
+    (void)snprintf(tasks, sizeof tasks, "/proc/%s/task", id);
+    struct stat info;
+    bool ended = (os_main_thread_has_ended(id) && stat(tasks, &info) == 0 && info.st_nlink <= 3) ||
+                 (getsid((pid_t)process) < 0 && errno == ESRCH);
     errno = saved;
-    if (gone)
-        return true;
-    char path[32], line[64];
-    (void)snprintf(path, sizeof path, "/proc/%u/stat", process);
-    bool read =
-        read_kernel_line(process == os_process_id() ? "/proc/self/stat" : path, line, sizeof line);
-    const char *name_end = read ? strrchr(line, ')') : NULL;
-    return name_end && strncmp(name_end, ") Z", 3) == 0;
+    return ended;
 }
 
 int os_defer_cancel(void) {

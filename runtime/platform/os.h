@@ -65,7 +65,10 @@ bool os_other_thread_name(uint32_t os_id, char name[OS_THREAD_NAME_BYTES]);
 
 uint32_t os_session_id(void);
 
-/* Whether a process is gone, or /proc shows that its main thread is. It may be this one. */
+/* `process` is its name in /proc: an id, or "self". */
+bool os_main_thread_has_ended(const char *process);
+
+/* Whether another process is gone, or is a zombie with no thread left. */
 bool os_process_has_ended(uint32_t process);
 
 /* Between these, pthread_cancel cannot end the thread halfway through a job. */

@@ -1,4 +1,5 @@
 /* A daemon may close stderr, and the next file or connection that it opens gets that number. */
+#include "runtime/base/atomic.h"
 #include "runtime/base/hints.h"
 #include "runtime/platform/descriptor.h"
 #include "runtime/platform/file.h"
@@ -15,17 +16,22 @@ typedef struct PrintedLine {
     size_t length;
 } PrintedLine;
 
-static FileIdentity first_stderr;
+/* Relaxed: a torn pair matches nothing, and costs one message at most. */
+static struct { uint64_t device, inode; } __attribute__((aligned(8))) trusted_stderr;
 
-__attribute__((constructor(101))) static void note_first_stderr(void) {
-    first_stderr = descriptor_identity(STDERR_FILENO);
+void timeline_trust_stderr_(void) {
+    FileIdentity now = descriptor_identity(STDERR_FILENO);
+    STORE_RELAXED(trusted_stderr.device, now.device);
+    STORE_RELAXED(trusted_stderr.inode, now.inode);
 }
 
 /* A redirection shows as a terminal, a log that is appended to, or the same file as stdout. */
 static bool stderr_takes_messages(void) {
     FileIdentity now = descriptor_identity(STDERR_FILENO);
     int flags = fcntl(STDERR_FILENO, F_GETFL);
-    return is_same_file(now, first_stderr) || isatty(STDERR_FILENO) ||
+    FileIdentity trusted = {LOAD_RELAXED(trusted_stderr.device),
+                            LOAD_RELAXED(trusted_stderr.inode)};
+    return is_same_file(now, trusted) || isatty(STDERR_FILENO) ||
            is_same_file(now, descriptor_identity(STDOUT_FILENO)) ||
            (flags >= 0 && (flags & (O_APPEND | O_ACCMODE)) == (O_APPEND | O_WRONLY));
 }

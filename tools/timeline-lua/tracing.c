@@ -54,8 +54,10 @@ static void finish(void) {
     timeline_isolate_release(tracing.isolate);
 }
 
-/* Whoever reads the URI should find the isolate there. */
+/* Whoever reads the URI should find the isolate there. A forked child has it already. */
 static TimelineStatus serve_later(uint16_t port) {
+    if (tracing.isolate)
+        return timeline_service_serve(port);
     tracing.serve = true;
     tracing.port = port;
     return TIMELINE_OK;

@@ -4,8 +4,10 @@
 #include "runtime/service/rpc/rpc.h"
 #include "runtime/service/rpc/values.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <timeline/companions.h>
 
 enum {
     REQUEST_SYNTAX = JSON_DECODE_ANY | JSON_ALLOW_NUL,
@@ -30,17 +32,37 @@ static const CustomMethod *custom_method(const Request *request) {
     return method && (method->for_tenants || !request->client->options.tenant) ? method : NULL;
 }
 
+typedef struct CustomCall {
+    const CustomMethod *method;
+    const char *params;
+    TimelineIsolate *isolate;
+    char *result;
+    char error[512];
+} CustomCall;
+
+/* This may be another thread than the request's, with a last error of its own. */
+static void call_custom_method(void *context) {
+    CustomCall *call = context;
+    timeline_fail(TIMELINE_ERROR_ARGUMENT, "%s failed", call->method->name);
+    call->result = call->method->run(call->params, call->isolate, call->method->context);
+    (void)snprintf(call->error, sizeof call->error, "%s", timeline_last_error());
+}
+
 static json_t *run_custom_method(Request *request) {
     const CustomMethod *method = custom_method(request);
     char *params = value_print(json_incref(request->params));
     if (!params)
         return NULL;
-    timeline_fail(TIMELINE_ERROR_ARGUMENT, "%s failed", method->name);
-    char *text =
-        method->run(params, request->isolate_id ? request->isolate : NULL, method->context);
+    CustomCall call = {.method = method,
+                       .params = params,
+                       .isolate = request->isolate_id ? request->isolate : NULL};
+    timeline_call_host_(call_custom_method, &call);
     free(params);
-    if (!text)
+    char *text = call.result;
+    if (!text) {
+        timeline_fail(TIMELINE_ERROR_ARGUMENT, "%s", call.error);
         return NULL;
+    }
     json_t *result = json_loads(text, JSON_ALLOW_NUL, NULL);
     free(text);
     if (json_is_object(result))

@@ -1,5 +1,7 @@
 #include "runtime/service/server/connection.h"
 
+#include "runtime/service/server/thread.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -86,8 +88,8 @@ bool connection_admit(Connection *connection, char *path, size_t path_room, cons
         return refuse(connection, "503 Service Unavailable", "too many connections for this token");
     connection->grant = grant;
     connection->client = timeline_client_open(
-        service->rpc,
-        &(TimelineClientOptions){.tenant = grant.isolate, .wake = loop_wake, .context = service});
+        service->rpc, &(TimelineClientOptions){
+                          .tenant = grant.isolate, .wake = service_wake, .context = service});
     *rest = path + 1 + token_length;
     return connection->client != NULL;
 }

@@ -3,6 +3,7 @@
  */
 #include "runtime/service/rpc/rpc.h"
 #include "runtime/service/server/connection.h"
+#include "runtime/service/server/thread.h"
 
 #include <errno.h>
 #include <string.h>
@@ -17,10 +18,6 @@ enum {
 };
 
 static const char protocol_name[] = "timeline";
-
-void loop_wake(void *service) {
-    lws_cancel_service(((TimelineService *)service)->context);
-}
 
 void loop_tick_within(TimelineService *service, uint64_t milliseconds) {
     uint64_t delay = milliseconds * NANOS_PER_MILLI;
@@ -60,14 +57,6 @@ static void on_wake(TimelineService *service) {
     }
 }
 
-static void drop_departed(TimelineService *service) {
-    for (size_t i = 0; i < service->max_connections; i++) {
-        Connection *connection = &service->connections[i];
-        if (connection->client && !connection->is_websocket && http_client_has_left(connection))
-            connection_drop(connection);
-    }
-}
-
 static void turn_away(int fd) {
     static const char response[] = "HTTP/1.1 503 Service Unavailable\r\ncontent-length: 21\r\n"
                                    "connection: close\r\n\r\ntoo many connections\n";
@@ -95,6 +84,7 @@ static void on_knock(TimelineService *service) {
         turn_away(fd);
         return;
     }
+    service_silence_log(service, true);
     struct lws *wsi = lws_adopt_socket_vhost(service->vhost, fd);
     if (!wsi)
         return;
@@ -210,13 +200,14 @@ TimelineStatus loop_open(TimelineService *service, int listener) {
     return timeline_fail(TIMELINE_ERROR_IO, "cannot start the server: %s", strerror(errno));
 }
 
-void *loop_run(void *service) {
-    TimelineService *self = service;
-    (void)pthread_setname_np(pthread_self(), "timeline-serve");
-    /* Pairs with timeline_service_stop. */
-    while (!atomic_load(&self->stopping)) {
-        lws_service(self->context, 0);
-        drop_departed(self);
+bool loop_turn(TimelineService *service) {
+    lws_service(service->context, 0);
+    bool has_client = false;
+    for (size_t i = 0; i < service->max_connections; i++) {
+        Connection *connection = &service->connections[i];
+        has_client |= connection->wsi != NULL;
+        if (connection->client && !connection->is_websocket && http_client_has_left(connection))
+            connection_drop(connection);
     }
-    return NULL;
+    return has_client;
 }

@@ -3,8 +3,8 @@
 
 #include "runtime/service/rpc/rpc.h"
 #include "runtime/service/server/connection.h"
+#include "runtime/service/server/thread.h"
 
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,57 +15,7 @@ enum {
     MAX_CONNECTIONS = 4096
 };
 
-/* ---- What libwebsockets changes in the whole process ---- */
-
-/* Under the process lock. It has one log level, which is 0 while any service exists. */
-static size_t service_count;
-static int hosts_log_level;
-
-static void silence_library(void) {
-    process_lock();
-    if (service_count++ == 0) {
-        hosts_log_level = 0;
-        for (int bit = 0; bit < LLL_COUNT; bit++)
-            hosts_log_level |= lwsl_visible(1 << bit) ? 1 << bit : 0;
-        lws_set_log_level(0, NULL);
-    }
-    process_unlock();
-}
-
-static void let_library_speak(void) {
-    process_lock();
-    if (--service_count == 0)
-        lws_set_log_level(hosts_log_level, NULL);
-    process_unlock();
-}
-
-/* It sets SIGPIPE to be ignored, though it sends with MSG_NOSIGNAL. */
-static TimelineStatus open_loop_keeping_sigpipe(TimelineService *service, int listener) {
-    struct sigaction hosts;
-    process_lock();
-    (void)sigaction(SIGPIPE, NULL, &hosts);
-    TimelineStatus status = loop_open(service, listener);
-    (void)sigaction(SIGPIPE, &hosts, NULL);
-    process_unlock();
-    return status;
-}
-
 /* ---- Lifetime ---- */
-
-/* With every signal blocked, so that the host's handlers never run on it. */
-static TimelineStatus start_thread(TimelineService *service) {
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&service->thread, NULL, loop_run, service);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (error != 0)
-        return timeline_fail(TIMELINE_ERROR_MEMORY, "cannot start the service's thread: %s",
-                             strerror(error));
-    service->thread_started = true;
-    return TIMELINE_OK;
-}
 
 static void write_uri(char uri[URI_ROOM], const TimelineService *service, const Token *token) {
     (void)snprintf(uri, URI_ROOM, "%s/%s/", service->origin, token->text);
@@ -85,16 +35,10 @@ static TimelineStatus set_up(TimelineService *service, const TimelineServiceOpti
     if (!service->connections || !service->rpc || !sockets_open(&service->sockets, 2 * most + 2))
         return rpc_out_of_memory();
 
-    Listening listening;
-    status = sockets_listen(&service->sockets, most + 1,
-                            options->address ? options->address : "127.0.0.1", options->port,
-                            &listening, service->origin, sizeof service->origin);
-    if (status != TIMELINE_OK)
-        return status;
-    service->access.loopback_only = listening.on_loopback;
+    status = service_thread_start(service, options->address ? options->address : "127.0.0.1",
+                                  options->port);
     write_uri(service->uri, service, &service->access.token);
-    status = open_loop_keeping_sigpipe(service, listening.fd);
-    return status == TIMELINE_OK ? start_thread(service) : status;
+    return status;
 }
 
 TimelineService *timeline_service_start(const TimelineServiceOptions *options) {
@@ -105,7 +49,6 @@ TimelineService *timeline_service_start(const TimelineServiceOptions *options) {
     }
     service->pid = getpid();
     pthread_mutex_init(&service->access.lock, NULL);
-    silence_library();
     if (set_up(service, options ? options : &(TimelineServiceOptions){0}) == TIMELINE_OK)
         return service;
     timeline_service_stop(service);
@@ -123,19 +66,12 @@ void timeline_service_stop(TimelineService *service) {
     if (!is_ours(service))
         return;
     TimelineService *expected = service;
-    atomic_compare_exchange_strong(&shared_service, &expected, NULL);
-    if (service->thread_started) {
+    if (atomic_compare_exchange_strong(&shared_service, &expected, NULL))
+        timeline_forget_service_();
+    if (service->thread) {
         recordings_finish(&service->rpc->recordings);
-        atomic_store(&service->stopping, true); /* read by loop_run */
-        loop_wake(service);
-        pthread_join(service->thread, NULL);
+        service_thread_stop(service);
     }
-    /* Clients go first: until they do, another thread's change may wake the context. */
-    for (size_t i = 0; service->connections && i < service->max_connections; i++)
-        connection_release(&service->connections[i]);
-    if (service->context)
-        lws_context_destroy(service->context);
-    let_library_speak();
     sockets_close(&service->sockets);
     timeline_rpc_free(service->rpc);
     while (service->access.tenants) {
@@ -174,12 +110,30 @@ static void watch_exit(void) {
     (void)atexit(finish_recordings_at_exit);
 }
 
+/* Every process that the program starts inherits the variable, and only one can have the port. */
+static bool port_is_from_environment(uint16_t port) {
+    const char *text = secure_getenv("TIMELINE_SERVICE");
+    return text && strtoul(text, NULL, 10) == port;
+}
+
+/* A forked child keeps its parent's token, and its port if that is free. So the URI that a daemon's
+ * parent has printed stays good. */
+static TimelineService *start_shared(uint16_t port, const TimelineService *parents) {
+    TimelineServiceOptions options = {.port = parents && port == 0 ? parents->port : port,
+                                      .token = parents ? parents->access.token.text : NULL};
+    TimelineService *service = timeline_service_start(&options);
+    if (service || options.port == 0 || !(parents || port_is_from_environment(port)))
+        return service;
+    options.port = 0;
+    return timeline_service_start(&options);
+}
+
 TimelineStatus timeline_service_serve(uint16_t port) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     TimelineService *before = atomic_load(&shared_service);
     if (is_ours(before))
         return TIMELINE_OK;
-    TimelineService *service = timeline_service_start(&(TimelineServiceOptions){.port = port});
+    TimelineService *service = start_shared(port, before);
     if (!service)
         return TIMELINE_ERROR_IO;
     if (!atomic_compare_exchange_strong(&shared_service, &before, service)) {
@@ -187,7 +141,9 @@ TimelineStatus timeline_service_serve(uint16_t port) {
         return TIMELINE_OK;
     }
     pthread_once(&once, watch_exit);
-    (void)fprintf(stderr, "The timeline service is listening on %s\n", service->uri);
+    if (!before)
+        timeline_trust_stderr_();
+    timeline_print_line_("The timeline service is listening on %s", service->uri);
     return TIMELINE_OK;
 }
 
@@ -223,5 +179,5 @@ void timeline_tenant_remove(TimelineTenant *tenant) {
     access_remove_tenant(&service->access, tenant);
     free(tenant);
     atomic_store(&service->tenant_removed, true); /* read in loop.c's on_wake */
-    loop_wake(service);
+    service_wake(service);
 }

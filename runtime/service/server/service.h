@@ -6,7 +6,9 @@
 #include "runtime/service/server/sockets.h"
 
 #include <libwebsockets.h>
+#include <semaphore.h>
 #include <stdatomic.h>
+#include <timeline/companions.h>
 
 enum {
     /* The most that is sent to one client before the others have their turn. */
@@ -24,8 +26,12 @@ struct TimelineService {
     char origin[ORIGIN_ROOM];
     char uri[URI_ROOM];
 
-    pthread_t thread;
-    bool thread_started;
+    uint16_t port;
+
+    TimelineThread_ *thread;
+    sem_t wakes;          /* any thread posts it; see thread.c */
+    atomic_bool is_woken; /* one post is enough until that is passed on */
+    bool silences_log;
     atomic_bool stopping, tenant_removed; /* set by any thread, before it wakes this one */
 
     struct lws_context *context;
@@ -49,13 +55,10 @@ TimelineStatus loop_open(TimelineService *service, int listener);
  * On failure the connection is as it was. */
 bool loop_take_over(Connection *connection);
 
-/* The service's thread. */
-void *loop_run(void *service);
+/* Waits for something to do, and does it. Returns whether any client is connected. */
+bool loop_turn(TimelineService *service);
 
 /* Has each connection that waits for time asked to write, within so long. */
 void loop_tick_within(TimelineService *service, uint64_t milliseconds);
-
-/* Any thread may call this. */
-void loop_wake(void *service);
 
 #endif

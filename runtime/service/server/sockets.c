@@ -151,6 +151,7 @@ TimelineStatus sockets_listen(Sockets *sockets, size_t place, const char *addres
             close(fd);
         return status;
     }
-    *listening = (Listening){fd, describe_address(&bound, origin, origin_room)};
+    *listening =
+        (Listening){fd, ntohs(bound.v4.sin_port), describe_address(&bound, origin, origin_room)};
     return TIMELINE_OK;
 }

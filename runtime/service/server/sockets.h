@@ -1,5 +1,6 @@
-/* The service's sockets. They are close-on-exec from their first moment, and a forked child closes
- * its copies, so that it holds neither the port nor a client's connection open. */
+/* The service's sockets. Where its thread has to share the host's descriptors, they are still
+ * close-on-exec from their first moment, and a forked child closes its copies, so that it holds
+ * neither the port nor a client's connection open. */
 #ifndef TIMELINE_SERVICE_SOCKETS_H
 #define TIMELINE_SERVICE_SOCKETS_H
 
@@ -25,6 +26,7 @@ void sockets_close(Sockets *sockets);
 
 typedef struct Listening {
     int fd;
+    uint16_t port;
     bool on_loopback;
 } Listening;
 
