@@ -88,7 +88,7 @@ static bool list_periods(Periods *periods, const TimelineTrace *trace, uint64_t 
     size_t stated = trace->periods.count;
     bool ok = ARRAY_RESERVE(*periods, stated + count);
     for (size_t i = 0; ok && i < stated; i++)
-        periods->items[periods->count++] = trace->periods.items[i];
+        ok = ARRAY_PUSH(*periods, trace->periods.items[i]);
     sort_items(periods->items, periods->count, sizeof(StreamPeriod), compare_periods);
     sort_items(streams, count, sizeof *streams, compare_stream_events);
     for (size_t first = 0, end = 0; ok && first != count; first = end) {
