@@ -16,6 +16,12 @@ SHELL_SCRIPTS = (".ci/run", "tools/demo", "tools/provide", "tools/test",
                  "tools/testing/cross-pkg-config")
 # They need the headers of the tracers that they measure, which only tools/bench installs.
 NOT_TIDIED = ("tools/benchmarks/peer_",)
+# These are older than the type check, which every other script outside tests/ must pass.
+NOT_TYPED = ("site_scons/amalgamation.py", "site_scons/installation.py", "site_scons/lua_linking.py",
+             "site_scons/parts.py", "site_scons/toolchain.py", "tools/testing/jobs.py",
+             "tools/testing/run_unittest.py", "tools/testing/stages.py",
+             *(f"tools/benchmarks/{name}.py" for name in
+               "cli export harness keep lua peers presentation recording service".split()))
 
 
 def sources(*extensions):
@@ -82,6 +88,12 @@ def lint():
     return [
         Job("clang-format", ["clang-format", "--dry-run", "--Werror", "--ferror-limit=1",
                              *sources("c", "h", "cpp")]),
+        Job("includes", [sys.executable, "tools/testing/check_includes.py",
+                         *(path for path in sources("c", "h")
+                           if not path.startswith(("tests/", "tools/benchmarks/")))]),
+        Job("mypy", ["mypy", "--disallow-untyped-defs", "--follow-imports=silent",
+                     "--cache-dir=build/mypy",
+                     *(path for path in sources("py") if not path.startswith(("tests/", *NOT_TYPED)))]),
         Job("shellcheck", ["shellcheck", *SHELL_SCRIPTS]),
         Job("pyflakes", ["pyflakes3", "tools/bench", "tools/soak", *sources("py")]),
         *(Job(f"clang-tidy: {folder}",
@@ -133,7 +145,7 @@ CROSS = "make cmake bzip2 locales"
 
 # name: (what it runs, Debian packages, jobs). The slowest come first, to keep every core busy.
 STAGES = {
-    "unit": ("the Check suites", "check locales", unit),
+    "unit": ("the Check suites: the quick subset for everyday use", "check locales", unit),
     "e2e": ("end-to-end tests, judged by Perfetto, a WebSocket client, Dart's tools and Chromium",
             f"check {CLANG} @lua-programs g++ git valgrind make cmake locales man-db nodejs node-ws chromium",
             e2e),
@@ -149,8 +161,8 @@ STAGES = {
              lambda: cross("musl", f"{platform.machine()}-linux-musl")),
     "clang": ("the core's suites built by clang", "check locales clang", lambda: port("clang", "clang")),
     "fuzz": (f"each fuzzer for $FUZZ_SECONDS ({FUZZ_SECONDS}) seconds", CLANG, fuzz),
-    "lint": ("clang-format, clang-tidy, shellcheck and pyflakes",
-             "check clang-format clang-tidy shellcheck pyflakes3", lint),
+    "lint": ("the direction of includes, and the linters and type checks of each language",
+             "check clang-format clang-tidy shellcheck pyflakes3 mypy", lint),
 }
 
 
