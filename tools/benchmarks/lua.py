@@ -1,6 +1,6 @@
 """What tracing costs real Lua programs."""
 
-from harness import HERE, Row, at_least, at_most
+from harness import HERE, Row, at_most
 
 SCRIPTS = HERE / "lua"
 FIVE = "API,Compiler,Embedder,GC,Isolate"
@@ -34,21 +34,25 @@ def milliseconds(bench, program, streams, statement=""):
                                      *program).cpu_seconds
 
 
+def untraced(bench, program):
+    return lambda: 1000 * bench.cost("lua5.4", *program).cpu_seconds
+
+
 def calls(bench, name, program):
     times = bench.interleave(calls=milliseconds(bench, program, "Calls"),
                              empty=milliseconds(bench, program, "none", "require('empty').hook()"),
-                             rounds=7)
-    yield Row(f"Lua, {name}: Calls", times.median("calls"), "ms", times.ratio("calls", "empty"),
-              "empty C hook", at_most(1.5))
+                             untraced=untraced(bench, program), rounds=7)
+    yield Row(f"Lua, {name}: Calls", times.median("calls"), "ms", times.ratio("calls", "untraced"),
+              "untraced")
+    yield Row(f"Lua, {name}: Calls, against a hook", times.median("calls"), "ms",
+              times.ratio("calls", "empty"), "empty C hook", at_most(1.5))
 
 
 def tracer_in_lua(bench, name, program):
-    times = bench.interleave(plain=milliseconds(bench, program, "none"),
-                             calls=milliseconds(bench, program, "Calls"))
-    plain = times.median("plain")
-    overhead = milliseconds(bench, program, "none", f"dofile([[{SCRIPTS}/tracer.lua]])")() - plain
-    yield Row(f"Lua, {name}: overhead of a tracer in Lua", overhead, "ms",
-              overhead / (times.median("calls") - plain), "overhead of Calls", at_least(5))
+    tracer = milliseconds(bench, program, "none", f"dofile([[{SCRIPTS}/tracer.lua]])")
+    times = bench.interleave(tracer=tracer, untraced=untraced(bench, program), rounds=3)
+    yield Row(f"Lua, {name}: a tracer written in Lua", times.median("tracer"), "ms",
+              times.ratio("tracer", "untraced"), "untraced")
 
 
 def start_up(bench):
@@ -77,7 +81,7 @@ def rows(bench):
             yield from five_streams(bench, name, program[:-1])
         if bench.wants(f"Lua, {name}: Calls"):
             yield from calls(bench, name, program)
-        if bench.wants(f"Lua, {name}: overhead of a tracer in Lua"):
+        if bench.wants(f"Lua, {name}: a tracer written in Lua"):
             yield from tracer_in_lua(bench, name, program[:-1])
     if bench.wants("Lua: start-up"):
         yield from start_up(bench)

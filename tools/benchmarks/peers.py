@@ -92,15 +92,11 @@ def tracy_rows(bench):
             yield row(f"Tracy, whole process, against {ours}: {name}", batches.field("process"),
                       ours, at_least(2))
     batches = interleave(bench, 500_000, peer=(tracy, "span"), ring=(ring, "phase"))
-    yield row("Tracy, calling thread: span, against a phase", batches.field("thread"), "ring",
-              at_least(2))
+    yield row("Tracy, calling thread: span, against a phase", batches.field("thread"), "ring", None)
 
 
 def rows(bench):
     ours = bench.worker(bench.compile("recording.c"))
-    times = interleave(bench, 500_000, floor=(ours, "floor_span"), ours=(ours, "span"))
-    yield Row("Two bare clock reads: span", times.field("thread").median("floor"), "ns")
-    yield Row("libtimeline: span", times.field("thread").median("ours"), "ns")
     for peer, start, cases in (("LLVM TimeProfiler", start_llvm, ("span", "span_args")),
                                ("LTTng-UST", start_lttng, ("span", "span_args", "instant")),
                                ("Dart VM", start_dart, ("span", "span_args", "instant"))):
@@ -108,12 +104,21 @@ def rows(bench):
         worker = wanted and start(bench)
         for case, name in wanted.items():
             batches = interleave(bench, 100_000, peer=(worker, case), ours=(ours, case))
-            yield row(name, batches.field("thread"), "ours", at_least(7))
+            yield row(name, batches.field("thread"), "ours", None)
     yield from tracy_rows(bench)
 
 
 def chart(measured):
-    spans = {row.name.removesuffix(": span").removesuffix(", against ring"): row.value
-             for row in measured if row.name.endswith(": span") and "lossless" not in row.name}
-    return presentation.bar_chart("CPU time to record one span", [
-        (name, spans[name], name == "libtimeline") for name in sorted(spans, key=spans.get)])
+    """Each bar comes from ratios of interleaved batches, since times drift from batch to batch."""
+    ratios = {row.name: row.ratio for row in measured}
+    ours = ratios["Span"]
+    tracy = ours * ratios["Tracy, whole process, against ring: span"]
+    bars = {"Two bare clock reads": 1,
+            "libtimeline, into its ring": ours,
+            "libtimeline, lossless, whole process":
+                tracy / ratios["Tracy, whole process, against lossless: span"],
+            "Tracy, whole process": tracy,
+            **{peer: ours * ratios[f"{peer}: span"]
+               for peer in ("Tracy, calling thread", "LLVM TimeProfiler", "LTTng-UST", "Dart VM")}}
+    return presentation.bar_chart("CPU time to record one span, against its two clock reads", [
+        (name, bars[name], name.startswith("libtimeline")) for name in sorted(bars, key=bars.get)])

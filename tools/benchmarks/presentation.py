@@ -36,8 +36,8 @@ def markdown_table(rows):
 
 
 def bar_chart(title, bars):
-    """Bars on one linear scale, from (name, nanoseconds, is ours) triples."""
-    width, left, right, top, pitch = 720, 230, 70, 44, 26
+    """Bars on one linear scale, from (name, ratio, is ours) triples."""
+    width, left, right, top, pitch = 720, 280, 70, 44, 26
     height = top + pitch * len(bars) + 10
     scale = (width - left - right) / max(value for _, value, _ in bars)
     parts = [f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" role="img" '
@@ -51,5 +51,5 @@ def bar_chart(title, bars):
         parts += [f'<g font-weight="{weight}">'
                   f'<text x="{left - 10}" y="{y + 14}" text-anchor="end">{html.escape(name)}</text>'
                   f'<rect x="{left}" y="{y}" width="{length}" height="19" rx="2" fill="{colour}"/>'
-                  f'<text x="{left + length + 6}" y="{y + 14}">{rounded(value)} ns</text></g>']
+                  f'<text x="{left + length + 6}" y="{y + 14}">{value:.2f}x</text></g>']
     return "\n".join([*parts, "</svg>\n"])

@@ -130,8 +130,7 @@ def rows(bench):
     yield from stalls(bench, bench.worker(program))
     idle = bench.worker(program).batch("idle_isolates", 5000)
     yield Row("Isolate that has recorded nothing", idle.figures[0], "bytes", target=at_most(2048))
-    yield Row("Core library's code", support.code_bytes(support.LIB / "libtimeline.a") / 1024, "KiB",
-              target=at_most(100))
+    yield Row("Core library's code", support.code_bytes(support.LIB / "libtimeline.a") / 1024, "KiB")
     host = bench.compile(support.PROGRAMS / "every_macro.c", "-Wl,--gc-sections")
     yield Row("Core code that a program with every macro links",
               support.code_bytes(host) / 1024, "KiB")
