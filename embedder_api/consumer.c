@@ -95,21 +95,23 @@ static void consumer_run(Worker *worker) {
 
 /* The wait may be in vain, as when the host's fork handler has locked its allocator. So each that
  * runs out halves the next. */
-void consumer_flush(Consumer *consumer) {
-    if (!consumer->worker.thread || LOAD_RELAXED(consumer->worker.status) != TIMELINE_OK)
-        return;
+bool consumer_flush(Consumer *consumer) {
+    bool works = LOAD_RELAXED(consumer->worker.status) == TIMELINE_OK;
+    if (!works || !consumer->worker.thread || worker_is_stopping(&consumer->worker))
+        return works && !worker_is_stopping(&consumer->worker);
     uint32_t request = ADD_RELEASE(consumer->flushes_asked, 1) + 1; /* pairs with consumer_run */
     queue_wake(consumer->queue);
     for (uint64_t deadline = os_monotonic_ns() + consumer->patience_ns;;) {
         uint32_t heard = bell_listen(&consumer->flushed);
         uint64_t now = os_monotonic_ns();
         if (LOAD_ACQUIRE(consumer->flushes_done) == request) /* pairs with consumer_answer_flush */
-            return;
+            return LOAD_RELAXED(consumer->worker.status) == TIMELINE_OK;
         if (now >= deadline)
             break;
         bell_wait(&consumer->flushed, heard, deadline - now);
     }
     consumer->patience_ns /= 2;
+    return false;
 }
 
 static void consumer_wake(Worker *worker) {

@@ -36,9 +36,9 @@ typedef struct Consumer {
  * returns. */
 bool consumer_open(Consumer *consumer, TimelineIsolate *isolate, QueuePolicy policy);
 
-/* Waits, for a quarter of a second at most, until its thread has consumed the events so far. One
- * thread at a time may call it. */
-void consumer_flush(Consumer *consumer);
+/* Waits, for a quarter of a second at most, until its thread has consumed the events so far, and
+ * returns whether it has. With no thread, take a step first. One thread at a time may call it. */
+bool consumer_flush(Consumer *consumer);
 
 /* Closes the queue too, unless it gives WORKER_IS_CALLER. */
 WorkerEnd consumer_stop(Consumer *consumer);

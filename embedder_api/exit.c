@@ -17,7 +17,8 @@ __attribute__((destructor(101))) static void finish_at_exit(void) {
     if (thread_role.mutexes != 0)
         return;
     int cancel = os_defer_cancel();
-    succession_settle(true);
+    succession_renounce(true);
+    succession_settle();
     if (!LOAD_RELAXED(child_is_silent))
         shutdown_files_write_at_exit();
     workers_finish();

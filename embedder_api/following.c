@@ -47,6 +47,7 @@ static void stand_in_for_workers(StandInCue cue) {
         return;
     SignalSafeSection section;
     signal_safe_begin(&section);
+    succession_decide();
     started_resume_trigger();
     workers_stand_in();
     STORE_RELAXED(hand_overs_since_step, 0);
@@ -66,8 +67,8 @@ void timeline_safe_point(void) {
     /* With no thread to be had, as under a limit on processes, the stand-ins go on. */
     if (workers_start_threads())
         STORE_RELAXED(stand_in, NULL);
+    succession_settle(); /* it comes first, so that a daemon finds its parent's port free */
     started_resume_service();
-    succession_settle(false);
     os_restore_cancel(cancel);
 }
 
@@ -78,8 +79,7 @@ static void following_before_fork(void) {
         return;
     SignalSafeSection section;
     signal_safe_begin(&section);
-    started_before_fork();
-    succession_before_fork();
+    succession_before_fork(started_before_fork());
     signal_safe_end(&section);
 }
 
@@ -89,13 +89,13 @@ static void following_after_fork(bool child) {
     SignalSafeSection section;
     signal_safe_begin(&section);
     succession_after_fork(child);
-    bool follows = started_after_fork(child);
+    started_after_fork(child);
     signal_safe_end(&section);
     if (!child)
         return;
     next_step_at = hand_overs_since_step = 0;
     awaits_safe_point = true;
-    stand_in = follows ? stand_in_for_workers : NULL;
+    stand_in = stand_in_for_workers;
 }
 
 static void following_in_parent(void) {

@@ -102,7 +102,7 @@ static TimelineStatus shutdown_trace_write(const TimelineTrace *trace, const cha
 static TimelineStatus write_shutdown_file(TimelineIsolate *isolate) {
     if (!isolate->directory || isolate->file)
         return TIMELINE_OK;
-    succession_renounce();
+    succession_renounce(false);
     TimelineTrace *trace = timeline_snapshot(isolate, NULL);
     if (!trace)
         return TIMELINE_ERROR_MEMORY;

@@ -283,6 +283,10 @@ TimelineRecording *timeline_recording_start(TimelineIsolate *isolate, const char
     return recording_start(isolate, path, options, RECORDING_NAME_AS_GIVEN);
 }
 
+const RecordingFile *recording_current_file(const TimelineRecording *recording) {
+    return &recording->file;
+}
+
 Consumer *recording_consumer(TimelineRecording *recording) {
     return &recording->consumer;
 }

@@ -3,6 +3,7 @@
 #define TIMELINE_EMBEDDER_RECORDING_H
 
 #include "embedder_api/consumer.h"
+#include "embedder_api/recording_file.h"
 
 #include <timeline/keep.h>
 
@@ -21,5 +22,8 @@ TimelineRecording *recording_start(TimelineIsolate *isolate, const char *path,
                                    const TimelineRecordingOptions *options, RecordingName name);
 
 Consumer *recording_consumer(TimelineRecording *recording);
+
+/* Other threads may read its names and its seal, unless the recording rotates or has ended. */
+const RecordingFile *recording_current_file(const TimelineRecording *recording);
 
 #endif

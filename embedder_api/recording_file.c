@@ -5,6 +5,7 @@
 #include "runtime/formats/formats.h"
 #include "runtime/formats/native/ending.h"
 #include "runtime/platform/claim.h"
+#include "runtime/trace/trace.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,7 +15,7 @@
 #include <timeline/keep.h>
 #include <unistd.h>
 
-static const char *recording_file_native_path(const RecordingFile *file) {
+const char *recording_file_native_path(const RecordingFile *file) {
     return file->native_path ? file->native_path : file->path;
 }
 
@@ -135,6 +136,19 @@ TimelineStatus recording_file_finish(RecordingFile *file) {
     if (status == TIMELINE_OK)
         (void)unlink(file->native_path);
     return status;
+}
+
+void recording_file_finish_for_parent(const char *native_path, const char *path) {
+    TimelineTrace *trace = timeline_trace_read(native_path);
+    if (!trace)
+        return;
+    trace->was_cut = false;
+    bool converts = strcmp(native_path, path) != 0;
+    TimelineWriteOptions options = {.format =
+                                        converts ? TIMELINE_FORMAT_AUTO : TIMELINE_FORMAT_NATIVE};
+    if (timeline_trace_write(trace, path, &options) == TIMELINE_OK && converts)
+        (void)unlink(native_path);
+    timeline_trace_free(trace);
 }
 
 TimelineStatus recording_file_explain(const RecordingFile *file, TimelineStatus status) {

@@ -35,6 +35,12 @@ TimelineStatus recording_file_append(RecordingFile *file, const TimelineTrace *b
 /* Marks the file as whole, and converts it if need be. */
 TimelineStatus recording_file_finish(RecordingFile *file);
 
+/* The same for the file of a process that has ended with all its events written. On failure the
+ * file stays as it is. */
+void recording_file_finish_for_parent(const char *native_path, const char *path);
+
+const char *recording_file_native_path(const RecordingFile *file);
+
 /* Adds to the last error where the events so far can be found. */
 TimelineStatus recording_file_explain(const RecordingFile *file, TimelineStatus status);
 

@@ -1,7 +1,6 @@
 #include "embedder_api/started.h"
 
 #include "embedder_api/recording.h"
-#include "embedder_api/succession.h"
 #include "embedder_api/switches.h"
 #include "runtime/base/error.h"
 #include "runtime/base/heap.h"
@@ -92,12 +91,12 @@ TimelineStatus started_set_recording(const char *setting, const char *path, bool
     return status;
 }
 
-static void started_flush_locked(void) {
+/* Returns whether there is a recording, and it has caught up. */
+static bool started_flush_locked(void) {
     if (LOAD_RELAXED(child_is_silent))
-        return;
+        return false;
     workers_stand_in();
-    if (started.recording)
-        consumer_flush(recording_consumer(started.recording));
+    return started.recording && consumer_flush(recording_consumer(started.recording));
 }
 
 /* A handler of a fatal signal may call this, from inside the library. */
@@ -211,9 +210,9 @@ void timeline_forget_service_(void) {
 /* ---- Forks ---- */
 
 /* The parent may be about to leave by _exit, as that of a daemon does. */
-void started_before_fork(void) {
+const RecordingFile *started_before_fork(void) {
     mutex_acquire(&started_lock);
-    started_flush_locked();
+    return started_flush_locked() ? recording_current_file(started.recording) : NULL;
 }
 
 static void started_resume_recording(void) {
@@ -224,7 +223,7 @@ static void started_resume_recording(void) {
         setting_print_failure(started.out.setting);
 }
 
-bool started_after_fork(bool child) {
+void started_after_fork(bool child) {
     if (child) {
         started_lock.sleepers = 0;
         if (started.recording)
@@ -232,9 +231,7 @@ bool started_after_fork(bool child) {
         started.trigger_is_inherited = started.trigger != NULL;
         served.is_inherited = served.serve != NULL;
     }
-    bool follows = started.recording || started.trigger || served.serve;
     mutex_release(&started_lock);
-    return follows;
 }
 
 /* The parent's watch goes last, so that no span begins unwatched. */
@@ -253,9 +250,6 @@ void started_resume_service(void) {
     Served wanted = served;
     served.is_inherited = false;
     mutex_release(&started_lock);
-    if (!wanted.is_inherited)
-        return;
-    succession_await_parent(); /* a daemon then gets its parent's port */
-    if (wanted.serve(wanted.port) != TIMELINE_OK)
+    if (wanted.is_inherited && wanted.serve(wanted.port) != TIMELINE_OK)
         setting_print_failure(wanted.setting);
 }

@@ -4,6 +4,8 @@
 #ifndef TIMELINE_EMBEDDER_STARTED_H
 #define TIMELINE_EMBEDDER_STARTED_H
 
+#include "embedder_api/recording_file.h"
+
 #include <timeline/settings.h>
 
 /* `setting` is a constant: the name under which later failures are printed. */
@@ -21,10 +23,10 @@ void started_flush(void);
 
 /* ---- For following.c ---- */
 
-/* Between these no other thread changes what is started. In a child, the second starts the
- * recording's queue, with no thread or file, and returns whether there is anything to follow. */
-void started_before_fork(void);
-bool started_after_fork(bool child);
+/* Between these no other thread changes what is started. The first returns the recording's file, if
+ * that holds every event so far. In a child, the second opens a queue, with no thread or file. */
+const RecordingFile *started_before_fork(void);
+void started_after_fork(bool child);
 
 /* Each does its work once in a child. The first may run in a signal-safe section. */
 void started_resume_trigger(void);

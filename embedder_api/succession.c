@@ -1,13 +1,15 @@
 #include "embedder_api/succession.h"
 
 #include "embedder_api/shutdown.h"
-#include "embedder_api/worker.h"
+#include "runtime/base/heap.h"
 #include "runtime/platform/mutex.h"
 #include "runtime/platform/os.h"
+#include "runtime/recorder/crash_file.h"
 #include "runtime/recorder/stand_in.h"
 #include "runtime/trace/trace.h"
 
 #include <timeline/isolate.h>
+#include <unistd.h>
 
 enum {
     SUCCESSION_FORKS = 8, /* a program daemonises early, and its later forks should cost nothing */
@@ -17,22 +19,42 @@ enum {
     PARENT_POLL_NS = 1000 * 1000
 };
 
-/* What a process leaves to its children. */
+/* A page that a process shares with its children. Relaxed: they read it once it has ended. */
+typedef struct Will {
+    Word recorded_at; /* when it first recorded after its latest fork */
+    uint32_t writes_own_files, is_exiting;
+    uint32_t
+        is_settled; /* the one child that sets it finishes the recording, and writes the files */
+} Will;
+
 typedef struct Estate {
-    uint32_t process, session; /* 0 for no estate */
+    uint32_t process, session;
+    bool is_middle_of_double_fork; /* it was forked, and leads a session that it may be leaving */
+    bool is_decided, left_as_daemon;
     uint64_t forked_at;
-    uint32_t *written; /* shared among them all: whoever sets it writes the files */
-    size_t count;
+    Will *will;
+    char *crash_path;
+    char *recording_path, *native_path;
+    FileIdentity recording;
+    size_t trace_count;
     TimelineTrace *traces[SUCCESSION_ISOLATES];
 } Estate;
 
 static Mutex estate_lock; /* guards the rest, and is held across a fork */
-static Estate inherited_estate, own_estate;
+static Estate *inherited_estate, *own_estate;
+static Will *own_will;
 static uint32_t forks_made;
+static bool was_forked;
 
-static void estate_free_traces(Estate *estate) {
-    while (estate->count != 0)
-        timeline_trace_free(estate->traces[--estate->count]);
+static void estate_free(Estate *estate) {
+    if (!estate)
+        return;
+    for (size_t i = 0; i < estate->trace_count; i++)
+        timeline_trace_free(estate->traces[i]);
+    heap_free(estate->crash_path);
+    heap_free(estate->recording_path);
+    heap_free(estate->native_path);
+    heap_free(estate);
 }
 
 static void estate_copy_rings(Estate *estate) {
@@ -46,47 +68,68 @@ static void estate_copy_rings(Estate *estate) {
         timeline_isolate_give_back(isolate);
         if (trace && trace->isolates.count == 1 && trace->isolates.items->kept != 0) {
             slots += trace->isolates.items->used;
-            estate->traces[estate->count++] = trace;
+            estate->traces[estate->trace_count++] = trace;
         } else {
             timeline_trace_free(trace);
         }
     }
 }
 
-void succession_before_fork(void) {
+static char *copy_if_any(const char *text) {
+    return text ? heap_copy_string(text) : NULL;
+}
+
+static Estate *estate_make(const RecordingFile *recording) {
+    own_will = own_will ? own_will : os_pages_map_shared(sizeof *own_will);
+    Estate *estate = own_will ? heap_allocate_zeroed(1, sizeof *estate) : NULL;
+    if (!estate)
+        return NULL;
+    estate->process = os_process_id();
+    estate->session = os_session_id();
+    estate->is_middle_of_double_fork = was_forked && estate->session == estate->process;
+    estate->will = own_will;
+    /* A crash file that is still empty passes to a child by itself. */
+    estate->crash_path = copy_if_any(crash_file_is_due() ? NULL : crash_file_path());
+    if (recording && !recording->is_stream) {
+        estate->recording_path = copy_if_any(recording->path);
+        estate->native_path = copy_if_any(recording_file_native_path(recording));
+        estate->recording = recording->seal.file;
+    }
+    estate_copy_rings(estate);
+    estate->forked_at = os_monotonic_ns();
+    return estate;
+}
+
+/* A child that has recorded nothing has no estate, and passes on its parent's. */
+void succession_before_fork(const RecordingFile *recording) {
     mutex_acquire(&estate_lock);
-    own_estate.process = os_process_id();
-    own_estate.session = os_session_id();
-    own_estate.forked_at = os_monotonic_ns();
-    if (forks_made++ < SUCCESSION_FORKS && !LOAD_RELAXED(child_is_silent))
-        estate_copy_rings(&own_estate);
-    if (own_estate.count != 0 && !own_estate.written)
-        own_estate.written = os_pages_map_shared(sizeof *own_estate.written);
-    if (!own_estate.written)
-        estate_free_traces(&own_estate);
+    if (LOAD_RELAXED(child_is_silent) || forks_made == SUCCESSION_FORKS)
+        return;
+    forks_made++;
+    own_estate = estate_make(recording);
 }
 
 void succession_after_fork(bool child) {
     if (child) {
-        /* The middle process of a double fork has nothing of its own, and passes on its parent's.
-         */
-        if (own_estate.count != 0 || inherited_estate.process == 0 ||
-            own_estate.forked_at - inherited_estate.forked_at > PARENT_LEAVES_WITHIN_NS) {
-            estate_free_traces(&inherited_estate);
+        if (own_estate) {
+            estate_free(inherited_estate);
             inherited_estate = own_estate;
         }
-        own_estate = (Estate){0};
+        own_will = NULL;
         forks_made = estate_lock.sleepers = 0;
+        was_forked = true;
+    } else if (own_estate) {
+        estate_free(own_estate);
+        stand_in_note_next_event(&own_will->recorded_at);
     }
-    estate_free_traces(&own_estate);
+    own_estate = NULL;
     mutex_release(&estate_lock);
 }
 
-/* The exchanges order nothing but each other. */
-void succession_renounce(void) {
+void succession_renounce(bool at_exit) {
     mutex_acquire(&estate_lock);
-    if (own_estate.written)
-        (void)EXCHANGE_ACQ_REL(*own_estate.written, 1);
+    if (own_will)
+        STORE_RELAXED(*(at_exit ? &own_will->is_exiting : &own_will->writes_own_files), 1);
     mutex_release(&estate_lock);
 }
 
@@ -94,28 +137,62 @@ static bool estate_is_recent(const Estate *estate) {
     return os_monotonic_ns() - estate->forked_at < PARENT_LEAVES_WITHIN_NS;
 }
 
-/* Only a fork changes the fields that this reads. */
-void succession_await_parent(void) {
-    const Estate *estate = &inherited_estate;
-    while (estate->process != 0 && estate->session != os_session_id() && estate_is_recent(estate) &&
-           !os_process_has_ended(estate->process))
-        os_sleep(PARENT_POLL_NS);
+static bool parent_was_quiet(const Estate *estate) {
+    return LOAD_RELAXED(estate->will->recorded_at) < estate->forked_at;
 }
 
-void succession_settle(bool at_exit) {
-    mutex_acquire(&estate_lock);
-    Estate estate = inherited_estate;
-    bool decided = estate.count != 0 &&
-                   (at_exit || !estate_is_recent(&estate) || os_process_has_ended(estate.process));
-    if (decided)
-        inherited_estate.count = 0;
-    mutex_release(&estate_lock);
-    if (!decided)
-        return;
-    succession_await_parent();
-    if (os_process_has_ended(estate.process) && EXCHANGE_ACQ_REL(*estate.written, 1) == 0) {
-        for (size_t i = 0; i < estate.count; i++)
-            shutdown_file_write_for_parent(estate.traces[i]);
+/* Nothing tells _exit from a crash, so this goes by what only a daemon's parent does: its child
+ * leaves the session, and it ends with no further event, and without going to sleep first. */
+static bool parent_left_as_daemon(const Estate *estate) {
+    if (estate->session == os_session_id() &&
+        !(estate->is_middle_of_double_fork && estate_is_recent(estate)))
+        return false;
+    for (;; os_sleep(PARENT_POLL_NS)) {
+        ProcessState state = os_process_state(estate->process);
+        bool is_exiting = LOAD_RELAXED(estate->will->is_exiting);
+        bool leaves_unfinished = !is_exiting && parent_was_quiet(estate);
+        /* One that calls exit is waited for too, so that the service finds its port free. */
+        bool is_leaving = is_exiting || (leaves_unfinished && state == PROCESS_BUSY);
+        if (state == PROCESS_ENDED || !is_leaving || !estate_is_recent(estate))
+            return state == PROCESS_ENDED && leaves_unfinished;
     }
-    estate_free_traces(&estate);
+}
+
+void succession_decide(void) {
+    mutex_acquire(&estate_lock);
+    Estate *estate = inherited_estate;
+    if (estate && !estate->is_decided) {
+        estate->is_decided = true;
+        estate->left_as_daemon = parent_left_as_daemon(estate);
+        if (estate->left_as_daemon && estate->crash_path)
+            (void)unlink(estate->crash_path);
+    }
+    mutex_release(&estate_lock);
+}
+
+static void estate_carry_out(const Estate *estate) {
+    /* A restart may have set the file aside, and begun another. */
+    if (estate->left_as_daemon && estate->recording_path && estate->native_path &&
+        is_same_file(path_identity(estate->native_path), estate->recording))
+        recording_file_finish_for_parent(estate->native_path, estate->recording_path);
+    for (size_t i = 0; i < estate->trace_count; i++) {
+        if (!LOAD_RELAXED(estate->will->writes_own_files))
+            shutdown_file_write_for_parent(estate->traces[i]);
+    }
+}
+
+void succession_settle(void) {
+    succession_decide();
+    mutex_acquire(&estate_lock);
+    Estate *estate = inherited_estate;
+    bool has_ended = estate && os_process_state(estate->process) == PROCESS_ENDED;
+    if (estate && !has_ended && estate_is_recent(estate))
+        estate = NULL; /* the parent may yet leave */
+    else
+        inherited_estate = NULL;
+    mutex_release(&estate_lock);
+    if (has_ended && !LOAD_RELAXED(estate->will->is_exiting) &&
+        EXCHANGE_ACQ_REL(estate->will->is_settled, 1) == 0)
+        estate_carry_out(estate);
+    estate_free(estate);
 }

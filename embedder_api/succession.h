@@ -1,21 +1,22 @@
-/* The parent of a daemon leaves by _exit, and so writes no shutdown file. It therefore copies its
- * rings as it forks, and a child that finds it gone writes those files in its place. */
+/* The parent of a daemon leaves by _exit, and so finishes nothing. A process therefore notes its
+ * estate as it forks, and a child that finds it gone does what its exit would have done. */
 #ifndef TIMELINE_EMBEDDER_SUCCESSION_H
 #define TIMELINE_EMBEDDER_SUCCESSION_H
 
-#include <stdbool.h>
+#include "embedder_api/recording_file.h"
 
-/* Both run in a signal-safe section, for one fork at a time. */
-void succession_before_fork(void);
+/* Both run in a signal-safe section. `recording` holds every event so far, or is NULL. */
+void succession_before_fork(const RecordingFile *recording);
 void succession_after_fork(bool child);
 
-/* Tells the children that this process writes its own files. */
-void succession_renounce(void);
+/* Tells the children that this process writes its own shutdown files, or at exit all of them. */
+void succession_renounce(bool at_exit);
 
-/* In a child that has just left its parent's session, waits a moment for that parent to end. */
-void succession_await_parent(void);
+/* Decides, once, whether the parent has left as a daemon's does, and if so removes its crash file.
+ * It may wait a moment for that, and may run in a signal-safe section. */
+void succession_decide(void);
 
-/* Writes the parent's files if it has ended without. With `at_exit`, it waits as above. */
-void succession_settle(bool at_exit);
+/* Also finishes the parent's recording, and writes its shutdown files, if it has ended. */
+void succession_settle(void);
 
 #endif

@@ -58,7 +58,7 @@ static bool thread_lets_watcher_exit(uint32_t id) {
 
 static bool host_threads_have_ended(void) {
     uint32_t main_id = os_process_id();
-    DIR *tasks = os_main_thread_has_ended("self") ? opendir(task_directory) : NULL;
+    DIR *tasks = os_main_thread_has_ended() ? opendir(task_directory) : NULL;
     if (!tasks)
         return false;
     size_t entries = 0;

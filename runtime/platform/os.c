@@ -159,24 +159,29 @@ uint32_t os_session_id(void) {
     return (uint32_t)getsid(0);
 }
 
-bool os_main_thread_has_ended(const char *process) {
+/* The letter that /proc gives for the state of a process's main thread, or 0. */
+static char main_thread_state(const char *process) {
     char path[32], line[64];
     (void)snprintf(path, sizeof path, "/proc/%s/stat", process);
     const char *name_end = read_kernel_line(path, line, sizeof line) ? strrchr(line, ')') : NULL;
-    return name_end && strncmp(name_end, ") Z", 3) == 0;
+    return name_end && name_end[1] ? name_end[2] : '\0';
 }
 
-/* The directory of a process's threads has a link for each, and two more. */
-bool os_process_has_ended(uint32_t process) {
+bool os_main_thread_has_ended(void) {
+    return main_thread_state("self") == 'Z';
+}
+
+ProcessState os_process_state(uint32_t process) {
     int saved = errno;
     char id[12], tasks[32];
     (void)snprintf(id, sizeof id, "%u", process);
     (void)snprintf(tasks, sizeof tasks, "/proc/%s/task", id);
-    struct stat info;
-    bool ended = (os_main_thread_has_ended(id) && stat(tasks, &info) == 0 && info.st_nlink <= 3) ||
+    char state = main_thread_state(id);
+    struct stat info; /* the directory has a link for each thread, and two more */
+    bool ended = (state == 'Z' && stat(tasks, &info) == 0 && info.st_nlink <= 3) ||
                  (getsid((pid_t)process) < 0 && errno == ESRCH);
     errno = saved;
-    return ended;
+    return ended ? PROCESS_ENDED : state == 'S' ? PROCESS_ASLEEP : PROCESS_BUSY;
 }
 
 int os_defer_cancel(void) {

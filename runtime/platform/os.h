@@ -65,11 +65,16 @@ bool os_other_thread_name(uint32_t os_id, char name[OS_THREAD_NAME_BYTES]);
 
 uint32_t os_session_id(void);
 
-/* `process` is its name in /proc: an id, or "self". */
-bool os_main_thread_has_ended(const char *process);
+/* False without /proc. */
+bool os_main_thread_has_ended(void);
 
-/* Whether another process is gone, or is a zombie with no thread left. */
-bool os_process_has_ended(uint32_t process);
+typedef enum ProcessState {
+    PROCESS_BUSY, /* or there is no /proc to tell */
+    PROCESS_ASLEEP,
+    PROCESS_ENDED
+} ProcessState;
+
+ProcessState os_process_state(uint32_t process);
 
 /* Between these, pthread_cancel cannot end the thread halfway through a job. */
 int os_defer_cancel(void);

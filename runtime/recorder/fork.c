@@ -14,9 +14,6 @@
 #include "runtime/recorder/storage/arena.h"
 #include "runtime/recorder/storage/labels.h"
 
-StandInFn stand_in;
-bool child_is_silent;
-
 static void before_fork(void) {
     mutex_acquire(&registry_mutex);
     lock_acquire(&names_lock);
@@ -81,8 +78,7 @@ static void after_fork_in_child(void) {
     spans_after_fork();
     writers_after_fork();
     thread_names_after_fork(this_thread.writer ? this_thread.writer->name : NULL);
-    stand_in = NULL;
-    child_is_silent = true;
+    stand_in_after_fork();
     hold_end();
 }
 

@@ -6,6 +6,7 @@
 
 #include "runtime/base/atomic.h"
 #include "runtime/base/hints.h"
+#include "runtime/trace/slot.h"
 
 #include <stdbool.h>
 
@@ -24,12 +25,12 @@ extern StandInFn stand_in;
 /* True from a fork until the child's first event. */
 extern bool child_is_silent;
 
-static inline void stand_in_cue(StandInCue cue) {
-    if (cue == CUE_EVENT && UNLIKELY(LOAD_RELAXED(child_is_silent)))
-        STORE_RELAXED(child_is_silent, false);
-    StandInFn work = LOAD_RELAXED(stand_in);
-    if (UNLIKELY(work))
-        work(cue);
-}
+/* Has the time of the process's next event stored in `time`. An event of another thread may go
+ * unnoticed for a millisecond. */
+void stand_in_note_next_event(Word *time);
+
+void stand_in_cue(StandInCue cue);
+
+void stand_in_after_fork(void);
 
 #endif

@@ -60,6 +60,11 @@ ALWAYS_INLINE bool clock_try_stamp(Clock *clock, uint64_t *stamp) {
 
 uint64_t clock_renew_and_stamp(Clock *clock);
 
+/* The next stamp will come from clock_renew_and_stamp. */
+static inline void clock_expire(Clock *clock) {
+    clock->anchor_ns = clock->valid_ticks = 0;
+}
+
 ALWAYS_INLINE uint64_t clock_stamp(Clock *clock) {
     uint64_t stamp;
     if (LIKELY(clock->valid_ticks != 0 && clock_try_stamp(clock, &stamp)))

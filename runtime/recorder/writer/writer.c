@@ -80,7 +80,7 @@ static Writer *writer_create(void) {
     if (writer->number == 0)
         writer->number = ADD_RELAXED(writers_numbered, 1) + 1;
     if (name) {
-        writer->clock.anchor_ns = writer->clock.valid_ticks = 0;
+        clock_expire(&writer->clock);
         writer->name = name;
         writer->thread = slot_make_owner(0, thread_name_id(name));
         writer->stack = writer->inline_stack;
@@ -126,7 +126,6 @@ void writers_after_fork(void) {
         if (writer->block)
             writer->block->published = 0;
         writer->hand_overs++;
-        writer->clock.anchor_ns = writer->clock.valid_ticks = 0; /* for CUE_EVENT */
         memset(writer->queued, 0, sizeof writer->queued);
         /* Its stack may be half changed, so its records are left out of use. */
         if (writer->active && writer != this_thread.writer)
