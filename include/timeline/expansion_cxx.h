@@ -1,4 +1,4 @@
-/* The parts of the macros that are particular to C++17. Nothing here is for direct use. */
+/* The parts of the macros that are particular to C++. Nothing here is for direct use. */
 #ifndef TIMELINE_EXPANSION_CXX_H
 #define TIMELINE_EXPANSION_CXX_H
 
@@ -7,35 +7,39 @@
 extern "C++" {
 
 #include <initializer_list>
-#include <string_view>
 #include <type_traits>
+#if __cplusplus >= 201703L
+#include <string_view>
+typedef std::string_view TimelineCxxText_;
+#else
+#include <string>
+typedef const std::string &TimelineCxxText_;
+#endif
 
-template <typename T, std::enable_if_t<std::is_arithmetic_v<T> || std::is_enum_v<T>, int> = 0>
+template <typename T, typename std::enable_if<std::is_arithmetic<T>::value, int>::type = 0>
 static inline TimelineValue timeline_number_(T number) {
     static_assert(sizeof(T) <= 8, "a number has at most 64 bits");
-    if constexpr (std::is_enum_v<T>)
-        return timeline_number_(static_cast<std::underlying_type_t<T>>(number));
-    else if constexpr (std::is_floating_point_v<T>)
-        return timeline_double(static_cast<double>(number));
-    else if constexpr (std::is_signed_v<T>)
-        return timeline_int(number);
-    else
-        return timeline_uint(number);
+    return std::is_floating_point<T>::value ? timeline_double(static_cast<double>(number))
+           : std::is_signed<T>::value       ? timeline_int(static_cast<int64_t>(number))
+                                            : timeline_uint(static_cast<uint64_t>(number));
+}
+
+template <typename T, typename std::enable_if<std::is_enum<T>::value, int>::type = 0>
+static inline TimelineValue timeline_number_(T number) {
+    return timeline_number_(static_cast<typename std::underlying_type<T>::type>(number));
 }
 
 template <typename T>
 static inline auto timeline_value_(T number) -> decltype(timeline_number_(number)) {
-    if constexpr (std::is_same_v<T, bool>)
-        return timeline_bool(number);
-    else
-        return timeline_number_(number);
+    return std::is_same<T, bool>::value ? timeline_bool(static_cast<bool>(number))
+                                        : timeline_number_(number);
 }
 
 TIMELINE_INLINE_ TimelineValue timeline_value_(const char *text) {
     return timeline_string(text);
 }
 
-TIMELINE_INLINE_ TimelineValue timeline_value_(std::string_view text) {
+TIMELINE_INLINE_ TimelineValue timeline_value_(TimelineCxxText_ text) {
     return timeline_string_n(text.empty() ? "" : text.data(), text.size());
 }
 

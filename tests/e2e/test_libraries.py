@@ -9,7 +9,8 @@ from support import LIB, PROGRAMS, ROOT, run
 STRICT = ["-pedantic", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Wundef", "-Wcast-qual",
           "-Wvla", "-Werror", "-O2", f"-I{ROOT}/include"]
 C11 = [[compiler, "-std=c11", "-Wstrict-prototypes"] for compiler in ("gcc", "clang")]
-CXX17 = [[compiler, "-std=c++17", "-xc++"] for compiler in ("g++", "clang++")]
+CXX = [[compiler, f"-std=c++{year}", "-xc++"]
+       for compiler in ("g++", "clang++") for year in (11, 14, 17)]
 LINK = ["-xnone", LIB / "libtimeline.so", f"-Wl,-rpath,{LIB}"]
 
 
@@ -70,15 +71,15 @@ class Headers(support.TestCase):
         run(*compiler, *STRICT, PROGRAMS / source, *flags, "-o", self.directory / "program")
         run(self.directory / "program", cwd=self.directory)
 
-    def test_every_macro_is_clean_as_c11_and_cxx17(self):
-        for compiler in C11 + CXX17:
-            with self.subTest(compiler[0]):
+    def test_every_macro_is_clean_as_c_and_cxx(self):
+        for compiler in C11 + CXX:
+            with self.subTest(compiler[:2]):
                 self.build_and_run(compiler, "every_macro.c", *LINK)
 
     def test_disabled_macros_leave_nothing_to_link(self):
-        for compiler in C11 + CXX17:
+        for compiler in C11 + CXX:
             for level in ("-O0", "-O2"):
-                with self.subTest(compiler[0], level=level):
+                with self.subTest(compiler[:2], level=level):
                     self.build_and_run(compiler, "every_macro.c", "-DTIMELINE_DISABLE", level)
 
     def test_disabling_covers_every_call(self):
@@ -95,9 +96,9 @@ class Headers(support.TestCase):
     def test_the_other_headers_stand_alone(self):
         lua = [flag.replace("-I", "-isystem")
                for flag in run("pkg-config", "--cflags", "lua5.4").stdout.split()]
-        for compiler in C11 + CXX17:
+        for compiler in C11 + CXX:
             for header in ("timeline_service.h", "timeline_lua.h"):
-                with self.subTest(compiler[0], header=header):
-                    language = [] if compiler in CXX17 else ["-xc"]
+                with self.subTest(compiler[:2], header=header):
+                    language = [] if compiler in CXX else ["-xc"]
                     run(*compiler, *language, *STRICT, *lua, "-fsyntax-only", "-",
                         input=f"#include <{header}>\n")

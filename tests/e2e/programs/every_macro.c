@@ -1,4 +1,4 @@
-/* Uses each macro, to show that none draws a warning as C11 or C++17, enabled or disabled. */
+/* Uses each macro, to show that none draws a warning as C or C++, enabled or disabled. */
 #include <timeline.h>
 
 int main(int argc, char **argv) {
