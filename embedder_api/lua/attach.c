@@ -84,14 +84,6 @@ static int finalize(lua_State *L) {
     return 0;
 }
 
-/* Lua tells the collector's mode only when it is set. */
-static bool is_generational(lua_State *L) {
-    if (lua_gc(L, LUA_GCINC, 0, 0, 0) != LUA_GCGEN)
-        return false;
-    lua_gc(L, LUA_GCGEN, 0, 0);
-    return true;
-}
-
 /* Everything that takes memory from Lua, and so may raise. A binding that goes no further than
  * this stays closed, and its stand-ins only pass calls on. */
 static int prepare(lua_State *L) {
@@ -121,7 +113,7 @@ static int prepare(lua_State *L) {
     lua_setfield(L, -2, "timeline");
     stand_ins_install(binding, L);
     if (binding->probed)
-        binding->generational = is_generational(L);
+        binding->generational = probes_find_generational(L);
     else
         heap_mark_cycles(L);
     lua_settop(L, self);

@@ -1,5 +1,5 @@
 /* What the binding keeps for one Lua state. Only the thread that is using the state touches it,
- * apart from the observer and the signal handler in wake.c.
+ * apart from the observer and the signal handler in wake.c, and a guest in tap.c.
  *
  * Any thread may switch a stream, but only the state's own may set a hook or an allocator. So each
  * place where the binding gets control calls binding_poll, which makes them match the switches. */
@@ -69,6 +69,9 @@ extern FAST_THREAD_LOCAL BindingCache binding_cache;
 extern size_t binding_epoch;
 #pragma GCC visibility pop
 
+void bindings_lock(void);
+void bindings_unlock(void);
+
 Binding *binding_find(lua_State *L);
 bool binding_register(Binding *binding);
 void binding_unregister(Binding *binding);
@@ -105,7 +108,7 @@ void binding_follow_switches(Binding *binding, lua_State *L);
 static inline void binding_poll(Binding *binding, lua_State *L) {
     timeline_safe_point();
     if (is_on(binding->calls) || is_on(binding->allocations) || is_on(binding->counted_gc) ||
-        binding->heap.watched)
+        binding->heap.tap)
         binding_follow_switches(binding, L);
 }
 

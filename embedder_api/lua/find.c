@@ -8,19 +8,19 @@
 FAST_THREAD_LOCAL BindingCache binding_cache;
 size_t binding_epoch = 1;
 
-static pthread_mutex_t bindings_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t bindings_mutex = PTHREAD_MUTEX_INITIALIZER;
 static void *bindings; /* a tree of Binding, by registry */
 
-static void lock_bindings(void) {
-    pthread_mutex_lock(&bindings_lock);
+void bindings_lock(void) {
+    pthread_mutex_lock(&bindings_mutex);
 }
 
-static void unlock_bindings(void) {
-    pthread_mutex_unlock(&bindings_lock);
+void bindings_unlock(void) {
+    pthread_mutex_unlock(&bindings_mutex);
 }
 
 static void guard_against_fork(void) {
-    pthread_atfork(lock_bindings, unlock_bindings, unlock_bindings);
+    pthread_atfork(bindings_lock, bindings_unlock, bindings_unlock);
 }
 
 static int compare_registries(const void *a, const void *b) {
@@ -35,10 +35,10 @@ static void forget_look_ups(void) {
 }
 
 static OUT_OF_LINE Binding *look_up(const void *registry, size_t epoch) {
-    lock_bindings();
+    bindings_lock();
     Binding *const *found = tfind(&registry, &bindings, compare_registries);
     Binding *binding = found ? *found : NULL;
-    unlock_bindings();
+    bindings_unlock();
     binding_cache = (BindingCache){binding ? binding->main : NULL, registry, binding, epoch};
     return binding;
 }
@@ -54,17 +54,17 @@ Binding *binding_find(lua_State *L) {
 bool binding_register(Binding *binding) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, guard_against_fork);
-    lock_bindings();
+    bindings_lock();
     bool added = tsearch(binding, &bindings, compare_registries) != NULL;
-    unlock_bindings();
+    bindings_unlock();
     forget_look_ups();
     return added;
 }
 
 void binding_unregister(Binding *binding) {
-    lock_bindings();
+    bindings_lock();
     tdelete(binding, &bindings, compare_registries);
-    unlock_bindings();
+    bindings_unlock();
     forget_look_ups();
 }
 
@@ -82,10 +82,10 @@ static void shut_down_one(const void *node, VISIT visit, int depth) {
 }
 
 TimelineStatus timeline_lua_shutdown_all(void) {
-    lock_bindings();
+    bindings_lock();
     shutdown_status = TIMELINE_OK;
     twalk(bindings, shut_down_one);
     TimelineStatus status = shutdown_status;
-    unlock_bindings();
+    bindings_unlock();
     return status;
 }

@@ -5,7 +5,7 @@
 static OUT_OF_LINE void *allocate_and_note(Binding *binding, void *old, size_t old_size,
                                            size_t size) {
     Heap *heap = &binding->heap;
-    void *block = heap->allocate(heap->user_data, old, old_size, size);
+    void *block = heap->tap->allocate(heap->tap->user_data, old, old_size, size);
     if (!block && size > 0)
         return NULL;
     if (!old && old_size == LUA_TFUNCTION)
@@ -20,10 +20,13 @@ static OUT_OF_LINE void *allocate_and_note(Binding *binding, void *old, size_t o
 
 /* For a new block, Lua passes the type of its object in place of the old size. */
 static void *watch(void *user_data, void *old, size_t old_size, size_t size) {
-    Binding *binding = user_data;
+    Tap *tap = user_data;
+    Binding *binding = tap_binding(tap);
+    if (!binding || is_new_state(old, old_size, size))
+        return tap_serve_guest(tap, old, old_size, size);
     if (binding->heap.counted || old_size == LUA_TFUNCTION)
         return allocate_and_note(binding, old, old_size, size);
-    return binding->heap.allocate(binding->heap.user_data, old, old_size, size);
+    return tap->allocate(tap->user_data, old, old_size, size);
 }
 
 static void stop_reporting(Heap *heap) {
@@ -35,26 +38,41 @@ void heap_stop(Binding *binding) {
     Heap *heap = &binding->heap;
     stop_reporting(heap);
     heap->counted = false;
-    /* An allocator that the host has put on top still calls ours, which must then stay. At the end
-     * both have to go, since Lua is about to free the binding through them. */
-    if (heap->watched && (binding->closed || lua_getallocf(binding->main, NULL) == watch)) {
-        lua_setallocf(binding->main, heap->allocate, heap->user_data);
-        heap->watched = false;
-        names_set_closures_watched(&binding->names, false);
-    }
+    Tap *tap = heap->tap;
+    if (!tap)
+        return;
+    void *user_data;
+    bool on_top = lua_getallocf(binding->main, &user_data) == watch && user_data == tap;
+    /* An allocator that the host has put on top goes on calling ours, which may be wanted again. */
+    if (!on_top && !binding->closed && tap_binding(tap))
+        return;
+    if (on_top)
+        lua_setallocf(binding->main, tap->allocate, tap->user_data);
+    tap_give(tap, on_top ? NULL : binding->main);
+    heap->tap = NULL;
+    names_set_closures_watched(&binding->names, false);
+}
+
+/* A state that was made with another's allocator has a tap, which is no data of the host's. */
+static bool has_user_data(lua_Alloc allocate, const void *user_data) {
+    const Tap *tap = user_data;
+    return allocate == watch ? has_user_data(tap->allocate, tap->user_data) : user_data != NULL;
 }
 
 /* Returns whether the allocator is watched. */
 static bool start_watching(Binding *binding) {
     Heap *heap = &binding->heap;
-    if (heap->watched)
+    if (heap->tap)
         return true;
-    heap->allocate = lua_getallocf(binding->main, &heap->user_data);
-    if (heap->user_data && !heap->may_hide_user_data)
+    void *user_data;
+    lua_Alloc allocate = lua_getallocf(binding->main, &user_data);
+    if (!heap->may_hide_user_data && has_user_data(allocate, user_data))
         return false;
-    lua_setallocf(binding->main, watch, binding);
+    heap->tap = tap_take(binding, allocate, user_data);
+    if (!heap->tap)
+        return false;
+    lua_setallocf(binding->main, watch, heap->tap);
     names_set_closures_watched(&binding->names, true);
-    heap->watched = true;
     return true;
 }
 
@@ -62,16 +80,15 @@ bool heap_follow_switches(Binding *binding, lua_State *L) {
     Heap *heap = &binding->heap;
     bool reported = is_on(binding->allocations);
     bool counted = reported || is_on(binding->counted_gc);
-    if (!counted && !is_on(binding->calls)) {
+    bool wanted = counted || is_on(binding->calls);
+    if (!wanted || (heap->tap && !tap_binding(heap->tap)))
         heap_stop(binding);
-        return true;
-    }
-    if (!start_watching(binding))
+    if (!wanted || !start_watching(binding))
         return true;
     if (counted && !heap->counted) {
         heap->bytes = heap_bytes(L);
         if (heap->bytes < 0) {
-            binding->wake.woken = true;
+            wake_note(&binding->wake);
             return false;
         }
     }
@@ -99,9 +116,9 @@ static int on_cycle(lua_State *L) {
     if (!binding)
         return 0;
     TIMELINE_INSTANT(binding->gc, "Cycle ended");
+    binding_poll(binding, L);
     if (binding->heap.counted)
         TIMELINE_COUNTER(binding->gc, "Heap", binding->heap.bytes);
-    binding_poll(binding, L);
     lua_getmetatable(L, 1);
     drop_marker(L);
     return 0;

@@ -2,16 +2,16 @@
 #ifndef TIMELINE_LUA_HEAP_H
 #define TIMELINE_LUA_HEAP_H
 
+#include "tap.h"
 #include "wake.h"
 
 #include <lua.h>
 
 typedef struct Heap {
-    lua_Alloc allocate; /* the host's, while watched */
-    void *user_data;
+    Tap *tap;           /* while watched */
     TimelinePool *pool; /* while Allocations is on */
     int64_t bytes;      /* while counted */
-    bool watched, counted;
+    bool counted;
     bool may_hide_user_data;
 } Heap;
 

@@ -23,7 +23,7 @@ PROBE(int, lua_load, (lua_State *L, lua_Reader read, void *data, const char *nam
 PROBE(int, lua_pcallk, (lua_State *L, int arguments, int results, int handler, lua_KContext context,
                         lua_KFunction continuation));
 PROBE(int, lua_resume, (lua_State *L, lua_State *from, int arguments, int *results));
-PROBE(int, lua_resetthread, (lua_State *L));
+PROBE(int, lua_resetthread, (lua_State *L, lua_State *from)); /* as in releases.h */
 PROBE(int, lua_closethread, (lua_State *L, lua_State *from)); /* since 5.4.6 */
 PROBE(void, lua_close, (lua_State *L));
 /* clang-format on */
@@ -105,7 +105,19 @@ void __wrap_luaC_fullgc(lua_State *L, int emergency) {
     collection_end(binding, L, collection);
 }
 
+static _Thread_local bool only_asking_mode;
+
+/* Lua tells the mode only as it sets one, and setting it back would run a full collection. */
+bool probes_find_generational(lua_State *L) {
+    only_asking_mode = true;
+    int mode = lua_gc(L, LUA_GCINC, 0, 0, 0);
+    only_asking_mode = false;
+    return mode == LUA_GCGEN;
+}
+
 void __wrap_luaC_changemode(lua_State *L, int kind) {
+    if (only_asking_mode)
+        return;
     Binding *binding = binding_of(L);
     bool generational = kind == KIND_GENERATIONAL;
     if (!binding || binding->generational == generational) {
@@ -236,17 +248,14 @@ static int close_coroutine(lua_State *L, lua_State *from,
     return status;
 }
 
-static int reset_coroutine(lua_State *L, lua_State *from) {
-    (void)from;
-    return __real_lua_resetthread(L);
+int __wrap_lua_resetthread(lua_State *L, lua_State *from) {
+    return close_coroutine(L, from, __real_lua_resetthread);
 }
 
-int __wrap_lua_resetthread(lua_State *L) {
-    return close_coroutine(L, NULL, reset_coroutine);
-}
-
+/* The stand-in for coroutine.wrap comes here even if Lua has no such function. */
 int __wrap_lua_closethread(lua_State *L, lua_State *from) {
-    return close_coroutine(L, from, __real_lua_closethread);
+    return close_coroutine(
+        L, from, __real_lua_closethread ? __real_lua_closethread : __real_lua_resetthread);
 }
 
 void __wrap_lua_close(lua_State *L) {

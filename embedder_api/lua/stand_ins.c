@@ -1,6 +1,7 @@
 #include "stand_ins.h"
 
 #include "hooks.h"
+#include "releases.h"
 #include "resume.h"
 
 #include <lualib.h>
@@ -145,8 +146,12 @@ static int resume_wrapped(lua_State *L) {
         return results;
     int status = lua_status(coroutine);
     if (status > LUA_YIELD) {
-        status = lua_resetthread(coroutine);
-        lua_xmove(coroutine, L, 1);
+        int closed = close_thread ? close_thread(coroutine, L) : reset_thread(coroutine, L);
+        /* Before 5.4.3, an error in a __close handler does not replace the first one. */
+        if (running_release() >= 3) {
+            status = closed;
+            lua_xmove(coroutine, L, 1);
+        }
     }
     if (status != LUA_ERRMEM && lua_type(L, -1) == LUA_TSTRING) {
         luaL_where(L, 1);

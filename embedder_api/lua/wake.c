@@ -11,7 +11,7 @@ static void on_signal(int signal) {
     Binding *binding = __atomic_load_n(&binding_to_wake, __ATOMIC_RELAXED);
     if (!binding)
         return;
-    binding->wake.woken = true;
+    wake_note(&binding->wake);
     hooks_install(__atomic_load_n(&binding->fibers.running, __ATOMIC_RELAXED));
 }
 
@@ -34,7 +34,7 @@ TimelineStatus wake_start(Binding *binding, int signal) {
     sigemptyset(&action.sa_mask);
     if (sigaction(signal, &action, NULL) != 0)
         return timeline_fail(TIMELINE_ERROR_ARGUMENT, "signal %d cannot be handled", signal);
-    *wake = (Wake){{.changed = on_change}, binding, pthread_self(), signal, false};
+    *wake = (Wake){{.changed = on_change}, binding, pthread_self(), signal, wake->woken};
     __atomic_store_n(&binding_to_wake, binding, __ATOMIC_RELAXED);
     timeline_observer_add(&wake->observer);
     return TIMELINE_OK;

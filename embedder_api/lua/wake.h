@@ -14,18 +14,22 @@ typedef struct Wake {
     Binding *binding; /* NULL until it is started */
     pthread_t thread;
     int signal;
-    volatile sig_atomic_t woken;
+    bool woken; /* relaxed: it only asks the state's thread to look at its allocator again */
 } Wake;
 
 /* Call both on the state's thread. Starting again does nothing. */
 TimelineStatus wake_start(Binding *binding, int signal);
 void wake_stop(Wake *wake);
 
-/* Whether the signal has come since the last time. */
+static inline void wake_note(Wake *wake) {
+    __atomic_store_n(&wake->woken, true, __ATOMIC_RELAXED);
+}
+
+/* Whether wake_note has been called since the last time. */
 static inline bool wake_take(Wake *wake) {
-    if (!wake->woken)
+    if (!__atomic_load_n(&wake->woken, __ATOMIC_RELAXED))
         return false;
-    wake->woken = false;
+    __atomic_store_n(&wake->woken, false, __ATOMIC_RELAXED);
     return true;
 }
 

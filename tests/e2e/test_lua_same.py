@@ -79,11 +79,28 @@ SCRIPTS = {
           local _ <close> = setmetatable({}, {__close = function(_, e) print('closing', e) end})
           error('inside')
         end)()""",
+    "error in a __close handler of a wrapped coroutine": """
+        print(pcall(coroutine.wrap(function()
+          local _ <close> = setmetatable({}, {__close = function() error('second') end})
+          error('first')
+        end)))""",
     "require": "print(pcall(require)) print(select('#', require 'pl.compat')) require 'absent'",
     "stack overflow": """
         local function f() return 1 + f() end
         print((select(2, pcall(f))):match('stack overflow'))""",
 }
+
+# Each coroutine fails, and its __close handler then runs the next.
+CHAIN_OF_CLOSES = """
+    local step = print
+    for _ = 1, 30000 do
+      local following = step
+      step = coroutine.wrap(function()
+        local _ <close> = setmetatable({}, {__close = function() following() end})
+        error('failed', 0)
+      end)
+    end
+    print((select(2, pcall(step))):match('C stack overflow'))"""
 
 COMMAND_LINES = [
     (["-v"], ""),
@@ -122,6 +139,28 @@ class SameAsLua(lua_support.TestCase):
         for name, text in SCRIPTS.items():
             with self.subTest(name):
                 self.assert_same(self.script(text), "one", "--two")
+
+    def test_the_module_in_a_later_release_than_it_was_built_for(self):
+        lua = support.provided("lua") / "bin/lua"
+        self.assertIn("5.4.8", self.lua("-v", program=lua).stdout)
+        traced = {"TIMELINE_STREAMS": EVERYTHING, "LUA_INIT": "require 'timeline'"}
+        for name, text in {**SCRIPTS, "chain of closes": CHAIN_OF_CLOSES}.items():
+            with self.subTest(name):
+                script = self.script(text)
+                self.assertEqual(self.outcome(lua, script, env=traced), self.outcome(lua, script))
+        self.assertEqual(self.outcome(lua, self.script(CHAIN_OF_CLOSES), env=traced),
+                         (0, "C stack overflow\n", ""))
+
+    def test_a_host_with_a_shared_lua_may_lend_its_allocator(self):
+        prefix, host = support.provided("lua"), self.directory / "host"
+        support.run(support.require("clang"), "-fsanitize=address", "-D_GNU_SOURCE", "-Wall", "-Werror",
+                    f"-I{support.ROOT}/include", f"-I{prefix}/include", "-o", host,
+                    support.PROGRAMS / "lua_borrowed_allocator.c",
+                    *support.ROOT.glob("embedder_api/lua/*.c"), f"-L{prefix}/lib", "-llua",
+                    f"-L{support.LIB}", "-ltimeline-service", "-ltimeline",
+                    f"-Wl,-rpath,{support.LIB}:{prefix}/lib")
+        for streams in ("GC", "Calls,Allocations"):
+            support.run(host, streams)
 
     def test_a_stack_overflow_comes_at_the_same_depth_without_calls(self):
         script = self.script("local function f() return 1 + f() end f()")

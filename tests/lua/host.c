@@ -1,4 +1,5 @@
 /* The binding as a host sees it. */
+#include "embedder_api/lua/releases.h"
 #include "tests/support/test.h"
 
 #include <lauxlib.h>
@@ -131,22 +132,91 @@ TEST(an_allocator_with_user_data_is_left_alone) {
 typedef struct Layer {
     lua_Alloc below;
     void *user_data;
+    const void *state_block;
+    int frees_of_states;
 } Layer;
 
 static void *pass_on(void *context, void *block, size_t old_size, size_t size) {
-    const Layer *layer = context;
+    Layer *layer = context;
+    layer->frees_of_states += block == layer->state_block;
     return layer->below(layer->user_data, block, old_size, size);
 }
 
 TEST(a_host_may_put_an_allocator_on_top_of_the_bindings) {
     lua_State *L = luaL_newstate();
     TimelineIsolate *isolate = attach(L, with_streams("Calls"));
-    Layer layer;
+    Layer layer = {.state_block = lua_getextraspace(L)};
     layer.below = lua_getallocf(L, &layer.user_data);
     lua_setallocf(L, pass_on, &layer);
     ASSERT_OK(timeline_set_streams(isolate, "none"));
     run(L, "collectgarbage()");
     ck_assert(lua_getallocf(L, NULL) == pass_on);
+    lua_close(L);
+    ck_assert_int_eq(layer.frees_of_states, 1);
+}
+
+static bool note_live_bytes(const TimelineTrace *trace, const TimelineRecord *record, void *live) {
+    (void)trace;
+    if (record->kind == TIMELINE_KIND_ALLOCATE || record->kind == TIMELINE_KIND_FREE)
+        *(int64_t *)live = record->value.as.integer;
+    return true;
+}
+
+static void assert_heap_is_counted_truly(lua_State *L) {
+    int64_t live = -1;
+    run(L, "collectgarbage() local _ = {}");
+    TimelineTrace *trace = timeline_snapshot(timeline_lua_isolate(L), NULL);
+    timeline_trace_each(trace, note_live_bytes, &live);
+    timeline_trace_free(trace);
+    ck_assert_int_eq(live, lua_gc(L, LUA_GCCOUNT) * 1024 + lua_gc(L, LUA_GCCOUNTB));
+}
+
+static lua_State *state_with_allocator_of(lua_State *L) {
+    void *user_data;
+    lua_Alloc allocate = lua_getallocf(L, &user_data);
+    return lua_newstate(allocate, user_data);
+}
+
+TEST(states_that_share_an_allocator_each_count_their_own_heap) {
+    lua_State *first = luaL_newstate();
+    attach(first, with_streams("Allocations"));
+    lua_State *second = state_with_allocator_of(first);
+    attach(second, with_streams("Allocations"));
+    run(second, "kept = ('x'):rep(100000)");
+    assert_heap_is_counted_truly(first);
+    assert_heap_is_counted_truly(second);
+    lua_close(first);
+    assert_heap_is_counted_truly(second);
+    lua_close(second);
+}
+
+TEST(lending_the_allocator_again_and_again_takes_no_more_memory) {
+    lua_State *L = luaL_newstate();
+    attach(L, with_streams("Calls"));
+    void *seen[2] = {NULL, NULL};
+    for (int round = 0; round < 20; round++) {
+        lua_State *guest = state_with_allocator_of(L);
+        run(L, "type(1)");
+        lua_close(guest);
+        void *user_data;
+        lua_getallocf(L, &user_data);
+        ck_assert(user_data && (round < 2 || user_data == seen[round % 2]));
+        seen[round % 2] = user_data;
+    }
+    lua_close(L);
+}
+
+TEST(attaching_runs_no_collection_and_keeps_the_collectors_mode) {
+    lua_State *L = luaL_newstate();
+    luaL_openlibs(L);
+    run(L, "collectgarbage('generational') collectgarbage('stop')\n"
+           "setmetatable({}, {__gc = function() finalized = true end})");
+    TimelineLuaOptions options = with_streams("GC");
+    TimelineIsolate *isolate = timeline_lua_attach(L, "test", &options);
+    run(L, "assert(not finalized and not collectgarbage('isrunning'))\n"
+           "collectgarbage('restart') for _ = 1, 1e4 do local _ = {} end\n"
+           "assert(collectgarbage('incremental') == 'generational')");
+    ck_assert_uint_gt(census_of(isolate, "Generational collection").finished, 0);
     lua_close(L);
 }
 
@@ -222,7 +292,7 @@ TEST(a_coroutine_that_the_host_resets_leaves_nothing_open) {
         lua_State *coroutine = lua_newthread(L);
         luaL_loadstring(coroutine, jobs[i % 2]);
         resume_once(coroutine);
-        ck_assert_int_eq(lua_resetthread(coroutine), LUA_OK);
+        ck_assert_int_eq(reset_thread(coroutine, NULL), LUA_OK);
         ck_assert_uint_eq(census_of(isolate, "job").unwound, 1);
         run(L, "type(1)");
         ck_assert_uint_eq(census_of(isolate, "lua_pcall").unwound, 0);

@@ -8,8 +8,6 @@
 #include "runtime/platform/os.h"
 #include "runtime/trace/restore.h"
 
-#include <stdlib.h>
-
 /* What a block held when it was read. */
 typedef struct Staged {
     uint64_t first_stamp;
@@ -305,8 +303,7 @@ static void crash_copy_events(CrashReader *reader, Staged *staged) {
     record_index_sort(&reader->spills);
     const Slot *from_rings = reader->end;
     const FoundRing *rings = reader->rings.items;
-    if (rings)
-        qsort(reader->rings.items, reader->rings.count, sizeof *rings, compare_rings);
+    sort_items(reader->rings.items, reader->rings.count, sizeof *rings, compare_rings);
     for (size_t i = 0; i < reader->rings.count; i++) {
         if (i == 0 || rings[i].serial != rings[i - 1].serial)
             crash_copy_ring(reader, &rings[i]);
