@@ -58,15 +58,17 @@ HOT = """
 READERS = """
     runtime/base/decimal.c
     runtime/base/warnings.c
+    runtime/formats/facts_reader.c
     runtime/formats/import/*.c
     runtime/formats/input.c
     runtime/formats/json/parser.c
     runtime/formats/json/reader.c
+    runtime/formats/plain_trace.c
     runtime/platform/folder.c
     runtime/platform/gzip_file.c
     runtime/platform/pages.c
     runtime/trace/builder.c
-    runtime/trace/merge*.c
+    runtime/trace/merge/*.c
 """.split()
 
 # What a host does not need in order to record and dump. Only the service and the programs link it.

@@ -6,9 +6,10 @@
 #include "runtime/formats/formats.h"
 #include "runtime/formats/json/reader.h"
 #include "runtime/formats/native/reader.h"
+#include "runtime/formats/plain_trace.h"
 #include "runtime/platform/gzip_file.h"
 #include "runtime/platform/pages.h"
-#include "runtime/trace/merge.h"
+#include "runtime/trace/merge/merge.h"
 
 #include <timeline/keep.h>
 
@@ -135,10 +136,12 @@ static TimelineTrace *open_and_merge(const Paths *files, const ReadOptions *opti
     bool ok = true;
     for (size_t i = 0; ok && i < files->count; i++) {
         const char *path = files->items[i];
-        inputs[i] = (MergeInput){open_file(path, options, warnings), input_name(path)};
-        ok = inputs[i].trace != NULL;
+        TimelineTrace *trace = open_file(path, options, warnings);
+        inputs[i] = (MergeInput){trace, input_name(path), trace ? trace->runs.count : 0};
+        ok = trace && (trace->window.rule == TIMELINE_WINDOW_NONE || trace_add_shown_run(trace));
     }
-    TimelineTrace *merged = ok ? traces_merge(inputs, files->count, warnings) : NULL;
+    TimelineTrace *merged =
+        ok ? traces_merge(inputs, files->count, periods_make_plain, warnings) : NULL;
     for (size_t i = 0; i < files->count; i++)
         timeline_trace_free(inputs[i].trace);
     heap_free(inputs);

@@ -75,11 +75,13 @@ static bool infer_periods(Periods *periods, const TimelineTrace *trace, uint64_t
     return ok;
 }
 
-/* The trace's own periods come first, in order. */
+/* The trace's own periods come first, in order. That an isolate ended says nothing of its streams.
+ */
 static bool isolate_has_periods(const Periods *periods, size_t stated, uint32_t isolate) {
     size_t at = lower_bound(periods->items, stated, sizeof(StreamPeriod),
                             &(StreamPeriod){.isolate = isolate}, compare_periods);
-    return at != stated && periods->items[at].isolate == isolate;
+    return at != stated && periods->items[at].isolate == isolate &&
+           periods->items[at].stream != EVERY_STREAM;
 }
 
 /* In order, with at least one for each stream that has events. */

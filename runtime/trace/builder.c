@@ -55,6 +55,11 @@ TimelineText builder_text(const TraceBuilder *builder, TimelineLabel label) {
     return (TimelineText){stored->text, stored->name_length, false};
 }
 
+TimelineSource builder_source(const TraceBuilder *builder, TimelineLabel label) {
+    return label_source(label != 0 ? (const void *)builder->labels.texts.items[label - 1].bytes
+                                   : NULL);
+}
+
 uint32_t builder_stream(TraceBuilder *builder, TimelineText name) {
     TimelineLabel label = builder_label(builder, name, NULL);
     uint32_t stream = numbering_add(&builder->stream_numbers, label, 0);
@@ -123,13 +128,19 @@ void builder_remove(TraceBuilder *builder, size_t index) {
     memset(slot, 0, slot_size(slot) * sizeof *slot);
 }
 
+void builder_append(TraceBuilder *builder, const Slot *event) {
+    size_t bytes = slot_size(event) * sizeof *event;
+    if (note_outcome(builder, pages_reserve(&builder->slots, bytes))) {
+        memcpy(builder->slots.bytes + builder->slots.used, event, bytes);
+        builder->slots.used += bytes;
+    }
+}
+
 void builder_move_to_end(TraceBuilder *builder, size_t index) {
-    size_t bytes = slot_size(builder_slot(builder, index)) * sizeof(Slot);
-    Slot *end = pages_reserve(&builder->slots, bytes);
-    if (!note_outcome(builder, end))
+    /* With room made first, the event stays where it is while it is copied. */
+    if (!note_outcome(builder, pages_reserve(&builder->slots, (1 + SLOT_MAX_EXTRA) * sizeof(Slot))))
         return;
-    memcpy(end, builder_slot(builder, index), bytes);
-    builder->slots.used += bytes;
+    builder_append(builder, builder_slot(builder, index));
     builder_remove(builder, index);
 }
 

@@ -5,6 +5,7 @@
 #ifndef TIMELINE_RUNTIME_TRACE_BUILDER_H
 #define TIMELINE_RUNTIME_TRACE_BUILDER_H
 
+#include "runtime/base/hash.h"
 #include "runtime/base/numbering.h"
 #include "runtime/base/warnings.h"
 #include "runtime/platform/pages.h"
@@ -40,6 +41,14 @@ uint32_t builder_stream(TraceBuilder *builder, TimelineText name);
 /* A label's name, with a NUL after it; "" for 0. */
 TimelineText builder_text(const TraceBuilder *builder, TimelineLabel label);
 
+/* Its place; the text lasts as long as the builder. */
+TimelineSource builder_source(const TraceBuilder *builder, TimelineLabel label);
+
+/* The id that an importer gives an async operation of ours, whose own id no export keeps. */
+static inline uint64_t async_identity(TimelineText name, uint64_t start) {
+    return hash_mix(hash_text(name), start);
+}
+
 /* Encodes a record whose labels and stream are this builder's, and returns its slot's index, or
  * NO_SLOT. A timed record with no lane, no `recorded` and no other cell needs no timed cell either.
  */
@@ -48,6 +57,9 @@ size_t builder_add_to(TraceBuilder *builder, Pages *slots, const TimelineRecord 
 static inline size_t builder_add(TraceBuilder *builder, const TimelineRecord *record) {
     return builder_add_to(builder, &builder->slots, record);
 }
+
+/* Adds a copy of an event that lies elsewhere. */
+void builder_append(TraceBuilder *builder, const Slot *event);
 
 /* Both leave a gap, so other events keep their indices. */
 void builder_remove(TraceBuilder *builder, size_t index);

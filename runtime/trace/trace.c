@@ -126,6 +126,26 @@ const ObjectDescription *trace_find_object(const TimelineTrace *trace, uint32_t 
                    compare_objects);
 }
 
+void trace_join_totals(TimelineTrace *trace, const TimelineTrace *other) {
+    OtherLosses *losses = &trace->losses;
+    trace->was_cut |= other->was_cut;
+    trace->moment = GREATER(trace->moment, other->moment);
+    losses->open_operations = GREATER(losses->open_operations, other->losses.open_operations);
+    losses->names = GREATER(losses->names, other->losses.names);
+    losses->trigger_causes = GREATER(losses->trigger_causes, other->losses.trigger_causes);
+    losses->unreadable_events += other->losses.unreadable_events;
+}
+
+bool trace_add_origin(TimelineTrace *trace, const Origin *origin) {
+    Origin *last =
+        trace->origins.count != 0 ? &trace->origins.items[trace->origins.count - 1] : NULL;
+    if (!last || last->recorder == 0 || last->recorder != origin->recorder)
+        return ARRAY_PUSH(trace->origins, *origin);
+    last->first_isolate = LESSER(last->first_isolate, origin->first_isolate);
+    last->last_isolate = GREATER(last->last_isolate, origin->last_isolate);
+    return true;
+}
+
 const TimelineIsolateInfo *timeline_trace_isolate(const TimelineTrace *trace, size_t index) {
     return trace && index < trace->isolates.count ? &trace->isolates.items[index] : NULL;
 }
@@ -136,10 +156,13 @@ const char *timeline_trace_thread_name(const TimelineTrace *trace, uint32_t thre
 }
 
 TimelineSource timeline_trace_source(const TimelineTrace *trace, TimelineLabel label) {
-    const Label *found = trace ? trace_find_label(trace, label) : NULL;
-    if (!found)
+    return label_source(trace ? trace_find_label(trace, label) : NULL);
+}
+
+TimelineSource label_source(const Label *label) {
+    if (!label)
         return (TimelineSource){"", "", "", 0, 0};
-    const char *file = found->text + found->name_length + 1;
-    return (TimelineSource){found->text, file, file + found->file_length + 1, found->line,
-                            found->colour};
+    const char *file = label->text + label->name_length + 1;
+    return (TimelineSource){label->text, file, file + label->file_length + 1, label->line,
+                            label->colour};
 }

@@ -163,6 +163,12 @@ void trace_hide_origins(TimelineTrace *trace);
 /* Call it once the tables are filled: the look-ups below need their order. */
 void trace_sort_tables(TimelineTrace *trace);
 
+/* Takes in the moment and the losses of another trace of the same process. */
+void trace_join_totals(TimelineTrace *trace, const TimelineTrace *other);
+
+/* An origin of the same recorder as the last only widens that one. False if out of memory. */
+bool trace_add_origin(TimelineTrace *trace, const Origin *origin);
+
 /* These return NULL for what the trace does not know. */
 const TimelineIsolateInfo *trace_find_isolate(const TimelineTrace *trace, uint32_t id);
 const ThreadName *trace_find_thread(const TimelineTrace *trace, uint32_t id);
@@ -178,6 +184,9 @@ static inline const Label *trace_find_label(const TimelineTrace *trace, Timeline
 #define FIND_BY_ID(array, id) ids_find((array).items, (array).count, sizeof *(array).items, id)
 void ids_sort(void *items, size_t count, size_t size);
 void *ids_find(const void *items, size_t count, size_t size, uint32_t id);
+
+/* As timeline_trace_source. The label may be NULL. */
+TimelineSource label_source(const Label *label);
 
 /* The bytes that a label with so much text, NULs aside, takes. */
 static inline size_t label_size_for(size_t text_length) {

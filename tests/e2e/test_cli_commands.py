@@ -226,7 +226,7 @@ class Convert(TestCase):
             events = [{**one, "tid": lanes.get((one["pid"], one.get("tid"))), "id": 0,
                        "site": sites.get(one.get("site"))}
                       for one in trace["traceEvents"] if one["ph"] != "M"]
-            return sorted(json.dumps(one, sort_keys=True) for one in events), {**trace["metadata"], "sites": 0}
+            return sorted(json.dumps(one, sort_keys=True) for one in events), trace["metadata"]["isolates"]
 
         native, text = self.record_workload("run.timeline", "run.json")
         self.timeline("convert", text, "-o", "again.timeline")

@@ -176,7 +176,7 @@ class Damage(TestCase):
         cases = [(b"", "is empty"), ("hello", "line 1"), (b"\x7fELF\0\0", "not a trace"),
                  ('{"version": 3}', 'no "traceEvents"'), ('{"traceEvents": 3}', "not an array"),
                  ("[" + f"{good},\n" * 4000 + '{"ph" "X"}]', "line 4001, column 9"),
-                 ('[{"ph":"X","ts":1,"args":{"x":NaN}}]', "NaN"), ('[{"ph":', "before any whole event"),
+                 ('[{"ph":"X","ts":1,"args":{"x":None}}]', "None"), ('[{"ph":', "before any whole event"),
                  ("[1, 2]", "no event that can be read"), ("[" * 20000, "nested over 10,000 deep"),
                  (f"[{good}]".encode("utf-16"), "UTF-16"), (bytes(damaged), "gzip data is damaged"),
                  (perfetto.read_bytes(), "Perfetto's protobuf format"),

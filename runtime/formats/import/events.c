@@ -2,6 +2,13 @@
 #include "runtime/base/error.h"
 #include "runtime/formats/import/state.h"
 
+Phase phase_of_letter(int letter) {
+    static const char letters[] = "XBEiCbnestfIRSTpF";
+    static const char phases[] = "XBEiCbnestfiibnne";
+    const char *known = letter > 0 && letter < 128 ? strchr(letters, letter) : NULL;
+    return known ? (Phase)phases[known - letters] : 0;
+}
+
 /* ---- Ids ---- */
 
 ForeignId importer_text_id(Importer *importer, TimelineText text) {
@@ -11,8 +18,9 @@ ForeignId importer_text_id(Importer *importer, TimelineText text) {
 
 static uint32_t find_owner(Importer *importer, Owners *owners, ForeignId id, uint32_t within) {
     uint32_t number = numbering_add(&owners->numbers, id.value, within * 2 + id.is_text);
-    bool found = number < owners->all.count ||
-                 (number != NO_NUMBER && ARRAY_PUSH(owners->all, (Owner){.foreign = id}));
+    bool found =
+        number < owners->all.count ||
+        (number != NO_NUMBER && ARRAY_PUSH(owners->all, (Owner){.foreign = id, .process = within}));
     return note_allocation(importer, found) ? number : NO_NUMBER;
 }
 
@@ -37,6 +45,20 @@ bool importer_name_thread(Importer *importer, ForeignId pid, ForeignId tid, Time
     return !importer->builder.failed;
 }
 
+bool importer_describe_lane(Importer *importer, ForeignId pid, ForeignId tid, DrawnLane lane) {
+    uint32_t process = importer_process(importer, pid);
+    uint32_t index = find_owner(importer, &importer->threads, tid, process);
+    uint32_t first_row = lane.row != 0 && !lane.is_threadless
+                             ? find_owner(importer, &importer->threads, lane.thread, process)
+                             : index;
+    if (importer->builder.failed)
+        return false;
+    importer->threads.all.items[index].drawn = lane;
+    importer->threads.all.items[index].first_row = first_row;
+    importer->is_ours |= lane.states_row;
+    return true;
+}
+
 /* Adds a moment to the series of the event's id, among those with the same `kin`. */
 static bool add_by_id(Importer *importer, Series *series, const ImportedEvent *event, uint64_t kin,
                       uint64_t what) {
@@ -48,16 +70,6 @@ static bool add_by_id(Importer *importer, Series *series, const ImportedEvent *e
 }
 
 /* ---- Arguments ---- */
-
-/* The flag that we write as this argument, or 0. */
-static uint32_t flag_marked_by(const TimelineField *field, TimelineKind kind) {
-    if (field->value.type != TIMELINE_TYPE_BOOL || !field->value.as.bits ||
-        kind != TIMELINE_KIND_SPAN)
-        return 0;
-    if (text_is(field->key, "unwound"))
-        return TIMELINE_RECORD_UNWOUND;
-    return text_is(field->key, "suspended") ? TIMELINE_RECORD_SUSPENDED : 0;
-}
 
 static bool needs_arguments(Importer *importer, const TimelineRecord *record) {
     if (keeps_everything(importer) || record->kind > TIMELINE_KIND_INSTANT ||
@@ -73,20 +85,23 @@ static bool needs_arguments(Importer *importer, const TimelineRecord *record) {
            importer->needed_names.items[number];
 }
 
-/* Gives the record in hand its kind, its arguments, and the flags that they stand for. */
+/* Gives the record in hand its kind and its arguments. */
 static void take_arguments(Importer *importer, const ImportedEvent *event, TimelineKind kind) {
     TimelineRecord *record = &importer->record;
     record->kind = kind;
     bool are_needed = event->arg_count != 0 && needs_arguments(importer, record);
-    importer->fields.count = 0;
+    bool is_suspended = false, states_past = false;
     for (size_t i = 0; i < event->arg_count; i++) {
+        are_needed = are_needed || key_may_be_added(event->args[i].key);
+        is_suspended |= text_is(event->args[i].key, "suspended");
+        states_past |= text_is(event->args[i].key, "earlier_ns");
+    }
+    importer->has_older_pieces |= is_suspended && !states_past;
+    importer->fields.count = 0;
+    for (size_t i = 0; are_needed && i < event->arg_count; i++) {
         TimelineField field = event->args[i];
-        uint32_t flag = flag_marked_by(&field, kind);
-        record->flags |= flag;
-        if (flag == 0 && are_needed) {
-            field.label = builder_label(&importer->builder, field.key, NULL);
-            PUSH(importer, importer->fields, field);
-        }
+        field.label = builder_label(&importer->builder, field.key, NULL);
+        PUSH(importer, importer->fields, field);
     }
     record->args = importer->fields.items;
     record->arg_count = importer->fields.count;
@@ -101,7 +116,7 @@ static bool add_flow_point(Importer *importer, const ImportedEvent *event, FlowP
     point.owner = slot_make_owner(record->isolate, record->thread);
     point.stream = record->stream_index;
     point.name = record->label;
-    return !keeps_everything(importer) ||
+    return !(keeps_everything(importer) || importer->has_older_pieces) ||
            (add_by_id(importer, &importer->flows, event, kin, importer->flow_points.count) &&
             ARRAY_PUSH(importer->flow_points, point));
 }
@@ -129,9 +144,7 @@ static bool add_slot(Importer *importer, const ImportedEvent *event, TimelineKin
     TimelineRecord *record = &importer->record;
     take_arguments(importer, event, kind);
     importer->slot = builder_add(&importer->builder, record);
-    return importer->slot != NO_SLOT &&
-           (event->site == 0 ||
-            ARRAY_PUSH(importer->site_uses, (SiteUse){importer->slot, event->site}));
+    return importer->slot != NO_SLOT;
 }
 
 /* Returns the end's moment. */
@@ -167,7 +180,7 @@ static bool add_async(Importer *importer, const ImportedEvent *event, TimelineKi
         importer->record.label = 0;
     if (!add_slot(importer, event, kind))
         return false;
-    uint64_t kin = importer->record.stream_index;
+    uint64_t kin = event->id_is_track ? UINT32_MAX : importer->record.stream_index;
     if (event->id_scope.length != 0)
         kin |= (uint64_t)builder_label(&importer->builder, event->id_scope, NULL) << 32;
     return add_by_id(importer, &importer->operations, event, kin,
@@ -187,6 +200,7 @@ static bool add_by_phase(Importer *importer, const ImportedEvent *event) {
     case PHASE_END:
         return add_begin_or_end(importer, event);
     case PHASE_INSTANT:
+        importer->record.value.as.bits = event->is_no_log ? INSTANT_IS_NO_LOG : 0;
         return add_slot(importer, event, TIMELINE_KIND_INSTANT);
     case PHASE_COUNTER:
         importer->record.value = event->count;
@@ -202,23 +216,61 @@ static bool add_by_phase(Importer *importer, const ImportedEvent *event) {
     }
 }
 
-bool importer_add(Importer *importer, const ImportedEvent *event) {
+static bool add_event(Importer *importer, const ImportedEvent *event) {
     TraceBuilder *builder = &importer->builder;
+    TimelineSource pending = {.line = event->site, .colour = COLOUR_OF_PENDING_SITE};
     uint64_t time = (uint64_t)event->time_ns + TIME_BIAS;
     uint32_t isolate = importer_process(importer, event->pid);
     importer->earliest = LESSER(importer->earliest, time);
     importer->slot = NO_SLOT;
-    importer->record =
-        (TimelineRecord){.flags = TIMELINE_RECORD_TIMED,
-                         .isolate = isolate,
-                         .thread = find_owner(importer, &importer->threads, event->tid, isolate),
-                         .stream_index = builder_stream(builder, event->category),
-                         .label = builder_label(builder, event->name, event->place),
-                         .stream = event->category,
-                         .name = event->name,
-                         .start = time,
-                         .end = time};
-    if (!builder->failed && add_by_phase(importer, event) && !builder->failed)
+    importer->record = (TimelineRecord){
+        .flags = TIMELINE_RECORD_TIMED,
+        .isolate = isolate,
+        .thread = find_owner(importer, &importer->threads, event->tid, isolate),
+        .stream_index = builder_stream(builder, event->category),
+        .label = builder_label(builder, event->name, event->site != 0 ? &pending : event->place),
+        .stream = event->category,
+        .name = event->name,
+        .start = time,
+        .end = time};
+    return !builder->failed && add_by_phase(importer, event);
+}
+
+bool importer_release_header(Importer *importer) {
+    size_t header = importer->open_header;
+    importer->open_header = 0;
+    return header == 0 || series_add(&importer->spans, 0, importer->record.thread,
+                                     importer->record.start, (header - 1) * 2);
+}
+
+/* clang writes each end right after its begin, and only that tells apart two headers that begin in
+ * the same microsecond. */
+static bool add_header(Importer *importer, ImportedEvent event) {
+    bool begins = event.phase == PHASE_ASYNC_BEGIN;
+    uint64_t time = (uint64_t)event.time_ns + TIME_BIAS;
+    uint32_t thread =
+        find_owner(importer, &importer->threads, event.tid, importer_process(importer, event.pid));
+    if (!begins && importer->open_header != 0 && thread == importer->record.thread &&
+        time >= importer->record.start) {
+        finish_span(builder_slot(&importer->builder, importer->open_header - 1), time, 0);
+        importer->open_header = 0;
+        return true;
+    }
+    event.phase = begins ? PHASE_SPAN : PHASE_END;
+    event.duration_ns = -1;
+    event.category = text_of("");
+    if (!importer_release_header(importer) || !add_event(importer, &event))
+        return false;
+    importer->header_label = importer->record.label;
+    importer->open_header = begins ? importer->slot + 1 : 0;
+    return true;
+}
+
+bool importer_add(Importer *importer, const ImportedEvent *event) {
+    if ((clang_is_header(event)
+             ? add_header(importer, *event)
+             : importer_release_header(importer) && add_event(importer, event)) &&
+        !importer->builder.failed)
         return true;
     error_prefix(error_last_status(), importer->input->name);
     return false;

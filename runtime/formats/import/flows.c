@@ -11,15 +11,18 @@ typedef struct Weaver {
 static void number_arrows(const Moment *moments, size_t count, void *context) {
     Weaver *weaver = context;
     FlowPoint *source = NULL;
+    bool has_ended = false;
     for (size_t i = 0; i < count; i++) {
         FlowPoint *point = &weaver->importer->flow_points.items[moments[i].what];
-        if (point->arrives && source) {
+        /* A step after the end of a flow starts another with the same id. */
+        if (point->arrives && source && !(point->starts && has_ended)) {
             if (source->out == 0)
                 source->out = ++weaver->arrows;
             point->in = source->out;
         }
         if (point->starts)
             source = point;
+        has_ended = !point->starts;
     }
 }
 
@@ -106,7 +109,26 @@ static void attach_point(Importer *importer, const FlowPoint *point) {
              (Attachment){point->slot, builder_add_to(builder, &importer->extras, &record)});
 }
 
+/* We draw the instant "flow in" for an arrow into a span that began before its source. Without the
+ * instant, the arrow belongs to that span again. */
+static void remove_landings(Importer *importer) {
+    TraceBuilder *builder = &importer->builder;
+    for (size_t i = 0; builder_seek(builder, &i); i += slot_size(builder_slot(builder, i))) {
+        const Slot *slot = builder_slot(builder, i);
+        if (slot_kind(slot) == TIMELINE_KIND_INSTANT && slot_size(slot) == 1 &&
+            text_is(builder_text(builder, slot_label(slot)), "flow in"))
+            builder_remove(builder, i);
+    }
+    for (size_t i = 0; i < importer->flow_points.count; i++) {
+        FlowPoint *point = &importer->flow_points.items[i];
+        if (point->slot != NO_SLOT && !slot_is_head(builder_slot(builder, point->slot)))
+            point->slot = NO_SLOT;
+    }
+}
+
 bool tie_flows(Importer *importer) {
+    if (importer->is_ours)
+        remove_landings(importer);
     Weaver weaver = {.importer = importer};
     bool ok = series_consume(&importer->flows, number_arrows, &weaver) &&
               (weaver.arrows == 0 || bind_points(&weaver));

@@ -1,3 +1,4 @@
+#include "runtime/formats/facts_reader.h"
 #include "runtime/formats/import/state.h"
 
 Importer *importer_open(Input *input) {
@@ -18,12 +19,17 @@ void importer_omit(Importer *importer, OmissionKind kind, TimelineText name) {
 
 void importer_add_facts(Importer *importer, TimelineText json) {
     json_t *metadata = json_loadb(json.bytes, json.length, JSON_ALLOW_NUL, NULL);
-    if (json_is_object(metadata) && !importer->metadata) {
-        importer->metadata = metadata;
-    } else {
-        importer_omit(importer, OMITTED_SECTION, text_of("metadata"));
-        json_decref(metadata);
+    if (facts_are_ours(metadata) && PUSH(importer, importer->facts, metadata)) {
+        importer->is_ours = true;
+        return;
     }
+    if (!json_is_object(metadata))
+        importer_omit(importer, OMITTED_SECTION, text_of("metadata"));
+    const char *key;
+    json_t *value;
+    json_object_foreach(metadata, key, value)
+        importer_omit(importer, OMITTED_SECTION, text_of(key));
+    json_decref(metadata);
 }
 
 void importer_set_epoch(Importer *importer, int64_t epoch_ns) {
@@ -42,31 +48,36 @@ static bool add_warnings(const Importer *importer) {
                           input->name, (double)(TIME_BIAS - importer->earliest) / 1000)));
 }
 
+static bool finish_import(Importer *importer) {
+    if (importer->builder.failed || !read_facts(importer) || !pair_ends_with_begins(importer) ||
+        !clang_trim_declarations(importer) || !tie_flows(importer) || !complete_events(importer))
+        return false;
+    undraw_lanes(importer);
+    undraw_events(importer);
+    return order_slices(importer) && settle_ids(importer) && add_warnings(importer);
+}
+
 TimelineTrace *importer_close(Importer *importer, bool ok) {
-    importer->builder.failed |=
-        !(ok && !importer->builder.failed && pair_ends_with_begins(importer) &&
-          tie_flows(importer) && settle_trace(importer) && add_warnings(importer));
+    note_allocation(importer, ok && finish_import(importer));
     TimelineTrace *trace = builder_finish(&importer->builder);
     omissions_free(&importer->omissions);
-    json_decref(importer->metadata);
+    for (size_t i = 0; i < importer->facts.count; i++)
+        json_decref(importer->facts.items[i]);
+    for (size_t i = 0; i < importer->threads.all.count; i++)
+        heap_free(importer->threads.all.items[i].around.items);
     text_numbering_free(&importer->id_texts);
     series_free(&importer->spans);
     series_free(&importer->operations);
     series_free(&importer->flows);
     pages_free(&importer->extras);
-    void *const memory[] = {importer->id_scopes.keys,
-                            importer->asked_names.keys,
-                            importer->needed_names.items,
-                            importer->processes.numbers.keys,
-                            importer->processes.all.items,
-                            importer->threads.numbers.keys,
-                            importer->threads.all.items,
-                            importer->fields.items,
-                            importer->ends.items,
-                            importer->flow_points.items,
-                            importer->attachments.items,
-                            importer->site_uses.items,
-                            importer};
+    void *const memory[] = {importer->id_scopes.keys,      importer->asked_names.keys,
+                            importer->needed_names.items,  importer->processes.numbers.keys,
+                            importer->processes.all.items, importer->threads.numbers.keys,
+                            importer->threads.all.items,   importer->fields.items,
+                            importer->ends.items,          importer->flow_points.items,
+                            importer->attachments.items,   importer->facts.items,
+                            importer->site_ids.keys,       importer->sites.items,
+                            importer->placed_labels.items, importer};
     for (size_t i = 0; i < COUNT_OF(memory); i++)
         heap_free(memory[i]);
     return trace;

@@ -16,6 +16,7 @@ typedef struct Matcher {
     Importer *importer;
     bool async;
     uint64_t last_id, id; /* of async operations */
+    Numbering identities; /* those that have been given out */
     ARRAY_OF(OpenBegin) open;
     ARRAY_OF(const End *) unmatched; /* at the current time */
 } Matcher;
@@ -24,10 +25,10 @@ static Slot *open_slot(const Matcher *matcher, size_t index) {
     return builder_slot(&matcher->importer->builder, matcher->open.items[index].slot);
 }
 
-static void finish_span(Slot *slot, uint64_t end, uint32_t flags) {
-    slot->head =
-        (slot->head & ~slot_make_flags(TIMELINE_RECORD_UNFINISHED)) | slot_make_flags(flags);
-    slot->value = end;
+/* A begin's label may have a site that its end's lacks. */
+static bool names_match(const TraceBuilder *builder, TimelineLabel begin, TimelineLabel end) {
+    return begin == end ||
+           strcmp(builder_text(builder, begin).bytes, builder_text(builder, end).bytes) == 0;
 }
 
 /* Ends the spans that were still open when one around them ended, before `time`. */
@@ -48,7 +49,8 @@ static size_t find_begin(const Matcher *matcher, const End *end) {
     size_t elsewhere = 0;
     for (size_t i = matcher->open.count; i > lowest; i--) {
         const Slot *begin = open_slot(matcher, i - 1);
-        if ((end->name != 0 && end->name != slot_label(begin)) ||
+        if ((end->name != 0 &&
+             !names_match(&matcher->importer->builder, slot_label(begin), end->name)) ||
             (end->stream != NO_NUMBER && end->stream != slot_stream(begin)))
             continue;
         if (!own || slot_isolate(own) == slot_isolate(begin))
@@ -81,6 +83,7 @@ static void end_operation(Matcher *matcher, size_t index, const End *end) {
     }
     Slot *slot = builder_slot(&matcher->importer->builder, end->slot);
     slot->value = begin->value;
+    slot->head ^= (uint64_t)(slot_stream(slot) ^ slot_stream(begin)) << SLOT_STREAM_SHIFT;
     if (slot_isolate(slot) != slot_isolate(begin))
         slot->owner = begin->owner;
 }
@@ -118,10 +121,23 @@ static void retry_unmatched(Matcher *matcher, uint64_t time) {
     matcher->unmatched.count = 0;
 }
 
+/* One operation gets one id from any of our files, so that they can be merged. */
+static uint64_t choose_id(Matcher *matcher, Moment first) {
+    const TraceBuilder *builder = &matcher->importer->builder;
+    if (!matcher->async || !matcher->importer->is_ours || first.what % 2 != 0)
+        return ++matcher->last_id;
+    const Slot *begin = builder_slot(builder, (size_t)(first.what / 2));
+    uint64_t id = async_identity(builder_text(builder, slot_label(begin)), first.time - TIME_BIAS);
+    uint32_t taken = matcher->identities.count;
+    uint32_t number = numbering_add(&matcher->identities, id, slot_isolate(begin));
+    note_allocation(matcher->importer, number != NO_NUMBER);
+    return number == taken ? id : hash_mix(id, ++matcher->last_id);
+}
+
 static void match_series(const Moment *moments, size_t count, void *context) {
     Matcher *matcher = context;
     Importer *importer = matcher->importer;
-    matcher->id = ++matcher->last_id;
+    matcher->id = choose_id(matcher, moments[0]);
     for (size_t i = 0; i < count; i++) {
         uint64_t time = moments[i].time;
         size_t index = (size_t)(moments[i].what / 2);
@@ -145,10 +161,12 @@ static void match_series(const Moment *moments, size_t count, void *context) {
 bool pair_ends_with_begins(Importer *importer) {
     Matcher matcher = {.importer = importer};
     importer->spans.may_run_backwards = true;
-    bool ok = series_consume(&importer->spans, match_series, &matcher);
+    bool ok = importer_release_header(importer) &&
+              series_consume(&importer->spans, match_series, &matcher);
     matcher.async = true;
     matcher.last_id = 0;
     ok = ok && series_consume(&importer->operations, match_series, &matcher);
+    heap_free(matcher.identities.keys);
     heap_free(matcher.open.items);
     heap_free(matcher.unmatched.items);
     return ok && !importer->builder.failed;

@@ -13,7 +13,8 @@ enum {
     CHUNK_BYTES = 1 << 17,
     MAX_CHUNK_BYTES = 1 << 29,
     MAX_EVENT_BYTES = 1 << 30,
-    MAX_NESTING = 10000
+    MAX_NESTING = 10000,
+    MAX_RESUMED_NESTING = 64 /* the bits of Parser.objects */
 };
 
 /* The containers that are followed. Any other is skipped, or copied as text. */
@@ -46,6 +47,10 @@ struct Parser {
     int key;
     RawEvent event;
     bool saw_list, saw_event, saw_token, is_muted;
+
+    uint64_t objects;    /* from the lowest bit, whether each open container is an object */
+    const char *awaited; /* the rest of a word that is not JSON, but is accepted */
+    char last_byte;      /* of the previous chunk */
 
     size_t skipped_depth;
     yajl_gen copier;
@@ -146,7 +151,7 @@ static int on_number(void *parser, const char *text, size_t length) {
 }
 
 static int on_string(void *parser, const unsigned char *text, size_t length) {
-    return on_scalar(parser, RAW_STRING, text, length);
+    return ((Parser *)parser)->is_muted || on_scalar(parser, RAW_STRING, text, length);
 }
 
 /* ---- Keys ---- */
@@ -172,7 +177,8 @@ static int find_file_key(const Parser *parser, TimelineText key) {
 static int on_key(void *context, const unsigned char *bytes, size_t length) {
     Parser *parser = context;
     if (parser->skipped_depth != 0 || parser->is_muted)
-        return !parser->is_copying || on_scalar(parser, RAW_STRING, bytes, length);
+        return parser->is_muted || !parser->is_copying ||
+               on_scalar(parser, RAW_STRING, bytes, length);
     TimelineText key = {(const char *)bytes, (uint32_t)length, false};
     Context inside = context_of(parser);
     if (inside == IN_ARGUMENTS) {
@@ -219,6 +225,10 @@ static int on_open(Parser *parser, bool is_object) {
     if (parser->is_muted)
         return true;
     parser->saw_token = true;
+    size_t level = parser->depth + parser->skipped_depth;
+    if (level < MAX_RESUMED_NESTING)
+        parser->objects = (parser->objects & ~(UINT64_C(1) << level)) | (uint64_t)is_object
+                                                                            << level;
     if (parser->skipped_depth == 0) {
         Context inner = context_within(parser, is_object);
         if (inner != IN_NOTHING) {
@@ -314,19 +324,19 @@ static yajl_status lex(Parser *parser, const char *bytes, size_t length) {
     return yajl_parse(parser->lexer, (const unsigned char *)bytes, length);
 }
 
-/* Tracers that print a comma after each event leave one before the bracket. A lexer cannot go on
- * after an error, so a new one is led to the same depth. */
-static bool restart_in_events(Parser *parser) {
+/* A lexer cannot go on after an error, so this leads a new one to the same depth, and through
+ * `value`, with no callback. */
+static bool restart_lexer(Parser *parser, const char *value) {
     yajl_free(parser->lexer);
     if (!start_lexer(parser))
         return false;
     parser->is_muted = true;
-    for (size_t depth = 1; depth <= parser->depth; depth++) {
-        const char *opening = depth < parser->depth ? "{\"\":" : "[";
+    for (size_t level = 0; level < parser->depth + parser->skipped_depth; level++) {
+        const char *opening = parser->objects >> level & 1 ? "{\"\":" : "[";
         lex(parser, opening, strlen(opening));
     }
+    lex(parser, value, strlen(value));
     parser->is_muted = false;
-    lex(parser, "]", 1);
     return true;
 }
 
@@ -346,21 +356,45 @@ static bool fail_syntax(const Parser *parser, size_t length) {
     return fail_here(parser, problem);
 }
 
+/* Goes on after the two mistakes that tracers often make, and that yajl has no option for. The
+ * lexer stopped after `used` bytes of the chunk. */
+static bool recover(Parser *parser, size_t length, size_t used) {
+    const char *bytes = parser->chunk;
+    size_t levels = parser->depth + parser->skipped_depth;
+    char before = used != 0 ? bytes[used - 1] : parser->last_byte;
+    bool is_negative = before == '-' && used < length && bytes[used] == 'I';
+    /* One is a comma after the last event. */
+    if (before == ']' && used != 0 && context_of(parser) == IN_EVENTS && parser->skipped_depth == 0)
+        return restart_lexer(parser, "") && lex(parser, "]", 1) == yajl_status_ok;
+    /* The other is a number that is not finite, as Python writes it. */
+    if (!(is_negative || before == 'N' || before == 'I') || levels == 0 ||
+        levels > MAX_RESUMED_NESTING)
+        return fail_syntax(parser, length);
+    const char *word = before == 'N' ? "NaN" : is_negative ? "-Infinity" : "Infinity";
+    parser->awaited = word + 1;
+    if (strncmp(bytes + used, word + 1, LESSER(length - used, strlen(word + 1))) != 0)
+        return fail_syntax(parser, length);
+    /* Within an argument that stays JSON, it can only be a string. */
+    return on_scalar(parser, parser->skipped_depth != 0 ? RAW_STRING : RAW_NUMBER, word,
+                     strlen(word)) &&
+           restart_lexer(parser, "\"\"");
+}
+
 static bool feed(Parser *parser, const char *bytes, size_t length) {
     while (length != 0) {
         parser->chunk = bytes;
-        yajl_status status = lex(parser, bytes, length);
-        size_t used = status == yajl_status_ok ? length : yajl_get_bytes_consumed(parser->lexer);
-        if (status == yajl_status_client_canceled)
-            return false;
-        if (status == yajl_status_error) {
-            if (context_of(parser) != IN_EVENTS || parser->skipped_depth != 0 || used == 0 ||
-                bytes[used - 1] != ']')
-                return fail_syntax(parser, length);
-            if (!restart_in_events(parser))
+        size_t used = 1;
+        if (*parser->awaited == '\0') {
+            yajl_status status = lex(parser, bytes, length);
+            used = status == yajl_status_ok ? length : yajl_get_bytes_consumed(parser->lexer);
+            if (status == yajl_status_client_canceled ||
+                (status == yajl_status_error && !recover(parser, length, used)))
                 return false;
+        } else if (*parser->awaited++ != *bytes) {
+            return fail_here(parser, "bad JSON: expected NaN or Infinity");
         }
         parser->chunk_place = place_after(parser->chunk_place, bytes, used);
+        parser->last_byte = used != 0 ? bytes[used - 1] : '\0';
         bytes += used;
         length -= used;
     }
@@ -400,6 +434,7 @@ bool parse_events(ParserClient *client, Input *input, bool *was_cut) {
     Parser parser = {.client = client,
                      .name = input->name,
                      .key = KEY_UNKNOWN,
+                     .awaited = "",
                      .copier = yajl_gen_alloc(NULL),
                      .chunk_place = {1, 0}};
     if (!parser.copier) {

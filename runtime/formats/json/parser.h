@@ -36,6 +36,7 @@ typedef struct RawValue {
     FIELD(ID2, "id2")                                                                              \
     FIELD(ID_SCOPE, "scope")                                                                       \
     FIELD(BIND_ID, "bind_id")                                                                      \
+    FIELD(LOG, "log")                                                                              \
     FIELD(FLOW_IN, "flow_in")                                                                      \
     FIELD(FLOW_OUT, "flow_out")
 

@@ -76,8 +76,10 @@ static ForeignId read_id(const JsonReader *reader, RawField field) {
         read_digits((TimelineText){text.bytes + 2, text.length - 2, false}, 16, &id.value))
         return id;
     int64_t thousandths;
-    if (reader->raw->fields[field].type == RAW_NUMBER && decimal_read(text, 3, &thousandths) &&
-        thousandths % 1000 == 0)
+    bool may_be_hex =
+        reader->raw->fields[field].type == RAW_STRING &&
+        (memchr(text.bytes, 'e', text.length) || memchr(text.bytes, 'E', text.length));
+    if (!may_be_hex && decimal_read(text, 3, &thousandths) && thousandths % 1000 == 0)
         return (ForeignId){(uint64_t)(thousandths / 1000), false};
     return importer_text_id(reader->importer, text);
 }
@@ -184,19 +186,26 @@ static bool read_metadata_event(JsonReader *reader) {
         return true;
     }
     TimelineText name = text_of("");
-    uint64_t os_id = 0;
+    uint64_t os_id = 0, row = 0;
+    DrawnLane lane = {.is_threadless = true};
     for (size_t i = 0; i < raw->arguments.count; i++) {
         TimelineText key = raw_text(raw, raw->arguments.items[i].key);
         TimelineText value = raw_text(raw, raw->arguments.items[i].value);
         if (text_is(key, "name"))
             name = value;
-        else if (!text_is(key, "os_id") || !read_digits(value, 10, &os_id))
+        else if (text_is(key, "os_id") && read_digits(value, 10, &os_id))
+            lane.is_threadless = false;
+        else if (text_is(key, "row") && read_digits(value, 10, &row))
+            lane.states_row = true;
+        else if (!text_is(key, "thread") || !read_digits(value, 10, &lane.thread.value))
             importer_omit(reader->importer, OMITTED_ARGUMENT, key);
     }
-    ForeignId pid = read_id(reader, FIELD_PID);
-    return names_thread ? importer_name_thread(reader->importer, pid, read_id(reader, FIELD_TID),
-                                               name, (uint32_t)os_id)
-                        : importer_name_process(reader->importer, pid, name);
+    lane.row = (uint32_t)row;
+    ForeignId pid = read_id(reader, FIELD_PID), tid = read_id(reader, FIELD_TID);
+    if (!names_thread)
+        return importer_name_process(reader->importer, pid, name);
+    return importer_name_thread(reader->importer, pid, tid, name, (uint32_t)os_id) &&
+           importer_describe_lane(reader->importer, pid, tid, lane);
 }
 
 static bool read_drawn_event(JsonReader *reader, Phase phase) {
@@ -224,6 +233,7 @@ static bool read_drawn_event(JsonReader *reader, Phase phase) {
     event.id_scope = text_or_nothing(raw, FIELD_ID_SCOPE);
     event.binds_to_next =
         phase == PHASE_FLOW_END && !text_is(raw_field(raw, FIELD_BINDING_POINT), "e");
+    event.is_no_log = raw->fields[FIELD_LOG].type == RAW_FALSE;
     uint64_t site;
     event.site = read_digits(text_or_nothing(raw, FIELD_SITE), 10, &site) ? (uint32_t)site : 0;
     TimelineText scope = text_or_nothing(raw, FIELD_INSTANT_SCOPE);
@@ -237,9 +247,6 @@ static bool read_drawn_event(JsonReader *reader, Phase phase) {
 }
 
 static bool on_event(ParserClient *self, const Parser *parser, const RawEvent *raw) {
-    /* Each letter that has a meaning, and below it the Phase that it stands for. */
-    static const char letters[] = "XBEiCbnestfIRSTpF";
-    static const char phases[] = "XBEiCbnestfiibnne";
     JsonReader *reader = (JsonReader *)self;
     if (raw && raw->text.count == 0) /* many tracers end their array with {} */
         return true;
@@ -250,9 +257,8 @@ static bool on_event(ParserClient *self, const Parser *parser, const RawEvent *r
     if (phase.length == 0)
         return leave_out(reader, raw ? "it has no \"ph\"" : "it is not an object", FIELD_PH);
     int letter = phase.length == 1 && phase.bytes[0] != '\0' ? phase.bytes[0] : '?';
-    const char *known = strchr(letters, letter);
-    if (known)
-        return read_drawn_event(reader, (Phase)phases[known - letters]);
+    if (phase_of_letter(letter))
+        return read_drawn_event(reader, phase_of_letter(letter));
     if (letter == 'M')
         return read_metadata_event(reader);
     if (!strchr("PNODvVc()=", letter))

@@ -1,5 +1,7 @@
 #include "runtime/formats/json/writer.h"
 
+#include "runtime/base/text.h"
+
 enum {
     JSON_ARROW_BYTES = 160,
     JSON_USUAL_PREFIX = 96,
@@ -118,8 +120,12 @@ static char *put_lane_name(JsonWriter *writer, Canvas *canvas, char *at, Shape s
     at = put_raw(put_lane_ids(at, isolate, *thread_id), ",\"args\":{\"name\":");
     at = put_string(at, canvas_lane_name(canvas, &shape));
     const ThreadName *thread = trace_find_thread(shape.trace, slot_thread(shape.slot));
-    if (thread && shape.lane == LANE_THREAD)
-        at = print_unsigned(put_raw(at, ",\"os_id\":"), thread->os_id);
+    if (shape.lane == LANE_THREAD)
+        at = print_unsigned(put_raw(at, ",\"os_id\":"), thread ? thread->os_id : 0);
+    if (shape.lane != LANE_FRAMES)
+        at = print_unsigned(put_raw(at, ",\"row\":"), shape_row(&shape));
+    if (shape.lane == LANE_THREAD && shape_row(&shape) != 0)
+        at = print_unsigned(put_raw(at, ",\"thread\":"), slot_thread(shape.slot));
     return put_raw(at, "}}");
 }
 
@@ -138,7 +144,7 @@ static char *put_event_prefix(JsonWriter *writer, Canvas *canvas, char *at, cons
     if (shape->kind == SHAPE_INSTANT || shape->kind == SHAPE_LANDING)
         at = PRINT_LITERAL(at, ",\"s\":\"t\"");
     TimelineLabel site = slot_label(shape->slot);
-    if (drawing->site && !canvas->sources) {
+    if (drawing->site) {
         writer->sites_used[site / 8] |= (uint8_t)(1 << site % 8);
         at = print_unsigned(PRINT_LITERAL(at, ",\"site\":"), site);
     }
@@ -168,6 +174,15 @@ static char *put_count(char *at, const Slot *slot) {
         at = print_signed(at, value.as.integer);
     }
     *at++ = '}';
+    return at;
+}
+
+/* A reader would take an instant with the argument "level" for a log message. */
+static inline char *put_denial_of_log(char *at, const Drawing *drawing) {
+    for (size_t i = 0; i < drawing->arg_count; i++) {
+        if (text_is(drawing->args[i].key, "level"))
+            return put_raw(at, ",\"log\":false");
+    }
     return at;
 }
 
@@ -223,6 +238,8 @@ static inline bool write_json_shape(JsonWriter *writer, Canvas *canvas, const Sh
     if (described && canvas->drawing.arg_count != 0) {
         at = put_members(PRINT_LITERAL(at, ",\"args\":"), &canvas->drawing);
         *at++ = '}';
+        if (slot_kind(shape->slot) == TIMELINE_KIND_INSTANT)
+            at = put_denial_of_log(at, &canvas->drawing);
     }
     *at++ = '}';
     canvas_commit(canvas, at);
@@ -231,16 +248,12 @@ static inline bool write_json_shape(JsonWriter *writer, Canvas *canvas, const Sh
 
 /* ---- The document ---- */
 
-/* Writes `before`, the drawing's arguments and `after`, and goes on to the next part. */
-static COLD bool begin_json_part(JsonWriter *writer, Canvas *canvas, const char *before,
-                                 const char *after) {
-    char *at = canvas_reserve_drawing(canvas, 0);
+/* Writes the text between two parts, and goes on to the next. */
+static COLD bool begin_json_part(JsonWriter *writer, Canvas *canvas, const char *text) {
+    char *at = canvas_reserve(canvas, CANVAS_SHAPE_BYTES);
     if (!at)
         return false;
-    at = put_raw(at, before);
-    if (after)
-        at = put_raw(put_members(at, &canvas->drawing), after);
-    canvas_commit(canvas, at);
+    canvas_commit(canvas, put_raw(at, text));
     writer->list_has_items = false;
     writer->part++;
     return true;
@@ -262,7 +275,7 @@ static COLD bool start_json(JsonWriter *writer, Canvas *canvas) {
     }
     size_t labels = writer->labels ? writer->labels->label_count : 0;
     writer->sites_used = heap_allocate_zeroed(labels / 8 + 1, 1);
-    return writer->sites_used && begin_json_part(writer, canvas, "{\"traceEvents\":[", NULL);
+    return writer->sites_used && begin_json_part(writer, canvas, "{\"traceEvents\":[");
 }
 
 /* Perfetto gives a thread's name to the newest thread with that id in any process, and it makes the
@@ -313,9 +326,7 @@ static NEVER_INLINE bool write_json_events(JsonWriter *writer, Canvas *canvas) {
         if (canvas_is_full(canvas))
             return true;
     }
-    drawing_describe_process(&canvas->drawing, &canvas->layout);
-    return begin_json_part(writer, canvas,
-                           "],\"displayTimeUnit\":\"ns\",\"metadata\":", ",\"isolates\":[");
+    return begin_json_part(writer, canvas, "],\"displayTimeUnit\":\"ns\",\"metadata\":");
 }
 
 static COLD bool write_json_site(JsonWriter *writer, Canvas *canvas) {
@@ -326,11 +337,10 @@ static COLD bool write_json_site(JsonWriter *writer, Canvas *canvas) {
             return write_json_item(writer, canvas);
         }
     }
-    return begin_json_part(writer, canvas, "]}}\n", NULL);
+    return begin_json_part(writer, canvas, "]}}\n");
 }
 
 bool json_writer_fill(JsonWriter *writer, Canvas *canvas) {
-    const TimelineTrace *trace;
     bool ok = true;
     while (ok && writer->part != JSON_PART_DONE && !canvas_is_full(canvas)) {
         if (writer->part == JSON_PART_START)
@@ -343,10 +353,10 @@ bool json_writer_fill(JsonWriter *writer, Canvas *canvas) {
             ok = write_json_events(writer, canvas);
         else if (writer->part == JSON_PART_SITES)
             ok = write_json_site(writer, canvas);
-        else if (canvas_next_isolate(canvas, &trace))
-            ok = write_json_item(writer, canvas);
+        else if (writer->facts.kind != FACT_KINDS)
+            ok = facts_write_more(&writer->facts, &canvas->layout, &canvas->piece);
         else
-            ok = begin_json_part(writer, canvas, "],\"sites\":[", NULL);
+            ok = begin_json_part(writer, canvas, ",\"sites\":[");
     }
     return ok;
 }

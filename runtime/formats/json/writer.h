@@ -2,14 +2,14 @@
 #ifndef TIMELINE_RUNTIME_FORMATS_JSON_WRITER_H
 #define TIMELINE_RUNTIME_FORMATS_JSON_WRITER_H
 
-#include "runtime/formats/drawing/canvas.h"
+#include "runtime/formats/facts.h"
 
 typedef enum JsonPart {
     JSON_PART_START,
     JSON_PART_NAMESAKES,
     JSON_PART_PROCESSES,
     JSON_PART_EVENTS,
-    JSON_PART_ISOLATES,
+    JSON_PART_FACTS,
     JSON_PART_SITES,
     JSON_PART_DONE
 } JsonPart;
@@ -25,6 +25,7 @@ typedef struct JsonWriter {
     const TimelineTrace *labels; /* the trace that knows the most */
     uint8_t *sites_used;         /* a bit for each of those */
     size_t next_site;
+    FactsWriter facts;
 } JsonWriter;
 
 /* Fills the canvas's piece, which stays empty at the end. False if out of memory. */

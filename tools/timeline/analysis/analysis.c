@@ -279,7 +279,7 @@ static bool shows_arguments(const char *stream, const char *name) {
 }
 
 bool analysis_run(Analysis *analysis, const char *path) {
-    analysis->input = (MergeInput){load_traces(&path, 1, shows_arguments), input_name(path)};
+    analysis->input = (MergeInput){load_traces(&path, 1, shows_arguments), input_name(path), 0};
     if (!analysis->input.trace)
         return false;
     reuse_freed_memory();

@@ -3,7 +3,7 @@
 #define TIMELINE_TOOL_ANALYSIS_H
 
 #include "runtime/query/sources.h"
-#include "runtime/trace/merge.h"
+#include "runtime/trace/merge/merge.h"
 #include "tools/timeline/analysis/filter.h"
 #include "tools/timeline/analysis/roles.h"
 #include "tools/timeline/analysis/row.h"

@@ -1,0 +1,53 @@
+/* A trace's facts: all that it knows beside its events. Chrome JSON and Perfetto's protobuf both
+ * carry them as one JSON object, which docs/traces.md describes. One table of members serves
+ * writing, in facts.c, and reading, in facts_reader.c. */
+#ifndef TIMELINE_RUNTIME_FORMATS_FACTS_H
+#define TIMELINE_RUNTIME_FORMATS_FACTS_H
+
+#include "runtime/formats/drawing/canvas.h"
+
+typedef enum FactType {
+    FACT_COUNT, /* unsigned, of any size, or an enum */
+    FACT_SIGNED,
+    FACT_HEX, /* 64 bits that a script must not round */
+    FACT_BOOL,
+    FACT_TEXT,
+    FACT_STREAM /* an index, which is written as the stream's name */
+} FactType;
+
+/* A member of a JSON object, and the field of a struct that it stands for. */
+typedef struct FactMember {
+    const char *key; /* NULL after the last */
+    uint16_t offset, size;
+    uint8_t type;
+    bool is_always_written; /* the others are left out where they are 0 or empty */
+} FactMember;
+
+typedef enum FactKind {
+    FACTS_OF_TRACE, /* the object's own members, from a TimelineTrace; the rest are its lists */
+    FACTS_OF_ISOLATES,
+    FACTS_OF_ORIGINS,
+    FACTS_OF_PERIODS,
+    FACTS_OF_CAUSES,
+    FACT_KINDS
+} FactKind;
+
+typedef struct FactList {
+    const char *key;
+    const FactMember *members;
+} FactList;
+
+const FactList *fact_list(FactKind kind);
+
+/* Zeroed, it is at the start. */
+typedef struct FactsWriter {
+    FactKind kind; /* FACT_KINDS when all is written */
+    size_t next_trace, next_item;
+    bool list_has_items;
+} FactsWriter;
+
+/* Appends the next few members to `out`. The caller may add members after the last, and writes the
+ * closing brace. Returns false if out of memory. */
+bool facts_write_more(FactsWriter *writer, const Layout *layout, OutputBuffer *out);
+
+#endif

@@ -1,0 +1,25 @@
+/* Finds the events that several files of one process have in common.
+ *
+ * Exports change ids and labels, so an event is known by its name, its times and its lane. Only
+ * those in a stretch of a lane that two files share are remembered, so the parts of a rotation cost
+ * next to nothing. */
+#ifndef TIMELINE_RUNTIME_TRACE_MERGE_OVERLAP_H
+#define TIMELINE_RUNTIME_TRACE_MERGE_OVERLAP_H
+
+#include "runtime/trace/merge/state.h"
+
+typedef struct Overlap Overlap;
+
+/* Reads all the parts of the process once. Returns NULL if out of memory. */
+Overlap *overlap_open(Process *process);
+void overlap_close(Overlap *overlap);
+
+/* Give it a copy of each event of each part, the latest part first, before the ids are changed.
+ * Returns whether the merge keeps the event, which it may have altered. */
+bool overlap_keeps(Overlap *overlap, const Part *part, Slot *event);
+
+/* After a part's last event: gives the end of an async operation that was open in the part, and
+ * that ended at a time which no file covers. Returns false when there are no more. */
+bool overlap_next_lost_end(Overlap *overlap, const Part *part, Slot *end);
+
+#endif
