@@ -73,6 +73,7 @@ READERS = """
 
 # What a host does not need in order to record and dump. Only the service and the programs link it.
 BEYOND_CORE = READERS + """
+    runtime/formats/json/strings.c
     runtime/service/**/*.c
 """.split()
 

@@ -1,8 +1,10 @@
-/* Telling valid UTF-8 from stray bytes. */
+/* Telling valid UTF-8 from stray bytes, and mending those. */
 #ifndef TIMELINE_RUNTIME_UTF8_H
 #define TIMELINE_RUNTIME_UTF8_H
 
-#include <stddef.h>
+#include <string.h>
+
+#define UTF8_REPLACEMENT "\xef\xbf\xbd" /* U+FFFD */
 
 /* The bytes of the character that starts the text, whose first byte is not ASCII; 0 if it is cut
  * short, overlong, a surrogate or past U+10FFFF. */
@@ -19,6 +21,18 @@ static inline size_t utf8_character_length(const char *text, size_t length) {
             return 0;
     }
     return size;
+}
+
+/* Copies the character at `*from`, or U+FFFD for a stray byte, and moves `*from` past it. Returns
+ * the place after the copy. */
+static inline char *utf8_copy_mended(char *at, const char **from, const char *end) {
+    const char *start = (*from)++;
+    size_t size = *start & 0x80 ? utf8_character_length(start, (size_t)(end - start)) : 1;
+    if (size == 0)
+        return (char *)memcpy(at, UTF8_REPLACEMENT, 3) + 3;
+    for (*from = start + size; start != *from;)
+        *at++ = *start++;
+    return at;
 }
 
 #endif

@@ -29,7 +29,7 @@ TEST(a_dump_has_the_documented_shape) {
                 "{'traceEvents':["
                 "{'ph':'M','name':'process_name','pid':1,'args':{'name':'main'}},"
                 "{'ph':'M','name':'thread_name','pid':1,'tid':1,"
-                " 'args':{'name':'first','os_id':500}},"
+                " 'args':{'name':'first','os_id':500,'row':0}},"
                 "{'ph':'M','name':'process_name','pid':2,'args':{'name':'other'}},"
                 "{'ph':'X','name':'Mark','cat':'GC','pid':1,'tid':1,'site':3,'ts':1.5,'dur':2.5,"
                 " 'args':{'objects':7}},"
@@ -38,6 +38,7 @@ TEST(a_dump_has_the_documented_shape) {
                 "'clock_source':'tsc','clock_resolution_ns':1,'span_cost_ns':30,'cut':true,"
                 "'isolates':[{'id':1,'name':'main','kept':2,'overwritten':0,'dropped':0},"
                 "{'id':2,'name':'other','kept':0,'overwritten':0,'dropped':0}],"
+                "'origins':[],'periods':[],'causes':[],"
                 "'sites':[{'id':3,'name':'Mark','file':'gc.c','line':12,'function':'mark'}]}}");
     timeline_trace_free(trace);
 }

@@ -1,6 +1,5 @@
 #include "tools/timeline/json_output.h"
 
-#include "runtime/base/utf8.h"
 #include "tools/timeline/tool.h"
 
 #include <stdlib.h>
@@ -46,23 +45,4 @@ void json_output_item(JsonOutput *output, json_t *value) {
 void json_output_end(JsonOutput *output) {
     end_list(output);
     printf("\n}\n");
-}
-
-json_t *json_of_text(TimelineText text) {
-    static const char replacement[] = "\xef\xbf\xbd";
-    char *valid = heap_allocate((size_t)text.length * (sizeof replacement - 1));
-    need(valid);
-    size_t used = 0;
-    for (size_t at = 0; at < text.length;) {
-        const char *next = text.bytes + at;
-        size_t size =
-            (unsigned char)*next < 0x80 ? 1 : utf8_character_length(next, text.length - at);
-        size_t written = size != 0 ? size : sizeof replacement - 1;
-        memcpy(valid + used, size != 0 ? next : replacement, written);
-        used += written;
-        at += GREATER(size, 1);
-    }
-    json_t *string = json_stringn_nocheck(valid, used);
-    heap_free(valid);
-    return string;
 }

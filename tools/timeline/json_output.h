@@ -3,9 +3,7 @@
 #ifndef TIMELINE_TOOL_JSON_OUTPUT_H
 #define TIMELINE_TOOL_JSON_OUTPUT_H
 
-#include <timeline/trace.h>
-
-#include <jansson.h>
+#include "runtime/formats/json/strings.h"
 
 /* Zeroed, nothing has been printed. */
 typedef struct JsonOutput {
@@ -19,9 +17,6 @@ void json_output_item(JsonOutput *output, json_t *value);
 /* Begins a member that is a list. */
 void json_output_list(JsonOutput *output, const char *key);
 void json_output_end(JsonOutput *output);
-
-/* Bytes that are not UTF-8 become U+FFFD. */
-json_t *json_of_text(TimelineText text);
 
 /* For json_pack's "I". */
 static inline json_int_t json_count(uint64_t count) {

@@ -2,6 +2,7 @@
 
 #include "runtime/base/hints.h"
 #include "runtime/base/utf8.h"
+#include "runtime/platform/thread.h"
 
 #include <jansson.h>
 #include <stdlib.h>
@@ -46,16 +47,12 @@ static inline bool copy_if_plain(char *at, const char *text, size_t length) {
 
 /* Prints the character at `*from`, and moves that past it. */
 ALWAYS_INLINE char *print_character(char *at, const char **from, const char *end, bool for_json) {
-    const char *start = (*from)++;
-    unsigned char byte = (unsigned char)*start;
-    if (byte >= 0x80 || byte == 0) {
-        size_t size = utf8_character_length(start, (size_t)(end - start));
-        if (size == 0)
-            return PRINT_LITERAL(at, "\xef\xbf\xbd");
-        for (*from = start + size; start != *from;)
-            *at++ = *start++;
-        return at;
-    }
+    unsigned char byte = (unsigned char)**from;
+    if (byte >= 0x80)
+        return utf8_copy_mended(at, from, end);
+    ++*from;
+    if (byte == 0)
+        return PRINT_LITERAL(at, UTF8_REPLACEMENT);
     if (for_json && (byte < ' ' || byte == '"' || byte == '\\')) {
         *at++ = '\\';
         if (byte == '\n' || byte == '\t') {
@@ -125,8 +122,9 @@ static COLD char *print_surrogates(char *at, const char *escapes) {
 }
 
 char *print_checked_json(char *at, TimelineText json) {
-    /* jansson reads past a NUL that follows a number. */
-    if (json.cut || json.length == 0 || memchr(json.bytes, 0, json.length))
+    /* jansson reads past a NUL that follows a number, and it calls malloc. */
+    if (json.cut || json.length == 0 || memchr(json.bytes, 0, json.length) ||
+        thread_role.signal_safe)
         return NULL;
     json_t *parsed =
         json_loadb(json.bytes, json.length, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, NULL);

@@ -1,6 +1,6 @@
 #include "runtime/service/rpc/values.h"
 
-#include "runtime/base/utf8.h"
+#include "runtime/formats/json/strings.h"
 #include "runtime/service/rpc/rpc.h"
 
 #include <inttypes.h>
@@ -8,22 +8,7 @@
 #include <string.h>
 
 json_t *value_text(const char *bytes, size_t length) {
-    static const char replacement[] = {'\xef', '\xbf', '\xbd'};
-    json_t *text = json_stringn(length ? bytes : "", length);
-    char *mended = text ? NULL : calloc(length + 1, sizeof replacement);
-    if (!mended)
-        return text;
-    size_t mended_length = 0;
-    for (size_t at = 0; at < length;) {
-        size_t valid = bytes[at] & 0x80 ? utf8_character_length(bytes + at, length - at) : 1;
-        size_t added = valid ? valid : sizeof replacement;
-        memcpy(mended + mended_length, valid ? bytes + at : replacement, added);
-        mended_length += added;
-        at += valid ? valid : 1;
-    }
-    text = json_stringn(mended, mended_length);
-    free(mended);
-    return text;
+    return json_of_text((TimelineText){bytes, (uint32_t)length, false});
 }
 
 json_t *value_string(const char *text) {
