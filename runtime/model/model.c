@@ -209,6 +209,20 @@ static bool list_operations(Model *model) {
     return ok;
 }
 
+static bool add_envelopes(Model *model) {
+    ModelTables *tables = model->tables;
+    bool ok = true;
+    for (size_t i = 0; ok && i < tables->layout.segments.count; i++) {
+        const Segment *segment = &tables->layout.segments.items[i];
+        ok = envelopes_add(&tables->segment_times, (Interval){segment->first, segment->last});
+    }
+    for (size_t i = 0; ok && i < tables->strays.count; i++)
+        ok = envelopes_add(&tables->stray_times, stray_time(&tables->strays.items[i]));
+    for (size_t i = 0; ok && i < model->operations.count; i++)
+        ok = envelopes_add(&tables->operation_times, model->operations.items[i].elapsed);
+    return ok;
+}
+
 static bool model_fill(Opening *opening) {
     Model *model = opening->model;
     Layout *layout = &model->tables->layout;
@@ -222,7 +236,8 @@ static bool model_fill(Opening *opening) {
         model->trace->moment != 0 ? LESSER(model->trace->moment, LATEST_TIME) : layout->last;
     return coverage_find(&model->coverage, model->trace, model->moment, opening->streams.items,
                          opening->streams.count) &&
-           add_placed_slices(opening) && pieces_link(model) && list_operations(model);
+           add_placed_slices(opening) && pieces_link(model) && list_operations(model) &&
+           add_envelopes(model);
 }
 
 Model *model_open(const TimelineTrace *trace) {
@@ -251,6 +266,9 @@ COLD void model_close(Model *model) {
         heap_free(tables->lane_numbers.keys);
         heap_free(tables->strays.items);
         heap_free(tables->late.items);
+        envelopes_free(&tables->segment_times);
+        envelopes_free(&tables->stray_times);
+        envelopes_free(&tables->operation_times);
         heap_free(tables->linked.flows.keys);
         heap_free(tables->linked.pasts.items);
     }

@@ -3,6 +3,7 @@
 #define TIMELINE_RUNTIME_MODEL_TABLES_H
 
 #include "runtime/base/numbering.h"
+#include "runtime/model/envelopes.h"
 #include "runtime/model/layout.h"
 #include "runtime/model/model.h"
 
@@ -22,6 +23,11 @@ typedef struct StraySpan {
     uint32_t order; /* of two with the same times, the lesser is outside */
 } StraySpan;
 
+/* One that is open ends after every time. */
+static inline Interval stray_time(const StraySpan *stray) {
+    return (Interval){stray->start, stray->rank / 2};
+}
+
 /* The `order` of the spans that are no strays. */
 #define ORDER_IN_PLACE (UINT32_C(1) << 31)
 
@@ -36,6 +42,7 @@ typedef struct ModelTables {
     Numbering lane_numbers;
     ARRAY_OF(StraySpan) strays; /* by falling lane, then the reverse of how a walk meets them */
     ARRAY_OF(EventPlace) late;  /* the strays that only their place tells apart, in order */
+    Envelopes segment_times, stray_times, operation_times;
     LinkedPast linked;
     bool has_pieces;
 } ModelTables;

@@ -38,7 +38,10 @@ Measures model_measure(const Model *model, const Operation *operation, TimeRange
 const Operation *model_next_operation(const Model *model, const Operation *after, TimeRange range) {
     const Operation *operations = model->operations.items;
     for (size_t i = after ? (size_t)(after - operations) + 1 : 0;
-         i != model->operations.count && operations[i].elapsed.from <= range.to; i++) {
+         (i = envelopes_skip(&model->tables->operation_times, i, range)) !=
+             model->operations.count &&
+         operations[i].elapsed.from <= range.to;
+         i++) {
         if (range_touches(model, range, operations[i].elapsed.from, operations[i].elapsed.to))
             return &operations[i];
     }
@@ -55,8 +58,7 @@ typedef struct EnteredSpan {
 
 typedef struct LaneWalk {
     ARRAY_OF(EnteredSpan) entered; /* above a root that stays */
-    const StraySpan *strays;       /* it takes them from the last */
-    size_t stray_count;
+    size_t first_stray, stray_end; /* indexes of those that are left; it takes them from the last */
     const Intervals *lost;
     Interval whole; /* the latest stretch that was found to have no loss */
     bool is_met, is_wanted;
@@ -90,8 +92,8 @@ static LaneWalk *walk_meet_lane(Walk *walk, uint32_t index) {
     lane->lost = &coverage_of_isolate(&model->coverage, model->lanes.items[index].isolate)->lost;
     if (!lane->is_wanted)
         return lane;
-    lane->strays = first != end ? model->tables->strays.items + first : NULL;
-    lane->stray_count = end - first;
+    lane->first_stray = first;
+    lane->stray_end = end;
     EnteredSpan root = {.span = {.lane = index, .depth = UINT32_MAX}, .limit = UINT64_MAX};
     return ARRAY_PUSH(lane->entered, root) ? lane : NULL;
 }
@@ -154,8 +156,13 @@ ALWAYS_INLINE bool walk_enter(Walk *walk, LaneWalk *lane, const Slot *slot) {
 /* Enters the strays that come before a span of this rank and start. Rank 0 is after them all. */
 static NEVER_INLINE bool walk_enter_strays(Walk *walk, LaneWalk *lane, uint64_t rank,
                                            uint64_t start) {
-    for (; lane->stray_count != 0; lane->stray_count--) {
-        const StraySpan *stray = &lane->strays[lane->stray_count - 1];
+    const ModelTables *tables = walk->model->tables;
+    for (;; lane->stray_end--) {
+        lane->stray_end =
+            envelopes_skip_back(&tables->stray_times, lane->stray_end, walk->visitor->range);
+        if (lane->stray_end <= lane->first_stray)
+            break;
+        const StraySpan *stray = &tables->strays.items[lane->stray_end - 1];
         bool is_outer =
             stray->start != start ? stray->start < start : stray->order < ORDER_IN_PLACE;
         if (stray->rank != rank ? stray->rank < rank : !is_outer)
@@ -192,6 +199,7 @@ static size_t walk_list_spans(Walk *walk) {
 }
 
 static bool walk_segment(Walk *walk) {
+    const StraySpan *strays = walk->model->tables->strays.items;
     LaneWalk *lane = NULL;
     uint64_t owner = 0;
     for (size_t i = walk_list_spans(walk); i-- != 0;) {
@@ -205,10 +213,23 @@ static bool walk_segment(Walk *walk) {
         if (!lane->is_wanted)
             continue;
         uint64_t start = event_start(slot), rank = span_rank(start, event_end(slot));
-        if (UNLIKELY(lane->stray_count != 0 && lane->strays[lane->stray_count - 1].rank >= rank) &&
+        if (UNLIKELY(lane->stray_end > lane->first_stray &&
+                     strays[lane->stray_end - 1].rank >= rank) &&
             !walk_enter_strays(walk, lane, rank, start))
             return false;
         if (!walk_enter(walk, lane, slot))
+            return false;
+    }
+    return true;
+}
+
+/* A lane may have nothing in the range but strays. */
+static bool walk_meet_lanes_of_strays(Walk *walk) {
+    const ModelTables *tables = walk->model->tables;
+    size_t i = 0;
+    while ((i = envelopes_skip(&tables->stray_times, i, walk->visitor->range)) !=
+           tables->strays.count) {
+        if (!walk_meet_lane(walk, tables->strays.items[i++].lane))
             return false;
     }
     return true;
@@ -230,14 +251,19 @@ bool model_walk_spans(const Model *model, SpanVisitor *visitor) {
         walk->lanes = lanes;
         walk->cursor.segments = segments;
     }
-    for (size_t i = segments->count; ok && i-- != 0;) {
-        if (segment_concerns(&segments->items[i], HOLDS_SPANS, visitor->range)) {
-            segment_cursor_enter(&walk->cursor, &segments->items[i]);
+    const Envelopes *times = &model->tables->segment_times;
+    for (size_t left = segments->count;
+         ok && (left = envelopes_skip_back(times, left, visitor->range)) != 0; left--) {
+        if (segment_concerns(&segments->items[left - 1], HOLDS_SPANS, visitor->range)) {
+            segment_cursor_enter(&walk->cursor, &segments->items[left - 1]);
             ok = walk_segment(walk);
         }
     }
+    ok = ok && walk_meet_lanes_of_strays(walk);
     for (uint32_t i = 0; lanes && i < model->lanes.count; i++) {
-        ok = ok && walk_meet_lane(walk, i) && walk_enter_strays(walk, &lanes[i], 0, 0) &&
+        if (!lanes[i].is_met)
+            continue;
+        ok = ok && walk_enter_strays(walk, &lanes[i], 0, 0) &&
              walk_leave_to(walk, &lanes[i], NO_END);
         heap_free(lanes[i].entered.items);
     }
@@ -251,7 +277,9 @@ bool model_walk_spans(const Model *model, SpanVisitor *visitor) {
 bool model_walk_points(const Model *model, PointVisitor *visitor) {
     const Segments *segments = &model->tables->layout.segments;
     SegmentCursor cursor = {.segments = segments};
-    for (size_t i = 0; i < segments->count; i++) {
+    for (size_t i = 0;
+         (i = envelopes_skip(&model->tables->segment_times, i, visitor->range)) != segments->count;
+         i++) {
         if (!segment_concerns(&segments->items[i], HOLDS_POINTS, visitor->range))
             continue;
         segment_cursor_enter(&cursor, &segments->items[i]);
