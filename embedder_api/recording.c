@@ -19,7 +19,8 @@
 
 enum {
     RECORDING_NUMBER_BYTES = 24,
-    RECORDING_LEAST_ROTATE_BYTES = 4096
+    RECORDING_LEAST_ROTATE_BYTES = 4096,
+    RECORDING_LEAST_REPEATED_SLOTS = 1024
 };
 
 struct TimelineRecording {
@@ -36,6 +37,7 @@ struct TimelineRecording {
     uint64_t number;
     uint64_t names_bytes; /* the current file's size before its first event; 0 until then */
     KeptFiles earlier;
+    BeginSet begins; /* each file has those of the operations that end in it, or outlast it */
 };
 
 /* Whether the end of a name is `extension`, or that of the native file beside such a file. */
@@ -119,7 +121,19 @@ static TimelineStatus recording_append_names(TimelineRecording *recording, Timel
         recording->names_bytes = recording->file.size;
     for (size_t i = 0; i < batch->isolates.count; i++)
         batch->isolates.items[i].dropped = batch->isolates.items[i].overwritten = 0;
+    batch->losses = (OtherLosses){0};
     return status;
+}
+
+/* Writes events, or begins, whose names the file has. */
+static TimelineStatus recording_append_slots(TimelineRecording *recording,
+                                             const TimelineTrace *batch, SlotRun run) {
+    TimelineTrace part = *batch;
+    part.runs.items = &run;
+    part.runs.count = 1;
+    part.threads.count = part.objects.count = 0;
+    counts_recount_kept(&part);
+    return run.count != 0 ? recording_file_append(&recording->file, &part) : TIMELINE_OK;
 }
 
 /* Writes as many of the run's events as there is room for, and takes them off it. */
@@ -130,27 +144,38 @@ static TimelineStatus recording_append_part(TimelineRecording *recording,
     while (taken.count < run->count && !slot_is_head(&run->slots[taken.count]))
         taken.count++;
     *run = (SlotRun){.slots = run->slots + taken.count, .count = run->count - taken.count};
-    TimelineTrace part = *batch;
-    part.runs.items = &taken;
-    part.runs.count = 1;
-    part.threads.count = part.objects.count = 0;
-    counts_recount_kept(&part);
-    return recording_file_append(&recording->file, &part);
+    BeginSet *begins = &recording->begins;
+    taken.count = begin_set_sift(begins, slot_run_writable(&taken), taken.count);
+    TimelineStatus status = recording_append_slots(
+        recording, batch,
+        (SlotRun){.slots = begins->restored.items, .count = begins->restored.count});
+    begin_set_clear_output(begins);
+    return status == TIMELINE_OK ? recording_append_slots(recording, batch, taken) : status;
+}
+
+/* A new file starts with the begins of what is still open, which count among its names. */
+static TimelineStatus recording_append_open(TimelineRecording *recording) {
+    uint64_t most = LESSER(recording->options.rotate_bytes / 2 / sizeof(Slot), SIZE_MAX);
+    TimelineTrace *open =
+        queue_repeat_begins(recording->consumer.queue, &recording->begins,
+                            (size_t)GREATER(most, RECORDING_LEAST_REPEATED_SLOTS));
+    TimelineStatus status =
+        open ? recording_file_append(&recording->file, open) : TIMELINE_ERROR_MEMORY;
+    timeline_trace_free(open);
+    return status;
 }
 
 static TimelineStatus recording_append_rotating(TimelineRecording *recording,
                                                 TimelineTrace *batch) {
-    size_t slots = 0;
-    for (size_t i = 0; i < batch->runs.count; i++)
-        slots += batch->runs.items[i].count;
-    if (slots == 0 || (recording->names_bytes != 0 && slots <= recording_room(recording)))
+    if (batch->runs.count == 0)
         return recording_file_append(&recording->file, batch);
     TimelineStatus status = recording_append_names(recording, batch);
     for (size_t i = 0; i < batch->runs.count; i++) {
         for (SlotRun run = batch->runs.items[i]; run.count != 0 && status == TIMELINE_OK;) {
             if (recording_room(recording) != 0)
                 status = recording_append_part(recording, batch, &run);
-            else if ((status = recording_rotate(recording)) == TIMELINE_OK)
+            else if ((status = recording_rotate(recording)) == TIMELINE_OK &&
+                     (status = recording_append_open(recording)) == TIMELINE_OK)
                 status = recording_append_names(recording, batch);
         }
     }
@@ -175,6 +200,7 @@ static void recording_finish(Consumer *consumer) {
         recording_note(recording, recording_file_finish(&recording->file));
     recording_file_close(&recording->file);
     kept_files_forget(&recording->earlier);
+    begin_set_free(&recording->begins);
 }
 
 static TimelineStatus recording_open_own(TimelineRecording *recording) {
@@ -222,6 +248,8 @@ static TimelineStatus recording_open_first(TimelineRecording *recording) {
     recording->numbered_path = heap_allocate_zeroed(1, length + RECORDING_NUMBER_BYTES);
     if (!recording->numbered_path)
         return TIMELINE_ERROR_MEMORY;
+    queue_keep_begins(recording->consumer.queue);
+    recording->begins.complete_from = UINT64_MAX;
     TimelineStatus status = recording_find_last_number(recording);
     return status == TIMELINE_OK ? recording_open_next(recording) : status;
 }

@@ -6,13 +6,14 @@ struct TimelineSink {
     Consumer consumer;
     TimelineRecordFn receive;
     void *context;
+    uint64_t since; /* the queue also gives the begins of operations from before then */
     uint64_t missed;
     bool stopped_itself;
 };
 
 static bool sink_deliver(const TimelineTrace *trace, const TimelineRecord *record, void *context) {
     TimelineSink *sink = context;
-    if (record->flags & TIMELINE_RECORD_UNFINISHED)
+    if ((record->flags & TIMELINE_RECORD_UNFINISHED) || record->recorded < sink->since)
         return true;
     return sink->receive(trace, record, sink->context) && !sink->stopped_itself;
 }
@@ -45,6 +46,7 @@ TimelineSink *timeline_sink_start(TimelineIsolate *isolate, TimelineRecordFn rec
     sink->consumer.finish = sink_finish;
     sink->receive = receive;
     sink->context = context;
+    sink->since = timeline_now();
     if (consumer_open(&sink->consumer, isolate, QUEUE_DROP_WHEN_FULL) &&
         worker_start(&sink->consumer.worker) == TIMELINE_OK)
         return sink;

@@ -109,6 +109,7 @@ void pairs_match_frames(Layout *layout) {
                         frame[1].set == frame->set;
         frame->end = has_next ? frame[1].start : NO_END;
         frame->is_hidden =
+            (slot_flags(frame->slot) & SLOT_FLAG_BEGINS_NO_FRAME) ||
             operation_is_hidden(layout, frame->trace, frame->slot, has_next ? frame[1].slot : NULL);
     }
 }

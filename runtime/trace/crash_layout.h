@@ -99,6 +99,7 @@ typedef struct StoredIsolate {
     Word cleared_until; /* events with earlier stamps were cleared, or stayed in a fork's parent */
     Word own_rings;     /* a bit for each stream that has a ring of its own */
     Word shared_until;  /* the shared ring got no event of those streams from this stamp on */
+    Word unheld;        /* how many begins were past the caps on what is open */
 } StoredIsolate;
 
 #define PERIOD_LASTS UINT64_MAX
@@ -164,7 +165,8 @@ typedef struct SpanPieces {
 
 /* Open while `generation`, written last, is odd. It may also have just been published, so that a
  * block holds it too. The slot's head has no extra slots. While a span sleeps its thread is 0, and
- * its value is the end of its latest piece. */
+ * its value is the end of its latest piece. A record may instead hold the begin of an async
+ * operation or a frame that is open (restore.h). */
 typedef struct StoredSpan {
     Slot slot;
     Word generation;

@@ -1,6 +1,5 @@
 /* Finds the latest state of each span that has been seen open. */
 #include "runtime/base/sort.h"
-#include "runtime/trace/cells.h"
 #include "runtime/trace/restore.h"
 
 typedef struct OpenSpan {

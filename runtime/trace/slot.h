@@ -35,7 +35,10 @@ enum {
 
     /* Beside the TimelineKinds, where a counter is signed. */
     SLOT_KIND_COUNTER_UINT = 14,
-    SLOT_KIND_COUNTER_DOUBLE = 15
+    SLOT_KIND_COUNTER_DOUBLE = 15,
+
+    /* On a frame's mark: the mark after it is lost, so it only ends the frame before. */
+    SLOT_FLAG_BEGINS_NO_FRAME = TIMELINE_RECORD_UNWOUND
 };
 
 static inline uint64_t slot_make_head(uint32_t kind, uint32_t stream, TimelineLabel label) {

@@ -28,8 +28,9 @@ typedef struct CrashReader {
     ARRAY_OF(FoundRing) rings;
     size_t most_bytes; /* that the copied events can take */
     RecordIndex blocks, spans, spills;
-    RecordIndex staged; /* Stageds, by thread */
-    Slot *end;          /* of the copied events */
+    RecordIndex isolates; /* whole StoredIsolates, which version 1 lacks */
+    RecordIndex staged;   /* Stageds, by thread */
+    Slot *end;            /* of the copied events */
 } CrashReader;
 
 static void crash_note_process(Reading *reading, const StoredProcess *process) {
@@ -71,6 +72,8 @@ static void crash_note_item(CrashReader *reader, uint32_t type, const void *item
     const ThreadName *thread = item;
     const StoredSpan *span = item;
     const StoredSpill *spill = item;
+    if (type == REGION_ISOLATES && reader->version != 1 && room >= sizeof(StoredIsolate))
+        reading_index(reading, &reader->isolates, 0, item);
     if (type == REGION_PROCESS)
         crash_note_process(reading, item);
     else if (type == REGION_LABELS)
@@ -269,7 +272,7 @@ static bool crash_copy_span(CrashReader *reader, const StoredSpan *span, SlotArr
         room = 0;
         if (entry && entry->record) {
             cells = ((const StoredSpill *)entry->record)->cells;
-            room = SLOT_MAX_CELL_WORDS - 2 * SLOT_WORDS; /* restore_finish_copy adds to it */
+            room = SLOT_MAX_CELL_WORDS;
             entry->record = NULL; /* a spill serves one span, which bounds the copy */
         }
     }
@@ -287,7 +290,19 @@ static bool crash_restore_open_operations(CrashReader *reader) {
     bool copied = true;
     for (size_t i = 0; copied && i < reader->spans.count; i++)
         copied = crash_copy_span(reader, reader->spans.items[i].record, &copies);
-    copied = copied && trace_restore(reader->reading->trace, &copies);
+    TimelineTrace *trace = reader->reading->trace;
+    uint64_t *cleared_at = heap_allocate_zeroed(trace->isolates.count + 1, sizeof *cleared_at);
+    for (size_t i = 0; cleared_at && i < reader->isolates.count; i++) {
+        const StoredIsolate *stored = reader->isolates.items[i].record;
+        const TimelineIsolateInfo *info = trace_find_isolate(trace, stored->id);
+        if (info) {
+            cleared_at[info - trace->isolates.items] = stored->cleared_until;
+            trace->losses.open_operations += stored->unheld;
+        }
+    }
+    copied = copied && cleared_at && restore_spans(trace, &copies) &&
+             restore_begins(trace, &copies, UINT64_MAX, cleared_at);
+    heap_free(cleared_at);
     heap_free(copies.items);
     return copied;
 }
@@ -347,6 +362,7 @@ void read_crash_regions(Reading *reading) {
         reading_got_memory(reading, crash_gather(&reader));
     heap_free(reader.rings.items);
     heap_free(reader.blocks.items);
+    heap_free(reader.isolates.items);
     heap_free(reader.spans.items);
     heap_free(reader.spills.items);
     heap_free(reader.staged.items);

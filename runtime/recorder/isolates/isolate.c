@@ -6,6 +6,7 @@
 #include "runtime/recorder/isolates/drops.h"
 #include "runtime/recorder/isolates/objects.h"
 #include "runtime/recorder/isolates/overwrites.h"
+#include "runtime/recorder/operations/begins.h"
 #include "runtime/recorder/profile/live_nodes.h"
 #include "runtime/recorder/writer/suspension.h"
 
@@ -59,6 +60,7 @@ static void isolate_reset(TimelineIsolate *isolate, uint32_t id, size_t capacity
     STORE_RELAXED(isolate->closed_at, STILL_RUNNING);
     STORE_RELAXED(isolate->unqueued_drops, 0);
     STORE_RELAXED(isolate->suspended, 0);
+    STORE_RELAXED(isolate->queues_know_open, false);
     STORE_RELAXED(isolate->references, 1);
     STORE_RELAXED(isolate->borrows, 1);
     isolate->listed = isolate->running = true;
@@ -89,6 +91,7 @@ TimelineIsolate *isolate_add(const char *name, size_t capacity) {
     STORE_RELAXED(stored->dropped, 0);
     stored->left_out = false;
     stored->cleared_until = stored->own_rings = stored->shared_until = 0;
+    STORE_RELAXED(stored->unheld, 0);
     FENCE_COMPILER();
     stored->id = id;
     lock_release(&storage_lock);
@@ -112,9 +115,9 @@ void isolate_unlist(TimelineIsolate *isolate) {
 
 static void isolate_free(TimelineIsolate *isolate) {
     mutex_acquire(&registry_mutex);
-    STORE_RELAXED(isolate_table[isolate->id % ISOLATE_TABLE_SIZE], NULL);
     isolates_alive--;
-    lock_acquire(&isolate->lock);
+    lock_acquire(&isolate->lock); /* so that whoever holds it can still find the isolate */
+    STORE_RELAXED(isolate_table[isolate->id % ISOLATE_TABLE_SIZE], NULL);
     STORE_RELAXED(isolate->id, 0); /* isolate_find_and_lock looks again under the lock */
     lock_acquire(&storage_lock);
     isolate->record->stored.id = 0;
@@ -129,6 +132,7 @@ static void isolate_free(TimelineIsolate *isolate) {
             region_give(isolate->rings[i].stored);
     }
     suspensions_sweep();
+    begins_release(isolate);
     live_profile_free(isolate);
     objects_free(isolate);
     heap_free(isolate->directory);

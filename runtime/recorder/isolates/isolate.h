@@ -33,6 +33,7 @@ struct TimelineIsolate {
     Ring rings[ISOLATE_RINGS];
 
     uint32_t suspended; /* its open spans that have been suspended; see operations/open.h */
+    uint32_t held;      /* the room that its begins take; see operations/begins.h */
 
     IsolateRecord *record;
     History history;
@@ -50,6 +51,8 @@ struct TimelineIsolate {
     bool running; /* its streams can be switched on */
     bool ever_enabled;
     bool wants_new_streams; /* it was given "all" */
+
+    bool queues_know_open; /* what it had open at its shutdown; see queues/open_events.c */
 
     /* For embedder_api/isolates.c. */
     Mutex shutdown_mutex;

@@ -31,5 +31,5 @@ void recorder_stop(TimelineIsolate *isolate) {
     if (!recorded)
         return;
     history_note_end(timeline_isolate_id(isolate), LOAD_RELAXED(isolate->closed_at));
-    queues_flush();
+    queues_note_shutdown(isolate);
 }

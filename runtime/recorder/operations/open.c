@@ -77,15 +77,23 @@ static bool trim_to_shutdown(Slot *event) {
     uint64_t closed_at = isolate_closed_at(slot_isolate(event));
     if (event->value > closed_at && slot_is_asleep(event))
         event->value = event->start;
-    return event->start <= closed_at;
+    return (slot_kind(event) == TIMELINE_KIND_SPAN ? event->start : slot_stamp(event)) <= closed_at;
 }
 
-static bool copy_suspended(OpenCopies *copies, uint32_t id) {
+/* Relaxed: a record is counted before it is opened, or leaves its stack. */
+static bool may_have_any_off_stacks(uint32_t id) {
     const TimelineIsolate *isolate = isolate_find(id);
-    if (id != ANY_ISOLATE && (!isolate || LOAD_RELAXED(isolate->suspended) == 0))
+    return id == ANY_ISOLATE ||
+           (isolate && (LOAD_RELAXED(isolate->suspended) | LOAD_RELAXED(isolate->held)) != 0);
+}
+
+static bool copy_off_stacks(OpenCopies *copies, uint32_t id) {
+    if (!may_have_any_off_stacks(id))
         return true;
     for (Span *span = NULL; (span = slab_next(&span_slab, span));) {
-        if (span_pieces(span).first_start == 0 || !selector_matches(id, span_isolate(span)))
+        Slot slot = span_slot(span);
+        if (!selector_matches(id, slot_isolate(&slot)) || !span_is_open(span) ||
+            (slot_kind(&slot) == TIMELINE_KIND_SPAN && span_pieces(span).first_start == 0))
             continue;
         if (!copies_have_room(copies) && !open_copies_grow(copies))
             return false;
@@ -97,7 +105,8 @@ static bool copy_suspended(OpenCopies *copies, uint32_t id) {
 }
 
 bool open_copy_all(OpenCopies *copies, uint32_t isolate) {
-    return copy_stacks(copies, isolate) && copy_suspended(copies, isolate);
+    copies->taken_at = os_monotonic_ns();
+    return copy_stacks(copies, isolate) && copy_off_stacks(copies, isolate);
 }
 
 void open_copies_free(OpenCopies *copies) {

@@ -13,6 +13,7 @@ void open_count_suspended(uint32_t isolate, int change);
 typedef struct OpenCopies {
     SlotArray events;
     ARRAY_OF(TimelineEvent) records; /* one for each event */
+    uint64_t taken_at;               /* just before open_copy_all began */
 } OpenCopies;
 
 /* Under the writer's lock: appends its open spans that had begun by `until`, innermost first. It

@@ -17,6 +17,10 @@ void queue_attach(Queue *queue, uint32_t isolate) {
     bell_ring(&queue->for_writers);
 }
 
+bool queues_are_attached(void) {
+    return LOAD_RELAXED(attached_queues) != 0;
+}
+
 /* Takes the lowest queue out of a set. */
 static Queue *queues_pop(uint64_t *set) {
     Queue *queue = &all_queues[__builtin_ctzll(*set)];
@@ -134,7 +138,7 @@ size_t queues_fill_and_lock(Writer *writer) {
 }
 
 void queues_flush(void) {
-    if (LOAD_RELAXED(attached_queues) == 0)
+    if (!queues_are_attached())
         return;
     for (Writer *writer = NULL; (writer = writers_next(writer));) {
         queues_fill_and_lock(writer);
@@ -185,6 +189,7 @@ ThreadRange queues_thread_range(void) {
 
 void queues_after_fork(void) {
     attached_queues = 0;
+    open_events_after_fork();
     for (Queue *queue = all_queues; queue != all_queues + MAX_QUEUES; queue++) {
         queue->lock = (Lock){{0}};
         queue->isolate = 0;

@@ -4,7 +4,7 @@
 #define TIMELINE_RUNTIME_RECORDER_QUEUES_FILLING_H
 
 #include "runtime/recorder/isolates/isolate.h"
-#include "runtime/recorder/queues/queue.h"
+#include "runtime/recorder/queues/open_events.h"
 #include "runtime/recorder/writer/writer.h"
 
 enum {
@@ -30,6 +30,7 @@ struct Queue {
     Bell for_reader, for_writers;
     bool in_use; /* under registry_mutex */
     HistoryCursor history;
+    OpenEvents open;
     bool inherited;
     bool must_retake; /* the last take failed after the halves were swapped */
 
@@ -49,6 +50,8 @@ static inline uint64_t queue_bit(const Queue *queue) {
 
 /* Changes which isolates a queue gets, under registry_mutex; 0 stops it. */
 void queue_attach(Queue *queue, uint32_t isolate);
+
+bool queues_are_attached(void);
 
 /* Gives every queue the writer's published events, waiting for those that ask it. Returns how many
  * slots those are, with the writer's lock held. */

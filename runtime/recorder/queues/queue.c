@@ -76,6 +76,7 @@ Queue *queue_open(TimelineIsolate *isolate, size_t queue_bytes, QueuePolicy poli
         queue->history = history_follow();
         queue_skip_staged(queue);
         queue_attach(queue, selector);
+        open_events_start(queue);
     } else {
         queue_set_halves(queue, NULL, NULL, 0);
         queue = NULL;
@@ -94,8 +95,9 @@ void queue_detach(Queue *queue) {
 void queue_close(Queue *queue) {
     if (!queue)
         return;
+    queue_detach(queue); /* freeing calls the host, which must not wait for it */
+    open_events_stop(queue);
     mutex_acquire(&registry_mutex);
-    queue_attach(queue, 0);
     queue_set_halves(queue, NULL, NULL, 0);
     queue->in_use = false;
     mutex_release(&registry_mutex);
@@ -180,54 +182,50 @@ static bool queue_give_half(const QueueHalf *half, TimelineTrace *trace, bool bo
     return slots && ARRAY_PUSH(trace->runs, (SlotRun){.slots = slots, .count = half->used});
 }
 
-/* Names the isolates of these events, if they are still there. */
-static bool add_isolates_of(const SlotArray *events, TimelineTrace *trace) {
-    for (size_t at = 0; at < events->count; at += slot_size(&events->items[at])) {
-        uint32_t id = slot_isolate(&events->items[at]);
-        TimelineIsolate *isolate = trace_find_isolate(trace, id) ? NULL : isolate_find_and_lock(id);
-        if (!isolate)
-            continue;
-        TimelineIsolateInfo info = isolate_info(isolate);
-        lock_release(&isolate->lock);
-        if (!ARRAY_PUSH(trace->isolates, info))
-            return false;
-        for (size_t i = trace->isolates.count - 1; i > 0 && trace->isolates.items[i - 1].id > id;
-             i--) {
-            trace->isolates.items[i] = trace->isolates.items[i - 1];
-            trace->isolates.items[i - 1] = info;
-        }
-    }
-    return true;
+static void queue_sift_half(Queue *queue, QueueHalf *half) {
+    half->used = open_events_sift(queue, half->slots, half->used);
 }
 
 /* Everything that is left: both halves, and a checkpoint of the threads. */
-static bool queue_take_last(Queue *queue, TimelineTrace *trace, bool borrow) {
+static bool queue_take_last(Queue *queue, Checkpoint *checkpoint, TimelineTrace *trace, bool borrow,
+                            ThreadRange *range) {
+    bool taken =
+        checkpoint_take_for_queue(checkpoint, queue->selector, (size_t)(queue - all_queues)) &&
+        open_events_gather(queue, checkpoint);
+    queue_detach(queue);
+    if (!taken)
+        return false;
+    queue_sift_half(queue, queue->filling);
+    SlotArray *staged = &checkpoint->events;
+    staged->count = open_events_sift(queue, staged->items, staged->count);
+    return (!queue->must_retake || queue_give_half(queue->taken, trace, borrow, range)) &&
+           queue_give_half(queue->filling, trace, borrow, range);
+}
+
+static bool queue_take_queued(Queue *queue, Checkpoint *empty, TimelineTrace *trace, bool borrow,
+                              ThreadRange *range) {
+    if (!queue->must_retake) {
+        if (!open_events_gather(queue, empty))
+            return false;
+        queue_swap_halves(queue);
+        queue_sift_half(queue, queue->taken);
+    }
+    queue->must_retake = true;
+    return queue_give_half(queue->taken, trace, borrow, range);
+}
+
+static bool queue_take_events(Queue *queue, QueueReach reach, TimelineTrace *trace, bool borrow) {
     Checkpoint checkpoint = {0};
     ThreadIds threads = {0};
     ThreadRange range = {0, 0};
-    bool taken =
-        checkpoint_take_for_queue(&checkpoint, queue->selector, (size_t)(queue - all_queues));
-    queue_detach(queue);
-    taken = taken &&
-            (!queue->must_retake || queue_give_half(queue->taken, trace, borrow, &range)) &&
-            queue_give_half(queue->filling, trace, borrow, &range) &&
-            add_isolates_of(&checkpoint.events, trace) &&
-            add_isolates_of(&checkpoint.open.events, trace) &&
-            checkpoint_give_events(&checkpoint, trace, &threads);
+    bool taken = (reach == REACH_FINAL ? queue_take_last : queue_take_queued)(
+                     queue, &checkpoint, trace, borrow, &range) &&
+                 open_events_give(queue, &checkpoint, trace, &threads);
     SORT_BY_ID(threads);
     taken = taken && thread_names_copy(trace, range, &threads);
     checkpoint_free(&checkpoint);
     heap_free(threads.items);
     return taken;
-}
-
-static bool queue_take_queued(Queue *queue, TimelineTrace *trace, bool borrow) {
-    ThreadRange range = {0, 0};
-    if (!queue->must_retake)
-        queue_swap_halves(queue);
-    queue->must_retake = true;
-    return queue_give_half(queue->taken, trace, borrow, &range) &&
-           thread_names_copy(trace, range, &(ThreadIds){0});
 }
 
 TimelineTrace *queue_take(Queue *queue, QueueReach reach, bool borrow) {
@@ -241,9 +239,7 @@ TimelineTrace *queue_take(Queue *queue, QueueReach reach, bool borrow) {
         queues_note_drops();
         if (reach == REACH_STAGED)
             queue_add_staged(queue);
-        taken = (reach == REACH_FINAL ? queue_take_last(queue, trace, borrow)
-                                      : queue_take_queued(queue, trace, borrow)) &&
-                objects_describe(trace);
+        taken = queue_take_events(queue, reach, trace, borrow) && objects_describe(trace);
     }
     taken =
         taken && process_describe(trace) &&
@@ -254,6 +250,7 @@ TimelineTrace *queue_take(Queue *queue, QueueReach reach, bool borrow) {
         return NULL;
     }
     queue->must_retake = false;
+    open_events_taken(queue);
     if (reach == REACH_FINAL)
         queue->selector = 0;
     trace_sort_tables(trace);

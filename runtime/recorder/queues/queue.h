@@ -3,7 +3,7 @@
 #ifndef TIMELINE_RUNTIME_RECORDER_QUEUES_QUEUE_H
 #define TIMELINE_RUNTIME_RECORDER_QUEUES_QUEUE_H
 
-#include "runtime/trace/trace.h"
+#include "runtime/trace/restore.h"
 
 typedef struct Queue Queue;
 
@@ -12,7 +12,8 @@ typedef enum QueuePolicy {
     QUEUE_WAIT_WHEN_FULL /* its reader must not record, or it could wait for itself */
 } QueuePolicy;
 
-/* Gets what one isolate, or all, finish from now on. It keeps no isolate alive. */
+/* Gets what one isolate, or all, finish from now on, and the begins of the async operations and
+ * frames that are open. It keeps no isolate alive. */
 Queue *queue_open(TimelineIsolate *isolate, size_t queue_bytes, QueuePolicy policy);
 
 /* Returns when the queue is worth taking, queue_wake is called, or the time is up. */
@@ -29,6 +30,13 @@ typedef enum QueueReach {
  * events or losses meanwhile, and `kept` and `dropped` count only those. With `borrow`, its slots
  * are not copied, and it must be freed before the next take. Returns NULL on failure. */
 TimelineTrace *queue_take(Queue *queue, QueueReach reach, bool borrow);
+
+/* For a reader that writes a series of files, each of which must have the begins that it needs.
+ * Call the first before any take, and then sift each file's events through a BeginSet. The second
+ * starts each file but the first: it returns, in about so many slots, the begins of earlier files
+ * that are still open. It returns NULL on failure. */
+void queue_keep_begins(Queue *queue);
+TimelineTrace *queue_repeat_begins(const Queue *queue, BeginSet *series, size_t most_slots);
 
 /* Stops the queue, and frees any thread that waits for it: for a reader that has failed. */
 void queue_detach(Queue *queue);

@@ -3,6 +3,7 @@
 #include "runtime/recorder/isolates/drops.h"
 #include "runtime/recorder/isolates/isolate.h"
 #include "runtime/recorder/isolates/objects.h"
+#include "runtime/recorder/operations/begins.h"
 #include "runtime/recorder/process.h"
 #include "runtime/recorder/snapshots/checkpoint.h"
 #include "runtime/trace/decode.h"
@@ -66,6 +67,8 @@ static bool plan_isolate(Snapshot *snapshot, TimelineIsolate *isolate) {
     }
     lock_release(&isolate->lock);
     info->dropped = LOAD_RELAXED(isolate->record->stored.dropped); /* a count */
+    snapshot->trace->losses.open_operations +=
+        LOAD_RELAXED(isolate->record->stored.unheld); /* likewise */
     return true;
 }
 
@@ -208,6 +211,25 @@ static bool snapshot_add_periods(Snapshot *snapshot, const BorrowedIsolates *iso
     return drops_describe(snapshot->trace, 0) && periods_apply_window(snapshot->trace);
 }
 
+static bool snapshot_restore_begins(Snapshot *snapshot, const BorrowedIsolates *isolates) {
+    TimelineTrace *trace = snapshot->trace;
+    if (!begins_were_held() || isolates->count == 0)
+        return true;
+    uint64_t *cleared_at = heap_allocate_zeroed(isolates->count, sizeof *cleared_at);
+    for (size_t i = 0; i < isolates->count && cleared_at; i++) {
+        TimelineIsolate *isolate = isolates->items[i];
+        const TimelineIsolateInfo *info = trace_find_isolate(trace, timeline_isolate_id(isolate));
+        lock_acquire(&isolate->lock);
+        cleared_at[info - trace->isolates.items] = isolate->record->stored.cleared_until;
+        lock_release(&isolate->lock);
+    }
+    const OpenCopies *open = &snapshot->checkpoint.open;
+    size_t first_run = trace->runs.count;
+    bool restored = cleared_at && restore_begins(trace, &open->events, open->taken_at, cleared_at);
+    heap_free(cleared_at);
+    return restored && thread_ids_add_runs(&snapshot->threads, trace, first_run);
+}
+
 /* The trace of one isolate that has shut down ends then. */
 static uint64_t snapshot_moment(uint32_t selector) {
     uint64_t now = timeline_now();
@@ -232,7 +254,8 @@ static bool snapshot_fill(Snapshot *snapshot, uint32_t selector, const BorrowedI
     ThreadIds *threads = snapshot->counts_only ? NULL : &snapshot->threads;
     if (!copy_planned_rings(snapshot) ||
         (!snapshot->counts_only && !snapshot_add_periods(snapshot, isolates)) ||
-        !checkpoint_give_events(&snapshot->checkpoint, trace, threads))
+        !checkpoint_give_events(&snapshot->checkpoint, trace, threads) ||
+        (threads && !snapshot_restore_begins(snapshot, isolates)))
         return false;
     SORT_BY_ID(snapshot->threads);
     return thread_names_copy(trace, (ThreadRange){0, 0}, &snapshot->threads);

@@ -27,25 +27,41 @@ static SlabLinks *slab_make(Slab *slab) {
     return links;
 }
 
-void *slab_take(Slab *slab) {
+size_t slab_take_many(Slab *slab, void **items, size_t count) {
     lock_acquire(&storage_lock);
-    SlabLinks *links = slab->free;
-    if (links)
-        slab->free = links->next_free;
-    else
-        links = slab_make(slab);
-    slab->counts.in_use += links != NULL;
+    size_t taken = 0;
+    for (; taken < count; taken++) {
+        SlabLinks *links = slab->free;
+        if (links)
+            slab->free = links->next_free;
+        else if (!(links = slab_make(slab)))
+            break;
+        items[taken] = slab_item(slab, links);
+    }
+    slab->counts.in_use += taken;
     lock_release(&storage_lock);
-    return slab_item(slab, links);
+    return taken;
+}
+
+void slab_give_many(Slab *slab, void *const *items, size_t count) {
+    lock_acquire(&storage_lock);
+    for (size_t i = 0; i < count; i++) {
+        SlabLinks *links = slab_links(slab, items[i]);
+        links->next_free = slab->free;
+        slab->free = links;
+    }
+    slab->counts.in_use -= count;
+    lock_release(&storage_lock);
+}
+
+void *slab_take(Slab *slab) {
+    void *item = NULL;
+    slab_take_many(slab, &item, 1);
+    return item;
 }
 
 void slab_give(Slab *slab, void *item) {
-    SlabLinks *links = slab_links(slab, item);
-    lock_acquire(&storage_lock);
-    links->next_free = slab->free;
-    slab->free = links;
-    slab->counts.in_use--;
-    lock_release(&storage_lock);
+    slab_give_many(slab, &item, 1);
 }
 
 void *slab_next(const Slab *slab, void *item) {

@@ -33,6 +33,10 @@ typedef struct Slab {
 void *slab_take(Slab *slab);
 void slab_give(Slab *slab, void *item);
 
+/* The same for several, under one hold of the lock. Returns how many it took. */
+size_t slab_take_many(Slab *slab, void **items, size_t count);
+void slab_give_many(Slab *slab, void *const *items, size_t count);
+
 /* Walks every item that was ever made, free ones too, with no lock. Start from NULL. */
 void *slab_next(const Slab *slab, void *item);
 

@@ -1,6 +1,7 @@
 #include "runtime/recorder/writer/record.h"
 
 #include "runtime/recorder/isolates/streams.h"
+#include "runtime/recorder/operations/begins.h"
 #include "runtime/recorder/operations/watch.h"
 #include "runtime/recorder/profile/live_nodes.h"
 #include "runtime/recorder/storage/labels.h"
@@ -103,7 +104,10 @@ static void record_finished(Writer *writer, TimelineStream *stream, const Timeli
         slot_make_head(cells_kind_for(spec->kind, spec->value), stream->index_, spec->label);
     *slot = (Slot){head | slot_make_flags(flags) | slot_make_extra(extra),
                    writer->thread | stream->isolate_, spec->timed ? spec->start : stamp, value};
-    block_publish(writer->block, writer->block->published, 1 + extra);
+    if (kind_bounds_operation(spec->kind))
+        begins_publish(writer, stream);
+    else
+        block_publish(writer->block, writer->block->published, 1 + extra);
     if (span && (LOAD_RELAXED(stream->features_) & FEATURE_WATCHED))
         watches_check(stream->isolate_, stream->index_, value - spec->start);
 }

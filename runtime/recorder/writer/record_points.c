@@ -1,5 +1,6 @@
 /* The short ways for instants, counters and async events: a slot, straight into the
  * block. Each leaves for record.c by a tail call, so that it saves no registers on the way. */
+#include "runtime/recorder/operations/begins.h"
 #include "runtime/recorder/writer/record.h"
 
 static NEVER_INLINE void point_in_general(TimelineStream *stream, TimelineSite *site,
@@ -21,34 +22,50 @@ ALWAYS_INLINE bool point_lacks_id(TimelineKind kind, uint64_t value) {
 }
 
 /* The block has room, and any cells are in place. */
-ALWAYS_INLINE bool point_publish(Writer *writer, const TimelineStream *stream, uint64_t head,
-                                 uint64_t value, size_t extra) {
+ALWAYS_INLINE bool point_publish(Writer *writer, TimelineStream *stream, uint64_t head,
+                                 uint64_t value, size_t extra, bool bounds_operation) {
     StoredBlock *block = writer->block;
     uint64_t published = block->published, stamp;
     if (!clock_try_stamp(&writer->clock, &stamp))
         return false;
     slot_store(&block->slots[(uint32_t)published], head | slot_make_extra(extra),
                writer->thread | stream->isolate_, stamp, value);
-    block_publish(block, published, 1 + extra);
+    if (bounds_operation)
+        begins_publish(writer, stream);
+    else
+        block_publish(block, published, 1 + extra);
     return true;
 }
 
-ALWAYS_INLINE bool point_try(const TimelineStream *stream, TimelineLabel label, TimelineKind kind,
-                             TimelineValue value) {
-    Writer *writer =
-        LIKELY(label != 0 && !point_lacks_id(kind, value.as.bits)) ? writer_try_enter() : NULL;
+ALWAYS_INLINE bool point_try(TimelineStream *stream, TimelineLabel label, TimelineKind kind,
+                             TimelineValue value, bool bounds_operation) {
+    Writer *writer = LIKELY(label != 0) ? writer_try_enter() : NULL;
     if (UNLIKELY(!writer))
         return false;
     uint64_t head = slot_make_head(cells_kind_for(kind, value), stream->index_, label);
     bool done = LIKELY(block_used(writer->block) < BLOCK_SLOTS) &&
-                point_publish(writer, stream, head, value.as.bits, 0);
+                point_publish(writer, stream, head, value.as.bits, 0, bounds_operation);
     writer_leave(writer);
     return LIKELY(done);
 }
 
+ALWAYS_INLINE bool kind_is_of_operation(TimelineKind kind) {
+    return kind_bounds_operation(kind) || kind == TIMELINE_KIND_ASYNC_INSTANT;
+}
+
+/* It is apart, so that instants and counters call nothing. */
+static NEVER_INLINE void point_of_operation(TimelineStream *stream, TimelineSite *site,
+                                            TimelineKind kind, TimelineValue value) {
+    if (point_lacks_id(kind, value.as.bits) ||
+        !point_try(stream, site_label(site), kind, value, kind_bounds_operation(kind)))
+        point_in_general(stream, site, kind, value);
+}
+
 void timeline_site_point(TimelineStream *stream, TimelineSite *site, TimelineKind kind,
                          TimelineValue value) {
-    if (!point_try(stream, site_label(site), kind, value))
+    if (kind_is_of_operation(kind))
+        point_of_operation(stream, site, kind, value);
+    else if (!point_try(stream, site_label(site), kind, value, false))
         point_in_general(stream, site, kind, value);
 }
 
@@ -60,10 +77,11 @@ ALWAYS_INLINE Cells block_next_cells(StoredBlock *block) {
 }
 
 /* Leaves the writer. */
-ALWAYS_INLINE bool point_finish(Writer *writer, const TimelineStream *stream, uint64_t head,
-                                uint64_t value, Cells cells) {
+ALWAYS_INLINE bool point_finish(Writer *writer, TimelineStream *stream, uint32_t kind,
+                                TimelineLabel label, uint64_t value, Cells cells) {
     bool done = LIKELY(cells.used != CELLS_NOT_SIMPLE && cells.room != 0) &&
-                point_publish(writer, stream, head, value, cells_pad(cells.words, cells.used));
+                point_publish(writer, stream, slot_make_head(kind, stream->index_, label), value,
+                              cells_pad(cells.words, cells.used), kind_bounds_operation(kind));
     writer_leave(writer);
     return LIKELY(done);
 }
@@ -75,7 +93,7 @@ void timeline_site_point_with(TimelineStream *stream, TimelineSite *site, Timeli
     if (LIKELY(writer)) {
         Cells cells = block_next_cells(writer->block);
         cells.used = site_encode(site, values, count, cells.words, 0, cells.room);
-        if (point_finish(writer, stream, slot_make_head(kind, stream->index_, label), id, cells))
+        if (point_finish(writer, stream, kind, label, id, cells))
             return;
     }
     point_with_in_general(stream, site, kind, id, values, count);
@@ -89,15 +107,15 @@ static NEVER_INLINE void point_with_cells(TimelineStream *stream, const Timeline
         Cells cells = block_next_cells(writer->block);
         cells.used = spec_encode(spec, &name, cells.words, cells.room);
         uint32_t kind = cells_kind_for(spec->kind, spec->value);
-        if (point_finish(writer, stream, slot_make_head(kind, stream->index_, spec->label), value,
-                         cells))
+        if (point_finish(writer, stream, kind, spec->label, value, cells))
             return;
     }
     record_event(stream, spec, name);
 }
 
 void record_point_spec(TimelineStream *stream, const TimelineEventSpec *spec, TimelineValue name) {
-    if (spec->arg_count != 0 || !point_try(stream, spec->label, spec->kind, spec->value))
+    if (spec->arg_count != 0 || kind_is_of_operation(spec->kind) ||
+        !point_try(stream, spec->label, spec->kind, spec->value, false))
         point_with_cells(stream, spec, name);
 }
 

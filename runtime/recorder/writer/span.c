@@ -13,7 +13,7 @@ Slab span_slab = SLAB_OF(Span, REGION_SPANS, 204);
 static Slab spill_slab = SLAB_OF(Spill, REGION_SPILLS, 15);
 static uint32_t latest_spill_id; /* relaxed: it only hands out numbers */
 
-static bool span_spill(Span *span, Spill **spares) {
+bool span_spill(Span *span, Spill **spares) {
     Spill *spill = *spares;
     if (spill)
         *spares = spill->next_spare;
@@ -93,7 +93,7 @@ size_t span_read(const Span *span, Slot *event) {
         size_t used = LOAD_ACQUIRE(span->stored.cell_words); /* pairs with span_set_cell_words */
         const Spill *spill = LOAD_ACQUIRE(span->spill);      /* pairs with span_spill */
         const Word *cells = spill ? spill->stored.cells : span->stored.cells;
-        used = LESSER(used, spill ? SPAN_MAX_WORDS : SPAN_INLINE_WORDS);
+        used = LESSER(used, spill ? SLOT_MAX_CELL_WORDS : SPAN_INLINE_WORDS);
         os_copy_in_use(event + 1, cells, used * sizeof(Word));
         FENCE_ACQUIRE(); /* pairs with span_retire */
         Slot again = span_slot(span);

@@ -42,7 +42,10 @@ typedef struct TimelineSpan {
      * Relaxed: the owner or the generation, which is stored next, orders it for span_has_left. */
     uint32_t left_generation;
     Spill *spill;
-    Word threshold;
+    union {
+        Word threshold;
+        Word key; /* of a begin: its async id, or its set of frames */
+    };
     Word watched_generation; /* the latest in which it had one */
     Word inside_stamp; /* of its latest content that has left the block; relaxed, for a threshold */
     uint32_t staged_block; /* which filling of the block `staged_from` is about */
@@ -54,7 +57,7 @@ typedef struct TimelineSpan {
     struct LiveNode *node;
     Word child_ns;
 
-    struct TimelineSpan *inner; /* while suspended: the next span of its coroutine */
+    struct TimelineSpan *inner; /* the next span of a sleeping coroutine, or begin of a bucket */
     Word ticket;                /* of the suspension that it is the outermost span of, or 0 */
     SlabLinks links;
 } __attribute__((aligned(64))) Span;
@@ -138,6 +141,9 @@ static inline Word *span_cells(Span *span) {
 static inline void span_set_cell_words(Span *span, size_t words) {
     STORE_RELEASE(span->stored.cell_words, (uint32_t)words); /* pairs with span_read */
 }
+
+/* Moves its cells to a spill. False if out of memory. */
+bool span_spill(Span *span, Spill **spares);
 
 /* Adds a copied name, unless it is null, and arguments. `spares` is the thread's list of spills. */
 void span_add_cells(Span *span, Spill **spares, TimelineValue name, const TimelineArg *args,

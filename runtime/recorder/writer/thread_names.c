@@ -128,7 +128,8 @@ static size_t sweep_mark_isolate(uint8_t *marks, uint32_t id) {
             end = LESSER(end, ring_end(ring));
             for (size_t i = 0; i < SWEEP_PIECE_SLOTS && at < end; i++, at++, looked++) {
                 const Slot *slot = ring_slot(ring, at);
-                sweep_mark(marks, slot_thread(slot), slot_is_head(slot));
+                sweep_mark(marks, slot_thread(slot),
+                           slot_is_head(slot) || cell_type(slot->head) == CELL_BEGIN);
             }
             lock_release(&isolate->lock);
         }
@@ -145,9 +146,21 @@ static void sweep_mark_living(uint8_t *marks) {
     }
 }
 
+/* An open operation may outlive its thread. Returns how many records it looked at. */
+static size_t sweep_mark_open(uint8_t *marks) {
+    size_t looked = 0;
+    for (Span *span = NULL; (span = slab_next(&span_slab, span)); looked++) {
+        Slot slot = span_slot(span);
+        if (slot_thread(&slot) == 0)
+            slot.owner = span_pieces(span).latest_thread;
+        sweep_mark(marks, slot_thread(&slot), span_is_open(span));
+    }
+    return looked;
+}
+
 static void sweep_dead_names(uint8_t *marks, uint32_t newest) {
     sweep_mark_living(marks);
-    size_t looked = 0;
+    size_t looked = sweep_mark_open(marks);
     for (TimelineIsolate *at = NULL; (at = isolates_next_ever_made(at));)
         looked += 1 + sweep_mark_isolate(marks, LOAD_RELAXED(at->id));
     ThreadRange queued = queues_thread_range();

@@ -1,6 +1,7 @@
 #include "runtime/recorder/writer/writer.h"
 
 #include "runtime/recorder/crash_file.h"
+#include "runtime/recorder/operations/begins.h"
 #include "runtime/recorder/stand_in.h"
 #include "runtime/recorder/writer/closing.h"
 #include "runtime/recorder/writer/handover.h"
@@ -43,6 +44,7 @@ static void thread_exits(void *key_value) {
     spans_unwind(writer, 0, ANY_ISOLATE);
     writer_hand_over(writer);
     stack_free(writer);
+    begins_free_spares(writer);
     spills_free(&writer->spare_spills);
     thread_name_retire(writer->name);
     writer_retire(writer);
@@ -85,7 +87,8 @@ static Writer *writer_create(void) {
         writer->thread = slot_make_owner(0, thread_name_id(name));
         writer->stack = writer->inline_stack;
         writer->stack_room = WRITER_INLINE_STACK;
-        writer->depth = writer->stocked = 0;
+        STORE_RELAXED(writer->depth, 0); /* copy_stacks looks at it with no lock */
+        writer->stocked = writer->spare_record_count = 0;
         writer->spare_spills = NULL;
         writer->lowest_watched = NOT_ON_STACK;
         writer->outer_turn_count = 0;

@@ -13,7 +13,8 @@
 enum {
     MAX_QUEUES = 64,
     WRITER_OUTER_TURNS = 16,
-    WRITER_INLINE_STACK = 64
+    WRITER_INLINE_STACK = 64,
+    WRITER_SPARE_RECORDS = 32
 };
 
 typedef struct Block {
@@ -42,6 +43,10 @@ struct Writer {
     /* The latest turns that a resume has interrupted, innermost last. */
     uint32_t outer_turn_count;
     Turn outer_turns[WRITER_OUTER_TURNS];
+
+    /* Free Spans, for the begins that it holds (begins.h). Their type is that of a slab's items. */
+    size_t spare_record_count;
+    void *spare_records[WRITER_SPARE_RECORDS];
 
     /* Guards the following, the emptying of the block, and moving the stack. */
     Lock lock;

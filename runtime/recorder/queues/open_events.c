@@ -1,0 +1,233 @@
+#include "runtime/recorder/queues/open_events.h"
+
+#include "runtime/recorder/isolates/objects.h"
+#include "runtime/recorder/operations/begins.h"
+#include "runtime/recorder/process.h"
+#include "runtime/recorder/queues/filling.h"
+
+enum {
+    CLOCKS_DIFFER_BY_NS = 10000, /* at most, between two threads */
+    MAX_SHUTDOWN_SLOTS = 1 << 20 /* that wait for a reader before it gets no more */
+};
+
+/* What an isolate had open as it shut down. The queues that wanted it share it. */
+typedef struct Shutdown {
+    TimelineIsolateInfo isolate;
+    OpenCopies open;
+    uint32_t readers; /* the last to subtract itself frees it */
+    struct Shutdown *next[MAX_QUEUES];
+} Shutdown;
+
+/* It also guards each isolate's `queues_know_open`. No other lock is taken under it. */
+static Lock shutdowns_lock;
+
+void open_events_after_fork(void) {
+    shutdowns_lock = (Lock){{0}};
+    for (Queue *queue = all_queues; queue != all_queues + MAX_QUEUES; queue++) {
+        if (queue->in_use)
+            queue->open = (OpenEvents){0}; /* its reader may have left it torn */
+    }
+}
+
+static void shutdown_release(Shutdown *shutdown) {
+    if (shutdown && SUBTRACT_ACQ_REL(shutdown->readers, 1) == 1) {
+        open_copies_free(&shutdown->open);
+        heap_free(shutdown);
+    }
+}
+
+static void shutdowns_release(Shutdown *first, const Queue *queue) {
+    for (Shutdown *next; first; first = next) {
+        next = first->next[queue - all_queues];
+        shutdown_release(first);
+    }
+}
+
+void open_events_start(Queue *queue) {
+    lock_acquire(&shutdowns_lock);
+    queue->open.selector = queue->selector;
+    lock_release(&shutdowns_lock);
+    queue->open.begins.complete_from = os_monotonic_ns() + CLOCKS_DIFFER_BY_NS;
+}
+
+void open_events_stop(Queue *queue) {
+    lock_acquire(&shutdowns_lock);
+    OpenEvents open = queue->open;
+    queue->open = (OpenEvents){0};
+    lock_release(&shutdowns_lock);
+    shutdowns_release(open.shutdowns, queue);
+    shutdowns_release(open.gathered, queue);
+    begin_set_free(&open.begins);
+}
+
+/* ---- Shutdowns ---- */
+
+/* A NULL shutdown stands for one that there was no memory for. */
+static void shutdown_offer(Shutdown *shutdown, Queue *queue) {
+    OpenEvents *open = &queue->open;
+    if (!shutdown || open->shutdown_slots > MAX_SHUTDOWN_SLOTS) {
+        open->refused += shutdown ? shutdown->open.records.count : 1;
+    } else if (shutdown->open.records.count != 0) {
+        ADD_RELAXED(shutdown->readers, 1); /* the caller is one already */
+        shutdown->next[queue - all_queues] = open->shutdowns;
+        open->shutdowns = shutdown;
+        open->shutdown_slots += shutdown->open.events.room;
+    }
+}
+
+void queues_note_shutdown(TimelineIsolate *isolate) {
+    if (!queues_are_attached())
+        return;
+    uint32_t id = timeline_isolate_id(isolate);
+    Shutdown *shutdown = heap_allocate(sizeof *shutdown);
+    if (shutdown)
+        *shutdown = (Shutdown){.isolate = isolate_info(isolate), .readers = 1};
+    bool copied = shutdown && open_copy_all(&shutdown->open, id);
+    queues_flush();
+    lock_acquire(&shutdowns_lock);
+    for (Queue *queue = all_queues; queue != all_queues + MAX_QUEUES; queue++) {
+        if (selector_matches(queue->open.selector, id))
+            shutdown_offer(copied ? shutdown : NULL, queue);
+    }
+    STORE_RELAXED(isolate->queues_know_open, true);
+    lock_release(&shutdowns_lock);
+    shutdown_release(shutdown);
+}
+
+/* ---- Taking ---- */
+
+static void disown_copies_of_shutdowns(SlotArray *copies) {
+    for (size_t at = 0; at < copies->count; at += slot_size(&copies->items[at])) {
+        const TimelineIsolate *isolate = isolate_find(slot_isolate(&copies->items[at]));
+        /* Relaxed: the lock orders it, unless the isolate is being reused. */
+        if (!isolate || LOAD_RELAXED(isolate->queues_know_open))
+            copies->items[at].owner = 0;
+    }
+}
+
+static bool gather_first_begins(Queue *queue) {
+    OpenCopies copies = {0};
+    bool copied = !begins_were_held() || open_copy_all(&copies, queue->selector);
+    if (copied)
+        begin_set_add_copies(&queue->open.begins, &copies.events);
+    open_copies_free(&copies);
+    return copied;
+}
+
+bool open_events_gather(Queue *queue, Checkpoint *checkpoint) {
+    OpenEvents *open = &queue->open;
+    size_t index = (size_t)(queue - all_queues);
+    open->has_first_begins = open->has_first_begins || gather_first_begins(queue);
+    lock_acquire(&shutdowns_lock);
+    Shutdown *shutdowns = open->shutdowns;
+    open->lost += open->refused;
+    open->shutdowns = NULL;
+    open->shutdown_slots = open->refused = 0;
+    disown_copies_of_shutdowns(&checkpoint->open.events);
+    lock_release(&shutdowns_lock);
+    for (Shutdown *shutdown; (shutdown = shutdowns);) {
+        shutdowns = shutdown->next[index];
+        shutdown->next[index] = open->gathered;
+        open->gathered = shutdown;
+        begin_set_add_copies(&open->begins, &shutdown->open.events);
+    }
+    begin_set_add_copies(&open->begins, &checkpoint->open.events);
+    return open->has_first_begins;
+}
+
+size_t open_events_sift(Queue *queue, Slot *slots, size_t count) {
+    return begins_were_held() ? begin_set_sift(&queue->open.begins, slots, count) : count;
+}
+
+/* Keeps the trace's isolates sorted. */
+static bool list_isolate(TimelineTrace *trace, TimelineIsolateInfo info) {
+    if (trace_find_isolate(trace, info.id))
+        return true;
+    if (!ARRAY_RESERVE(trace->isolates, 1))
+        return false;
+    size_t at = trace->isolates.count++;
+    for (; at > 0 && trace->isolates.items[at - 1].id > info.id; at--)
+        trace->isolates.items[at] = trace->isolates.items[at - 1];
+    trace->isolates.items[at] = info;
+    return true;
+}
+
+/* Lists the isolates of these events, if they are still there. */
+static bool list_isolates_of(const SlotArray *events, TimelineTrace *trace) {
+    for (size_t at = 0; at < events->count; at += slot_size(&events->items[at])) {
+        uint32_t id = slot_isolate(&events->items[at]);
+        TimelineIsolate *isolate = trace_find_isolate(trace, id) ? NULL : isolate_find_and_lock(id);
+        if (!isolate)
+            continue;
+        TimelineIsolateInfo info = isolate_info(isolate);
+        lock_release(&isolate->lock);
+        if (!list_isolate(trace, info))
+            return false;
+    }
+    return true;
+}
+
+/* The begins go first, as they are the oldest, and so reach the first file of a series. */
+static bool give_begins(const BeginSet *begins, TimelineTrace *trace, ThreadIds *threads) {
+    size_t earlier = trace->runs.count;
+    if (!list_isolates_of(&begins->restored, trace) || !begin_set_give(begins, trace) ||
+        !thread_ids_add_runs(threads, trace, earlier))
+        return false;
+    if (trace->runs.count != earlier) {
+        SlotRun given = trace->runs.items[earlier];
+        memmove(trace->runs.items + 1, trace->runs.items, earlier * sizeof given);
+        trace->runs.items[0] = given;
+    }
+    return true;
+}
+
+bool open_events_give(Queue *queue, Checkpoint *checkpoint, TimelineTrace *trace,
+                      ThreadIds *threads) {
+    const OpenEvents *open = &queue->open;
+    for (const Shutdown *at = open->gathered; at; at = at->next[queue - all_queues]) {
+        if (!list_isolate(trace, at->isolate) ||
+            !slot_array_add_all(&checkpoint->open.events, at->open.events.items,
+                                at->open.events.count))
+            return false;
+    }
+    trace->losses.open_operations += open->lost + open->begins.failed;
+    return list_isolates_of(&checkpoint->events, trace) &&
+           list_isolates_of(&checkpoint->open.events, trace) &&
+           checkpoint_give_events(checkpoint, trace, threads) &&
+           give_begins(&open->begins, trace, threads);
+}
+
+void open_events_taken(Queue *queue) {
+    shutdowns_release(queue->open.gathered, queue);
+    queue->open.gathered = NULL;
+    queue->open.lost = 0;
+    begin_set_clear_output(&queue->open.begins);
+}
+
+/* ---- A series of files ---- */
+
+void queue_keep_begins(Queue *queue) {
+    queue->open.begins.keeps_marks = true;
+}
+
+TimelineTrace *queue_repeat_begins(const Queue *queue, BeginSet *series, size_t most_slots) {
+    TimelineTrace *trace = trace_create();
+    OpenCopies copies = {0};
+    ThreadIds threads = {0};
+    bool given = trace && (!begins_were_held() || open_copy_all(&copies, queue->open.selector));
+    if (given) {
+        trace->losses.open_operations = begin_set_next_file(series, &copies.events, most_slots);
+        given = give_begins(series, trace, &threads);
+    }
+    SORT_BY_ID(threads);
+    given = given && thread_names_copy(trace, (ThreadRange){0, 0}, &threads) &&
+            objects_describe(trace) && process_describe(trace);
+    begin_set_clear_output(series);
+    open_copies_free(&copies);
+    heap_free(threads.items);
+    if (given)
+        trace_sort_tables(trace);
+    else
+        timeline_trace_free(trace);
+    return given ? trace : NULL;
+}

@@ -1,0 +1,292 @@
+/* Sees to it that a trace has the begin of each async operation and frame, once. */
+#include "runtime/base/hash.h"
+#include "runtime/trace/restore.h"
+
+/* In what forms a begin has been met. */
+enum {
+    MET_ITSELF = 1,
+    MET_IN_END = 2,
+    MET_AS_COPY = 4
+};
+
+/* Its owner and its stamp identify an event. */
+struct KnownBegin {
+    uint64_t owner, stamp;
+    uint32_t file; /* the latest that has it */
+    uint32_t met;  /* 0 while the entry is free */
+};
+
+static KnownBegin *home_of(const BeginSet *set, uint64_t owner, uint64_t stamp) {
+    return &set->entries[(stamp + owner * HASH_SPREAD) * HASH_SPREAD >> 32 & (set->room - 1)];
+}
+
+static KnownBegin *entry_after(const BeginSet *set, KnownBegin *entry) {
+    return entry + 1 != set->entries + set->room ? entry + 1 : set->entries;
+}
+
+/* The begin's entry, or the free one where it belongs. */
+static KnownBegin *set_find(const BeginSet *set, uint64_t owner, uint64_t stamp) {
+    KnownBegin *entry = home_of(set, owner, stamp);
+    while (entry->met != 0 && (entry->stamp != stamp || entry->owner != owner))
+        entry = entry_after(set, entry);
+    return entry;
+}
+
+static NEVER_INLINE bool set_grow(BeginSet *set) {
+    KnownBegin *old = set->entries;
+    size_t old_room = set->room, room = GREATER(2 * old_room, 64);
+    KnownBegin *entries = heap_allocate_zeroed(room, sizeof *entries);
+    if (!entries)
+        return false;
+    set->entries = entries;
+    set->room = room;
+    for (size_t i = 0; i < old_room; i++) {
+        if (old[i].met != 0)
+            *set_find(set, old[i].owner, old[i].stamp) = old[i];
+    }
+    heap_free(old);
+    return true;
+}
+
+/* Those that follow it are put in again, since a search stops at a free entry. */
+static void set_remove(BeginSet *set, KnownBegin *entry) {
+    entry->met = 0;
+    set->count--;
+    while ((entry = entry_after(set, entry))->met != 0) {
+        KnownBegin moved = *entry;
+        entry->met = 0;
+        *set_find(set, moved.owner, moved.stamp) = moved;
+    }
+}
+
+/* Notes a meeting, and says whether the begin, in this form, belongs in the output. */
+static bool set_meet(BeginSet *set, const Slot *begin, uint32_t form) {
+    uint64_t stamp = slot_stamp(begin);
+    if (stamp >= set->complete_from)
+        return form == MET_ITSELF;
+    if (set->count >= set->room / 2 && !set_grow(set)) {
+        set->failed = true;
+        return form == MET_ITSELF;
+    }
+    KnownBegin *entry = set_find(set, begin->owner, stamp);
+    bool is_new = entry->met == 0;
+    if (is_new) {
+        *entry = (KnownBegin){begin->owner, stamp, 0, 0};
+        set->count++;
+    }
+    bool belongs = is_new || (entry->file != set->file && form != MET_ITSELF);
+    entry->file = set->file;
+    entry->met |= form;
+    /* A queue may yet get a copy that is out of date, so it remembers the few begins that it has.
+     */
+    if ((entry->met & MET_ITSELF) && (entry->met & MET_IN_END) && set->complete_from == UINT64_MAX)
+        set_remove(set, entry);
+    return belongs;
+}
+
+static bool is_begin(const Slot *event) {
+    return slot_kind(event) == TIMELINE_KIND_ASYNC_BEGIN || slot_kind(event) == TIMELINE_KIND_FRAME;
+}
+
+static bool is_held(const Slot *event) {
+    return is_begin(event) && (slot_flags(event) & SLOT_FLAG_HELD);
+}
+
+static void offer_begin(BeginSet *set, const Slot *begin, uint32_t form) {
+    if (!is_held(begin) || slot_isolate(begin) == 0 || !set_meet(set, begin, form))
+        return;
+    if (!slot_array_add(&set->restored, begin))
+        set->failed = true;
+    else if (!set->keeps_marks)
+        set->restored.items[set->restored.count - slot_size(begin)].head &=
+            ~slot_make_flags(SLOT_FLAG_HELD);
+}
+
+void begin_set_add_copies(BeginSet *set, const SlotArray *copies) {
+    for (size_t at = 0; at < copies->count; at += slot_size(&copies->items[at]))
+        offer_begin(set, &copies->items[at], MET_AS_COPY);
+}
+
+static void note_removed(BeginSet *set, const Slot *begin) {
+    set->failed |= !ARRAY_PUSH(set->removed, slot_isolate(begin));
+}
+
+/* Returns whether the event stays. It may become shorter. */
+static bool sift_event(BeginSet *set, Slot *event) {
+    Slot begin[1 + SLOT_MAX_EXTRA];
+    uint32_t own_size = restore_read_begin(event, begin);
+    if (own_size != 0)
+        offer_begin(set, begin, MET_IN_END);
+    if (own_size != 0 && !set->keeps_marks)
+        slot_set_size(event, own_size);
+    if (!is_held(event))
+        return true;
+    bool stays = set_meet(set, event, MET_ITSELF);
+    if (!set->keeps_marks)
+        event->head &= ~slot_make_flags(SLOT_FLAG_HELD);
+    if (!stays)
+        note_removed(set, event);
+    return stays;
+}
+
+typedef bool (*SiftFn)(BeginSet *set, Slot *event);
+
+/* Offers `sift` the async events and frame marks, and closes up the gaps that it leaves. */
+ALWAYS_INLINE size_t sift_slots(BeginSet *set, Slot *slots, size_t count, SiftFn sift) {
+    Slot *kept = slots;
+    for (Slot *event = slots, *next; event != slots + count; event = next) {
+        next = event + slot_size(event);
+        uint32_t kind = slot_kind(event);
+        if (kind >= TIMELINE_KIND_ASYNC_BEGIN && kind <= TIMELINE_KIND_FRAME && !sift(set, event))
+            continue;
+        size_t size = slot_size(event);
+        if (kept != event && size == 1)
+            *kept = *event;
+        else if (kept != event)
+            memmove(kept, event, size * sizeof(Slot));
+        kept += size;
+    }
+    return (size_t)(kept - slots);
+}
+
+size_t begin_set_sift(BeginSet *set, Slot *slots, size_t count) {
+    return count == 0 ? 0 : sift_slots(set, slots, count, sift_event);
+}
+
+/* A begin that is neither open nor met in an end has outlived its end, which another thread handed
+ * over first. It would seem open. A frame's mark would seem to last until some later one. */
+static bool has_outlived_its_end(const BeginSet *set, const KnownBegin *entry) {
+    return entry->met == MET_ITSELF && entry->stamp < set->copied_at;
+}
+
+static bool sift_outliving(BeginSet *set, Slot *event) {
+    if (!is_begin(event) ||
+        !has_outlived_its_end(set, set_find(set, event->owner, slot_stamp(event))))
+        return true;
+    /* A mark stays, since it also ends the frame before. */
+    if (slot_kind(event) == TIMELINE_KIND_FRAME)
+        event->head |= slot_make_flags(SLOT_FLAG_BEGINS_NO_FRAME);
+    else
+        note_removed(set, event);
+    return slot_kind(event) == TIMELINE_KIND_FRAME;
+}
+
+static void sift_runs(BeginSet *set, TimelineTrace *trace, SiftFn sift) {
+    for (SlotRun *run = trace->runs.items; run != trace->runs.items + trace->runs.count; run++) {
+        run->count = sift_slots(set, slot_run_writable(run), run->count, sift);
+    }
+}
+
+/* Where nothing was overwritten, such a begin was only being recorded as the copies were taken. */
+static void remove_outliving(BeginSet *set, TimelineTrace *trace) {
+    bool any = false;
+    for (KnownBegin *entry = set->entries; entry != set->entries + set->room; entry++) {
+        if (!has_outlived_its_end(set, entry))
+            continue;
+        const TimelineIsolateInfo *info = trace_find_isolate(trace, (uint32_t)entry->owner);
+        if (info && info->overwritten != 0)
+            any = true;
+        else
+            entry->met |= MET_AS_COPY;
+    }
+    if (any)
+        sift_runs(set, trace, sift_outliving);
+}
+
+bool begin_set_give(const BeginSet *set, TimelineTrace *trace) {
+    SlotArray given = {0};
+    bool added = true;
+    for (size_t at = 0; at < set->restored.count && added;) {
+        const Slot *begin = &set->restored.items[at];
+        TimelineIsolateInfo *info = FIND_BY_ID(trace->isolates, slot_isolate(begin));
+        added = !info || slot_array_add(&given, begin);
+        if (info)
+            info->kept++;
+        at += slot_size(begin);
+    }
+    for (size_t i = 0; i < set->removed.count; i++) {
+        TimelineIsolateInfo *info = FIND_BY_ID(trace->isolates, set->removed.items[i]);
+        if (info)
+            info->kept--;
+    }
+    return slot_array_give(&given, trace) && added;
+}
+
+void begin_set_clear_output(BeginSet *set) {
+    set->restored.count = set->removed.count = 0;
+    set->failed = false;
+}
+
+/* No file gets a begin before the one that it was recorded in. */
+static bool is_open_in_earlier_file(const BeginSet *set, const Slot *copy) {
+    return is_held(copy) && set->count != 0 &&
+           (set_find(set, copy->owner, slot_stamp(copy))->met & (MET_ITSELF | MET_IN_END)) ==
+               MET_ITSELF;
+}
+
+/* Forgets the begins that will never end, as those of isolates that are gone. */
+static void forget_absent(BeginSet *set) {
+    for (KnownBegin *entry = set->entries; entry != set->entries + set->room; entry++) {
+        while (entry->met != 0 && entry->file + 1 < set->file && !(entry->met & MET_AS_COPY))
+            set_remove(set, entry);
+        entry->met &= ~(uint32_t)MET_AS_COPY;
+    }
+}
+
+size_t begin_set_next_file(BeginSet *set, const SlotArray *copies, size_t most_slots) {
+    enum {
+        SPARE_ENTRIES = 1 << 16
+    };
+    size_t left = 0;
+    set->file++;
+    for (size_t at = 0; at < copies->count; at += slot_size(&copies->items[at])) {
+        const Slot *copy = &copies->items[at];
+        if (!is_open_in_earlier_file(set, copy))
+            continue;
+        set_find(set, copy->owner, slot_stamp(copy))->met |= MET_AS_COPY;
+        if (set->restored.count < most_slots)
+            offer_begin(set, copy, MET_AS_COPY);
+        else
+            left++;
+    }
+    if (set->count > copies->count + SPARE_ENTRIES)
+        forget_absent(set);
+    return left;
+}
+
+void begin_set_free(BeginSet *set) {
+    heap_free(set->entries);
+    heap_free(set->restored.items);
+    heap_free(set->removed.items);
+    *set = (BeginSet){0};
+}
+
+/* What is added was overwritten, unless it is from before the last clear, and what is removed is as
+ * good as overwritten. */
+static void recount_overwritten(const BeginSet *set, TimelineTrace *trace,
+                                const uint64_t *cleared_at) {
+    for (size_t i = 0; i < set->removed.count; i++) {
+        TimelineIsolateInfo *info = FIND_BY_ID(trace->isolates, set->removed.items[i]);
+        if (info)
+            info->overwritten++;
+    }
+    for (size_t at = 0; at < set->restored.count; at += slot_size(&set->restored.items[at])) {
+        const Slot *begin = &set->restored.items[at];
+        TimelineIsolateInfo *info = FIND_BY_ID(trace->isolates, slot_isolate(begin));
+        if (info && info->overwritten != 0 &&
+            slot_stamp(begin) >= cleared_at[info - trace->isolates.items])
+            info->overwritten--;
+    }
+}
+
+bool restore_begins(TimelineTrace *trace, const SlotArray *copies, uint64_t copied_at,
+                    const uint64_t *cleared_at) {
+    BeginSet set = {.complete_from = UINT64_MAX, .copied_at = copied_at};
+    begin_set_add_copies(&set, copies);
+    sift_runs(&set, trace, sift_event);
+    remove_outliving(&set, trace);
+    recount_overwritten(&set, trace, cleared_at);
+    bool restored = !set.failed && begin_set_give(&set, trace);
+    begin_set_free(&set);
+    return restored;
+}
