@@ -51,7 +51,8 @@ typedef struct TimelineSource {
 #define TIMELINE_RGB(rgb) (0x1000000u | (rgb))
 
 /* Interns text for the life of the process; equal text gives one token. The table is capped:
- * when it is full these return 0, and names should be copied instead. */
+ * when it is full these return 0, and names should be copied instead, by timeline_begin_named or
+ * timeline_emit. A span that is begun with the label 0 has lost its name, and traces count it. */
 TIMELINE_API TimelineLabel timeline_label(const char *name);
 TIMELINE_API TimelineLabel timeline_label_at(const TimelineSource *source);
 

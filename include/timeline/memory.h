@@ -11,8 +11,10 @@ typedef struct TimelinePool TimelinePool;
 #define TIMELINE_UNKNOWN_SIZE SIZE_MAX
 
 /* A named pool of allocations, whose live bytes show as a counter. For frees that do not know
- * their size, it has room to remember `remembered` live allocations, in at most 64 bytes each; the
- * free of one that found no room is counted as dropped. Destroy it before its isolate. [blocks] */
+ * their size, it starts with room to remember `remembered` live allocations, in at most 64 bytes
+ * each, and takes more as it needs it. With 0 it remembers none. Once it cannot tell the size of a
+ * free, its bytes are an upper bound, and its events are named "NAME (inexact)". Destroy it before
+ * its isolate. [blocks] */
 TIMELINE_API TimelinePool *timeline_pool_create(TimelineStream *stream, const char *name,
                                                 size_t remembered);
 TIMELINE_API void timeline_pool_destroy(TimelinePool *pool);

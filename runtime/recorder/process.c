@@ -121,6 +121,7 @@ bool process_describe(TimelineTrace *trace) {
         trace->process = process->info;
         trace->streams = process->streams;
         trace->stream_count = streams_count();
+        trace->losses.names = LOAD_RELAXED(process->losses.names); /* a count */
         if (!trace_set_origins(trace, &(const Origin){0}, 1))
             return false;
         origin_copy(&process->origin, trace->origins.items);

@@ -1,5 +1,6 @@
 /* Each kind of event and argument, as it comes back from a snapshot. */
 #include "tests/support/events.h"
+#include "runtime/trace/trace.h"
 
 #include <errno.h>
 #include <float.h>
@@ -272,6 +273,11 @@ TEST(when_labels_run_out_names_are_copied) {
     timeline_end(timeline_begin_named(gc_of(isolate), "copied"));
     timeline_end(timeline_begin(gc_of(isolate), timeline_label("one too many")));
     assert_outline(isolate, "Literal first copied (no label)");
+    timeline_end(timeline_phase((TimelineEvent){0}, gc_of(isolate), 0));
+    timeline_end(timeline_begin(timeline_stream(NULL, "GC"), 0));
+    TimelineTrace *trace = timeline_snapshot(isolate, NULL);
+    ck_assert_uint_eq(trace->losses.names, 2);
+    timeline_trace_free(trace);
     timeline_isolate_release(isolate);
 }
 

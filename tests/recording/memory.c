@@ -1,6 +1,7 @@
 /* Pools of allocations, and references to a VM's objects. */
 #include "tests/support/events.h"
 
+#include <pthread.h>
 #include <stdio.h>
 
 static char arena[100000];
@@ -34,6 +35,59 @@ TEST(a_pool_counts_live_bytes_whether_or_not_frees_know_their_size) {
     ck_assert_uint_eq(seen_arg(&events.items[0], "size").as.bits, 2);
     ck_assert_int_eq(events.items[1].record.value.as.integer, 41);
     ck_assert_uint_eq(seen_arg(&events.items[1], "address").as.bits, (uintptr_t)(arena + 16));
+    events_free(&events);
+    timeline_isolate_release(isolate);
+}
+
+enum {
+    POOL_THREADS = 3,
+    BLOCKS_EACH = 30000
+};
+
+typedef struct PoolUser {
+    pthread_t thread;
+    TimelinePool *pool;
+    char blocks[BLOCKS_EACH];
+} PoolUser;
+
+static void *allocate_and_free_all_but_one(void *argument) {
+    PoolUser *user = argument;
+    for (size_t i = 0; i < BLOCKS_EACH; i++)
+        timeline_pool_allocate(user->pool, &user->blocks[i], 100 + i % 7);
+    for (size_t i = 1; i < BLOCKS_EACH; i++)
+        timeline_pool_free(user->pool, &user->blocks[i], TIMELINE_UNKNOWN_SIZE);
+    return NULL;
+}
+
+TEST(a_pool_that_outgrows_its_room_stays_exact) {
+    static PoolUser users[POOL_THREADS];
+    TimelineIsolate *isolate = isolate_with_capacity(0);
+    TimelinePool *pool = timeline_pool_create(gc_of(isolate), "Heap", 1);
+    for (PoolUser *user = users; user != users + POOL_THREADS; user++) {
+        user->pool = pool;
+        ck_assert_int_eq(pthread_create(&user->thread, NULL, allocate_and_free_all_but_one, user),
+                         0);
+    }
+    for (PoolUser *user = users; user != users + POOL_THREADS; user++)
+        pthread_join(user->thread, NULL);
+    ck_assert_int_eq(timeline_pool_live_bytes(pool), POOL_THREADS * 100);
+    Events events = events_of(isolate);
+    ck_assert(events.totals.dropped == 0 && events_count_named(&events, "Heap") == events.count);
+    events_free(&events);
+    timeline_pool_destroy(pool);
+    timeline_isolate_release(isolate);
+}
+
+TEST(a_pool_that_cannot_tell_a_size_says_that_it_is_inexact) {
+    static char block;
+    TimelineIsolate *isolate = isolate_with_capacity(0);
+    TimelinePool *pool = timeline_pool_create(gc_of(isolate), "Heap", 0);
+    timeline_pool_allocate(pool, &block, 10);
+    timeline_pool_free(pool, &block, TIMELINE_UNKNOWN_SIZE);
+    timeline_pool_destroy(pool);
+    Events events = events_of(isolate);
+    ck_assert_uint_eq(events_count_named(&events, "Heap"), 1);
+    ck_assert_uint_eq(events_count_named(&events, "Heap (inexact)"), 1);
     events_free(&events);
     timeline_isolate_release(isolate);
 }

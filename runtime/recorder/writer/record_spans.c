@@ -3,6 +3,7 @@
 #include "runtime/recorder/writer/record_spans.h"
 
 #include "runtime/recorder/isolates/streams.h"
+#include "runtime/recorder/process.h"
 #include "runtime/recorder/profile/live_nodes.h"
 #include "runtime/recorder/writer/closing.h"
 #include "runtime/recorder/writer/handover.h"
@@ -18,7 +19,12 @@ typedef enum EndRule {
 } EndRule;
 
 /* For a token of 0, as a full table of labels gives. */
-static const char no_label_name[] = "(no label)";
+static COLD TimelineEvent begin_with_lost_name(TimelineStream *stream) {
+    TimelineEvent event = timeline_begin_named(stream, "(no label)");
+    if (event.span_)
+        ADD_RELAXED(stored_process->losses.names, 1); /* a count */
+    return event;
+}
 
 /* Relaxed: span_apply_features loads them again before it acts on any. */
 ALWAYS_INLINE bool stream_is_plain(const TimelineStream *stream) {
@@ -128,7 +134,7 @@ TimelineEvent timeline_begin(TimelineStream *stream, TimelineLabel name) {
     if (!stream_is_on(stream))
         return (TimelineEvent){NULL, 0};
     if (UNLIKELY(name == 0))
-        return timeline_begin_named(stream, no_label_name);
+        return begin_with_lost_name(stream);
     return begin_labelled(stream, name);
 }
 
@@ -351,7 +357,7 @@ TimelineEvent timeline_phase(TimelineEvent event, TimelineStream *stream, Timeli
     if (LIKELY(stream_is_on(stream) && name != 0))
         return phase_labelled(event, stream, name);
     timeline_end(event);
-    return timeline_begin_named(stream, no_label_name);
+    return begin_with_lost_name(stream);
 }
 
 uint32_t spans_measure_cost(void) {
