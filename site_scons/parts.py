@@ -33,7 +33,8 @@ HOT = """
     runtime/formats/perfetto/writer.c
     runtime/model/*.c
     runtime/platform/mutex.c
-    runtime/query/nesting.c
+    runtime/query/sites.c
+    runtime/query/tree.c
     runtime/recorder/isolates/overwrites.c
     runtime/recorder/isolates/pools.c
     runtime/recorder/isolates/ring.c
@@ -75,6 +76,15 @@ READERS = """
 # What a host does not need in order to record and dump. Only the service and the programs link it.
 BEYOND_CORE = READERS + """
     runtime/formats/json/strings.c
+    runtime/query/basis.c
+    runtime/query/compare.c
+    runtime/query/durations.c
+    runtime/query/filter.c
+    runtime/query/match.c
+    runtime/query/query.c
+    runtime/query/reshape.c
+    runtime/query/roles.c
+    runtime/query/summaries.c
     runtime/service/**/*.c
 """.split()
 

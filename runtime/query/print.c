@@ -2,7 +2,7 @@
 
 #include "runtime/base/hints.h"
 #include "runtime/base/utf8.h"
-#include "runtime/query/sources.h"
+#include "runtime/query/tree.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -78,6 +78,37 @@ COLD DurationText duration_text(uint64_t nanoseconds) {
     return result;
 }
 
+COLD void printer_add_name(Printer *printer, const Site *site) {
+    printer_add_harmless(printer, site->name.bytes, site->name.length);
+    if (site->argument.length != 0)
+        printer_add(printer, ": ");
+    printer_add_harmless(printer, site->argument.bytes, site->argument.length);
+}
+
+COLD void printer_add_place(Printer *printer, const Site *site) {
+    printer_add_harmless(printer, site->file.bytes, site->file.length);
+    if (site->line != 0)
+        printer_add(printer, ":%" PRIu32, site->line);
+}
+
+COLD void printer_add_source(Printer *printer, const Site *site) {
+    if (site->stream.length != 0) {
+        printer_add(printer, "  [");
+        printer_add_harmless(printer, site->stream.bytes, site->stream.length);
+        printer_add(printer, "]");
+    }
+    if (site->file.length != 0) {
+        printer_add(printer, "  ");
+        printer_add_place(printer, site);
+    }
+}
+
+COLD void printer_add_open(Printer *printer, uint64_t count, uint64_t nanoseconds) {
+    if (count != 0)
+        printer_add(printer, "  (%" PRIu64 " still open%s%s)", count, nanoseconds ? ": " : "",
+                    nanoseconds ? duration_text(nanoseconds).text : "");
+}
+
 static COLD void print_tree_row(Printer *printer, const TimelineProfile *profile,
                                 const TimelineProfileNode *node, size_t depth) {
     printer_add(printer, "%10" PRIu64 " %9s %9s %9s  %*s", node->count,
@@ -85,18 +116,9 @@ static COLD void print_tree_row(Printer *printer, const TimelineProfile *profile
                 duration_text(node->max_ns).text, 2 * (int)LESSER(depth, MAX_INDENTED_DEPTH), "");
     if (depth > MAX_INDENTED_DEPTH)
         printer_add(printer, "(depth %zu) ", depth + 1);
-    TimelineText name = tree_name_of(profile, node);
-    printer_add_harmless(printer, name.bytes, name.length);
-    if (*node->stream) {
-        printer_add(printer, "  [");
-        printer_add_harmless(printer, node->stream, strlen(node->stream));
-        printer_add(printer, "]");
-    }
-    if (*node->file) {
-        printer_add(printer, "  ");
-        printer_add_harmless(printer, node->file, strlen(node->file));
-        printer_add(printer, ":%" PRIu32, node->line);
-    }
+    printer_add_name(printer, tree_site_of(profile, node));
+    printer_add_source(printer, tree_site_of(profile, node));
+    printer_add_open(printer, tree_node_of(node)->open_count, tree_node_of(node)->open_ns);
     printer_add(printer, "\n");
 }
 

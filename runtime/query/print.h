@@ -2,6 +2,8 @@
 #ifndef TIMELINE_RUNTIME_QUERY_PRINT_H
 #define TIMELINE_RUNTIME_QUERY_PRINT_H
 
+#include "runtime/query/sites.h"
+
 #include <timeline/output.h>
 
 typedef struct Printer {
@@ -15,6 +17,14 @@ typedef struct Printer {
 /* Prints text so that it cannot drive a terminal or break a line: each byte of a control character
  * or a change of direction, and each that is not UTF-8, appears as \xNN. */
 void printer_add_harmless(Printer *printer, const char *text, size_t length);
+
+/* These print "NAME: ARGUMENT", "FILE:LINE" and "  [STREAM]  FILE:LINE", less what a site lacks. */
+void printer_add_name(Printer *printer, const Site *site);
+void printer_add_place(Printer *printer, const Site *site);
+void printer_add_source(Printer *printer, const Site *site);
+
+/* Prints "  (2 still open: 1.50 s)", unless the count is 0. */
+void printer_add_open(Printer *printer, uint64_t count, uint64_t nanoseconds);
 
 /* False if any write has failed. */
 bool printer_flush(Printer *printer);

@@ -2,46 +2,22 @@
 
 #include "runtime/base/hints.h"
 
-#include <string.h>
-
-COLD TimelineProfile *tree_create(void) {
-    static const TimelineText nameless = {"", 0, false};
+TimelineProfile *tree_create(void) {
     TimelineProfile *profile = heap_allocate_zeroed(1, sizeof *profile);
-    if (profile && tree_site(profile, nameless, nameless, "", 0) != NO_NUMBER &&
+    if (profile && sites_add(&profile->sites, &(Site){0}) != NO_NUMBER &&
         ARRAY_PUSH(profile->nodes, (TreeNode){0}))
         return profile;
     timeline_profile_free(profile);
     return NULL;
 }
 
-COLD void timeline_profile_free(TimelineProfile *profile) {
+void timeline_profile_free(TimelineProfile *profile) {
     if (!profile)
         return;
-    text_numbering_free(&profile->texts);
-    heap_free(profile->site_numbers.keys);
+    sites_free(&profile->sites);
     heap_free(profile->paths.keys);
-    heap_free(profile->sites.items);
     heap_free(profile->nodes.items);
     heap_free(profile);
-}
-
-uint32_t tree_site(TimelineProfile *profile, TimelineText name, TimelineText stream,
-                   const char *file, uint32_t line) {
-    ProfileSite site = {text_numbering_add(&profile->texts, name.bytes, name.length),
-                        text_numbering_add(&profile->texts, stream.bytes, stream.length),
-                        text_numbering_add(&profile->texts, file, strlen(file)), line};
-    if (site.name == NO_NUMBER || site.stream == NO_NUMBER || site.file == NO_NUMBER ||
-        !ARRAY_RESERVE(profile->sites, 1))
-        return NO_NUMBER;
-    /* Four numbers are more than a key holds: the file and line share 32 bits, and may collide. */
-    for (uint64_t key = site.name | (uint64_t)(site.file + line * 0x9e3779b1U) << 32;;
-         key += UINT64_C(1) << 32) {
-        uint32_t number = numbering_add(&profile->site_numbers, key, site.stream);
-        if (number == profile->sites.count)
-            profile->sites.items[profile->sites.count++] = site;
-        if (number == NO_NUMBER || memcmp(&profile->sites.items[number], &site, sizeof site) == 0)
-            return number;
-    }
 }
 
 uint32_t tree_child(TimelineProfile *profile, uint32_t parent, uint32_t site) {
@@ -57,22 +33,34 @@ uint32_t tree_child(TimelineProfile *profile, uint32_t parent, uint32_t site) {
 
 /* ---- Linking ---- */
 
-/* Names break ties, so that the order does not depend on the order of the input. */
-static bool node_comes_first(const TimelineProfileNode *a, const TimelineProfileNode *b) {
+void tree_weigh(TimelineProfile *profile) {
+    TreeNode *nodes = profile->nodes.items;
+    for (size_t i = 0; i < profile->nodes.count; i++)
+        nodes[i].weight_ns = nodes[i].own_ns;
+    for (size_t i = profile->nodes.count; --i != TREE_ROOT;) {
+        if (!profile->has_own_times)
+            nodes[i].weight_ns = GREATER(nodes[i].weight_ns, nodes[i].shown.total_ns);
+        nodes[nodes[i].parent].weight_ns += nodes[i].weight_ns;
+    }
+    nodes[TREE_ROOT].shown.total_ns = nodes[TREE_ROOT].weight_ns;
+}
+
+/* Sites break ties, so that the order does not depend on the order of the input. */
+static bool node_comes_first(const TimelineProfile *profile, const TimelineProfileNode *a,
+                             const TimelineProfileNode *b) {
     uint64_t weight = tree_node_of(a)->weight_ns;
     uint64_t other = tree_node_of(b)->weight_ns;
     if (weight != other)
         return weight > other;
-    int order = strcmp(a->name, b->name);
-    return (order != 0 ? order : strcmp(a->stream, b->stream)) < 0;
+    return site_compare(tree_site_of(profile, a), tree_site_of(profile, b)) < 0;
 }
 
-static NEVER_INLINE TimelineProfileNode *merge_node_lists(TimelineProfileNode *a,
-                                                          TimelineProfileNode *b) {
+static NEVER_INLINE TimelineProfileNode *
+merge_node_lists(const TimelineProfile *profile, TimelineProfileNode *a, TimelineProfileNode *b) {
     TimelineProfileNode head = {0};
     TimelineProfileNode *last = &head;
     while (a && b) {
-        TimelineProfileNode **first = node_comes_first(a, b) ? &a : &b;
+        TimelineProfileNode **first = node_comes_first(profile, a, b) ? &a : &b;
         last->next_sibling = *first;
         last = *first;
         *first = (TimelineProfileNode *)last->next_sibling;
@@ -82,7 +70,8 @@ static NEVER_INLINE TimelineProfileNode *merge_node_lists(TimelineProfileNode *a
 }
 
 /* Sorts a list by merging, which takes no memory and so cannot fail. Costliest comes first. */
-static TimelineProfileNode *sort_siblings(TimelineProfileNode *unsorted) {
+static TimelineProfileNode *sort_siblings(const TimelineProfile *profile,
+                                          TimelineProfileNode *unsorted) {
     TimelineProfileNode *lists[33] = {0}; /* lists[i] has 2^i nodes, or none */
     TimelineProfileNode *list;
     while ((list = unsorted)) {
@@ -90,40 +79,36 @@ static TimelineProfileNode *sort_siblings(TimelineProfileNode *unsorted) {
         list->next_sibling = NULL;
         size_t size = 0;
         for (; lists[size]; lists[size++] = NULL)
-            list = merge_node_lists(lists[size], list);
+            list = merge_node_lists(profile, lists[size], list);
         lists[size] = list;
     }
     for (size_t size = 0; size < COUNT_OF(lists); size++)
-        list = lists[size] ? merge_node_lists(lists[size], list) : list;
+        list = lists[size] ? merge_node_lists(profile, lists[size], list) : list;
     return list;
 }
 
 const TimelineProfileNode *timeline_profile_root(TimelineProfile *profile) {
     if (!profile)
         return NULL;
+    tree_weigh(profile);
     TreeNode *nodes = profile->nodes.items;
-    for (size_t i = 0; i < profile->nodes.count; i++) {
+    for (size_t i = 0; i < profile->nodes.count; i++)
         nodes[i].shown.first_child = NULL;
-        nodes[i].children_weight_ns = 0;
-    }
     for (size_t i = profile->nodes.count; i-- > 0;) {
-        TreeNode *node = &nodes[i];
-        ProfileSite site = profile->sites.items[node->site];
-        node->shown.name = tree_text(profile, site.name).bytes;
-        node->shown.stream = tree_text(profile, site.stream).bytes;
-        node->shown.file = tree_text(profile, site.file).bytes;
-        node->shown.line = site.line;
-        node->shown.first_child = sort_siblings((TimelineProfileNode *)node->shown.first_child);
-        node->weight_ns = GREATER(node->shown.total_ns, node->children_weight_ns);
+        TimelineProfileNode *node = &nodes[i].shown;
+        const Site *site = tree_site_of(profile, node);
+        node->name = site->name.bytes;
+        node->stream = site->stream.bytes;
+        node->file = site->file.bytes;
+        node->line = site->line;
+        node->first_child = sort_siblings(profile, (TimelineProfileNode *)node->first_child);
         if (i == TREE_ROOT)
             break;
-        TreeNode *parent = &nodes[node->parent];
-        parent->children_weight_ns += node->weight_ns;
-        node->shown.parent = &parent->shown;
-        node->shown.next_sibling = parent->shown.first_child;
-        parent->shown.first_child = &node->shown;
+        TimelineProfileNode *parent = &nodes[nodes[i].parent].shown;
+        node->parent = parent;
+        node->next_sibling = parent->first_child;
+        parent->first_child = node;
     }
-    nodes[TREE_ROOT].shown.total_ns = nodes[TREE_ROOT].weight_ns;
     return &nodes[TREE_ROOT].shown;
 }
 

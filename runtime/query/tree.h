@@ -2,22 +2,19 @@
 #ifndef TIMELINE_RUNTIME_QUERY_TREE_H
 #define TIMELINE_RUNTIME_QUERY_TREE_H
 
-#include "runtime/base/numbering.h"
+#include "runtime/query/sites.h"
 
 #include <timeline/profile.h>
 
-/* What a node is called. The first three are numbers among the profile's texts. */
-typedef struct ProfileSite {
-    uint32_t name, stream, file, line;
-} ProfileSite;
-
 typedef struct TreeNode {
-    TimelineProfileNode shown; /* its text and links are set by timeline_profile_root */
+    /* Its figures are of finished pieces. timeline_profile_root sets its text and links. */
+    TimelineProfileNode shown;
     uint32_t parent, site;
+    uint64_t open_count, open_ns; /* of the spans that were still running at the trace's moment */
 
-    /* Also set by timeline_profile_root. A span that is still open has no total, so the weight is
-     * the greater of the total and the children's weights. */
-    uint64_t weight_ns, children_weight_ns;
+    /* What a flame graph draws. `own_ns` is the self time of its spans, open ones too, and of those
+     * inside them that have no node. tree_weigh adds the weights of its children to that. */
+    uint64_t own_ns, weight_ns;
 } TreeNode;
 
 enum {
@@ -25,18 +22,22 @@ enum {
 };
 
 struct TimelineProfile {
-    TextNumbering texts;
-    Numbering site_numbers, paths;
-    ARRAY_OF(ProfileSite) sites;
+    Sites sites;
+    Numbering paths;
     ARRAY_OF(TreeNode) nodes;
+    bool has_own_times; /* without them, a node weighs its total, or its children if that is more */
 };
 
 TimelineProfile *tree_create(void);
 
-/* These return NO_NUMBER if out of memory, or if they are given it. */
-uint32_t tree_site(TimelineProfile *profile, TimelineText name, TimelineText stream,
-                   const char *file, uint32_t line);
+/* Finds or adds a node. Returns NO_NUMBER if out of memory, or if `site` is that. */
 uint32_t tree_child(TimelineProfile *profile, uint32_t parent, uint32_t site);
+
+/* Adds all of `other`, or each outermost subtree whose root is called `name`. False if out of
+ * memory. */
+bool tree_merge(TimelineProfile *into, const TimelineProfile *other, const char *name);
+
+void tree_weigh(TimelineProfile *profile);
 
 static inline void tree_count(TimelineProfile *profile, uint32_t node, uint64_t count,
                               uint64_t total_ns, uint64_t self_ns, uint64_t max_ns) {
@@ -48,19 +49,13 @@ static inline void tree_count(TimelineProfile *profile, uint32_t node, uint64_t 
         shown->max_ns = max_ns;
 }
 
-static inline TimelineText tree_text(const TimelineProfile *profile, uint32_t number) {
-    NumberedText text = profile->texts.texts.items[number];
-    return (TimelineText){text.bytes, text.length, false};
-}
-
 static inline const TreeNode *tree_node_of(const TimelineProfileNode *shown) {
     return (const TreeNode *)shown;
 }
 
-/* Unlike node->name, it goes on past a NUL. */
-static inline TimelineText tree_name_of(const TimelineProfile *profile,
-                                        const TimelineProfileNode *node) {
-    return tree_text(profile, profile->sites.items[tree_node_of(node)->site].name);
+static inline const Site *tree_site_of(const TimelineProfile *profile,
+                                       const TimelineProfileNode *node) {
+    return &profile->sites.all.items[tree_node_of(node)->site];
 }
 
 /* The next node in depth-first order that is not below `node`; NULL after the last. */

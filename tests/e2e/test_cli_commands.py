@@ -39,6 +39,10 @@ Compiler: 1.00 ms in 1 compile. The costliest:
 Still open: 1 unfinished span, with the time to the end of the trace:
     1.00 ms  at 0.009000s  wait  in helper  on pool
 
+Covered, as far as the events show, over all isolates:
+    18.0 ms  from 0.000000s to 0.010000s  API
+    10.0 ms  from 0.000000s to 0.010000s  Compiler, GC
+
 Losses: none
 
      count     total      self    median       p99   longest  span
@@ -54,7 +58,7 @@ Losses: none
             rows = {row["name"]: row for row in report["spans"]}
             self.assertEqual((rows["Throw"]["unwound"], rows["Read"]["kind"]), (40, "async"))
             self.assertEqual((rows["odd"]["count"], rows["even"]["count"]), (20, 20))
-            self.assertEqual((rows["Coroutine"]["count"], rows["Coroutine"]["suspended"]), (2, 1))
+            self.assertEqual((rows["Coroutine"]["count"], rows["Coroutine"]["suspended"]), (1, 1))
             self.assertEqual((report["collector"]["count"], report["compiler"]["count"]), (40, 3))
             self.assertEqual(report["compiler"]["worst"][0]["detail"], "fibonacci")
             (frames,) = report["frames"]
@@ -91,7 +95,7 @@ Losses: none
                  ("--stream", "gc, compiler", "--name", "[CO]*"):
                      {"Collect": (2, 2.5e6, 1e6), "Optimize": (1, 1e6, 1e6)},
                  ("--from", "6.25ms", "--to", "7000us"):
-                     {"run": (1, 750e3, 500e3), "Collect": (1, 250e3, 250e3)},
+                     {"run": (0, 750e3, 500e3), "Collect": (1, 250e3, 250e3)},
                  ("--top", "1"): {"run": (2, 13e6, 9.5e6)}}
         for arguments, expected in cases.items():
             self.assertEqual(figures(self.report(path, *arguments)), expected, arguments)
@@ -99,7 +103,7 @@ Losses: none
         self.assertIn("passes the filters", self.timeline("report", path, "--thread", "poll").stderr)
 
     def test_what_only_touches_the_chosen_times_is_left_out(self):
-        events = [span(f"span{i}", 10 * i, 10) for i in range(3)] + [span("empty", 10, 0, tid=2)]
+        events = [span(f"span{i}", 10 * i, 10) for i in range(3)] + [span("empty", 20, 0, tid=2)]
         events += [event(phase, f"async{i}", 10 * (i + later), id=i)
                    for i in range(3) for later, phase in enumerate("be")]
         path = self.write(events)
@@ -145,12 +149,8 @@ class Flame(TestCase):
     def test_folded_stacks_give_self_time(self):
         self.timeline("flame", self.write(PROGRAM), "-o", "out.folded")
         self.assertEqual((self.directory / "out.folded").read_text(),
-                         "run 9500000\nrun;Collect 1000000\nrun;Collect;Mark 1500000\nrun;Optimize 1000000\n")
-
-    def test_it_says_that_open_spans_are_not_drawn(self):
-        path = self.write(PROGRAM)
-        self.assertIn("1 unfinished span is not drawn", self.timeline("flame", path).stderr)
-        self.assertEqual(self.timeline("flame", path, "--isolate", "1").stderr, "")
+                         "run 9500000\nrun;Collect 1000000\nrun;Collect;Mark 1500000\nrun;Optimize 1000000\n"
+                         "wait 1000000\n")
 
     def test_markup_in_a_name_stays_text(self):
         path = self.write([span(HOSTILE, 0, 1, cat=HOSTILE)])
@@ -284,7 +284,7 @@ class InAShell(TestCase):
     def test_mistakes_are_named(self):
         path = self.write(PROGRAM)
         for arguments, words in [([], "Usage"), (["reprot"], "reprot"), (["report"], "FILE"),
-                                 (["report", path, "--trea"], "--trea"), (["report", path, "x"], "unexpected x"),
+                                 (["report", path, "--trea"], "--trea"), (["diff", path, path, "x"], "unexpected x"),
                                  (["report", path, "--from", "5"], "unit"), (["report", path, "--top"], "--top"),
                                  (["report", path, "--name", "a", "--name", "b"], "twice"),
                                  (["diff", path, path, "--fail-over", "0.1"], "10%"), (["diff", "-", "-"], "only one"),

@@ -10,7 +10,10 @@ FIGURES = """
     with inside as (select parent_id, sum(dur) as dur from slice where dur > 0 group by parent_id)
     select coalesce(category, '') as stream, name, sum(slice.dur > 0) as lasting,
            sum(slice.dur) as total, sum(slice.dur - coalesce(inside.dur, 0)) as self,
-           count(*) as count
+           count(*) as count,
+           sum(slice.dur * not exists (
+               select 1 from ancestor_slice(slice.id) above
+               where above.name = slice.name and above.category is slice.category and above.dur >= 0)) as outermost
     from slice left join inside on inside.parent_id = slice.id
     where slice.dur >= 0 group by 1, 2 having lasting > 0"""
 
@@ -55,17 +58,18 @@ class AgainstPerfetto(TestCase):
         slack = tolerance * sum(row["count"] for row in rows)
         for row in rows:
             mine = found[row["stream"], row["name"]]
-            self.assertEqual(mine["count"], row["count"], row)
-            self.assertAlmostEqual(mine["total_ns"], row["total"], delta=slack, msg=row)
-            self.assertAlmostEqual(mine["self_ns"], row["self"], delta=slack, msg=row)
+            self.assertEqual(mine["count"] + mine["suspended"], row["count"], row)
+            # No async operation is inside another, though Perfetto nests those that share an id.
+            expected = ("total", "total") if mine["kind"] == "async" else ("outermost", "self")
+            # The oldest span of a ring that has wrapped began before the time that the ring covers.
+            uncovered = mine["max_ns"] if row["name"] == "Flood" else 0
+            for key, column in zip(("total_ns", "self_ns"), expected):
+                self.assertAlmostEqual(mine[key], row[column], delta=slack + uncovered, msg=row)
         return report
 
     def assert_converts(self, path, report):
         self.timeline("convert", path, "-o", "converted.json")
-        # Each async operation gets an id of its own, so none stays inside another.
-        expected = [{**row, "self_ns": row["total_ns"]} if row["kind"] == "async" else row
-                    for row in report["spans"]]
-        self.assertCountEqual(self.report("converted.json")["spans"], expected)
+        self.assertCountEqual(self.report("converted.json")["spans"], report["spans"])
 
     def with_parents_first(self, path):
         """Perfetto before version 48 takes the first of two X events that start together for the

@@ -18,13 +18,13 @@ typedef enum ExitStatus {
 /* ---- Declaring a command; main.c has the table of them ---- */
 
 enum {
-    COMMAND_MAX_OPTIONS = 16
+    COMMAND_MAX_OPTIONS = 24
 };
 
 typedef struct Option {
     const char *name;  /* without its dashes */
     char letter;       /* 0 for none */
-    const char *value; /* as help shows it, such as "FILE"; NULL for a flag */
+    const char *value; /* as help shows it: "FILE", or "FILE..." if it may recur; NULL for a flag */
     const char *help;  /* up to 52 columns a line */
 } Option;
 
@@ -41,16 +41,19 @@ typedef struct Command {
     ExitStatus (*run)(const Arguments *arguments);
 } Command;
 
+typedef ARRAY_OF(const char *) OptionValues;
+
 struct Arguments {
     const Command *command;
-    const char *values[COMMAND_MAX_OPTIONS];
+    OptionValues values[COMMAND_MAX_OPTIONS];
     const char *const *operands;
     size_t operand_count;
 };
 
 /* What was given for an option: "" for a flag, NULL if it is absent. An option that is given twice
- * is refused before the command runs. */
+ * is refused before the command runs, unless it may recur. */
 const char *option_value(const Arguments *arguments, const char *name);
+OptionValues option_values(const Arguments *arguments, const char *name);
 
 /* These leave the result alone if the option is absent. They print why a value is bad, and return
  * false. A duration needs its unit: 250ns, 40us, 1.5ms, 2s, 5m or 1h. */

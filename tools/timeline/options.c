@@ -72,9 +72,9 @@ static ExitStatus fail_usage(const Command *command, const char *problem, const 
     return fail("%s %s; see `timeline %s --help`", problem, word, command->name);
 }
 
-ExitStatus command_run(const Command *command, int count, char **words) {
+static ExitStatus parse_and_run(Arguments *arguments, int count, char **words) {
+    const Command *command = arguments->command;
     GetoptTables tables = getopt_tables_for(command);
-    Arguments arguments = {.command = command};
     for (int code; (code = getopt_long(count, words, tables.letters, tables.names, NULL)) != -1;) {
         if (code == 'h') {
             command_print_help(command);
@@ -90,27 +90,42 @@ ExitStatus command_run(const Command *command, int count, char **words) {
         size_t index = 0;
         while (tables.names[index + 1].val != code)
             index++;
-        if (arguments.values[index])
-            return fail("--%s is given twice", command->options[index].name);
-        arguments.values[index] = command->options[index].value ? optarg : "";
+        const Option *option = &command->options[index];
+        if (arguments->values[index].count != 0 &&
+            !(option->value && string_ends_with(option->value, "...")))
+            return fail("--%s is given twice", option->name);
+        PUSH(arguments->values[index], option->value ? optarg : "");
     }
-    arguments.operands = (const char *const *)words + optind;
-    arguments.operand_count = (size_t)(count - optind);
-    if (arguments.operand_count < command->min_operands)
+    arguments->operands = (const char *const *)words + optind;
+    arguments->operand_count = (size_t)(count - optind);
+    if (arguments->operand_count < command->min_operands)
         return fail_usage(command, "expected", command->operands);
-    if (arguments.operand_count > command->max_operands)
-        return fail_usage(command, "unexpected", arguments.operands[command->max_operands]);
-    return command->run(&arguments);
+    if (arguments->operand_count > command->max_operands)
+        return fail_usage(command, "unexpected", arguments->operands[command->max_operands]);
+    return command->run(arguments);
+}
+
+ExitStatus command_run(const Command *command, int count, char **words) {
+    Arguments arguments = {.command = command};
+    ExitStatus status = parse_and_run(&arguments, count, words);
+    for (size_t i = 0; i < COMMAND_MAX_OPTIONS; i++)
+        heap_free(arguments.values[i].items);
+    return status;
 }
 
 /* ---- Values ---- */
 
-const char *option_value(const Arguments *arguments, const char *name) {
+OptionValues option_values(const Arguments *arguments, const char *name) {
     for (size_t i = 0; i < count_options(arguments->command); i++) {
         if (strcmp(arguments->command->options[i].name, name) == 0)
             return arguments->values[i];
     }
-    return NULL;
+    return (OptionValues){0};
+}
+
+const char *option_value(const Arguments *arguments, const char *name) {
+    OptionValues values = option_values(arguments, name);
+    return values.count != 0 ? values.items[0] : NULL;
 }
 
 static bool read_duration(const char *value, uint64_t *nanoseconds) {

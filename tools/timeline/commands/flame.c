@@ -1,5 +1,5 @@
-#include "tools/timeline/analysis/analysis.h"
 #include "tools/timeline/commands/flame_svg.h"
+#include "tools/timeline/commands/inquiry.h"
 #include "tools/timeline/files/output.h"
 #include "tools/timeline/tool.h"
 
@@ -11,47 +11,68 @@ enum {
     MAX_FOLDED_DEPTH = 1000
 };
 
-static void print_folded_name(FILE *to, TimelineText name) {
-    if (name.length == 0)
-        name = text_of(FLAME_NO_NAME);
-    for (const char *semicolon; (semicolon = memchr(name.bytes, ';', name.length));) {
-        uint32_t before = (uint32_t)(semicolon - name.bytes);
-        print_harmless(to, name.bytes, before);
-        print_to(to, "\\x3b");
-        name = (TimelineText){semicolon + 1, name.length - before - 1, false};
+typedef ARRAY_OF(char) Line;
+
+/* A semicolon would part the name in two. */
+static bool write_folded_name(const char *bytes, size_t length, void *context) {
+    Line *line = context;
+    for (size_t i = 0; i < length; i++) {
+        const char *text = bytes[i] == ';' ? "\\x3b" : &bytes[i];
+        for (size_t size = bytes[i] == ';' ? 4 : 1; size != 0; size--)
+            PUSH(*line, *text++);
     }
-    print_harmless(to, name.bytes, name.length);
+    return true;
 }
 
 static void print_folded(FILE *to, const void *context) {
     const Flame *flame = context;
-    TimelineText stack[MAX_FOLDED_DEPTH];
+    Line line = {0};
+    Printer printer = {.write = write_folded_name, .context = &line};
+    size_t lengths[MAX_FOLDED_DEPTH + 1] = {0}; /* of the line, before each level's name */
     size_t depth = 0;
     for (const TimelineProfileNode *node = flame->root->first_child; node;) {
-        const TreeNode *weighed = tree_node_of(node);
-        bool is_last_level = depth + 1 == MAX_FOLDED_DEPTH;
-        uint64_t own = weighed->weight_ns - (is_last_level ? 0 : weighed->children_weight_ns);
-        stack[depth] = is_last_level && node->first_child ? text_of(FLAME_DEEPER)
-                                                          : tree_name_of(flame->profile, node);
-        for (size_t i = 0; own != 0 && i <= depth; i++) {
-            print_folded_name(to, stack[i]);
-            if (i < depth)
-                print_to(to, ";");
-            else
-                print_to(to, " %" PRIu64 "\n", own);
+        bool stands_for_more = depth + 1 == MAX_FOLDED_DEPTH && node->first_child;
+        line.count = lengths[depth];
+        if (depth != 0)
+            PUSH(line, ';');
+        if (stands_for_more)
+            printer_add_harmless(&printer, FLAME_DEEPER, strlen(FLAME_DEEPER));
+        else
+            flame_add_label(&printer, flame, node);
+        printer_flush(&printer);
+        lengths[depth + 1] = line.count;
+        uint64_t own = stands_for_more ? tree_node_of(node)->weight_ns : tree_node_of(node)->own_ns;
+        if (own != 0) {
+            OldTimes old = flame->old_times ? flame_old_times(flame, node) : (OldTimes){0};
+            uint64_t before = stands_for_more ? old.weight_ns : old.own_ns;
+            write_to_file(line.items, line.count, to);
+            if (flame->old_times)
+                print_to(to, " %" PRIu64, before);
+            print_to(to, " %" PRIu64 "\n", own - before);
         }
-        node = is_last_level ? tree_skip(node, &depth) : tree_next(node, &depth);
+        node = stands_for_more ? tree_skip(node, &depth) : tree_next(node, &depth);
     }
+    heap_free(line.items);
 }
 
-/* After a hang or a crash, these may have taken most of the time. */
-static void note_open_spans(const Analysis *analysis) {
-    size_t count = 0;
-    for (size_t i = 0; i < analysis->open.count; i++)
-        count += slot_kind(analysis->open.items[i].slot) == TIMELINE_KIND_SPAN;
-    if (count != 0)
-        note("the own time of %zu unfinished span%s is not drawn; see `timeline report`", count,
-             plural(count));
+/* By site: whether another has its name, but a different file or line. */
+static bool *find_namesakes(const Sites *sites) {
+    bool *has_namesake = heap_allocate_zeroed(sites->all.count, sizeof *has_namesake);
+    need(has_namesake);
+    Numbering names = {0};
+    ARRAY_OF(size_t) firsts = {0}; /* by name */
+    for (size_t i = 0; i < sites->all.count; i++) {
+        const Site *site = &sites->all.items[i];
+        uint32_t name = need_number(numbering_add(&names, (uintptr_t)site->name.bytes, 0));
+        if (name == firsts.count)
+            PUSH(firsts, i);
+        const Site *first = &sites->all.items[firsts.items[name]];
+        if (first->file.bytes != site->file.bytes || first->line != site->line)
+            has_namesake[i] = has_namesake[firsts.items[name]] = true;
+    }
+    heap_free(names.keys);
+    heap_free(firsts.items);
+    return has_namesake;
 }
 
 /* A slip such as "-o run.json" would replace a trace with a picture. */
@@ -65,57 +86,103 @@ static bool names_another_format(const char *path) {
     return false;
 }
 
-static ExitStatus draw(Analysis *analysis, const Arguments *arguments) {
+typedef struct Drawing {
+    Inquiry base, inquiry;
+    Comparison comparison;
+} Drawing;
+
+/* On failure it prints why. */
+static bool find_tree(Drawing *drawing, const Arguments *arguments, const char *path) {
+    Inquiry *inquiry = &drawing->inquiry;
+    const char *base = option_value(arguments, "base");
+    if (!base) {
+        if (!inquiry_run(inquiry, arguments->operands, arguments->operand_count))
+            return false;
+        note_losses_and_thresholds(inquiry);
+        return true;
+    }
+    for (size_t i = 0; i < arguments->operand_count; i++) {
+        if (!inputs_are_distinct((const char *[]){base, arguments->operands[i]}, 2))
+            return false;
+    }
+    drawing->base = *inquiry;
+    return output_spares_inputs(path, &(Arguments){.operands = &base, .operand_count = 1}) &&
+           inquiry_compare(&drawing->comparison, &drawing->base, inquiry, base, arguments->operands,
+                           arguments->operand_count);
+}
+
+static const char *file_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash && slash[1] ? slash + 1 : path;
+}
+
+static ExitStatus draw(Drawing *drawing, const Arguments *arguments) {
+    Inquiry *inquiry = &drawing->inquiry;
     const char *path = option_value(arguments, "output");
     bool folded = option_value(arguments, "folded") ||
                   (path && (string_ends_with(path, ".folded") || string_ends_with(path, ".txt")));
     if (!path && !folded && isatty(STDOUT_FILENO))
         return fail("name the picture with -o FILE.svg, or use --folded for text");
     path = path ? path : "-";
-    if (!filter_read(&analysis->filter, arguments) || !output_spares_inputs(path, arguments))
+    if (!inquiry_read_options(inquiry, arguments) || !output_spares_inputs(path, arguments))
         return EXIT_TROUBLE;
     if (names_another_format(path))
         return fail("%s names another format; flame writes .svg, or .folded for text", path);
-    if (!analysis_run(analysis, arguments->operands[0]))
+    inquiry->query.is_inverted = option_value(arguments, "inverted") != NULL;
+    inquiry->query.resolution = folded ? 0 : FLAME_THINNEST_BOX;
+    if (!find_tree(drawing, arguments, path))
         return EXIT_TROUBLE;
-    const char *slash = strrchr(analysis->input.name, '/');
+    TimelineProfile *tree = inquiry->answer->tree;
+    char names[2 * sizeof inquiry->name + 8];
+    (void)snprintf(names, sizeof names, "%s%s%s", file_name(drawing->base.name),
+                   drawing->base.answer ? ", then " : "", file_name(inquiry->name));
     const char *title = option_value(arguments, "title");
-    Flame flame = {analysis->profile, timeline_profile_root(analysis->profile),
-                   title   ? title
-                   : slash ? slash + 1
-                           : analysis->input.name};
+    Flame flame = {.profile = tree,
+                   .root = timeline_profile_root(tree),
+                   .basis = &inquiry->answer->basis,
+                   .old_times = drawing->comparison.old_times.items,
+                   .has_namesake = find_namesakes(&tree->sites),
+                   .title = title ? title : names,
+                   .is_inverted = inquiry->query.is_inverted};
     if (flame.root->total_ns == 0)
-        note("no finished span in %s %s", analysis->input.name,
-             filter_is_set(&analysis->filter) ? "passes the filters" : "takes any time");
-    note_open_spans(analysis);
-    analysis_note_losses(analysis);
-    return output_print(path, folded ? print_folded : flame_print_svg, &flame);
+        note("no span in %s %s", inquiry->name,
+             inquiry->is_filtered ? "passes the filters" : "takes any time");
+    ExitStatus status = output_print(path, folded ? print_folded : flame_print_svg, &flame);
+    heap_free(flame.has_namesake);
+    return status;
 }
 
 static ExitStatus run_flame(const Arguments *arguments) {
-    Analysis analysis = {.wants_tree = true};
-    ExitStatus status = draw(&analysis, arguments);
-    analysis_free(&analysis);
+    Drawing drawing = {.inquiry = {.query = {.wants_tree = true}}};
+    ExitStatus status = draw(&drawing, arguments);
+    comparison_free(&drawing.comparison);
+    inquiry_free(&drawing.base);
+    inquiry_free(&drawing.inquiry);
     return status;
 }
 
 const Command flame_command = {
     .name = "flame",
     .summary = "draw a flame graph",
-    .operands = "FILE",
+    .operands = "FILE...",
     .description =
         "Draws the call tree as one SVG file that needs nothing else. In a browser, click\n"
         "a span to zoom in, and press / to search. Folded stacks, for other tools, give\n"
-        "each stack's self time in nanoseconds.\n",
+        "each stack's self time in nanoseconds. Several files, or a folder of them, are\n"
+        "read as one trace.\n",
     .examples = "timeline flame run.timeline -o run.svg\n"
                 "timeline flame run.timeline --stream GC --thread main -o gc.svg\n"
+                "timeline flame run.timeline --inverted --exclude-file '[C]' -o callers.svg\n"
+                "timeline flame after.timeline --base before.timeline -o change.svg\n"
                 "timeline flame run.json --folded > run.folded\n",
     .min_operands = 1,
-    .max_operands = 1,
+    .max_operands = SIZE_MAX,
     .options = {{"output", 'o', "OUT", "the file to write, in place of standard output"},
                 {"folded", 0, NULL,
                  "write folded stacks; an OUT that ends in .folded\nor .txt implies it"},
                 {"title", 0, "TEXT", "the heading, in place of the file's name"},
-                FILTER_OPTIONS},
+                {"inverted", 0, NULL, "go from each span to its callers"},
+                {"base", 0, "OLD", "colour each span by its change since this run"},
+                QUERY_OPTIONS},
     .run = run_flame,
 };

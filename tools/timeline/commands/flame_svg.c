@@ -2,15 +2,14 @@
  * window with no script; the script only adds zoom and search, and holds nothing from the trace. */
 #include "tools/timeline/commands/flame_svg.h"
 
-#include "runtime/query/print.h"
 #include "tools/timeline/tool.h"
 
 #include <inttypes.h>
 
 enum {
     MAX_LEVELS = 256,
-    THINNEST_BOX = 20000, /* as a fraction of the whole */
-    LABELLED_BOX = 60,    /* likewise: a thinner one shows no label until it is zoomed */
+    LABELLED_BOX =
+        60, /* as a fraction of the whole: a thinner one shows no label until it is zoomed */
     ROW_HEIGHT = 20,
     HEADER_HEIGHT = 64,
     FOOTER_HEIGHT = 36,
@@ -25,6 +24,7 @@ static const char flame_style[] =
     "#hint{fill:#77706a}\n"
     "#boxes svg{cursor:pointer}\n"
     "#boxes rect{stroke:#fcfbf9;stroke-width:.6}\n"
+    "#boxes .open rect{stroke:#221d18;stroke-width:2;stroke-dasharray:4 3}\n"
     "#boxes svg:hover rect{stroke:#221d18;stroke-width:2}\n"
     "#boxes text{pointer-events:none}\n"
     ".thin text,.outside{display:none}\n"
@@ -39,11 +39,13 @@ static const char flame_script[] =
     "const boxes = [...document.getElementById('boxes').children].map((node) => ({\n"
     "  node, y: +node.getAttribute('y'), name: node.querySelector('text').textContent,\n"
     "  x: parseFloat(node.getAttribute('x')), width: parseFloat(node.getAttribute('width'))}));\n"
-    "let summary = status.textContent;\n"
+    "const whole = status.textContent;\n"
+    "let summary = whole;\n"
     "function zoom(to) {\n"
     "  for (const {node, x, y, width} of boxes) {\n"
     "    const shared = Math.min(x + width, to.x + to.width) - Math.max(x, to.x);\n"
-    "    const isBelow = y > to.y, shown = isBelow ? 100 : 100 * width / to.width;\n"
+    "    const isBelow = Math.abs(y - boxes[0].y) < Math.abs(to.y - boxes[0].y);\n"
+    "    const shown = isBelow ? 100 : 100 * width / to.width;\n"
     "    node.classList.toggle('outside', shared < Math.min(width, to.width) / 2);\n"
     "    node.classList.toggle('below', isBelow);\n"
     "    node.classList.toggle('thin', shown * innerWidth / 100 < 20);\n"
@@ -52,13 +54,16 @@ static const char flame_script[] =
     "  }\n"
     "}\n"
     "function search(words) {\n"
-    "  let found = 0, reached = 0;\n"
+    "  let found = 0, reached = 0, matched = false;\n"
     "  for (const {node, name, x, width} of boxes) {\n"
     "    const matches = words !== '' && name.toLowerCase().includes(words.toLowerCase());\n"
     "    node.classList.toggle('found', matches);\n"
+    "    matched ||= matches;\n"
     "    if (matches && x + width / 2 > reached) [found, reached] = [found + width, x + width];\n"
     "  }\n"
-    "  status.textContent = summary = words && `\"${words}\" takes ${found.toFixed(1)}%`;\n"
+    "  const result = matched ? `\"${words}\" takes ${found.toFixed(1)}%` : `no match for "
+    "\"${words}\"`;\n"
+    "  status.textContent = summary = words ? result : whole;\n"
     "}\n"
     "for (const box of boxes) {\n"
     "  const title = box.node.querySelector('title');\n"
@@ -66,6 +71,7 @@ static const char flame_script[] =
     "  box.node.onmouseenter = () => status.textContent = title.textContent;\n"
     "  box.node.onmouseleave = () => status.textContent = summary;\n"
     "}\n"
+    "boxes[0].node.scrollIntoView({block: 'center'});\n"
     "addEventListener('keydown', (event) => {\n"
     "  if (event.key === 'Escape') { zoom(boxes[0]); search(''); }\n"
     "  if (event.key === '/') { event.preventDefault(); search(prompt('Find spans') || ''); }\n"
@@ -112,6 +118,18 @@ static void print_escaped(FILE *to, TimelineText text) {
     printer_flush(&printer);
 }
 
+void flame_add_label(Printer *printer, const Flame *flame, const TimelineProfileNode *node) {
+    Site site = *tree_site_of(flame->profile, node);
+    if (site.name.length == 0)
+        site.name = text_of("(unnamed)");
+    printer_add_name(printer, &site);
+    if (flame->has_namesake[tree_node_of(node)->site] && site.file.length != 0) {
+        printer_add_harmless(printer, " (", 2);
+        printer_add_place(printer, &site);
+        printer_add_harmless(printer, ")", 1);
+    }
+}
+
 /* ---- Layout ---- */
 
 static size_t place_in_legend(const Picture *picture, const char *stream) {
@@ -127,7 +145,7 @@ static void lay_out(Picture *picture) {
     size_t level = 0;
     for (const TimelineProfileNode *node = picture->flame->root; node;) {
         uint64_t weight = tree_node_of(node)->weight_ns;
-        bool is_drawn = level == 0 || weight > whole / THINNEST_BOX;
+        bool is_drawn = level == 0 || weight > whole / FLAME_THINNEST_BOX;
         if (is_drawn) {
             PUSH(picture->boxes, (Box){node, level, next_offset[level]});
             picture->levels = GREATER(picture->levels, level + 1);
@@ -165,37 +183,101 @@ static void print_fill(const Picture *picture, const char *stream, const char *n
     print_to(picture->to, "\"");
 }
 
+/* Red has grown and blue has shrunk: the deeper, the more. A doubling is nearly as deep as any. */
+static void print_change_fill(FILE *to, uint64_t before, uint64_t after) {
+    static const uint8_t even[3] = {228, 224, 218}, grown[3] = {232, 72, 60},
+                         shrunk[3] = {64, 140, 232};
+    double change = 1 - (double)LESSER(before, after) / (double)GREATER(GREATER(before, after), 1);
+    double depth = 1 - (1 - change) * (1 - change);
+    const uint8_t *full = after > before ? grown : shrunk;
+    print_to(to, " fill=\"#");
+    for (size_t i = 0; i < 3; i++)
+        print_to(to, "%02x", (unsigned)(even[i] + (full[i] - even[i]) * depth));
+    print_to(to, "\"");
+}
+
+static void print_change(FILE *to, uint64_t before, uint64_t after) {
+    print_to(to, "%s, then %s", duration_text(before).text, duration_text(after).text);
+    if (before != 0 && after != 0)
+        print_to(to, " (%+.1f%%)", 100 * ((double)after - (double)before) / (double)before);
+    else if (before != after)
+        print_to(to, " (%s)", before == 0 ? "new" : "gone");
+}
+
+static void print_figures(const Picture *picture, const TreeNode *node, double share,
+                          bool stands_for_more) {
+    FILE *to = picture->to;
+    const TimelineProfileNode *shown = &node->shown;
+    if (picture->flame->old_times) {
+        OldTimes old = flame_old_times(picture->flame, shown);
+        print_change(to, old.weight_ns, node->weight_ns - old.weight_ns);
+        if (!stands_for_more && !picture->flame->is_inverted) {
+            print_to(to, "; self ");
+            print_change(to, old.own_ns, node->own_ns - old.own_ns);
+        }
+    } else {
+        print_to(to, "%s (%.2f%%)", duration_text(node->weight_ns).text, share);
+        if (!stands_for_more && (shown->count != 0 || node->open_count == 0))
+            print_to(to, ", self %s, count %" PRIu64 ", longest %s",
+                     duration_text(shown->self_ns).text, shown->count,
+                     duration_text(shown->max_ns).text);
+    }
+    if (node->open_count != 0)
+        print_to(to, ", %" PRIu64 " still open: %s", node->open_count,
+                 duration_text(node->open_ns).text);
+}
+
 static void print_box(const Picture *picture, Box box) {
     FILE *to = picture->to;
-    const TimelineProfileNode *node = box.node;
-    uint64_t whole = picture->flame->root->total_ns;
-    uint64_t weight = tree_node_of(node)->weight_ns;
-    double share = whole != 0 ? 100 * (double)weight / (double)whole : 100;
-    TimelineText name = tree_name_of(picture->flame->profile, node);
-    bool stands_for_more = box.level == 0 || (box.level == MAX_LEVELS && node->first_child);
-    if (stands_for_more || name.length == 0)
-        name = text_of(box.level == 0 ? "all" : stands_for_more ? FLAME_DEEPER : FLAME_NO_NAME);
-    print_to(to, "<svg x=\"%.5f%%\" y=\"%zu\" width=\"%.5f%%\" height=\"%d\"%s><title>",
-             whole != 0 ? 100 * (double)box.offset_ns / (double)whole : 0,
-             (picture->levels - 1 - box.level) * ROW_HEIGHT, share, ROW_HEIGHT - 1,
-             weight < whole / LABELLED_BOX ? " class=\"thin\"" : "");
-    print_escaped(to, name);
-    if (*node->stream) {
-        print_to(to, " [");
-        print_escaped(to, text_of(node->stream));
-        print_to(to, "]");
-    }
-    print_to(to, ": %s (%.2f%%)", duration_text(weight).text, share);
-    if (!stands_for_more && node->count == 0)
-        print_to(to, ", still open");
-    else if (!stands_for_more)
-        print_to(to, ", self %s, count %" PRIu64 ", longest %s", duration_text(node->self_ns).text,
-                 node->count, duration_text(node->max_ns).text);
+    const Flame *flame = picture->flame;
+    const TreeNode *node = tree_node_of(box.node);
+    uint64_t whole = flame->root->total_ns;
+    double share = whole != 0 ? 100 * (double)node->weight_ns / (double)whole : 100;
+    bool stands_for_more = box.level == 0 || (box.level == MAX_LEVELS && box.node->first_child);
+    Site site = *tree_site_of(flame->profile, box.node);
+    if (stands_for_more)
+        site = (Site){.name = text_of(box.level == 0 ? "all" : FLAME_DEEPER)};
+    /* The root is at the foot, and callers go below what they call. */
+    size_t row = flame->is_inverted ? box.level : picture->levels - 1 - box.level;
+    print_to(to,
+             "<svg x=\"%.5f%%\" y=\"%zu\" width=\"%.5f%%\" height=\"%d\" class=\"%s%s\"><title>",
+             whole != 0 ? 100 * (double)box.offset_ns / (double)whole : 0, row * ROW_HEIGHT, share,
+             ROW_HEIGHT - 1, node->weight_ns < whole / LABELLED_BOX ? "thin" : "",
+             node->open_count != 0 ? " open" : "");
+    Printer printer = {.write = write_as_markup, .context = to};
+    printer_add_name(&printer, &site);
+    printer_add_source(&printer, &site);
+    printer_flush(&printer);
+    print_to(to, ": ");
+    print_figures(picture, node, share, stands_for_more);
     print_to(to, "</title><rect width=\"100%%\" height=\"100%%\" rx=\"2\"");
-    print_fill(picture, box.level == 0 ? NULL : node->stream, name.bytes);
+    if (flame->old_times) {
+        uint64_t before = flame_old_times(flame, box.node).weight_ns;
+        print_change_fill(to, before, node->weight_ns - before);
+    } else {
+        print_fill(picture, box.level == 0 ? NULL : box.node->stream, site.name.bytes);
+    }
     print_to(to, "/><text x=\"4\" y=\"14\">");
-    print_escaped(to, name);
+    if (stands_for_more)
+        printer_add_name(&printer, &site);
+    else
+        flame_add_label(&printer, flame, box.node);
+    printer_flush(&printer);
     print_to(to, "</text></svg>\n");
+}
+
+static void print_change_legend(FILE *to) {
+    static const struct {
+        uint64_t before, after;
+        const char *meaning;
+    } keys[] = {
+        {1, 0, "gone"}, {4, 3, "25% less"}, {1, 1, "the same"}, {4, 5, "25% more"}, {0, 1, "new"}};
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        print_to(to, "<tspan");
+        print_change_fill(to, keys[i].before, keys[i].after);
+        print_to(to, ">&#x25a0;</tspan> %s    ", keys[i].meaning);
+    }
+    print_to(to, "Widths are of both runs together.    ");
 }
 
 static void print_header(const Picture *picture) {
@@ -204,14 +286,43 @@ static void print_header(const Picture *picture) {
     print_escaped(to, text_of(picture->flame->title));
     print_to(to, "</text>\n<text id=\"hint\" x=\"99%%\" y=\"26\" text-anchor=\"end\">"
                  "Click to zoom, / to search, Esc to reset</text>\n<text x=\"1%%\" y=\"48\">");
-    for (size_t i = 0; picture->stream_count > 1 && i < picture->stream_count; i++) {
+    if (picture->flame->old_times)
+        print_change_legend(to);
+    for (size_t i = 0;
+         !picture->flame->old_times && picture->stream_count > 1 && i < picture->stream_count;
+         i++) {
         print_to(to, "<tspan");
         print_fill(picture, picture->streams[i], "");
         print_to(to, ">&#x25a0;</tspan> ");
         print_escaped(to, text_of(*picture->streams[i] ? picture->streams[i] : "(no stream)"));
         print_to(to, "    ");
     }
+    if (picture->flame->is_inverted)
+        print_to(to, "Below each span are its callers.");
     print_to(to, "</text>\n");
+}
+
+/* Says what the picture rests on. */
+static void print_summary(const Picture *picture) {
+    FILE *to = picture->to;
+    const Flame *flame = picture->flame;
+    uint64_t before = flame->old_times ? flame->old_times[TREE_ROOT].weight_ns : 0;
+    if (flame->old_times)
+        print_change(to, before, flame->root->total_ns - before);
+    else
+        print_to(to, "%s", duration_text(flame->root->total_ns).text);
+    print_to(to, " in spans");
+    if (picture->too_thin != 0)
+        print_to(to, "; %zu too thin to draw", picture->too_thin);
+    if (basis_lost_events(flame->basis) != 0)
+        print_to(to, "; times in which events were lost are left out");
+    for (size_t i = 0; i < flame->basis->streams.count; i++) {
+        const StreamBasis *stream = &flame->basis->streams.items[i];
+        if (stream->threshold_ns != 0) {
+            print_to(to, "; no span under %s in ", duration_text(stream->threshold_ns).text);
+            print_escaped(to, stream->name);
+        }
+    }
 }
 
 void flame_print_svg(FILE *to, const void *flame) {
@@ -229,10 +340,8 @@ void flame_print_svg(FILE *to, const void *flame) {
              HEADER_HEIGHT, boxes_height);
     for (size_t i = 0; i < picture.boxes.count; i++)
         print_box(&picture, picture.boxes.items[i]);
-    print_to(to, "</svg>\n<text id=\"status\" x=\"1%%\" y=\"%zu\">%s in spans", height - 14,
-             duration_text(picture.flame->root->total_ns).text);
-    if (picture.too_thin != 0)
-        print_to(to, "; %zu too thin to draw", picture.too_thin);
+    print_to(to, "</svg>\n<text id=\"status\" x=\"1%%\" y=\"%zu\">", height - 14);
+    print_summary(&picture);
     print_to(to, "</text>\n%s</svg>\n", flame_script);
     heap_free(picture.boxes.items);
 }

@@ -1,60 +1,124 @@
 #include "tools/timeline/commands/report.h"
 
-#include "tools/timeline/analysis/trim.h"
+#include "runtime/query/reshape.h"
 #include "tools/timeline/commands/table.h"
 #include "tools/timeline/files/output.h"
 #include "tools/timeline/tool.h"
+
+#include <time.h>
 
 enum {
     DEFAULT_FRAME_BUDGET_NS = 16666667
 };
 
-static ExitStatus run_report(const Arguments *arguments) {
-    bool as_json = option_value(arguments, "json") != NULL;
-    Analysis analysis = {.wants_tree = option_value(arguments, "tree") != NULL,
-                         .frame_budget_ns = DEFAULT_FRAME_BUDGET_NS,
-                         .sort_by = MEASURE_SELF};
-    analysis.wants_percentiles = as_json || !analysis.wants_tree;
-    if (analysis.wants_tree && !as_json && option_value(arguments, "sort"))
-        return fail("--sort orders the table; the tree is always in order of total time");
-    uint64_t rows = 0;
-    bool ok =
-        filter_read(&analysis.filter, arguments) &&
-        option_duration(arguments, "frame-budget", &analysis.frame_budget_ns) &&
-        option_rows(arguments, &rows) && option_measure(arguments, "sort", &analysis.sort_by) &&
-        output_spares_inputs("-", arguments) && analysis_run(&analysis, arguments->operands[0]);
-    if (ok && analysis.rows.count == 0 && filter_is_set(&analysis.filter))
-        note("no span in %s passes the filters", analysis.input.name);
-    if (ok) {
-        bool is_too_long = analysis.profile->nodes.count - 1 > rows;
-        TimelineProfile *part = is_too_long ? tree_costliest(analysis.profile, rows) : NULL;
-        (as_json ? report_print_json : report_print_text)(&analysis, part ? part : analysis.profile,
-                                                          rows);
-        timeline_profile_free(part);
+const TimelineRecord *highlight_record(const Highlight *highlight) {
+    static DecodedEvent first, last;
+    static TimelineField args[2 * COUNT_OF(first.args)];
+    decode_event(highlight->trace, highlight->event, &first);
+    last.record.arg_count = 0;
+    if (highlight->async_end)
+        decode_event(highlight->trace, highlight->async_end, &last);
+    size_t count = 0;
+    for (size_t i = 0, own = first.record.arg_count; i < own + last.record.arg_count; i++) {
+        const TimelineField *field = i < own ? &first.args[i] : &last.args[i - own];
+        if (field->value.type != TIMELINE_TYPE_FLOW_OUT &&
+            field->value.type != TIMELINE_TYPE_FLOW_IN)
+            args[count++] = *field;
     }
-    analysis_free(&analysis);
-    return ok ? EXIT_OK : EXIT_TROUBLE;
+    first.record.args = args;
+    first.record.arg_count = count;
+    return &first.record;
+}
+
+uint64_t role_threshold_ns(const Basis *basis, Role role) {
+    uint64_t threshold_ns = 0;
+    for (size_t i = 0; i < basis->streams.count; i++) {
+        if (role_of(basis->streams.items[i].name.bytes, "") == role)
+            threshold_ns = GREATER(threshold_ns, basis->streams.items[i].threshold_ns);
+    }
+    return threshold_ns;
+}
+
+ClockText clock_text(int64_t nanoseconds) {
+    ClockText clock = {""};
+    time_t seconds = (time_t)(nanoseconds / 1000000000);
+    struct tm parts;
+    char whole[24];
+    char zone[8];
+    if (nanoseconds > 0 && localtime_r(&seconds, &parts) &&
+        strftime(whole, sizeof whole, "%FT%T", &parts) && strftime(zone, sizeof zone, "%z", &parts))
+        (void)snprintf(clock.text, sizeof clock.text, "%s.%06d%.3s:%.2s", whole,
+                       (int)(nanoseconds % 1000000000 / 1000), zone, zone + 3);
+    return clock;
+}
+
+int64_t wall_time(const TimelineTrace *trace, uint32_t isolate, uint64_t time) {
+    for (size_t i = 0; i < trace->origins.count; i++) {
+        const Origin *origin = &trace->origins.items[i];
+        if (origin->wall_offset_ns != 0 && origin->first_isolate <= isolate &&
+            isolate <= origin->last_isolate)
+            return (int64_t)(time + (uint64_t)origin->wall_offset_ns);
+    }
+    return 0;
+}
+
+static ExitStatus ask_and_print(Inquiry *inquiry, const Arguments *arguments) {
+    bool as_json = option_value(arguments, "json") != NULL;
+    Query *query = &inquiry->query;
+    query->is_inverted = option_value(arguments, "inverted") != NULL;
+    query->wants_tree = query->is_inverted || option_value(arguments, "tree");
+    query->wants_percentiles = as_json || !query->wants_tree;
+    if (query->wants_tree && !as_json && option_value(arguments, "sort"))
+        return fail("--sort orders the table; the tree is always in order of total time");
+    Report report = {.inquiry = inquiry};
+    if (!inquiry_read_options(inquiry, arguments) ||
+        !option_duration(arguments, "frame-budget", &query->frame_budget_ns) ||
+        !option_rows(arguments, &report.limit) ||
+        !option_measure(arguments, "sort", &query->sort_by) ||
+        !output_spares_inputs("-", arguments) ||
+        !inquiry_run(inquiry, arguments->operands, arguments->operand_count))
+        return EXIT_TROUBLE;
+    if (inquiry->answer->rows.count == 0 && inquiry->is_filtered)
+        note("no span in %s passes the filters", inquiry->name);
+    report.tree_nodes = inquiry->answer->tree->nodes.count - 1;
+    if (!tree_keep_costliest(inquiry->answer->tree, report.limit))
+        return fail_with_last_error();
+    (as_json ? report_print_json : report_print_text)(&report);
+    return EXIT_OK;
+}
+
+static ExitStatus run_report(const Arguments *arguments) {
+    Inquiry inquiry = {.query = {.sort_by = MEASURE_SELF,
+                                 .frame_budget_ns = DEFAULT_FRAME_BUDGET_NS,
+                                 .wants_summaries = true}};
+    ExitStatus status = ask_and_print(&inquiry, arguments);
+    inquiry_free(&inquiry);
+    return status;
 }
 
 const Command report_command = {
     .name = "report",
     .summary = "say where the time went",
-    .operands = "FILE",
+    .operands = "FILE...",
     .description =
-        "Shows the collector's share and its worst pauses, the costliest compiles, slow\n"
-        "frames, spans still open and lost events; then the count and the total, self,\n"
-        "median, p99 and longest time of each span. Self time is a span's own, without\n"
-        "that of the spans inside it.\n",
+        "Shows what fired a trigger, the collector's share and its worst pauses, the\n"
+        "costliest compiles, slow frames, operations still open, error logs, and what the\n"
+        "trace covers and has lost; then the count and the total, self, median, p99 and\n"
+        "longest time of each span. Self time is a span's own, without that of the spans\n"
+        "inside it. Several files, or a folder of them, are read as one trace.\n",
     .examples = "timeline report run.timeline\n"
                 "timeline report run.json.gz --tree --name Scavenge\n"
+                "timeline report run.timeline --inverted --name string.format\n"
+                "timeline report traces/ --name request --split route\n"
                 "timeline report run.timeline --stream GC --from 2s --to 3.5s\n"
                 "timeline report run.timeline --json | jq '.spans[0]'\n",
     .min_operands = 1,
-    .max_operands = 1,
+    .max_operands = SIZE_MAX,
     .options = {{"tree", 0, NULL, "show the call tree in place of the table"},
+                {"inverted", 0, NULL, "show a tree from each span to its callers"},
                 {"sort", 0, "MEASURE", MEASURE_NAMES ";\nthe default is self"},
                 {"frame-budget", 0, "TIME", "a longer frame is slow; the default is 16.7ms"},
                 TABLE_OPTIONS,
-                FILTER_OPTIONS},
+                QUERY_OPTIONS},
     .run = run_report,
 };

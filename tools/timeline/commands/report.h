@@ -2,14 +2,37 @@
 #ifndef TIMELINE_TOOL_REPORT_H
 #define TIMELINE_TOOL_REPORT_H
 
-#include "tools/timeline/analysis/analysis.h"
+#include "runtime/query/roles.h"
+#include "tools/timeline/commands/inquiry.h"
 
-/* `limit` caps the rows of each table. */
-void report_print_text(const Analysis *analysis, TimelineProfile *tree, uint64_t limit);
-void report_print_json(const Analysis *analysis, TimelineProfile *tree, uint64_t limit);
+typedef struct Report {
+    const Inquiry *inquiry;
+    uint64_t limit;      /* on the rows of each table */
+    uint64_t tree_nodes; /* before the tree was cut to the limit */
+} Report;
 
-static inline size_t activity_worst_count(const Activity *activity) {
-    return activity->count < WORST_COUNT ? (size_t)activity->count : WORST_COUNT;
+void report_print_text(const Report *report);
+void report_print_json(const Report *report);
+
+/* An event with the arguments of both its ends. It lasts until the next call. */
+const TimelineRecord *highlight_record(const Highlight *highlight);
+
+/* The greatest threshold of the streams that have this role. */
+uint64_t role_threshold_ns(const Basis *basis, Role role);
+
+typedef struct ClockText {
+    char text[48];
+} ClockText;
+
+/* A time since 1970 in the local zone, as in "2027-01-02T06:24:39.123456+00:00"; "" for 0. */
+ClockText clock_text(int64_t nanoseconds);
+
+/* The time since 1970 of a time in an isolate; 0 if it is unknown. */
+int64_t wall_time(const TimelineTrace *trace, uint32_t isolate, uint64_t time);
+
+/* As --from takes it. It is negative for what began before the first event that is kept. */
+static inline int64_t report_offset(const Report *report, uint64_t time) {
+    return (int64_t)(time - report->inquiry->model->extent.from);
 }
 
 #endif

@@ -1,40 +1,132 @@
 #include "tools/timeline/commands/report.h"
+#include "tools/timeline/commands/table.h"
 #include "tools/timeline/json_output.h"
 #include "tools/timeline/tool.h"
 
-static json_t *json_of_highlight(const Analysis *analysis, Highlight highlight) {
-    const TimelineRecord *record = analysis_decode(analysis, highlight.slot);
-    return json_pack("{so so so sb sI sI sI sI}", "name", json_of_text(record->name), "stream",
-                     json_of_text(record->stream), "detail", json_of_text(record_detail(record)),
-                     "async", record->kind == TIMELINE_KIND_ASYNC_BEGIN, "isolate",
-                     json_count(record->isolate), "thread", json_count(record->thread), "start_ns",
-                     json_count(highlight.start - analysis->origin), "duration_ns",
-                     json_count(highlight.duration));
+/* What JSON has no form for appears as its text. */
+static json_t *json_of_argument(TimelineValue value) {
+    ArgumentText room;
+    TimelineText text = argument_text(value, &room);
+    json_t *parsed = value.type != TIMELINE_TYPE_STRING
+                         ? json_loadb(text.bytes, text.length, JSON_DECODE_ANY, NULL)
+                         : NULL;
+    return parsed ? parsed : json_of_text(text);
 }
 
-static json_t *json_of_activity(const Analysis *analysis, const Activity *activity) {
-    json_t *worst = json_array();
-    for (size_t i = 0; i < activity_worst_count(activity); i++)
-        need(json_array_append_new(worst, json_of_highlight(analysis, activity->worst[i])) == 0);
+static json_t *json_of_arguments(const TimelineRecord *record) {
+    json_t *arguments = json_object();
+    for (size_t i = 0; i < record->arg_count; i++) {
+        json_t *key = json_of_text(record->args[i].key);
+        need(json_object_set_new(arguments, json_string_value(key),
+                                 json_of_argument(record->args[i].value)) == 0);
+        json_decref(key);
+    }
+    return arguments;
+}
+
+static json_t *json_of_time(int64_t since_1970_ns) {
+    return since_1970_ns > 0 ? json_string(clock_text(since_1970_ns).text) : json_null();
+}
+
+static json_t *json_of_highlight(const Report *report, const Highlight *highlight) {
+    const TimelineRecord *record = highlight_record(highlight);
+    TimelineSource source = timeline_trace_source(highlight->trace, record->label);
+    return json_pack("{so so so sI so so sb sb sb sI sI sI so sI}", "name",
+                     json_of_text(record->name), "stream", json_of_text(record->stream), "file",
+                     json_of_text(text_of(source.file)), "line", json_count(source.line), "detail",
+                     json_of_text(record_detail(record)), "args", json_of_arguments(record),
+                     "async", record->kind == TIMELINE_KIND_ASYNC_BEGIN, "open", highlight->is_open,
+                     "asleep", highlight->is_asleep, "isolate", json_count(record->isolate),
+                     "thread", json_count(record->thread), "start_ns",
+                     (json_int_t)report_offset(report, highlight->start), "time",
+                     json_of_time(wall_time(highlight->trace, record->isolate, highlight->start)),
+                     "duration_ns", json_count(highlight->duration_ns));
+}
+
+static json_t *json_of_highlights(const Report *report, const Highlights *highlights) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < highlights->count; i++)
+        need(json_array_append_new(list, json_of_highlight(report, &highlights->items[i])) == 0);
+    return list;
+}
+
+static json_t *json_of_activity(const Report *report, const Activity *activity) {
     return json_pack("{sI sI so}", "count", json_count(activity->count), "total_ns",
-                     json_count(activity->total_ns), "worst", worst);
+                     json_count(activity->total_ns), "worst",
+                     json_of_highlights(report, &activity->worst));
 }
 
-static json_t *json_of_frames(const Analysis *analysis, const FrameSet *set) {
-    json_t *slow = json_of_activity(analysis, &set->slow);
-    const TimelineRecord *mark = analysis_decode(analysis, set->first_mark);
-    return json_pack("{so sI sI sI sI sI so}", "name", json_of_text(mark->name), "isolate",
-                     json_count(mark->isolate), "count", json_count(set->count), "median_ns",
+static json_t *json_of_role(const Report *report, const Activity *activity, Role role) {
+    json_t *object = json_of_activity(report, activity);
+    uint64_t threshold_ns = role_threshold_ns(&report->inquiry->answer->basis, role);
+    need(json_object_set_new(object, "threshold_ns", json_integer(json_count(threshold_ns))) == 0);
+    return object;
+}
+
+static json_t *json_of_frames(const Report *report, const FrameSet *set) {
+    return json_pack("{so sI sI sI sI sI so}", "name", json_of_text(set->name), "isolate",
+                     json_count(set->isolate), "count", json_count(set->count), "median_ns",
                      json_count(set->percentiles.median), "p99_ns",
                      json_count(set->percentiles.p99), "budget_ns",
-                     json_count(analysis->frame_budget_ns), "slow", slow);
+                     json_count(report->inquiry->query.frame_budget_ns), "slow",
+                     json_of_activity(report, &set->slow));
 }
 
-static json_t *json_of_losses(const Analysis *analysis) {
-    return json_pack("{sI sI sI sb}", "overwritten", json_count(analysis->overwritten), "dropped",
-                     json_count(analysis->dropped), "unreadable",
-                     json_count(analysis->input.trace->losses.unreadable_events), "cut",
-                     analysis->input.trace->was_cut);
+static json_t *json_of_cause(const Report *report, const Cause *cause) {
+    const TriggerCause *trigger = cause->trigger;
+    return json_pack(
+        "{so sI sI sI sI sb so}", "name", json_of_text(text_of(trigger->name)), "isolate",
+        json_count(trigger->isolate), "start_ns", (json_int_t)report_offset(report, trigger->start),
+        "elapsed_ns", json_count(trigger->elapsed_ns), "limit_ns", json_count(trigger->limit_ns),
+        "open", trigger->is_open, "operation",
+        cause->operation.event ? json_of_highlight(report, &cause->operation) : json_null());
+}
+
+static json_t *json_of_origin(const Report *report, const Origin *origin) {
+    const Inquiry *inquiry = report->inquiry;
+    int64_t first = wall_time(inquiry->trace, origin->first_isolate, inquiry->model->extent.from);
+    return json_pack("{so sI so so so so}", "host", json_of_text(text_of(origin->host)), "pid",
+                     json_count(origin->pid), "command", json_of_text(text_of(origin->command)),
+                     "tags", json_of_text(text_of(origin->tags)), "process_start",
+                     json_of_time(origin->process_start_ns), "time", json_of_time(first));
+}
+
+static json_t *json_of_logs(const Report *report, const Summaries *summaries) {
+    const uint64_t *logs = summaries->logs;
+    return json_pack("{sI sI sI sI so}", "debug", json_count(logs[TIMELINE_LEVEL_DEBUG]), "info",
+                     json_count(logs[TIMELINE_LEVEL_INFO]), "warning",
+                     json_count(logs[TIMELINE_LEVEL_WARNING]), "error",
+                     json_count(logs[TIMELINE_LEVEL_ERROR]), "errors",
+                     json_of_highlights(report, &summaries->errors));
+}
+
+static json_t *json_of_losses(const Basis *basis) {
+    const OtherLosses *losses = &basis->losses;
+    return json_pack("{sI sI sI sI sI sI sb}", "overwritten", json_count(basis->overwritten),
+                     "dropped", json_count(basis->dropped), "unreadable",
+                     json_count(losses->unreadable_events), "open_operations",
+                     json_count(losses->open_operations), "names", json_count(losses->names),
+                     "trigger_causes", json_count(losses->trigger_causes), "cut", basis->was_cut);
+}
+
+static json_t *json_of_coverage(const Report *report, const StreamCoverage *stream,
+                                const char *name) {
+    const Inquiry *inquiry = report->inquiry;
+    Interval range = range_of_isolate(inquiry->model, stream->isolate, inquiry->query.range);
+    json_t *intervals = json_array();
+    for (size_t i = 0; i < stream->covered.count; i++) {
+        Interval part = interval_within(stream->covered.items[i], range);
+        if (interval_length(part) != 0)
+            need(json_array_append_new(
+                     intervals, json_pack("[II]", (json_int_t)report_offset(report, part.from),
+                                          (json_int_t)report_offset(report, part.to))) == 0);
+    }
+    return json_pack("{sI so sI sI sI sb so}", "isolate", json_count(stream->isolate), "stream",
+                     json_of_text(text_of(name)), "covered_ns",
+                     json_count(intervals_length(&stream->covered, range)), "lost_ns",
+                     json_count(intervals_length(&stream->lost, range)), "threshold_ns",
+                     json_count(stream->threshold_ns), "inferred", stream->is_inferred, "intervals",
+                     intervals);
 }
 
 static json_t *json_of_isolate(const TimelineIsolateInfo *isolate) {
@@ -45,64 +137,90 @@ static json_t *json_of_isolate(const TimelineIsolateInfo *isolate) {
 }
 
 static json_t *json_of_row(const Row *row) {
-    return json_pack("{so so ss sI sI sI sI sI sI sI sI sI}", "name", json_of_text(row->name),
-                     "stream", json_of_text(row->stream), "kind", row_kind_name(row->kind), "count",
-                     json_count(row->count), "total_ns", json_count(row->total_ns), "self_ns",
-                     json_count(row->self_ns), "median_ns", json_count(row->percentiles.median),
-                     "p99_ns", json_count(row->percentiles.p99), "max_ns", json_count(row->max_ns),
-                     "unfinished", json_count(row->unfinished), "unwound", json_count(row->unwound),
-                     "suspended", json_count(row->suspended));
+    json_t *figures = json_pack(
+        "{ss sI sI sI sI sI sI sI sI sI sI sI sI}", "kind", row_kind_name(row->kind), "count",
+        json_count(row->count), "total_ns", json_count(row->total_ns), "self_ns",
+        json_count(row->self_ns), "elapsed_ns", json_count(row->elapsed_ns), "median_ns",
+        json_count(row->percentiles.median), "p99_ns", json_count(row->percentiles.p99), "max_ns",
+        json_count(row->max_ns), "unfinished", json_count(row->unfinished), "open_ns",
+        json_count(row->open_ns), "unwound", json_count(row->unwound), "suspended",
+        json_count(row->suspended), "threshold_ns", json_count(row->threshold_ns));
+    return json_with_site(figures, &row->site);
 }
 
 /* Flat, with depths: few JSON readers could follow spans as deep as they nest. */
-static void print_tree(JsonOutput *output, TimelineProfile *profile) {
+static void print_tree(JsonOutput *output, TimelineProfile *tree) {
     json_output_list(output, "tree");
     size_t depth = 0;
-    for (const TimelineProfileNode *node = timeline_profile_root(profile)->first_child; node;
+    for (const TimelineProfileNode *node = timeline_profile_root(tree)->first_child; node;
          node = tree_next(node, &depth)) {
-        json_output_item(
-            output, json_pack("{sI so so sI sI sI sI}", "depth", json_count(depth), "name",
-                              json_of_text(tree_name_of(profile, node)), "stream",
-                              json_of_text(text_of(node->stream)), "count", json_count(node->count),
-                              "total_ns", json_count(node->total_ns), "self_ns",
-                              json_count(node->self_ns), "max_ns", json_count(node->max_ns)));
+        json_t *figures = json_pack(
+            "{sI sI sI sI sI sI sI}", "depth", json_count(depth), "count", json_count(node->count),
+            "total_ns", json_count(node->total_ns), "self_ns", json_count(node->self_ns), "max_ns",
+            json_count(node->max_ns), "unfinished", json_count(tree_node_of(node)->open_count),
+            "open_ns", json_count(tree_node_of(node)->open_ns));
+        json_output_item(output, json_with_site(figures, tree_site_of(tree, node)));
     }
 }
 
-static void print_spans(JsonOutput *output, const Analysis *analysis, uint64_t limit) {
-    json_output_list(output, "spans");
-    uint64_t printed[ROW_KINDS] = {0};
-    for (size_t i = 0; i < analysis->rows.count; i++) {
-        const Row *row = &analysis->rows.items[i];
-        if (row->count != 0 && printed[row->kind]++ < limit)
-            json_output_item(output, json_of_row(row));
-    }
+static void print_summaries(JsonOutput *output, const Report *report, const Summaries *summaries) {
+    json_t *collector = json_of_role(report, &summaries->collections, ROLE_COLLECTION);
+    need(json_object_set_new(collector, "share", json_real(summaries_collector_share(summaries))) ==
+         0);
+    json_output_member(output, "collector", collector);
+    json_output_member(output, "compiler",
+                       json_of_role(report, &summaries->compiles, ROLE_COMPILE));
+    json_output_list(output, "frames");
+    for (size_t i = 0; i < summaries->frame_sets.count; i++)
+        json_output_item(output, json_of_frames(report, &summaries->frame_sets.items[i]));
+    json_output_list(output, "open");
+    for (size_t i = 0; i < summaries->open.count; i++)
+        json_output_item(output, json_of_highlight(report, &summaries->open.items[i]));
+    json_output_member(output, "logs", json_of_logs(report, summaries));
 }
 
-void report_print_json(const Analysis *analysis, TimelineProfile *tree, uint64_t limit) {
-    const TimelineTrace *trace = analysis->input.trace;
-    JsonOutput output = {0};
-    json_output_member(&output, "events", json_integer(json_count(analysis->events)));
-    json_output_member(&output, "duration_ns",
-                       json_integer(json_count(analysis->end - analysis->origin)));
-    json_t *collector = json_of_activity(analysis, &analysis->collections);
-    need(json_object_set_new(collector, "share", json_real(analysis->collector_share)) == 0);
-    json_output_member(&output, "collector", collector);
-    json_output_member(&output, "compiler", json_of_activity(analysis, &analysis->compiles));
-    json_output_list(&output, "frames");
-    for (size_t i = 0; i < analysis->frame_sets.count; i++)
-        json_output_item(&output, json_of_frames(analysis, &analysis->frame_sets.items[i]));
-    json_output_list(&output, "open");
-    for (size_t i = 0; i < analysis->open.count; i++)
-        json_output_item(&output, json_of_highlight(analysis, analysis->open.items[i]));
-    json_output_member(&output, "losses", json_of_losses(analysis));
-    json_output_list(&output, "isolates");
+static void print_basis(JsonOutput *output, const Report *report) {
+    const Inquiry *inquiry = report->inquiry;
+    const TimelineTrace *trace = inquiry->trace;
+    const Filter *filter = &inquiry->query.filter;
+    json_output_list(output, "origins");
+    for (size_t i = 0; i < trace->origins.count; i++)
+        json_output_item(output, json_of_origin(report, &trace->origins.items[i]));
+    json_output_list(output, "coverage");
+    for (size_t i = 0; i < inquiry->model->coverage.streams.count; i++) {
+        const StreamCoverage *stream = &inquiry->model->coverage.streams.items[i];
+        const char *name = taken_stream_name(filter, trace, stream);
+        if (name)
+            json_output_item(output, json_of_coverage(report, stream, name));
+    }
+    json_output_member(output, "losses", json_of_losses(&inquiry->answer->basis));
+    json_output_list(output, "isolates");
     for (size_t i = 0; i < trace->isolates.count; i++) {
-        if (filter_takes_isolate(&analysis->filter, trace, trace->isolates.items[i].id))
-            json_output_item(&output, json_of_isolate(&trace->isolates.items[i]));
+        if (filter_takes_isolate(filter, trace, trace->isolates.items[i].id))
+            json_output_item(output, json_of_isolate(&trace->isolates.items[i]));
     }
-    print_spans(&output, analysis, limit);
-    if (analysis->wants_tree)
-        print_tree(&output, tree);
+}
+
+void report_print_json(const Report *report) {
+    const Model *model = report->inquiry->model;
+    const Answer *answer = report->inquiry->answer;
+    JsonOutput output = {0};
+    json_output_list(&output, "causes");
+    for (size_t i = 0; i < answer->summaries.causes.count; i++)
+        json_output_item(&output, json_of_cause(report, &answer->summaries.causes.items[i]));
+    json_output_member(&output, "events", json_integer(json_count(model->events)));
+    json_output_member(&output, "duration_ns",
+                       json_integer(json_count(interval_length(model->extent))));
+    print_summaries(&output, report, &answer->summaries);
+    print_basis(&output, report);
+    json_output_list(&output, "spans");
+    uint64_t printed[ROW_KINDS] = {0};
+    for (size_t i = 0; i < answer->rows.count; i++) {
+        const Row *row = &answer->rows.items[i];
+        if (row->has_finished && printed[row->kind]++ < report->limit)
+            json_output_item(&output, json_of_row(row));
+    }
+    if (report->inquiry->query.wants_tree)
+        print_tree(&output, answer->tree);
     json_output_end(&output);
 }

@@ -7,7 +7,10 @@
 #include <inttypes.h>
 
 enum {
-    MAX_DETAIL_BYTES = 100
+    MAX_DETAIL_BYTES = 100,
+    SHOWN_AT_EACH_END = 5, /* of a long list */
+    CLOCK_TIME_AT = sizeof "2027-01-02T" - 1,
+    CLOCK_TIME_BYTES = sizeof "06:24:39.123" - 1
 };
 
 static void print_string(const char *string) {
@@ -27,10 +30,10 @@ static void print_isolate(const TimelineTrace *trace, uint32_t id) {
 }
 
 /* Says where an event happened, unless there is only one place. */
-static void print_place(const Analysis *analysis, const TimelineRecord *record) {
-    const TimelineTrace *trace = analysis->input.trace;
+static void print_place(const Model *model, const TimelineRecord *record) {
+    const TimelineTrace *trace = model->trace;
     printf("%s", style(STYLE_FAINT));
-    if (analysis->isolates.count > 1) {
+    if (model->coverage.isolates.count > 1) {
         printf("  in ");
         print_isolate(trace, record->isolate);
     }
@@ -45,156 +48,299 @@ static void print_place(const Analysis *analysis, const TimelineRecord *record) 
     printf("%s", style(STYLE_PLAIN));
 }
 
-static void print_highlight(const Analysis *analysis, Highlight highlight, bool with_detail) {
-    const TimelineRecord *record = analysis_decode(analysis, highlight.slot);
-    /* In seconds, as --from takes it, and precise enough to find the place. */
-    uint64_t at = highlight.start - analysis->origin;
-    printf("%11s  at %" PRIu64 ".%06" PRIu64 "s  ", duration_text(highlight.duration).text,
-           at / 1000000000, at % 1000000000 / 1000);
-    print_harmless(stdout, record->name.bytes, record->name.length);
-    TimelineText detail = with_detail ? record_detail(record) : text_of("");
-    if (detail.length != 0) {
-        bool is_long = detail.length > MAX_DETAIL_BYTES;
+/* In seconds, as --from takes it, and precise enough to find the place. */
+static void print_offset(const Report *report, uint64_t time) {
+    int64_t offset = report_offset(report, time);
+    uint64_t size = offset < 0 ? -(uint64_t)offset : (uint64_t)offset;
+    printf("%s%" PRIu64 ".%06" PRIu64 "s", offset < 0 ? "-" : "", size / 1000000000,
+           size % 1000000000 / 1000);
+}
+
+static void print_shortened(TimelineText text) {
+    bool is_long = text.length > MAX_DETAIL_BYTES;
+    print_harmless(stdout, text.bytes,
+                   is_long ? text_cut_length(text.bytes, MAX_DETAIL_BYTES) : text.length);
+    printf("%s", is_long ? "..." : "");
+}
+
+static void print_arguments(const TimelineRecord *record) {
+    for (size_t i = 0; i < record->arg_count; i++) {
+        ArgumentText room;
+        printf("%s", i == 0 ? "  {" : ", ");
+        print_shortened(record->args[i].key);
         printf(": ");
-        print_harmless(stdout, detail.bytes,
-                       is_long ? text_cut_length(detail.bytes, MAX_DETAIL_BYTES) : detail.length);
-        printf("%s", is_long ? "..." : "");
+        print_shortened(argument_text(record->args[i].value, &room));
     }
-    if (record->kind == TIMELINE_KIND_ASYNC_BEGIN)
-        printf(" (async)");
-    print_place(analysis, record);
+    printf("%s", record->arg_count != 0 ? "}" : "");
+}
+
+typedef enum Detail {
+    NAME_ALONE,
+    WITH_DETAIL,
+    WITH_ARGUMENTS
+} Detail;
+
+static void print_highlight(const Report *report, const Highlight *highlight, Detail detail) {
+    const TimelineRecord *record = highlight_record(highlight);
+    bool is_log = record->kind == TIMELINE_KIND_LOG;
+    printf("%11s  at ", is_log ? "" : duration_text(highlight->duration_ns).text);
+    print_offset(report, highlight->start);
+    ClockText clock = clock_text(wall_time(highlight->trace, record->isolate, highlight->start));
+    if (*clock.text)
+        printf(" (%.*s)", CLOCK_TIME_BYTES, clock.text + CLOCK_TIME_AT);
+    printf("  ");
+    print_harmless(stdout, record->name.bytes, record->name.length);
+    if (detail == WITH_DETAIL && record_detail(record).length != 0) {
+        printf(": ");
+        print_shortened(record_detail(record));
+    }
+    printf("%s", record->kind == TIMELINE_KIND_ASYNC_BEGIN        ? " (async)"
+                 : highlight->is_asleep                           ? " (asleep)"
+                 : highlight->is_open && detail != WITH_ARGUMENTS ? " (still open)"
+                                                                  : "");
+    if (detail == WITH_ARGUMENTS)
+        print_arguments(record);
+    print_place(report->inquiry->model, record);
     printf("\n");
 }
 
-static void print_worst(const Analysis *analysis, const Activity *activity, bool with_detail) {
-    for (size_t i = 0; i < activity_worst_count(activity); i++)
-        print_highlight(analysis, activity->worst[i], with_detail);
-}
-
-static void print_overview(const Analysis *analysis) {
-    const TimelineTrace *trace = analysis->input.trace;
-    printf("%" PRIu64 " event%s over %s, from %zu isolate%s and %zu thread%s\n", analysis->events,
-           plural(analysis->events), duration_text(analysis->end - analysis->origin).text,
-           analysis->isolates.count, plural(analysis->isolates.count), trace->threads.count,
-           plural(trace->threads.count));
-}
-
-static void print_collector_and_compiler(const Analysis *analysis) {
-    const Activity *collections = &analysis->collections;
-    if (collections->count != 0) {
-        print_heading("Collector");
-        printf(": GC took %.1f%% of the time, %s in %" PRIu64 " pause%s. The worst:\n",
-               100 * analysis->collector_share, duration_text(collections->total_ns).text,
-               collections->count, plural(collections->count));
-        print_worst(analysis, collections, false);
-    }
-    const Activity *compiles = &analysis->compiles;
-    if (compiles->count != 0) {
-        print_heading("Compiler");
-        printf(": %s in %" PRIu64 " compile%s. The costliest:\n",
-               duration_text(compiles->total_ns).text, compiles->count, plural(compiles->count));
-        print_worst(analysis, compiles, true);
-    }
-}
-
-static void print_frames(const Analysis *analysis, uint64_t limit) {
-    for (size_t i = 0; i < LESSER(analysis->frame_sets.count, limit); i++) {
-        const FrameSet *set = &analysis->frame_sets.items[i];
-        const TimelineRecord *mark = analysis_decode(analysis, set->first_mark);
-        print_heading("Frames");
-        printf(" of ");
-        print_harmless(stdout, mark->name.bytes, mark->name.length);
-        printf(": %" PRIu64 " of %" PRIu64 " slow (over %s); median %s, p99 %s.%s\n",
-               set->slow.count, set->count, duration_text(analysis->frame_budget_ns).text,
-               duration_text(set->percentiles.median).text,
-               duration_text(set->percentiles.p99).text, set->slow.count ? " The slowest:" : "");
-        print_worst(analysis, &set->slow, false);
-    }
-    print_rest_count(analysis->frame_sets.count, limit);
-}
-
-static void print_open(const Analysis *analysis) {
-    enum {
-        SHOWN_AT_EACH_END = 5
-    };
-    size_t count = analysis->open.count;
-    if (count == 0)
-        return;
-    print_heading("Still open");
-    printf(": %zu unfinished span%s, with the time to the end of the trace:\n", count,
-           plural(count));
-    /* The oldest say what was going on, and the newest say where it stopped. */
-    for (size_t i = 0; i < count; i++) {
-        if (i == SHOWN_AT_EACH_END && count > 2 * SHOWN_AT_EACH_END + 1) {
-            i = count - SHOWN_AT_EACH_END;
+/* Of a long list, the oldest say what was going on, and the newest say where it stopped. */
+static void print_highlights(const Report *report, const Highlights *list, Detail detail) {
+    for (size_t i = 0; i < list->count; i++) {
+        if (i == SHOWN_AT_EACH_END && list->count > 2 * SHOWN_AT_EACH_END + 1) {
+            i = list->count - SHOWN_AT_EACH_END;
             printf("%s  ... %zu more, which --json lists ...%s\n", style(STYLE_FAINT),
                    i - SHOWN_AT_EACH_END, style(STYLE_PLAIN));
         }
-        print_highlight(analysis, analysis->open.items[i], true);
+        print_highlight(report, &list->items[i], detail);
     }
 }
 
-static void print_losses(const Analysis *analysis, uint64_t limit) {
-    const TimelineTrace *trace = analysis->input.trace;
+static void print_causes(const Report *report, const Summaries *summaries) {
+    for (size_t i = 0; i < LESSER(summaries->causes.count, report->limit); i++) {
+        const Cause *cause = &summaries->causes.items[i];
+        printf("%sTrigger%s: ", style(STYLE_HEADING), style(STYLE_PLAIN));
+        print_string(cause->trigger->name);
+        printf(" %s %s, over the limit of %s\n",
+               cause->trigger->is_open ? "was still open after" : "took",
+               duration_text(cause->trigger->elapsed_ns).text,
+               duration_text(cause->trigger->limit_ns).text);
+        if (cause->operation.event)
+            print_highlight(report, &cause->operation, WITH_ARGUMENTS);
+    }
+    print_rest_count(summaries->causes.count, report->limit);
+    printf("%s", summaries->causes.count != 0 ? "\n" : "");
+}
+
+static void print_if_known(const char *before, const char *text) {
+    printf("%s", *text ? before : "");
+    print_string(text);
+}
+
+static void print_overview(const Report *report) {
+    const Model *model = report->inquiry->model;
+    const TimelineTrace *trace = model->trace;
+    size_t isolates = model->coverage.isolates.count;
+    printf("%" PRIu64 " event%s over %s, from %zu isolate%s and %zu thread%s\n", model->events,
+           plural(model->events), duration_text(interval_length(model->extent)).text, isolates,
+           plural(isolates), trace->threads.count, plural(trace->threads.count));
+    uint64_t limit = LESSER(report->limit, 2 * SHOWN_AT_EACH_END);
+    for (size_t i = 0; i < LESSER(trace->origins.count, limit); i++) {
+        const Origin *origin = &trace->origins.items[i];
+        printf("Recorded");
+        int64_t first = wall_time(trace, origin->first_isolate, model->extent.from);
+        print_if_known(" from ", clock_text(model->events != 0 ? first : 0).text);
+        print_if_known(" on ", origin->host);
+        if (origin->pid != 0)
+            printf(" by process %" PRIu32, origin->pid);
+        print_if_known(" with tags ", origin->tags);
+        print_if_known(": ", origin->command);
+        printf("\n");
+    }
+    if (trace->origins.count > limit)
+        printf("  ... and %" PRIu64 " more, which --json lists\n", trace->origins.count - limit);
+}
+
+static void print_activity(const Report *report, const Activity *activity, Role role) {
+    bool collects = role == ROLE_COLLECTION;
+    printf("%s in %" PRIu64 " %s%s", duration_text(activity->total_ns).text, activity->count,
+           collects ? "pause" : "compile", plural(activity->count));
+    uint64_t threshold_ns = role_threshold_ns(&report->inquiry->answer->basis, role);
+    if (threshold_ns != 0)
+        printf(", without those under %s", duration_text(threshold_ns).text);
+    printf(". The %s:\n", collects ? "worst" : "costliest");
+    print_highlights(report, &activity->worst, collects ? NAME_ALONE : WITH_DETAIL);
+}
+
+static void print_frames(const Report *report, const FrameSet *set) {
+    print_heading("Frames");
+    printf(" of ");
+    print_harmless(stdout, set->name.bytes, set->name.length);
+    printf(": %" PRIu64 " of %" PRIu64 " slow (over %s); median %s, p99 %s.%s\n", set->slow.count,
+           set->count, duration_text(report->inquiry->query.frame_budget_ns).text,
+           duration_text(set->percentiles.median).text, duration_text(set->percentiles.p99).text,
+           set->slow.count ? " The slowest:" : "");
+    print_highlights(report, &set->slow.worst, NAME_ALONE);
+}
+
+static void print_summaries(const Report *report, const Summaries *summaries) {
+    if (summaries->collections.worst.count != 0) {
+        print_heading("Collector");
+        printf(": GC took %.1f%% of the time, ", 100 * summaries_collector_share(summaries));
+        print_activity(report, &summaries->collections, ROLE_COLLECTION);
+    }
+    if (summaries->compiles.worst.count != 0) {
+        print_heading("Compiler");
+        printf(": ");
+        print_activity(report, &summaries->compiles, ROLE_COMPILE);
+    }
+    for (size_t i = 0; i < LESSER(summaries->frame_sets.count, report->limit); i++)
+        print_frames(report, &summaries->frame_sets.items[i]);
+    print_rest_count(summaries->frame_sets.count, report->limit);
+    if (summaries->open.count != 0) {
+        print_heading("Still open");
+        printf(": %zu unfinished span%s, with the time to the end of the trace:\n",
+               summaries->open.count, plural(summaries->open.count));
+        print_highlights(report, &summaries->open, WITH_ARGUMENTS);
+    }
+    uint64_t errors = summaries->logs[TIMELINE_LEVEL_ERROR];
+    uint64_t warnings = summaries->logs[TIMELINE_LEVEL_WARNING];
+    if (errors != 0 || warnings != 0) {
+        print_heading("Logs");
+        printf(": %" PRIu64 " error%s and %" PRIu64 " warning%s.%s\n", errors, plural(errors),
+               warnings, plural(warnings),
+               errors > summaries->errors.count ? " The latest errors:"
+               : errors != 0                    ? " The errors:"
+                                                : "");
+        print_highlights(report, &summaries->errors, WITH_ARGUMENTS);
+    }
+}
+
+/* Streams that come on one after another differ by too little to mention. */
+static bool cover_alike(const StreamBasis *a, const StreamBasis *b) {
+    uint64_t slack = a->covered_ns / 100;
+    return a->threshold_ns == b->threshold_ns &&
+           a->covered_ns - b->covered_ns + slack <= 2 * slack &&
+           a->bounds.from - b->bounds.from + slack <= 2 * slack;
+}
+
+static int compare_covered_times(const void *left, const void *right) {
+    const StreamBasis *a = left;
+    const StreamBasis *b = right;
+    ORDER_BY(a->threshold_ns, b->threshold_ns);
+    ORDER_BY(b->covered_ns, a->covered_ns);
+    return compare_texts(a->name, b->name);
+}
+
+static void print_coverage(const Report *report, const Basis *basis) {
+    ARRAY_OF(StreamBasis) streams = {0};
+    for (size_t i = 0; i < basis->streams.count; i++) {
+        if (basis->streams.items[i].has_rows || basis->streams.items[i].threshold_ns != 0)
+            PUSH(streams, basis->streams.items[i]);
+    }
+    SORT(streams, compare_covered_times);
+    if (streams.count != 0) {
+        print_heading("Covered");
+        printf("%s%s:\n", basis->is_inferred ? ", as far as the events show" : "",
+               report->inquiry->model->coverage.isolates.count > 1 ? ", over all isolates" : "");
+    }
+    for (size_t first = 0, end = 0; first < streams.count; first = end) {
+        const StreamBasis *stream = &streams.items[first];
+        printf("%11s  ", duration_text(stream->covered_ns).text);
+        if (stream->covered_ns != 0) {
+            printf("from ");
+            print_offset(report, stream->bounds.from);
+            printf(" to ");
+            print_offset(report, stream->bounds.to);
+            printf("  ");
+        }
+        for (; end < streams.count && cover_alike(stream, &streams.items[end]); end++) {
+            TimelineText name = streams.items[end].name;
+            printf("%s", end == first ? "" : ", ");
+            print_shortened(name.length != 0 ? name : text_of("(no stream)"));
+        }
+        if (stream->threshold_ns != 0)
+            printf(", without spans under %s", duration_text(stream->threshold_ns).text);
+        printf("\n");
+    }
+    heap_free(streams.items);
+}
+
+static void print_losses(const Report *report, const Basis *basis) {
+    const OtherLosses *other = &basis->losses;
     print_heading("Losses");
-    if (!analysis_has_losses(analysis)) {
+    if (basis_lost_events(basis) == 0 && !basis->was_cut &&
+        (other->open_operations | other->names | other->trigger_causes) == 0) {
         printf(": none\n");
         return;
     }
     printf(": %s%" PRIu64 " events overwritten, %" PRIu64 " dropped", style(STYLE_BAD),
-           analysis->overwritten, analysis->dropped);
-    if (analysis->input.trace->losses.unreadable_events != 0)
-        printf(", %" PRIu64 " unreadable", analysis->input.trace->losses.unreadable_events);
+           basis->overwritten, basis->dropped);
+    const struct {
+        uint64_t count;
+        const char *what;
+    } others[] = {{other->unreadable_events, "unreadable"},
+                  {other->names, "without their names"},
+                  {other->open_operations, "open operations not kept"},
+                  {other->trigger_causes, "slow operations in no trigger's file"}};
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
+        if (others[i].count != 0)
+            printf(", %" PRIu64 " %s", others[i].count, others[i].what);
+    }
     printf("%s%s. The figures cover only what was kept.\n",
-           trace->was_cut ? "; the file was cut short" : "", style(STYLE_PLAIN));
+           basis->was_cut ? "; the file was cut short" : "", style(STYLE_PLAIN));
+    const TimelineTrace *trace = report->inquiry->trace;
     uint64_t count = 0;
     for (size_t i = 0; trace->isolates.count > 1 && i < trace->isolates.count; i++) {
         const TimelineIsolateInfo *isolate = &trace->isolates.items[i];
         if ((isolate->overwritten == 0 && isolate->dropped == 0) ||
-            !filter_takes_isolate(&analysis->filter, trace, isolate->id) || count++ >= limit)
+            !filter_takes_isolate(&report->inquiry->query.filter, trace, isolate->id) ||
+            count++ >= report->limit)
             continue;
         printf("%11" PRIu64 " overwritten, %" PRIu64 " dropped, %" PRIu64 " kept in ",
                isolate->overwritten, isolate->dropped, isolate->kept);
         print_isolate(trace, isolate->id);
         printf("\n");
     }
-    print_rest_count(count, limit);
+    print_rest_count(count, report->limit);
 }
 
-static void print_table(const Analysis *analysis, RowKind kind, const char *heading,
-                        uint64_t limit) {
+static void print_table(const Report *report, RowKind kind, const char *heading) {
+    const Answer *answer = report->inquiry->answer;
     uint64_t count = 0;
-    for (size_t i = 0; i < analysis->rows.count; i++) {
-        const Row *row = &analysis->rows.items[i];
-        if (row->kind != kind || row->count == 0 || count++ >= limit)
+    for (size_t i = 0; i < answer->rows.count; i++) {
+        const Row *row = &answer->rows.items[i];
+        if (row->kind != kind || !row->has_finished || count++ >= report->limit)
             continue;
         if (count == 1) {
             print_heading("     count     total      self    median       p99   longest  ");
             printf("%s%s%s\n", style(STYLE_HEADING), heading, style(STYLE_PLAIN));
         }
-        printf("%10" PRIu64 " %9s %9s %9s %9s %9s  ", row->count, duration_text(row->total_ns).text,
-               duration_text(row->self_ns).text, duration_text(row->percentiles.median).text,
-               duration_text(row->percentiles.p99).text, duration_text(row->max_ns).text);
-        print_name_and_stream(row->name, row->stream);
-        printf("\n");
+        printf("%10" PRIu64 " %9s %9s", row->count, duration_text(row->total_ns).text,
+               duration_text(row->self_ns).text);
+        for (Measure measure = MEASURE_MEDIAN; measure <= MEASURE_MAX; measure++)
+            printf(" %9s", row->count != 0 ? duration_text(row_measure(row, measure)).text : "-");
+        printf("  ");
+        print_row_name(row, false);
     }
-    print_rest_count(count, limit);
+    print_rest_count(count, report->limit);
 }
 
-void report_print_text(const Analysis *analysis, TimelineProfile *tree, uint64_t limit) {
-    print_overview(analysis);
-    print_collector_and_compiler(analysis);
-    print_frames(analysis, limit);
-    print_open(analysis);
-    print_losses(analysis, limit);
-    if (analysis->wants_tree) {
+void report_print_text(const Report *report) {
+    const Answer *answer = report->inquiry->answer;
+    print_causes(report, &answer->summaries);
+    print_overview(report);
+    print_summaries(report, &answer->summaries);
+    print_coverage(report, &answer->basis);
+    print_losses(report, &answer->basis);
+    if (report->inquiry->query.wants_tree) {
         printf("\n");
         /* main reports a failure to write. */
-        timeline_profile_print(tree, NULL, write_to_file, stdout);
-        print_rest_count(analysis->profile->nodes.count - 1, limit);
+        timeline_profile_print(answer->tree, NULL, write_to_file, stdout);
+        print_rest_count(report->tree_nodes, report->limit);
     } else {
-        print_table(analysis, ROW_SPAN, "span", limit);
-        print_table(analysis, ROW_ASYNC, "async operation", limit);
-        print_table(analysis, ROW_SUMMARY, "summary of other spans", limit);
+        print_table(report, ROW_SPAN, "span");
+        print_table(report, ROW_ASYNC, "async operation");
+        print_table(report, ROW_SUMMARY, "summary of other spans");
     }
 }

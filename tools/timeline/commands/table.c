@@ -1,5 +1,7 @@
 #include "tools/timeline/commands/table.h"
 
+#include "runtime/query/print.h"
+#include "tools/timeline/json_output.h"
 #include "tools/timeline/tool.h"
 
 #include <inttypes.h>
@@ -8,6 +10,31 @@
 enum {
     ROWS_ON_A_TERMINAL = 30
 };
+
+static const char *const measure_names[] = {"total",  "self", "count", "mean",
+                                            "median", "p99",  "max"};
+
+const char *row_kind_name(RowKind kind) {
+    static const char *const names[] = {"span", "async", "frame", "summary"};
+    return names[kind];
+}
+
+const char *measure_name(Measure measure) {
+    return measure_names[measure];
+}
+
+bool option_measure(const Arguments *arguments, const char *name, Measure *measure) {
+    const char *value = option_value(arguments, name);
+    for (size_t i = 0; value && i < COUNT_OF(measure_names); i++) {
+        if (strcmp(value, measure_names[i]) == 0) {
+            *measure = (Measure)i;
+            return true;
+        }
+    }
+    if (value)
+        fail("--%s takes " MEASURE_NAMES ", not \"%s\"", name, value);
+    return !value;
+}
 
 bool option_rows(const Arguments *arguments, uint64_t *rows) {
     *rows = !option_value(arguments, "json") && isatty(STDOUT_FILENO) ? ROWS_ON_A_TERMINAL : 0;
@@ -23,11 +50,25 @@ void print_rest_count(uint64_t count, uint64_t limit) {
                count - limit, style(STYLE_PLAIN));
 }
 
-void print_name_and_stream(TimelineText name, TimelineText stream) {
-    print_harmless(stdout, name.bytes, name.length);
-    if (stream.length == 0)
-        return;
-    printf("  %s[", style(STYLE_FAINT));
-    print_harmless(stdout, stream.bytes, stream.length);
-    printf("]%s", style(STYLE_PLAIN));
+void print_row_name(const Row *row, bool with_kind) {
+    Printer printer = {.write = write_to_file, .context = stdout};
+    printer_add_name(&printer, &row->site);
+    printer_flush(&printer);
+    printf("%s", style(STYLE_FAINT));
+    printer_add_source(&printer, &row->site);
+    printer_add_open(&printer, row->unfinished, row->open_ns);
+    printer_flush(&printer);
+    if (with_kind && row->kind != ROW_SPAN)
+        printf(" (%s)", row_kind_name(row->kind));
+    if (row->threshold_ns != 0)
+        printf("  (none under %s)", duration_text(row->threshold_ns).text);
+    printf("%s\n", style(STYLE_PLAIN));
+}
+
+json_t *json_with_site(json_t *object, const Site *site) {
+    json_t *named = json_pack("{so so so sI so}", "name", json_of_text(site->name), "stream",
+                              json_of_text(site->stream), "file", json_of_text(site->file), "line",
+                              json_count(site->line), "argument", json_of_text(site->argument));
+    need(json_object_update_new(named, object) == 0);
+    return named;
 }

@@ -2,7 +2,10 @@
 #ifndef TIMELINE_TOOL_TABLE_H
 #define TIMELINE_TOOL_TABLE_H
 
+#include "runtime/query/rows.h"
 #include "tools/timeline/command.h"
+
+#include <jansson.h>
 
 /* For a Command's options. */
 /* clang-format off */
@@ -12,13 +15,24 @@
                       "default is 30 on a terminal, and otherwise all"}
 /* clang-format on */
 
+#define MEASURE_NAMES "total, self, count, mean, median, p99 or max"
+
+const char *row_kind_name(RowKind kind);
+const char *measure_name(Measure measure);
+
+/* As option_count. */
+bool option_measure(const Arguments *arguments, const char *name, Measure *measure);
+
 /* How many rows to show. As option_count. */
 bool option_rows(const Arguments *arguments, uint64_t *rows);
 
 /* Says how many of `count` rows were past the limit, if any. */
 void print_rest_count(uint64_t count, uint64_t limit);
 
-/* Prints "NAME  [STREAM]". */
-void print_name_and_stream(TimelineText name, TimelineText stream);
+/* Ends a line with the row's site, its kind if `with_kind`, its threshold and what is open. */
+void print_row_name(const Row *row, bool with_kind);
+
+/* Adds a site's members to an object, and returns that. */
+json_t *json_with_site(json_t *object, const Site *site);
 
 #endif

@@ -1,7 +1,8 @@
-#include "tools/timeline/analysis/roles.h"
+#include "runtime/query/roles.h"
 
-#include "tools/timeline/analysis/filter.h"
-#include "tools/timeline/tool.h"
+#include "runtime/base/hints.h"
+#include "runtime/base/text.h"
+#include "runtime/query/filter.h"
 
 Role role_of(const char *stream, const char *name) {
     static const struct {
@@ -25,25 +26,27 @@ Role role_of(const char *stream, const char *name) {
     return ROLE_NONE;
 }
 
-bool may_be_summary(const TimelineRecord *record) {
-    return record->stream.length == 0 && record->kind == TIMELINE_KIND_SPAN &&
-           text_starts_with(record->name, "Total ");
+static bool may_be_summary(TimelineText stream, TimelineText name) {
+    return stream.length == 0 && text_starts_with(name, "Total ");
 }
 
 bool is_summary(const TimelineRecord *record) {
-    for (size_t i = 0; may_be_summary(record) && i < record->arg_count; i++) {
-        if (text_is(record->args[i].key, "avg ms"))
-            return true;
-    }
-    return false;
+    return record->kind == TIMELINE_KIND_SPAN && may_be_summary(record->stream, record->name) &&
+           find_argument(record, text_of("avg ms"));
 }
 
-const TimelineField *detail_among(const TimelineField *fields, size_t count) {
+bool role_needs_arguments(const char *stream, const char *name) {
+    return role_of(stream, name) == ROLE_COMPILE || may_be_summary(text_of(stream), text_of(name));
+}
+
+TimelineText record_detail(const TimelineRecord *record) {
     const TimelineField *detail = NULL;
-    for (size_t i = 0; i < count; i++) {
-        if (fields[i].value.type == TIMELINE_TYPE_STRING &&
-            (!detail || text_is(fields[i].key, "function")))
-            detail = &fields[i];
+    for (size_t i = 0; i < record->arg_count; i++) {
+        const TimelineField *field = &record->args[i];
+        if (field->value.type == TIMELINE_TYPE_STRING &&
+            (!detail || text_is(field->key, "function")))
+            detail = field;
     }
-    return detail;
+    return detail ? (TimelineText){detail->value.as.text, detail->value.length, false}
+                  : text_of("");
 }

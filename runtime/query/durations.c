@@ -1,27 +1,27 @@
-#include "tools/timeline/analysis/percentiles.h"
+#include "runtime/query/durations.h"
 
-#include "tools/timeline/tool.h"
+#include "runtime/base/sort.h"
 
 enum {
     DIGIT_BITS = 8,
     MAGNITUDE_BITS = 5,
-    MAGNITUDES = (65 - MAGNITUDE_BITS) << MAGNITUDE_BITS,
+    MAGNITUDES = (33 - MAGNITUDE_BITS) << MAGNITUDE_BITS,
     RANKS = 3
 };
 
 /* The value that would be at `rank` if they were sorted. Each round counts the values by the
  * leading digit of their range, and goes on with those that have the right one. */
-static uint64_t select_rank(uint64_t *values, size_t count, size_t rank) {
+static uint32_t select_rank(uint32_t *values, size_t count, size_t rank) {
     for (;;) {
-        uint64_t least = values[0];
-        uint64_t most = values[0];
+        uint32_t least = values[0];
+        uint32_t most = values[0];
         for (size_t i = 1; i < count; i++) {
             least = LESSER(least, values[i]);
             most = GREATER(most, values[i]);
         }
         if (least == most || rank == 0 || rank == count - 1)
             return rank == 0 ? least : most;
-        int shift = GREATER(64 - __builtin_clzll(most - least) - DIGIT_BITS, 0);
+        int shift = GREATER(32 - __builtin_clz(most - least) - DIGIT_BITS, 0);
         size_t counts[1 << DIGIT_BITS] = {0};
         for (size_t i = 0; i < count; i++)
             counts[(values[i] - least) >> shift]++;
@@ -29,9 +29,9 @@ static uint64_t select_rank(uint64_t *values, size_t count, size_t rank) {
         for (; rank >= counts[digit]; digit++)
             rank -= counts[digit];
         if (shift == 0)
-            return least + digit;
+            return least + (uint32_t)digit;
         for (size_t i = 0, kept = 0; kept < counts[digit]; i++) {
-            uint64_t value = values[i];
+            uint32_t value = values[i];
             if ((value - least) >> shift == digit) {
                 values[i] = values[kept];
                 values[kept++] = value;
@@ -42,14 +42,14 @@ static uint64_t select_rank(uint64_t *values, size_t count, size_t rank) {
 }
 
 /* A value's leading bits and their place, like a small floating-point number. */
-static size_t magnitude_of(uint64_t value) {
-    int shift = 63 - __builtin_clzll(value | 1U << MAGNITUDE_BITS) - MAGNITUDE_BITS;
+static size_t magnitude_of(uint32_t value) {
+    int shift = 31 - __builtin_clz(value | 1U << MAGNITUDE_BITS) - MAGNITUDE_BITS;
     return ((size_t)shift << MAGNITUDE_BITS) + (size_t)(value >> shift);
 }
 
 /* Durations have long tails, which select_rank would take many rounds to shed. This keeps only the
  * values of about the right sizes, and gives each rank among those. Returns how many they are. */
-static size_t shortlist(uint64_t *values, size_t count, size_t ranks[RANKS]) {
+static size_t shortlist(uint32_t *values, size_t count, size_t ranks[RANKS]) {
     size_t counts[MAGNITUDES] = {0};
     bool is_kept[MAGNITUDES] = {false};
     for (size_t i = 0; i < count; i++)
@@ -66,20 +66,39 @@ static size_t shortlist(uint64_t *values, size_t count, size_t ranks[RANKS]) {
     }
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
-        uint64_t value = values[i];
+        uint32_t value = values[i];
         values[kept] = value;
         kept += is_kept[magnitude_of(value)];
     }
     return kept;
 }
 
-Percentiles percentiles_of(uint64_t *values, size_t count) {
+static int compare_durations(const void *a, const void *b) {
+    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+Percentiles durations_consume(Durations *durations) {
+    size_t brief = durations->brief.count;
+    size_t count = brief + durations->lengthy.count;
     if (count == 0)
         return (Percentiles){0, 0};
     size_t ranks[RANKS] = {(count - 1) / 2, count / 2, count - count / 100 - 1};
-    if (count > MAGNITUDES)
-        count = shortlist(values, count, ranks);
-    uint64_t lower = select_rank(values, count, ranks[0]);
-    uint64_t upper = ranks[1] != ranks[0] ? select_rank(values, count, ranks[1]) : lower;
-    return (Percentiles){lower + (upper - lower) / 2, select_rank(values, count, ranks[2])};
+    size_t brief_ranks[RANKS];
+    for (size_t i = 0; i < RANKS; i++)
+        brief_ranks[i] = LESSER(ranks[i], brief - 1);
+    size_t kept =
+        brief > MAGNITUDES ? shortlist(durations->brief.items, brief, brief_ranks) : brief;
+    sort_items(durations->lengthy.items, count - brief, sizeof(uint64_t), compare_durations);
+    uint64_t values[RANKS];
+    for (size_t i = 0; i < RANKS; i++)
+        values[i] = ranks[i] < brief ? select_rank(durations->brief.items, kept, brief_ranks[i])
+                                     : durations->lengthy.items[ranks[i] - brief];
+    durations_free(durations);
+    return (Percentiles){values[0] + (values[1] - values[0]) / 2, values[2]};
+}
+
+void durations_free(Durations *durations) {
+    heap_free(durations->brief.items);
+    heap_free(durations->lengthy.items);
+    *durations = (Durations){0};
 }

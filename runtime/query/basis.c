@@ -1,0 +1,72 @@
+#include "runtime/query/basis.h"
+
+#include "runtime/base/text.h"
+
+StreamBasis *basis_of_stream(Basis *basis, TimelineText name) {
+    uint32_t number = text_numbering_add(&basis->names, name.bytes, name.length);
+    if (number == NO_NUMBER || !ARRAY_REACH(basis->streams, number))
+        return NULL;
+    StreamBasis *stream = &basis->streams.items[number];
+    stream->name = (TimelineText){basis->names.texts.items[number].bytes, name.length, false};
+    return stream;
+}
+
+const char *taken_stream_name(const Filter *filter, const TimelineTrace *trace,
+                              const StreamCoverage *stream) {
+    TimelineLabel label = stream->stream < trace->stream_count ? trace->streams[stream->stream] : 0;
+    const char *name = timeline_trace_source(trace, label).name;
+    bool is_taken = filter_takes_isolate(filter, trace, stream->isolate) &&
+                    filter_takes_stream(filter, name) && !filter_excludes_stream(filter, name);
+    return is_taken ? name : NULL;
+}
+
+static void add_coverage(StreamBasis *sum, const StreamCoverage *stream, const Intervals *any_lost,
+                         TimeRange range) {
+    for (size_t i = 0; i < stream->covered.count; i++) {
+        Interval part = interval_within(stream->covered.items[i], range);
+        if (interval_length(part) == 0)
+            continue;
+        sum->bounds.from = sum->covered_ns ? LESSER(sum->bounds.from, part.from) : part.from;
+        sum->bounds.to = GREATER(sum->bounds.to, part.to);
+        sum->covered_ns += interval_length(part);
+        sum->lossless_ns += interval_length(part) - intervals_length(any_lost, part);
+    }
+    sum->threshold_ns = GREATER(sum->threshold_ns, stream->threshold_ns);
+    sum->lost_events |= intervals_length(&stream->lost, range) != 0;
+    sum->other_lost_events |= intervals_length(any_lost, range) != 0;
+}
+
+bool basis_add(Basis *basis, const Model *model, const Filter *filter, TimeRange range) {
+    const TimelineTrace *trace = model->trace;
+    for (size_t i = 0; i < model->coverage.streams.count; i++) {
+        const StreamCoverage *stream = &model->coverage.streams.items[i];
+        const char *name = taken_stream_name(filter, trace, stream);
+        basis->is_inferred |= stream->is_inferred;
+        if (!name)
+            continue;
+        StreamBasis *sum = basis_of_stream(basis, text_of(name));
+        if (!sum)
+            return false;
+        add_coverage(sum, stream, &coverage_of_isolate(&model->coverage, stream->isolate)->lost,
+                     range_of_isolate(model, stream->isolate, range));
+    }
+    for (size_t i = 0; i < trace->isolates.count; i++) {
+        const TimelineIsolateInfo *isolate = &trace->isolates.items[i];
+        if (filter_takes_isolate(filter, trace, isolate->id)) {
+            basis->kept += isolate->kept;
+            basis->overwritten += isolate->overwritten;
+            basis->dropped += isolate->dropped;
+        }
+    }
+    basis->losses.open_operations += trace->losses.open_operations;
+    basis->losses.names += trace->losses.names;
+    basis->losses.trigger_causes += trace->losses.trigger_causes;
+    basis->losses.unreadable_events += trace->losses.unreadable_events;
+    basis->was_cut |= trace->was_cut;
+    return true;
+}
+
+void basis_free(Basis *basis) {
+    heap_free(basis->streams.items);
+    text_numbering_free(&basis->names);
+}

@@ -1,0 +1,78 @@
+/* The profile API's call trees: of a trace's finished spans, and of other trees together. */
+#include "runtime/model/events.h"
+#include "runtime/model/model.h"
+#include "runtime/query/tree.h"
+
+#include <string.h>
+
+typedef struct TreeFiller {
+    SpanVisitor visitor;
+    TimelineProfile *profile;
+    SiteFinder finder;
+} TreeFiller;
+
+/* A span's `bits` say whether it has finished. */
+static bool filler_enter(SpanVisitor *self, NestedSpan *span, const Operation *operation) {
+    TreeFiller *filler = (TreeFiller *)self;
+    uint32_t site = site_finder_find(&filler->finder, operation->event);
+    span->node = tree_child(filler->profile, span->node, site);
+    span->bits = !event_is_open(operation->event);
+    if (span->node != NO_NUMBER && span->bits)
+        tree_count(filler->profile, span->node, span->measures.is_counted, span->measures.total_ns,
+                   0, span->measures.is_counted ? interval_length(operation->elapsed) : 0);
+    return span->node != NO_NUMBER;
+}
+
+static bool filler_leave(SpanVisitor *self, const NestedSpan *span) {
+    if (span->bits)
+        tree_count(((TreeFiller *)self)->profile, span->node, 0, 0, span->measures.self_ns, 0);
+    return true;
+}
+
+TimelineProfile *timeline_profile_from_trace(const TimelineTrace *trace) {
+    if (!trace) {
+        timeline_fail(TIMELINE_ERROR_ARGUMENT, "the trace is NULL");
+        return NULL;
+    }
+    TimelineProfile *profile = tree_create();
+    Model *model = profile ? model_open(trace) : NULL;
+    TreeFiller filler = {
+        {.range = ALL_TIME, .enter = filler_enter, .leave = filler_leave},
+        profile,
+        {.trace = trace, .sites = model ? &profile->sites : NULL, .parts_macros = true}};
+    bool ok =
+        model && site_finder_start(&filler.finder) && model_walk_spans(model, &filler.visitor);
+    site_finder_free(&filler.finder);
+    model_close(model);
+    if (!ok)
+        timeline_profile_free(profile);
+    return ok ? profile : NULL;
+}
+
+bool tree_merge(TimelineProfile *into, const TimelineProfile *other, const char *name) {
+    size_t count = other->nodes.count;
+    uint32_t *nodes = heap_allocate_zeroed(count, sizeof *nodes);
+    bool ok = nodes != NULL;
+    for (size_t i = 1; ok && i < count; i++) {
+        uint32_t parent = nodes[other->nodes.items[i].parent];
+        const Site *site = tree_site_of(other, &other->nodes.items[i].shown);
+        if (name && parent == TREE_ROOT && strcmp(site->name.bytes, name) != 0)
+            continue;
+        nodes[i] = tree_child(into, parent, sites_add(&into->sites, site));
+        ok = nodes[i] != NO_NUMBER;
+    }
+    /* Counted apart, so that a failure leaves every count as it was. */
+    for (size_t i = 1; ok && i < count; i++) {
+        const TimelineProfileNode *node = &other->nodes.items[i].shown;
+        if (nodes[i] != TREE_ROOT)
+            tree_count(into, nodes[i], node->count, node->total_ns, node->self_ns, node->max_ns);
+    }
+    heap_free(nodes);
+    return ok;
+}
+
+TimelineStatus timeline_profile_merge(TimelineProfile *into, const TimelineProfile *other) {
+    if (!into || !other)
+        return timeline_fail(TIMELINE_ERROR_ARGUMENT, "the profile is NULL");
+    return tree_merge(into, other, NULL) ? TIMELINE_OK : TIMELINE_ERROR_MEMORY;
+}

@@ -1,0 +1,413 @@
+#include "runtime/query/query.h"
+
+#include "runtime/base/sort.h"
+#include "runtime/base/text.h"
+#include "runtime/model/events.h"
+#include "runtime/query/reshape.h"
+#include "runtime/query/roles.h"
+
+/* A NestedSpan's bits hold the Roles of the spans around it, these, and above them its level. A
+ * span that is left out keeps its parent's `site`, `node` and bits, and so gives it its self time.
+ */
+enum {
+    BELOW_NAME = 1 << 2,     /* it is, or is inside, a span whose name the filter takes */
+    BELOW_ARGUMENT = 1 << 3, /* likewise for an argument */
+    HOLDS_NESTING = 1 << 4,  /* it has raised a count in its SiteOnLane */
+    IS_RUNNING = 1 << 5,     /* at the trace's moment */
+    SELF_TO_ROW = 1 << 6,
+    SELF_TO_NODE = 1 << 7,
+    HAS_NODE = 1 << 8, /* its own, or one above it */
+    LEVEL_SHIFT = 9,
+    MAX_LEVEL = UINT32_MAX >> LEVEL_SHIFT
+};
+
+/* What the query says of a site. */
+typedef struct SiteFacts {
+    bool is_known, stream_is_taken, name_is_taken, is_excluded;
+    uint8_t role;                      /* a Role, if summaries are wanted */
+    uint8_t span_kind;                 /* ROW_SPAN or ROW_SUMMARY */
+    uint32_t last_lane, last_on_lane;  /* the first is an index plus one */
+    uint32_t rows_plus_one[ROW_KINDS]; /* indexes */
+} SiteFacts;
+
+/* A NestedSpan's `site` is the index of one of these. They tell recursion. */
+typedef struct SiteOnLane {
+    uint32_t row;
+    uint32_t entered[2]; /* the finished pieces that the walk is inside, and the running ones */
+} SiteOnLane;
+
+typedef struct Walk {
+    SpanVisitor visitor;
+    const Query *query;
+    Answer *answer;
+    uint32_t first_bits, last_level;
+    bool reads_arguments;
+    ARRAY_OF(SiteFacts) facts; /* by site */
+    Numbering on_lane_numbers;
+    ARRAY_OF(SiteOnLane) on_lanes;
+
+    /* These are of the model that is being read. */
+    const Model *model;
+    SiteFinder finder;
+    bool *file_is_excluded; /* by label; NULL if none is */
+} Walk;
+
+/* ---- Sites ---- */
+
+static const Site *walk_site(const Walk *walk, uint32_t site) {
+    return &walk->answer->tree->sites.all.items[site];
+}
+
+static NEVER_INLINE SiteFacts *learn_facts(Walk *walk, uint32_t site, const Slot *event) {
+    if (site == NO_NUMBER || !ARRAY_REACH(walk->facts, site) ||
+        !decode_event(walk->model->trace, event, walk->finder.event))
+        return NULL;
+    const Filter *filter = &walk->query->filter;
+    const char *name = walk_site(walk, site)->name.bytes;
+    const char *stream = walk_site(walk, site)->stream.bytes;
+    walk->facts.items[site] = (SiteFacts){
+        .is_known = true,
+        .stream_is_taken = filter_takes_stream(filter, stream),
+        .name_is_taken = filter_takes_name(filter, name),
+        .is_excluded = filter_excludes_name(filter, name) || filter_excludes_stream(filter, stream),
+        .role = (uint8_t)(walk->query->wants_summaries ? role_of(stream, name) : ROLE_NONE),
+        .span_kind = is_summary(&walk->finder.event->record) ? ROW_SUMMARY : ROW_SPAN};
+    return &walk->facts.items[site];
+}
+
+/* An async end's argument prevails over its begin's. Its bytes are NULL if there is none. */
+static TimelineText read_argument(Walk *walk, const Operation *operation, TimelineText key,
+                                  ArgumentText *room) {
+    const Slot *events[] = {operation->async_end, operation->event};
+    for (size_t i = 0; key.bytes && i < COUNT_OF(events); i++) {
+        if (!events[i] || !decode_event(walk->model->trace, events[i], walk->finder.event))
+            continue;
+        const TimelineField *field = find_argument(&walk->finder.event->record, key);
+        if (field)
+            return argument_text(field->value, room);
+    }
+    return (TimelineText){0};
+}
+
+/* Returns the site, split by its argument, and notes whether the filter takes the arguments. */
+static NEVER_INLINE uint32_t apply_arguments(Walk *walk, const Operation *operation, uint32_t site,
+                                             uint32_t *bits) {
+    const Query *query = walk->query;
+    ArgumentText room;
+    TimelineText value = read_argument(walk, operation, query->filter.argument_key, &room);
+    if (value.bytes && filter_takes_value(&query->filter, value.bytes))
+        *bits |= BELOW_ARGUMENT;
+    if (!query->split || site == NO_NUMBER)
+        return site;
+    Site split = *walk_site(walk, site);
+    split.argument = read_argument(walk, operation, text_of(query->split), &room);
+    return split.argument.length != 0 ? sites_add(&walk->answer->tree->sites, &split) : site;
+}
+
+/* The facts last until the next call. NULL if out of memory. */
+ALWAYS_INLINE SiteFacts *find_site(Walk *walk, const Operation *operation, uint32_t *site,
+                                   uint32_t *bits) {
+    *site = site_finder_find(&walk->finder, operation->event);
+    if (UNLIKELY(walk->reads_arguments))
+        *site = apply_arguments(walk, operation, *site, bits);
+    if (LIKELY(*site < walk->facts.count && walk->facts.items[*site].is_known))
+        return &walk->facts.items[*site];
+    return learn_facts(walk, *site, operation->event);
+}
+
+/* A host's macros share a site across files, so files are excluded by label. */
+ALWAYS_INLINE bool is_excluded(const Walk *walk, const SiteFacts *facts, const Slot *event) {
+    return facts->is_excluded ||
+           (walk->file_is_excluded && slot_label(event) < walk->model->trace->label_count &&
+            walk->file_is_excluded[slot_label(event)]);
+}
+
+/* ---- Rows ---- */
+
+/* Returns its index, or NO_NUMBER. */
+static uint32_t find_row(Walk *walk, uint32_t site, RowKind kind) {
+    uint32_t *number = &walk->facts.items[site].rows_plus_one[kind];
+    Answer *answer = walk->answer;
+    if (*number == 0 &&
+        ARRAY_PUSH(answer->rows,
+                   (Row){.kind = kind, .site_number = site, .site = *walk_site(walk, site)}))
+        *number = (uint32_t)answer->rows.count;
+    return *number - 1;
+}
+
+ALWAYS_INLINE bool count_finished(const Walk *walk, Row *row, const Operation *operation,
+                                  Measures measures) {
+    if (UNLIKELY(!measures.is_counted)) {
+        row->has_finished |= measures.total_ns != 0 || interval_length(walk->query->range) == 0;
+        return true;
+    }
+    uint64_t elapsed_ns = interval_length(operation->elapsed);
+    row->count++;
+    row->elapsed_ns += elapsed_ns;
+    if (UNLIKELY(elapsed_ns >= row->max_ns) &&
+        (elapsed_ns > row->max_ns || row->count == 1 || operation->elapsed.from < row->max_start)) {
+        row->max_ns = elapsed_ns;
+        row->max_start = operation->elapsed.from;
+    }
+    return !walk->query->wants_percentiles || durations_add(&row->durations, elapsed_ns);
+}
+
+static NEVER_INLINE bool count_open(const Walk *walk, Row *row, const Operation *operation) {
+    row->unfinished++;
+    row->longest_open_ns = GREATER(row->longest_open_ns, interval_length(operation->elapsed));
+    return !walk->query->wants_summaries ||
+           summaries_add_open(&walk->answer->summaries, walk->model, operation);
+}
+
+/* ---- Spans ---- */
+
+static NEVER_INLINE bool move_site_to_lane(Walk *walk, uint32_t site, uint32_t lane) {
+    SiteFacts *facts = &walk->facts.items[site];
+    uint32_t row = find_row(walk, site, facts->span_kind);
+    uint32_t number = numbering_add(&walk->on_lane_numbers, site, lane);
+    if (row == NO_NUMBER || number == NO_NUMBER || !ARRAY_REACH(walk->on_lanes, number))
+        return false;
+    walk->on_lanes.items[number].row = row;
+    facts->last_lane = lane + 1;
+    facts->last_on_lane = number;
+    return true;
+}
+
+ALWAYS_INLINE bool add_to_row(Walk *walk, NestedSpan *span, const Operation *operation,
+                              uint32_t site) {
+    const SiteFacts *facts = &walk->facts.items[site];
+    if (UNLIKELY(facts->last_lane != span->lane + 1) && !move_site_to_lane(walk, site, span->lane))
+        return false;
+    span->site = facts->last_on_lane;
+    SiteOnLane *on_lane = &walk->on_lanes.items[span->site];
+    Row *row = &walk->answer->rows.items[on_lane->row];
+    span->bits |= HOLDS_NESTING;
+    if (UNLIKELY(span->bits & IS_RUNNING)) {
+        row->open_ns += on_lane->entered[1]++ == 0 ? span->measures.total_ns : 0;
+        return count_open(walk, row, operation);
+    }
+    span->bits |= SELF_TO_ROW;
+    row->total_ns += on_lane->entered[0]++ == 0 ? span->measures.total_ns : 0;
+    uint32_t flags = slot_flags(operation->event);
+    if (UNLIKELY(flags & (TIMELINE_RECORD_UNWOUND | TIMELINE_RECORD_SUSPENDED))) {
+        row->unwound += (flags & TIMELINE_RECORD_UNWOUND) != 0;
+        row->suspended += (flags & TIMELINE_RECORD_SUSPENDED) != 0;
+    }
+    return count_finished(walk, row, operation, span->measures);
+}
+
+ALWAYS_INLINE bool add_to_tree(TimelineProfile *tree, NestedSpan *span, const Operation *operation,
+                               uint32_t site) {
+    span->node = tree_child(tree, span->node, site);
+    if (span->node == NO_NUMBER)
+        return false;
+    Measures measures = span->measures;
+    if (UNLIKELY(span->bits & IS_RUNNING)) {
+        tree->nodes.items[span->node].open_count++;
+        tree->nodes.items[span->node].open_ns += measures.total_ns;
+        span->bits |= HAS_NODE;
+    } else {
+        tree_count(tree, span->node, measures.is_counted, measures.total_ns, 0,
+                   measures.is_counted ? interval_length(operation->elapsed) : 0);
+        span->bits |= HAS_NODE | SELF_TO_NODE;
+    }
+    return true;
+}
+
+static NEVER_INLINE bool add_to_summary(Walk *walk, NestedSpan *span, const Operation *operation,
+                                        Role role) {
+    span->bits |= role;
+    if (span->measures.total_ns == 0 && !span->measures.is_counted)
+        return true;
+    return (role == ROLE_COLLECTION ? summaries_add_collection : summaries_add_compile)(
+        &walk->answer->summaries, walk->model, walk->query->range, span, operation);
+}
+
+static bool enter_span(SpanVisitor *self, NestedSpan *span, const Operation *operation) {
+    Walk *walk = (Walk *)self;
+    uint32_t site;
+    span->bits = (span->bits & ~(uint32_t)HOLDS_NESTING) | walk->first_bits;
+    const SiteFacts *facts = find_site(walk, operation, &site, &span->bits);
+    if (!facts)
+        return false;
+    if (UNLIKELY(is_excluded(walk, facts, operation->event)))
+        return true;
+    if (UNLIKELY(!facts->stream_is_taken || !(span->bits & BELOW_ARGUMENT))) {
+        span->bits &= ~(uint32_t)(SELF_TO_ROW | SELF_TO_NODE);
+        return true;
+    }
+    if (UNLIKELY(facts->role & ~span->bits) && facts->name_is_taken &&
+        !add_to_summary(walk, span, operation, facts->role))
+        return false;
+    span->bits |= facts->name_is_taken ? BELOW_NAME : 0;
+    if (!(span->bits & BELOW_NAME))
+        return true;
+    if (UNLIKELY(walk->last_level != 0)) {
+        if (span->bits >> LEVEL_SHIFT == walk->last_level)
+            return true;
+        span->bits += 1 << LEVEL_SHIFT;
+    }
+    span->bits &= ~(uint32_t)(SELF_TO_ROW | SELF_TO_NODE | IS_RUNNING);
+    span->bits |= event_is_open(operation->event) ? IS_RUNNING : 0;
+    if (walk->query->wants_tree && facts->span_kind == ROW_SPAN &&
+        !add_to_tree(walk->answer->tree, span, operation, site))
+        return false;
+    return !facts->name_is_taken || add_to_row(walk, span, operation, site);
+}
+
+static bool leave_span(SpanVisitor *self, const NestedSpan *span) {
+    Walk *walk = (Walk *)self;
+    uint64_t self_ns = span->measures.self_ns;
+    if (span->bits & HOLDS_NESTING)
+        walk->on_lanes.items[span->site].entered[(span->bits & IS_RUNNING) != 0]--;
+    if (span->bits & SELF_TO_ROW)
+        walk->answer->rows.items[walk->on_lanes.items[span->site].row].self_ns += self_ns;
+    if (span->bits & HAS_NODE) {
+        TreeNode *node = &walk->answer->tree->nodes.items[span->node];
+        node->own_ns += self_ns;
+        node->shown.self_ns += span->bits & SELF_TO_NODE ? self_ns : 0;
+    }
+    return true;
+}
+
+static bool wants_lane(SpanVisitor *self, const Lane *lane) {
+    const Walk *walk = (Walk *)self;
+    return filter_takes_lane(&walk->query->filter, walk->model->trace, lane);
+}
+
+/* ---- What is on no lane: async operations, frames and sleeping spans ---- */
+
+static bool add_operation(Walk *walk, const Operation *operation) {
+    const Query *query = walk->query;
+    Lane lane = {.isolate = slot_isolate(operation->event),
+                 .thread = slot_thread(operation->event)};
+    if ((operation->kind == OPERATION_SPAN && !operation->is_asleep) ||
+        (operation->kind == OPERATION_FRAME && operation->is_open) ||
+        !wants_lane(&walk->visitor, &lane))
+        return true;
+    uint32_t site;
+    uint32_t bits = walk->first_bits;
+    const SiteFacts *facts = find_site(walk, operation, &site, &bits);
+    if (!facts)
+        return false;
+    if (!facts->stream_is_taken || !facts->name_is_taken || !(bits & BELOW_ARGUMENT) ||
+        is_excluded(walk, facts, operation->event))
+        return true;
+    static const RowKind kinds[] = {
+        [OPERATION_SPAN] = ROW_SPAN, [OPERATION_ASYNC] = ROW_ASYNC, [OPERATION_FRAME] = ROW_FRAME};
+    uint32_t index = find_row(walk, site, kinds[operation->kind]);
+    if (index == NO_NUMBER)
+        return false;
+    Row *row = &walk->answer->rows.items[index];
+    if (operation->is_asleep)
+        return count_open(walk, row, operation);
+    Measures measures = model_measure(walk->model, operation, query->range);
+    if (operation->is_open) {
+        row->open_ns += measures.total_ns;
+        return count_open(walk, row, operation);
+    }
+    row->total_ns += measures.total_ns;
+    row->self_ns += measures.self_ns;
+    return count_finished(walk, row, operation, measures) &&
+           (row->kind != ROW_FRAME || !measures.is_counted || !query->wants_summaries ||
+            summaries_add_frame(&walk->answer->summaries, walk->model, row->site.name, operation,
+                                query->frame_budget_ns));
+}
+
+/* ---- The whole ---- */
+
+static bool find_excluded_files(Walk *walk) {
+    const TimelineTrace *trace = walk->model->trace;
+    const Filter *filter = &walk->query->filter;
+    if (filter->excluded_files.count == 0)
+        return true;
+    walk->file_is_excluded = heap_allocate_zeroed(trace->label_count, sizeof(bool));
+    for (TimelineLabel label = 1; walk->file_is_excluded && label < trace->label_count; label++)
+        walk->file_is_excluded[label] =
+            filter_excludes_file(filter, timeline_trace_source(trace, label).file);
+    return walk->file_is_excluded != NULL;
+}
+
+static bool add_model(Walk *walk, const Model *model) {
+    const Query *query = walk->query;
+    Answer *answer = walk->answer;
+    walk->model = model;
+    walk->finder = (SiteFinder){.trace = model->trace, .sites = &answer->tree->sites};
+    bool ok = site_finder_start(&walk->finder) && find_excluded_files(walk) &&
+              basis_add(&answer->basis, model, &query->filter, query->range) &&
+              model_walk_spans(model, &walk->visitor);
+    for (const Operation *next = NULL;
+         ok && (next = model_next_operation(model, next, query->range));)
+        ok = add_operation(walk, next);
+    site_finder_free(&walk->finder);
+    heap_free(walk->file_is_excluded);
+    walk->file_is_excluded = NULL;
+    return ok && (!query->wants_summaries ||
+                  summaries_end_model(&answer->summaries, model, &query->filter, query->range));
+}
+
+static int order_rows(const void *left, const void *right) {
+    const Row *a = left;
+    const Row *b = right;
+    ORDER_BY(a->kind, b->kind);
+    ORDER_BY(b->rank, a->rank);
+    ORDER_BY(b->total_ns, a->total_ns);
+    return site_compare(&a->site, &b->site);
+}
+
+static bool finish_rows(Answer *answer, Measure sort_by) {
+    for (size_t i = 0; i < answer->rows.count; i++) {
+        Row *row = &answer->rows.items[i];
+        StreamBasis *stream = basis_of_stream(&answer->basis, row->site.stream);
+        if (!stream)
+            return false;
+        stream->has_rows = true;
+        row->threshold_ns = row->kind == ROW_SPAN ? stream->threshold_ns : 0;
+        row->has_finished |= row->count != 0;
+        row->percentiles = durations_consume(&row->durations);
+        row->rank = row_measure(row, sort_by);
+    }
+    sort_items(answer->rows.items, answer->rows.count, sizeof(Row), order_rows);
+    return true;
+}
+
+Answer *query_run(const Query *query, const Model *const *models, size_t count) {
+    Answer *answer = heap_allocate_zeroed(1, sizeof *answer);
+    if (!answer)
+        return NULL;
+    const Filter *filter = &query->filter;
+    bool is_inverted = query->wants_tree && query->is_inverted;
+    Walk walk = {.visitor = {query->range, wants_lane, enter_span, leave_span},
+                 .query = query,
+                 .answer = answer,
+                 .first_bits = (is_inverted ? BELOW_NAME : 0U) |
+                               (filter->argument_key.bytes ? 0U : BELOW_ARGUMENT),
+                 .last_level = is_inverted || query->depth > MAX_LEVEL ? 0 : query->depth,
+                 .reads_arguments = query->split || filter->argument_key.bytes};
+    bool ok = (answer->tree = tree_create()) != NULL;
+    for (size_t i = 0; ok && i < count; i++)
+        ok = add_model(&walk, models[i]);
+    heap_free(walk.facts.items);
+    heap_free(walk.on_lane_numbers.keys);
+    heap_free(walk.on_lanes.items);
+    if (ok && finish_rows(answer, query->sort_by) &&
+        (!is_inverted || tree_invert(answer->tree, filter, query->depth, query->resolution))) {
+        answer->tree->has_own_times = true;
+        summaries_finish(&answer->summaries);
+        return answer;
+    }
+    answer_free(answer);
+    return NULL;
+}
+
+void answer_free(Answer *answer) {
+    if (!answer)
+        return;
+    for (size_t i = 0; i < answer->rows.count; i++)
+        durations_free(&answer->rows.items[i].durations);
+    heap_free(answer->rows.items);
+    timeline_profile_free(answer->tree);
+    basis_free(&answer->basis);
+    summaries_free(&answer->summaries);
+    heap_free(answer);
+}

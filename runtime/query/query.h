@@ -1,0 +1,39 @@
+/* Where the time went: a call tree, totals by name and summaries, from one walk of a model.
+ * docs/cli.md says what each figure means. */
+#ifndef TIMELINE_RUNTIME_QUERY_QUERY_H
+#define TIMELINE_RUNTIME_QUERY_QUERY_H
+
+#include "runtime/query/basis.h"
+#include "runtime/query/rows.h"
+#include "runtime/query/summaries.h"
+#include "runtime/query/tree.h"
+
+/* Zeroed but for `range`, it asks for the totals of everything. */
+typedef struct Query {
+    TimeRange range;
+    Filter filter;
+    const char *split; /* spans whose values of this argument differ have different sites */
+    uint32_t depth;    /* deeper levels count as the last one's own time; 0 for no limit */
+    Measure sort_by;
+    uint64_t frame_budget_ns;
+    bool wants_tree;
+    bool is_inverted; /* the tree goes from each span, or each that the filter names, to its callers
+                       */
+    uint32_t resolution; /* unless it is 0, as for tree_invert */
+    bool wants_percentiles;
+    bool wants_summaries;
+} Query;
+
+typedef struct Answer {
+    TimelineProfile *tree; /* it holds the sites, and has only its root unless it was wanted */
+    ARRAY_OF(Row) rows;    /* by kind, and then the greatest first */
+    Basis basis;
+    Summaries summaries; /* empty unless they were wanted */
+} Answer;
+
+/* Answers for several models as one. They must outlive the answer. Returns NULL on
+ * failure. */
+Answer *query_run(const Query *query, const Model *const *models, size_t count);
+void answer_free(Answer *answer);
+
+#endif

@@ -1,0 +1,23 @@
+/* Changes the shape of a query's tree, in place. Each call that returns false has set the last
+ * error, and left a tree that can only be freed. */
+#ifndef TIMELINE_RUNTIME_QUERY_RESHAPE_H
+#define TIMELINE_RUNTIME_QUERY_RESHAPE_H
+
+#include "runtime/query/filter.h"
+#include "runtime/query/tree.h"
+
+enum {
+    MAX_INVERTED_DEPTH = 1000,
+    MAX_INVERTED_NODES = 1 << 22
+};
+
+/* Keeps the `limit` costliest nodes, which include the ones above them, with their figures. */
+bool tree_keep_costliest(TimelineProfile *tree, uint64_t limit);
+
+/* Makes roots of the spans whose names the filter takes, with their callers below them, to `depth`
+ * levels unless that is 0. A node has the figures of its root, as called by that path, and each
+ * nanosecond belongs to the innermost span that is a root. Unless `resolution` is 0, a node that
+ * takes less than one part in so many is given no callers. */
+bool tree_invert(TimelineProfile *tree, const Filter *filter, uint32_t depth, uint32_t resolution);
+
+#endif

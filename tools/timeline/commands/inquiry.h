@@ -1,0 +1,52 @@
+/* What report, flame and diff share: a query from their options, put to their files. */
+#ifndef TIMELINE_TOOL_INQUIRY_H
+#define TIMELINE_TOOL_INQUIRY_H
+
+#include "runtime/query/compare.h"
+#include "tools/timeline/command.h"
+
+/* For a Command's options. */
+/* clang-format off */
+#define QUERY_OPTIONS                                                                              \
+    {"isolate", 0, "ISOLATE", "only this isolate or process: its id or name"},                     \
+    {"thread", 0, "THREAD", "only this thread or lane: its id or name"},                           \
+    {"stream", 0, "LIST", "only these streams or categories, as in GC,API"},                       \
+    {"name", 0, "NAME", "only spans so named; in a tree, from them down.\n"                        \
+                        "Any name may be a pattern, such as 'Mark*'"},                             \
+    {"arg", 0, "KEY[=VALUE]", "only spans with this argument, and what is inside"},                \
+    {"from", 0, "TIME", "leave out time before this, such as 1.5s, counted\n"                      \
+                        "from the trace's first event"},                                           \
+    {"to", 0, "TIME", "leave out time after this"},                                                \
+    {"exclude", 'x', "NAME...", "count spans so named as their callers' own time;\n"               \
+                                "this and the next two may be given many times"},                  \
+    {"exclude-file", 0, "FILE...", "likewise the spans of a source file"},                         \
+    {"exclude-stream", 0, "LIST...", "likewise those of these streams"},                           \
+    {"depth", 0, "N", "likewise those more than N levels deep"},                                   \
+    {"split", 0, "KEY", "tell spans apart by their values of this argument"}
+/* clang-format on */
+
+typedef struct Inquiry {
+    Query query; /* until it has run, its range counts from the trace's first event */
+    bool is_filtered;
+    char name[512]; /* of the files, for messages */
+    TimelineTrace *trace;
+    Model *model;
+    Answer *answer;
+} Inquiry;
+
+/* Adds the QUERY_OPTIONS to the query. False, with a message, if a value is bad. */
+bool inquiry_read_options(Inquiry *inquiry, const Arguments *arguments);
+
+/* Reads the files as one trace, and answers. On failure it prints why. Either way, free it. */
+bool inquiry_run(Inquiry *inquiry, const char *const *paths, size_t count);
+void inquiry_free(Inquiry *inquiry);
+
+/* Runs both, compares their trees if they want those and otherwise their rows, and notes whatever
+ * limits the comparison. On failure it prints why. */
+bool inquiry_compare(Comparison *comparison, Inquiry *old, Inquiry *new, const char *old_path,
+                     const char *const *new_paths, size_t new_count);
+
+/* For output that has no place to say what it rests on. */
+void note_losses_and_thresholds(const Inquiry *inquiry);
+
+#endif
