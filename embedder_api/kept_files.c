@@ -1,9 +1,9 @@
 #include "embedder_api/kept_files.h"
 
 #include "runtime/base/heap.h"
+#include "runtime/platform/file.h"
 
 #include <string.h>
-#include <unistd.h>
 
 typedef struct KeptFile {
     struct KeptFile *newer;
@@ -35,7 +35,7 @@ static void kept_files_forget_oldest(KeptFiles *files) {
 
 void kept_files_trim(KeptFiles *files, size_t count, uint64_t bytes) {
     while (files->oldest && (files->count > count || files->bytes > bytes)) {
-        (void)unlink(files->oldest->path); /* whoever collects them may have moved it */
+        file_remove(files->oldest->path); /* whoever collects them may have moved it */
         kept_files_forget_oldest(files);
     }
 }

@@ -5,6 +5,7 @@
 #include "runtime/formats/formats.h"
 #include "runtime/formats/native/ending.h"
 #include "runtime/platform/claim.h"
+#include "runtime/platform/root.h"
 #include "runtime/trace/trace.h"
 
 #include <errno.h>
@@ -22,7 +23,7 @@ const char *recording_file_native_path(const RecordingFile *file) {
 bool recording_file_keeps_descriptor(RecordingFile *file) {
     if (descriptor_keeps_seal(file->fd, file->seal))
         return true;
-    const char *path = recording_file_native_path(file);
+    const char *path = path_from_root(recording_file_native_path(file));
     bool is_there = !file->is_stream && is_same_file(path_identity(path), file->seal.file);
     file->fd = is_there ? open(path, O_RDWR | O_APPEND | O_CLOEXEC) : -1;
     if (file->fd < 0)
@@ -90,7 +91,7 @@ static TimelineStatus recording_file_create(RecordingFile *file) {
 /* Passes over the files that killed runs have left, but not over one that is being written. */
 static TimelineStatus recording_file_choose_native_path(RecordingFile *file) {
     struct stat info;
-    bool exists = stat(file->path, &info) == 0;
+    bool exists = stat(path_from_root(file->path), &info) == 0;
     file->name_is_taken = exists && file->must_be_new;
     if (file->name_is_taken || (exists && S_ISDIR(info.st_mode)))
         return error_from_os(file->name_is_taken ? EEXIST : EISDIR, "write", file->path);
@@ -101,7 +102,8 @@ static TimelineStatus recording_file_choose_native_path(RecordingFile *file) {
     unsigned number = 0;
     do
         (void)snprintf(path, size, "%s.%u.timeline", file->path, ++number);
-    while (lstat(path, &info) == 0 && !file_is_claimed(AT_FDCWD, path));
+    while (lstat(path_from_root(path), &info) == 0 &&
+           !file_is_claimed(AT_FDCWD, path_from_root(path)));
     return TIMELINE_OK;
 }
 
@@ -134,7 +136,7 @@ TimelineStatus recording_file_finish(RecordingFile *file) {
     status = trace ? timeline_trace_write(trace, file->path, NULL) : error_last_status();
     timeline_trace_free(trace);
     if (status == TIMELINE_OK)
-        (void)unlink(file->native_path);
+        file_remove(file->native_path);
     return status;
 }
 
@@ -147,7 +149,7 @@ void recording_file_finish_for_parent(const char *native_path, const char *path)
     TimelineWriteOptions options = {.format =
                                         converts ? TIMELINE_FORMAT_AUTO : TIMELINE_FORMAT_NATIVE};
     if (timeline_trace_write(trace, path, &options) == TIMELINE_OK && converts)
-        (void)unlink(native_path);
+        file_remove(native_path);
     timeline_trace_free(trace);
 }
 

@@ -5,6 +5,7 @@
 #include "runtime/base/error.h"
 #include "runtime/base/heap.h"
 #include "runtime/platform/file.h"
+#include "runtime/platform/root.h"
 #include "runtime/recorder/crash_file.h"
 #include "runtime/recorder/isolates/streams.h"
 #include "runtime/recorder/stand_in.h"
@@ -142,8 +143,9 @@ static TimelineStatus started_start_trigger(void) {
     char *directory = trigger_setting_parse(started.rules.text, &options) == TIMELINE_OK
                           ? file_expand_pattern(started.rules.pattern)
                           : NULL;
-    started.trigger =
-        directory ? timeline_trigger_start(TIMELINE_ALL_ISOLATES, directory, &options) : NULL;
+    started.trigger = directory ? timeline_trigger_start(TIMELINE_ALL_ISOLATES,
+                                                         path_from_root(directory), &options)
+                                : NULL;
     started.trigger_is_inherited = false;
     heap_free(directory);
     if (!started.trigger)

@@ -2,6 +2,7 @@
 
 #include "embedder_api/shutdown.h"
 #include "runtime/base/heap.h"
+#include "runtime/platform/file.h"
 #include "runtime/platform/mutex.h"
 #include "runtime/platform/os.h"
 #include "runtime/recorder/crash_file.h"
@@ -9,7 +10,6 @@
 #include "runtime/trace/trace.h"
 
 #include <timeline/isolate.h>
-#include <unistd.h>
 
 enum {
     SUCCESSION_FORKS = 8, /* a program daemonises early, and its later forks should cost nothing */
@@ -165,7 +165,7 @@ void succession_decide(void) {
         estate->is_decided = true;
         estate->left_as_daemon = parent_left_as_daemon(estate);
         if (estate->left_as_daemon && estate->crash_path)
-            (void)unlink(estate->crash_path);
+            file_remove(estate->crash_path);
     }
     mutex_release(&estate_lock);
 }

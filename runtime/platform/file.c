@@ -4,6 +4,7 @@
 #include "runtime/base/heap.h"
 #include "runtime/base/hints.h"
 #include "runtime/platform/path.h"
+#include "runtime/platform/root.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -36,7 +37,7 @@ static char *path_join(const char *directory, const char *name) {
 }
 
 TimelineStatus file_make_directory(const char *directory) {
-    char *path = heap_copy_string(directory);
+    char *path = heap_copy_string(path_from_root(directory));
     if (!path)
         return TIMELINE_ERROR_MEMORY;
     int code = path_make_directory(path);
@@ -44,7 +45,7 @@ TimelineStatus file_make_directory(const char *directory) {
     return code == 0 ? TIMELINE_OK : error_from_os(code, "create the directory", directory);
 }
 
-char *file_absolute_path(const char *path) {
+static char *path_make_absolute(const char *path) {
     if (path[0] == '/')
         return heap_copy_string(path);
     char current[PATH_MAX];
@@ -52,6 +53,13 @@ char *file_absolute_path(const char *path) {
         return path_join(current, path);
     error_from_os(errno, "find the directory that holds", path);
     return NULL;
+}
+
+char *file_absolute_path(const char *path) {
+    char *absolute = path_make_absolute(path);
+    if (absolute)
+        root_note_path(absolute);
+    return absolute;
 }
 
 char *file_absolute_pattern(const char *pattern) {
@@ -73,6 +81,10 @@ char *file_expand_pattern(const char *pattern) {
     if (path)
         path_expand_pid(path, room, pattern);
     return path;
+}
+
+void file_remove(const char *path) {
+    (void)unlink(path_from_root(path));
 }
 
 /* ---- Names ---- */
@@ -123,16 +135,6 @@ static TimelineStatus claim_unique(PendingFile *file, ClaimFn claim, const char 
         if (code != EEXIST && code != EINTR)
             return error_from_os(code, "create a file in", directory);
     }
-}
-
-TimelineStatus file_create_unique(const char *directory, const char *stem, const char *extension,
-                                  int *fd, char **path) {
-    PendingFile file = {.fd = -1};
-    TimelineStatus status = file_make_directory(directory);
-    if (status == TIMELINE_OK)
-        status = claim_unique(&file, claim_by_creating, directory, stem, extension, path);
-    *fd = file.fd;
-    return status;
 }
 
 /* ---- Writing ---- */
@@ -240,6 +242,7 @@ static TimelineStatus open_stream(PendingFile *file, const char *path) {
 
 TimelineStatus pending_file_open(PendingFile *file, const char *path) {
     *file = (PendingFile){.fd = -1};
+    path = path_from_root(path);
     if (file_is_stream(path))
         return open_stream(file, path);
     /* stat goes first, as it refuses a link that a stranger left in a shared directory. */
@@ -258,6 +261,7 @@ TimelineStatus pending_file_open(PendingFile *file, const char *path) {
 }
 
 TimelineStatus pending_file_open_in(PendingFile *file, const char *directory) {
+    directory = path_from_root(directory);
     *file = (PendingFile){.fd = -1, .place = heap_copy_string(directory)};
     TimelineStatus status = file->place ? file_make_directory(directory) : TIMELINE_ERROR_MEMORY;
     return status == TIMELINE_OK ? open_unnamed(file, directory) : status;

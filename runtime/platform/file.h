@@ -10,18 +10,16 @@
 /* Creates a directory and any missing parents. */
 TimelineStatus file_make_directory(const char *directory);
 
-/* `path` as it is reached from anywhere, so that a later chdir cannot move it. heap_free it. */
+/* Removes a file if it can. */
+void file_remove(const char *path);
+
+/* `path` as it is reached from anywhere, so that a later chdir cannot move it, nor a chroot
+ * that leaves it inside (root.h). heap_free it. */
 char *file_absolute_path(const char *path);
 
 /* The same for a pattern of path_expand_pid's, and the path that it gives in this process. */
 char *file_absolute_pattern(const char *pattern);
 char *file_expand_pattern(const char *pattern);
-
-/* Creates and opens, for reading and writing, a new file in `directory`, which is created if need
- * be. Its name is made from `stem`, whatever that holds, and ends in `extension` (with its dot).
- * On success `*path` is the caller's to heap_free. */
-TimelineStatus file_create_unique(const char *directory, const char *stem, const char *extension,
-                                  int *fd, char **path);
 
 /* Writes all the bytes, through short writes and signals. A closed pipe or a file size limit is an
  * error, never a signal. `name` is for the message. */
@@ -66,7 +64,8 @@ int pending_file_link(PendingFile *file, const char *path);
 TimelineStatus pending_file_write(const PendingFile *file, const void *bytes, size_t length,
                                   const char *name);
 
-/* Begins a file for pending_file_add, which names it as file_create_unique does. */
+/* Begins a file for pending_file_add, which gives it a new name in `directory`, made from `stem`
+ * whatever that holds. On success `*path` is the caller's to heap_free. */
 TimelineStatus pending_file_open_in(PendingFile *file, const char *directory);
 TimelineStatus pending_file_add(PendingFile *file, const char *stem, const char *extension,
                                 char **path);

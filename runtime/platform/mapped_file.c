@@ -3,6 +3,7 @@
 #include "runtime/base/hints.h"
 #include "runtime/platform/os.h"
 #include "runtime/platform/path.h"
+#include "runtime/platform/root.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -28,10 +29,11 @@ enum {
 static int new_path(char path[PATH_MAX], char *directory, const char *stem, const char *extension) {
     char name[NAME_MAX + 1];
     path_unique_name(name, stem, extension);
-    const char *slash = directory[strlen(directory) - 1] == '/' ? "" : "/";
+    directory += root_prefix_length(directory);
+    const char *slash = *directory && directory[strlen(directory) - 1] == '/' ? "" : "/";
     if (snprintf(path, PATH_MAX, "%s%s%s", directory, slash, name) >= PATH_MAX)
         return ENAMETOOLONG;
-    return path_make_directory(directory);
+    return *directory ? path_make_directory(directory) : 0;
 }
 
 /* A length with headroom, but within the limit, past which asking would raise SIGXFSZ. */
@@ -89,14 +91,14 @@ int mapped_file_create(MappedFile *file, char *directory, const char *stem, cons
     code = map_first_pages(file, fd);
     (void)close(fd);
     if (code != 0)
-        (void)unlink(file->path);
+        (void)unlink(path_from_root(file->path));
     return code;
 }
 
 /* After a chroot or a rename, the path may lead to some other file. */
 static int check_path(const MappedFile *file) {
     struct stat info;
-    if (lstat(file->path, &info) != 0)
+    if (lstat(path_from_root(file->path), &info) != 0)
         return errno;
     return info.st_dev == file->device && info.st_ino == file->inode ? 0 : ENOENT;
 }
@@ -105,8 +107,8 @@ void mapped_file_rename(MappedFile *file, char *directory, const char *stem,
                         const char *extension) {
     static char path[PATH_MAX]; /* too large for a signal handler's stack */
     if (check_path(file) == 0 && new_path(path, directory, stem, extension) == 0 &&
-        link(file->path, path) == 0) {
-        (void)unlink(file->path);
+        link(path_from_root(file->path), path) == 0) {
+        (void)unlink(path_from_root(file->path));
         memcpy(file->path, path, sizeof path);
     }
 }
@@ -124,15 +126,17 @@ static bool path_is_open_to_others(char *path) {
 
 static int lengthen(MappedFile *file, uint64_t needed) {
     static char path[PATH_MAX]; /* other threads may be reading the file's own */
+    const char *reachable = path_from_root(file->path);
     uint64_t length = length_for(needed);
     int code = length < needed ? EFBIG : check_path(file);
-    if (code == 0 && geteuid() == 0 && path_is_open_to_others(memcpy(path, file->path, PATH_MAX)))
+    if (code == 0 && geteuid() == 0 &&
+        path_is_open_to_others(memcpy(path, reachable, strlen(reachable) + 1)))
         code = EPERM;
     if (code != 0)
         return code;
-    (void)chmod(file->path, MODE_WHILE_GROWING);
-    code = truncate(file->path, (off_t)length) == 0 ? 0 : errno;
-    (void)chmod(file->path, MODE_AT_REST);
+    (void)chmod(reachable, MODE_WHILE_GROWING);
+    code = truncate(reachable, (off_t)length) == 0 ? 0 : errno;
+    (void)chmod(reachable, MODE_AT_REST);
     if (code == 0)
         file->length = length;
     return code;
@@ -200,7 +204,7 @@ void mapped_file_close(MappedFile *file) {
 
 int mapped_file_delete(const MappedFile *file) {
     int code = check_path(file);
-    return code != 0 || unlink(file->path) == 0 ? code : errno;
+    return code != 0 || unlink(path_from_root(file->path)) == 0 ? code : errno;
 }
 
 MappedFileUse mapped_file_use(const char *path, uint64_t identity) {
