@@ -39,7 +39,7 @@ HOT = """
     runtime/recorder/isolates/pools.c
     runtime/recorder/isolates/ring.c
     runtime/recorder/operations/begins.c
-    runtime/recorder/profile/live_nodes.c
+    runtime/recorder/profile/counting.c
     runtime/recorder/queues/filling.c
     runtime/recorder/snapshots/snapshot.c
     runtime/recorder/storage/labels.c

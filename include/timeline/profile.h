@@ -19,6 +19,8 @@ typedef struct TimelineProfileNode {
     const char *name, *stream;
     const char *file; /* "" if unknown */
     uint32_t line;
+    /* The count and the longest elapsed time are of spans that have ended. The total and self times
+     * also have those that are still running, up to now or to the trace's moment. */
     uint64_t count, total_ns, self_ns, max_ns;
     const struct TimelineProfileNode *parent, *first_child, *next_sibling; /* costliest first */
 } TimelineProfileNode;
@@ -26,7 +28,7 @@ typedef struct TimelineProfileNode {
 /* The tree of one isolate or all, merged across threads. Returns NULL on failure. */
 TIMELINE_API TimelineProfile *timeline_profile_read(TimelineIsolate *isolate);
 
-/* The tree of a trace's finished spans. Returns NULL on failure. */
+/* The tree of a trace's spans, over the time that it covers. Returns NULL on failure. */
 TIMELINE_API TimelineProfile *timeline_profile_from_trace(const TimelineTrace *trace);
 
 TIMELINE_API TimelineStatus timeline_profile_merge(TimelineProfile *into,

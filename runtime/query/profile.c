@@ -1,5 +1,4 @@
-/* The profile API's call trees: of a trace's finished spans, and of other trees together. */
-#include "runtime/model/events.h"
+/* The profile API's call trees: of a trace's spans, and of other trees together. */
 #include "runtime/model/model.h"
 #include "runtime/query/tree.h"
 
@@ -11,21 +10,18 @@ typedef struct TreeFiller {
     SiteFinder finder;
 } TreeFiller;
 
-/* A span's `bits` say whether it has finished. */
 static bool filler_enter(SpanVisitor *self, NestedSpan *span, const Operation *operation) {
     TreeFiller *filler = (TreeFiller *)self;
     uint32_t site = site_finder_find(&filler->finder, operation->event);
     span->node = tree_child(filler->profile, span->node, site);
-    span->bits = !event_is_open(operation->event);
-    if (span->node != NO_NUMBER && span->bits)
+    if (span->node != NO_NUMBER)
         tree_count(filler->profile, span->node, span->measures.is_counted, span->measures.total_ns,
                    0, span->measures.is_counted ? interval_length(operation->elapsed) : 0);
     return span->node != NO_NUMBER;
 }
 
 static bool filler_leave(SpanVisitor *self, const NestedSpan *span) {
-    if (span->bits)
-        tree_count(((TreeFiller *)self)->profile, span->node, 0, 0, span->measures.self_ns, 0);
+    tree_count(((TreeFiller *)self)->profile, span->node, 0, 0, span->measures.self_ns, 0);
     return true;
 }
 

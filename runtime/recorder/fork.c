@@ -8,7 +8,7 @@
 #include "runtime/recorder/operations/begins.h"
 #include "runtime/recorder/operations/watch.h"
 #include "runtime/recorder/process.h"
-#include "runtime/recorder/profile/live_nodes.h"
+#include "runtime/recorder/profile/live_profile.h"
 #include "runtime/recorder/queues/filling.h"
 #include "runtime/recorder/snapshots/checkpoint.h"
 #include "runtime/recorder/stand_in.h"

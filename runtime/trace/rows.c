@@ -2,9 +2,8 @@
 
 #include "runtime/base/sort.h"
 
-/* Each row costs a pass, so after the first few a span takes any row that is empty. */
 enum {
-    ROWS_THAT_NEST = 8,
+
     ROW_MASK = ROWS_MAX_SLICES - 1
 };
 

@@ -8,6 +8,9 @@
 enum {
     ROWS_MAX_SLICES = 1 << 28,
 
+    /* Each row costs a pass, so after these a span takes any row that is empty. */
+    ROWS_THAT_NEST = 8,
+
     /* Perfetto closes the wrong spans of a protobuf track that is more than 255 deep. */
     DEPTH_PER_ROW = 250
 };

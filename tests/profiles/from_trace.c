@@ -69,9 +69,10 @@ TEST(an_open_span_holds_its_children_but_is_not_counted) {
     TimelineEvent outer = timeline_begin_named(api, "outer");
     timeline_end(timeline_begin_named(api, "inner"));
     TimelineProfile *profile = profile_of_rings(isolate);
-    ASSERT_NODE(profile, "outer", 0, 0, 0);
+    uint64_t total_ns = timeline_profile_root(profile)->total_ns;
     uint64_t inner_ns = node_at(profile, "outer/inner")->total_ns;
-    ck_assert_uint_eq(timeline_profile_root(profile)->total_ns, inner_ns);
+    ck_assert_uint_gt(total_ns, inner_ns);
+    ASSERT_NODE(profile, "outer", 0, total_ns, total_ns - inner_ns);
     timeline_end(outer);
     finish(profile);
 }

@@ -1,4 +1,5 @@
 /* The profile that an isolate keeps as it records. */
+#include "runtime/base/hints.h"
 #include "runtime/query/tree.h"
 #include "tests/profiles/support.h"
 
@@ -57,8 +58,7 @@ TEST(live_profile_is_exact_while_the_ring_wraps) {
     finish(live, isolate);
 }
 
-/* Only the live profile knows which pieces make up one span, and so the longest. */
-static void assert_same_as_rings(TimelineIsolate *isolate, bool in_pieces) {
+static void assert_same_as_rings(TimelineIsolate *isolate) {
     TimelineProfile *live = timeline_profile_read(isolate);
     TimelineProfile *kept = profile_of_rings(isolate);
     size_t depths[2] = {0, 0};
@@ -66,9 +66,9 @@ static void assert_same_as_rings(TimelineIsolate *isolate, bool in_pieces) {
     const TimelineProfileNode *b = timeline_profile_root(kept);
     for (; a && b; a = tree_next(a, &depths[0]), b = tree_next(b, &depths[1])) {
         if (strcmp(a->name, b->name) != 0 || depths[0] != depths[1] || a->count != b->count ||
-            a->total_ns != b->total_ns || a->self_ns != b->self_ns ||
-            (in_pieces ? a->max_ns < b->max_ns : a->max_ns != b->max_ns))
-            ck_abort_msg("%s at depth %zu differs from %s", a->name, depths[0], b->name);
+            a->total_ns != b->total_ns || a->self_ns != b->self_ns || a->max_ns != b->max_ns)
+            ck_abort_msg("%s at depth %zu differs from %s:\n%.1500s\n%.1500s", a->name, depths[0],
+                         b->name, printed(live, NULL), printed(kept, NULL));
     }
     ck_assert(!a && !b);
     timeline_profile_free(live);
@@ -94,9 +94,56 @@ TEST(live_profile_equals_the_tree_of_random_recorded_spans) {
     }
     if (depth != 0)
         timeline_end(open[0]);
-    assert_same_as_rings(isolate, false);
+    assert_same_as_rings(isolate);
     timeline_isolate_release(isolate);
 }
+
+/* Given times fall around, inside and across one another and the recorded spans. */
+TEST(live_profile_nests_spans_with_given_times_as_a_trace_does) {
+    static const char *const names[] = {"a", "b", "c"};
+    for (uint64_t round = 1; round <= 40; round++) {
+        TimelineIsolate *isolate = start_profiled(1 << 14, 0);
+        TimelineStream *stream = timeline_stream(isolate, "API");
+        TimelineEvent open[4];
+        uint64_t times[300], seed = round;
+        uint32_t depth = 0;
+        for (uint32_t i = 0; i < 300; i++) {
+            times[i] = timeline_now();
+            const char *name = names[test_random(&seed, 3)];
+            uint32_t choice = test_random(&seed, 5);
+            uint32_t last = i - test_random(&seed, LESSER(i + 1, 6));
+            uint32_t first = last - test_random(&seed, LESSER(last + 1, 12));
+            if (choice < 2)
+                add_span(stream, choice == 0 ? "lane" : NULL, name, times[first], times[last]);
+            else if (depth < 4 && (depth == 0 || choice == 2))
+                open[depth++] = timeline_begin(stream, timeline_label(name));
+            else
+                timeline_end(open[--depth]);
+        }
+        if (depth != 0)
+            timeline_end(open[0]);
+        assert_same_as_rings(isolate);
+        timeline_isolate_release(isolate);
+    }
+}
+END_TEST
+
+TEST(a_span_that_hangs_shows_its_time_so_far) {
+    TimelineIsolate *isolate = start_profiled(0, 0);
+    TimelineEvent outer = TIMELINE_BEGIN(timeline_stream(isolate, "API"), "Outer");
+    TIMELINE_BEGIN(timeline_stream(isolate, "API"), "Stuck");
+    uint64_t since = timeline_now();
+    while (timeline_now() - since < 1000000) {
+    }
+    TimelineProfile *profile = timeline_profile_read(isolate);
+    const TimelineProfileNode *stuck = node_at(profile, "Outer/Stuck");
+    ck_assert_uint_eq(stuck->count, 0);
+    ck_assert_uint_ge(stuck->self_ns, 1000000);
+    ck_assert_uint_eq(stuck->parent->total_ns, stuck->parent->self_ns + stuck->total_ns);
+    timeline_end(outer);
+    finish(profile, isolate);
+}
+END_TEST
 
 TEST(pieces_of_a_suspended_span_count_once) {
     TimelineIsolate *isolate = start_profiled(0, 0);
@@ -108,10 +155,10 @@ TEST(pieces_of_a_suspended_span_count_once) {
         timeline_resume(asleep);
     }
     timeline_end(task);
-    assert_same_as_rings(isolate, true);
+    assert_same_as_rings(isolate);
     TimelineProfile *profile = profile_of_rings(isolate);
     ck_assert_uint_eq(node_at(profile, "Task")->count, 1);
-    ck_assert_uint_gt(node_at(profile, "Task")->total_ns, node_at(profile, "Task")->max_ns);
+    ck_assert_uint_lt(node_at(profile, "Task")->total_ns, node_at(profile, "Task")->max_ns);
     finish(profile, isolate);
 }
 

@@ -1,7 +1,7 @@
 /* Unwinding, suspension, thresholds and depth. */
 #include "tests/support/events.h"
 
-#include "runtime/recorder/profile/live_nodes.h"
+#include "runtime/recorder/profile/nodes.h"
 
 #include <setjmp.h>
 #include <stdlib.h>
@@ -305,7 +305,7 @@ TEST(thresholds_and_profiles_take_a_suspended_span_as_a_whole) {
     timeline_end(task);
     TimelineProfile *profile = timeline_profile_read(isolate);
     const TimelineProfileNode *node = timeline_profile_root(profile)->first_child;
-    ck_assert(node->count == 1 && node->max_ns == node->total_ns);
+    ck_assert(node->count == 1 && node->max_ns > node->total_ns);
     timeline_profile_free(profile);
     finish_with("Task~(Inside) Task");
 }

@@ -7,7 +7,7 @@
 #include "runtime/recorder/isolates/objects.h"
 #include "runtime/recorder/isolates/overwrites.h"
 #include "runtime/recorder/operations/begins.h"
-#include "runtime/recorder/profile/live_nodes.h"
+#include "runtime/recorder/profile/live_profile.h"
 #include "runtime/recorder/writer/suspension.h"
 
 #include <string.h>

@@ -3,7 +3,7 @@
 #include "runtime/base/error.h"
 #include "runtime/recorder/isolates/streams.h"
 #include "runtime/recorder/process.h"
-#include "runtime/recorder/profile/live_nodes.h"
+#include "runtime/recorder/profile/nodes.h"
 #include "runtime/recorder/storage/labels.h"
 
 #include <timeline/profile.h>
@@ -100,10 +100,10 @@ void live_profile_reset(TimelineIsolate *isolate) {
         return;
     /* Relaxed: each thread zeroes its own nodes when it next sees this. */
     ADD_RELAXED(profile->epoch, 1);
-    STORE_RELAXED(profile->nodes[0].count, 0);
-    STORE_RELAXED(profile->nodes[0].total_ns, 0);
-    STORE_RELAXED(profile->nodes[0].self_ns, 0);
-    STORE_RELAXED(profile->nodes[0].max_ns, 0);
+    STORE_RELAXED(profile->nodes[OVERFLOW_NODE].count, 0);
+
+    STORE_RELAXED(profile->nodes[OVERFLOW_NODE].self_ns, 0);
+    STORE_RELAXED(profile->nodes[OVERFLOW_NODE].max_ns, 0);
 }
 
 void timeline_profile_reset(TimelineIsolate *isolate) {
@@ -118,7 +118,7 @@ void timeline_profile_reset(TimelineIsolate *isolate) {
 }
 
 static LiveRow live_profile_row(const LiveProfile *profile, const LiveNode *node) {
-    /* Acquire: pairs with live_profile_count. */
+    /* Acquire: pairs with node_count. */
     if (node != profile->nodes && LOAD_ACQUIRE(node->epoch) != LOAD_RELAXED(profile->epoch))
         return (LiveRow){0};
     return (LiveRow){.count = LOAD_RELAXED(node->count),
@@ -135,7 +135,7 @@ static bool live_profile_append_rows(const LiveProfile *profile, LiveRows *rows)
         return false;
     LiveRow *first = rows->items + rows->count;
     for (size_t i = 0; i < count; i++) {
-        uint64_t key = LOAD_ACQUIRE(profile->nodes[i].key); /* pairs with live_profile_add_node */
+        uint64_t key = LOAD_ACQUIRE(profile->nodes[i].key); /* pairs with node_add */
         uint32_t above = (uint32_t)(key >> 32);
         first[i] =
             i == 0 || key != 0 ? live_profile_row(profile, &profile->nodes[i]) : (LiveRow){0};
@@ -149,17 +149,68 @@ static bool live_profile_append_rows(const LiveProfile *profile, LiveRows *rows)
     return true;
 }
 
+/* Where the rows of one isolate start. */
+typedef struct RowsOfIsolate {
+    uint32_t id;
+    size_t first, count;
+} RowsOfIsolate;
+
+typedef ARRAY_OF(RowsOfIsolate) RowsOfIsolates;
+
+/* A span that is still running adds its time so far. The nodes were read first, so one that ends
+ * meanwhile is missed this once, and is never there twice. */
+static void live_profile_add_open_span(const Span *span, const RowsOfIsolates *isolates,
+                                       LiveRow *rows, uint64_t now) {
+    uint64_t generation = span_generation(span);
+    Slot slot = span_slot(span);
+    /* Relaxed: pairs with span_set_node, and the generation says whether they belong together. */
+    bool is_in_profile = LOAD_RELAXED(span->is_in_profile);
+    uint32_t node = LOAD_RELAXED(span->node);
+    uint64_t child_ns = LOAD_RELAXED(span->child_ns);
+    FENCE_ACQUIRE(); /* pairs with span_retire */
+    const RowsOfIsolate *isolate = FIND_BY_ID(*isolates, slot_isolate(&slot));
+    if (!is_in_profile || !generation_is_open(generation) || span_generation(span) != generation ||
+        slot_thread(&slot) == 0 || !isolate || node >= isolate->count || slot.start >= now)
+        return;
+    LiveRow *row = &rows[isolate->first + node];
+    row->total_ns += now - slot.start;
+    row->self_ns += now - slot.start - child_ns;
+    if (row->parent != 0)
+        rows[row->parent - 1].self_ns -= now - slot.start;
+}
+
+static void live_profile_settle_rows(RowsOfIsolates *isolates, LiveRows *rows, uint64_t now) {
+    SORT_BY_ID(*isolates);
+    for (Span *span = NULL; (span = slab_next(&span_slab, span));)
+        live_profile_add_open_span(span, isolates, rows->items, now);
+    /* A reset can fall between what a thread takes back and what it had added. */
+    for (LiveRow *row = rows->items; row != rows->items + rows->count; row++) {
+        row->count = (uint64_t)GREATER((int64_t)row->count, 0);
+        row->self_ns = (uint64_t)GREATER((int64_t)row->self_ns, 0);
+        row->total_ns = row->label ? (uint64_t)GREATER((int64_t)row->total_ns, 0) : row->self_ns;
+    }
+}
+
 TimelineStatus live_profile_read(TimelineIsolate *isolate, LiveRows *rows) {
     if (isolate_is_one(isolate) && !live_profile_of(isolate))
         return timeline_fail(TIMELINE_ERROR_ARGUMENT, "the isolate %s keeps no profile",
                              timeline_isolate_name(isolate));
     BorrowedIsolates borrowed = {0};
     TimelineStatus status = isolates_borrow(isolate, &borrowed);
+    RowsOfIsolates isolates = {0};
+    uint64_t now = timeline_now();
     for (size_t i = 0; i < borrowed.count && status == TIMELINE_OK; i++) {
         const LiveProfile *profile = live_profile_of(borrowed.items[i]);
-        if (profile && !live_profile_append_rows(profile, rows))
+        size_t first = rows->count;
+        if (profile &&
+            !(live_profile_append_rows(profile, rows) &&
+              ARRAY_PUSH(isolates, (RowsOfIsolate){timeline_isolate_id(borrowed.items[i]), first,
+                                                   rows->count - first})))
             status = TIMELINE_ERROR_MEMORY;
     }
+    if (status == TIMELINE_OK && rows->count != 0)
+        live_profile_settle_rows(&isolates, rows, now);
+    heap_free(isolates.items);
     isolates_give_back(&borrowed);
     return status;
 }

@@ -16,4 +16,9 @@ typedef ARRAY_OF(LiveRow) LiveRows;
  * row's count is 0 if none of its spans has ended since the last reset. */
 TimelineStatus live_profile_read(TimelineIsolate *isolate, LiveRows *rows);
 
+void live_profile_reset(TimelineIsolate *isolate);
+
+/* For an isolate that has lost its id. Its profile goes once no open span can count into it. */
+void live_profile_free(TimelineIsolate *isolate);
+
 #endif

@@ -2,7 +2,7 @@
 
 #include "runtime/recorder/isolates/streams.h"
 #include "runtime/recorder/operations/watch.h"
-#include "runtime/recorder/profile/live_nodes.h"
+#include "runtime/recorder/profile/counting.h"
 #include "runtime/recorder/storage/labels.h"
 #include "runtime/recorder/writer/handover.h"
 #include "runtime/recorder/writer/span_stack.h"
@@ -28,11 +28,6 @@ typedef struct SpanLinks {
     uint64_t stamp, flow_out;
     bool abandoned;
 } SpanLinks;
-
-static uint64_t span_first_start(const Span *span) {
-    return span->features & SPAN_RESUMED ? span->stored.pieces.first_start
-                                         : span->stored.slot.start;
-}
 
 static void span_publish(Writer *writer, Span *span, Interval time, uint32_t flags,
                          SpanLinks links) {
@@ -71,7 +66,7 @@ bool span_record(Writer *writer, size_t index, uint64_t end, uint32_t flags, uin
     Span *span = writer->stack[index];
     uint64_t duration = end - span->stored.slot.start;
     if (span->features & FEATURE_PROFILE)
-        live_profile_leave(span, stack_innermost(writer, index, span_isolate(span)), duration);
+        live_profile_leave(writer, index, end, !(flags & TIMELINE_RECORD_SUSPENDED));
     if ((span->features & (FEATURE_THRESHOLD | SPAN_SHOWN)) == FEATURE_THRESHOLD &&
         span->stored.pieces.earlier_ns + duration < span->threshold &&
         !span_has_contents(writer, span))
@@ -104,13 +99,15 @@ void spans_unwind(Writer *writer, size_t from, uint32_t isolate) {
 
 /* Gives a sleeping span its empty last piece, unless a threshold has left out all the others. */
 static void span_record_asleep(Writer *writer, Span *span, uint32_t flags, bool abandoned) {
-    if (!(span->features & SPAN_SHOWN))
-        return;
     /* Threads' clocks differ a little, and the last piece must not come before another. */
     uint64_t end = clock_stamp(&writer->clock);
     if (end <= span->stored.slot.value)
         end = clock_stamp_at(&writer->clock, span->stored.slot.value + CLOCK_STEP_NS);
-    span_publish(writer, span, (Interval){end, end}, flags, (SpanLinks){.abandoned = abandoned});
+    if (span->features & FEATURE_PROFILE)
+        live_profile_end_elsewhere(writer, span, (Interval){end, end}, 0);
+    if (span->features & SPAN_SHOWN)
+        span_publish(writer, span, (Interval){end, end}, flags,
+                     (SpanLinks){.abandoned = abandoned});
 }
 
 void span_record_abandoned(Writer *writer, Span *span) {
@@ -121,7 +118,7 @@ static void span_record_moved(Writer *writer, Span *span, uint32_t flags, Timeli
     uint64_t start = span->stored.slot.start, stamp = clock_stamp(&writer->clock);
     uint64_t end = GREATER(stamp, start);
     if (span->features & FEATURE_PROFILE)
-        live_profile_moved(writer, span, end - start);
+        live_profile_end_elsewhere(writer, span, (Interval){start, end}, lane);
     span_publish(writer, span, (Interval){start, end}, flags | TIMELINE_RECORD_TIMED,
                  (SpanLinks){.lane = lane, .stamp = stamp});
     span_ring_watches(span, end);

@@ -3,7 +3,7 @@
 #include "runtime/recorder/isolates/streams.h"
 #include "runtime/recorder/operations/begins.h"
 #include "runtime/recorder/operations/watch.h"
-#include "runtime/recorder/profile/live_nodes.h"
+#include "runtime/recorder/profile/counting.h"
 #include "runtime/recorder/storage/labels.h"
 #include "runtime/recorder/writer/handover.h"
 #include "runtime/recorder/writer/span_stack.h"
@@ -77,8 +77,8 @@ static bool timed_span_is_kept(Writer *writer, TimelineStream *stream,
                                const TimelineEventSpec *spec, TimelineValue name, uint64_t end) {
     unsigned features = LOAD_ACQUIRE(stream->features_); /* pairs with stream_set_feature */
     if (features & FEATURE_PROFILE)
-        live_profile_timed(writer, stream, label_to_count(stream, spec->label, name), spec->start,
-                           end, spec->lane != 0);
+        live_profile_timed(writer, stream, label_to_count(stream, spec->label, name),
+                           (Interval){spec->start, end}, spec->lane);
     uint64_t threshold = spec->threshold != 0 ? spec->threshold : LOAD_RELAXED(stream->threshold_);
     return end - spec->start >= threshold;
 }

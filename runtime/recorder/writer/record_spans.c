@@ -4,7 +4,7 @@
 
 #include "runtime/recorder/isolates/streams.h"
 #include "runtime/recorder/process.h"
-#include "runtime/recorder/profile/live_nodes.h"
+#include "runtime/recorder/profile/counting.h"
 #include "runtime/recorder/writer/closing.h"
 #include "runtime/recorder/writer/handover.h"
 #include "runtime/recorder/writer/record.h"
@@ -266,8 +266,7 @@ static NEVER_INLINE void end_with_extras(TimelineEvent event, Writer *writer) {
         FENCE_COMPILER(); /* or the loop becomes a slow string instruction */
     }
     if (span->features != 0) {
-        live_profile_leave(span, stack_innermost(writer, writer->depth - 1, span_isolate(span)),
-                           end - span->stored.slot.start);
+        live_profile_leave(writer, writer->depth - 1, end, true);
         span->features = 0;
     }
     span_pop(writer, event, end, cells_pad((Word *)cells, used));

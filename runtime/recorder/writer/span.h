@@ -53,8 +53,9 @@ typedef struct TimelineSpan {
 
     Word flow_in; /* from its latest piece that was kept, or 0 */
 
-    struct LiveProfile *profile; /* these three, and `counted_label`, with FEATURE_PROFILE */
-    struct LiveNode *node;
+    struct LiveProfile *profile; /* these four, and `counted_label`, with FEATURE_PROFILE */
+    uint32_t node;
+    bool is_in_profile; /* a piece is running, which a reader of the profile adds in */
     Word child_ns;
 
     struct TimelineSpan *inner; /* the next span of a sleeping coroutine, or begin of a bucket */
@@ -113,6 +114,12 @@ static inline bool span_has_left(TimelineEvent seen) {
 
 static inline uint32_t span_isolate(const Span *span) {
     return (uint32_t)LOAD_RELAXED(span->stored.slot.owner);
+}
+
+/* The start of its first piece. Only for a thread that may change the span. */
+static inline uint64_t span_first_start(const Span *span) {
+    return span->features & SPAN_RESUMED ? span->stored.pieces.first_start
+                                         : span->stored.slot.start;
 }
 
 static inline void span_set_owner(Span *span, uint64_t owner) {

@@ -3,7 +3,7 @@
 #include "runtime/recorder/crash_file.h"
 #include "runtime/recorder/isolates/streams.h"
 #include "runtime/recorder/operations/open.h"
-#include "runtime/recorder/profile/live_nodes.h"
+#include "runtime/recorder/profile/counting.h"
 #include "runtime/recorder/writer/closing.h"
 #include "runtime/recorder/writer/span_stack.h"
 

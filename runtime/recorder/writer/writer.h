@@ -35,6 +35,7 @@ struct Writer {
     Spill *spare_spills;
     uint32_t moved_ends_seen;
     uint32_t number; /* passes to the next thread that gets this writer, with its profile nodes */
+    struct RecentSpans *recent_spans; /* likewise; NULL until a profile has counted one */
     NamedThread *name;
 
     size_t lowest_watched; /* no span below this place on the stack has a threshold */
