@@ -7,6 +7,7 @@
 enum {
     CONSUMER_FLUSH_NS = 50 * 1000 * 1000, /* the longest that an event stays staged */
     CONSUMER_PATIENCE_NS = 250 * 1000 * 1000,
+    CONSUMER_STALL_NS = 2000 * 1000 * 1000,
     CONSUMER_RETRY_NS = 10 * 1000 * 1000,
     CONSUMER_ATTEMPTS = 3 /* memory may come back */
 };
@@ -93,25 +94,39 @@ static void consumer_run(Worker *worker) {
     consumer->finish(consumer);
 }
 
-/* The wait may be in vain, as when the host's fork handler has locked its allocator. So each that
- * runs out halves the next. */
-bool consumer_flush(Consumer *consumer) {
-    bool works = LOAD_RELAXED(consumer->worker.status) == TIMELINE_OK;
-    if (!works || !consumer->worker.thread || worker_is_stopping(&consumer->worker))
-        return works && !worker_is_stopping(&consumer->worker);
+static bool consumer_works(const Consumer *consumer) {
+    return LOAD_RELAXED(consumer->worker.status) == TIMELINE_OK &&
+           !worker_is_stopping(&consumer->worker);
+}
+
+/* False if the time ran out. */
+static bool consumer_await_flush(Consumer *consumer, uint64_t timeout_ns) {
+    if (!consumer->worker.thread || !consumer_works(consumer))
+        return true;
     uint32_t request = ADD_RELEASE(consumer->flushes_asked, 1) + 1; /* pairs with consumer_run */
     queue_wake(consumer->queue);
-    for (uint64_t deadline = os_monotonic_ns() + consumer->patience_ns;;) {
+    for (uint64_t deadline = os_monotonic_ns() + timeout_ns;;) {
         uint32_t heard = bell_listen(&consumer->flushed);
         uint64_t now = os_monotonic_ns();
         if (LOAD_ACQUIRE(consumer->flushes_done) == request) /* pairs with consumer_answer_flush */
-            return LOAD_RELAXED(consumer->worker.status) == TIMELINE_OK;
+            return true;
         if (now >= deadline)
-            break;
+            return !consumer_works(consumer);
         bell_wait(&consumer->flushed, heard, deadline - now);
     }
+}
+
+/* The wait may be in vain, as when the host's fork handler has locked its allocator. So each that
+ * runs out halves the next. */
+bool consumer_flush(Consumer *consumer) {
+    if (consumer_await_flush(consumer, consumer->patience_ns))
+        return consumer_works(consumer);
     consumer->patience_ns /= 2;
     return false;
+}
+
+bool consumer_has_stalled(Consumer *consumer) {
+    return !consumer_await_flush(consumer, CONSUMER_STALL_NS);
 }
 
 static void consumer_wake(Worker *worker) {

@@ -40,6 +40,9 @@ bool consumer_open(Consumer *consumer, TimelineIsolate *isolate, QueuePolicy pol
  * returns whether it has. With no thread, take a step first. One thread at a time may call it. */
 bool consumer_flush(Consumer *consumer);
 
+/* The same wait, for two seconds. True if that was not enough. */
+bool consumer_has_stalled(Consumer *consumer);
+
 /* Closes the queue too, unless it gives WORKER_IS_CALLER. */
 WorkerEnd consumer_stop(Consumer *consumer);
 

@@ -1,5 +1,6 @@
 /* What a normal exit finishes, and in which order. */
 #include "embedder_api/shutdown.h"
+#include "embedder_api/started.h"
 #include "embedder_api/succession.h"
 #include "embedder_api/worker.h"
 #include "runtime/platform/os.h"
@@ -17,11 +18,15 @@ __attribute__((destructor(101))) static void finish_at_exit(void) {
     if (thread_role.mutexes != 0)
         return;
     int cancel = os_defer_cancel();
+    /* That handler may have stopped it inside malloc too, or the host's allocator may be gone. */
+    thread_role.is_ending_process = true;
     succession_renounce(true);
     succession_settle();
     if (!LOAD_RELAXED(child_is_silent))
         shutdown_files_write_at_exit();
+    started_give_up_if_stalled();
     workers_finish();
     crash_file_remove();
+    thread_role.is_ending_process = false;
     os_restore_cancel(cancel);
 }

@@ -112,6 +112,18 @@ void started_flush(void) {
     signal_safe_end(&section);
 }
 
+void started_give_up_if_stalled(void) {
+    mutex_acquire(&started_lock);
+    Consumer *consumer = started.recording ? recording_consumer(started.recording) : NULL;
+    if (consumer && started.drop_when_behind && consumer_has_stalled(consumer)) {
+        worker_abandon(&consumer->worker);
+        timeline_fail(TIMELINE_ERROR_IO, "%.320s takes nothing more, and is left unfinished",
+                      started.out.text);
+        setting_print_failure(started.out.setting);
+    }
+    mutex_release(&started_lock);
+}
+
 /* ---- The trigger ---- */
 
 /* A stream's name may hold a colon, and a duration cannot. */

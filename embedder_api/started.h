@@ -21,6 +21,9 @@ TimelineStatus started_enable_trigger_streams(const char *text);
 /* Waits a short while for the recording to write the events so far. */
 void started_flush(void);
 
+/* At exit: a recording that drops must not keep the process alive for a reader that has stopped. */
+void started_give_up_if_stalled(void);
+
 /* ---- For following.c ---- */
 
 /* Between these no other thread changes what is started. The first returns the recording's file, if

@@ -115,6 +115,10 @@ void succession_after_fork(bool child) {
             estate_free(inherited_estate);
             inherited_estate = own_estate;
         }
+        if (os_parent_is_hidden()) { /* its id would then pass for that of a dead process */
+            estate_free(inherited_estate);
+            inherited_estate = NULL;
+        }
         own_will = NULL;
         forks_made = estate_lock.sleepers = 0;
         was_forked = true;

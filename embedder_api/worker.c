@@ -124,6 +124,12 @@ bool workers_start_threads(void) {
     return all;
 }
 
+void worker_abandon(Worker *worker) {
+    mutex_acquire(&workers_lock);
+    worker->finishes_at_exit = false;
+    mutex_release(&workers_lock);
+}
+
 void workers_finish(void) {
     mutex_acquire(&workers_lock);
     for (Worker *worker = running_workers; worker; worker = worker->next) {

@@ -59,6 +59,9 @@ void workers_stand_in(void);
 /* Gives those their threads. False if some are left without. */
 bool workers_start_threads(void);
 
+/* Keeps workers_finish from waiting for it. */
+void worker_abandon(Worker *worker);
+
 /* Ends the workers that finish at exit. Their handles stay valid. */
 void workers_finish(void);
 

@@ -22,7 +22,7 @@ TimelineStatus timeline_set_allocator(const TimelineAllocator *allocator) {
     return TIMELINE_OK;
 }
 
-/* ---- In a signal-safe section, each allocation is a mapping ---- */
+/* ---- In a signal-safe section and at exit, each allocation is a mapping ---- */
 
 /* It starts the mapping. The check, which depends on its place, tells it from the host's memory. */
 typedef struct MappedHeader {
@@ -35,6 +35,10 @@ enum {
 
 /* Relaxed: whoever frees such memory has been given it after this was set. */
 static bool any_allocation_was_mapped;
+
+static bool heap_is_mapped(void) {
+    return thread_role.signal_safe || thread_role.is_ending_process;
+}
 
 static uint64_t mapped_check(const MappedHeader *header) {
     return (uint64_t)(uintptr_t)header * 0x9e3779b97f4a7c15U ^ (uintptr_t)&live_allocations;
@@ -74,7 +78,7 @@ static void release_to_host(void *memory) {
 
 void *timeline_allocate(size_t size) {
     Allocation allocation = {.size = GREATER(size, 1)};
-    if (thread_role.signal_safe)
+    if (heap_is_mapped())
         allocation.memory = allocate_mapped(allocation.size);
     else if (custom_allocator.allocate)
         timeline_call_host_(allocate_from_host, &allocation);
@@ -82,7 +86,7 @@ void *timeline_allocate(size_t size) {
         allocation.memory = malloc(allocation.size);
     if (!allocation.memory)
         error_out_of_memory();
-    else if (!thread_role.signal_safe)
+    else if (!heap_is_mapped())
         ADD_RELAXED(live_allocations, 1);
     return allocation.memory;
 }
@@ -95,8 +99,8 @@ void timeline_deallocate(void *memory) {
         os_pages_unmap(header, (size_t)header->size);
         return;
     }
-    if (thread_role.signal_safe)
-        return; /* a forked child so leaves a few of its parent's objects where they are */
+    if (heap_is_mapped())
+        return; /* a few objects, such as those that a child inherits, so stay where they are */
     SUBTRACT_RELAXED(live_allocations, 1);
     if (custom_allocator.release)
         timeline_call_host_(release_to_host, memory);

@@ -155,6 +155,10 @@ bool os_other_thread_name(uint32_t os_id, char name[OS_THREAD_NAME_BYTES]) {
     return read_kernel_line(path, name, OS_THREAD_NAME_BYTES);
 }
 
+bool os_parent_is_hidden(void) {
+    return getppid() == 0;
+}
+
 uint32_t os_session_id(void) {
     return (uint32_t)getsid(0);
 }

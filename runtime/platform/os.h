@@ -65,6 +65,9 @@ bool os_other_thread_name(uint32_t os_id, char name[OS_THREAD_NAME_BYTES]);
 
 uint32_t os_session_id(void);
 
+/* Whether this process is in another PID namespace than its parent. */
+bool os_parent_is_hidden(void);
+
 /* False without /proc. */
 bool os_main_thread_has_ended(void);
 

@@ -14,6 +14,7 @@
 
 typedef enum ThreadPhase {
     THREAD_STARTING,
+    THREAD_REFUSED,
     THREAD_RUNNING,
     THREAD_CALLING_HOST,
     THREAD_ENDED
@@ -21,11 +22,10 @@ typedef enum ThreadPhase {
 
 struct TimelineThread_ {
     TimelineThreadPlan_ plan;
-    pthread_t outer; /* the escort, if there is one */
+    pthread_t outer, inner; /* `outer` is the escort, or else the only one */
     bool frees_itself;
 
     /* thread_set_phase publishes these. */
-    int start_error;
     bool took_descriptor;
     void (*call)(void *context);
     void *call_context;
@@ -88,6 +88,7 @@ static void thread_enter(TimelineThread_ *thread) {
 static void *thread_run_inner(void *argument) {
     TimelineThread_ *thread = argument;
     thread_enter(thread);
+    thread->inner = pthread_self();
     const int *taken = thread->plan.takes_descriptor;
     thread_role.owns_descriptors = descriptors_unshare(taken ? *taken : -1);
     thread->took_descriptor = taken && thread_role.owns_descriptors;
@@ -98,19 +99,13 @@ static void *thread_run_inner(void *argument) {
 }
 
 static void thread_escort(TimelineThread_ *thread) {
-    pthread_t inner;
-    int code = pthread_create(&inner, NULL, thread_run_inner, thread);
-    if (code != 0) {
-        thread->start_error = code;
-        thread_set_phase(thread, THREAD_ENDED);
+    if (thread_await_change(thread, THREAD_STARTING) == THREAD_REFUSED)
         return;
-    }
-    thread_await_change(thread, THREAD_STARTING);
     while (thread_await_change(thread, THREAD_RUNNING) == THREAD_CALLING_HOST) {
         thread->call(thread->call_context);
         thread_set_phase(thread, THREAD_RUNNING);
     }
-    pthread_join(inner, NULL);
+    pthread_join(thread->inner, NULL);
 }
 
 static void *thread_run_outer(void *argument) {
@@ -128,6 +123,20 @@ static void *thread_run_outer(void *argument) {
     return NULL;
 }
 
+/* An escort that created the other thread would call malloc, and get an arena of 64 MiB. */
+static int thread_create(TimelineThread_ *thread) {
+    int code = pthread_create(&thread->outer, NULL, thread_run_outer, thread);
+    if (code != 0 || !thread->plan.owns_descriptors)
+        return code;
+    pthread_t inner;
+    code = pthread_create(&inner, NULL, thread_run_inner, thread);
+    if (code != 0) {
+        thread_set_phase(thread, THREAD_REFUSED);
+        pthread_join(thread->outer, NULL);
+    }
+    return code;
+}
+
 TimelineThread_ *timeline_thread_start_(const TimelineThreadPlan_ *plan) {
     TimelineThread_ *thread = os_pages_map(sizeof *thread);
     if (!thread) {
@@ -139,15 +148,11 @@ TimelineThread_ *timeline_thread_start_(const TimelineThreadPlan_ *plan) {
     last_thread_count_start();
     SignalSafeSection section;
     interruptions_defer(&section); /* a new thread inherits the blocked signals */
-    int code = pthread_create(&thread->outer, NULL, thread_run_outer, thread);
-    if (code == 0) {
+    int code = thread_create(thread);
+    if (code == 0)
         thread_await_change(thread, THREAD_STARTING);
-        code = thread->start_error;
-        if (code != 0)
-            pthread_join(thread->outer, NULL);
-        else if (thread->took_descriptor)
-            (void)close(taken);
-    }
+    if (code == 0 && thread->took_descriptor)
+        (void)close(taken);
     interruptions_allow(&section);
     if (code == 0)
         return thread;

@@ -19,7 +19,8 @@ typedef struct ThreadRole {
     uint32_t mutexes;                /* how many it holds, or is about to */
     bool owns_descriptors;
     bool is_exiting, fork_is_followed;
-    bool signal_safe; /* see signal_safe_begin */
+    bool is_ending_process; /* its heap is mapped pages then, too */
+    bool signal_safe;       /* see signal_safe_begin */
 } ThreadRole;
 
 extern _Thread_local ThreadRole thread_role THREAD_STATE_MODEL;

@@ -413,6 +413,11 @@ class Confinement(Lifecycle):
         self.assertEqual(result.stdout, "threads 1\n")
         self.assert_kept(serials((0, FLOOD)))
 
+    def test_a_child_in_a_namespace_does_not_take_its_parent_for_dead(self):
+        require_root()
+        self.live("work 0 10 unshare-processes fork setsid work 10 10 end wait work 20 10", OUT)
+        self.assert_kept(serials((0, 30)))
+
     def test_a_failed_write_is_printed_once_and_leaves_no_crash_file(self):
         result = self.live(f"work 0 1 limit-file-size 100000 work 1 {FLOOD}", {**OUT, **CRASH_DIR})
         self.assertEqual(len(re.findall("timeline: TIMELINE_OUT: .*File too large", result.stderr)), 1)
@@ -435,6 +440,13 @@ class Confinement(Lifecycle):
         (counts,) = json.loads(text)["metadata"]["isolates"]
         self.assertGreater(counts["dropped"], 0)
         self.assertEqual(counts["kept"] + counts["dropped"], 4 * FLOOD)
+
+    def test_with_that_a_reader_that_has_stopped_does_not_keep_the_process_alive(self):
+        os.mkfifo(self.directory / "pipe")
+        process = self.start(f"work 0 {FLOOD}", {"TIMELINE_OUT": "pipe", "TIMELINE_WHEN_BEHIND": "drop"})
+        with open(self.directory / "pipe", "rb"):
+            self.assertIn("left unfinished", process.communicate()[1])
+        self.assertEqual(process.returncode, 0)
 
 
 if __name__ == "__main__":

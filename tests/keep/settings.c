@@ -73,6 +73,7 @@ TEST(a_bad_value_names_its_variable_and_nothing_is_applied) {
                                            {"TIMELINE_CAPACITY", "12kB", "slots"},
                                            {"TIMELINE_CAPACITY", "18446744073709551617", "slots"},
                                            {"TIMELINE_SERVICE", "65536", "port"},
+                                           {"TIMELINE_WHEN_BEHIND", "block", "wait nor drop"},
                                            {"TIMELINE_SERVICE", "yes", "port"},
                                            {"TIMELINE_TRIGGER", "GC", "STREAM:DURATION"},
                                            {"TIMELINE_TRIGGER", "GC:20", "units"},
@@ -121,6 +122,37 @@ TEST(a_new_out_finishes_the_old_one) {
     Census census = census_of_file("a.timeline");
     ck_assert(census.finished == 2 && !census.was_cut);
     ck_assert_uint_eq(census_of_file("b.timeline").finished, 3);
+    release_stream(gc);
+}
+END_TEST
+
+TEST(settings_keep_their_released_layout) {
+    typedef struct Released {
+        const char *streams, *capacity, *dir, *service, *out, *crash_dir, *trigger;
+        bool use_environment;
+        TimelineServeFn serve;
+        uint64_t reserved[8];
+    } Released;
+    ck_assert_uint_eq(sizeof(TimelineSettings), sizeof(Released));
+    ck_assert_uint_eq(offsetof(TimelineSettings, reserved), offsetof(Released, reserved));
+}
+END_TEST
+
+TEST(a_forked_child_with_no_thread_goes_on_recording) {
+    ASSERT_OK(timeline_configure(&(TimelineSettings){.out = "a.timeline"}));
+    TimelineStream *gc = new_stream("main", 0);
+    record_series(gc, 0, 0, 10);
+    pid_t child = fork();
+    if (child == 0) {
+        record_series(gc, 0, 10, 200000);
+        _exit(timeline_configure_finish() != TIMELINE_OK);
+    }
+    ck_assert_int_eq(wait_for(child), 0);
+    ASSERT_OK(timeline_configure_finish());
+    ck_assert_uint_eq(count_files("*"), 2);
+    Census census = census_of_file(first_file("a-*"));
+    assert_series(&census.series[0], 10, 200000);
+    ck_assert(!census.was_cut && census_of_file("a.timeline").finished == 10);
     release_stream(gc);
 }
 END_TEST

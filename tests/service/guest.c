@@ -76,6 +76,16 @@ TEST(signals_stderr_and_descriptors_are_left_as_they_were) {
 }
 END_TEST
 
+TEST(the_hosts_libwebsockets_logs_while_no_client_is_connected) {
+    TimelineService *service = timeline_service_start(NULL);
+    ck_assert(lwsl_visible(LLL_ERR));
+    lws_set_log_level(LLL_INFO, NULL);
+    assert_served(dial(service), service);
+    timeline_service_stop(service);
+    ck_assert(lwsl_visible(LLL_INFO) && !lwsl_visible(LLL_ERR));
+}
+END_TEST
+
 TEST(the_services_thread_takes_no_signal) {
     TimelineService *service = timeline_service_start(NULL);
     assert_served(dial(service), service);
