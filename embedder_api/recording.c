@@ -84,8 +84,10 @@ static TimelineStatus recording_open_next(TimelineRecording *recording) {
     return recording_file_open(&recording->file, recording->numbered_path, false);
 }
 
-static TimelineStatus recording_rotate(TimelineRecording *recording) {
+/* The next file covers the batch from where this one ends. */
+static TimelineStatus recording_rotate(TimelineRecording *recording, TimelineTrace *batch) {
     size_t keep = recording->options.keep_files;
+    batch->taken.from = batch->taken.to = native_writer_end_early(recording->file.writer);
     TimelineStatus status = recording_file_finish(&recording->file);
     if (status == TIMELINE_OK && keep != 0)
         status = kept_files_add(&recording->earlier, recording->numbered_path, 0);
@@ -102,13 +104,12 @@ static TimelineStatus recording_rotate(TimelineRecording *recording) {
     return status;
 }
 
-/* The slots that the current file still takes. However many names it has, half is for
- * events. */
+/* The bytes that the current file still takes. However many names it has, half is for events. */
 static uint64_t recording_room(const TimelineRecording *recording) {
     uint64_t limit = recording->options.rotate_bytes;
     uint64_t excess = recording->names_bytes - LESSER(recording->names_bytes, limit / 2);
     uint64_t used = recording->file.size - excess;
-    return (limit - LESSER(used, limit)) / sizeof(Slot);
+    return limit - LESSER(used, limit);
 }
 
 /* Writes the batch's names and descriptions, and any losses that no file has stated yet. */
@@ -140,9 +141,8 @@ static TimelineStatus recording_append_slots(TimelineRecording *recording,
 static TimelineStatus recording_append_part(TimelineRecording *recording,
                                             const TimelineTrace *batch, SlotRun *run) {
     SlotRun taken = {.slots = run->slots,
-                     .count = (size_t)LESSER(run->count, recording_room(recording))};
-    while (taken.count < run->count && !slot_is_head(&run->slots[taken.count]))
-        taken.count++;
+                     .count = native_writer_slots_within(recording->file.writer, run,
+                                                         recording_room(recording))};
     *run = (SlotRun){.slots = run->slots + taken.count, .count = run->count - taken.count};
     BeginSet *begins = &recording->begins;
     taken.count = begin_set_sift(begins, slot_run_writable(&taken), taken.count);
@@ -169,12 +169,13 @@ static TimelineStatus recording_append_rotating(TimelineRecording *recording,
                                                 TimelineTrace *batch) {
     if (batch->runs.count == 0)
         return recording_file_append(&recording->file, batch);
+    batch->taken.to = batch->taken.from; /* no part of it has all its events */
     TimelineStatus status = recording_append_names(recording, batch);
     for (size_t i = 0; i < batch->runs.count; i++) {
         for (SlotRun run = batch->runs.items[i]; run.count != 0 && status == TIMELINE_OK;) {
             if (recording_room(recording) != 0)
                 status = recording_append_part(recording, batch, &run);
-            else if ((status = recording_rotate(recording)) == TIMELINE_OK &&
+            else if ((status = recording_rotate(recording, batch)) == TIMELINE_OK &&
                      (status = recording_append_open(recording)) == TIMELINE_OK)
                 status = recording_append_names(recording, batch);
         }

@@ -52,6 +52,7 @@ HOT = """
     runtime/recorder/writer/writer.c
     runtime/trace/cells.c
     runtime/trace/decode.c
+    runtime/trace/packing.c
     runtime/trace/rows.c
     runtime/trace/restore_*.c
 """.split()

@@ -2,6 +2,7 @@
 
 #include "runtime/base/error.h"
 #include "runtime/platform/file.h"
+#include "runtime/platform/os.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -40,4 +41,11 @@ TimelineStatus bulk_file_map(const char *path, void **bytes, size_t *length) {
     if (code == ESPIPE)
         return timeline_fail(TIMELINE_ERROR_IO, "cannot read %.320s: not a regular file", path);
     return code == 0 ? TIMELINE_OK : error_from_os(code, "read", path);
+}
+
+void bulk_file_release_pages(const void *start, size_t size) {
+    int saved = errno;
+    size_t into_page = (uintptr_t)start % os_page_round(1);
+    (void)madvise((char *)start - into_page, size + into_page, MADV_DONTNEED);
+    errno = saved;
 }

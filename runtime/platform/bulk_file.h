@@ -7,4 +7,7 @@
 /* Maps a regular file for reading, until os_pages_unmap. An empty one gives NULL and 0. */
 TimelineStatus bulk_file_map(const char *path, void **bytes, size_t *length);
 
+/* Stops these bytes of such a mapping from taking memory, until they are next read. */
+void bulk_file_release_pages(const void *start, size_t size);
+
 #endif

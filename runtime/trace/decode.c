@@ -1,13 +1,26 @@
 #include "runtime/trace/decode.h"
 
 #include "runtime/base/hints.h"
+#include "runtime/platform/bulk_file.h"
+#include "runtime/trace/packing.h"
 
 #include <string.h>
 
 static const TimelineText no_text = {"", 0, false};
 
 const Slot *slot_run_read(const SlotRun *run, Slot room[PACKED_RUN_SLOTS]) {
-    return run->slots ? run->slots : memset(room, 0, run->count * sizeof(Slot));
+    if (run->slots)
+        return run->slots;
+    if (run->release_after != 0)
+        bulk_file_release_pages(run->packed - run->release_before,
+                                (size_t)run->release_before + run->release_after);
+    slots_unpack(run, room);
+    for (size_t at = 0, size; run->only_isolate != 0 && at < run->count; at += size) {
+        size = slot_size(&room[at]);
+        if (slot_isolate(&room[at]) != run->only_isolate)
+            memset(&room[at], 0, size * sizeof(Slot));
+    }
+    return room;
 }
 
 static inline TimelineText text_of_label(const TimelineTrace *trace, TimelineLabel id) {

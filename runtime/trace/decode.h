@@ -69,14 +69,23 @@ static inline bool window_holds(const TimelineWindow *window, const Slot *slot) 
            (unfinished || end >= window->from);
 }
 
-/* Whether the event is in the window, or may give one there its name, its start or its lane. An
- * async end stays too, or its begin would seem to last into the window. */
-static inline bool window_needs(const TimelineWindow *window, const Slot *slot) {
+/* Whether the event may give one in a window its name, its start or its lane. An async end counts
+ * too, or its begin would seem to last into the window. */
+static inline bool slot_matters_outside_window(const Slot *slot) {
     uint32_t kind = slot_kind(slot);
-    return window_holds(window, slot) ||
-           (kind >= TIMELINE_KIND_ASYNC_BEGIN && kind <= TIMELINE_KIND_ASYNC_END) ||
+    return (kind >= TIMELINE_KIND_ASYNC_BEGIN && kind <= TIMELINE_KIND_ASYNC_END) ||
            kind == TIMELINE_KIND_FRAME ||
            (kind == TIMELINE_KIND_SPAN && (slot_flags(slot) & TIMELINE_RECORD_TIMED));
+}
+
+static inline bool window_needs(const TimelineWindow *window, const Slot *slot) {
+    return window_holds(window, slot) || slot_matters_outside_window(slot);
+}
+
+/* False if it needs no event of the run, which then need not be read. */
+static inline bool window_may_need_run(const TimelineWindow *window, const SlotRun *run) {
+    return window->rule == TIMELINE_WINDOW_NONE || run->time.to == 0 || run->has_links ||
+           (run->time.from <= window->to && run->time.to >= window->from);
 }
 
 #endif

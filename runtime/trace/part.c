@@ -2,14 +2,11 @@
 #include "runtime/trace/decode.h"
 #include "runtime/trace/periods.h"
 
-static bool part_add_runs(TimelineTrace *part, const TimelineTrace *whole, uint32_t isolate) {
-    for (size_t i = 0; i < whole->runs.count && isolate == 0; i++) {
-        if (!ARRAY_PUSH(part->runs, whole->runs.items[i]))
-            return false;
-    }
-    SlotCursor cursor = {.trace = whole};
+/* Adds each stretch of the isolate's events. */
+static bool part_add_stretches(TimelineTrace *part, const SlotRun *whole, uint32_t isolate) {
     SlotRun run = {.slots = NULL, .count = 0};
-    for (const Slot *event; isolate != 0 && (event = slot_cursor_next(&cursor));) {
+    const Slot *at = whole->slots, *end = at + whole->count;
+    for (const Slot *event; (event = slots_next_event(&at, end));) {
         if (slot_isolate(event) != isolate)
             continue;
         if (run.count != 0 && run.slots + run.count != event) {
@@ -20,6 +17,32 @@ static bool part_add_runs(TimelineTrace *part, const TimelineTrace *whole, uint3
         run = (SlotRun){.slots = event - run.count, .count = run.count + slot_size(event)};
     }
     return run.count == 0 || ARRAY_PUSH(part->runs, run);
+}
+
+static bool packed_run_has_events(const SlotRun *run) {
+    Slot room[PACKED_RUN_SLOTS];
+    const Slot *at = slot_run_read(run, room);
+    return slots_next_event(&at, at + run->count) != NULL;
+}
+
+static bool part_add_run(TimelineTrace *part, SlotRun run, uint32_t isolate) {
+    if (run.count == 0 || !window_may_need_run(&part->window, &run))
+        return true;
+    if (isolate == 0 || run.only_isolate == isolate)
+        return ARRAY_PUSH(part->runs, run);
+    if (run.slots)
+        return part_add_stretches(part, &run, isolate);
+    if (run.only_isolate != 0)
+        return true;
+    run.only_isolate = isolate;
+    return !packed_run_has_events(&run) || ARRAY_PUSH(part->runs, run);
+}
+
+static bool part_add_runs(TimelineTrace *part, const TimelineTrace *whole, uint32_t isolate) {
+    bool added = true;
+    for (size_t i = 0; i < whole->runs.count && added; i++)
+        added = part_add_run(part, whole->runs.items[i], isolate);
+    return added;
 }
 
 static bool part_add_tables(TimelineTrace *part, const TimelineTrace *whole, uint32_t isolate) {

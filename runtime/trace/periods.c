@@ -26,16 +26,20 @@ static bool periods_add_lost(TimelineTrace *trace, uint32_t isolate, uint32_t st
 
 bool periods_add_stored(TimelineTrace *trace, const StoredPeriod *stored, const KeptFrom *kept) {
     Interval time = {stored->from, LESSER(stored->to, trace->moment)};
-    for (uint64_t set = time.from < time.to ? stored->streams : 0; set != 0; set &= set - 1) {
+    uint64_t streams = time.from < time.to ? stored->streams : 0;
+    bool added = true;
+    for (uint64_t set = streams; set != 0 && added; set &= set - 1)
+        added =
+            ARRAY_PUSH(trace->periods, (StreamPeriod){time, stored->threshold_ns, stored->isolate,
+                                                      (uint32_t)__builtin_ctzll(set), STREAM_ON});
+    /* A file holds a row of periods that differ only in their streams as one. */
+    for (uint64_t set = streams; set != 0 && added; set &= set - 1) {
         uint32_t stream = (uint32_t)__builtin_ctzll(set);
         uint64_t kept_from = stored->is_summary ? time.to : kept ? kept->stamps[stream] : 0;
-        StreamPeriod on = {time, stored->threshold_ns, stored->isolate, stream, STREAM_ON};
-        if (!ARRAY_PUSH(trace->periods, on) ||
-            !periods_add_lost(trace, stored->isolate, stream,
-                              (Interval){time.from, LESSER(kept_from, time.to)}))
-            return false;
+        added = periods_add_lost(trace, stored->isolate, stream,
+                                 (Interval){time.from, LESSER(kept_from, time.to)});
     }
-    return true;
+    return added;
 }
 
 bool periods_add_end(TimelineTrace *trace, uint32_t isolate, uint64_t time) {

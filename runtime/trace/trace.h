@@ -35,14 +35,6 @@ enum {
     PACKED_RUN_SLOTS = 512
 };
 
-/* Whole events. A file's runs stay packed as they lie in it, so read any run by slot_run_read. */
-typedef struct SlotRun {
-    const Slot *slots; /* NULL if it is packed */
-    size_t count;      /* of slots; at most PACKED_RUN_SLOTS if it is packed */
-    const uint8_t *packed;
-    size_t packed_bytes;
-} SlotRun;
-
 /* The end of what is still open. */
 #define NO_END UINT64_MAX
 
@@ -50,6 +42,21 @@ typedef struct SlotRun {
 typedef struct Interval {
     uint64_t from, to;
 } Interval;
+
+/* Whole events. A file's runs stay packed as they lie in it, so read any run by slot_run_read. */
+typedef struct SlotRun {
+    const Slot *slots; /* NULL if it is packed, and then the rest apply */
+    size_t count;      /* of slots; at most PACKED_RUN_SLOTS if it is packed */
+    const uint8_t *packed;
+    size_t packed_bytes;
+    Interval time;         /* it holds every start, end and stamp; zeroed if that is not known */
+    uint32_t only_isolate; /* if not 0, the events of others read as slots that are no heads */
+    bool has_links; /* it may have an unfinished event, or one that matters outside a window */
+
+    /* Reading the run gives the OS back the pages of so many bytes of a mapped file, before and
+     * after its start. One run in each few megabytes has these, so memory stays flat. */
+    uint32_t release_before, release_after;
+} SlotRun;
 
 typedef enum StreamState {
     STREAM_ON,

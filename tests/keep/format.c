@@ -112,25 +112,18 @@ TEST(a_file_cut_anywhere_gives_its_whole_events_and_says_so) {
     ASSERT_OK(timeline_write(timeline_stream_isolate(gc), "a.timeline"));
     size_t length, events = 0;
     char *bytes = read_file("a.timeline", &length);
-    TimelineTrace *whole = read_bytes(bytes, length);
-    const SlotRun run = whole->runs.items[0];
-    const Slot *next = run.slots;
     for (size_t cut = 1; cut < length; cut++) {
-        const char *cut_at = (const char *)whole->memory.items[0].start + cut;
-        if (events < EVENTS && (const char *)(next + slot_size(next)) == cut_at) {
-            next += slot_size(next);
-            events++;
-        }
         TimelineTrace *trace = read_bytes(bytes, cut);
         Census census = {0};
         census_add_trace(&census, trace);
         ck_assert(census.was_cut);
+        /* No two events end at one byte, so each is there as soon as it is whole. */
+        events += census.series[0].count == events + 1;
         assert_series(&census.series[0], 0, events);
         ck_assert(!timeline_trace_isolate(trace, 0) || census.kept + census.dropped == EVENTS);
         timeline_trace_free(trace);
     }
     ck_assert_uint_eq(events, EVENTS);
-    timeline_trace_free(whole);
     free(bytes);
     release_stream(gc);
 }
@@ -178,7 +171,7 @@ TEST(what_cannot_be_read_is_refused_with_its_cause) {
     bytes[sizeof(NativeHeader)] = 99;
     assert_bytes_refused(bytes, length, "damaged at byte 16");
     bytes[offsetof(NativeHeader, version)] = NATIVE_VERSION + 1;
-    assert_bytes_refused(bytes, length, "version 2, which needs a newer libtimeline");
+    assert_bytes_refused(bytes, length, "version 3, which needs a newer libtimeline");
     free(bytes);
 }
 END_TEST

@@ -407,15 +407,19 @@ TEST(the_extension_picks_the_format) {
     TimelineStream *gc = new_stream("main", 16);
     TimelineRecording *recordings[] = {
         start_plain("a.json"), start_plain("b.json.gz"), start_plain("c.pftrace"), start_plain("d"),
-        start("e.json", (TimelineRecordingOptions){.rotate_bytes = 20000})};
+        start("e.json", (TimelineRecordingOptions){.rotate_bytes = 8192})};
     record_series(gc, 0, 0, 300);
     AWAIT(census_of_file(first_file("a.json*.timeline")).finished == 300);
     for (size_t i = 0; i < 5; i++)
         ASSERT_OK(timeline_recording_stop(recordings[i]));
-    ck_assert_uint_eq(count_files("*"), 6);
+    size_t parts = count_files("e.*.json"), in_parts = 0;
+    ck_assert(parts > 1 && count_files("*") == 4 + parts);
     ck_assert_uint_eq(count_numbered_in_json("a.json"), 300);
-    ck_assert_uint_eq(
-        count_numbered_in_json("e.000001.json") + count_numbered_in_json("e.000002.json"), 300);
+    for (; parts != 0; parts--) {
+        in_parts += count_numbered_in_json(first_file("e.*.json"));
+        ck_assert_int_eq(unlink(first_file("e.*.json")), 0);
+    }
+    ck_assert_uint_eq(in_parts, 300);
     assert_whole("d", 0, 300);
     size_t length;
     char *gzip = read_file("b.json.gz", &length), *protobuf = read_file("c.pftrace", &length);

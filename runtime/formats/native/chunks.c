@@ -1,15 +1,26 @@
-/* Reads a .timeline file. Labels, descriptions and slots stay where they lie. */
+/* Reads a .timeline file. Labels, descriptions and events stay where they lie. */
 #include "runtime/base/hints.h"
-#include "runtime/formats/native/counts.h"
-#include "runtime/formats/native/format.h"
+#include "runtime/formats/native/cut.h"
 #include "runtime/formats/native/reading.h"
+#include "runtime/formats/native/records.h"
+#include "runtime/platform/bulk_file.h"
+#include "runtime/trace/packing.h"
+#include "runtime/trace/periods.h"
 
 #include <string.h>
 
+enum {
+    RELEASE_BYTES = 2 << 20 /* about what a reader keeps of a mapped file, on each side of it */
+};
+
 typedef struct ChunkReader {
     Reading *reading;
-    RecordIndex isolates;
+    RecordIndex isolates, origins;
     ARRAY_OF(TimelineLabel) streams;
+    PeriodSets periods;
+    const StoredBatch *first_batch, *last_batch;
+    LastBatch last;
+    size_t released; /* the offset of the latest run that gives pages back */
     bool ended;
 } ChunkReader;
 
@@ -41,14 +52,106 @@ static void chunk_read_stream(ChunkReader *reader, const StoredStream *stored) {
         reading_got_memory(reader->reading, ARRAY_PUSH(reader->streams, stored->name));
 }
 
+/* A file repeats its origin when the tags or the wall clock change, and the last one holds. */
+static size_t chunk_read_origin(ChunkReader *reader, const StoredOrigin *stored, size_t room) {
+    uint64_t size = sizeof *stored + native_padded(stored->length);
+    if (size > room)
+        return 0;
+    RecordIndex *origins = &reader->origins;
+    const StoredOrigin *last =
+        origins->count != 0 ? origins->items[origins->count - 1].record : NULL;
+    if (last && last->recorder != 0 && last->recorder == stored->recorder &&
+        last->first_isolate == stored->first_isolate)
+        origins->count--;
+    if (origins->count == NATIVE_MAX_ORIGINS)
+        reader->reading->status = timeline_fail(
+            TIMELINE_ERROR_LIMIT, "it is past the limit of %d processes", NATIVE_MAX_ORIGINS);
+    reading_index(reader->reading, origins, 0, stored);
+    return (size_t)size;
+}
+
+static void chunk_read_periods(ChunkReader *reader, const StoredPeriodSet *set) {
+    if (period_set_is_sound(set))
+        reading_got_memory(reader->reading, ARRAY_PUSH(reader->periods, *set));
+    else
+        reading_refuse(reader->reading, set, "a period is malformed");
+}
+
+static void chunk_read_losses(OtherLosses *sum, const void *stored, size_t size) {
+    Word counts[sizeof *sum / sizeof(Word)];
+    memcpy(counts, sum, sizeof counts);
+    for (size_t i = 0; i < LESSER(COUNT_OF(counts), size / sizeof(Word)); i++)
+        counts[i] += ((const Word *)stored)[i];
+    memcpy(sum, counts, sizeof counts);
+}
+
+static void chunk_read_batch(ChunkReader *reader, const StoredBatch *batch) {
+    reader->first_batch = reader->first_batch ? reader->first_batch : batch;
+    reader->last_batch = batch;
+    reader->last.first_run = reader->reading->trace->runs.count;
+    reader->reading->trace->moment = batch->moment;
+}
+
+static void chunk_add_run(ChunkReader *reader, SlotRun run) {
+    Reading *reading = reader->reading;
+    size_t offset = (size_t)((const char *)run.packed - reading->bytes);
+    if (reading->length - offset - run.packed_bytes < PACKED_RUN_SLACK) {
+        uint8_t *copy = trace_allocate(reading->trace, run.packed_bytes + PACKED_RUN_SLACK);
+        if (!reading_got_memory(reading, copy != NULL))
+            return;
+        memset(copy + run.packed_bytes, 0, PACKED_RUN_SLACK);
+        run.packed = memcpy(copy, run.packed, run.packed_bytes);
+    } else if (reading->is_mapped_file && offset - reader->released >= RELEASE_BYTES) {
+        run.release_before = (uint32_t)LESSER(offset, (size_t)2 * RELEASE_BYTES);
+        run.release_after = (uint32_t)LESSER(reading->length - offset, (size_t)2 * RELEASE_BYTES);
+        bulk_file_release_pages(run.packed - run.release_before, run.release_before);
+        reader->released = offset;
+    }
+    reading_got_memory(reading, ARRAY_PUSH(reading->trace->runs, run));
+}
+
+/* Only the sizes are read. Returns 0 if the runs do not fit, as in a file that was cut. */
+static size_t chunk_read_events(ChunkReader *reader, const StoredEvents *events, size_t room) {
+    if (events->run_count > (room - sizeof *events) / sizeof(StoredRunSize))
+        return 0;
+    const uint8_t *at = (const uint8_t *)(events->sizes + events->run_count),
+                  *end = (const uint8_t *)events + room;
+    for (size_t i = 0; i < events->run_count && reader->reading->status == TIMELINE_OK; i++) {
+        StoredRunSize size = events->sizes[i];
+        if (size.slots == 0 || size.slots > PACKED_RUN_SLOTS ||
+            size.bytes < size.slots * PACKED_SLOT_LEAST_BYTES) {
+            reading_refuse(reader->reading, &events->sizes[i], "a run claims more than it holds");
+            return 0;
+        }
+        size_t bytes = LESSER(size.bytes, (size_t)(end - at));
+        chunk_add_run(reader, (SlotRun){.count = size.slots,
+                                        .packed = at,
+                                        .packed_bytes = bytes,
+                                        .time = {events->from, events->to},
+                                        .has_links = events->has_links != 0});
+        if (bytes != size.bytes)
+            return 0;
+        at += bytes;
+    }
+    return room;
+}
+
 /* Reads a record, or all of a type whose records stay in place. Returns the bytes read. */
 static size_t chunk_read_record(ChunkReader *reader, ChunkType type, const void *record,
                                 size_t room) {
-    static const uint8_t least_sizes[CHUNK_END + 1] = {
-        [CHUNK_PROCESS] = sizeof(ProcessInfo),  [CHUNK_WINDOW] = sizeof(StoredWindow),
-        [CHUNK_STREAMS] = sizeof(StoredStream), [CHUNK_THREADS] = sizeof(ThreadName),
-        [CHUNK_OBJECTS] = sizeof(StoredObject), [CHUNK_ISOLATES] = sizeof(TimelineIsolateInfo),
-        [CHUNK_SLOTS] = sizeof(Slot),           [CHUNK_END] = sizeof(Word)};
+    static const uint8_t least_sizes[CHUNK_TYPES] = {[CHUNK_PROCESS] = sizeof(ProcessInfo),
+                                                     [CHUNK_WINDOW] = sizeof(StoredWindow),
+                                                     [CHUNK_STREAMS] = sizeof(StoredStream),
+                                                     [CHUNK_THREADS] = sizeof(ThreadName),
+                                                     [CHUNK_OBJECTS] = sizeof(StoredObject),
+                                                     [CHUNK_ISOLATES] = sizeof(TimelineIsolateInfo),
+                                                     [CHUNK_SLOTS] = sizeof(Slot),
+                                                     [CHUNK_END] = sizeof(Word),
+                                                     [CHUNK_BATCH] = sizeof(StoredBatch),
+                                                     [CHUNK_ORIGINS] = sizeof(StoredOrigin),
+                                                     [CHUNK_PERIODS] = sizeof(StoredPeriodSet),
+                                                     [CHUNK_CAUSES] = sizeof(StoredCause),
+                                                     [CHUNK_EVENTS] = sizeof(StoredEvents)};
     Reading *reading = reader->reading;
     TimelineTrace *trace = reading->trace;
     if (room < least_sizes[type])
@@ -83,6 +186,22 @@ static size_t chunk_read_record(ChunkReader *reader, ChunkType type, const void 
         reader->ended = true;
         trace->was_cut = (*(const Word *)record & END_SOURCE_WAS_CUT) != 0;
         break;
+    case CHUNK_BATCH:
+        chunk_read_batch(reader, record);
+        break;
+    case CHUNK_ORIGINS:
+        return chunk_read_origin(reader, record, room);
+    case CHUNK_PERIODS:
+        chunk_read_periods(reader, record);
+        break;
+    case CHUNK_CAUSES:
+        reading_got_memory(reading, ARRAY_PUSH(trace->causes, cause_load(record)));
+        break;
+    case CHUNK_LOSSES:
+        chunk_read_losses(&trace->losses, record, room);
+        return room;
+    case CHUNK_EVENTS:
+        return chunk_read_events(reader, record, room);
     default:
         return room;
     }
@@ -92,10 +211,11 @@ static size_t chunk_read_record(ChunkReader *reader, ChunkType type, const void 
 /* `size` is less than the header says if the file was cut. */
 static void chunk_read(ChunkReader *reader, const ChunkHeader *header, size_t size) {
     Reading *reading = reader->reading;
-    if (header->type > CHUNK_END || header->size % 8 != 0) {
+    bool is_optional = header->type >= CHUNK_FIRST_OPTIONAL && header->type <= CHUNK_LAST_OPTIONAL;
+    if ((header->type >= CHUNK_TYPES && !is_optional) || header->size % 8 != 0)
         reading_refuse(reading, header, "no chunk starts there");
+    if (is_optional || reading->status != TIMELINE_OK)
         return;
-    }
     const char *at = (const char *)(header + 1), *end = at + size;
     for (size_t step = 1; step != 0 && at != end && reading->status == TIMELINE_OK; at += step)
         step = chunk_read_record(reader, (ChunkType)header->type, at, (size_t)(end - at));
@@ -108,27 +228,47 @@ static bool chunk_sum_isolates(ChunkReader *reader) {
     TimelineTrace *trace = reader->reading->trace;
     record_index_sort(&reader->isolates);
     for (size_t i = 0; i < reader->isolates.count; i++) {
-        TimelineIsolateInfo sum = *(const TimelineIsolateInfo *)reader->isolates.items[i].record;
+        const TimelineIsolateInfo *stored = reader->isolates.items[i].record;
+        TimelineIsolateInfo sum = *stored;
         if (i != 0 && reader->isolates.items[i - 1].key == sum.id) {
             const TimelineIsolateInfo *earlier = &trace->isolates.items[--trace->isolates.count];
             sum.kept += earlier->kept;
             sum.overwritten += earlier->overwritten;
             sum.dropped += earlier->dropped;
         }
-        if (!ARRAY_PUSH(trace->isolates, sum))
+        if (!ARRAY_REACH(reader->last.counted, trace->isolates.count) ||
+            !ARRAY_PUSH(trace->isolates, sum))
             return false;
+        if (!reader->last_batch || (const char *)stored > (const char *)reader->last_batch)
+            reader->last.counted.items[trace->isolates.count - 1] += stored->kept;
     }
     return true;
 }
 
-/* Counts come before their events, so those that the cut took can be stated as dropped. */
-static void chunk_count_cut_events(TimelineTrace *trace) {
-    TimelineIsolateInfo *isolates = trace->isolates.items;
-    for (size_t i = 0; i < trace->isolates.count; i++)
-        isolates[i].dropped += isolates[i].kept;
-    counts_recount_kept(trace);
-    for (size_t i = 0; i < trace->isolates.count; i++)
-        isolates[i].dropped -= LESSER(isolates[i].kept, isolates[i].dropped);
+static bool chunk_load_origins(ChunkReader *reader) {
+    TimelineTrace *trace = reader->reading->trace;
+    size_t count = reader->origins.count;
+    if (count == 0)
+        return true;
+    trace->origins.items = heap_allocate_zeroed(count, sizeof(Origin));
+    if (!trace->origins.items)
+        return false;
+    trace->origins.count = trace->origins.room = count;
+    for (size_t i = 0; i < count; i++)
+        origin_load(reader->origins.items[i].record, &trace->origins.items[i]);
+    return true;
+}
+
+/* False if out of memory. */
+static bool chunk_finish_tables(ChunkReader *reader) {
+    TimelineTrace *trace = reader->reading->trace;
+    if (reader->last_batch)
+        reader->last.whole = (Interval){reader->last_batch->since, reader->last_batch->until};
+    Interval kept = {reader->first_batch ? reader->first_batch->since : 0, NO_END};
+    return chunk_sum_isolates(reader) && chunk_load_origins(reader) &&
+           periods_load(trace, &reader->periods) &&
+           (reader->ended || cut_state_losses(trace, &reader->last)) &&
+           periods_lose_outside(trace, kept) && periods_apply_window(trace);
 }
 
 static void chunk_read_all(ChunkReader *reader) {
@@ -164,10 +304,10 @@ void read_chunks(Reading *reading) {
         trace->stream_count = reader.streams.count;
     }
     if (reading->status == TIMELINE_OK)
-        reading_got_memory(reading, chunk_sum_isolates(&reader));
+        reading_got_memory(reading, chunk_finish_tables(&reader));
     heap_free(reader.isolates.items);
+    heap_free(reader.origins.items);
+    heap_free(reader.periods.items);
+    heap_free(reader.last.counted.items);
     trace->was_cut |= !reader.ended;
-    if (reading->status == TIMELINE_OK && !reader.ended &&
-        trace->window.rule == TIMELINE_WINDOW_NONE)
-        chunk_count_cut_events(trace);
 }

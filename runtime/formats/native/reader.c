@@ -7,6 +7,7 @@
 #include "runtime/platform/bulk_file.h"
 #include "runtime/platform/os.h"
 #include "runtime/trace/crash_layout.h"
+#include "runtime/trace/decode.h"
 
 #include <string.h>
 #include <timeline/keep.h>
@@ -20,10 +21,28 @@ bool native_recognises(const void *bytes, size_t length) {
            starts_like_magic(bytes, length, CRASH_MAGIC);
 }
 
-static TimelineStatus native_fill(TimelineTrace *trace, const char *bytes, size_t length) {
+/* Some readers still keep pointers to events. */
+static bool native_unpack_all(TimelineTrace *trace) {
+    size_t count = 0;
+    for (size_t i = 0; i < trace->runs.count; i++)
+        count += trace->runs.items[i].slots ? 0 : trace->runs.items[i].count;
+    Slot *slots = count != 0 ? trace_allocate(trace, count * sizeof(Slot)) : NULL;
+    for (size_t i = 0; i < trace->runs.count && slots; i++) {
+        SlotRun *run = &trace->runs.items[i];
+        if (!run->slots) {
+            run->slots = slot_run_read(run, slots);
+            slots += run->count;
+        }
+    }
+    return slots || count == 0;
+}
+
+static TimelineStatus native_fill(TimelineTrace *trace, const char *bytes, size_t length,
+                                  bool is_mapped_file) {
     if (length == 0)
         return timeline_fail(TIMELINE_ERROR_FORMAT, "it is empty, or was cut before its start");
-    Reading reading = {.bytes = bytes, .length = length, .trace = trace};
+    Reading reading = {
+        .bytes = bytes, .length = length, .is_mapped_file = is_mapped_file, .trace = trace};
     if (starts_like_magic(bytes, length, NATIVE_MAGIC))
         read_chunks(&reading);
     else if (starts_like_magic(bytes, length, CRASH_MAGIC))
@@ -31,10 +50,12 @@ static TimelineStatus native_fill(TimelineTrace *trace, const char *bytes, size_
     else
         return timeline_fail(TIMELINE_ERROR_FORMAT, "it is not a .timeline file or a crash file");
     reading_finish_names(&reading);
-    return reading.status;
+    return reading.status == TIMELINE_OK && !native_unpack_all(trace) ? TIMELINE_ERROR_MEMORY
+                                                                      : reading.status;
 }
 
-TimelineTrace *native_read(TraceMemory memory, size_t length, const char *name) {
+static TimelineTrace *native_open(TraceMemory memory, size_t length, const char *name,
+                                  bool is_mapped_file) {
     TimelineTrace *trace = trace_create();
     if (!trace) {
         if (!memory.mapped)
@@ -43,8 +64,9 @@ TimelineTrace *native_read(TraceMemory memory, size_t length, const char *name) 
             os_pages_unmap(memory.start, memory.size);
         return NULL;
     }
-    TimelineStatus status = trace_adopt(trace, memory) ? native_fill(trace, memory.start, length)
-                                                       : TIMELINE_ERROR_MEMORY;
+    TimelineStatus status = trace_adopt(trace, memory)
+                                ? native_fill(trace, memory.start, length, is_mapped_file)
+                                : TIMELINE_ERROR_MEMORY;
     if (status == TIMELINE_OK)
         return trace;
     timeline_trace_free(trace);
@@ -52,12 +74,16 @@ TimelineTrace *native_read(TraceMemory memory, size_t length, const char *name) 
     return NULL;
 }
 
+TimelineTrace *native_read(TraceMemory memory, size_t length, const char *name) {
+    return native_open(memory, length, name, false);
+}
+
 TimelineTrace *timeline_trace_read(const char *path) {
     TraceMemory memory = {0};
     TimelineStatus status = path ? bulk_file_map(path, &memory.start, &memory.size)
                                  : timeline_fail(TIMELINE_ERROR_ARGUMENT, "the path is NULL");
     memory.mapped = memory.size != 0;
-    return status == TIMELINE_OK ? native_read(memory, memory.size, path) : NULL;
+    return status == TIMELINE_OK ? native_open(memory, memory.size, path, true) : NULL;
 }
 
 bool timeline_trace_was_cut(const TimelineTrace *trace) {

@@ -16,6 +16,7 @@ typedef ARRAY_OF(IndexEntry) RecordIndex;
 typedef struct Reading {
     const char *bytes;
     size_t length;
+    bool is_mapped_file; /* so that its pages can be given back, and read again */
     TimelineTrace *trace;
     TimelineStatus status;
     RecordIndex labels, threads;

@@ -1,28 +1,32 @@
 #include "runtime/formats/native/writer.h"
 
+#include "runtime/base/hash.h"
 #include "runtime/base/hints.h"
-#include "runtime/formats/native/format.h"
+#include "runtime/formats/native/records.h"
 #include "runtime/trace/decode.h"
+#include "runtime/trace/packing.h"
 
 #include <string.h>
 
 enum {
     NATIVE_PIECE_BYTES = 60 << 10,
-    NATIVE_LONG_RUN = 512,        /* slots; shorter runs are gathered into one piece */
-    NATIVE_CHUNK_SLOTS = 1 << 24, /* keeps a chunk's size within its 32 bits */
-    NATIVE_KNOWN_THREADS = 4096
+    NATIVE_CHUNK_RUNS = 64,
+    NATIVE_KNOWN_RECORDS = 4096
 };
 
 /* The parts of a trace, in the order that makes any start of the file readable. */
 typedef enum WriterPart {
     WRITER_PROCESS,
+    WRITER_ORIGINS,
     WRITER_STREAMS,
-    WRITER_USED_NAMES,
     WRITER_ALL_LABELS,
     WRITER_ALL_THREADS,
     WRITER_OBJECTS,
     WRITER_ISOLATES,
-    WRITER_SLOTS,
+    WRITER_ENDS,
+    WRITER_PERIODS,
+    WRITER_CAUSES,
+    WRITER_EVENTS,
     WRITER_DONE
 } WriterPart;
 
@@ -35,22 +39,29 @@ struct NativeWriter {
     bool must_end, was_cut, failed;
 
     WriterPart part;
-    size_t next;     /* in that part's table */
-    SlotCursor rest; /* of the current run */
+    size_t next; /* in that part's table */
 
-    /* What the file already has. */
-    uint64_t offset;
+    /* The latest batch is not written if nothing comes of it. */
+    StoredBatch batch, written_batch;
+    uint64_t after_events; /* every event so far has an earlier stamp */
+
+    /* What the file already has. A record whose hash was evicted is written again. */
     ProcessInfo process;
+    Origin origin;
+    uint64_t lost_names;
     size_t streams, labels;
     ARRAY_OF(uint8_t) label_bits;
-    Word thread_hashes[NATIVE_KNOWN_THREADS]; /* by id; an evicted name is sent again */
+    Word thread_hashes[NATIVE_KNOWN_RECORDS], period_hashes[NATIVE_KNOWN_RECORDS];
     uint32_t latest_thread;
 
     ARRAY_OF(char) piece;
     size_t chunk_at; /* the piece's last chunk, which takes more records of this type */
     ChunkType chunk_type;
-    const char *in_place; /* slots that follow the piece */
-    size_t in_place_bytes;
+
+    /* Events go from the trace's run, through `wanted` if there is a window, to `packed`. */
+    const Slot *at, *end;
+    Slot unpacked[PACKED_RUN_SLOTS], wanted[PACKED_RUN_SLOTS];
+    uint8_t packed[NATIVE_PIECE_BYTES + PACKED_RUN_MAX_BYTES];
 };
 
 /* Adds zeroed bytes to the piece; NULL once the writer has failed. */
@@ -100,7 +111,7 @@ static void writer_put_thread(NativeWriter *writer, const ThreadName *thread) {
     uint64_t hash = thread->id;
     for (size_t i = 0; i <= length; i++)
         hash = (hash * 0x9e3779b97f4a7c15U + 1) ^ (unsigned char)clean.name[i];
-    Word *known = &writer->thread_hashes[thread->id % NATIVE_KNOWN_THREADS];
+    Word *known = &writer->thread_hashes[thread->id % NATIVE_KNOWN_RECORDS];
     if (*known != hash)
         writer_put(writer, CHUNK_THREADS, &clean, sizeof clean);
     *known = hash;
@@ -112,76 +123,175 @@ static void writer_put_object(NativeWriter *writer, const ObjectDescription *obj
     writer_put(writer, CHUNK_OBJECTS, object->text, object->length);
 }
 
-/* Yields the run, or as much as a chunk takes, without copying it. */
-static void writer_put_in_place(NativeWriter *writer) {
-    const Slot *start = writer->rest.at, *end = writer->rest.end;
-    if (end - start > NATIVE_CHUNK_SLOTS) {
-        const Slot *latest = start + NATIVE_CHUNK_SLOTS;
-        for (end = latest - SLOT_MAX_EXTRA; end != latest && !slot_is_head(end);)
-            end++;
+static void writer_put_origin(NativeWriter *writer, const Origin *origin) {
+    if (memcmp(&writer->origin, origin, sizeof *origin) == 0)
+        return;
+    memcpy(&writer->origin, origin, sizeof *origin);
+    writer_put(writer, CHUNK_ORIGINS, writer->packed, origin_store(origin, writer->packed));
+}
+
+/* Each take states again the periods that still last. */
+static void writer_put_periods(NativeWriter *writer, StoredPeriodSet set) {
+    uint64_t hash = hash_mix(hash_mix(hash_mix(set.isolate, set.from), set.to), set.threshold_ns);
+    hash = hash_mix(hash_mix(hash, set.first_stream), set.streams | (uint64_t)set.state << 32);
+    Word *known = &writer->period_hashes[hash % NATIVE_KNOWN_RECORDS];
+    if (*known != hash)
+        writer_put(writer, CHUNK_PERIODS, &set, sizeof set);
+    *known = hash;
+}
+
+static void writer_put_names_of(NativeWriter *writer, const TimelineTrace *trace, const Slot *at,
+                                const Slot *end) {
+    for (const Slot *slot; (slot = slots_next_event(&at, end));) {
+        writer_put_label(writer, trace, slot_label(slot));
+        const Word *cells = slot_cells(slot);
+        size_t words = (size_t)(slot_size(slot) - 1) * SLOT_WORDS;
+        for (size_t word = 0; word < words; word += cell_size(cells[word]))
+            writer_put_label(writer, trace, cell_key(cells[word]));
+        if (slot_thread(slot) != writer->latest_thread) {
+            writer->latest_thread = slot_thread(slot);
+            const ThreadName *thread = trace_find_thread(trace, writer->latest_thread);
+            if (thread)
+                writer_put_thread(writer, thread);
+        }
     }
-    writer->rest.at = end;
-    writer->in_place = (const char *)start;
-    writer->in_place_bytes = (size_t)(end - start) * sizeof(Slot);
-    writer->chunk_type = CHUNK_NONE;
-    writer_grow_chunk(writer, CHUNK_SLOTS, writer->in_place_bytes);
 }
 
-static bool writer_keeps(const NativeWriter *writer, const Slot *slot) {
-    return window_needs(&writer->window, slot) && window_needs(&writer->rest.trace->window, slot);
+/* Goes on to the trace's next run if this one is used up. False at the end. */
+static bool writer_has_slots(NativeWriter *writer, const TimelineTrace *trace) {
+    while (writer->at == writer->end && writer->next != trace->runs.count) {
+        const SlotRun *run = &trace->runs.items[writer->next++];
+        if (run->count != 0 && window_may_need_run(&writer->window, run)) {
+            writer->at = slot_run_read(run, writer->unpacked);
+            writer->end = writer->at + run->count;
+        }
+    }
+    return writer->at != writer->end;
 }
 
-static bool writer_put_slots(NativeWriter *writer) {
-    SlotCursor *rest = &writer->rest;
-    const Slot *slot = slot_cursor_next(rest);
-    if (!slot)
+/* Copies the next events that the windows need, as many as a packed run takes. Returns their slots.
+ */
+static size_t writer_gather(NativeWriter *writer, const TimelineTrace *trace) {
+    size_t count = 0;
+    while (writer_has_slots(writer, trace)) {
+        const Slot *slot = slots_next_event(&writer->at, writer->end);
+        if (!slot || !window_needs(&writer->window, slot) || !window_needs(&trace->window, slot))
+            continue;
+        if (slot_size(slot) > PACKED_RUN_SLOTS - count) {
+            writer->at = slot;
+            break;
+        }
+        memcpy(writer->wanted + count, slot, slot_size(slot) * sizeof(Slot));
+        count += slot_size(slot);
+    }
+    return count;
+}
+
+/* Packs the next run, and puts the names that it needs. */
+static SlotRun writer_pack_run(NativeWriter *writer, const TimelineTrace *trace, uint8_t *packed) {
+    bool sifts =
+        writer->window.rule != TIMELINE_WINDOW_NONE || trace->window.rule != TIMELINE_WINDOW_NONE;
+    size_t count = sifts ? writer_gather(writer, trace) : (size_t)(writer->end - writer->at);
+    const Slot *slots = sifts ? writer->wanted : writer->at;
+    Packing packing;
+    slots_pack(slots, count, packed, &packing);
+    if (!sifts)
+        writer->at += packing.slots_read;
+    if (writer->use != NATIVE_FOR_DISK)
+        writer_put_names_of(writer, trace, slots, slots + packing.slots_read);
+    writer->after_events = GREATER(writer->after_events, packing.latest_stamp + 1);
+    return packing.run;
+}
+
+/* Puts a chunk of events. False if there are no more. */
+static bool writer_put_events(NativeWriter *writer, const TimelineTrace *trace) {
+    StoredEvents chunk = {.from = UINT64_MAX};
+    StoredRunSize sizes[NATIVE_CHUNK_RUNS];
+    size_t bytes = 0;
+    while (chunk.run_count != NATIVE_CHUNK_RUNS &&
+           writer->piece.count + bytes < NATIVE_PIECE_BYTES && writer_has_slots(writer, trace)) {
+        SlotRun run = writer_pack_run(writer, trace, writer->packed + bytes);
+        if (run.count == 0)
+            continue;
+        sizes[chunk.run_count++] = (StoredRunSize){(uint16_t)run.count, (uint16_t)run.packed_bytes};
+        bytes += run.packed_bytes;
+        chunk.from = LESSER(chunk.from, run.time.from);
+        chunk.to = GREATER(chunk.to, run.time.to);
+        chunk.has_links |= run.has_links;
+    }
+    if (chunk.run_count == 0)
         return false;
-    if (writer->window.rule == TIMELINE_WINDOW_NONE &&
-        rest->trace->window.rule == TIMELINE_WINDOW_NONE && rest->end - slot >= NATIVE_LONG_RUN) {
-        rest->at = slot;
-        writer_put_in_place(writer);
-    } else if (writer_keeps(writer, slot)) {
-        writer_put(writer, CHUNK_SLOTS, slot, slot_size(slot) * sizeof(Slot));
+    size_t size_bytes = chunk.run_count * sizeof *sizes;
+    size_t padded = (size_t)native_padded(sizeof chunk + size_bytes + bytes);
+    writer->chunk_type = CHUNK_NONE;
+    writer_grow_chunk(writer, CHUNK_EVENTS, padded);
+    char *place = writer_extend(writer, padded);
+    if (place) {
+        memcpy(place, &chunk, sizeof chunk);
+        memcpy(place + sizeof chunk, sizes, size_bytes);
+        memcpy(place + sizeof chunk + size_bytes, writer->packed, bytes);
     }
     return true;
 }
 
-/* Puts the names that the next event needs. False if there is none. */
-static bool writer_put_used_names(NativeWriter *writer, const TimelineTrace *trace) {
-    const Slot *slot = slot_cursor_next(&writer->rest);
-    if (!slot || !writer_keeps(writer, slot))
-        return slot != NULL;
-    writer_put_label(writer, trace, slot_label(slot));
-    const Word *cells = slot_cells(slot);
-    size_t words = (size_t)(slot_size(slot) - 1) * SLOT_WORDS;
-    for (size_t at = 0; at < words; at += cell_size(cells[at]))
-        writer_put_label(writer, trace, cell_key(cells[at]));
-    if (slot_thread(slot) != writer->latest_thread) {
-        writer->latest_thread = slot_thread(slot);
-        const ThreadName *thread = trace_find_thread(trace, writer->latest_thread);
-        if (thread)
-            writer_put_thread(writer, thread);
-    }
-    return true;
+static void writer_put_batch(NativeWriter *writer) {
+    if (memcmp(&writer->batch, &writer->written_batch, sizeof writer->batch) != 0 ||
+        writer->trace_count != 0)
+        writer_put(writer, CHUNK_BATCH, &writer->batch, sizeof writer->batch);
+    writer->written_batch = writer->batch;
+}
+
+/* The file of an idle process does not grow, once it has said that no event is still to come. */
+static void writer_begin_batch(NativeWriter *writer, const TimelineTrace *trace) {
+    uint64_t moment = GREATER(trace->moment, writer->batch.moment);
+    writer->batch = trace->taken.to != 0 ? (StoredBatch){trace->taken.from, trace->taken.to, moment}
+                                         : (StoredBatch){0, trace->moment, moment};
+    bool is_first = writer->written_batch.moment == 0, is_empty = trace->isolates.count == 0;
+    if (is_empty && !is_first)
+        writer->batch.since = writer->batch.until;
+    if (!is_empty || is_first || trace->periods.count != 0 ||
+        writer->written_batch.until < writer->after_events)
+        writer_put_batch(writer);
+}
+
+/* Traces that share their labels all state the same count of lost names so far. */
+static void writer_put_losses(NativeWriter *writer, OtherLosses losses) {
+    losses.names -= LESSER(losses.names, writer->lost_names);
+    writer->lost_names += losses.names;
+    writer->chunk_type = CHUNK_NONE;
+    if (memcmp(&losses, &(OtherLosses){0}, sizeof losses) != 0)
+        writer_put(writer, CHUNK_LOSSES, &losses, sizeof losses);
 }
 
 static void writer_begin_trace(NativeWriter *writer, const TimelineTrace *trace) {
+    if (trace->moment != 0)
+        writer_begin_batch(writer, trace);
     if (memcmp(&writer->process, &trace->process, sizeof writer->process) != 0)
         writer_put(writer, CHUNK_PROCESS, &trace->process, sizeof trace->process);
+    writer_put_losses(writer, trace->losses);
     writer->process = trace->process;
     writer->was_cut |= trace->was_cut;
     writer->latest_thread = 0;
-    while (!writer->failed && writer->label_bits.count * 8 < trace->label_count)
-        writer->failed = !ARRAY_PUSH(writer->label_bits, 0);
+    writer->failed = writer->failed || !ARRAY_REACH(writer->label_bits, trace->label_count / 8);
 }
 
-/* Puts the next record of the current part. False if there is none. */
-static bool writer_put_next(NativeWriter *writer, const TimelineTrace *trace) {
-    size_t i = writer->next++;
-    switch (writer->part) {
-    case WRITER_PROCESS:
-        writer_begin_trace(writer, trace);
+/* In a file of several traces, the isolates of an earlier one end at its own moment. */
+static bool writer_put_end(NativeWriter *writer, const TimelineTrace *trace, size_t isolate) {
+    if (isolate >= trace->isolates.count || trace->taken.to != 0 || trace->moment == 0 ||
+        trace->moment == writer->batch.moment)
         return false;
+    writer_put_periods(writer, (StoredPeriodSet){.from = trace->moment + 1,
+                                                 .to = NO_END,
+                                                 .isolate = trace->isolates.items[isolate].id,
+                                                 .state = STORED_LOST,
+                                                 .first_stream = EVERY_STREAM,
+                                                 .streams = 1});
+    return true;
+}
+
+/* Puts the next record of a part that names things. False if there is none. */
+static bool writer_put_next_name(NativeWriter *writer, const TimelineTrace *trace, size_t i) {
+    switch (writer->part) {
     case WRITER_STREAMS:
         if (writer->streams >= trace->stream_count)
             return false;
@@ -190,8 +300,6 @@ static bool writer_put_next(NativeWriter *writer, const TimelineTrace *trace) {
         writer_put(writer, CHUNK_STREAMS, &(StoredStream){(uint32_t)i, trace->streams[i]},
                    sizeof(StoredStream));
         return true;
-    case WRITER_USED_NAMES:
-        return writer->use != NATIVE_FOR_DISK && writer_put_used_names(writer, trace);
     case WRITER_ALL_LABELS:
         if (writer->use != NATIVE_FOR_DISK || writer->labels >= trace->label_count)
             return false;
@@ -202,56 +310,75 @@ static bool writer_put_next(NativeWriter *writer, const TimelineTrace *trace) {
             return false;
         writer_put_thread(writer, &trace->threads.items[i]);
         return true;
-    case WRITER_OBJECTS:
+    default:
         if (i < trace->objects.count)
             writer_put_object(writer, &trace->objects.items[i]);
         return i < trace->objects.count;
+    }
+}
+
+/* Puts the next record of the current part. False if there is none. */
+static bool writer_put_next(NativeWriter *writer, const TimelineTrace *trace) {
+    size_t i = writer->next;
+    writer->next += writer->part != WRITER_PERIODS && writer->part != WRITER_EVENTS;
+    switch (writer->part) {
+    case WRITER_PROCESS:
+        writer_begin_trace(writer, trace);
+        return false;
+    case WRITER_ORIGINS:
+        if (i < trace->origins.count)
+            writer_put_origin(writer, &trace->origins.items[i]);
+        return i < trace->origins.count;
     case WRITER_ISOLATES:
         if (i < trace->isolates.count)
             writer_put(writer, CHUNK_ISOLATES, &trace->isolates.items[i],
                        sizeof(TimelineIsolateInfo));
         return i < trace->isolates.count;
+    case WRITER_ENDS:
+        return writer_put_end(writer, trace, i);
+    case WRITER_PERIODS:
+        if (i < trace->periods.count)
+            writer_put_periods(writer, periods_store(trace, &writer->next));
+        return i < trace->periods.count;
+    case WRITER_CAUSES:
+        if (i < trace->causes.count)
+            writer_put(writer, CHUNK_CAUSES, (StoredCause[]){cause_store(&trace->causes.items[i])},
+                       sizeof(StoredCause));
+        return i < trace->causes.count;
+    case WRITER_EVENTS:
+        return writer_put_events(writer, trace);
     default:
-        return writer_put_slots(writer);
+        return writer_put_next_name(writer, trace, i);
     }
 }
 
 static void writer_fill_piece(NativeWriter *writer) {
     while (writer->trace_count != 0) {
-        if (writer->failed || writer->in_place_bytes != 0 ||
-            writer->piece.count >= NATIVE_PIECE_BYTES)
+        if (writer->failed || writer->piece.count >= NATIVE_PIECE_BYTES)
             return;
         if (writer_put_next(writer, writer->traces[0]))
             continue;
         writer->next = 0;
-        writer->rest = (SlotCursor){.trace = writer->traces[0]};
         if (++writer->part == WRITER_DONE) {
             writer->part = WRITER_PROCESS;
             writer->traces++;
             writer->trace_count--;
         }
     }
-    if (writer->must_end)
+    if (writer->must_end) {
+        writer_put_batch(writer);
         writer_put(writer, CHUNK_END, &(Word){writer->was_cut ? END_SOURCE_WAS_CUT : 0},
                    sizeof(Word));
+    }
     writer->must_end = false;
 }
 
 TimelineStatus native_writer_next(NativeWriter *writer, const char **bytes, size_t *length) {
-    if (writer->in_place_bytes != 0 && !writer->failed) {
-        *bytes = writer->in_place;
-        *length = writer->use == NATIVE_FOR_DISK ? writer->in_place_bytes
-                                                 : LESSER(writer->in_place_bytes, (size_t)64 << 10);
-        writer->in_place += *length;
-        writer->in_place_bytes -= *length;
-    } else {
-        writer_fill_piece(writer);
-        *bytes = writer->piece.items;
-        *length = writer->failed ? 0 : writer->piece.count;
-        writer->piece.count = 0;
-        writer->chunk_type = CHUNK_NONE;
-    }
-    writer->offset += *length;
+    writer_fill_piece(writer);
+    *bytes = writer->piece.items;
+    *length = writer->failed ? 0 : writer->piece.count;
+    writer->piece.count = 0;
+    writer->chunk_type = CHUNK_NONE;
     return writer->failed ? TIMELINE_ERROR_MEMORY : TIMELINE_OK;
 }
 
@@ -277,6 +404,8 @@ NativeWriter *native_writer_open(const TimelineTrace *const *traces, size_t coun
     writer->trace_count = count;
     writer->must_end = true;
     writer->window = window;
+    for (size_t i = 0; i < count; i++)
+        writer->batch.moment = GREATER(writer->batch.moment, traces[i]->moment);
     TimelineWindow own = count != 0 ? traces[0]->window : window;
     if (window.rule == TIMELINE_WINDOW_NONE) {
         window = own;
@@ -295,6 +424,33 @@ void native_writer_add(NativeWriter *writer, const TimelineTrace *trace, bool la
     writer->traces = &writer->added;
     writer->trace_count = trace != NULL;
     writer->must_end = last;
+}
+
+size_t native_writer_slots_within(NativeWriter *writer, const SlotRun *run, uint64_t bytes) {
+    if (bytes / PACKED_SLOT_MOST_BYTES >= run->count)
+        return run->count;
+    size_t count = 0;
+    for (size_t step = PACKED_RUN_SLOTS; step != 0 && count != run->count;) {
+        size_t end = LESSER(count + step, run->count);
+        while (end != run->count && !slot_is_head(&run->slots[end]))
+            end++;
+        Packing packing;
+        slots_pack(run->slots + count, end - count, writer->packed, &packing);
+        size_t size = packing.run.packed_bytes + sizeof(StoredRunSize);
+        if (size > bytes && (step > 1 || count != 0)) {
+            step /= 2;
+            continue;
+        }
+        bytes -= LESSER(size, bytes);
+        count += packing.slots_read;
+    }
+    return count;
+}
+
+uint64_t native_writer_end_early(NativeWriter *writer) {
+    uint64_t moment = GREATER(writer->after_events, writer->batch.since);
+    writer->batch.moment = writer->batch.until = moment;
+    return moment;
 }
 
 void native_writer_close(NativeWriter *writer) {
