@@ -6,8 +6,8 @@
  *
  * Link with `pkg-config --libs timeline-service`. The tags and the rules for options are those of
  * <timeline.h>; docs/service.md lists the methods. A NULL service, as a failed start gives, is
- * accepted everywhere. A forked child has no service until it starts its own: there, calls on the
- * parent's objects fail or do nothing. */
+ * accepted everywhere. A forked child has no service until it, or its settings, start one: there,
+ * calls on the parent's objects fail or do nothing. */
 #ifndef TIMELINE_SERVICE_H
 #define TIMELINE_SERVICE_H
 
@@ -34,7 +34,7 @@ typedef struct TimelineServiceOptions {
     uint64_t reserved[4];
 } TimelineServiceOptions;
 
-/* Listens, and starts one thread. Returns NULL on failure. [blocks] */
+/* Listens, and starts its threads. Returns NULL on failure. [blocks] */
 TIMELINE_API TimelineService *timeline_service_start(const TimelineServiceOptions *options);
 
 /* http://127.0.0.1:PORT/TOKEN/, valid until the stop; "" for a NULL service. [pure] */
@@ -44,7 +44,9 @@ TIMELINE_API const char *timeline_service_uri(const TimelineService *service);
 TIMELINE_API void timeline_service_stop(TimelineService *service);
 
 /* A TimelineServeFn: starts the process's one shared service, and prints on stderr
- * "The timeline service is listening on URI". While that runs, this does nothing. [blocks] */
+ * "The timeline service is listening on URI". While that runs, this does nothing. In a forked
+ * child, or for the port that TIMELINE_SERVICE names, it takes a free port if that one is taken.
+ * [blocks] */
 TIMELINE_API TimelineStatus timeline_service_serve(uint16_t port);
 
 /* That service, or NULL. It runs until it is stopped or the process ends. [pure] */

@@ -17,7 +17,7 @@
 typedef struct TimelineOptions {
     size_t capacity;       /* the ring's 32-byte slots; 0 means the default */
     const char *streams;   /* on from the start, beside those set for all isolates */
-    const char *directory; /* written at shutdown; NULL means the default, which is nowhere */
+    const char *directory; /* written at shutdown or exit; NULL means the default: nowhere */
     uint64_t reserved[8];
 } TimelineOptions;
 

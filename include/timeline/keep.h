@@ -1,6 +1,6 @@
 /* Keeping what the ring would lose: lossless recordings, feeds, sinks, triggers and crash files.
  * Include <timeline.h>, not this file. Every call here [blocks] unless it says otherwise.
- * A forked child has none of these until it starts its own. */
+ * A forked child has none of these until it starts its own, but for those of settings.h. */
 #ifndef TIMELINE_KEEP_H
 #define TIMELINE_KEEP_H
 
