@@ -77,6 +77,7 @@ READERS = """
 # What a host does not need in order to record and dump. Only the service and the programs link it.
 BEYOND_CORE = READERS + """
     runtime/formats/json/strings.c
+    runtime/model/index/*.c
     runtime/query/basis.c
     runtime/query/compare.c
     runtime/query/durations.c
@@ -86,6 +87,7 @@ BEYOND_CORE = READERS + """
     runtime/query/reshape.c
     runtime/query/roles.c
     runtime/query/summaries.c
+    runtime/query/totals.c
     runtime/service/**/*.c
 """.split()
 

@@ -332,7 +332,8 @@ static bool add_model(Walk *walk, const Model *model) {
     const Query *query = walk->query;
     Answer *answer = walk->answer;
     walk->model = model;
-    walk->finder = (SiteFinder){.trace = model->trace, .sites = &answer->tree->sites};
+    walk->finder = (SiteFinder){
+        .trace = model->trace, .sites = &answer->tree->sites, .parts_macros = query->parts_macros};
     bool ok = site_finder_start(&walk->finder) && find_excluded_files(walk) &&
               basis_add(&answer->basis, model, &query->filter, query->range) &&
               model_walk_spans(model, &walk->visitor);

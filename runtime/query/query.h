@@ -16,6 +16,7 @@ typedef struct Query {
     uint32_t depth;    /* deeper levels count as the last one's own time; 0 for no limit */
     Measure sort_by;
     uint64_t frame_budget_ns;
+    bool parts_macros; /* as in SiteFinder */
     bool wants_tree;
     bool is_inverted; /* the tree goes from each span, or each that the filter names, to its callers
                        */

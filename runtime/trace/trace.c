@@ -58,6 +58,7 @@ bool trace_set_origins(TimelineTrace *trace, const Origin *origins, size_t count
 }
 
 void trace_hide_origins(TimelineTrace *trace) {
+    trace->losses = (OtherLosses){0};
     for (size_t i = 0; i < trace->origins.count; i++) {
         Origin *origin = &trace->origins.items[i];
         *origin = (Origin){.recorder = origin->recorder,

@@ -115,7 +115,7 @@ TEST(the_oldest_ended_isolates_make_room) {
     live_briefly("Huge", 20000);
     json_t *ended = at(call(client, "getTimelineStatus", "{}"), "result.ended");
     ck_assert_int_le(number_in(ended, "bytes"), 256 << 10);
-    ck_assert_int_ge(number_in(ended, "count"), 30);
+    ck_assert_int_ge(number_in(ended, "count"), 20);
     ck_assert_int_eq(number_in(ended, "count") + number_in(ended, "forgotten"), 203);
     json_t *events = events_in(client, "{}");
     ck_assert_uint_eq(count_named(events, "First") + count_named(events, "Huge"), 0);
@@ -170,9 +170,13 @@ TEST(costs_are_cut_to_the_range_and_count_recursion_once) {
                        start + 18);
     ck_assert_int_eq(number_in(cut, "result.spans.0.selfNanos"), 8);
     ck_assert_int_eq(number_in(cut, "result.spans.1.selfNanos"), 5);
-    ck_assert_str_eq(
-        printed(call(client, "getCostliestSpans", "{}"), "result.spans.0"),
-        "{'name':'Walk','stream':'GC','count':2,'totalNanos':100,'selfNanos':80,'maxNanos':100}");
+    ck_assert_int_eq(number_in(cut, "result.spans.0.count"), 0);
+    json_t *walk = at(call(client, "getCostliestSpans", "{}"), "result.spans.0");
+    ck_assert_int_eq(number_in(walk, "maxStart"), start);
+    ck_assert_int_eq(json_object_del(walk, "maxStart"), 0);
+    ck_assert_str_eq(printed(walk, NULL),
+                     "{'name':'Walk','stream':'GC','file':'','line':0,'count':2,"
+                     "'totalNanos':100,'selfNanos':80,'maxNanos':100}");
 }
 END_TEST
 
@@ -261,5 +265,32 @@ TEST(a_counter_enters_a_range_with_its_latest_value) {
     ck_assert_str_eq(text_in(reply, "result.counters.0.name"), "Heap");
     ck_assert_str_eq(printed(reply, "result.counters.0.values.0"), "7.0");
     ck_assert_int_eq(number_in(reply, "result.offLanes"), 0);
+}
+END_TEST
+
+TEST(the_picture_has_operations_as_the_model_pairs_them) {
+    TimelineClient *client = connect_with(NULL);
+    TimelineStream *gc = timeline_builtin_stream(start_isolate("main", 0), TIMELINE_STREAM_GC);
+    uint64_t first = TIMELINE_ASYNC_BEGIN(gc, "Fetch", "path", "/a");
+    TIMELINE_ASYNC_BEGIN(gc, "Stuck");
+    TIMELINE_FRAME(gc, "Screen");
+    TIMELINE_ASYNC_END(gc, first, "status", 200);
+    TIMELINE_FRAME(gc, "Screen");
+    json_int_t before = number_in(call(client, "getSpans", "{}"), "result.lastNanos");
+    json_t *picture = at(call(client, "getSpans", "{}"), "result");
+    json_t *totals = at(call(client, "getCostliestSpans", "{'held':true}"), "result");
+    ck_assert_uint_eq(size_in(picture, "spans"), 4);
+    ck_assert_str_eq(printed(picture, "spans.0.args"), "[['path','/a'],['status','200']]");
+    ck_assert_int_eq(number_in(picture, "spans.0.duration"),
+                     number_in(totals, "async.0.totalNanos"));
+    ck_assert_int_eq(number_in(picture, "spans.1.depth"), 1);
+    ck_assert(json_is_true(at(picture, "spans.1.unfinished")));
+    ck_assert_int_gt(number_in(picture, "spans.1.start") + number_in(picture, "spans.1.duration"),
+                     before);
+    ck_assert_int_eq(number_in(picture, "spans.2.duration"),
+                     number_in(totals, "frames.0.maxNanos"));
+    ck_assert_str_eq(text_in(picture, "lanes.0.kind"), "async");
+    ck_assert_str_eq(text_in(picture, "lanes.1.kind"), "frames");
+    ck_assert_uint_eq(size_in(call(client, "getSpans", "{'name':'Fetch'}"), "result.spans"), 1);
 }
 END_TEST

@@ -54,12 +54,10 @@ function drawCounter(scene, counter) {
   const low = Math.min(0, ...known);
   const high = Math.max(...known);
   const base = counter.y + PLOT + 5;
-  let held = null;
   pen.beginPath();
   counter.values.forEach((value, index) => {
-    held = value ?? held;
     const [left, right] = columnEdges(scene, counter.values, index);
-    if (held !== null) pen.rect(left, base, right - left, -Math.max(1, PLOT * (held - low) / (high - low || 1)));
+    if (value !== null) pen.rect(left, base, right - left, -Math.max(1, PLOT * (value - low) / (high - low || 1)));
   });
   Object.assign(pen, { fillStyle: colours.accent, globalAlpha: 0.25 }).fill();
   pen.globalAlpha = 1;

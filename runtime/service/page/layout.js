@@ -7,41 +7,32 @@ export const PLOT = 26;
 const GAP = 6;
 const ROWS_BEFORE_FOLDING = 10;
 
+const KIND_TITLES = { async: 'Async operations', frames: 'Frames' };
+
 const byPlace = (one, other) =>
   one.isolateId.localeCompare(other.isolateId, 'en', { numeric: true }) ||
-  (one.thread || Infinity) - (other.thread || Infinity) || one.name.localeCompare(other.name);
-
-// A span goes under the spans that are still open at its start. Returns how many rows it took.
-function stack(spans) {
-  spans.sort((one, other) => one.start - other.start || other.duration - one.duration);
-  const ends = [];
-  let rows = 0;
-  for (const span of spans) {
-    while (ends.length && ends.at(-1) <= span.start) ends.pop();
-    span.depth = ends.length;
-    ends.push(span.start + span.duration);
-    rows = Math.max(rows, span.depth + 1);
-  }
-  return rows;
-}
+  (one.thread || Infinity) - (other.thread || Infinity) || one.name.localeCompare(other.name) ||
+  one.row - other.row || (one.kind ?? '').localeCompare(other.kind ?? '');
 
 // In a deep lane, the outer spans that fill the whole range move into its title, to leave the rows
 // to what changes. Returns how many rows are left.
-function fold(lane, rows, { fromNanos, toNanos }) {
+function fold(lane, { fromNanos, toNanos }) {
+  const rows = lane.spans.reduce((most, span) => Math.max(most, span.depth + 1), 0);
   const fills = (span) => span.start <= fromNanos && span.start + span.duration >= toNanos;
   let count = 0;
-  while (count < rows - ROWS_BEFORE_FOLDING && lane.spans[count].depth === count && fills(lane.spans[count])) count++;
+  while (lane.kind === 'spans' && count < rows - ROWS_BEFORE_FOLDING && lane.spans[count]?.depth === count && fills(lane.spans[count])) count++;
   lane.folded = lane.spans.splice(0, count).map((span) => span.name);
   for (const span of lane.spans) span.depth = Math.max(0, span.depth - count);
   return rows - count;
 }
 
 export function layOut(reply) {
-  const lanes = reply.lanes.map((lane) => ({ ...lane, spans: [] }));
-  for (const span of reply.spans) lanes[span.lane].spans.push(span);
+  const lanes = reply.lanes.map((lane) => ({ ...lane, spans: [], instants: [] }));
+  for (const span of reply.spans) lanes[span.lane][span.depth === null ? 'instants' : 'spans'].push(span);
   const counters = [...reply.counters].sort(byPlace);
   const severalIsolates = new Set([...lanes, ...counters].map((row) => row.isolateId)).size > 1;
-  const title = (row) => (severalIsolates ? `${row.isolate} › ` : '') + (row.name || `thread ${row.thread}`);
+  const title = (row) => (severalIsolates ? `${row.isolate} › ` : '') +
+    (KIND_TITLES[row.kind] ?? (row.name || `thread ${row.thread}`)) + (row.row ? ` (${row.row + 1})` : '');
   let y = 0;
   for (const counter of counters) {
     Object.assign(counter, { title: title(counter), y });
@@ -49,9 +40,11 @@ export function layOut(reply) {
   }
   for (const lane of lanes.sort(byPlace)) {
     Object.assign(lane, { title: title(lane), y, hasStrip: lane.unlisted.some(Boolean) });
-    const top = y + TITLE + (lane.hasStrip ? STRIP + 2 : 0);
-    y = top + fold(lane, stack(lane.spans), reply) * ROW + GAP;
+    y += TITLE + (lane.hasStrip ? STRIP + 2 : 0);
+    for (const instant of lane.instants) instant.y = y;
+    const top = y + (lane.instants.length ? ROW : 0);
+    y = top + fold(lane, reply) * ROW + GAP;
     for (const span of lane.spans) span.y = top + span.depth * ROW;
   }
-  return { ...reply, lanes, counters, spans: lanes.flatMap((lane) => lane.spans), height: y };
+  return { ...reply, lanes, counters, spans: lanes.flatMap((lane) => [...lane.spans, ...lane.instants]), height: y };
 }

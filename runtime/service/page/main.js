@@ -39,7 +39,7 @@ function start(status) {
   setText(byId('vm-name'), status.name);
   setText(byId('vm-detail'), status.live ? `process ${status.pid}` : 'saved trace');
   for (const id of ['pause', 'pause-key', 'last']) byId(id).hidden = !status.live;
-  choose(status.isolateCount > FEW_ISOLATES ? status.isolates[0]?.id : undefined);
+  choose(status.live && status.isolateCount > FEW_ISOLATES ? status.isolates[0]?.id : undefined);
 }
 
 const refreshStatus = repeat(STATUS_INTERVAL, async () => {
@@ -76,7 +76,7 @@ const refreshPicture = repeat(PICTURE_INTERVAL, async () => {
   const isFirstLook = state.wantsNewData;
   state.wantsNewData = false;
   const costliest = await call('getCostliestSpans', { held: true, fromNanos: reply.fromNanos, toNanos: reply.toNanos });
-  costs.show(costliest.spans ?? []);
+  costs.show(costliest);
   // An isolate that has lately been quiet is better met with its past than with nothing.
   if (isFirstLook && !costliest.spans?.length && reply.firstNanos < reply.fromNanos && !showsAll()) {
     byId('last').selectedIndex = byId('last').length - 1;
@@ -116,12 +116,7 @@ const switches = new StreamSwitches((recordedStreams) => {
   call('setVMTimelineFlags', { recordedStreams }).then(refreshStatus, report);
 });
 
-const costs = new CostTable(({ name, stream }) => {
-  const { from: fromNanos, to: toNanos } = picture.view;
-  setPaused(true);
-  call('getSpans', { held: true, fromNanos, toNanos, name, stream, limit: 1 })
-    .then(({ spans }) => picture.zoomTo(spans?.[0]), report);
-});
+const costs = new CostTable((row) => picture.zoomToLongest(row));
 
 byId('pause').onclick = () => setPaused(!state.paused);
 byId('last').onchange = () => setPaused(false);

@@ -67,6 +67,14 @@ export class Picture {
     this.#move(span.start - margin, span.start + span.duration + margin);
   }
 
+  // Takes a row of the table. The next reply brings the span's arguments. If none of the row's spans
+  // has ended in view, they all reach past its edge, and the picture has them.
+  zoomToLongest({ name, stream, maxStart, maxNanos }) {
+    const isRunning = (span) => span.name === name && span.stream === stream && span.start + span.duration > this.view.to;
+    this.zoomTo(maxStart === null ? this.#picture.spans.find(isRunning)
+      : { name, stream, start: maxStart, duration: maxNanos, args: [] });
+  }
+
   #run(event, action) {
     if (!action || !this.#picture || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();

@@ -16,13 +16,11 @@ bool holds_events(const TimelineTrace *trace) {
 void capture_free(Capture *capture) {
     if (!capture)
         return;
-    for (size_t i = 0; capture->views && i < capture->count; i++)
-        timeline_trace_free(capture->views[i]);
+    timeline_trace_free(capture->tenants_part);
     for (size_t i = 0; capture->ended && i < capture->ended_count; i++)
         ended_release(capture->ended[i]);
     timeline_trace_free(capture->running);
     free(capture->ended);
-    free(capture->views);
     free(capture->traces);
     free(capture);
 }
@@ -63,11 +61,16 @@ Capture *capture_of_trace(TimelineTrace *trace) {
     return trace ? combine(trace, NULL, 0) : NULL;
 }
 
-Capture *capture_take(TimelineRpc *rpc, uint32_t isolate, const TimelineSnapshotOptions *options) {
-    if (rpc->file) {
-        TimelineTrace *part = timeline_trace_part(rpc->file, isolate, (TimelineWindow){0});
-        return part ? combine(part, NULL, isolate) : NULL;
-    }
+static Capture *take_of_file(const TimelineTrace *file, uint32_t isolate, bool counts_only) {
+    TimelineTrace source = *file;
+    if (counts_only)
+        source.runs.count = 0;
+    TimelineTrace *part = timeline_trace_part(&source, isolate, (TimelineWindow){0});
+    return part ? combine(part, NULL, isolate) : NULL;
+}
+
+static Capture *take_of_process(TimelineRpc *rpc, uint32_t isolate,
+                                const TimelineSnapshotOptions *options) {
     TimelineIsolate *source = isolate ? timeline_isolate_borrow(isolate) : TIMELINE_ALL_ISOLATES;
     if (!source)
         return combine(NULL, &rpc->ended, isolate);
@@ -77,47 +80,24 @@ Capture *capture_take(TimelineRpc *rpc, uint32_t isolate, const TimelineSnapshot
     return running ? combine(running, &rpc->ended, isolate) : NULL;
 }
 
-Capture *capture_narrow(const Capture *whole, uint64_t from, uint64_t to) {
-    Capture *part = calloc(1, sizeof *part);
-    if (!part)
-        return give_up(NULL);
-    part->traces = calloc(whole->count + 1, sizeof(TimelineTrace *));
-    part->views = calloc(whole->count + 1, sizeof(TimelineTrace *));
-    if (!part->traces || !part->views)
-        return give_up(part);
-    TimelineWindow window = {TIMELINE_WINDOW_OVERLAP, from, to};
-    for (; part->count < whole->count; part->count++) {
-        TimelineTrace *view =
-            timeline_trace_part(whole->traces[part->count], whole->isolate, window);
-        if (!view)
-            return give_up(part);
-        part->traces[part->count] = part->views[part->count] = view;
+/* A tenant has one isolate, and so at most one trace. An ended one is shared with the owner. */
+static Capture *hide_origin(Capture *capture) {
+    if (capture->running) {
+        trace_hide_origins(capture->running);
+    } else if (capture->count != 0) {
+        capture->tenants_part = timeline_trace_part(capture->traces[0], 0, (TimelineWindow){0});
+        if (!capture->tenants_part)
+            return give_up(capture);
+        trace_hide_origins(capture->tenants_part);
+        capture->traces[0] = capture->tenants_part;
     }
-    return part;
+    return capture;
 }
 
-static bool widen(const TimelineTrace *trace, const TimelineRecord *record, void *context) {
-    (void)trace;
-    Extent *extent = context;
-    bool unfinished = (record->flags & TIMELINE_RECORD_UNFINISHED) != 0;
-    extent->has_events = true;
-    extent->has_unfinished |= unfinished;
-    if (record->start < extent->first)
-        extent->first = record->start;
-    if (record->end > extent->last)
-        extent->last = record->end;
-    if (!unfinished && record->end < extent->first_finish)
-        extent->first_finish = record->end;
-    return true;
-}
-
-Extent extent_of_traces(const TimelineTrace *const *traces, size_t count) {
-    Extent extent = {.first = UINT64_MAX, .first_finish = UINT64_MAX};
-    for (size_t i = 0; i < count; i++)
-        timeline_trace_each(traces[i], widen, &extent);
-    if (!extent.has_events)
-        extent.first = 0;
-    if (extent.first_finish == UINT64_MAX)
-        extent.first_finish = extent.first;
-    return extent;
+Capture *capture_take(const Request *request, const TimelineSnapshotOptions *options) {
+    TimelineRpc *rpc = request->rpc;
+    Capture *capture =
+        rpc->file ? take_of_file(rpc->file, request->isolate_id, options && options->counts_only)
+                  : take_of_process(rpc, request->isolate_id, options);
+    return capture && request->client->options.tenant ? hide_origin(capture) : capture;
 }

@@ -3,6 +3,7 @@
 #include "runtime/service/rpc/reply.h"
 #include "runtime/service/rpc/rpc.h"
 #include "runtime/service/rpc/values.h"
+#include "runtime/service/rpc/view.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -111,8 +112,8 @@ static json_t *run_on_isolate(Request *request, const Method *method) {
         return result;
     }
     /* A client may go on reading what it holds, and a tenant its own isolate, however empty. */
-    const Capture *held = request->client->held;
-    bool readable = ended_has(&rpc->ended, id) || (held && held->isolate == id) ||
+    const View *held = request->client->held;
+    bool readable = ended_has(&rpc->ended, id) || (held && held->capture->isolate == id) ||
                     !json_object_get(request->params, "isolateId");
     return readable && (method->rules & METHOD_READS_ENDED) ? method->run(request)
                                                             : value_collected();

@@ -1,6 +1,7 @@
 #include "runtime/service/rpc/rpc.h"
 
 #include "runtime/service/rpc/methods.h"
+#include "runtime/service/rpc/view.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -63,15 +64,20 @@ TimelineRpc *timeline_rpc_create(const TimelineRpcOptions *options) {
     pthread_mutex_init(&rpc->lock, NULL);
     ended_init(&rpc->ended, given.ended_bytes ? given.ended_bytes : DEFAULT_ENDED_BYTES);
     recordings_init(&rpc->recordings);
-    if (rpc->file) {
-        Extent extent = extent_of_traces(&rpc->file, 1);
-        rpc->origin = extent.first;
-        rpc->file_end = extent.last;
-    } else {
+    pthread_mutex_init(&rpc->file_views_lock, NULL);
+    if (!rpc->file) {
         rpc->origin = timeline_now();
         rpc->observer.changed = on_change;
         timeline_observer_add(&rpc->observer);
+        return rpc;
     }
+    rpc->file_views =
+        view_open(capture_of_trace(timeline_trace_part(rpc->file, 0, (TimelineWindow){0})));
+    if (!rpc->file_views || !view_prepare(rpc->file_views, true)) {
+        timeline_rpc_free(rpc);
+        return NULL;
+    }
+    rpc->origin = rpc->file_views->extent.from;
     return rpc;
 }
 
@@ -85,6 +91,12 @@ void timeline_rpc_free(TimelineRpc *rpc) {
         rpc->methods = method->next;
         free(method);
     }
+    while (rpc->file_views) {
+        View *view = rpc->file_views;
+        rpc->file_views = view->next;
+        view_close(view);
+    }
+    pthread_mutex_destroy(&rpc->file_views_lock);
     recordings_destroy(&rpc->recordings);
     ended_destroy(&rpc->ended);
     pthread_mutex_destroy(&rpc->lock);
@@ -165,6 +177,6 @@ void timeline_client_close(TimelineClient *client) {
     *link = client->next;
     pthread_mutex_unlock(&rpc->lock);
     subscriptions_destroy(client);
-    capture_free(client->held);
+    view_close(client->held);
     free(client);
 }

@@ -28,7 +28,8 @@ struct TimelineRpc {
     char *name;
     const TimelineTrace *file; /* served in place of the process, or NULL */
     uint64_t origin;           /* what the page's times count from */
-    uint64_t file_end;
+    struct View *file_views; /* the whole file's, then those of the isolates that were asked for */
+    pthread_mutex_t file_views_lock; /* held while one of them is in use */
     EndedIsolates ended;
     Recordings recordings;
 
@@ -43,7 +44,7 @@ struct TimelineClient {
     TimelineClientOptions options;
     Subscriptions subscriptions;
     size_t feed_count;
-    Capture *held; /* what getSpans last read, so that a paused page can zoom into it */
+    struct View *held; /* what getSpans last read, so that a paused page can zoom into it */
 };
 
 /* A method stays valid for the life of `rpc`. NULL if there is none. */

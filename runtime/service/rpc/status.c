@@ -109,8 +109,7 @@ json_t *method_get_status(Request *request) {
         !param_integer(request, "limit", 0, INT64_MAX, &limit) ||
         !param_bool(request, "busiestFirst", &busiest_first))
         return NULL;
-    Capture *capture = capture_take(request->rpc, request->isolate_id,
-                                    &(TimelineSnapshotOptions){.counts_only = true});
+    Capture *capture = capture_take(request, &(TimelineSnapshotOptions){.counts_only = true});
     Table table = {0};
     json_t *status = NULL;
     if (capture && fill_table(&table, capture, filter)) {

@@ -3,11 +3,12 @@
 #include "runtime/service/rpc/reply.h"
 #include "runtime/service/rpc/rpc.h"
 #include "runtime/service/rpc/values.h"
+#include "runtime/service/rpc/view.h"
 
 #include <string.h>
 
 json_t *method_get_timeline_micros(Request *request) {
-    uint64_t now = request->rpc->file ? request->rpc->file_end : timeline_now();
+    uint64_t now = request->rpc->file ? request->rpc->file_views->extent.to : timeline_now();
     return json_pack("{ss so}", "type", "Timestamp", "timestamp",
                      value_count(now / NANOS_PER_MICRO));
 }
@@ -50,8 +51,7 @@ static Dump open_dump(Request *request, TimelineFormat format, TimelineWindowRul
     TimelineSnapshotOptions options = {0};
     if (!read_window(request, rule, &options.window))
         return (Dump){0};
-    return dump_open(capture_take(request->rpc, request->isolate_id, &options), format,
-                     options.window);
+    return dump_open(capture_take(request, &options), format, options.window);
 }
 
 static json_t *describe_dump(const Request *request, Dump dump, const char *type) {

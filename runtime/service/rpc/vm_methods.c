@@ -25,8 +25,7 @@ json_t *method_get_supported_protocols(Request *request) {
 }
 
 static json_t *running_isolates(const Request *request) {
-    Capture *capture = capture_take(request->rpc, request->isolate_id,
-                                    &(TimelineSnapshotOptions){.counts_only = true});
+    Capture *capture = capture_take(request, &(TimelineSnapshotOptions){.counts_only = true});
     json_t *isolates = capture ? json_array() : NULL;
     for (size_t i = 0; isolates && capture->running; i++) {
         const TimelineIsolateInfo *info = timeline_trace_isolate(capture->running, i);

@@ -1,0 +1,181 @@
+#include "runtime/service/rpc/view.h"
+
+#include "runtime/base/text.h"
+#include "runtime/query/roles.h"
+#include "runtime/service/rpc/rpc.h"
+
+/* ---- Opening ---- */
+
+static uint64_t first_covered(const Model *model) {
+    uint64_t first = UINT64_MAX;
+    for (size_t i = 0; i < model->coverage.streams.count; i++) {
+        const Intervals *covered = &model->coverage.streams.items[i].covered;
+        first = covered->count != 0 ? LESSER(first, covered->items[0].from) : first;
+    }
+    return first;
+}
+
+static void find_times(View *view) {
+    Interval extent = {UINT64_MAX, 0};
+    uint64_t covered_from = UINT64_MAX;
+    bool has_wrapped = false;
+    for (size_t i = 0; i < view->models.count; i++) {
+        const Model *model = view->models.items[i];
+        if (model->events == 0)
+            continue;
+        extent = (Interval){LESSER(extent.from, model->extent.from),
+                            GREATER(extent.to, model->extent.to)};
+        covered_from = LESSER(covered_from, first_covered(model));
+        for (size_t j = 0; j < model->trace->isolates.count; j++)
+            has_wrapped |= model->trace->isolates.items[j].overwritten != 0;
+    }
+    if (extent.from > extent.to)
+        extent.from = extent.to =
+            view->models.count ? view->models.items[0]->moment : timeline_now();
+    view->extent = extent;
+    view->whole_from =
+        has_wrapped && covered_from < extent.to ? GREATER(covered_from, extent.from) : extent.from;
+}
+
+View *view_open(Capture *capture) {
+    View *view = capture ? heap_allocate_zeroed(1, sizeof *view) : NULL;
+    if (!view) {
+        capture_free(capture);
+        return NULL;
+    }
+    view->capture = capture;
+    view->totals.models = &view->models;
+    for (size_t i = 0; i < capture->count; i++) {
+        const Model *model = ARRAY_RESERVE(view->models, 1) ? model_open(capture->traces[i]) : NULL;
+        if (!model) {
+            view_close(view);
+            return NULL;
+        }
+        view->models.items[view->models.count++] = model;
+    }
+    find_times(view);
+    return view;
+}
+
+void view_close(View *view) {
+    if (!view)
+        return;
+    totals_index_free(&view->totals);
+    if (view->has_index)
+        time_index_free(&view->index);
+    heap_free(view->cuts.items);
+    for (size_t i = 0; i < view->models.count; i++)
+        model_close((Model *)view->models.items[i]);
+    heap_free((void *)view->models.items);
+    capture_free(view->capture);
+    heap_free(view);
+}
+
+/* ---- Indexes ---- */
+
+static NEVER_INLINE bool takes_decoded(const NameFilter *only, const TimelineTrace *trace,
+                                       const Slot *event) {
+    DecodedEvent decoded;
+    const TimelineRecord *record = &decoded.record;
+    return decode_event(trace, event, &decoded) && !is_summary(record) &&
+           (!only->name || text_is(record->name, only->name)) &&
+           (!only->stream || text_is(record->stream, only->stream));
+}
+
+/* A picture leaves out the spans that only add up others. Their stream has no name. */
+static bool takes_event(const EventFilter *filter, const TimelineTrace *trace, const Slot *event) {
+    const NameFilter *only = (const NameFilter *)filter;
+    uint32_t stream = slot_stream(event);
+    const Label *label =
+        stream < trace->stream_count ? trace_find_label(trace, trace->streams[stream]) : NULL;
+    return (!only->name && !only->stream && label && label->name_length != 0) ||
+           takes_decoded(only, trace, event);
+}
+
+static bool build_index(const View *view, const NameFilter *only, TimeIndex *index) {
+    *index = (TimeIndex){.models = &view->models,
+                         .cuts = &view->cuts,
+                         .filter = &only->filter,
+                         .bars_per_bucket = BARS_PER_BUCKET};
+    bool ok = time_index_build(index);
+    if (!ok)
+        time_index_free(index);
+    return ok;
+}
+
+bool view_index_some(const View *view, NameFilter *only, TimeIndex *index) {
+    only->filter.takes = takes_event;
+    return build_index(view, only, index);
+}
+
+bool view_prepare(View *view, bool with_totals) {
+    static const NameFilter all = {{takes_event}, NULL, NULL};
+    if (!view->has_index) {
+        view->cuts.count = 0;
+        view->has_index = cuts_choose(&view->cuts, &view->models, BUCKET_EVENTS) &&
+                          build_index(view, &all, &view->index);
+    }
+    if (view->has_index && with_totals && !view->has_totals)
+        view->has_totals = totals_index_build(&view->totals, &view->cuts);
+    return view->has_index && (view->has_totals || !with_totals);
+}
+
+/* ---- Asking ---- */
+
+json_t *view_time(const Request *request, uint64_t time) {
+    return json_integer((json_int_t)(time - request->rpc->origin));
+}
+
+static uint64_t absolute_time(const Request *request, int64_t offset) {
+    uint64_t time = 0;
+    if (__builtin_add_overflow(request->rpc->origin, offset, &time))
+        return offset < 0 ? 0 : UINT64_MAX;
+    return time;
+}
+
+static View *view_of_process(Request *request, bool held) {
+    View **view = &request->client->held;
+    if (!held || !*view || (*view)->capture->isolate != request->isolate_id) {
+        view_close(*view);
+        *view = view_open(capture_take(request, NULL));
+    }
+    return *view;
+}
+
+/* The view of the whole file comes first. It serves for a lone isolate too. */
+static View *view_of_file(Request *request) {
+    View **view = &request->rpc->file_views;
+    while (*view && request->rpc->file->isolates.count > 1 &&
+           (*view)->capture->isolate != request->isolate_id)
+        view = &(*view)->next;
+    if (!*view)
+        *view = view_open(capture_take(request, NULL));
+    return *view && view_prepare(*view, true) ? *view : NULL;
+}
+
+json_t *view_ask(Request *request, ViewQuestion question) {
+    const int64_t absent = INT64_MIN;
+    int64_t from = absent;
+    int64_t to = absent;
+    int64_t last = INT64_MAX;
+    bool held = false;
+    if (!param_integer(request, "fromNanos", absent + 1, INT64_MAX, &from) ||
+        !param_integer(request, "toNanos", absent + 1, INT64_MAX, &to) ||
+        !param_integer(request, "lastNanos", 1, INT64_MAX, &last) ||
+        !param_bool(request, "held", &held))
+        return NULL;
+    TimelineRpc *rpc = request->rpc;
+    if (rpc->file)
+        pthread_mutex_lock(&rpc->file_views_lock);
+    View *view = rpc->file ? view_of_file(request) : view_of_process(request, held);
+    json_t *answer = NULL;
+    if (view) {
+        TimeRange range = {from == absent ? view->whole_from : absolute_time(request, from),
+                           to == absent ? view->extent.to : absolute_time(request, to)};
+        range.from = range.to - LESSER(range.to - LESSER(range.from, range.to), (uint64_t)last);
+        answer = question(request, view, range);
+    }
+    if (rpc->file)
+        pthread_mutex_unlock(&rpc->file_views_lock);
+    return answer;
+}
