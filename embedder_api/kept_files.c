@@ -7,7 +7,7 @@
 
 typedef struct KeptFile {
     struct KeptFile *newer;
-    uint64_t bytes;
+    uint64_t bytes, causes;
     char path[];
 } KeptFile;
 
@@ -25,6 +25,10 @@ TimelineStatus kept_files_add(KeptFiles *files, const char *path, uint64_t bytes
     return TIMELINE_OK;
 }
 
+void kept_files_note_causes(KeptFiles *files, uint64_t causes) {
+    files->newest->causes = causes;
+}
+
 static void kept_files_forget_oldest(KeptFiles *files) {
     KeptFile *file = files->oldest;
     files->oldest = file->newer;
@@ -36,6 +40,7 @@ static void kept_files_forget_oldest(KeptFiles *files) {
 void kept_files_trim(KeptFiles *files, size_t count, uint64_t bytes) {
     while (files->oldest && (files->count > count || files->bytes > bytes)) {
         file_remove(files->oldest->path); /* whoever collects them may have moved it */
+        files->deleted_causes += files->oldest->causes;
         kept_files_forget_oldest(files);
     }
 }

@@ -9,9 +9,13 @@ typedef struct KeptFiles {
     struct KeptFile *oldest, *newest;
     size_t count;
     uint64_t bytes;
+    uint64_t deleted_causes;
 } KeptFiles;
 
 TimelineStatus kept_files_add(KeptFiles *files, const char *path, uint64_t bytes);
+
+/* Says how many slow operations the newest file names. */
+void kept_files_note_causes(KeptFiles *files, uint64_t causes);
 
 /* Deletes the oldest files until the rest are within both limits. */
 void kept_files_trim(KeptFiles *files, size_t count, uint64_t bytes);

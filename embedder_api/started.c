@@ -2,6 +2,7 @@
 
 #include "embedder_api/recording.h"
 #include "embedder_api/switches.h"
+#include "embedder_api/trigger.h"
 #include "runtime/base/error.h"
 #include "runtime/base/heap.h"
 #include "runtime/platform/file.h"
@@ -126,38 +127,26 @@ void started_give_up_if_stalled(void) {
 
 /* ---- The trigger ---- */
 
-/* A stream's name may hold a colon, and a duration cannot. */
-static TimelineStatus trigger_setting_parse(const char *text, TimelineTriggerOptions *options) {
-    *options = (TimelineTriggerOptions){0};
-    const char *colon = strrchr(text, ':');
-    if (!colon)
-        return timeline_fail(TIMELINE_ERROR_ARGUMENT,
-                             "\"%.100s\" is not STREAM:DURATION, as in GC:20ms", text);
-    options->stream = timeline_stream_name_at(streams_find(text, (size_t)(colon - text)));
-    if (!options->stream)
-        return timeline_fail(TIMELINE_ERROR_ARGUMENT, "there is no stream named \"%.*s\"",
-                             (int)(colon - text), text);
-    return timeline_parse_duration(colon + 1, &options->longer_than);
-}
-
 TimelineStatus started_check_trigger(const char *text) {
-    return trigger_setting_parse(text, &(TimelineTriggerOptions){0});
+    return trigger_rules_parse(text, &(WatchRules){0});
 }
 
 TimelineStatus started_enable_trigger_streams(const char *text) {
-    TimelineTriggerOptions options;
-    TimelineStatus status = trigger_setting_parse(text, &options);
-    return status == TIMELINE_OK ? switches_add_for_all(options.stream) : status;
+    WatchRules rules;
+    TimelineStatus status = trigger_rules_parse(text, &rules);
+    for (uint64_t set = rules.streams; set != 0 && status == TIMELINE_OK; set &= set - 1)
+        status = switches_add_for_all(timeline_stream_name_at((size_t)__builtin_ctzll(set)));
+    return status;
 }
 
 static TimelineStatus started_start_trigger(void) {
-    TimelineTriggerOptions options;
-    char *directory = trigger_setting_parse(started.rules.text, &options) == TIMELINE_OK
+    static const TimelineTriggerOptions defaults;
+    WatchRules rules;
+    char *directory = trigger_rules_parse(started.rules.text, &rules) == TIMELINE_OK
                           ? file_expand_pattern(started.rules.pattern)
                           : NULL;
-    started.trigger = directory ? timeline_trigger_start(TIMELINE_ALL_ISOLATES,
-                                                         path_from_root(directory), &options)
-                                : NULL;
+    started.trigger =
+        directory ? trigger_start(TIMELINE_ALL_ISOLATES, directory, &defaults, &rules) : NULL;
     started.trigger_is_inherited = false;
     heap_free(directory);
     if (!started.trigger)

@@ -10,13 +10,8 @@ typedef struct OpenSpan {
 
 typedef ARRAY_OF(OpenSpan) OpenSpans;
 
-static uint64_t cell_value_or(const Slot *event, uint32_t type, uint64_t otherwise) {
-    const Word *cell = slot_find_cell(event, type);
-    return cell ? cell[1] : otherwise;
-}
-
 static OpenSpan open_span_of(const Slot *event) {
-    return (OpenSpan){cell_value_or(event, CELL_FIRST_START, event->start), event, event};
+    return (OpenSpan){slot_first_start(event), event, event};
 }
 
 /* Two threads may begin spans of one name in the same nanosecond. So the thread is part of a span's
@@ -46,8 +41,8 @@ static bool is_unfinished(const Slot *event) {
 
 /* How long the span had run, by the end of a finished piece or the start of an open one. */
 static uint64_t running_ns(const Slot *event) {
-    return cell_value_or(event, CELL_EARLIER_NS, 0) +
-           (is_unfinished(event) ? 0 : event->value - event->start);
+    const Word *earlier = slot_find_cell(event, CELL_EARLIER_NS);
+    return (earlier ? earlier[1] : 0) + (is_unfinished(event) ? 0 : event->value - event->start);
 }
 
 /* When the span was resumed or suspended, and so came into the event's state. */

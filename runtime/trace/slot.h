@@ -164,6 +164,12 @@ static inline const Word *slot_find_cell(const Slot *slot, uint32_t type) {
     return NULL;
 }
 
+/* When the operation of a whole event began. */
+static inline uint64_t slot_first_start(const Slot *slot) {
+    const Word *cell = slot_find_cell(slot, CELL_FIRST_START);
+    return cell ? cell[1] : slot->start;
+}
+
 /* Whether the event stands for a span that was asleep when the trace was taken. Such an event is
  * on no lane. Its start is that of the span's first piece, its value is the end of the latest, and
  * its CELL_EARLIER_NS counts them all. */

@@ -154,6 +154,17 @@ CASE(async) {
     REPEAT TIMELINE_ASYNC_END(on, TIMELINE_ASYNC_BEGIN(on, "Read"));
 }
 
+CASE(async_overlapping) {
+    static uint64_t ids[1000];
+    size_t next = 0;
+    OWN_STREAM(0, (void)0);
+    REPEAT {
+        TIMELINE_ASYNC_END(own, ids[next]);
+        ids[next] = TIMELINE_ASYNC_BEGIN(own, "Read");
+        next = next + 1 != sizeof ids / sizeof *ids ? next + 1 : 0;
+    }
+}
+
 CASE(timed) {
     uint64_t start = timeline_now();
     TimelineLabel lane = timeline_label("GPU");

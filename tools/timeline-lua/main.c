@@ -154,5 +154,6 @@ int main(int argc, char **argv) {
         chunks_report(L, options.program, lua_pcall(L, 2, 1, 0)) && lua_toboolean(L, -1);
     lua_close(L);
     free(options.actions);
+    free(options.trigger_rules);
     return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -24,7 +24,8 @@ static const char help[] =
     "  --out FILE              write every event to FILE as it happens, losing none. It ends\n"
     "                          in .timeline, .json, .json.gz or .pftrace\n"
     "  --crash-dir DIR         keep the ring in a file there, which outlives a crash\n"
-    "  --trigger STREAM:TIME   write the ring when a span takes longer, as in GC:20ms\n"
+    "  --trigger STREAM:TIME   write the ring when an operation takes longer, as in GC:20ms;\n"
+    "                          repeat it, or join rules with commas\n"
     "  --serve[=PORT]          start the service on loopback, and print its URI on stderr\n"
     "  --profile               switch Calls on, and print the call tree on stderr at exit\n"
     "\n"
@@ -80,12 +81,24 @@ static _Noreturn void finish(Options *options, int status) {
     if (status != EXIT_SUCCESS)
         (void)fprintf(stderr, "Try '%s --help'.\n", options->program);
     free(options->actions);
+    free(options->trigger_rules);
     exit(status);
 }
 
 static _Noreturn void refuse(Options *options, const char *option) {
     (void)fprintf(stderr, "%s: %s: %s\n", options->program, option, timeline_last_error());
     finish(options, EXIT_FAILURE);
+}
+
+static void add_trigger_rules(Options *options, const char *rules) {
+    const char *earlier = options->trigger_rules ? options->trigger_rules : "";
+    char *joined;
+    if (asprintf(&joined, "%s%s%s", earlier, *earlier && *rules ? "," : "", rules) < 0) {
+        perror(options->program);
+        exit(EXIT_FAILURE);
+    }
+    free(options->trigger_rules);
+    options->settings.trigger = options->trigger_rules = joined;
 }
 
 static void take_timeline_option(Options *options, int option) {
@@ -118,7 +131,7 @@ static void take_timeline_option(Options *options, int option) {
         settings->crash_dir = optarg;
         break;
     case TRIGGER:
-        settings->trigger = optarg;
+        add_trigger_rules(options, optarg);
         break;
     case SERVE:
         settings->service = optarg && *optarg ? optarg : "0";

@@ -21,11 +21,12 @@ typedef struct Options {
     size_t action_count;
 
     TimelineSettings settings;
+    char *trigger_rules; /* those of every --trigger, joined */
     TimelineLuaOptions attachment;
     bool profile;
 } Options;
 
-/* Exits after --help, --version or a mistake. Free `actions`. */
+/* Exits after --help, --version or a mistake. Free `actions` and `trigger_rules`. */
 Options options_parse(int argc, char **argv);
 
 /* An option's text, or else its variable's; NULL if neither has any. */

@@ -3,6 +3,7 @@
 #include "runtime/base/hash.h"
 #include "runtime/recorder/crash_file.h"
 #include "runtime/recorder/isolates/streams.h"
+#include "runtime/recorder/operations/watch.h"
 #include "runtime/recorder/storage/labels.h"
 #include "runtime/recorder/writer/handover.h"
 #include "runtime/trace/restore.h"
@@ -198,8 +199,13 @@ ALWAYS_INLINE void publish_closing(Writer *writer, TimelineStream *stream, Span 
     if (UNLIKELY(event->start <= begin->start) && !is_timed(event) && !is_timed(begin))
         event->start = clock_stamp_at(&writer->clock, begin->start + CLOCK_STEP_NS);
     restore_attach_begin(event, begin, span_cells(record), words);
+    Slot head = *event;
+    uint64_t elapsed_ns = head.start - LESSER(begin->start, head.start);
     publish_next(writer);
     record_close(writer, stream_owner(stream), record);
+    /* Relaxed: stored by stream_set_feature; a watch is read under its own lock. */
+    if (UNLIKELY(LOAD_RELAXED(stream->features_) & FEATURE_WATCHED))
+        watches_check(head, slot_cells(event), elapsed_ns);
 }
 
 static NEVER_INLINE bool end_came_early(Bucket *bucket, const Slot *begin) {

@@ -1,41 +1,58 @@
-/* A watch notices slow spans, for a trigger. One thread at a time may wait on it. */
+/* A watch notices slow operations, for a trigger, and keeps them as causes until they are taken.
+ * One thread at a time may wait on it. */
 #ifndef TIMELINE_RUNTIME_RECORDER_OPERATIONS_WATCH_H
 #define TIMELINE_RUNTIME_RECORDER_OPERATIONS_WATCH_H
 
-#include <timeline/base.h>
+#include "runtime/recorder/isolates/isolate.h"
+#include "runtime/recorder/operations/causes.h"
 
 typedef struct Watch Watch;
 
-/* Watches a declared stream of one isolate, or of all present and future ones. With a NULL stream
- * it rings only by hand. It keeps no isolate alive. Returns NULL on failure. */
-Watch *watch_open(TimelineIsolate *isolate, const char *stream, uint64_t longer_than_ns);
+/* Zeroed, it has no rule. */
+typedef struct WatchRules {
+    uint64_t streams; /* a bit for each that has one */
+    uint64_t longer_than_ns[TIMELINE_MAX_STREAMS];
+} WatchRules;
 
-/* Rings for the isolate with this id; WATCH_ALL_ISOLATES is all. Safe in a signal handler. */
-void watch_ring(Watch *watch, uint32_t isolate);
+/* Adds a rule for a declared stream. Of two for one stream, the lower limit holds. */
+TimelineStatus watch_rules_add(WatchRules *rules, TimelineText stream, uint64_t longer_than_ns);
 
-#define WATCH_ALL_ISOLATES UINT32_MAX
-
-/* Returns when the watch has rung, or watch_wake is called. */
-void watch_wait(Watch *watch);
-void watch_wake(Watch *watch);
-
-/* The isolate that rang since the last call: 0 if none did, WATCH_ALL_ISOLATES if several. The slow
- * span is in its next snapshot. Any thread may take. */
-uint32_t watch_take(Watch *watch);
-
+/* Watches one isolate, or all present and future ones. It keeps no isolate alive. Returns NULL on
+ * failure. */
+Watch *watch_open(TimelineIsolate *isolate, const WatchRules *rules);
 void watch_close(Watch *watch);
 
-/* Whether this is a forked child's copy, which never rings and has no waiting thread. */
-bool watch_is_inherited(const Watch *watch);
+/* Asks for all its isolates, with no cause. Safe in a signal handler. */
+void watch_ring_by_hand(Watch *watch);
+
+/* Notes as causes the open operations that passed their limit during this time, in the watched
+ * isolates that are running. False if out of memory. */
+bool watch_look(Watch *watch, Interval time);
+
+/* The same since a time, for isolates that will be looked at no more: one that has shut down, or
+ * else ANY_ISOLATE. Their last frames, which never end, are no causes. */
+bool watch_look_last(Watch *watch, uint32_t isolate, uint64_t since);
+
+/* The isolate that it has rung for: 0 if none, and ANY_ISOLATE if several. */
+uint32_t watch_rung(Watch *watch);
+bool watch_has_rung_for(Watch *watch, uint32_t isolate);
+
+/* Takes what it has rung for in one isolate, or ANY_ISOLATE, as causes_move does. */
+void watch_take(Watch *watch, uint32_t isolate, Causes *causes);
+
+/* It rings when watch_rung stops being 0, and whenever its owner likes. */
+Bell *watch_bell(Watch *watch);
 
 /* ---- For the recorder ---- */
 
 /* Marks the isolate's watched streams, under registry_mutex. */
 void watches_apply(TimelineIsolate *isolate);
 
-/* Rings each watch that a span which was just published is too slow for. */
-void watches_check(uint32_t isolate, uint32_t stream, uint64_t duration);
+/* Rings each watch that an operation is too slow for. Its last event was just published, with this
+ * head: timeline_clear may be changing the one in the block. */
+void watches_check(Slot head, const Word *cells, uint64_t elapsed_ns);
 
+/* The child's copies of its parent's watches never ring. */
 void watches_after_fork(void);
 
 #endif

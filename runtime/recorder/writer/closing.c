@@ -51,15 +51,12 @@ static void span_publish(Writer *writer, Span *span, Interval time, uint32_t fla
     if (links.flow_out != 0)
         cells_add_value(&cells, 0, timeline_flow_out(links.flow_out));
     size_t extra = cells_pad(cells.words, cells.used);
-    *slot = (Slot){span->stored.slot.head | slot_make_flags(flags) | slot_make_extra(extra),
-                   writer->thread | span_isolate(span), time.from, time.to};
+    Slot head = {span->stored.slot.head | slot_make_flags(flags) | slot_make_extra(extra),
+                 writer->thread | span_isolate(span), time.from, time.to};
+    *slot = head;
     block_publish(writer->block, writer->block->published, 1 + extra);
-}
-
-static void span_ring_watches(const Span *span, uint64_t end) {
-    const Slot *open = &span->stored.slot;
-    if (span->features & FEATURE_WATCHED)
-        watches_check(slot_isolate(open), slot_stream(open), end - open->start);
+    if ((span->features & FEATURE_WATCHED) && !(flags & TIMELINE_RECORD_SUSPENDED))
+        watches_check(head, cells.words, time.to - LESSER(span_first_start(span), time.to));
 }
 
 bool span_record(Writer *writer, size_t index, uint64_t end, uint32_t flags, uint64_t flow_out) {
@@ -73,7 +70,6 @@ bool span_record(Writer *writer, size_t index, uint64_t end, uint32_t flags, uin
         return false;
     span_publish(writer, span, (Interval){span->stored.slot.start, end}, flags,
                  (SpanLinks){.flow_out = flow_out});
-    span_ring_watches(span, end);
     return true;
 }
 
@@ -121,7 +117,6 @@ static void span_record_moved(Writer *writer, Span *span, uint32_t flags, Timeli
         live_profile_end_elsewhere(writer, span, (Interval){start, end}, lane);
     span_publish(writer, span, (Interval){start, end}, flags | TIMELINE_RECORD_TIMED,
                  (SpanLinks){.lane = lane, .stamp = stamp});
-    span_ring_watches(span, end);
 }
 
 void span_end_elsewhere(Writer *writer, TimelineEvent event, uint32_t flags) {

@@ -102,14 +102,15 @@ static void record_finished(Writer *writer, TimelineStream *stream, const Timeli
         (spec->timed ? TIMELINE_RECORD_TIMED : 0U) | (cells.cut ? TIMELINE_RECORD_ARGS_CUT : 0U);
     uint64_t head =
         slot_make_head(cells_kind_for(spec->kind, spec->value), stream->index_, spec->label);
-    *slot = (Slot){head | slot_make_flags(flags) | slot_make_extra(extra),
-                   writer->thread | stream->isolate_, spec->timed ? spec->start : stamp, value};
+    Slot event = {head | slot_make_flags(flags) | slot_make_extra(extra),
+                  writer->thread | stream->isolate_, spec->timed ? spec->start : stamp, value};
+    *slot = event;
     if (kind_bounds_operation(spec->kind))
         begins_publish(writer, stream);
     else
         block_publish(writer->block, writer->block->published, 1 + extra);
     if (span && (LOAD_RELAXED(stream->features_) & FEATURE_WATCHED))
-        watches_check(stream->isolate_, stream->index_, value - spec->start);
+        watches_check(event, cells.words, value - spec->start);
 }
 
 static bool kind_is_async(TimelineKind kind) {
