@@ -118,6 +118,10 @@ typedef struct RingTotals {
     Word slots, events;
 } RingTotals;
 
+/* The `isolate` of a ring that has a copy of what a recording has yet to write. Its events may also
+ * be in blocks and other rings. */
+#define RING_OF_QUEUE UINT32_MAX
+
 /* Position p is at slots[p % capacity]. Positions from all of `cleared.slots`, `oldest` and
  * `reserved - capacity`, up to `totals[current].slots`, are valid. A ring grows by being copied to
  * a larger region, so for a moment two have the same serial and the same events. */
@@ -141,7 +145,8 @@ typedef struct StoredRing {
     Word serial;
     Word full_capacity; /* what it may grow to */
     Word oldest;        /* positions before this were overwritten while it could not grow */
-    Word padding[5];
+    uint32_t queue_of;  /* for a queue's ring, its isolate, or RING_OF_QUEUE for all; else 0 */
+    uint32_t padding[9];
     Slot slots[];
 } StoredRing;
 

@@ -1,5 +1,6 @@
 /* Crash files, from processes that really die. */
-#include "runtime/trace/crash_layout.h"
+#include "runtime/base/sort.h"
+#include "runtime/recorder/queues/queue.h"
 #include "tests/keep/events.h"
 #include "tests/keep/sample.h"
 
@@ -36,14 +37,6 @@ static pid_t fork_with_crash_file(void) {
                        timeline_crash_file_start("crashes") != TIMELINE_OK))
         _exit(1);
     return child;
-}
-
-static Census census_of_isolate(TimelineStream *stream) {
-    Census census = {0};
-    TimelineTrace *trace = timeline_snapshot(timeline_stream_isolate(stream), NULL);
-    census_add_trace(&census, trace);
-    timeline_trace_free(trace);
-    return census;
 }
 
 static void *number_forever(void *argument) {
@@ -111,6 +104,41 @@ TEST(kills_at_random_moments_leave_no_gap_and_no_torn_event) {
 }
 END_TEST
 
+/* Each isolate's ring passes through all its sizes. */
+static void grow_rings_until_killed(Progress *progress) {
+    for (;;) {
+        TimelineStream *gc = new_stream("growing", 1 << 16);
+        for (uint64_t number = 0; number < 400; number++) {
+            record_numbered(gc, 0, number);
+            progress->recorded[0] = number + 1;
+        }
+        progress->recorded[0] = 0;
+        progress->recorded[1] = 1;
+        release_stream(gc);
+    }
+}
+
+TEST(a_kill_while_a_ring_grows_neither_loses_nor_doubles_it) {
+    Progress *progress =
+        mmap(NULL, sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    uint64_t seed = 9;
+    for (int round = 0; round < KILLS / 2; round++) {
+        memset(progress, 0, sizeof *progress);
+        pid_t child = fork_with_crash_file();
+        if (child == 0)
+            grow_rings_until_killed(progress);
+        AWAIT(progress->recorded[1]);
+        usleep(test_random(&seed, 1000));
+        ck_assert(kill(child, SIGKILL) == 0 && wait_for(child) == -SIGKILL);
+        Census census = census_of_file(first_file("crashes/*"));
+        ck_assert_uint_ge(census.finished, progress->recorded[0]);
+        if (census.finished != 0)
+            assert_series(&census.series[0], 0, census.finished);
+        ck_assert_int_eq(unlink(first_file("crashes/*")), 0);
+    }
+}
+END_TEST
+
 static void die_of(int signal_number) {
     (void)signal(signal_number, SIG_DFL); /* in place of a sanitizer's handler */
     if (signal_number == SIGABRT)
@@ -158,6 +186,29 @@ static char *describe_file(const char *path) {
     return text;
 }
 
+static int compare_periods(const void *first, const void *second) {
+    const StreamPeriod *one = first, *other = second;
+    ORDER_BY(one->isolate, other->isolate);
+    ORDER_BY(one->stream, other->stream);
+    ORDER_BY(one->state, other->state);
+    return COMPARE(one->time.from, other->time.from);
+}
+
+static void assert_same_facts(TimelineTrace *read, TimelineTrace *live) {
+    ck_assert(read->origins.count == 1 && read->moment >= live->moment);
+    ck_assert_uint_eq(read->origins.items->recorder, live->origins.items->recorder);
+    ck_assert_uint_eq(read->losses.names, live->losses.names);
+    ck_assert_uint_eq(read->periods.count, live->periods.count);
+    sort_items(read->periods.items, read->periods.count, sizeof(StreamPeriod), compare_periods);
+    sort_items(live->periods.items, live->periods.count, sizeof(StreamPeriod), compare_periods);
+    for (size_t i = 0; i < live->periods.count; i++) {
+        const StreamPeriod *found = &read->periods.items[i], *expected = &live->periods.items[i];
+        ck_assert_int_eq(compare_periods(found, expected), 0);
+        ck_assert_uint_eq(found->time.to,
+                          expected->time.to == live->moment ? read->moment : expected->time.to);
+    }
+}
+
 /* The file is read while the process lives, which changes nothing in it. */
 static void assert_file_matches_snapshot(void) {
     char *before = describe_file(timeline_crash_file_path());
@@ -168,6 +219,9 @@ static void assert_file_matches_snapshot(void) {
     free(before);
     free(after);
     free(expected);
+    TimelineTrace *read = read_trace(timeline_crash_file_path());
+    assert_same_facts(read, live);
+    timeline_trace_free(read);
     timeline_trace_free(live);
 }
 
@@ -182,12 +236,16 @@ TEST(a_crash_file_gives_the_same_events_as_a_snapshot) {
     uint64_t seed = 7;
     for (int round = 0; round < 60; round++) {
         TimelineStream **stream = &streams[test_random(&seed, 4)];
-        uint32_t action = test_random(&seed, 6);
+        uint32_t action = test_random(&seed, 8);
         if (action == 0) {
             timeline_clear(timeline_stream_isolate(*stream));
         } else if (action == 1) {
             release_stream(*stream);
             *stream = new_stream("again", 0);
+        } else if (action == 3) {
+            timeline_stream_set_enabled(*stream, !timeline_stream_enabled(*stream));
+        } else if (action == 4) {
+            timeline_end(timeline_begin(*stream, 0));
         } else if (action == 2) {
             size_t length = test_random(&seed, sizeof text);
             (void)TIMELINE_BEGIN(*stream, "Open", "text",
@@ -231,26 +289,43 @@ TEST(a_forked_child_never_writes_into_its_parents_file) {
 }
 END_TEST
 
-TEST(no_room_is_an_error_at_the_start_and_leaves_events_in_memory_later) {
-    struct rlimit limit;
-    ck_assert_int_eq(getrlimit(RLIMIT_FSIZE, &limit), 0);
-    TimelineStream *gc = new_stream("main", 0);
-    record_series(gc, 0, 0, 1000);
-    ck_assert_int_eq(setrlimit(RLIMIT_FSIZE, &(struct rlimit){65536, limit.rlim_max}), 0);
-    ASSERT_FAILS(timeline_crash_file_start("crashes"), TIMELINE_ERROR_IO, "File too large");
-    ck_assert_uint_eq(count_files("crashes/*"), 0);
-
-    ck_assert_int_eq(setrlimit(RLIMIT_FSIZE, &(struct rlimit){8 << 20, limit.rlim_max}), 0);
+TEST(a_wrapped_ring_states_the_same_losses_as_in_a_snapshot) {
     ASSERT_OK(timeline_crash_file_start("crashes"));
-    ck_assert(!census_of_file(timeline_crash_file_path()).was_cut);
-    TimelineStream *large = new_stream("large", 1 << 20);
-    record_series(large, 1, 0, 10000);
-    Census census = census_of_file(timeline_crash_file_path());
-    ck_assert(census.was_cut);
-    assert_series(&census.series[0], 0, 1000);
-    Census in_memory = census_of_isolate(large);
-    assert_series(&in_memory.series[1], 0, 10000);
-    release_stream(large);
+    TimelineStream *gc = new_stream("main", 2000);
+    record_on_threads(gc, 1, 5000);
+    ck_assert_uint_gt(census_of_file(timeline_crash_file_path()).overwritten, 0);
+    assert_file_matches_snapshot();
+    release_stream(gc);
+}
+END_TEST
+
+/* Nobody takes from the queue, as if its reader were stuck on a slow disk. */
+TEST(a_crash_file_has_what_a_recording_has_yet_to_write) {
+    ASSERT_OK(timeline_crash_file_start("crashes"));
+    Queue *queues[2];
+    for (size_t i = 0; i < 2; i++)
+        queues[i] = queue_open(TIMELINE_ALL_ISOLATES, 4 << 20, QUEUE_WAIT_WHEN_FULL);
+    TimelineStream *gc = new_stream("main", 300), *released = new_stream("released", 300);
+    record_series(gc, 0, 0, 5000);
+    record_series(released, 1, 0, 1000);
+    release_stream(released);
+    record_series(gc, 0, 5000, 10);
+    Census census = {0};
+    TimelineTrace *trace = read_trace(timeline_crash_file_path());
+    census_add_trace(&census, trace);
+    assert_series(&census.series[0], 0, 5010);
+    assert_series(&census.series[1], 0, 1000);
+    ck_assert(census.kept == 6010 && census.overwritten == 0 && trace->periods.count != 0);
+    for (size_t i = 0; i < trace->periods.count; i++)
+        ck_assert_int_eq(trace->periods.items[i].state, STREAM_ON);
+    timeline_trace_free(trace);
+
+    for (size_t i = 0; i < 4; i++)
+        timeline_trace_free(queue_take(queues[i % 2], REACH_STAGED, false));
+    census = census_of_file(timeline_crash_file_path());
+    ck_assert(census.kept < 600 && census.kept + census.overwritten == 5010);
+    for (size_t i = 0; i < 2; i++)
+        queue_close(queues[i]);
     release_stream(gc);
 }
 END_TEST

@@ -145,7 +145,7 @@ static void check_forms(const Findings *findings, const ModelOperation *operatio
 }
 
 /* What is open shows as open, and nothing else does. */
-static void check_dump(TimelineTrace *trace) {
+static void check_dump(TimelineTrace *trace, bool may_have_cleared_events) {
     Findings findings = findings_in(trace, model.count);
     uint64_t outlasted_clear = 0;
     for (size_t i = 0; i < model.count; i++) {
@@ -158,7 +158,8 @@ static void check_dump(TimelineTrace *trace) {
         REQUIRE(seems_open == (operation->ended == 0));
         outlasted_clear += found->begins != 0 && operation->began < model.cleared;
     }
-    REQUIRE(findings.offered == model.offered + outlasted_clear);
+    uint64_t offered = model.offered + outlasted_clear;
+    REQUIRE(may_have_cleared_events ? findings.offered >= offered : findings.offered == offered);
     findings_free(&findings);
 }
 
@@ -181,9 +182,11 @@ static void step(void) {
         timeline_clear(timeline_stream_isolate(model.stream));
         model.cleared = model.step;
         model.offered = 0;
+    } else if (choice < 98) {
+        check_dump(timeline_snapshot(timeline_stream_isolate(model.stream), NULL), false);
     } else {
-        check_dump(choice < 98 ? timeline_snapshot(timeline_stream_isolate(model.stream), NULL)
-                               : read_trace(timeline_crash_file_path()));
+        /* It also has what the recordings have yet to write. */
+        check_dump(read_trace(timeline_crash_file_path()), model.cleared != 0);
     }
 }
 

@@ -3,164 +3,20 @@
 #include "runtime/base/atomic.h"
 #include "runtime/base/error.h"
 #include "runtime/base/hints.h"
+#include "runtime/base/numbering.h"
 #include "runtime/base/sort.h"
-#include "runtime/formats/native/reading.h"
+#include "runtime/formats/native/crash_facts.h"
 #include "runtime/platform/os.h"
 #include "runtime/trace/restore.h"
 
-/* What a block held when it was read. */
-typedef struct Staged {
-    uint64_t first_stamp;
-} Staged;
-
-typedef struct FoundRing {
-    const StoredRing *stored;
-    const Slot *slots;
-    size_t present; /* how many of its slots may be read */
-    /* As in StoredRing, for either version. */
-    uint64_t serial, full_capacity, oldest;
-} FoundRing;
+#include <stdlib.h>
 
 typedef struct CrashReader {
     Reading *reading;
-    uint32_t version;
-    const StoredFile *file; /* NULL in version 1 */
-    ARRAY_OF(FoundRing) rings;
-    size_t most_bytes; /* that the copied events can take */
-    RecordIndex blocks, spans, spills;
-    RecordIndex isolates; /* whole StoredIsolates, which version 1 lacks */
-    RecordIndex staged;   /* Stageds, by thread */
-    Slot *end;            /* of the copied events */
+    CrashRegions found;
+    RecordIndex staged; /* by thread: the stamp of the first event in its block */
+    Slot *end;          /* of the copied events */
 } CrashReader;
-
-static void crash_note_process(Reading *reading, const StoredProcess *process) {
-    reading->trace->process = process->info;
-    reading->trace->was_cut |= process->file_size > reading->length;
-    reading->trace->streams = process->streams;
-    reading->trace->stream_count = LESSER(process->stream_count, TIMELINE_MAX_STREAMS);
-}
-
-static void crash_note_isolate(Reading *reading, const StoredIsolate *stored) {
-    TimelineIsolateInfo isolate = {.id = stored->id, .dropped = stored->dropped};
-    memcpy(isolate.name, stored->name, sizeof isolate.name);
-    if (isolate.id != 0)
-        reading_got_memory(reading, ARRAY_PUSH(reading->trace->isolates, isolate));
-}
-
-static void crash_note_ring(CrashReader *reader, const StoredRing *stored, size_t room) {
-    enum {
-        GROWTH_SLOTS = 1 << 15 /* what a live process may add before the ring is copied */
-    };
-    size_t header = reader->version == 1 ? offsetof(StoredRing, serial) : sizeof *stored;
-    if (room < header || stored->isolate == 0)
-        return;
-    FoundRing ring = {.stored = stored,
-                      .slots = (const Slot *)((const char *)stored + header),
-                      .present = (room - header) / sizeof(Slot),
-                      .serial = reader->version == 1 ? reader->rings.count : stored->serial,
-                      .full_capacity =
-                          reader->version == 1 ? stored->capacity : stored->full_capacity,
-                      .oldest = reader->version == 1 ? 0 : stored->oldest};
-    uint64_t reached = LESSER(stored->reserved, ring.present);
-    ring.present = (size_t)LESSER(ring.present, reached + GROWTH_SLOTS);
-    reader->most_bytes += ring.present * sizeof(Slot);
-    reading_got_memory(reader->reading, ARRAY_PUSH(reader->rings, ring));
-}
-
-static void crash_note_item(CrashReader *reader, uint32_t type, const void *item, size_t room) {
-    Reading *reading = reader->reading;
-    const ThreadName *thread = item;
-    const StoredSpan *span = item;
-    const StoredSpill *spill = item;
-    if (type == REGION_ISOLATES && reader->version != 1 && room >= sizeof(StoredIsolate))
-        reading_index(reading, &reader->isolates, 0, item);
-    if (type == REGION_PROCESS)
-        crash_note_process(reading, item);
-    else if (type == REGION_LABELS)
-        reading_add_labels(reading, item, room);
-    else if (type == REGION_THREAD_NAMES && thread->id != 0)
-        reading_index(reading, &reading->threads, thread->id, item);
-    else if (type == REGION_ISOLATES)
-        crash_note_isolate(reading, item);
-    else if (type == REGION_RING)
-        crash_note_ring(reader, item, room);
-    else if (type == REGION_BLOCKS)
-        reading_index(reading, &reader->blocks, 0, item);
-    else if (type == REGION_SPANS && span->generation % 2 != 0)
-        reading_index(reading, &reader->spans, 0, item);
-    else if (type == REGION_SPILLS)
-        reading_index(reading, &reader->spills, spill->id, item);
-    else if (type == REGION_FILE)
-        reader->file = item;
-}
-
-/* The file has `room` bytes of the region's items. */
-static void crash_note_region(CrashReader *reader, const RegionHeader *region, size_t room) {
-    static const uint16_t item_sizes[] = {[REGION_PROCESS] = offsetof(StoredProcess, unused),
-                                          [REGION_LABELS] = sizeof(Label),
-                                          [REGION_THREAD_NAMES] = sizeof(ThreadName),
-                                          [REGION_ISOLATES] = offsetof(StoredIsolate, left_out),
-                                          [REGION_RING] = offsetof(StoredRing, serial),
-                                          [REGION_BLOCKS] = sizeof(StoredBlock),
-                                          [REGION_SPANS] = sizeof(StoredSpan),
-                                          [REGION_SPILLS] = sizeof(StoredSpill),
-                                          [REGION_FILE] = sizeof(StoredFile),
-                                          [REGION_PERIODS] = sizeof(StoredPeriod)};
-    uint32_t type = region->type, stride = region->stride;
-    bool single = type == REGION_PROCESS || type == REGION_LABELS || type == REGION_RING ||
-                  type == REGION_FILE;
-    size_t alignment = type == REGION_THREAD_NAMES ? _Alignof(ThreadName) : sizeof(Word);
-    if (type == REGION_UNUSED)
-        return;
-    if (type >= COUNT_OF(item_sizes) ||
-        (!single && (stride < item_sizes[type] || stride % alignment != 0))) {
-        reading_refuse(reader->reading, region, "a region has a bad type or stride");
-        return;
-    }
-    reader->most_bytes += type == REGION_BLOCKS ? room : 0;
-    for (const char *item = (const char *)(region + 1); room >= item_sizes[type];) {
-        crash_note_item(reader, type, item, room);
-        if (single || room < stride)
-            return;
-        item += stride;
-        room -= stride;
-    }
-}
-
-/* Those of the file, or of one arena. */
-static void crash_note_regions(CrashReader *reader, size_t at, size_t end, bool in_arena) {
-    Reading *reading = reader->reading;
-    while (at < end && reading->status == TIMELINE_OK) {
-        size_t room = end - at;
-        reading->trace->was_cut |= room < sizeof(RegionHeader);
-        if (room < sizeof(RegionHeader))
-            return;
-        const RegionHeader *region = (const void *)(reading->bytes + at);
-        if (at == 0 && !reading_accepts_version(reading, region->version, CRASH_VERSION))
-            return;
-        reader->version = at == 0 ? region->version : reader->version;
-        uint64_t size = region->size;
-        if (region->magic[0] == 0 || size == 0)
-            return;
-        if (memcmp(region->magic, CRASH_MAGIC, sizeof region->magic) != 0 ||
-            size < sizeof *region || size % 8 != 0) {
-            reading_refuse(reading, region, "no region starts there");
-            return;
-        }
-        reading->trace->was_cut |= size > room;
-        room = (size_t)LESSER(size, room);
-        const StoredArena *arena = (const void *)(region + 1);
-        size_t header = sizeof *region + sizeof *arena;
-        if (region->type != REGION_ARENA || in_arena)
-            crash_note_region(reader, region, room - sizeof *region);
-        else if (room >= header)
-            crash_note_regions(reader, at + header, at + (size_t)LESSER(arena->used, room), true);
-        at += room;
-        /* What follows is a hole, and to read one from tmpfs takes space. */
-        if (!in_arena && reader->file && at >= reader->file->size)
-            return;
-    }
-}
 
 /* The next whole event before `end`, or NULL. */
 static const Slot *crash_next_event(const Slot *at, const Slot *end) {
@@ -185,22 +41,23 @@ static const Slot *crash_keep(CrashReader *reader, const Slot *event) {
     return event + size;
 }
 
-static void crash_copy_block(CrashReader *reader, const StoredBlock *block, Staged *staged) {
+static void crash_copy_block(CrashReader *reader, const StoredBlock *block, uint64_t *first_stamp) {
     size_t count = (uint32_t)block->published;
     count = LESSER(count, BLOCK_SLOTS);
     memcpy(reader->end, block->slots, count * sizeof(Slot));
     const Slot *end = reader->end + count, *event = crash_next_event(reader->end, end);
     if (!event)
         return;
-    reading_index(reader->reading, &reader->staged, slot_thread(event), staged);
-    *staged = (Staged){.first_stamp = slot_stamp(event)};
+    reading_index(reader->reading, &reader->staged, slot_thread(event), first_stamp);
+    *first_stamp = slot_stamp(event);
     while (event)
         event = crash_next_event(crash_keep(reader, event), end);
 }
 
-static const Staged *crash_staged_by(const CrashReader *reader, uint32_t thread) {
+/* From this stamp on, a thread's events in rings are copies of those in its block. */
+static uint64_t crash_staged_from(const CrashReader *reader, uint32_t thread) {
     const IndexEntry *entry = record_index_find(&reader->staged, thread);
-    return entry ? entry->record : NULL;
+    return entry ? *(const uint64_t *)entry->record : UINT64_MAX;
 }
 
 /* The first position that has been neither cleared nor overwritten. */
@@ -211,15 +68,19 @@ static uint64_t crash_ring_start(const FoundRing *ring, uint64_t capacity) {
     return GREATER(first, reserved - LESSER(reserved, capacity));
 }
 
-static void crash_copy_ring(CrashReader *reader, const FoundRing *ring) {
+/* Slots that were copied to the reader's end. If the file was cut, some are missing at `gap`. */
+typedef struct RingCopy {
+    const Slot *start, *gap, *end;
+    uint64_t offered; /* events, since the last clear */
+} RingCopy;
+
+static RingCopy crash_copy_slots(CrashReader *reader, const FoundRing *ring) {
     const StoredRing *stored = ring->stored;
     size_t present = ring->present;
-    TimelineIsolateInfo *isolate = FIND_BY_ID(reader->reading->trace->isolates, stored->isolate);
-    uint64_t capacity = stored->capacity;
+    uint32_t owner = stored->isolate;
+    uint64_t capacity = GREATER(stored->capacity, 1);
     RingTotals totals = stored->totals[stored->current & 1];
-    if (!isolate || capacity == 0)
-        return;
-    uint64_t from = crash_ring_start(ring, capacity), found = 0;
+    uint64_t from = crash_ring_start(ring, capacity);
     from = LESSER(from, totals.slots);
     from = GREATER(from, totals.slots - LESSER(totals.slots, capacity));
     uint64_t first = from % capacity, count = totals.slots - from;
@@ -229,46 +90,149 @@ static void crash_copy_ring(CrashReader *reader, const FoundRing *ring) {
     memcpy(reader->end, ring->slots + LESSER(first, present), older * sizeof(Slot));
     memcpy(reader->end + older, ring->slots, newer * sizeof(Slot));
     FENCE_ACQUIRE();
-    /* A live process may have given the region back meanwhile. */
+    /* A live process may have overwritten some meanwhile, or given the region back. */
     bool is_gone =
-        stored->isolate != isolate->id || ((const RegionHeader *)stored)[-1].type != REGION_RING;
+        stored->isolate != owner || ((const RegionHeader *)stored)[-1].type != REGION_RING;
     uint64_t overtaken = is_gone ? UINT64_MAX : crash_ring_start(ring, capacity);
     overtaken = LESSER(overtaken - LESSER(overtaken, from), older + newer);
-
     const Slot *end = reader->end + older + newer;
-    const Slot *gap = older < before_wrap ? reader->end + older : end;
-    const Staged *staged = NULL;
+    return (RingCopy){reader->end + overtaken, older < before_wrap ? reader->end + older : end, end,
+                      totals.events - LESSER(stored->cleared.events, totals.events)};
+}
+
+/* Steps past the copy's next whole event, and returns it; NULL at the end. */
+static const Slot *ring_copy_next(RingCopy *copy) {
+    const Slot *event = crash_next_event(copy->start, copy->end);
+    if (event && event < copy->gap && event + slot_size(event) > copy->gap)
+        event = crash_next_event(copy->gap, copy->end);
+    copy->start = event ? event + slot_size(event) : copy->end;
+    return event;
+}
+
+static void crash_copy_ring(CrashReader *reader, const FoundRing *ring) {
+    TimelineIsolateInfo *isolate =
+        FIND_BY_ID(reader->reading->trace->isolates, ring->stored->isolate);
+    if (!isolate)
+        return;
+    RingCopy copy = crash_copy_slots(reader, ring);
+    uint64_t found = 0, staged_from = UINT64_MAX;
     uint32_t thread = 0;
-    for (const Slot *at = reader->end + overtaken; (at = crash_next_event(at, end));) {
-        if (at < gap && at + slot_size(at) > gap) {
-            at = gap;
-            continue;
+    for (const Slot *event; (event = ring_copy_next(&copy)); found++) {
+        if (slot_thread(event) != thread) {
+            thread = slot_thread(event);
+            staged_from = crash_staged_from(reader, thread);
         }
-        if (slot_thread(at) != thread) {
-            thread = slot_thread(at);
-            staged = crash_staged_by(reader, thread);
-        }
-        found++;
-        bool is_copy = staged && slot_stamp(at) >= staged->first_stamp;
-        at = is_copy ? at + slot_size(at) : crash_keep(reader, at);
+        if (slot_stamp(event) < staged_from)
+            crash_keep(reader, event);
     }
-    uint64_t offered = totals.events - LESSER(stored->cleared.events, totals.events);
-    isolate->overwritten += offered - LESSER(found, offered);
+    isolate->overwritten += copy.offered - LESSER(found, copy.offered);
     isolate->capacity += ring->full_capacity;
 }
+
+/* ---- What was waiting in a queue ---- */
+
+/* No two events have the same thread and stamp. */
+typedef struct QueuedEvent {
+    uint64_t stamp;
+    uint32_t thread;
+    bool is_copy;
+    const Slot *slots;
+} QueuedEvent;
+
+typedef ARRAY_OF(QueuedEvent) QueuedEvents;
+
+static int compare_queued(const void *first, const void *second) {
+    const QueuedEvent *one = first, *other = second;
+    ORDER_BY(one->thread, other->thread);
+    return COMPARE(one->stamp, other->stamp);
+}
+
+static QueuedEvent queued_event(const Slot *event) {
+    return (QueuedEvent){slot_stamp(event), slot_thread(event), false, event};
+}
+
+static bool crash_list_queued(CrashReader *reader, QueuedEvents *queued) {
+    for (size_t i = 0; i < reader->found.rings.count; i++) {
+        const FoundRing *ring = &reader->found.rings.items[i];
+        if (ring->queue_of == 0)
+            continue;
+        RingCopy copy = crash_copy_slots(reader, ring);
+        reader->end += copy.end - reader->end;
+        for (const Slot *event; (event = ring_copy_next(&copy));) {
+            if (!ARRAY_PUSH(*queued, queued_event(event)))
+                return false;
+        }
+    }
+    sort_items(queued->items, queued->count, sizeof *queued->items, compare_queued);
+    size_t count = 0;
+    for (size_t i = 0; i < queued->count; i++) {
+        if (count == 0 || compare_queued(&queued->items[count - 1], &queued->items[i]) != 0)
+            queued->items[count++] = queued->items[i];
+    }
+    queued->count = count;
+    return true;
+}
+
+/* An isolate that was released has left no record, and its name is only in the recording. */
+static bool crash_list_released_isolates(TimelineTrace *trace, const QueuedEvents *queued) {
+    size_t known = trace->isolates.count;
+    Numbering released = {0};
+    bool listed = true;
+    for (size_t i = 0; listed && i < queued->count; i++) {
+        TimelineIsolateInfo info = {.id = slot_isolate(queued->items[i].slots)};
+        if (info.id == 0 || ids_find(trace->isolates.items, known, sizeof info, info.id))
+            continue;
+        uint32_t number = numbering_add(&released, 0, info.id);
+        listed = number != NO_NUMBER &&
+                 (known + number < trace->isolates.count || ARRAY_PUSH(trace->isolates, info));
+    }
+    heap_free(released.keys);
+    SORT_BY_ID(trace->isolates);
+    return listed;
+}
+
+/* Gives the trace, as its first run, the queued events that are not among the `kept`. */
+static bool crash_add_queued(CrashReader *reader, const Slot *kept) {
+    TimelineTrace *trace = reader->reading->trace;
+    const Slot *kept_end = reader->end;
+    QueuedEvents queued = {0};
+    SlotArray missing = {0};
+    bool added = crash_list_queued(reader, &queued) && crash_list_released_isolates(trace, &queued);
+    for (; added && queued.count != 0 && kept != kept_end; kept += slot_size(kept)) {
+        QueuedEvent key = queued_event(kept);
+        QueuedEvent *same = bsearch(&key, queued.items, queued.count, sizeof key, compare_queued);
+        if (same)
+            same->is_copy = true;
+    }
+    for (size_t i = 0; added && i < queued.count; i++) {
+        const Slot *event = queued.items[i].slots;
+        TimelineIsolateInfo *isolate = FIND_BY_ID(trace->isolates, slot_isolate(event));
+        if (!isolate || queued.items[i].is_copy)
+            continue;
+        isolate->kept++;
+        const IndexEntry *stored = record_index_find(&reader->found.isolates, isolate->id);
+        if (stored && slot_stamp(event) >= ((const StoredIsolate *)stored->record)->cleared_until)
+            isolate->overwritten -= isolate->overwritten != 0;
+        added = slot_array_add(&missing, event);
+    }
+    heap_free(queued.items);
+    return slot_array_give(&missing, trace) && added;
+}
+
+/* ---- What was open ---- */
 
 /* False if out of memory. */
 static bool crash_copy_span(CrashReader *reader, const StoredSpan *span, SlotArray *copies) {
     Slot event[1 + SLOT_MAX_EXTRA];
     Slot *head = memcpy(event, &span->slot, sizeof(Slot));
     if (!slot_is_head(head) || slot_size(head) != 1 ||
-        (reader->version == 1 && slot_thread(head) == 0) ||
+        (reader->found.version == 1 && slot_thread(head) == 0) ||
         !trace_find_isolate(reader->reading->trace, slot_isolate(head)))
         return true;
     const Word *cells = span->cells;
     size_t room = SPAN_INLINE_WORDS, words = span->cell_words & ~1U;
     if (span->spill != 0) {
-        IndexEntry *entry = record_index_find(&reader->spills, span->spill);
+        IndexEntry *entry = record_index_find(&reader->found.spills, span->spill);
         room = 0;
         if (entry && entry->record) {
             cells = ((const StoredSpill *)entry->record)->cells;
@@ -281,19 +245,20 @@ static bool crash_copy_span(CrashReader *reader, const StoredSpan *span, SlotArr
         words = 0;
     }
     memcpy(event + 1, cells, words * sizeof(Word));
-    SpanPieces pieces = reader->version == 1 ? (SpanPieces){0} : span->pieces;
+    SpanPieces pieces = reader->found.version == 1 ? (SpanPieces){0} : span->pieces;
     return restore_finish_copy(event, words, pieces) == 0 || slot_array_add(copies, event);
 }
 
 static bool crash_restore_open_operations(CrashReader *reader) {
+    const CrashRegions *found = &reader->found;
     SlotArray copies = {0};
     bool copied = true;
-    for (size_t i = 0; copied && i < reader->spans.count; i++)
-        copied = crash_copy_span(reader, reader->spans.items[i].record, &copies);
+    for (size_t i = 0; copied && i < found->spans.count; i++)
+        copied = crash_copy_span(reader, found->spans.items[i].record, &copies);
     TimelineTrace *trace = reader->reading->trace;
     uint64_t *cleared_at = heap_allocate_zeroed(trace->isolates.count + 1, sizeof *cleared_at);
-    for (size_t i = 0; cleared_at && i < reader->isolates.count; i++) {
-        const StoredIsolate *stored = reader->isolates.items[i].record;
+    for (size_t i = 0; cleared_at && i < found->isolates.count; i++) {
+        const StoredIsolate *stored = found->isolates.items[i].record;
         const TimelineIsolateInfo *info = trace_find_isolate(trace, stored->id);
         if (info) {
             cleared_at[info - trace->isolates.items] = stored->cleared_until;
@@ -307,63 +272,47 @@ static bool crash_restore_open_operations(CrashReader *reader) {
     return copied;
 }
 
-static int compare_rings(const void *one, const void *other) {
-    return COMPARE(((const FoundRing *)one)->serial, ((const FoundRing *)other)->serial);
-}
+/* ---- The whole ---- */
 
-static void crash_copy_events(CrashReader *reader, Staged *staged) {
-    for (size_t i = 0; i < reader->blocks.count; i++)
-        crash_copy_block(reader, reader->blocks.items[i].record, &staged[i]);
+static bool crash_copy_events(CrashReader *reader, uint64_t *first_stamps) {
+    const CrashRegions *found = &reader->found;
+    const Slot *from_blocks = reader->end;
+    for (size_t i = 0; i < found->blocks.count; i++)
+        crash_copy_block(reader, found->blocks.items[i].record, &first_stamps[i]);
     record_index_sort(&reader->staged);
-    record_index_sort(&reader->spills);
     const Slot *from_rings = reader->end;
-    const FoundRing *rings = reader->rings.items;
-    sort_items(reader->rings.items, reader->rings.count, sizeof *rings, compare_rings);
-    for (size_t i = 0; i < reader->rings.count; i++) {
-        if (i == 0 || rings[i].serial != rings[i - 1].serial)
-            crash_copy_ring(reader, &rings[i]);
+    for (size_t i = 0; i < found->rings.count; i++) {
+        if (found->rings.items[i].queue_of == 0)
+            crash_copy_ring(reader, &found->rings.items[i]);
     }
-
+    SlotRun rings = {.slots = from_rings, .count = (size_t)(reader->end - from_rings)};
+    SlotRun blocks = {.slots = from_blocks, .count = (size_t)(from_rings - from_blocks)};
     /* Oldest first, as in a snapshot. */
-    SlotRun *runs = reader->reading->trace->runs.items;
-    runs[1].count = (size_t)(from_rings - runs[1].slots);
-    runs[0] = (SlotRun){.slots = from_rings, .count = (size_t)(reader->end - from_rings)};
-    reader->reading->trace->runs.count = 2;
+    return crash_add_queued(reader, from_blocks) &&
+           ARRAY_PUSH(reader->reading->trace->runs, rings) &&
+           ARRAY_PUSH(reader->reading->trace->runs, blocks);
 }
 
 static bool crash_gather(CrashReader *reader) {
-    TimelineTrace *trace = reader->reading->trace;
-    size_t size = os_page_round(reader->most_bytes + 1);
+    size_t size = os_page_round(reader->found.event_bytes + 1);
     reader->end = os_pages_map(size);
     if (!reader->end) {
         error_out_of_memory();
         return false;
     }
-    if (!trace_adopt(trace, (TraceMemory){reader->end, size, true}) ||
-        !ARRAY_RESERVE(trace->runs, 2))
+    if (!trace_adopt(reader->reading->trace, (TraceMemory){reader->end, size, true}))
         return false;
-    Staged *staged = heap_allocate_zeroed(reader->blocks.count, sizeof *staged);
-    if (!staged)
-        return false;
-    trace->runs.items[1].slots = reader->end;
-    trace_sort_tables(trace);
-    crash_copy_events(reader, staged);
-    heap_free(staged);
-    return crash_restore_open_operations(reader);
+    uint64_t *first_stamps = heap_allocate_zeroed(reader->found.blocks.count, sizeof *first_stamps);
+    bool copied = first_stamps && crash_copy_events(reader, first_stamps);
+    heap_free(first_stamps);
+    return copied && crash_restore_open_operations(reader) && crash_add_facts(&reader->found);
 }
 
 void read_crash_regions(Reading *reading) {
     CrashReader reader = {.reading = reading};
-    crash_note_regions(&reader, 0, reading->length, false);
-    const StoredFile *file = reader.file;
-    reading->trace->was_cut |= file ? file->size > reading->length || file->incomplete
-                                    : !reading->trace->streams; /* no region for the process */
+    crash_regions_find(&reader.found, reading);
     if (reading->status == TIMELINE_OK)
         reading_got_memory(reading, crash_gather(&reader));
-    heap_free(reader.rings.items);
-    heap_free(reader.blocks.items);
-    heap_free(reader.isolates.items);
-    heap_free(reader.spans.items);
-    heap_free(reader.spills.items);
+    crash_regions_free(&reader.found);
     heap_free(reader.staged.items);
 }

@@ -38,11 +38,14 @@ static bool native_unpack_all(TimelineTrace *trace) {
 }
 
 static TimelineStatus native_fill(TimelineTrace *trace, const char *bytes, size_t length,
-                                  bool is_mapped_file) {
+                                  bool is_mapped_file, const char *name) {
     if (length == 0)
         return timeline_fail(TIMELINE_ERROR_FORMAT, "it is empty, or was cut before its start");
-    Reading reading = {
-        .bytes = bytes, .length = length, .is_mapped_file = is_mapped_file, .trace = trace};
+    Reading reading = {.bytes = bytes,
+                       .length = length,
+                       .is_mapped_file = is_mapped_file,
+                       .name = name,
+                       .trace = trace};
     if (starts_like_magic(bytes, length, NATIVE_MAGIC))
         read_chunks(&reading);
     else if (starts_like_magic(bytes, length, CRASH_MAGIC))
@@ -65,7 +68,7 @@ static TimelineTrace *native_open(TraceMemory memory, size_t length, const char 
         return NULL;
     }
     TimelineStatus status = trace_adopt(trace, memory)
-                                ? native_fill(trace, memory.start, length, is_mapped_file)
+                                ? native_fill(trace, memory.start, length, is_mapped_file, name)
                                 : TIMELINE_ERROR_MEMORY;
     if (status == TIMELINE_OK)
         return trace;

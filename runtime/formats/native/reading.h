@@ -17,6 +17,7 @@ typedef struct Reading {
     const char *bytes;
     size_t length;
     bool is_mapped_file; /* so that its pages can be given back, and read again */
+    const char *name;    /* its path, if so */
     TimelineTrace *trace;
     TimelineStatus status;
     RecordIndex labels, threads;

@@ -5,7 +5,6 @@
 #include "runtime/platform/os.h"
 #include "runtime/recorder/isolates/drops.h"
 #include "runtime/recorder/isolates/objects.h"
-#include "runtime/recorder/isolates/overwrites.h"
 #include "runtime/recorder/operations/begins.h"
 #include "runtime/recorder/profile/live_profile.h"
 #include "runtime/recorder/writer/suspension.h"
@@ -126,11 +125,8 @@ static void isolate_free(TimelineIsolate *isolate) {
     history_free(isolate);
     mutex_release(&registry_mutex);
 
-    for (size_t i = 0; i < isolate->ring_count; i++) {
-        overwrites_free(isolate->rings[i].stored);
-        if (isolate->rings[i].stored)
-            region_give(isolate->rings[i].stored);
-    }
+    for (size_t i = 0; i < isolate->ring_count; i++)
+        ring_free(&isolate->rings[i]);
     suspensions_sweep();
     begins_release(isolate);
     live_profile_free(isolate);

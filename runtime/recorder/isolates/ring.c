@@ -44,6 +44,12 @@ void ring_reset(Ring *ring, size_t capacity) {
     ring->usable_until = ring->late_checkpoint = ring->late_events = 0;
 }
 
+void ring_free(Ring *ring) {
+    overwrites_free(ring->stored);
+    if (ring->stored)
+        region_give(ring->stored);
+}
+
 static size_t bytes_for_slots(uint64_t slots) {
     return sizeof(StoredRing) + (size_t)slots * sizeof(Slot);
 }
@@ -73,7 +79,7 @@ static void ring_note_reserved(Ring *ring, size_t slots) {
 }
 
 static uint32_t ring_stream(const Ring *ring, const TimelineIsolate *isolate) {
-    for (uint32_t i = 0; i < TIMELINE_MAX_STREAMS && ring != isolate->rings; i++) {
+    for (uint32_t i = 0; i < TIMELINE_MAX_STREAMS && isolate && ring != isolate->rings; i++) {
         if (ring == &isolate->rings[isolate->streams[i].ring_])
             return i;
     }
@@ -108,7 +114,7 @@ static bool ring_move(Ring *ring, uint32_t isolate, uint64_t end) {
     if (!copy)
         return false;
     ring_fill_copy(ring, isolate, copy, room);
-    if (region_is_left_out(copy))
+    if (region_is_left_out(copy) && isolate != RING_OF_QUEUE)
         isolate_find(isolate)->record->stored.left_out = true;
     STORE_RELAXED(ring->stored, copy);
     STORE_RELAXED(ring->next, copy->slots + ring_end(ring) % room);

@@ -23,6 +23,7 @@ typedef struct Batch {
 } Batch;
 
 void ring_reset(Ring *ring, size_t capacity);
+void ring_free(Ring *ring);
 
 /* The most memory that a ring takes. */
 size_t ring_bytes(size_t capacity);

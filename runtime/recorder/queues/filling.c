@@ -70,6 +70,7 @@ static bool queue_append(Queue *queue, Batch batch) {
         return !counts && half->isolate_count < QUEUE_ISOLATES;
     memcpy(half->slots + half->used, batch.slots, batch.count * sizeof(Slot));
     half->used += batch.count;
+    crash_copy_append(&queue->crash_copy, queue->isolate, batch);
     counts->kept += batch.events;
     thread_range_add(&half->threads, slot_thread(batch.slots));
     return true;
@@ -106,6 +107,7 @@ static bool queue_fill(Queue *queue, Writer *writer, size_t end, QueueShortage s
             if (shortage == SHORTAGE_LEAVE || queue_makes_thread_wait(queue))
                 break;
             queue_count_drops(queue, isolate, wanted.events, batch_stamps(wanted));
+            crash_copy_skip(&queue->crash_copy, wanted);
         }
         *fed = (uint16_t)(*fed + batch.count);
     }
@@ -194,5 +196,6 @@ void queues_after_fork(void) {
         queue->lock = (Lock){{0}};
         queue->isolate = 0;
         queue->inherited = queue->in_use;
+        ring_reset(&queue->crash_copy.ring, 0);
     }
 }

@@ -4,6 +4,7 @@
 #define TIMELINE_RUNTIME_RECORDER_QUEUES_FILLING_H
 
 #include "runtime/recorder/isolates/isolate.h"
+#include "runtime/recorder/queues/crash_copy.h"
 #include "runtime/recorder/queues/open_events.h"
 #include "runtime/recorder/writer/writer.h"
 
@@ -39,6 +40,7 @@ struct Queue {
     Lock lock;
     uint32_t isolate; /* or ANY_ISOLATE; 0 while it is detached */
     QueueHalf *filling;
+    CrashCopy crash_copy;
 };
 
 /* They are never freed, so a thread may lock one that was closed a moment ago. */

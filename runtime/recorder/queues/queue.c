@@ -21,6 +21,7 @@ static void queue_set_halves(Queue *queue, QueueHalf *filling, QueueHalf *taken,
     queue->filling = filling;
     queue->taken = taken;
     queue->capacity = capacity;
+    crash_copy_reset(&queue->crash_copy, queue->policy == QUEUE_WAIT_WHEN_FULL ? capacity : 0);
     queue->worth_taking = queue->woken = queue->awaited = queue->must_retake = queue->inherited =
         false;
     lock_release(&queue->lock);
@@ -61,6 +62,7 @@ Queue *queue_open(TimelineIsolate *isolate, size_t queue_bytes, QueuePolicy poli
                       MAX_QUEUES);
         return NULL;
     }
+    queue->policy = policy;
     queue_set_halves(queue, os_pages_map(queue_half_size(capacity)),
                      os_pages_map(queue_half_size(capacity)), capacity);
     queue->in_use = queue->filling && queue->taken;
@@ -70,7 +72,6 @@ Queue *queue_open(TimelineIsolate *isolate, size_t queue_bytes, QueuePolicy poli
         os_pages_commit(queue->taken->slots, capacity * sizeof(Slot));
     }
     if (queue->in_use) {
-        queue->policy = policy;
         queue->selector = selector;
         queues_note_drops();
         queue->history = history_follow();
@@ -142,6 +143,7 @@ static void queue_swap_halves(Queue *queue) {
     emptied->threads = (ThreadRange){0, 0};
     queue->taken = queue->filling;
     queue->filling = emptied;
+    crash_copy_swap(&queue->crash_copy);
     bool awaited = queue->awaited;
     queue->worth_taking = queue->awaited = false;
     lock_release(&queue->lock);

@@ -32,7 +32,7 @@ static size_t arena_count;
 static MappedFile *arena_file;
 
 MappedFile *arenas_file(void) {
-    return arena_file;
+    return LOAD_RELAXED(arena_file); /* it is set before any other thread records */
 }
 
 void region_header_write(RegionHeader *region, RegionType type, size_t size) {
@@ -179,7 +179,7 @@ int arenas_move_to_file(MappedFile *file) {
         place += arena->size;
         shadows += arena->size;
     }
-    arena_file = file;
+    STORE_RELAXED(arena_file, file);
     note_file_size();
     return 0;
 }

@@ -31,7 +31,7 @@ static inline StoredFile *stored_file_of(const MappedFile *file) {
  * Nothing may write to a region meanwhile. Returns an errno value, or 0. */
 int arenas_move_to_file(MappedFile *file);
 
-/* That file, or NULL. */
+/* That file, or NULL. A thread that records may ask with no lock. */
 MappedFile *arenas_file(void);
 
 void arenas_before_fork(void);
