@@ -1,5 +1,8 @@
+#include "runtime/recorder/process.h"
 #include "tests/service/calls.h"
 
+#include <errno.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -246,5 +249,53 @@ TEST(a_tenant_sees_and_switches_its_own_isolate_alone) {
                                       &(TimelineMethodOptions){.for_tenants = true}));
     assert_error(call(tenant, "private", "{}"), -32601, "private");
     ck_assert_int_eq(number_in(call(tenant, "public", "{}"), "result.in"), 1);
+}
+END_TEST
+
+static bool file_holds(TimelineClient *client, const char *method, const char *param,
+                       const char *text) {
+    TimelineReply *file = NULL;
+    size_t length = 0;
+    ASSERT_OK(timeline_client_get(client, method, &param, 1, &file));
+    ck_assert_ptr_nonnull(timeline_reply_file_name(file));
+    const char *bytes = read_bytes(file, &length);
+    return memmem(bytes, length, text, strlen(text)) != NULL;
+}
+
+static void assert_only_the_owner_learns(const char *text) {
+    static const char *const formats[] = {"format=timeline", "format=json", "format=pftrace"};
+    TimelineClient *tenant = connect_again(&(TimelineClientOptions){.tenant = 1});
+    ck_assert(file_holds(tenant, "download", formats[0], "mine"));
+    for (size_t i = 0; i < sizeof formats / sizeof *formats; i++)
+        ck_assert_msg(!file_holds(tenant, "download", formats[i], text), "%s has %s", formats[i],
+                      text);
+    ck_assert_ptr_null(strstr(printed(call(tenant, "getVMTimeline", "{}"), NULL), text));
+    ck_assert_msg(file_holds(connect_again(NULL), "download", formats[0], text), "no %s", text);
+}
+
+static void *record_in_secret(void *isolate) {
+    timeline_set_thread_name("secret thread");
+    record_spans(isolate, "Work", 1);
+    return NULL;
+}
+
+TEST(a_tenant_learns_nothing_of_the_process_or_of_other_threads) {
+    ASSERT_OK(process_set_tags("zone=secret"));
+    TimelineClient *owner = connect_with(NULL);
+    TimelineIsolate *mine = start_isolate("mine", 0);
+    record_spans(mine, "Work", 1);
+    pthread_t thread;
+    ck_assert_int_eq(pthread_create(&thread, NULL, record_in_secret, start_isolate("other", 0)), 0);
+    pthread_join(thread, NULL);
+    assert_only_the_owner_learns("secret");
+    assert_only_the_owner_learns(program_invocation_name);
+    ck_assert(file_holds(owner, "record", "durationMicros=1", "zone=secret"));
+    ck_assert(!file_holds(connect_again(&(TimelineClientOptions){.tenant = 1}), "record",
+                          "durationMicros=1", "secret"));
+    TimelineTrace *file = timeline_snapshot(TIMELINE_ALL_ISOLATES, NULL);
+    timeline_isolate_release(mine);
+    assert_only_the_owner_learns("zone=secret");
+    connect_with(&(TimelineRpcOptions){.trace = file});
+    assert_only_the_owner_learns("secret");
 }
 END_TEST

@@ -294,3 +294,21 @@ TEST(the_picture_has_operations_as_the_model_pairs_them) {
     ck_assert_uint_eq(size_in(call(client, "getSpans", "{'name':'Fetch'}"), "result.spans"), 1);
 }
 END_TEST
+
+TEST(a_span_that_hangs_lasts_until_the_question) {
+    TimelineClient *client = connect_with(NULL);
+    TimelineIsolate *isolate = start_isolate("main", 0);
+    timeline_begin_named(timeline_builtin_stream(isolate, TIMELINE_STREAM_GC), "Deadlocked");
+    uint64_t begun = timeline_now();
+    record_spans(isolate, "Work", 1);
+    call(client, "getVM", "{}");
+    json_int_t waited = (json_int_t)(timeline_now() - begun);
+    json_t *picture = call(client, "getSpans", "{}");
+    ck_assert(json_is_true(at(picture, "result.spans.0.unfinished")));
+    ck_assert_int_ge(number_in(picture, "result.spans.0.duration"), waited);
+    json_t *nodes = at(call(client, "getProfile", "{}"), "result.nodes");
+    ck_assert_int_ge(number_in(nodes, "0.totalNanos"), waited);
+    ck_assert_int_eq(number_in(nodes, "0.selfNanos") + number_in(nodes, "1.totalNanos"),
+                     number_in(nodes, "0.totalNanos"));
+}
+END_TEST

@@ -16,18 +16,24 @@ enum {
 
 /* ---- The tree ---- */
 
-static json_t *describe_node(const TimelineProfileNode *node, json_int_t parent) {
+/* As in the profile API, a span that is open adds its time so far. A query keeps that apart. */
+static json_t *describe_node(const TimelineProfile *profile, const TimelineProfileNode *node,
+                             json_int_t parent) {
+    const TreeNode *times = tree_node_of(node);
     return json_pack("{so so so so so so sI so so}", "name", value_string(node->name), "stream",
                      value_string(node->stream), "count", value_count(node->count), "totalNanos",
-                     value_count(node->total_ns), "selfNanos", value_count(node->self_ns),
+                     value_count(node->total_ns + times->open_ns), "selfNanos",
+                     value_count(profile->has_own_times ? times->own_ns : node->self_ns),
                      "maxNanos", value_count(node->max_ns), "parent", parent, "file",
                      value_string(node->file), "line", value_count(node->line));
 }
 
 /* Level by level, so that a limit leaves out the deepest nodes. A flat list with parents' indexes
  * suits any depth, where nested objects would overflow a reader's stack. */
-static json_t *describe_tree(const TimelineProfileNode *root, const char *source, size_t limit) {
-    const TimelineProfileNode **queue = calloc(limit + 1, sizeof(TimelineProfileNode *));
+static json_t *describe_tree(TimelineProfile *profile, const char *source, size_t limit) {
+    const TimelineProfileNode *root = timeline_profile_root(profile);
+    const TimelineProfileNode **queue =
+        root ? calloc(limit + 1, sizeof(TimelineProfileNode *)) : NULL;
     if (!queue)
         return NULL;
     json_t *nodes = json_array();
@@ -38,7 +44,7 @@ static json_t *describe_tree(const TimelineProfileNode *root, const char *source
         const TimelineProfileNode *node = queue[parent]->first_child;
         for (; node && count < limit; node = node->next_sibling) {
             queue[++count] = node;
-            nodes = value_append(nodes, describe_node(node, (json_int_t)parent - 1));
+            nodes = value_append(nodes, describe_node(profile, node, (json_int_t)parent - 1));
         }
         truncated |= node != NULL;
     }
@@ -51,8 +57,7 @@ static json_t *describe_tree_of_events(const Request *request, size_t limit) {
     View *view = view_open(capture_take(request, NULL));
     Query query = {.range = ALL_TIME, .wants_tree = true, .parts_macros = true};
     Answer *answer = view ? query_run(&query, view->models.items, view->models.count) : NULL;
-    const TimelineProfileNode *root = answer ? timeline_profile_root(answer->tree) : NULL;
-    json_t *tree = root ? describe_tree(root, "events", limit) : NULL;
+    json_t *tree = answer ? describe_tree(answer->tree, "events", limit) : NULL;
     answer_free(answer);
     view_close(view);
     return tree;
@@ -64,7 +69,7 @@ json_t *method_get_profile(Request *request) {
         return NULL;
     TimelineProfile *profile = request->isolate ? timeline_profile_read(request->isolate) : NULL;
     const TimelineProfileNode *root = profile ? timeline_profile_root(profile) : NULL;
-    json_t *tree = root && root->first_child ? describe_tree(root, "counted", (size_t)limit)
+    json_t *tree = root && root->first_child ? describe_tree(profile, "counted", (size_t)limit)
                                              : describe_tree_of_events(request, (size_t)limit);
     timeline_profile_free(profile);
     return tree;
