@@ -6,7 +6,6 @@
 
 enum {
     CONSUMER_FLUSH_NS = 50 * 1000 * 1000, /* the longest that an event stays staged */
-    CONSUMER_PATIENCE_NS = 250 * 1000 * 1000,
     CONSUMER_STALL_NS = 2000 * 1000 * 1000,
     CONSUMER_RETRY_NS = 10 * 1000 * 1000,
     CONSUMER_ATTEMPTS = 3 /* memory may come back */
@@ -139,7 +138,7 @@ bool consumer_open(Consumer *consumer, TimelineIsolate *isolate, QueuePolicy pol
     consumer->worker.wake = consumer_wake;
     consumer->worker.step = consumer_step;
     consumer->policy = policy;
-    consumer->patience_ns = CONSUMER_PATIENCE_NS;
+    consumer->patience_ns = WORKER_PATIENCE_NS;
     /* A queue that loses nothing when it is full can be smaller, and so stay in the cache. */
     size_t bytes = policy == QUEUE_WAIT_WHEN_FULL ? DEFAULT_QUEUE_BYTES / 2 : DEFAULT_QUEUE_BYTES;
     consumer->queue = queue_open(isolate, bytes, policy);

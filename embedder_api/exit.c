@@ -1,12 +1,18 @@
 /* What a normal exit finishes, and in which order. */
+#include "embedder_api/exit.h"
+
 #include "embedder_api/shutdown.h"
-#include "embedder_api/started.h"
-#include "embedder_api/succession.h"
 #include "embedder_api/worker.h"
 #include "runtime/platform/os.h"
 #include "runtime/recorder/crash_file.h"
 #include "runtime/recorder/process.h"
 #include "runtime/recorder/stand_in.h"
+
+static void (*first_at_exit)(void); /* relaxed: it is only code */
+
+void exit_begin_with(void (*finish)(void)) {
+    STORE_RELAXED(first_at_exit, finish);
+}
 
 /* A destructor, unlike atexit, runs after all of the host's exit handlers, which may record. */
 __attribute__((destructor(101))) static void finish_at_exit(void) {
@@ -20,11 +26,11 @@ __attribute__((destructor(101))) static void finish_at_exit(void) {
     int cancel = os_defer_cancel();
     /* That handler may have stopped it inside malloc too, or the host's allocator may be gone. */
     thread_role.is_ending_process = true;
-    succession_renounce(true);
-    succession_settle();
+    void (*first)(void) = LOAD_RELAXED(first_at_exit);
+    if (first)
+        first();
     if (!LOAD_RELAXED(child_is_silent))
         shutdown_files_write_at_exit();
-    started_give_up_if_stalled();
     workers_finish();
     crash_file_remove();
     thread_role.is_ending_process = false;

@@ -1,5 +1,6 @@
 #include "embedder_api/following.h"
 
+#include "embedder_api/exit.h"
 #include "embedder_api/started.h"
 #include "embedder_api/succession.h"
 #include "embedder_api/worker.h"
@@ -45,14 +46,14 @@ static void stand_in_for_workers(StandInCue cue) {
     if (LOAD_RELAXED(child_is_silent) || !step_is_due(cue) || !thread_is_outside_library() ||
         thread_is_on_signal_stack())
         return;
-    SignalSafeSection section;
-    signal_safe_begin(&section);
+    Interruptions before;
+    signal_safe_begin(&before);
     succession_decide();
     started_resume_trigger();
     workers_stand_in();
     STORE_RELAXED(hand_overs_since_step, 0);
     STORE_RELAXED(next_step_at, os_monotonic_ns() + STEP_INTERVAL_NS);
-    signal_safe_end(&section);
+    signal_safe_end(&before);
 }
 
 void timeline_safe_point(void) {
@@ -60,10 +61,10 @@ void timeline_safe_point(void) {
         !EXCHANGE_ACQ_REL(awaits_safe_point, false))
         return;
     int cancel = os_defer_cancel();
-    SignalSafeSection section;
-    signal_safe_begin(&section);
+    Interruptions before;
+    signal_safe_begin(&before);
     started_resume_trigger();
-    signal_safe_end(&section);
+    signal_safe_end(&before);
     /* With no thread to be had, as under a limit on processes, the stand-ins go on. */
     if (workers_start_threads())
         STORE_RELAXED(stand_in, NULL);
@@ -77,20 +78,20 @@ static void following_before_fork(void) {
     thread_role.fork_is_followed = thread_role.mutexes == 0 && !thread_role.signal_safe;
     if (!thread_role.fork_is_followed)
         return;
-    SignalSafeSection section;
-    signal_safe_begin(&section);
+    Interruptions before;
+    signal_safe_begin(&before);
     succession_before_fork(started_before_fork());
-    signal_safe_end(&section);
+    signal_safe_end(&before);
 }
 
 static void following_after_fork(bool child) {
     if (!thread_role.fork_is_followed)
         return;
-    SignalSafeSection section;
-    signal_safe_begin(&section);
+    Interruptions before;
+    signal_safe_begin(&before);
     succession_after_fork(child);
     started_after_fork(child);
-    signal_safe_end(&section);
+    signal_safe_end(&before);
     if (!child)
         return;
     next_step_at = hand_overs_since_step = 0;
@@ -106,9 +107,16 @@ static void following_in_child(void) {
     following_after_fork(true);
 }
 
+static void following_at_exit(void) {
+    succession_renounce(true);
+    succession_settle();
+    started_give_up_if_stalled();
+}
+
 /* These come after the recorder's, so the recorder is whole while they run. */
 static void following_add_handlers(void) {
     fork_watch();
+    exit_begin_with(following_at_exit);
     following_forks =
         pthread_atfork(following_before_fork, following_in_parent, following_in_child) == 0;
 }

@@ -1,6 +1,7 @@
 #include "embedder_api/started.h"
 
 #include "embedder_api/recording.h"
+#include "embedder_api/succession.h"
 #include "embedder_api/switches.h"
 #include "embedder_api/trigger.h"
 #include "runtime/base/error.h"
@@ -105,12 +106,12 @@ static bool started_flush_locked(void) {
 void started_flush(void) {
     if (thread_role.mutexes != 0)
         return;
-    SignalSafeSection section;
-    signal_safe_begin(&section);
+    Interruptions before;
+    signal_safe_begin(&before);
     mutex_acquire(&started_lock);
     started_flush_locked();
     mutex_release(&started_lock);
-    signal_safe_end(&section);
+    signal_safe_end(&before);
 }
 
 void started_give_up_if_stalled(void) {
@@ -215,6 +216,8 @@ void timeline_forget_service_(void) {
 /* The parent may be about to leave by _exit, as that of a daemon does. */
 const RecordingFile *started_before_fork(void) {
     mutex_acquire(&started_lock);
+    if (started.trigger && !started.trigger_is_inherited && succession_expects_daemon())
+        trigger_flush(started.trigger);
     return started_flush_locked() ? recording_current_file(started.recording) : NULL;
 }
 

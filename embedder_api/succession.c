@@ -101,11 +101,15 @@ static Estate *estate_make(const RecordingFile *recording) {
 }
 
 /* A child that has recorded nothing has no estate, and passes on its parent's. */
+bool succession_expects_daemon(void) {
+    return !LOAD_RELAXED(child_is_silent) && LOAD_RELAXED(forks_made) < SUCCESSION_FORKS;
+}
+
 void succession_before_fork(const RecordingFile *recording) {
     mutex_acquire(&estate_lock);
-    if (LOAD_RELAXED(child_is_silent) || forks_made == SUCCESSION_FORKS)
+    if (!succession_expects_daemon())
         return;
-    forks_made++;
+    ADD_RELAXED(forks_made, 1);
     own_estate = estate_make(recording);
 }
 

@@ -5,6 +5,9 @@
 
 #include "embedder_api/recording_file.h"
 
+/* Whether the next fork is one of those after which this process may leave such an estate. */
+bool succession_expects_daemon(void);
+
 /* Both run in a signal-safe section. `recording` holds every event so far, or is NULL. */
 void succession_before_fork(const RecordingFile *recording);
 void succession_after_fork(bool child);

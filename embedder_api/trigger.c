@@ -52,6 +52,7 @@ struct TimelineTrigger {
     Copy held[2];          /* the first copy that waits for its turn, and a later one */
     uint64_t looked_until; /* what was open, and passed its limit before this, has fired */
     uint64_t lost_causes;
+    bool is_hurried; /* from trigger_flush until the thread has done so */
 };
 
 static void copy_free(Copy copy) {
@@ -278,10 +279,47 @@ static void trigger_step(Worker *worker) {
         trigger->next_write = os_monotonic_ns() + LESSER(trigger->options.min_interval, INT64_MAX);
 }
 
+static void trigger_write_all(TimelineTrigger *trigger) {
+    trigger_copy_rung(trigger);
+    while (trigger_write_held(trigger)) {
+    }
+}
+
+static bool trigger_is_hurried(TimelineTrigger *trigger) {
+    mutex_acquire(&trigger->lock);
+    bool is_hurried = trigger->is_hurried;
+    mutex_release(&trigger->lock);
+    return is_hurried;
+}
+
+static void trigger_set_hurried(TimelineTrigger *trigger, bool is_hurried, Bell *told) {
+    mutex_acquire(&trigger->lock);
+    trigger->is_hurried = is_hurried;
+    mutex_release(&trigger->lock);
+    bell_ring(told);
+}
+
+void trigger_flush(TimelineTrigger *trigger) {
+    if (!trigger->worker.thread)
+        return;
+    trigger_set_hurried(trigger, true, watch_bell(trigger->watch));
+    for (uint64_t deadline = os_monotonic_ns() + WORKER_PATIENCE_NS;;) {
+        uint32_t heard = bell_listen(&trigger->copied);
+        uint64_t now = os_monotonic_ns();
+        if (!trigger_is_hurried(trigger) || now >= deadline)
+            return;
+        bell_wait(&trigger->copied, heard, deadline - now);
+    }
+}
+
 static void trigger_run(Worker *worker) {
     TimelineTrigger *trigger = (TimelineTrigger *)worker;
     Bell *bell = watch_bell(trigger->watch);
     for (uint32_t heard; heard = bell_listen(bell), !worker_is_stopping(worker);) {
+        if (trigger_is_hurried(trigger)) {
+            trigger_write_all(trigger);
+            trigger_set_hurried(trigger, false, &trigger->copied);
+        }
         trigger_step(worker);
         uint64_t due = trigger_holds_copy(trigger)       ? trigger->next_write
                        : watch_rung(trigger->watch) != 0 ? 0
@@ -294,9 +332,7 @@ static void trigger_run(Worker *worker) {
     if (trigger->has_rules &&
         !watch_look_last(trigger->watch, ANY_ISOLATE, trigger_advance_look(trigger, UINT64_MAX)))
         worker_note(worker, TIMELINE_ERROR_MEMORY);
-    trigger_copy_rung(trigger);
-    while (trigger_write_held(trigger)) {
-    }
+    trigger_write_all(trigger);
     kept_files_forget(&trigger->files);
 }
 

@@ -13,4 +13,7 @@ TimelineStatus trigger_rules_parse(const char *text, WatchRules *rules);
 TimelineTrigger *trigger_start(TimelineIsolate *isolate, const char *directory,
                                const TimelineTriggerOptions *options, const WatchRules *rules);
 
+/* Has its thread write what has fired, quiet time or not, and waits for that for a while. */
+void trigger_flush(TimelineTrigger *trigger);
+
 #endif

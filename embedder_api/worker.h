@@ -7,6 +7,11 @@
 
 #include "runtime/platform/thread.h"
 
+/* The longest that a fork waits for a worker. */
+enum {
+    WORKER_PATIENCE_NS = 250 * 1000 * 1000
+};
+
 /* The first member of what it works for. Set the fields above the gap, and zero the rest. */
 typedef struct Worker {
     void (*run)(struct Worker *self);

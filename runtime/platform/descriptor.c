@@ -42,18 +42,18 @@ bool descriptors_unshare(int kept) {
     return true;
 }
 
-static FileIdentity identity_of(const struct stat *info) {
+static FileIdentity identity_from_stat(const struct stat *info) {
     return (FileIdentity){(uint64_t)info->st_dev, (uint64_t)info->st_ino};
 }
 
 FileIdentity descriptor_identity(int fd) {
     struct stat info;
-    return fstat(fd, &info) == 0 ? identity_of(&info) : (FileIdentity){0};
+    return fstat(fd, &info) == 0 ? identity_from_stat(&info) : (FileIdentity){0};
 }
 
 FileIdentity path_identity(const char *path) {
     struct stat info;
-    return stat(path, &info) == 0 ? identity_of(&info) : (FileIdentity){0};
+    return stat(path, &info) == 0 ? identity_from_stat(&info) : (FileIdentity){0};
 }
 
 /* The mark is the signal that O_ASYNC would send, which nothing here asks for. */

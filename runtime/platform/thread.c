@@ -36,28 +36,28 @@ struct TimelineThread_ {
 
 _Thread_local ThreadRole thread_role THREAD_STATE_MODEL;
 
-static void interruptions_defer(SignalSafeSection *section) {
-    section->error = errno;
+void interruptions_defer(Interruptions *before) {
+    before->error = errno;
     sigset_t all;
     sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &section->signals);
-    section->cancel = os_defer_cancel();
+    pthread_sigmask(SIG_SETMASK, &all, &before->signals);
+    before->cancel = os_defer_cancel();
 }
 
-static void interruptions_allow(const SignalSafeSection *section) {
-    os_restore_cancel(section->cancel);
-    pthread_sigmask(SIG_SETMASK, &section->signals, NULL);
-    errno = section->error;
+void interruptions_allow(const Interruptions *before) {
+    os_restore_cancel(before->cancel);
+    pthread_sigmask(SIG_SETMASK, &before->signals, NULL);
+    errno = before->error;
 }
 
-void signal_safe_begin(SignalSafeSection *section) {
-    interruptions_defer(section);
+void signal_safe_begin(Interruptions *before) {
+    interruptions_defer(before);
     thread_role.signal_safe = true;
 }
 
-void signal_safe_end(const SignalSafeSection *section) {
+void signal_safe_end(const Interruptions *before) {
     thread_role.signal_safe = false;
-    interruptions_allow(section);
+    interruptions_allow(before);
 }
 
 bool thread_is_on_signal_stack(void) {
@@ -146,14 +146,14 @@ TimelineThread_ *timeline_thread_start_(const TimelineThreadPlan_ *plan) {
     *thread = (TimelineThread_){.plan = *plan};
     int taken = plan->takes_descriptor ? *plan->takes_descriptor : -1;
     last_thread_count_start();
-    SignalSafeSection section;
-    interruptions_defer(&section); /* a new thread inherits the blocked signals */
+    Interruptions before;
+    interruptions_defer(&before); /* a new thread inherits the blocked signals */
     int code = thread_create(thread);
     if (code == 0)
         thread_await_change(thread, THREAD_STARTING);
     if (code == 0 && thread->took_descriptor)
         (void)close(taken);
-    interruptions_allow(&section);
+    interruptions_allow(&before);
     if (code == 0)
         return thread;
     last_thread_count_end();

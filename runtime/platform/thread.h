@@ -25,17 +25,22 @@ typedef struct ThreadRole {
 
 extern _Thread_local ThreadRole thread_role THREAD_STATE_MODEL;
 
-typedef struct SignalSafeSection {
+/* What the thread had before, to be put back. */
+typedef struct Interruptions {
     sigset_t signals;
     int cancel, error;
-} SignalSafeSection;
+} Interruptions;
+
+/* Between these, signals and cancellation wait, and errno is kept. */
+void interruptions_defer(Interruptions *before);
+void interruptions_allow(const Interruptions *before);
 
 /* Between these, which do not nest, the library's blocking code may run in a signal handler, in
  * the host's allocator, or in a fork handler, provided that the thread holds no Mutex. It takes
- * its heap from mapped pages, calls no code of the host's and starts no thread. Signals and
- * cancellation wait, and errno is kept. */
-void signal_safe_begin(SignalSafeSection *section);
-void signal_safe_end(const SignalSafeSection *section);
+ * its heap from mapped pages, calls no code of the host's and starts no thread. Interruptions
+ * are deferred. */
+void signal_safe_begin(Interruptions *before);
+void signal_safe_end(const Interruptions *before);
 
 /* Whether this is a signal handler on an alternate stack, which is often too small for that. */
 bool thread_is_on_signal_stack(void);

@@ -8,7 +8,6 @@
 #include "runtime/recorder/writer/thread_names.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -45,32 +44,20 @@ static void warn_of_full_file(int code) {
     warn("newer events are kept only in memory, as there is no room in", file.path, code);
 }
 
-/* What the caller had, to be put back. */
-typedef struct Stillness {
-    sigset_t signals;
-    int cancel, error;
-} Stillness;
-
 /* Keeps out the threads that write to regions from outside a writer. Signals wait too, so that no
  * handler's event is dropped. */
-static void regions_hold_still(Stillness *before) {
-    before->error = errno;
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before->signals);
-    before->cancel = os_defer_cancel();
+static void regions_hold_still(Interruptions *before) {
+    interruptions_defer(before);
     lock_acquire(&names_lock);
     lock_acquire(&labels_lock);
     lock_acquire(&storage_lock);
 }
 
-static void regions_let_go(const Stillness *before) {
+static void regions_let_go(const Interruptions *before) {
     lock_release(&storage_lock);
     lock_release(&labels_lock);
     lock_release(&names_lock);
-    os_restore_cancel(before->cancel);
-    pthread_sigmask(SIG_SETMASK, &before->signals, NULL);
-    errno = before->error;
+    interruptions_allow(before);
 }
 
 static bool state_leave(CrashFileState from, CrashFileState to) {
@@ -165,7 +152,7 @@ static int start_held_still(const char *path, CrashFileScope scope) {
 }
 
 int crash_file_start(const char *path, CrashFileScope scope) {
-    Stillness before;
+    Interruptions before;
     regions_hold_still(&before);
     int code = start_held_still(path, scope);
     regions_let_go(&before);
@@ -180,7 +167,7 @@ bool crash_file_is_due(void) {
 void crash_file_start_if_due(void) {
     if (!crash_file_is_due())
         return;
-    Stillness before;
+    Interruptions before;
     regions_hold_still(&before);
     if (state_leave(CRASH_FILE_DUE, CRASH_FILE_STARTING)) {
         stem = directory_pattern[0] ? crash_stem : tail_stem;

@@ -16,9 +16,9 @@ typedef enum CrashFileScope {
     CRASH_FILE_OF_EACH_PROCESS
 } CrashFileScope;
 
-/* `directory` is absolute. No other thread may be recording. Rings stay where they are. Returns an
- * errno value, or 0; EBUSY if the process has started one before. */
-int crash_file_start(const char *directory, CrashFileScope scope);
+/* The directory's `path` is absolute. No other thread may be recording. Rings stay where they are.
+ * Returns an errno value, or 0; EBUSY if the process has started one before. */
+int crash_file_start(const char *path, CrashFileScope scope);
 
 /* Call these from outside a writer, with no Lock held. */
 bool crash_file_is_due(void);

@@ -157,7 +157,7 @@ class Descriptors(Lifecycle):
 
     def test_running_out_of_them_stops_nothing(self):
         self.live("limit-descriptors 20 work 0 1000 slow 1000", {**OUT_JSON, **TRIGGER})
-        self.assertEqual(self.names(), ["run.json", "trigger-main-N.json"])
+        self.assertEqual(self.names(), ["run.json", "trigger-main-Work-N.json"])
         self.assert_kept(serials((0, 1001)), "run.json")
 
 
@@ -172,6 +172,10 @@ class Forks(Lifecycle):
                 self.assertEqual(result.stderr, "")
                 self.assert_kept(serials((0, 1100)))
                 self.assertEqual(self.files("crash-*") + self.files("*.json.*"), [])
+
+    def test_what_was_slow_in_a_daemons_parent_is_written_even_in_the_quiet_time(self):
+        self.live("slow 0 slow 1 daemon slow 2", TRIGGER)
+        self.assert_kept(serials((0, 3)))
 
     def test_a_daemon_that_is_killed_leaves_its_own_crash_file_only(self):
         self.live("work 0 100 daemon work 100 1000 kill", CRASH_DIR)
@@ -393,7 +397,7 @@ class Confinement(Lifecycle):
                                    {**OUT_JSON, **TRIGGER, **DIR, **CRASH_DIR})
                 self.assertEqual(result.stderr, "")
                 self.assertEqual(self.names(), ["main-N.json"] * 2 + ["run-N.json", "run.json"] +
-                                 ["trigger-main-N.json"] * 2)
+                                 ["trigger-main-Work-N.json"] * 2)
                 self.assert_kept(serials((0, 12)), "run*")
 
     def test_elsewhere_an_open_file_goes_on_and_the_rest_say_why_not(self):
