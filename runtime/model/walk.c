@@ -132,16 +132,18 @@ ALWAYS_INLINE bool walk_enter(Walk *walk, LaneWalk *lane, const Slot *slot) {
     EnteredSpan *entered = &lane->entered.items[lane->entered.count++];
     const NestedSpan *parent = &entered[-1].span;
     uint64_t length = interval_length(interval_within(time, visitor->range));
-    *entered = (EnteredSpan){
-        .span = {.time = time,
-                 .lane = parent->lane,
-                 .depth = parent->depth + 1,
-                 .measures = {.total_ns = length, .is_counted = time.to <= visitor->range.to},
-                 .node = parent->node,
-                 .site = parent->site,
-                 .bits = parent->bits},
-        .limit = limit,
-        .whole_ns = length};
+    /* GCC would clear a compound literal with a string instruction, at a fifth of the walk's cost.
+     */
+    entered->span.time = time;
+    entered->span.lane = parent->lane;
+    entered->span.depth = parent->depth + 1;
+    entered->span.measures = (Measures){length, 0, time.to <= visitor->range.to};
+    entered->span.node = parent->node;
+    entered->span.site = parent->site;
+    entered->span.bits = parent->bits;
+    entered->limit = limit;
+    entered->whole_ns = length;
+    entered->inside_ns = 0;
     if (UNLIKELY(start < lane->whole.from || time.to >= lane->whole.to))
         walk_measure_near_loss(walk, lane, entered, slot);
     Operation operation = {.event = slot, .elapsed = time, .total_ns = interval_length(time)};
@@ -187,6 +189,8 @@ static size_t walk_list_spans(Walk *walk) {
     size_t count = 0, late = LOWER_BOUND(tables->late, &first, compare_places);
     for (const Slot *slot, *at = cursor->at;
          count != PACKED_RUN_SLOTS && (slot = slots_next_event(&at, cursor->end));) {
+        /* The segment before this one is read next, and no processor foresees that. */
+        __builtin_prefetch((const void *)((uintptr_t)slot - PACKED_RUN_SLOTS * sizeof(Slot)));
         if (late != tables->late.count &&
             tables->late.items[late] == first + (EventPlace)(slot - cursor->first))
             late++;

@@ -142,8 +142,8 @@ static bool add_change(Comparison *comparison, const Row *old, const Row *new) {
     if (!terms)
         return false;
     if (named->kind == ROW_SPAN) {
-        comparison->old_span_ns += scaled(old->self_ns, terms->old_scale);
-        comparison->new_span_ns += scaled(new->self_ns, terms->new_scale);
+        comparison->old_span_ns += scaled(old->self_ns + old->open_self_ns, terms->old_scale);
+        comparison->new_span_ns += scaled(new->self_ns + new->open_self_ns, terms->new_scale);
     }
     uint64_t before = scaled(row_measure(old, comparison->measure), terms->old_scale);
     uint64_t after = scaled(row_measure(new, comparison->measure), terms->new_scale);

@@ -9,6 +9,31 @@ enum {
     RANKS = 3
 };
 
+static NEVER_INLINE bool start_counting(Durations *durations) {
+    durations->tiny_counts = heap_allocate_zeroed(TINY_DURATION_NS, sizeof(uint64_t));
+    if (!durations->tiny_counts)
+        return false;
+    durations->counted_below = TINY_DURATION_NS;
+    size_t kept = 0;
+    for (size_t i = 0; i < durations->brief.count; i++) {
+        uint32_t value = durations->brief.items[i];
+        if (value < TINY_DURATION_NS)
+            durations->tiny_counts[value]++;
+        else
+            durations->brief.items[kept++] = value;
+    }
+    durations->brief.count = kept;
+    return true;
+}
+
+bool durations_list(Durations *durations, uint64_t nanoseconds) {
+    if (UNLIKELY(nanoseconds > UINT32_MAX))
+        return ARRAY_PUSH(durations->lengthy, nanoseconds);
+    return ARRAY_PUSH(durations->brief, (uint32_t)nanoseconds) &&
+           (durations->tiny_counts || durations->brief.count < 2 * TINY_DURATION_NS ||
+            start_counting(durations));
+}
+
 /* The value that would be at `rank` if they were sorted. Each round counts the values by the
  * leading digit of their range, and goes on with those that have the right one. */
 static uint32_t select_rank(uint32_t *values, size_t count, size_t rank) {
@@ -77,27 +102,44 @@ static int compare_durations(const void *a, const void *b) {
     return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
+static uint64_t select_tiny(const uint64_t *counts, uint64_t rank) {
+    uint64_t value = 0;
+    for (; rank >= counts[value]; value++)
+        rank -= counts[value];
+    return value;
+}
+
 Percentiles durations_consume(Durations *durations) {
+    uint64_t tiny = 0;
+    for (size_t i = 0; i < durations->counted_below; i++)
+        tiny += durations->tiny_counts[i];
     size_t brief = durations->brief.count;
-    size_t count = brief + durations->lengthy.count;
+    uint64_t count = tiny + brief + durations->lengthy.count;
     if (count == 0)
         return (Percentiles){0, 0};
-    size_t ranks[RANKS] = {(count - 1) / 2, count / 2, count - count / 100 - 1};
+    uint64_t ranks[RANKS] = {(count - 1) / 2, count / 2, count - count / 100 - 1};
     size_t brief_ranks[RANKS];
     for (size_t i = 0; i < RANKS; i++)
-        brief_ranks[i] = LESSER(ranks[i], brief - 1);
+        brief_ranks[i] = (size_t)LESSER(GREATER(ranks[i], tiny) - tiny, brief - 1);
     size_t kept =
         brief > MAGNITUDES ? shortlist(durations->brief.items, brief, brief_ranks) : brief;
-    sort_items(durations->lengthy.items, count - brief, sizeof(uint64_t), compare_durations);
+    sort_items(durations->lengthy.items, durations->lengthy.count, sizeof(uint64_t),
+               compare_durations);
     uint64_t values[RANKS];
-    for (size_t i = 0; i < RANKS; i++)
-        values[i] = ranks[i] < brief ? select_rank(durations->brief.items, kept, brief_ranks[i])
-                                     : durations->lengthy.items[ranks[i] - brief];
+    for (size_t i = 0; i < RANKS; i++) {
+        if (ranks[i] < tiny)
+            values[i] = select_tiny(durations->tiny_counts, ranks[i]);
+        else if (ranks[i] - tiny < brief)
+            values[i] = select_rank(durations->brief.items, kept, brief_ranks[i]);
+        else
+            values[i] = durations->lengthy.items[ranks[i] - tiny - brief];
+    }
     durations_free(durations);
     return (Percentiles){values[0] + (values[1] - values[0]) / 2, values[2]};
 }
 
 void durations_free(Durations *durations) {
+    heap_free(durations->tiny_counts);
     heap_free(durations->brief.items);
     heap_free(durations->lengthy.items);
     *durations = (Durations){0};

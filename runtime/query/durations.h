@@ -1,4 +1,4 @@
-/* Exact percentiles, in four bytes for each duration and in linear time. */
+/* Exact percentiles, in linear time, and in four bytes for each duration that is not tiny. */
 #ifndef TIMELINE_RUNTIME_QUERY_DURATIONS_H
 #define TIMELINE_RUNTIME_QUERY_DURATIONS_H
 
@@ -7,8 +7,14 @@
 
 #include <stdint.h>
 
+enum {
+    TINY_DURATION_NS = 1024
+};
+
 /* Zeroed, it is empty. */
 typedef struct Durations {
+    uint64_t *tiny_counts;  /* by duration; NULL until listing them would take more memory */
+    uint64_t counted_below; /* TINY_DURATION_NS if there are counts, or else 0 */
     ARRAY_OF(uint32_t) brief;
     ARRAY_OF(uint64_t) lengthy; /* over four seconds, so there are few */
 } Durations;
@@ -18,10 +24,14 @@ typedef struct Percentiles {
     uint64_t p99;    /* the least value that 99% do not exceed */
 } Percentiles;
 
-/* False if out of memory. */
+/* These return false if out of memory. The first is the second's slow path. */
+bool durations_list(Durations *durations, uint64_t nanoseconds);
+
 static inline bool durations_add(Durations *durations, uint64_t nanoseconds) {
-    return LIKELY(nanoseconds <= UINT32_MAX) ? ARRAY_PUSH(durations->brief, (uint32_t)nanoseconds)
-                                             : ARRAY_PUSH(durations->lengthy, nanoseconds);
+    if (nanoseconds >= durations->counted_below)
+        return durations_list(durations, nanoseconds);
+    durations->tiny_counts[nanoseconds]++;
+    return true;
 }
 
 /* Leaves it empty. Of no durations, both percentiles are 0. */

@@ -1,5 +1,6 @@
 #include "runtime/query/query.h"
 
+#include "runtime/base/hash.h"
 #include "runtime/base/sort.h"
 #include "runtime/base/text.h"
 #include "runtime/model/events.h"
@@ -26,7 +27,6 @@ typedef struct SiteFacts {
     bool is_known, stream_is_taken, name_is_taken, is_excluded;
     uint8_t role;                      /* a Role, if summaries are wanted */
     uint8_t span_kind;                 /* ROW_SPAN or ROW_SUMMARY */
-    uint32_t last_lane, last_on_lane;  /* the first is an index plus one */
     uint32_t rows_plus_one[ROW_KINDS]; /* indexes */
 } SiteFacts;
 
@@ -35,6 +35,21 @@ typedef struct SiteOnLane {
     uint32_t row;
     uint32_t entered[2]; /* the finished pieces that the walk is inside, and the running ones */
 } SiteOnLane;
+
+/* What the latest span of a label came to. */
+typedef struct Shortcut {
+    uint64_t key; /* as from shortcut_key; 0 unless the query takes all such spans as they are */
+    uint32_t site, on_lane;
+    uint32_t row, role;
+} Shortcut;
+
+typedef struct RecentChild {
+    uint32_t parent, site, node;
+} RecentChild;
+
+enum {
+    RECENT_CHILD_BITS = 14
+};
 
 typedef struct Walk {
     SpanVisitor visitor;
@@ -45,10 +60,13 @@ typedef struct Walk {
     ARRAY_OF(SiteFacts) facts; /* by site */
     Numbering on_lane_numbers;
     ARRAY_OF(SiteOnLane) on_lanes;
+    RecentChild *recent_children; /* NULL if no tree is wanted */
 
     /* These are of the model that is being read. */
     const Model *model;
     SiteFinder finder;
+    Shortcut *shortcuts; /* by label */
+    size_t label_count;
     bool *file_is_excluded; /* by label; NULL if none is */
 } Walk;
 
@@ -161,32 +179,16 @@ static NEVER_INLINE bool count_open(const Walk *walk, Row *row, const Operation 
 
 /* ---- Spans ---- */
 
-static NEVER_INLINE bool move_site_to_lane(Walk *walk, uint32_t site, uint32_t lane) {
-    SiteFacts *facts = &walk->facts.items[site];
-    uint32_t row = find_row(walk, site, facts->span_kind);
-    uint32_t number = numbering_add(&walk->on_lane_numbers, site, lane);
-    if (row == NO_NUMBER || number == NO_NUMBER || !ARRAY_REACH(walk->on_lanes, number))
-        return false;
-    walk->on_lanes.items[number].row = row;
-    facts->last_lane = lane + 1;
-    facts->last_on_lane = number;
-    return true;
-}
-
 ALWAYS_INLINE bool add_to_row(Walk *walk, NestedSpan *span, const Operation *operation,
-                              uint32_t site) {
-    const SiteFacts *facts = &walk->facts.items[site];
-    if (UNLIKELY(facts->last_lane != span->lane + 1) && !move_site_to_lane(walk, site, span->lane))
-        return false;
-    span->site = facts->last_on_lane;
-    SiteOnLane *on_lane = &walk->on_lanes.items[span->site];
-    Row *row = &walk->answer->rows.items[on_lane->row];
-    span->bits |= HOLDS_NESTING;
+                              const Shortcut *found) {
+    span->site = found->on_lane;
+    SiteOnLane *on_lane = &walk->on_lanes.items[found->on_lane];
+    Row *row = &walk->answer->rows.items[found->row];
+    span->bits |= HOLDS_NESTING | SELF_TO_ROW;
     if (UNLIKELY(span->bits & IS_RUNNING)) {
         row->open_ns += on_lane->entered[1]++ == 0 ? span->measures.total_ns : 0;
         return count_open(walk, row, operation);
     }
-    span->bits |= SELF_TO_ROW;
     row->total_ns += on_lane->entered[0]++ == 0 ? span->measures.total_ns : 0;
     uint32_t flags = slot_flags(operation->event);
     if (UNLIKELY(flags & (TIMELINE_RECORD_UNWOUND | TIMELINE_RECORD_SUSPENDED))) {
@@ -196,9 +198,14 @@ ALWAYS_INLINE bool add_to_row(Walk *walk, NestedSpan *span, const Operation *ope
     return count_finished(walk, row, operation, span->measures);
 }
 
-ALWAYS_INLINE bool add_to_tree(TimelineProfile *tree, NestedSpan *span, const Operation *operation,
+ALWAYS_INLINE bool add_to_tree(Walk *walk, NestedSpan *span, const Operation *operation,
                                uint32_t site) {
-    span->node = tree_child(tree, span->node, site);
+    TimelineProfile *tree = walk->answer->tree;
+    uint64_t hash = ((uint64_t)span->node << 32 | site) * HASH_SPREAD;
+    RecentChild *recent = &walk->recent_children[hash >> (64 - RECENT_CHILD_BITS)];
+    if (UNLIKELY(recent->parent != span->node || recent->site != site || recent->node == TREE_ROOT))
+        *recent = (RecentChild){span->node, site, tree_child(tree, span->node, site)};
+    span->node = recent->node;
     if (span->node == NO_NUMBER)
         return false;
     Measures measures = span->measures;
@@ -223,8 +230,25 @@ static NEVER_INLINE bool add_to_summary(Walk *walk, NestedSpan *span, const Oper
         &walk->answer->summaries, walk->model, walk->query->range, span, operation);
 }
 
-static bool enter_span(SpanVisitor *self, NestedSpan *span, const Operation *operation) {
-    Walk *walk = (Walk *)self;
+ALWAYS_INLINE uint64_t shortcut_key(const NestedSpan *span, const Slot *event) {
+    return (uint64_t)span->lane << 32 | (slot_stream(event) + 1);
+}
+
+/* False if out of memory. */
+static bool find_shortcut(Walk *walk, uint32_t site, uint32_t lane, Shortcut *found) {
+    const SiteFacts *facts = &walk->facts.items[site];
+    *found = (Shortcut){.site = site,
+                        .on_lane = numbering_add(&walk->on_lane_numbers, site, lane),
+                        .row = find_row(walk, site, facts->span_kind),
+                        .role = facts->role};
+    if (found->row == NO_NUMBER || found->on_lane == NO_NUMBER ||
+        !ARRAY_REACH(walk->on_lanes, found->on_lane))
+        return false;
+    walk->on_lanes.items[found->on_lane].row = found->row;
+    return true;
+}
+
+static NEVER_INLINE bool enter_any_span(Walk *walk, NestedSpan *span, const Operation *operation) {
     uint32_t site;
     span->bits = (span->bits & ~(uint32_t)HOLDS_NESTING) | walk->first_bits;
     const SiteFacts *facts = find_site(walk, operation, &site, &span->bits);
@@ -250,9 +274,45 @@ static bool enter_span(SpanVisitor *self, NestedSpan *span, const Operation *ope
     span->bits &= ~(uint32_t)(SELF_TO_ROW | SELF_TO_NODE | IS_RUNNING);
     span->bits |= event_is_open(operation->event) ? IS_RUNNING : 0;
     if (walk->query->wants_tree && facts->span_kind == ROW_SPAN &&
-        !add_to_tree(walk->answer->tree, span, operation, site))
+        !add_to_tree(walk, span, operation, site))
         return false;
-    return !facts->name_is_taken || add_to_row(walk, span, operation, site);
+    if (!facts->name_is_taken)
+        return true;
+    Shortcut found;
+    if (!find_shortcut(walk, site, span->lane, &found))
+        return false;
+    TimelineLabel label = slot_label(operation->event);
+    if (!walk->reads_arguments && walk->last_level == 0 && facts->span_kind == ROW_SPAN &&
+        trace_find_label(walk->model->trace, label) && label != 0) {
+        found.key = shortcut_key(span, operation->event);
+        walk->shortcuts[label] = found;
+    }
+    return walk->query->skips_totals || add_to_row(walk, span, operation, &found);
+}
+
+/* This does for most spans what enter_any_span would, in half the time. */
+ALWAYS_INLINE bool enter_span(Walk *walk, NestedSpan *span, const Operation *operation,
+                              bool wants_tree, bool wants_totals) {
+    const Slot *event = operation->event;
+    const Shortcut *known =
+        &walk->shortcuts[slot_label(event) < walk->label_count ? slot_label(event) : 0];
+    if (UNLIKELY(known->key != shortcut_key(span, event) || slot_flags(event) != 0))
+        return enter_any_span(walk, span, operation);
+    if (UNLIKELY(known->role & ~span->bits) &&
+        !add_to_summary(walk, span, operation, (Role)known->role))
+        return false;
+    span->bits = (span->bits & (ROLE_COLLECTION | ROLE_COMPILE)) | BELOW_NAME | BELOW_ARGUMENT;
+    return (!wants_tree || add_to_tree(walk, span, operation, known->site)) &&
+           (!wants_totals || add_to_row(walk, span, operation, known));
+}
+
+static bool enter_for_totals(SpanVisitor *self, NestedSpan *span, const Operation *operation) {
+    return enter_span((Walk *)self, span, operation, false, true);
+}
+
+static bool enter_for_tree(SpanVisitor *self, NestedSpan *span, const Operation *operation) {
+    Walk *walk = (Walk *)self;
+    return enter_span(walk, span, operation, true, !walk->query->skips_totals);
 }
 
 static bool leave_span(SpanVisitor *self, const NestedSpan *span) {
@@ -260,8 +320,10 @@ static bool leave_span(SpanVisitor *self, const NestedSpan *span) {
     uint64_t self_ns = span->measures.self_ns;
     if (span->bits & HOLDS_NESTING)
         walk->on_lanes.items[span->site].entered[(span->bits & IS_RUNNING) != 0]--;
-    if (span->bits & SELF_TO_ROW)
-        walk->answer->rows.items[walk->on_lanes.items[span->site].row].self_ns += self_ns;
+    if (span->bits & SELF_TO_ROW) {
+        Row *row = &walk->answer->rows.items[walk->on_lanes.items[span->site].row];
+        *(span->bits & IS_RUNNING ? &row->open_self_ns : &row->self_ns) += self_ns;
+    }
     if (span->bits & HAS_NODE) {
         TreeNode *node = &walk->answer->tree->nodes.items[span->node];
         node->own_ns += self_ns;
@@ -334,13 +396,16 @@ static bool add_model(Walk *walk, const Model *model) {
     walk->model = model;
     walk->finder = (SiteFinder){
         .trace = model->trace, .sites = &answer->tree->sites, .parts_macros = query->parts_macros};
-    bool ok = site_finder_start(&walk->finder) && find_excluded_files(walk) &&
+    walk->label_count = model->trace->label_count;
+    walk->shortcuts = heap_allocate_zeroed(walk->label_count + 1, sizeof(Shortcut));
+    bool ok = walk->shortcuts && site_finder_start(&walk->finder) && find_excluded_files(walk) &&
               basis_add(&answer->basis, model, &query->filter, query->range) &&
               model_walk_spans(model, &walk->visitor);
     for (const Operation *next = NULL;
          ok && (next = model_next_operation(model, next, query->range));)
         ok = add_operation(walk, next);
     site_finder_free(&walk->finder);
+    heap_free(walk->shortcuts);
     heap_free(walk->file_is_excluded);
     walk->file_is_excluded = NULL;
     return ok && (!query->wants_summaries ||
@@ -378,16 +443,21 @@ Answer *query_run(const Query *query, const Model *const *models, size_t count) 
         return NULL;
     const Filter *filter = &query->filter;
     bool is_inverted = query->wants_tree && query->is_inverted;
-    Walk walk = {.visitor = {query->range, wants_lane, enter_span, leave_span},
+    Walk walk = {.visitor = {query->range, wants_lane,
+                             query->wants_tree ? enter_for_tree : enter_for_totals, leave_span},
                  .query = query,
                  .answer = answer,
                  .first_bits = (is_inverted ? BELOW_NAME : 0U) |
                                (filter->argument_key.bytes ? 0U : BELOW_ARGUMENT),
                  .last_level = is_inverted || query->depth > MAX_LEVEL ? 0 : query->depth,
                  .reads_arguments = query->split || filter->argument_key.bytes};
-    bool ok = (answer->tree = tree_create()) != NULL;
+    answer->tree = tree_create();
+    if (query->wants_tree)
+        walk.recent_children = heap_allocate_zeroed(1 << RECENT_CHILD_BITS, sizeof(RecentChild));
+    bool ok = answer->tree && (walk.recent_children || !query->wants_tree);
     for (size_t i = 0; ok && i < count; i++)
         ok = add_model(&walk, models[i]);
+    heap_free(walk.recent_children);
     heap_free(walk.facts.items);
     heap_free(walk.on_lane_numbers.keys);
     heap_free(walk.on_lanes.items);

@@ -21,6 +21,7 @@ typedef struct Query {
     bool is_inverted; /* the tree goes from each span, or each that the filter names, to its callers
                        */
     uint32_t resolution; /* unless it is 0, as for tree_invert */
+    bool skips_totals;   /* the rows get no figures, which makes a tree sooner */
     bool wants_percentiles;
     bool wants_summaries;
 } Query;

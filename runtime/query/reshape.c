@@ -2,19 +2,6 @@
 
 #include "runtime/base/sort.h"
 
-/* Leaves only the root. The caller frees the nodes that it returns; NULL if out of memory. */
-static TreeNode *take_nodes(TimelineProfile *tree) {
-    TreeNode *nodes = tree->nodes.items;
-    TreeNode *root = heap_allocate_zeroed(1, sizeof *root);
-    if (!root)
-        return NULL;
-    heap_free(tree->paths.keys);
-    tree->paths = (Numbering){0};
-    tree->nodes.items = root;
-    tree->nodes.count = tree->nodes.room = 1;
-    return nodes;
-}
-
 /* Adds every figure but its own time. */
 static void add_figures(TimelineProfile *tree, uint32_t node, const TreeNode *other) {
     const TimelineProfileNode *shown = &other->shown;
@@ -45,7 +32,7 @@ bool tree_keep_costliest(TimelineProfile *tree, uint64_t limit) {
     tree_weigh(tree);
     RankedNode *ranked = heap_allocate_zeroed(count, sizeof *ranked);
     uint32_t *copies = heap_allocate_zeroed(count, sizeof *copies);
-    TreeNode *nodes = ranked && copies ? take_nodes(tree) : NULL;
+    TreeNode *nodes = ranked && copies ? tree_take_nodes(tree) : NULL;
     bool ok = nodes != NULL;
     for (size_t i = 0; ok && i < count; i++)
         ranked[i] = (RankedNode){nodes[i].weight_ns, i};
@@ -123,7 +110,7 @@ static bool climb(TimelineProfile *tree, const TreeNode *nodes, Climbers *climbe
 
 bool tree_invert(TimelineProfile *tree, const Filter *filter, uint32_t depth, uint32_t resolution) {
     size_t count = tree->nodes.count;
-    TreeNode *nodes = take_nodes(tree);
+    TreeNode *nodes = tree_take_nodes(tree);
     Climbers climbers = {0};
     bool ok = nodes && start_climbers(tree, filter, nodes, count, &climbers);
     uint64_t whole_ns = 0;

@@ -22,8 +22,9 @@ typedef struct Row {
     uint64_t unwound, suspended; /* pieces that ended so */
     uint64_t unfinished;         /* operations that are open, or asleep */
     uint64_t open_ns;            /* in pieces that are still running; recursion counts once */
-    uint64_t longest_open_ns;    /* by elapsed time */
-    bool has_finished;           /* some piece has; without that, a table leaves the row out */
+    uint64_t open_self_ns;
+    uint64_t longest_open_ns; /* by elapsed time */
+    bool has_finished;        /* some piece has; without that, a table leaves the row out */
     RowKind kind;
     uint32_t site_number; /* in the answer's tree */
     Site site;

@@ -2,10 +2,14 @@
 
 #include "runtime/base/hints.h"
 
+enum {
+    LISTED_CHILDREN = 8
+};
+
 TimelineProfile *tree_create(void) {
     TimelineProfile *profile = heap_allocate_zeroed(1, sizeof *profile);
     if (profile && sites_add(&profile->sites, &(Site){0}) != NO_NUMBER &&
-        ARRAY_PUSH(profile->nodes, (TreeNode){0}))
+        ARRAY_REACH(profile->nodes, TREE_ROOT) && ARRAY_REACH(profile->links, TREE_ROOT))
         return profile;
     timeline_profile_free(profile);
     return NULL;
@@ -16,19 +20,49 @@ void timeline_profile_free(TimelineProfile *profile) {
         return;
     sites_free(&profile->sites);
     heap_free(profile->paths.keys);
+    heap_free(profile->further_children.items);
+    heap_free(profile->links.items);
     heap_free(profile->nodes.items);
     heap_free(profile);
 }
 
+TreeNode *tree_take_nodes(TimelineProfile *profile) {
+    TreeNode *nodes = profile->nodes.items;
+    TreeNode *root = heap_allocate_zeroed(1, sizeof *root);
+    if (!root)
+        return NULL;
+    heap_free(profile->paths.keys);
+    profile->paths = (Numbering){0};
+    profile->further_children.count = 0;
+    profile->links.items[TREE_ROOT].first_child = TREE_ROOT;
+    profile->nodes.items = root;
+    profile->links.count = profile->nodes.count = profile->nodes.room = 1;
+    return nodes;
+}
+
 uint32_t tree_child(TimelineProfile *profile, uint32_t parent, uint32_t site) {
-    if (site == NO_NUMBER || !ARRAY_RESERVE(profile->nodes, 1))
+    const TreeLinks *links = profile->links.items;
+    uint32_t first = links[parent].first_child;
+    size_t listed = 0;
+    for (uint32_t child = first; child != TREE_ROOT; child = links[child].next_sibling, listed++) {
+        if (links[child].site == site)
+            return child;
+    }
+    if (site == NO_NUMBER || !ARRAY_RESERVE(profile->nodes, 1) ||
+        !ARRAY_RESERVE(profile->links, 1) || !ARRAY_RESERVE(profile->further_children, 1))
         return NO_NUMBER;
-    uint32_t path = numbering_add(&profile->paths, parent, site);
-    if (path == NO_NUMBER)
-        return path;
-    if (path + 1 == profile->nodes.count) /* the root has no path */
-        profile->nodes.items[profile->nodes.count++] = (TreeNode){.parent = parent, .site = site};
-    return path + 1;
+    uint32_t node = (uint32_t)profile->nodes.count;
+    if (listed < LISTED_CHILDREN) {
+        profile->links.items[parent].first_child = node;
+    } else {
+        uint32_t path = numbering_add(&profile->paths, parent, site);
+        if (path != profile->further_children.count)
+            return path == NO_NUMBER ? NO_NUMBER : profile->further_children.items[path];
+        profile->further_children.items[profile->further_children.count++] = node;
+    }
+    profile->links.items[profile->links.count++] = (TreeLinks){site, TREE_ROOT, first};
+    profile->nodes.items[profile->nodes.count++] = (TreeNode){.parent = parent, .site = site};
+    return node;
 }
 
 /* ---- Linking ---- */

@@ -21,14 +21,24 @@ enum {
     TREE_ROOT = 0
 };
 
+/* A node's first few children are a list, which is short and mostly lies near it in memory. */
+typedef struct TreeLinks {
+    uint32_t site, first_child, next_sibling; /* TREE_ROOT ends a list */
+} TreeLinks;
+
 struct TimelineProfile {
     Sites sites;
-    Numbering paths;
+    ARRAY_OF(TreeLinks) links; /* by node */
+    Numbering paths;           /* numbers the further children, by parent and site */
+    ARRAY_OF(uint32_t) further_children;
     ARRAY_OF(TreeNode) nodes;
     bool has_own_times; /* without them, a node weighs its total, or its children if that is more */
 };
 
 TimelineProfile *tree_create(void);
+
+/* Leaves only the root, and returns the old nodes for the caller to free. NULL if out of memory. */
+TreeNode *tree_take_nodes(TimelineProfile *profile);
 
 /* Finds or adds a node. Returns NO_NUMBER if out of memory, or if `site` is that. */
 uint32_t tree_child(TimelineProfile *profile, uint32_t parent, uint32_t site);

@@ -153,7 +153,7 @@ static ExitStatus draw(Drawing *drawing, const Arguments *arguments) {
 }
 
 static ExitStatus run_flame(const Arguments *arguments) {
-    Drawing drawing = {.inquiry = {.query = {.wants_tree = true}}};
+    Drawing drawing = {.inquiry = {.query = {.wants_tree = true, .skips_totals = true}}};
     ExitStatus status = draw(&drawing, arguments);
     comparison_free(&drawing.comparison);
     inquiry_free(&drawing.base);
