@@ -142,8 +142,8 @@ static bool add_change(Comparison *comparison, const Row *old, const Row *new) {
     if (!terms)
         return false;
     if (named->kind == ROW_SPAN) {
-        comparison->old_span_ns += scaled(old->self_ns + old->open_self_ns, terms->old_scale);
-        comparison->new_span_ns += scaled(new->self_ns + new->open_self_ns, terms->new_scale);
+        comparison->old_span_ns += scaled(old->self_ns, terms->old_scale);
+        comparison->new_span_ns += scaled(new->self_ns, terms->new_scale);
     }
     uint64_t before = scaled(row_measure(old, comparison->measure), terms->old_scale);
     uint64_t after = scaled(row_measure(new, comparison->measure), terms->new_scale);
@@ -199,7 +199,7 @@ bool compare_rows(Comparison *comparison) {
         Change change = comparison->changes.items[i];
         change.verdict = judge(comparison, &change);
         comparison->verdicts[change.verdict]++;
-        comparison->shared += change.old->has_finished && change.new->has_finished;
+        comparison->shared += change.old->is_listed && change.new->is_listed;
         bool hangs = has_hung(comparison, change.old, change.new);
         if (hangs &&
             (!comparison->hung || change.new->longest_open_ns > comparison->hung->longest_open_ns))
@@ -207,7 +207,7 @@ bool compare_rows(Comparison *comparison) {
         if (change.size != 0 || change.old->count != change.new->count || hangs)
             comparison->changes.items[kept++] = change;
         else
-            comparison->unchanged += change.old->has_finished;
+            comparison->unchanged += change.old->is_listed;
     }
     comparison->changes.count = kept;
     return true;

@@ -87,8 +87,7 @@ COLD void printer_add_name(Printer *printer, const Site *site) {
 
 COLD void printer_add_place(Printer *printer, const Site *site) {
     printer_add_harmless(printer, site->file.bytes, site->file.length);
-    if (site->line != 0)
-        printer_add(printer, ":%" PRIu32, site->line);
+    printer_add(printer, ":%" PRIu32, site->line);
 }
 
 COLD void printer_add_source(Printer *printer, const Site *site) {

@@ -14,11 +14,10 @@ enum {
     BELOW_NAME = 1 << 2,     /* it is, or is inside, a span whose name the filter takes */
     BELOW_ARGUMENT = 1 << 3, /* likewise for an argument */
     HOLDS_NESTING = 1 << 4,  /* it has raised a count in its SiteOnLane */
-    IS_RUNNING = 1 << 5,     /* at the trace's moment */
-    SELF_TO_ROW = 1 << 6,
-    SELF_TO_NODE = 1 << 7,
-    HAS_NODE = 1 << 8, /* its own, or one above it */
-    LEVEL_SHIFT = 9,
+    SELF_TO_ROW = 1 << 5,
+    SELF_TO_NODE = 1 << 6,
+    HAS_NODE = 1 << 7, /* its own, or one above it */
+    LEVEL_SHIFT = 8,
     MAX_LEVEL = UINT32_MAX >> LEVEL_SHIFT
 };
 
@@ -33,7 +32,7 @@ typedef struct SiteFacts {
 /* A NestedSpan's `site` is the index of one of these. They tell recursion. */
 typedef struct SiteOnLane {
     uint32_t row;
-    uint32_t entered[2]; /* the finished pieces that the walk is inside, and the running ones */
+    uint32_t entered; /* the pieces that the walk is inside */
 } SiteOnLane;
 
 /* What the latest span of a label came to. */
@@ -153,10 +152,10 @@ static uint32_t find_row(Walk *walk, uint32_t site, RowKind kind) {
     return *number - 1;
 }
 
-ALWAYS_INLINE bool count_finished(const Walk *walk, Row *row, const Operation *operation,
-                                  Measures measures) {
+ALWAYS_INLINE bool count_operation(const Walk *walk, Row *row, const Operation *operation,
+                                   Measures measures) {
     if (UNLIKELY(!measures.is_counted)) {
-        row->has_finished |= measures.total_ns != 0 || interval_length(walk->query->range) == 0;
+        row->is_listed |= measures.total_ns != 0 || interval_length(walk->query->range) == 0;
         return true;
     }
     uint64_t elapsed_ns = interval_length(operation->elapsed);
@@ -185,17 +184,17 @@ ALWAYS_INLINE bool add_to_row(Walk *walk, NestedSpan *span, const Operation *ope
     SiteOnLane *on_lane = &walk->on_lanes.items[found->on_lane];
     Row *row = &walk->answer->rows.items[found->row];
     span->bits |= HOLDS_NESTING | SELF_TO_ROW;
-    if (UNLIKELY(span->bits & IS_RUNNING)) {
-        row->open_ns += on_lane->entered[1]++ == 0 ? span->measures.total_ns : 0;
-        return count_open(walk, row, operation);
-    }
-    row->total_ns += on_lane->entered[0]++ == 0 ? span->measures.total_ns : 0;
+    uint64_t total_ns = on_lane->entered++ == 0 ? span->measures.total_ns : 0;
+    row->total_ns += total_ns;
     uint32_t flags = slot_flags(operation->event);
-    if (UNLIKELY(flags & (TIMELINE_RECORD_UNWOUND | TIMELINE_RECORD_SUSPENDED))) {
+    if (UNLIKELY(flags != 0)) {
         row->unwound += (flags & TIMELINE_RECORD_UNWOUND) != 0;
         row->suspended += (flags & TIMELINE_RECORD_SUSPENDED) != 0;
+        row->open_ns += event_is_open(operation->event) ? total_ns : 0;
+        if (event_is_open(operation->event) && !count_open(walk, row, operation))
+            return false;
     }
-    return count_finished(walk, row, operation, span->measures);
+    return count_operation(walk, row, operation, span->measures);
 }
 
 ALWAYS_INLINE bool add_to_tree(Walk *walk, NestedSpan *span, const Operation *operation,
@@ -209,14 +208,12 @@ ALWAYS_INLINE bool add_to_tree(Walk *walk, NestedSpan *span, const Operation *op
     if (span->node == NO_NUMBER)
         return false;
     Measures measures = span->measures;
-    if (UNLIKELY(span->bits & IS_RUNNING)) {
+    tree_count(tree, span->node, measures.is_counted, measures.total_ns, 0,
+               measures.is_counted ? interval_length(operation->elapsed) : 0);
+    span->bits |= HAS_NODE | SELF_TO_NODE;
+    if (UNLIKELY(slot_flags(operation->event) & TIMELINE_RECORD_UNFINISHED)) {
         tree->nodes.items[span->node].open_count++;
         tree->nodes.items[span->node].open_ns += measures.total_ns;
-        span->bits |= HAS_NODE;
-    } else {
-        tree_count(tree, span->node, measures.is_counted, measures.total_ns, 0,
-                   measures.is_counted ? interval_length(operation->elapsed) : 0);
-        span->bits |= HAS_NODE | SELF_TO_NODE;
     }
     return true;
 }
@@ -271,8 +268,7 @@ static NEVER_INLINE bool enter_any_span(Walk *walk, NestedSpan *span, const Oper
             return true;
         span->bits += 1 << LEVEL_SHIFT;
     }
-    span->bits &= ~(uint32_t)(SELF_TO_ROW | SELF_TO_NODE | IS_RUNNING);
-    span->bits |= event_is_open(operation->event) ? IS_RUNNING : 0;
+    span->bits &= ~(uint32_t)(SELF_TO_ROW | SELF_TO_NODE);
     if (walk->query->wants_tree && facts->span_kind == ROW_SPAN &&
         !add_to_tree(walk, span, operation, site))
         return false;
@@ -296,7 +292,7 @@ ALWAYS_INLINE bool enter_span(Walk *walk, NestedSpan *span, const Operation *ope
     const Slot *event = operation->event;
     const Shortcut *known =
         &walk->shortcuts[slot_label(event) < walk->label_count ? slot_label(event) : 0];
-    if (UNLIKELY(known->key != shortcut_key(span, event) || slot_flags(event) != 0))
+    if (UNLIKELY(known->key != shortcut_key(span, event)))
         return enter_any_span(walk, span, operation);
     if (UNLIKELY(known->role & ~span->bits) &&
         !add_to_summary(walk, span, operation, (Role)known->role))
@@ -319,11 +315,9 @@ static bool leave_span(SpanVisitor *self, const NestedSpan *span) {
     Walk *walk = (Walk *)self;
     uint64_t self_ns = span->measures.self_ns;
     if (span->bits & HOLDS_NESTING)
-        walk->on_lanes.items[span->site].entered[(span->bits & IS_RUNNING) != 0]--;
-    if (span->bits & SELF_TO_ROW) {
-        Row *row = &walk->answer->rows.items[walk->on_lanes.items[span->site].row];
-        *(span->bits & IS_RUNNING ? &row->open_self_ns : &row->self_ns) += self_ns;
-    }
+        walk->on_lanes.items[span->site].entered--;
+    if (span->bits & SELF_TO_ROW)
+        walk->answer->rows.items[walk->on_lanes.items[span->site].row].self_ns += self_ns;
     if (span->bits & HAS_NODE) {
         TreeNode *node = &walk->answer->tree->nodes.items[span->node];
         node->own_ns += self_ns;
@@ -364,13 +358,11 @@ static bool add_operation(Walk *walk, const Operation *operation) {
     if (operation->is_asleep)
         return count_open(walk, row, operation);
     Measures measures = model_measure(walk->model, operation, query->range);
-    if (operation->is_open) {
-        row->open_ns += measures.total_ns;
-        return count_open(walk, row, operation);
-    }
+    row->open_ns += operation->is_open ? measures.total_ns : 0;
     row->total_ns += measures.total_ns;
     row->self_ns += measures.self_ns;
-    return count_finished(walk, row, operation, measures) &&
+    return (!operation->is_open || count_open(walk, row, operation)) &&
+           count_operation(walk, row, operation, measures) &&
            (row->kind != ROW_FRAME || !measures.is_counted || !query->wants_summaries ||
             summaries_add_frame(&walk->answer->summaries, walk->model, row->site.name, operation,
                                 query->frame_budget_ns));
@@ -429,7 +421,7 @@ static bool finish_rows(Answer *answer, Measure sort_by) {
             return false;
         stream->has_rows = true;
         row->threshold_ns = row->kind == ROW_SPAN ? stream->threshold_ns : 0;
-        row->has_finished |= row->count != 0;
+        row->is_listed |= row->count != 0;
         row->percentiles = durations_consume(&row->durations);
         row->rank = row_measure(row, sort_by);
     }

@@ -7,7 +7,7 @@ static void add_figures(TimelineProfile *tree, uint32_t node, const TreeNode *ot
     const TimelineProfileNode *shown = &other->shown;
     tree_count(tree, node, shown->count, shown->total_ns, shown->self_ns, shown->max_ns);
     tree->nodes.items[node].open_count += other->open_count;
-    tree->nodes.items[node].open_ns += other->open_ns;
+    tree->nodes.items[node].open_ns += LESSER(other->open_ns, shown->total_ns);
 }
 
 /* ---- The costliest ---- */
@@ -74,12 +74,11 @@ static bool start_climbers(const TimelineProfile *tree, const Filter *filter, Tr
         bool is_root = filter_takes_name(filter, tree->sites.all.items[node->site].name.bytes);
         owners[i] = is_root ? i : owners[node->parent];
         if (is_root) {
-            node->shown.total_ns = node->open_ns = node->weight_ns = 0;
+            node->shown.total_ns = node->weight_ns = 0;
             ok = ARRAY_PUSH(*climbers, (Climber){i, i, TREE_ROOT});
         }
         TreeNode *owner = &nodes[owners[i]];
         owner->shown.total_ns += node->shown.self_ns;
-        owner->open_ns += node->open_count != 0 ? node->own_ns - node->shown.self_ns : 0;
         owner->weight_ns += node->own_ns;
     }
     heap_free(owners);

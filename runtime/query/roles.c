@@ -36,7 +36,7 @@ bool is_summary(const TimelineRecord *record) {
 }
 
 bool role_needs_arguments(const char *stream, const char *name) {
-    return role_of(stream, name) == ROLE_COMPILE || may_be_summary(text_of(stream), text_of(name));
+    return role_of(stream, name) != ROLE_NONE || may_be_summary(text_of(stream), text_of(name));
 }
 
 TimelineText record_detail(const TimelineRecord *record) {

@@ -16,7 +16,8 @@ Role role_of(const char *stream, const char *name);
  * time of the real spans. */
 bool is_summary(const TimelineRecord *record);
 
-/* Whether is_summary or a summary of compiles looks at the arguments of such spans. */
+/* Whether is_summary or a report of collections and compiles looks at the arguments of such spans.
+ */
 bool role_needs_arguments(const char *stream, const char *name);
 
 /* The argument that says what a span worked on: "function", or else the first text; or "". */

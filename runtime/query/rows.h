@@ -14,17 +14,16 @@ typedef enum RowKind {
 } RowKind;
 
 typedef struct Row {
-    uint64_t total_ns, self_ns;         /* of finished pieces; the total counts recursion once */
+    uint64_t total_ns, self_ns;         /* of all pieces; the total counts recursion once */
     uint64_t count, elapsed_ns, max_ns; /* of the operations that ended */
     uint64_t max_start;                 /* of the longest; the earliest of several */
     Durations durations;
     Percentiles percentiles;
     uint64_t unwound, suspended; /* pieces that ended so */
     uint64_t unfinished;         /* operations that are open, or asleep */
-    uint64_t open_ns;            /* in pieces that are still running; recursion counts once */
-    uint64_t open_self_ns;
-    uint64_t longest_open_ns; /* by elapsed time */
-    bool has_finished;        /* some piece has; without that, a table leaves the row out */
+    uint64_t open_ns;            /* the part of the total that is of pieces still running */
+    uint64_t longest_open_ns;    /* by elapsed time */
+    bool is_listed;              /* it has a count or some time; else a table leaves it out */
     RowKind kind;
     uint32_t site_number; /* in the answer's tree */
     Site site;

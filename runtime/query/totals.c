@@ -44,7 +44,7 @@ static bool add_walked(TotalsIndex *index, Totals *sum, TimeRange range) {
     bool ok = answer && (sum->count != 0 || ARRAY_RESERVE(*sum, answer->rows.count));
     for (size_t i = 0; ok && i < answer->rows.count; i++) {
         const Row *row = &answer->rows.items[i];
-        if (!row->has_finished)
+        if (!row->is_listed)
             continue;
         Total total = {row->total_ns, row->self_ns,   row->count,
                        row->max_ns,   row->max_start, sites_add(&index->sites, &row->site),

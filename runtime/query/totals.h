@@ -36,7 +36,7 @@ typedef struct TotalsIndex {
 bool totals_index_build(TotalsIndex *index, const Cuts *cuts);
 void totals_index_free(TotalsIndex *index);
 
-/* Fills an empty array with the rows that have something finished in the range, by kind and then
+/* Fills an empty array with the rows that have a count or some time in the range, by kind and then
  * most self time first. False if out of memory. */
 bool totals_find(TotalsIndex *index, TimeRange range, Totals *totals);
 

@@ -7,12 +7,11 @@
 #include <timeline/profile.h>
 
 typedef struct TreeNode {
-    /* Its figures are of finished pieces. timeline_profile_root sets its text and links. */
-    TimelineProfileNode shown;
+    TimelineProfileNode shown; /* timeline_profile_root sets its text and links */
     uint32_t parent, site;
     uint64_t open_count, open_ns; /* of the spans that were still running at the trace's moment */
 
-    /* What a flame graph draws. `own_ns` is the self time of its spans, open ones too, and of those
+    /* What a flame graph draws. `own_ns` is the self time of its spans, and of those
      * inside them that have no node. tree_weigh adds the weights of its children to that. */
     uint64_t own_ns, weight_ns;
 } TreeNode;

@@ -50,6 +50,7 @@ Losses: none
          1   1.50 ms   1.50 ms   1.50 ms   1.50 ms   1.50 ms  Mark  [GC]
          2   2.50 ms   1.00 ms   1.25 ms   2.00 ms   2.00 ms  Collect  [GC]
          1   1.00 ms   1.00 ms   1.00 ms   1.00 ms   1.00 ms  Optimize  [Compiler]
+         0   1.00 ms   1.00 ms         -         -         -  wait  [API]  (1 still open: 1.00 ms)
 """)
 
     def test_our_own_marks_read_the_same_from_each_format(self):
@@ -89,7 +90,7 @@ Losses: none
 
     def test_filters(self):
         path = self.write(PROGRAM)
-        helper = {"run": (1, 3e6, 3e6)}
+        helper = {"run": (1, 3e6, 3e6), "wait": (0, 1e6, 1e6)}
         cases = {("--isolate", "helper"): helper, ("--isolate", "2"): helper,
                  ("--thread", "pool"): helper, ("--thread", "7"): helper,
                  ("--stream", "gc, compiler", "--name", "[CO]*"):

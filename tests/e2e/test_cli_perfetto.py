@@ -53,7 +53,8 @@ class AgainstPerfetto(TestCase):
         """`tolerance` is in nanoseconds for each span."""
         rows = support.trace_sql(theirs or ours, FIGURES)
         report = self.report(ours)
-        found = {(row["stream"], row["name"]): row for row in report["spans"] if row["total_ns"]}
+        found = {(row["stream"], row["name"]): row for row in report["spans"]
+                 if row["total_ns"] > row["open_ns"]}
         self.assertEqual(found.keys(), {(row["stream"], row["name"]) for row in rows})
         slack = tolerance * sum(row["count"] for row in rows)
         for row in rows:
@@ -63,6 +64,9 @@ class AgainstPerfetto(TestCase):
             expected = ("total", "total") if mine["kind"] == "async" else ("outermost", "self")
             # The oldest span of a ring that has wrapped began before the time that the ring covers.
             uncovered = mine["max_ns"] if row["name"] == "Flood" else 0
+            mine = {**mine, "total_ns": mine["total_ns"] - mine["open_ns"]}
+            if mine["unfinished"]:  # Perfetto gives those no time, and only the total says how much is theirs
+                expected = expected[:1]
             for key, column in zip(("total_ns", "self_ns"), expected):
                 self.assertAlmostEqual(mine[key], row[column], delta=slack + uncovered, msg=row)
         return report
@@ -81,7 +85,8 @@ class AgainstPerfetto(TestCase):
     def test_our_own_trace(self):
         native, text, protobuf = self.record_workload("run.timeline", "run.json", "run.pftrace")
         report = self.assert_agrees(native, protobuf)
-        self.assertEqual(self.report(text)["spans"], report["spans"])
+        # Each file is of a later moment, so what is open has lasted longer.
+        self.assertEqual(*([row for row in one["spans"] if not row["unfinished"]] for one in (self.report(text), report)))
         self.assert_agrees(text, tolerance=0.1)  # Perfetto loses 1 ns from one "dur" in a hundred
 
     def test_clang(self):

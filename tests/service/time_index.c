@@ -162,7 +162,7 @@ static void assert_same_totals(TotalsIndex *index, const Totals *totals, const A
     size_t listed = 0;
     for (size_t i = 0; i < answer->rows.count; i++) {
         const Row *row = &answer->rows.items[i];
-        if (!row->has_finished)
+        if (!row->is_listed)
             continue;
         uint32_t site = sites_add(&index->sites, &row->site);
         const Total *total = totals->items, *end = total + totals->count;

@@ -40,15 +40,15 @@ static void print_change(const Comparison *diff, const Change *change) {
                    : grew            ? "+"
                                      : "-",
                    measure_text(diff, change->size).text);
-    if (change->before != 0 && change->new->has_finished)
+    if (change->before != 0 && change->after != 0)
         (void)snprintf(percent, sizeof percent, "%+.1f%%",
                        percent_change(change->before, change->after));
     else
         (void)snprintf(percent, sizeof percent, "%s",
-                       !change->new->has_finished && change->new->unfinished ? "open"
-                       : !change->old->has_finished                          ? "new"
-                       : !change->new->has_finished                          ? "gone"
-                                                                             : "");
+                       change->new->count == 0 && change->new->unfinished != 0 ? "open"
+                       : !change->old->is_listed                               ? "new"
+                       : !change->new->is_listed                               ? "gone"
+                                                                               : "");
     Style colour = change->size == 0 ? STYLE_PLAIN : grew ? STYLE_BAD : STYLE_GOOD;
     printf("%c%s%10s %9s%s %9s %9s %9" PRIu64 " %9" PRIu64 "  ",
            change->verdict == VERDICT_OVER ? '!' : ' ', style(colour), size, percent,
@@ -131,7 +131,7 @@ static ExitStatus give_verdict(const Diff *diff) {
                     hung->site.name.bytes, diff->new.name,
                     duration_text(hung->longest_open_ns).text);
     if (comparison->shared == 0)
-        return fail("no verdict: the traces have no finished span in common%s",
+        return fail("no verdict: the traces have no span in common%s",
                     diff->old.is_filtered ? " that passes the filters" : "");
     const Basis *old = &comparison->old->basis;
     const Basis *new = &comparison->new->basis;

@@ -5,6 +5,7 @@
 #include "tools/timeline/tool.h"
 
 #include <inttypes.h>
+#include <sys/stat.h>
 
 static Patterns option_patterns(const Arguments *arguments, const char *name) {
     OptionValues values = option_values(arguments, name);
@@ -65,12 +66,37 @@ static void note_what_missed(const Inquiry *inquiry) {
         note("no span in %s has the argument \"%s\"", inquiry->name, query->split);
 }
 
+static bool needs_all_arguments(const char *stream, const char *name) {
+    (void)stream, (void)name;
+    return true;
+}
+
+static bool can_be_read_again(const char *path) {
+    struct stat file;
+    return strcmp(path, "-") != 0 && stat(path, &file) == 0 &&
+           (S_ISREG(file.st_mode) || S_ISDIR(file.st_mode));
+}
+
+/* An import saves much memory by keeping few arguments. But a report shows those of a trigger's
+ * cause, and only the end of a file says whether it has one. */
+static TimelineTrace *load_for(const Query *query, const char *const *paths, size_t count) {
+    bool needs_all = query->split || query->filter.argument_key.bytes;
+    for (size_t i = 0; query->wants_summaries && i < count; i++)
+        needs_all |= !can_be_read_again(paths[i]);
+    if (!needs_all) {
+        TimelineTrace *trace = load_traces(paths, count, role_needs_arguments);
+        if (!trace || trace->causes.count == 0 || !query->wants_summaries)
+            return trace;
+        timeline_trace_free(trace);
+    }
+    return load_traces(paths, count, needs_all_arguments);
+}
+
 bool inquiry_run(Inquiry *inquiry, const char *const *paths, size_t count) {
     Query *query = &inquiry->query;
     (void)snprintf(inquiry->name, sizeof inquiry->name, count == 1 ? "%s" : "%s and %zu more",
                    input_name(paths[0]), count - 1);
-    bool reads_arguments = query->split || query->filter.argument_key.bytes;
-    inquiry->trace = load_traces(paths, count, reads_arguments ? NULL : role_needs_arguments);
+    inquiry->trace = load_for(query, paths, count);
     if (!inquiry->trace)
         return false;
     const Model *model = inquiry->model = model_open(inquiry->trace);

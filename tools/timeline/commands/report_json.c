@@ -217,7 +217,7 @@ void report_print_json(const Report *report) {
     uint64_t printed[ROW_KINDS] = {0};
     for (size_t i = 0; i < answer->rows.count; i++) {
         const Row *row = &answer->rows.items[i];
-        if (row->has_finished && printed[row->kind]++ < report->limit)
+        if (row->is_listed && printed[row->kind]++ < report->limit)
             json_output_item(&output, json_of_row(row));
     }
     if (report->inquiry->query.wants_tree)

@@ -310,7 +310,7 @@ static void print_table(const Report *report, RowKind kind, const char *heading)
     uint64_t count = 0;
     for (size_t i = 0; i < answer->rows.count; i++) {
         const Row *row = &answer->rows.items[i];
-        if (row->kind != kind || !row->has_finished || count++ >= report->limit)
+        if (row->kind != kind || !row->is_listed || count++ >= report->limit)
             continue;
         if (count == 1) {
             print_heading("     count     total      self    median       p99   longest  ");
