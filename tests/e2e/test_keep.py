@@ -12,9 +12,57 @@ FLOOD = 8 * 100_000
 KILLED = -9
 
 
+class PackedRun:
+    """The head slots of a run, read as docs/format.md says."""
+
+    def __init__(self, data, at):
+        self.data, self.at = data, at
+
+    def number(self, length):
+        self.at += length
+        return int.from_bytes(self.data[self.at - length:self.at], "little")
+
+    def pair(self):
+        lengths = self.number(1)
+        return self.number(lengths & 15), self.number(lengths >> 4)
+
+    def events(self, slots):
+        """Yields (head, start, end); the end means something only for a span."""
+        heads, count, new_head, time = {}, 0, 0, 0
+        while slots:
+            control, index = self.number(1), self.number(1)
+            if index == count:
+                new_head ^= self.number(self.number(1))
+                heads[index] = (new_head & 0xffffff) << 40 | new_head >> 24 << 8 | 0xff
+                count = (count + 1) % 256
+            head, high = heads[index], self.pair()[1] if control & 0x80 else 0
+            step = self.number(control & 7) | (high & 0xff) << 56
+            value = self.number(control >> 3 & 7) | (high >> 8 & 0xff) << 56
+            time += -step if high >> 16 else step
+            if head & 0xf00 == 0 and not control & 0x40:
+                time += value
+            time %= 1 << 64
+            yield head, time - value, time
+            for _ in range(2 * (head >> 17 & 127)):
+                self.pair()
+            slots -= 1 + (head >> 17 & 127)
+
+
+def events_of_chunk(data, chunk, start, end):
+    if chunk == 8:
+        for head, _, first, value in struct.iter_unpack("<QQQQ", data[start:end]):
+            yield head, first, value
+    if chunk == 16:
+        (runs,) = struct.unpack_from("<I", data, start + 20)
+        at = start + 24 + 4 * runs
+        for slots, size in struct.iter_unpack("<HH", data[start + 24:at]):
+            yield from PackedRun(data, at).events(slots)
+            at += size
+
+
 def spans_by_the_specification(data):
     """Each span's (name, start, end) in a .timeline file, read as docs/format.md says."""
-    assert data[:16] == b"\x89TLINE\r\n" + struct.pack("<II", 1, 0)
+    assert data[:8] == b"\x89TLINE\r\n"
     labels, spans, at = {}, [], 16
     while at < len(data):
         chunk, size = struct.unpack_from("<II", data, at)
@@ -23,22 +71,26 @@ def spans_by_the_specification(data):
             size, label, _, _, length = struct.unpack_from("<IIIIH", data, record)
             labels[label] = data[record + 24:record + 24 + length].decode()
             record += size
-        if chunk == 8:
-            for head, _, start, value in struct.iter_unpack("<QQQQ", data[record:at]):
-                if head & 0xfff == 0x0ff and not head >> 12 & 1:
-                    spans.append((labels[head >> 40], start, value))
+        spans += [(labels[head >> 40], start, end)
+                  for head, start, end in events_of_chunk(data, chunk, record, at)
+                  if head & 0xfff == 0x0ff and not head >> 12 & 1]
     assert chunk == 10
     return spans
 
 
 class Fixtures(support.TestCase):
     def test_perfetto_and_the_specification_agree_on_both_files(self):
-        expected = spans_by_the_specification((FIXTURES / "version1.timeline").read_bytes())
+        for version in ("version1", "version2"):
+            with self.subTest(version):
+                self.check_fixtures(version)
+
+    def check_fixtures(self, version):
+        expected = spans_by_the_specification((FIXTURES / f"{version}.timeline").read_bytes())
         self.assertEqual(len(expected), 6)
         names = ", ".join(f"'{name}'" for name, _, _ in expected)
-        for fixture in ("version1.timeline", "version1-crash.timeline.gz"):
-            output = self.directory / f"{fixture}.pftrace"
-            support.run(support.TIMELINE, "convert", FIXTURES / fixture, "-o", output)
+        for fixture in sorted(FIXTURES.glob(f"{version}*.timeline*")):
+            output = self.directory / f"{fixture.name}.pftrace"
+            support.run(support.TIMELINE, "convert", fixture, "-o", output)
             # Two spans, and the frame that the last mark began.
             self.assertEqual(support.trace_health(output)["unfinished_slices"], 3)
             rows = support.trace_sql(output,

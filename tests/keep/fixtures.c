@@ -14,6 +14,8 @@
 EMBED(native_1, "version1.timeline");
 EMBED(crash_1, "version1-crash.timeline.gz");
 EMBED(events_1, "version1.txt");
+EMBED(native_2, "version2.timeline");
+EMBED(events_2, "version2.txt");
 
 static char *describe_fixture(const char *start, const char *end) {
     static char bytes[1 << 20];
@@ -29,21 +31,30 @@ static char *describe_fixture(const char *start, const char *end) {
     return text;
 }
 
-TEST(version_1_opens_whole) {
-    char *found = describe_fixture(native_1, native_1_end);
-    ck_assert(strcmp(found, events_1) == 0);
+static void assert_opens_whole(const char *start, const char *end, const char *events) {
+    char *found = describe_fixture(start, end);
+    ck_assert(strcmp(found, events) == 0);
     free(found);
+}
+
+TEST(each_version_opens_whole) {
+    assert_opens_whole(native_1, native_1_end, events_1);
+    assert_opens_whole(native_2, native_2_end, events_2);
 }
 END_TEST
 
-TEST(its_crash_file_lacks_only_the_description_of_an_object) {
-    char *found = describe_fixture(crash_1, crash_1_end);
-    const char *object = strstr(events_1, "object one");
+static void assert_object_is_forgotten(const char *start, const char *end, const char *events) {
+    char *found = describe_fixture(start, end);
+    const char *object = strstr(events, "object one");
     ck_assert_ptr_nonnull(object);
-    size_t before = (size_t)(object - events_1);
-    ck_assert(strncmp(found, events_1, before) == 0);
+    size_t before = (size_t)(object - events);
+    ck_assert(strncmp(found, events, before) == 0);
     ck_assert(strncmp(found + before, "(forgotten)", strlen("(forgotten)")) == 0);
     ck_assert(strcmp(found + before + strlen("(forgotten)"), object + strlen("object one")) == 0);
     free(found);
+}
+
+TEST(its_crash_file_lacks_only_the_description_of_an_object) {
+    assert_object_is_forgotten(crash_1, crash_1_end, events_1);
 }
 END_TEST

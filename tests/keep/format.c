@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
 
 static void assert_same_events(const TimelineTrace *found, const TimelineTrace *expected) {
     char *found_text = describe_trace(found, true), *expected_text = describe_trace(expected, true);
@@ -37,6 +39,8 @@ static void assert_round_trip(TimelineIsolate *isolate, TimelineWindow window) {
     assert_same_events(read, live);
     ck_assert(!timeline_trace_was_cut(read));
     ck_assert_mem_eq(&read->process, &live->process, sizeof live->process);
+    ck_assert(read->moment == live->moment && read->origins.count == 1);
+    ck_assert_mem_eq(read->origins.items, live->origins.items, sizeof(Origin));
     timeline_trace_free(read);
     timeline_trace_free(live);
 }
@@ -99,6 +103,77 @@ TEST(a_file_of_one_isolate_has_no_names_of_another) {
     ck_assert(memmem(bytes, length, "Shown", 5) && !memmem(bytes, length, "secret", 6));
     free(bytes);
     release_stream(mine);
+    release_stream(other);
+}
+END_TEST
+
+static void assert_known_origin(const Origin *origin, const char *tags) {
+    char host[sizeof origin->host] = "";
+    ck_assert_int_eq(gethostname(host, sizeof host), 0);
+    ck_assert_str_eq(origin->host, host);
+    ck_assert_str_eq(origin->tags, tags);
+    ck_assert(strstr(origin->command, "keep") && origin->pid == (uint32_t)getpid());
+    int64_t second = 1000000000, wall = origin->wall_offset_ns + (int64_t)timeline_now();
+    ck_assert_int_lt(llabs(wall / second - time(NULL)), 60);
+    ck_assert(origin->process_start_ns <= wall && origin->process_start_ns > wall - 600 * second);
+}
+
+TEST(a_recording_has_one_origin_with_the_latest_tags) {
+    TimelineStream *gc = new_stream("main", 0);
+    TimelineRecording *recording =
+        timeline_recording_start(TIMELINE_ALL_ISOLATES, "a.timeline", NULL);
+    record_series(gc, 0, 0, 10);
+    AWAIT(census_of_file("a.timeline").finished == 10);
+    ASSERT_FAILS(timeline_configure(&(TimelineSettings){.tags = "a=1,b"}), TIMELINE_ERROR_ARGUMENT,
+                 "\"b\" is not KEY=VALUE");
+    ASSERT_OK(timeline_configure(&(TimelineSettings){.tags = "release=1.4,zone=b"}));
+    ASSERT_OK(timeline_recording_stop(recording));
+    TimelineTrace *trace = read_trace("a.timeline");
+    ck_assert_uint_eq(trace->origins.count, 1);
+    assert_known_origin(trace->origins.items, "release=1.4,zone=b");
+    timeline_trace_free(trace);
+    release_stream(gc);
+}
+END_TEST
+
+TEST(a_file_keeps_causes_and_other_losses) {
+    TimelineIsolate *isolate = record_sample();
+    TimelineTrace *live = timeline_snapshot(isolate, NULL);
+    live->losses = (OtherLosses){1, 2, 3, 4};
+    ck_assert(ARRAY_PUSH(live->causes, (TriggerCause){5, 6, 7, 8, 9, true, "Slow"}));
+    ASSERT_OK(timeline_trace_write(live, "a.timeline", NULL));
+    TimelineTrace *read = read_trace("a.timeline");
+    ck_assert_mem_eq(&read->losses, &live->losses, sizeof live->losses);
+    ck_assert_uint_eq(read->causes.count, 1);
+    ck_assert_mem_eq(read->causes.items, live->causes.items, sizeof(TriggerCause));
+    timeline_trace_free(read);
+    timeline_trace_free(live);
+    timeline_isolate_release(isolate);
+}
+END_TEST
+
+TEST(parts_of_a_file_are_as_those_of_its_snapshot_and_skip_the_runs_outside) {
+    TimelineStream *one = new_stream("one", 0), *other = new_stream("other", 0);
+    TimelineFeed *feed = timeline_feed_open(TIMELINE_ALL_ISOLATES, 0);
+    TimelineWindow window = {.rule = TIMELINE_WINDOW_OVERLAP};
+    for (uint64_t i = 0; i < 20000; i++) {
+        record_numbered(i % 5 < 2 ? one : other, 0, i);
+        window.from = i == 9000 ? timeline_now() : window.from;
+        window.to = i == 10000 ? timeline_now() : window.to;
+    }
+    TimelineTrace *live = timeline_feed_take(feed);
+    ASSERT_OK(timeline_trace_write(live, "a.timeline", NULL));
+    TimelineTrace *read = read_trace("a.timeline");
+    uint32_t id = timeline_isolate_id(timeline_stream_isolate(one));
+    TimelineTrace *expected = timeline_trace_part(live, id, window);
+    TimelineTrace *found = timeline_trace_part(read, id, window);
+    assert_same_events(found, expected);
+    ck_assert_uint_lt(found->runs.count, read->runs.count / 2);
+    TimelineTrace *traces[] = {found, expected, read, live};
+    for (size_t i = 0; i < sizeof traces / sizeof traces[0]; i++)
+        timeline_trace_free(traces[i]);
+    timeline_feed_close(feed);
+    release_stream(one);
     release_stream(other);
 }
 END_TEST
@@ -183,6 +258,48 @@ TEST(a_small_file_cannot_ask_for_a_large_table) {
         uint32_t label[8];
     } bytes = {{NATIVE_MAGIC, NATIVE_VERSION, 0}, {CHUNK_LABELS, 32}, {32, SLOT_MAX_LABEL}};
     assert_bytes_refused(&bytes, sizeof bytes, "a label is malformed");
+}
+END_TEST
+
+TEST(a_run_cannot_claim_more_than_it_holds) {
+    struct {
+        NativeHeader file;
+        ChunkHeader chunk;
+        uint32_t events[6];
+        StoredRunSize sizes[4];
+    } bytes = {{NATIVE_MAGIC, NATIVE_VERSION, 0}, {CHUNK_EVENTS, 40}, {[5] = 1}, {{512, 8}}};
+    assert_bytes_refused(&bytes, sizeof bytes, "byte 48: a run claims more than it holds");
+    bytes.events[5] = UINT32_MAX;
+    assert_bytes_refused(&bytes, sizeof bytes, "a record does not fit its chunk");
+}
+END_TEST
+
+TEST(too_many_origins_are_refused) {
+    static struct {
+        NativeHeader file;
+        ChunkHeader chunk;
+        StoredOrigin origins[NATIVE_MAX_ORIGINS + 1];
+    } bytes;
+    bytes.file = (NativeHeader){NATIVE_MAGIC, NATIVE_VERSION, 0};
+    bytes.chunk = (ChunkHeader){CHUNK_ORIGINS, sizeof bytes.origins};
+    assert_bytes_refused(&bytes, sizeof bytes, "past the limit of 65536 processes");
+}
+END_TEST
+
+TEST(an_optional_chunk_that_is_not_known_is_passed_over) {
+    size_t length;
+    char *bytes = sample_bytes(&length), *longer = malloc(length + 16);
+    Word chunk[] = {CHUNK_LAST_OPTIONAL | (Word)8 << 32, UINT64_MAX};
+    memcpy(longer, bytes, sizeof(NativeHeader));
+    memcpy(longer + sizeof(NativeHeader), chunk, sizeof chunk);
+    memcpy(longer + sizeof(NativeHeader) + sizeof chunk, bytes + sizeof(NativeHeader),
+           length - sizeof(NativeHeader));
+    TimelineTrace *plain = read_bytes(bytes, length), *found = read_bytes(longer, length + 16);
+    assert_same_events(found, plain);
+    timeline_trace_free(found);
+    timeline_trace_free(plain);
+    free(longer);
+    free(bytes);
 }
 END_TEST
 

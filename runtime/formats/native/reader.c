@@ -7,7 +7,6 @@
 #include "runtime/platform/bulk_file.h"
 #include "runtime/platform/os.h"
 #include "runtime/trace/crash_layout.h"
-#include "runtime/trace/decode.h"
 
 #include <string.h>
 #include <timeline/keep.h>
@@ -19,22 +18,6 @@ static bool starts_like_magic(const void *bytes, size_t length, const char *magi
 bool native_recognises(const void *bytes, size_t length) {
     return starts_like_magic(bytes, length, NATIVE_MAGIC) ||
            starts_like_magic(bytes, length, CRASH_MAGIC);
-}
-
-/* Some readers still keep pointers to events. */
-static bool native_unpack_all(TimelineTrace *trace) {
-    size_t count = 0;
-    for (size_t i = 0; i < trace->runs.count; i++)
-        count += trace->runs.items[i].slots ? 0 : trace->runs.items[i].count;
-    Slot *slots = count != 0 ? trace_allocate(trace, count * sizeof(Slot)) : NULL;
-    for (size_t i = 0; i < trace->runs.count && slots; i++) {
-        SlotRun *run = &trace->runs.items[i];
-        if (!run->slots) {
-            run->slots = slot_run_read(run, slots);
-            slots += run->count;
-        }
-    }
-    return slots || count == 0;
 }
 
 static TimelineStatus native_fill(TimelineTrace *trace, const char *bytes, size_t length,
@@ -53,8 +36,7 @@ static TimelineStatus native_fill(TimelineTrace *trace, const char *bytes, size_
     else
         return timeline_fail(TIMELINE_ERROR_FORMAT, "it is not a .timeline file or a crash file");
     reading_finish_names(&reading);
-    return reading.status == TIMELINE_OK && !native_unpack_all(trace) ? TIMELINE_ERROR_MEMORY
-                                                                      : reading.status;
+    return reading.status;
 }
 
 static TimelineTrace *native_open(TraceMemory memory, size_t length, const char *name,

@@ -40,7 +40,7 @@ int main(int argc, char **argv) {
     if (strcmp(mode, "orphan") == 0)
         return fork() == 0 ? getchar() != EOF : raise(SIGKILL);
     if (strcmp(mode, "sample") == 0)
-        report(timeline_write(record_sample(), "version1.timeline"));
+        report(timeline_write(record_sample(), "sample.timeline"));
     else
         flood();
     report(timeline_configure_finish());
