@@ -55,9 +55,9 @@ struct TimelineIsolate {
     bool queues_know_open; /* what it had open at its shutdown; see queues/open_events.c */
 
     /* For embedder_api/isolates.c. */
-    Mutex shutdown_mutex;
-    const ThreadState *shutting_down;     /* the thread that holds that mutex; relaxed */
     bool shut_down, directory_is_default; /* then it is a pattern, which may hold %p */
+    Mutex shutdown_mutex;
+    const ThreadState *shutting_down; /* the thread that holds that mutex; relaxed */
     char *directory, *file;
 
     SlabLinks links;

@@ -56,6 +56,21 @@ static bool room_take(TimelineIsolate *isolate, uint32_t size) {
     return false;
 }
 
+/* A thread keeps the room of one ended operation for its next, and so seldom changes a count. */
+ALWAYS_INLINE bool room_take_for(Writer *writer, TimelineStream *stream, uint32_t size) {
+    if (UNLIKELY(size != 1 || writer->keeps_room_of != stream->isolate_))
+        return room_take(stream_owner(stream), size);
+    writer->keeps_room_of = 0;
+    return true;
+}
+
+ALWAYS_INLINE void room_give_for(Writer *writer, TimelineStream *stream, uint32_t size) {
+    if (LIKELY(size == 1 && (writer->keeps_room_of == 0 || !isolate_find(writer->keeps_room_of))))
+        writer->keeps_room_of = stream->isolate_;
+    else
+        room_give(stream_owner(stream), size);
+}
+
 static uint32_t room_for(size_t cell_words) {
     return cell_words > SPAN_INLINE_WORDS ? BEGINS_SPILLED_SIZE : 1;
 }
@@ -63,7 +78,7 @@ static uint32_t room_for(size_t cell_words) {
 /* ---- Records ---- */
 
 /* Records move between threads in batches, since one thread may begin all that another ends. */
-static Span *record_take(Writer *writer) {
+ALWAYS_INLINE Span *record_take(Writer *writer) {
     if (UNLIKELY(writer->spare_record_count == 0))
         writer->spare_record_count =
             slab_take_many(&span_slab, writer->spare_records, WRITER_SPARE_RECORDS / 2);
@@ -76,7 +91,7 @@ static void spares_trim(Writer *writer, size_t kept) {
     writer->spare_record_count = kept;
 }
 
-static void record_give(Writer *writer, Span *record) {
+ALWAYS_INLINE void record_give(Writer *writer, Span *record) {
     if (UNLIKELY(writer->spare_record_count == WRITER_SPARE_RECORDS))
         spares_trim(writer, WRITER_SPARE_RECORDS / 2);
     writer->spare_records[writer->spare_record_count++] = record;
@@ -84,14 +99,18 @@ static void record_give(Writer *writer, Span *record) {
 
 void begins_free_spares(Writer *writer) {
     spares_trim(writer, 0);
+    TimelineIsolate *isolate = isolate_find_and_lock(writer->keeps_room_of);
+    if (isolate) {
+        room_give(isolate, 1);
+        lock_release(&isolate->lock);
+    }
 }
 
 /* Opens a record with a copy of the event, which it marks as held. Past the caps it counts the
  * event, and returns NULL. */
-ALWAYS_INLINE Span *record_open(Writer *writer, TimelineIsolate *isolate, Slot *event,
-                                uint64_t key) {
+ALWAYS_INLINE Span *record_open(Writer *writer, TimelineStream *stream, Slot *event, uint64_t key) {
     size_t words = (size_t)(slot_size(event) - 1) * SLOT_WORDS;
-    bool has_room = room_take(isolate, room_for(words));
+    bool has_room = room_take_for(writer, stream, room_for(words));
     Span *record = has_room ? record_take(writer) : NULL;
     if (UNLIKELY(record && words > SPAN_INLINE_WORDS) &&
         !span_spill(record, &writer->spare_spills)) {
@@ -100,8 +119,8 @@ ALWAYS_INLINE Span *record_open(Writer *writer, TimelineIsolate *isolate, Slot *
     }
     if (UNLIKELY(!record)) {
         if (has_room)
-            room_give(isolate, room_for(words));
-        ADD_RELAXED(isolate->record->stored.unheld, 1); /* a count */
+            room_give(stream_owner(stream), room_for(words));
+        ADD_RELAXED(stream_owner(stream)->record->stored.unheld, 1); /* a count */
         return NULL;
     }
     if (UNLIKELY(!begins_were_held()))
@@ -117,8 +136,8 @@ ALWAYS_INLINE Span *record_open(Writer *writer, TimelineIsolate *isolate, Slot *
     return record;
 }
 
-ALWAYS_INLINE void record_close(Writer *writer, TimelineIsolate *isolate, Span *record) {
-    room_give(isolate, room_for(record->stored.cell_words));
+ALWAYS_INLINE void record_close(Writer *writer, TimelineStream *stream, Span *record) {
+    room_give_for(writer, stream, room_for(record->stored.cell_words));
     span_retire(record, record->stored.generation);
     if (record->stored.cell_words != 0)
         span_clean(record, &writer->spare_spills);
@@ -176,7 +195,7 @@ static Slot *block_next(const Writer *writer) {
     return &writer->block->slots[block_used(writer->block)];
 }
 
-static void publish_next(Writer *writer) {
+ALWAYS_INLINE void publish_next(Writer *writer) {
     block_publish(writer->block, writer->block->published, slot_size(block_next(writer)));
 }
 
@@ -199,13 +218,14 @@ ALWAYS_INLINE void publish_closing(Writer *writer, TimelineStream *stream, Span 
     if (UNLIKELY(event->start <= begin->start) && !is_timed(event) && !is_timed(begin))
         event->start = clock_stamp_at(&writer->clock, begin->start + CLOCK_STEP_NS);
     restore_attach_begin(event, begin, span_cells(record), words);
-    Slot head = *event;
-    uint64_t elapsed_ns = head.start - LESSER(begin->start, head.start);
+    uint64_t begun = begin->start;
     publish_next(writer);
-    record_close(writer, stream_owner(stream), record);
+    record_close(writer, stream, record);
     /* Relaxed: stored by stream_set_feature; a watch is read under its own lock. */
     if (UNLIKELY(LOAD_RELAXED(stream->features_) & FEATURE_WATCHED))
-        watches_check(head, slot_cells(event), elapsed_ns);
+        watches_check(
+            (Slot){event->head, writer->thread | stream->isolate_, event->start, event->value},
+            slot_cells(event), event->start - LESSER(begun, event->start));
 }
 
 static NEVER_INLINE bool end_came_early(Bucket *bucket, const Slot *begin) {
@@ -223,7 +243,7 @@ static void publish_begin(Writer *writer, TimelineStream *stream) {
     Bucket *bucket = bucket_of(stream->isolate_, event->value);
     Span *record = UNLIKELY(is_timed(event)) && end_came_early(bucket, event)
                        ? NULL
-                       : record_open(writer, stream_owner(stream), event, event->value);
+                       : record_open(writer, stream, event, event->value);
     publish_next(writer);
     if (LIKELY(record)) {
         mutex_acquire(&bucket->mutex);
@@ -259,11 +279,11 @@ static uint64_t frame_set_of(const Slot *mark) {
                             : (TimelineText){"", 0, false});
 }
 
-static void publish_frame(Writer *writer, TimelineStream *stream) {
+static NEVER_INLINE void publish_frame(Writer *writer, TimelineStream *stream) {
     Slot *mark = block_next(writer);
     uint64_t set = frame_set_of(mark);
     Bucket *bucket = bucket_of(stream->isolate_, set);
-    Span *record = record_open(writer, stream_owner(stream), mark, set);
+    Span *record = record_open(writer, stream, mark, set);
     mutex_acquire(&bucket->mutex);
     Span **link = bucket_find(bucket, mark, set), *previous = *link;
     bool is_latest = !previous || previous->stored.slot.start <= mark->start;
@@ -279,7 +299,7 @@ static void publish_frame(Writer *writer, TimelineStream *stream) {
     else
         publish_next(writer);
     if (!is_latest && record)
-        record_close(writer, stream_owner(stream), record);
+        record_close(writer, stream, record);
 }
 
 void begins_publish(Writer *writer, TimelineStream *stream) {
@@ -345,6 +365,8 @@ COLD void begins_after_fork(void) {
             *bucket = (Bucket){0};
     }
     shared_room_used = released_room = 0;
+    if (this_thread.writer)
+        this_thread.writer->keeps_room_of = 0;
     for (TimelineIsolate *isolate = NULL; (isolate = isolates_next_ever_made(isolate));)
         isolate->held = 0;
     for (Span *record = NULL; (record = slab_next(&span_slab, record));) {

@@ -89,6 +89,7 @@ static Writer *writer_create(void) {
         writer->stack_room = WRITER_INLINE_STACK;
         STORE_RELAXED(writer->depth, 0); /* copy_stacks looks at it with no lock */
         writer->stocked = writer->spare_record_count = 0;
+        writer->keeps_room_of = 0;
         writer->spare_spills = NULL;
         writer->lowest_watched = NOT_ON_STACK;
         writer->outer_turn_count = 0;

@@ -48,6 +48,7 @@ struct Writer {
     /* Free Spans, for the begins that it holds (begins.h). Their type is that of a slab's items. */
     size_t spare_record_count;
     void *spare_records[WRITER_SPARE_RECORDS];
+    uint32_t keeps_room_of; /* the isolate that still counts one of them as held, or 0 */
 
     /* Guards the following, the emptying of the block, and moving the stack. */
     Lock lock;
