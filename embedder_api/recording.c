@@ -154,10 +154,11 @@ static TimelineStatus recording_append_part(TimelineRecording *recording,
 }
 
 /* A new file starts with the begins of what is still open, which count among its names. */
-static TimelineStatus recording_append_open(TimelineRecording *recording) {
+static TimelineStatus recording_append_open(TimelineRecording *recording,
+                                            const TimelineTrace *batch) {
     uint64_t most = LESSER(recording->options.rotate_bytes / 2 / sizeof(Slot), SIZE_MAX);
     TimelineTrace *open =
-        queue_repeat_begins(recording->consumer.queue, &recording->begins,
+        queue_repeat_begins(recording->consumer.queue, &recording->begins, batch,
                             (size_t)GREATER(most, RECORDING_LEAST_REPEATED_SLOTS));
     TimelineStatus status =
         open ? recording_file_append(&recording->file, open) : TIMELINE_ERROR_MEMORY;
@@ -176,7 +177,7 @@ static TimelineStatus recording_append_rotating(TimelineRecording *recording,
             if (recording_room(recording) != 0)
                 status = recording_append_part(recording, batch, &run);
             else if ((status = recording_rotate(recording, batch)) == TIMELINE_OK &&
-                     (status = recording_append_open(recording)) == TIMELINE_OK)
+                     (status = recording_append_open(recording, batch)) == TIMELINE_OK)
                 status = recording_append_names(recording, batch);
         }
     }
@@ -249,8 +250,7 @@ static TimelineStatus recording_open_first(TimelineRecording *recording) {
     recording->numbered_path = heap_allocate_zeroed(1, length + RECORDING_NUMBER_BYTES);
     if (!recording->numbered_path)
         return TIMELINE_ERROR_MEMORY;
-    queue_keep_begins(recording->consumer.queue);
-    recording->begins.complete_from = UINT64_MAX;
+    queue_start_series(recording->consumer.queue, &recording->begins);
     TimelineStatus status = recording_find_last_number(recording);
     return status == TIMELINE_OK ? recording_open_next(recording) : status;
 }

@@ -80,11 +80,12 @@ uint32_t restore_read_begin(const Slot *event, Slot *begin);
 bool restore_begins(TimelineTrace *trace, const SlotArray *copies, uint64_t copied_at,
                     const uint64_t *cleared_at);
 
-/* Does the same for events that come in batches. Set `complete_from`, and zero the rest. */
+/* Does the same for events that come in batches. Set the first three fields, and zero the rest. */
 typedef struct KnownBegin KnownBegin;
 typedef struct BeginSet {
     uint64_t complete_from; /* begins from then on all come by themselves, and are not tracked */
     bool keeps_marks;       /* its output will go through another set */
+    uint32_t file;          /* in a series of files it starts at 1; otherwise it is 0 */
 
     /* The output since it was last cleared. */
     SlotArray restored;
@@ -93,7 +94,7 @@ typedef struct BeginSet {
 
     KnownBegin *entries;
     size_t count, room;
-    uint32_t file;
+    SlotArray unended; /* in a series: the begins that the next file may need */
     uint64_t copied_at;
 } BeginSet;
 
@@ -107,10 +108,12 @@ size_t begin_set_sift(BeginSet *set, Slot *slots, size_t count);
 bool begin_set_give(const BeginSet *set, TimelineTrace *trace);
 void begin_set_clear_output(BeginSet *set);
 
-/* For the next of a series of files, in which the begins that it has met are needed again. It
- * restores those that are among the copies, in about so many slots, and returns how many were left.
- */
-size_t begin_set_next_file(BeginSet *set, const SlotArray *copies, size_t most_slots);
+/* For the next of a series of files: restores, in about so many slots, the begins of the trace's
+ * isolates that have not ended, and forgets those of others. Returns how many did not fit. */
+size_t begin_set_next_file(BeginSet *set, const TimelineTrace *trace, size_t most_slots);
+
+/* For when ends may have been dropped: forgets the begins that are not among these copies. */
+void begin_set_keep_only(BeginSet *set, const SlotArray *copies);
 
 void begin_set_free(BeginSet *set);
 

@@ -77,8 +77,7 @@ static bool set_meet(BeginSet *set, const Slot *begin, uint32_t form) {
     bool belongs = is_new || (entry->file != set->file && form != MET_ITSELF);
     entry->file = set->file;
     entry->met |= form;
-    /* A queue may yet get a copy that is out of date, so it remembers the few begins that it has.
-     */
+    /* A queue may yet get a stale copy, so it remembers the few begins that it tracks. */
     if ((entry->met & MET_ITSELF) && (entry->met & MET_IN_END) && set->complete_from == UINT64_MAX)
         set_remove(set, entry);
     return belongs;
@@ -92,14 +91,17 @@ static bool is_held(const Slot *event) {
     return is_begin(event) && (slot_flags(event) & SLOT_FLAG_HELD);
 }
 
-static void offer_begin(BeginSet *set, const Slot *begin, uint32_t form) {
-    if (!is_held(begin) || slot_isolate(begin) == 0 || !set_meet(set, begin, form))
-        return;
+static void add_restored(BeginSet *set, const Slot *begin) {
     if (!slot_array_add(&set->restored, begin))
         set->failed = true;
     else if (!set->keeps_marks)
         set->restored.items[set->restored.count - slot_size(begin)].head &=
             ~slot_make_flags(SLOT_FLAG_HELD);
+}
+
+static void offer_begin(BeginSet *set, const Slot *begin, uint32_t form) {
+    if (is_held(begin) && slot_isolate(begin) != 0 && set_meet(set, begin, form))
+        add_restored(set, begin);
 }
 
 void begin_set_add_copies(BeginSet *set, const SlotArray *copies) {
@@ -109,6 +111,32 @@ void begin_set_add_copies(BeginSet *set, const SlotArray *copies) {
 
 static void note_removed(BeginSet *set, const Slot *begin) {
     set->failed |= !ARRAY_PUSH(set->removed, slot_isolate(begin));
+}
+
+static KnownBegin *entry_of(const BeginSet *set, const Slot *begin) {
+    return set_find(set, begin->owner, slot_stamp(begin));
+}
+
+static void unended_trim(BeginSet *set) {
+    SlotArray *unended = &set->unended;
+    size_t kept = 0;
+    for (size_t at = 0, size; at < unended->count; at += size) {
+        size = slot_size(&unended->items[at]);
+        if (entry_of(set, &unended->items[at])->met == MET_ITSELF) {
+            memmove(unended->items + kept, unended->items + at, size * sizeof(Slot));
+            kept += size;
+        }
+    }
+    unended->count = kept;
+}
+
+static void unended_add(BeginSet *set, const Slot *begin) {
+    if (set->unended.room - set->unended.count < slot_size(begin)) {
+        unended_trim(set);
+        /* Half stays free, so that trimming takes no longer than adding. */
+        set->failed |= !ARRAY_RESERVE(set->unended, set->unended.count);
+    }
+    set->failed |= !slot_array_add(&set->unended, begin);
 }
 
 /* Returns whether the event stays. It may become shorter. */
@@ -122,6 +150,8 @@ static bool sift_event(BeginSet *set, Slot *event) {
     if (!is_held(event))
         return true;
     bool stays = set_meet(set, event, MET_ITSELF);
+    if (stays && set->file != 0 && set->room != 0)
+        unended_add(set, event);
     if (!set->keeps_marks)
         event->head &= ~slot_make_flags(SLOT_FLAG_HELD);
     if (!stays)
@@ -160,8 +190,7 @@ static bool has_outlived_its_end(const BeginSet *set, const KnownBegin *entry) {
 }
 
 static bool sift_outliving(BeginSet *set, Slot *event) {
-    if (!is_begin(event) ||
-        !has_outlived_its_end(set, set_find(set, event->owner, slot_stamp(event))))
+    if (!is_begin(event) || !has_outlived_its_end(set, entry_of(set, event)))
         return true;
     /* A mark stays, since it also ends the frame before. */
     if (slot_kind(event) == TIMELINE_KIND_FRAME)
@@ -217,40 +246,37 @@ void begin_set_clear_output(BeginSet *set) {
     set->failed = false;
 }
 
-/* No file gets a begin before the one that it was recorded in. */
-static bool is_open_in_earlier_file(const BeginSet *set, const Slot *copy) {
-    return is_held(copy) && set->count != 0 &&
-           (set_find(set, copy->owner, slot_stamp(copy))->met & (MET_ITSELF | MET_IN_END)) ==
-               MET_ITSELF;
-}
-
-/* Forgets the begins that will never end, as those of isolates that are gone. */
-static void forget_absent(BeginSet *set) {
-    for (KnownBegin *entry = set->entries; entry != set->entries + set->room; entry++) {
-        while (entry->met != 0 && entry->file + 1 < set->file && !(entry->met & MET_AS_COPY))
-            set_remove(set, entry);
-        entry->met &= ~(uint32_t)MET_AS_COPY;
+void begin_set_keep_only(BeginSet *set, const SlotArray *copies) {
+    for (size_t at = 0; at < copies->count && set->count != 0;
+         at += slot_size(&copies->items[at])) {
+        KnownBegin *entry = entry_of(set, &copies->items[at]);
+        if (is_held(&copies->items[at]) && entry->met != 0)
+            entry->met |= MET_AS_COPY;
     }
+    for (size_t i = 0; i < set->room; i++) {
+        while (set->entries[i].met != 0 && !(set->entries[i].met & MET_AS_COPY))
+            set_remove(set, &set->entries[i]);
+    }
+    for (size_t i = 0; i < set->room; i++)
+        set->entries[i].met &= ~(uint32_t)MET_AS_COPY;
 }
 
-size_t begin_set_next_file(BeginSet *set, const SlotArray *copies, size_t most_slots) {
-    enum {
-        SPARE_ENTRIES = 1 << 16
-    };
+size_t begin_set_next_file(BeginSet *set, const TimelineTrace *trace, size_t most_slots) {
     size_t left = 0;
     set->file++;
-    for (size_t at = 0; at < copies->count; at += slot_size(&copies->items[at])) {
-        const Slot *copy = &copies->items[at];
-        if (!is_open_in_earlier_file(set, copy))
-            continue;
-        set_find(set, copy->owner, slot_stamp(copy))->met |= MET_AS_COPY;
-        if (set->restored.count < most_slots)
-            offer_begin(set, copy, MET_AS_COPY);
-        else
+    unended_trim(set);
+    for (size_t at = 0; at < set->unended.count; at += slot_size(&set->unended.items[at])) {
+        const Slot *begin = &set->unended.items[at];
+        KnownBegin *entry = entry_of(set, begin);
+        if (!trace_find_isolate(trace, slot_isolate(begin))) {
+            set_remove(set, entry);
+        } else if (set->restored.count < most_slots) {
+            entry->file = set->file;
+            add_restored(set, begin);
+        } else {
             left++;
+        }
     }
-    if (set->count > copies->count + SPARE_ENTRIES)
-        forget_absent(set);
     return left;
 }
 
@@ -258,6 +284,7 @@ void begin_set_free(BeginSet *set) {
     heap_free(set->entries);
     heap_free(set->restored.items);
     heap_free(set->removed.items);
+    heap_free(set->unended.items);
     *set = (BeginSet){0};
 }
 

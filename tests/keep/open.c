@@ -4,6 +4,7 @@
 #include "tests/support/events.h"
 
 #include "runtime/recorder/operations/begins.h"
+#include "runtime/recorder/queues/queue.h"
 
 #include <pthread.h>
 #include <unistd.h>
@@ -159,6 +160,30 @@ TEST(each_file_of_a_rotation_has_the_operation_that_hangs) {
         findings_free(&findings);
         ck_assert_int_eq(unlink(first_file("part.*")), 0);
     }
+    release_stream(gc);
+}
+END_TEST
+
+TEST(a_rotation_that_drops_ends_does_not_repeat_their_begins_for_ever) {
+    TimelineStream *gc = new_stream("main", 64);
+    BeginSet series;
+    Queue *queue = queue_open(TIMELINE_ALL_ISOLATES, 0, QUEUE_DROP_WHEN_FULL);
+    queue_start_series(queue, &series);
+    uint64_t id = TIMELINE_ASYNC_BEGIN(gc, "Operation", "n", 0);
+    (void)TIMELINE_ASYNC_BEGIN(gc, "Operation", "n", 1);
+    record_noise(gc, 1000);
+    TIMELINE_ASYNC_END(gc, id, "n", 0);
+    record_noise(gc, 1000);
+    TimelineTrace *batch = queue_take(queue, REACH_QUEUED, false);
+    for (size_t i = 0; i < batch->runs.count; i++)
+        begin_set_sift(&series, slot_run_writable(&batch->runs.items[i]),
+                       batch->runs.items[i].count);
+    Findings findings = findings_in(queue_repeat_begins(queue, &series, batch, 100), 2);
+    ck_assert(findings.of[0].begins == 0 && findings.of[1].begins == 1);
+    findings_free(&findings);
+    timeline_trace_free(batch);
+    begin_set_free(&series);
+    queue_close(queue);
     release_stream(gc);
 }
 END_TEST

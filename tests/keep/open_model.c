@@ -5,6 +5,8 @@
 
 #include "tests/support/events.h"
 
+#include "runtime/trace/trace.h"
+
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdio.h>
@@ -208,17 +210,20 @@ static void check_recording(const char *path, int started) {
     ck_assert_int_eq(unlink(path), 0);
 }
 
-/* Each file is whole alone, and none shows as open what an earlier one ended. */
+/* Each file is whole alone, and begins just what earlier ones left open. */
 static void check_rotation(void) {
     static unsigned begins[STEPS], ends[STEPS];
     memset(begins, 0, sizeof begins);
     memset(ends, 0, sizeof ends);
     REQUIRE(count_files("part.*") > 2);
     while (count_files("part.*") != 0) {
-        Findings findings = findings_in(read_trace(first_file("part.*")), model.count);
+        TimelineTrace *part = read_trace(first_file("part.*"));
+        bool is_crowded = part->losses.open_operations != 0;
+        Findings findings = findings_in(part, model.count);
         for (size_t i = 0; i < model.count; i++) {
             check_forms(&findings, &model.operations[i]);
-            REQUIRE(ends[i] == 0 || findings.of[i].begins == 0);
+            if (begins[i] != 0 && model.operations[i].kind == MODEL_ASYNC)
+                REQUIRE(findings.of[i].begins == (ends[i] == 0) || (is_crowded && ends[i] == 0));
             begins[i] += findings.of[i].begins;
             ends[i] += findings.of[i].ends;
         }

@@ -183,7 +183,9 @@ static bool give_begins(const BeginSet *begins, TimelineTrace *trace, ThreadIds 
 
 bool open_events_give(Queue *queue, Checkpoint *checkpoint, TimelineTrace *trace,
                       ThreadIds *threads) {
-    const OpenEvents *open = &queue->open;
+    OpenEvents *open = &queue->open;
+    for (size_t i = 0; i < trace->isolates.count; i++)
+        open->has_dropped |= trace->isolates.items[i].dropped != 0;
     for (const Shutdown *at = open->gathered; at; at = at->next[queue - all_queues]) {
         if (!list_isolate(trace, at->isolate) ||
             !slot_array_add_all(&checkpoint->open.events, at->open.events.items,
@@ -206,24 +208,52 @@ void open_events_taken(Queue *queue) {
 
 /* ---- A series of files ---- */
 
-void queue_keep_begins(Queue *queue) {
+void queue_start_series(Queue *queue, BeginSet *series) {
     queue->open.begins.keeps_marks = true;
+    *series = (BeginSet){.complete_from = UINT64_MAX, .file = 1};
 }
 
-TimelineTrace *queue_repeat_begins(const Queue *queue, BeginSet *series, size_t most_slots) {
-    TimelineTrace *trace = trace_create();
+static bool forget_dropped_operations(Queue *queue, BeginSet *series) {
     OpenCopies copies = {0};
+    bool copied = open_copy_all(&copies, queue->open.selector);
+    if (copied) {
+        begin_set_keep_only(series, &copies.events);
+        queue->open.has_dropped = false;
+    }
+    open_copies_free(&copies);
+    return copied;
+}
+
+/* An isolate that is gone may still have events in the batch. */
+static bool list_isolates_of_series(const BeginSet *series, const TimelineTrace *batch,
+                                    TimelineTrace *trace) {
+    const SlotArray *begins = &series->unended;
+    for (size_t at = 0; at < begins->count; at += slot_size(&begins->items[at])) {
+        const TimelineIsolateInfo *known =
+            trace_find_isolate(batch, slot_isolate(&begins->items[at]));
+        TimelineIsolateInfo uncounted = {.id = known ? known->id : 0};
+        if (known)
+            memcpy(uncounted.name, known->name, sizeof uncounted.name);
+        if (known && !list_isolate(trace, uncounted))
+            return false;
+    }
+    return list_isolates_of(begins, trace);
+}
+
+TimelineTrace *queue_repeat_begins(Queue *queue, BeginSet *series, const TimelineTrace *batch,
+                                   size_t most_slots) {
+    TimelineTrace *trace = trace_create();
     ThreadIds threads = {0};
-    bool given = trace && (!begins_were_held() || open_copy_all(&copies, queue->open.selector));
+    bool given = trace && (!queue->open.has_dropped || forget_dropped_operations(queue, series)) &&
+                 list_isolates_of_series(series, batch, trace);
     if (given) {
-        trace->losses.open_operations = begin_set_next_file(series, &copies.events, most_slots);
+        trace->losses.open_operations = begin_set_next_file(series, trace, most_slots);
         given = give_begins(series, trace, &threads);
     }
     SORT_BY_ID(threads);
     given = given && thread_names_copy(trace, (ThreadRange){0, 0}, &threads) &&
             objects_describe(trace) && process_describe(trace);
     begin_set_clear_output(series);
-    open_copies_free(&copies);
     heap_free(threads.items);
     if (given)
         trace_sort_tables(trace);

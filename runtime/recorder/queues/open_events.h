@@ -19,6 +19,7 @@ typedef struct OpenEvents {
     uint64_t lost;
     BeginSet begins;
     bool has_first_begins;
+    bool has_dropped; /* since a series of files last made up for it */
 } OpenEvents;
 
 /* Call the first just after attaching the queue, which may be a forked parent's. */

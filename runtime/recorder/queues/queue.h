@@ -32,11 +32,12 @@ typedef enum QueueReach {
 TimelineTrace *queue_take(Queue *queue, QueueReach reach, bool borrow);
 
 /* For a reader that writes a series of files, each of which must have the begins that it needs.
- * Call the first before any take, and then sift each file's events through a BeginSet. The second
- * starts each file but the first: it returns, in about so many slots, the begins of earlier files
- * that are still open. It returns NULL on failure. */
-void queue_keep_begins(Queue *queue);
-TimelineTrace *queue_repeat_begins(const Queue *queue, BeginSet *series, size_t most_slots);
+ * Call the first before any take, and then sift each file's events through the set. The second
+ * starts each later file, partway through a batch: it returns, in about so many slots, the begins
+ * that earlier files did not end. It returns NULL on failure. */
+void queue_start_series(Queue *queue, BeginSet *series);
+TimelineTrace *queue_repeat_begins(Queue *queue, BeginSet *series, const TimelineTrace *batch,
+                                   size_t most_slots);
 
 /* Stops the queue, and frees any thread that waits for it: for a reader that has failed. */
 void queue_detach(Queue *queue);
