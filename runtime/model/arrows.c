@@ -9,10 +9,11 @@ enum {
 
 static bool collect_flow_ends(Layout *layout, size_t count) {
     ShapeCursor *cursor = heap_allocate_zeroed(1, sizeof *cursor);
-    Layout without_arrows = *layout;
+    Layout only_slices = *layout;
     bool ok = cursor && ARRAY_RESERVE(layout->arrows, count);
+    only_slices.async.count = only_slices.frames.count = 0;
     if (ok)
-        shapes_start(cursor, &without_arrows, HOLDS_FLOWS);
+        shapes_start(cursor, &only_slices, HOLDS_FLOWS);
     for (Shape shape; ok && shapes_next(cursor, &shape);) {
         size_t at = 0;
         for (const Word *cell;

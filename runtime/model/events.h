@@ -38,6 +38,7 @@ enum {
     SLICE_KINDS = 1 << TIMELINE_KIND_SPAN | 1 << TIMELINE_KIND_INSTANT | 1 << TIMELINE_KIND_LOG,
     ASYNC_KINDS = 1 << TIMELINE_KIND_ASYNC_BEGIN | 1 << TIMELINE_KIND_ASYNC_INSTANT |
                   1 << TIMELINE_KIND_ASYNC_END,
+    LINKED_KINDS = ASYNC_KINDS | 1 << TIMELINE_KIND_FRAME,
     COUNTER_KINDS = 1 << TIMELINE_KIND_COUNTER | 1 << SLOT_KIND_COUNTER_UINT |
                     1 << SLOT_KIND_COUNTER_DOUBLE | 1 << TIMELINE_KIND_ALLOCATE |
                     1 << TIMELINE_KIND_FREE,
@@ -62,10 +63,10 @@ static inline bool event_is_async(const Slot *slot) {
 /* Whether its meaning depends on other events: its partner, or those on its lane that it may cross.
  */
 static inline bool event_is_linked(const Slot *slot) {
-    unsigned kinds = ASYNC_KINDS | 1 << TIMELINE_KIND_FRAME;
-    if (slot_flags(slot) & TIMELINE_RECORD_TIMED)
-        kinds |= SLICE_KINDS;
-    return event_is_of(slot, kinds) || slot_is_asleep(slot);
+    if (LIKELY(slot_flags(slot) == 0))
+        return event_is_of(slot, LINKED_KINDS);
+    unsigned timed_kinds = slot_flags(slot) & TIMELINE_RECORD_TIMED ? SLICE_KINDS : 0;
+    return event_is_of(slot, LINKED_KINDS | timed_kinds) || slot_is_asleep(slot);
 }
 
 /* The label of a slice's named lane, or NULL on its thread's own. */

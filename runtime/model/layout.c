@@ -39,8 +39,9 @@ static void survey_owner(Survey *survey, const Slot *slot) {
     survey->owner = slot->owner;
 }
 
-/* Returns the SegmentContents of any event. */
-ALWAYS_INLINE unsigned survey_contents(Survey *survey, const Slot *slot) {
+/* Most events have no flags, and then their kind says it all. This takes the others, and returns
+ * their SegmentContents. */
+static NEVER_INLINE unsigned survey_flagged_event(Survey *survey, const Slot *slot) {
     unsigned contents = event_is_of(slot, POINT_KINDS) ? HOLDS_POINTS : 0;
     if (event_is_linked(slot)) {
         contents |= HOLDS_LINKED;
@@ -50,67 +51,87 @@ ALWAYS_INLINE unsigned survey_contents(Survey *survey, const Slot *slot) {
     } else if (slot_kind(slot) == TIMELINE_KIND_SPAN) {
         contents |= HOLDS_SPANS;
     }
-    const Word *cells = slot_cells(slot);
-    size_t words = (size_t)(slot_size(slot) - 1) * SLOT_WORDS;
-    for (size_t at = 0; at < words; at += cell_size(cells[at])) {
-        if (cell_is_flow(cells[at])) {
-            contents |= HOLDS_FLOWS;
-            survey->flow_ends++;
-        } else if (cell_type(cells[at]) == CELL_FIRST_START) {
-            contents |= HOLDS_PIECES;
-        }
-    }
-    if ((slot_flags(slot) & TIMELINE_RECORD_SUSPENDED) && !(contents & HOLDS_PIECES)) {
+    if ((slot_flags(slot) & TIMELINE_RECORD_SUSPENDED) && !slot_find_cell(slot, CELL_FIRST_START)) {
         contents |= HOLDS_PIECES;
         survey->layout->has_older_pieces = true;
     }
     return contents;
 }
 
-/* Takes the events that start within a segment's length of `*at`, and moves it past them. */
-static bool survey_segment(Survey *survey, Segment *segment, const Slot **at, const Slot *end) {
-    Layout *layout = survey->layout;
-    bool windowed = layout_has_window(layout, segment->trace), ok = true;
-    uint64_t first = UINT64_MAX, last = 0, events = 0;
+ALWAYS_INLINE unsigned survey_cells(Survey *survey, const Word *cell, const Word *end) {
+    static const uint8_t contents_of[256] = {[TIMELINE_TYPE_FLOW_OUT + 1] = HOLDS_FLOWS,
+                                             [TIMELINE_TYPE_FLOW_IN + 1] = HOLDS_FLOWS,
+                                             [CELL_FIRST_START] = HOLDS_PIECES};
     unsigned contents = 0;
-    const Slot *start = *at, *next = start, *full = start + LESSER(end - start, PACKED_RUN_SLOTS);
+    for (size_t left = (size_t)(end - cell), size; left != 0; cell += size, left -= size) {
+        size = LESSER(cell_size(*cell), left);
+        if (UNLIKELY(contents_of[cell_type(*cell)] != 0)) {
+            contents |= contents_of[cell_type(*cell)];
+            survey->flow_ends += cell_is_flow(*cell);
+        }
+    }
+    return contents;
+}
+
+static unsigned survey_kinds(Survey *survey, const uint16_t counts[16]) {
+    unsigned kinds = 0;
+    for (unsigned kind = 0; kind < 16; kind++) {
+        kinds |= (unsigned)(counts[kind] != 0) << kind;
+        survey->async += ASYNC_KINDS >> kind & 1 ? counts[kind] : 0;
+        survey->layout->events += counts[kind];
+    }
+    survey->frames += counts[TIMELINE_KIND_FRAME];
+    return (kinds & 1 << TIMELINE_KIND_SPAN ? HOLDS_SPANS : 0U) |
+           (kinds & POINT_KINDS ? HOLDS_POINTS : 0U) | (kinds & LINKED_KINDS ? HOLDS_LINKED : 0U);
+}
+
+/* Takes the events that start within a segment's length of `start`, and returns their end. */
+static NEVER_INLINE const Slot *survey_segment(Survey *survey, Segment *segment, const Slot *start,
+                                               const Slot *end) {
+    uint64_t first = UINT64_MAX, last = 0;
+    uint16_t counts[16] = {0}, plain_spans = 0;
+    unsigned contents = 0;
+    const Slot *next = start, *full = start + LESSER(end - start, PACKED_RUN_SLOTS);
     while (next < full) {
         const Slot *slot = next++;
-        uint64_t from = event_start(slot), to;
         if (LIKELY(slot_is_plain_span(slot))) {
-            contents |= HOLDS_SPANS;
-            to = GREATER(from, LESSER(slot->value, LATEST_TIME));
+            plain_spans++;
+            last = GREATER(last, slot->value);
         } else if (slot_is_head(slot) && slot_size(slot) <= (size_t)(end - slot)) {
-            contents |= survey_contents(survey, slot);
-            to = last_time(from, event_end(slot));
             next = slot + slot_size(slot);
+            contents |= survey_cells(survey, slot_cells(slot), (const Word *)next);
+            if (LIKELY(slot_flags(slot) == 0)) {
+                counts[slot_kind(slot)]++;
+            } else {
+                contents |= survey_flagged_event(survey, slot);
+                survey->layout->events++;
+            }
+            if (slot_kind(slot) == TIMELINE_KIND_SPAN && !event_is_open(slot))
+                last = GREATER(last, slot->value);
         } else {
             continue;
         }
-        first = LESSER(first, from);
-        last = GREATER(last, to);
-        events++;
+        first = LESSER(first, slot->start);
+        last = GREATER(last, slot->start);
         if (UNLIKELY(slot->owner != survey->owner))
             survey_owner(survey, slot);
-        if (UNLIKELY(layout->limits_depth) && slot_kind(slot) == TIMELINE_KIND_SPAN &&
-            !event_is_linked(slot))
-            ok = ok && depths_add(&survey->depths, slot);
     }
-    *at = next;
-    *segment = (Segment){
-        segment->run,     segment->offset, first, last, segment->trace, (uint16_t)(next - start),
-        (uint8_t)contents};
-    if (!windowed && !(contents & HOLDS_LINKED)) {
-        layout_note_shown(layout, events, first, last);
-        return ok;
+    counts[TIMELINE_KIND_SPAN] += plain_spans;
+    segment->first = first == UINT64_MAX && last == 0 ? first : LESSER(first, LATEST_TIME);
+    segment->last = LESSER(last, LATEST_TIME);
+    segment->count = (uint16_t)(next - start);
+    segment->contents = (uint8_t)(contents | survey_kinds(survey, counts));
+    layout_note_shown(survey->layout, 0, segment->first, segment->last);
+    return next;
+}
+
+static bool survey_depths(Depths *depths, const Slot *at, const Slot *end) {
+    for (const Slot *slot; (slot = slots_next_event(&at, end));) {
+        if (slot_kind(slot) == TIMELINE_KIND_SPAN && !event_is_linked(slot) &&
+            !depths_add(depths, slot))
+            return false;
     }
-    /* Linked events are noted once it is known which of them are hidden. */
-    for (const Slot *slot; (slot = slots_next_event(&start, next));) {
-        if (!event_is_linked(slot) && (!windowed || layout_holds(layout, segment->trace, slot)))
-            layout_note_shown(layout, 1, event_start(slot),
-                              last_time(event_start(slot), event_end(slot)));
-    }
-    return ok;
+    return true;
 }
 
 static bool survey_run(Survey *survey, uint32_t trace, const SlotRun *run) {
@@ -123,9 +144,9 @@ static bool survey_run(Survey *survey, uint32_t trace, const SlotRun *run) {
         *segment = (Segment){.run = run, .offset = (size_t)(at - slots), .trace = trace};
         cursor->segment = segment;
         cursor->at = cursor->first = at;
-        if (!survey_segment(survey, segment, &at, end))
+        cursor->end = at = survey_segment(survey, segment, at, end);
+        if (survey->layout->limits_depth && !survey_depths(&survey->depths, cursor->first, at))
             return false;
-        cursor->end = at;
         if (survey->reader && !survey->reader->read(survey->reader, cursor))
             return false;
     }
@@ -200,8 +221,6 @@ static NEVER_INLINE bool place_slice(Layout *layout, const SegmentCursor *cursor
                            .is_named = name != NULL,
                            .is_hidden = is_hidden,
                            .is_fixed = is_hidden || !event_is_linked(slot)};
-    if (!slice->is_fixed)
-        layout_note_shown(layout, 1, slice->start, last_time(slice->start, slice->end));
     return true;
 }
 
@@ -310,7 +329,18 @@ static NEVER_INLINE bool place_neighbours(Survey *survey) {
     return ok;
 }
 
-static void note_shown_operations(Layout *layout) {
+/* The first pass has noted every event, so this starts again if any is hidden. */
+static NEVER_INLINE void note_shown_events(Layout *layout) {
+    layout->events = layout->last = 0;
+    layout->first = UINT64_MAX;
+    SegmentCursor cursor = {.segments = &layout->segments,
+                            .wanted = HOLDS_SPANS | HOLDS_POINTS | HOLDS_LINKED};
+    for (const Slot *slot; (slot = segments_next_event(&cursor));) {
+        if ((event_is_slice(slot) || !event_is_linked(slot)) &&
+            layout_holds(layout, cursor.segment->trace, slot))
+            layout_note_shown(layout, 1, event_start(slot),
+                              last_time(event_start(slot), event_end(slot)));
+    }
     for (size_t i = 0; i < layout->async.count; i++) {
         const AsyncEvent *event = &layout->async.items[i];
         if (!event->is_hidden)
@@ -345,7 +375,11 @@ bool layout_build(Layout *layout, SegmentReader *reader) {
     if (!ok || !pairs_match_async(layout))
         return false;
     pairs_match_frames(layout);
-    note_shown_operations(layout);
+    bool hides = layout->has_orphans;
+    for (uint32_t trace = 0; trace < layout->trace_count; trace++)
+        hides |= layout_has_window(layout, trace);
+    if (hides)
+        note_shown_events(layout);
     layout->first = LESSER(layout->first, layout->last);
     return flow_ends == 0 || arrows_connect(layout, flow_ends);
 }
@@ -368,7 +402,7 @@ COLD uint64_t layout_orphans(const Layout *layout, uint32_t isolate) {
     const AsyncEvent *events = layout->async.items;
     uint64_t orphans = 0;
     for (size_t i = LOWER_BOUND(layout->async, &isolate, compare_with_isolate);
-         i < layout->async.count && events[i].isolate == isolate; i++)
+         layout->has_orphans && i < layout->async.count && events[i].isolate == isolate; i++)
         orphans += events[i].begin == NO_INDEX;
     return orphans;
 }

@@ -75,7 +75,7 @@ bool pairs_match_async(Layout *layout) {
             chain = &events[*chain].end;
         event->begin = *chain;
         if (event->begin == NO_INDEX) {
-            event->is_hidden = true;
+            event->is_hidden = layout->has_orphans = true;
         } else if (slot_kind(slot) == TIMELINE_KIND_ASYNC_INSTANT) {
             event->is_hidden = !layout_holds(layout, event->trace, slot);
         } else {

@@ -29,9 +29,7 @@ const Slot *segment_cursor_seek(SegmentCursor *cursor, EventPlace place) {
     return cursor->first + place % (1 << PLACE_SLOT_BITS);
 }
 
-const Slot *event_copies_keep(EventCopies *copies, const SegmentCursor *cursor, const Slot *event) {
-    if (cursor->segment->run->slots)
-        return event;
+const Slot *event_copies_add(EventCopies *copies, const Slot *event) {
     size_t size = slot_size(event);
     if (copies->room < size) {
         Slot *block = ARRAY_RESERVE(copies->blocks, 1)

@@ -12,8 +12,8 @@ typedef enum SegmentContent {
     HOLDS_POINTS = 2,
     HOLDS_LINKED = 4, /* events that mean nothing alone, as event_is_linked says */
     HOLDS_FLOWS = 8,
-    HOLDS_PIECES = 16, /* of spans that are suspended at some time */
-    HOLDS_ANY = 31
+    HOLDS_PIECES = 16,                        /* of spans that are suspended at some time */
+    HOLDS_SHAPES = HOLDS_SPANS | HOLDS_POINTS /* events that are drawn as they lie */
 } SegmentContent;
 
 typedef struct Segment {
@@ -78,9 +78,15 @@ typedef struct EventCopies {
     size_t room; /* in the last block */
 } EventCopies;
 
+const Slot *event_copies_add(EventCopies *copies, const Slot *event);
+
 /* An event of the current segment, where it lasts as long as the trace and the copies do. NULL if
  * out of memory. */
-const Slot *event_copies_keep(EventCopies *copies, const SegmentCursor *cursor, const Slot *event);
+static inline const Slot *event_copies_keep(EventCopies *copies, const SegmentCursor *cursor,
+                                            const Slot *event) {
+    return cursor->segment->run->slots ? event : event_copies_add(copies, event);
+}
+
 void event_copies_free(EventCopies *copies);
 
 #endif

@@ -60,13 +60,13 @@ static bool slice_was_moved(ShapeCursor *cursor, const Slot *slot) {
 static bool segment_is_unhindered(const ShapeCursor *cursor) {
     const Layout *layout = cursor->layout;
     const Segment *segment = cursor->events.segment;
-    return !layout_has_window(layout, segment->trace) && !(segment->contents & HOLDS_FLOWS) &&
+    return !layout_has_window(layout, segment->trace) &&
            (cursor->next_moved == layout->moved.count ||
             layout->moved.items[cursor->next_moved] >=
                 segment_cursor_place(&cursor->events, cursor->events.end));
 }
 
-static bool next_shape_as_it_lies(ShapeCursor *cursor, Shape *shape) {
+static NEVER_INLINE bool next_shape_as_it_lies(ShapeCursor *cursor, Shape *shape) {
     const Layout *layout = cursor->layout;
     const Slot *slot = cursor->counted;
     if (UNLIKELY(slot)) {
@@ -77,14 +77,15 @@ static bool next_shape_as_it_lies(ShapeCursor *cursor, Shape *shape) {
     while ((slot = segments_next_event(&cursor->events))) {
         uint32_t trace = cursor->events.segment->trace;
         if (event_is_linked(slot) || !event_is_of(slot, SLICE_KINDS | COUNTER_KINDS) ||
-            slice_was_moved(cursor, slot) ||
+            (cursor->next_moved != layout->moved.count && slice_was_moved(cursor, slot)) ||
             (layout_has_window(layout, trace) && !layout_holds(layout, trace, slot)))
             continue;
         cursor->trace = layout->traces[trace];
         shape_event(shape, cursor->trace, slot);
         if (event_is_slice(slot)) {
             shape_take_arrows(cursor, shape);
-            cursor->unhindered = segment_is_unhindered(cursor);
+            if (!(cursor->events.segment->contents & HOLDS_FLOWS))
+                cursor->unhindered = segment_is_unhindered(cursor);
             return true;
         }
         if (event_is_of(slot, 1 << TIMELINE_KIND_ALLOCATE | 1 << TIMELINE_KIND_FREE) &&
@@ -98,7 +99,7 @@ static bool next_shape_as_it_lies(ShapeCursor *cursor, Shape *shape) {
     return false;
 }
 
-static bool next_async_shape(ShapeCursor *cursor, Shape *shape) {
+ALWAYS_INLINE bool next_async_shape(ShapeCursor *cursor, Shape *shape) {
     const Layout *layout = cursor->layout;
     while (cursor->next_async != layout->async.count) {
         LOOK_AHEAD(layout->async, cursor->next_async);
@@ -118,7 +119,7 @@ static bool next_async_shape(ShapeCursor *cursor, Shape *shape) {
     return false;
 }
 
-static bool next_placed_shape(ShapeCursor *cursor, Shape *shape) {
+static NEVER_INLINE bool next_placed_shape(ShapeCursor *cursor, Shape *shape) {
     const Layout *layout = cursor->layout;
     while (cursor->next_placed != layout->placed.count) {
         LOOK_AHEAD(layout->placed, cursor->next_placed);
@@ -132,7 +133,7 @@ static bool next_placed_shape(ShapeCursor *cursor, Shape *shape) {
     return false;
 }
 
-static bool next_frame_shape(ShapeCursor *cursor, Shape *shape) {
+static NEVER_INLINE bool next_frame_shape(ShapeCursor *cursor, Shape *shape) {
     const Layout *layout = cursor->layout;
     while (cursor->next_frame != layout->frames.count) {
         const Frame *frame = &layout->frames.items[cursor->next_frame++];
@@ -150,7 +151,7 @@ static bool next_frame_shape(ShapeCursor *cursor, Shape *shape) {
     return false;
 }
 
-static bool next_landing(ShapeCursor *cursor, Shape *shape) {
+static NEVER_INLINE bool next_landing(ShapeCursor *cursor, Shape *shape) {
     const Layout *layout = cursor->layout;
     if (cursor->next_arrow == layout->arrows.count)
         return false;

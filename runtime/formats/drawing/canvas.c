@@ -6,7 +6,7 @@ enum {
 
 COLD bool canvas_open(Canvas *canvas) {
     canvas->layout.has_arrows = true;
-    shapes_start(&canvas->shapes, &canvas->layout, HOLDS_ANY);
+    shapes_start(&canvas->shapes, &canvas->layout, HOLDS_SHAPES);
     canvas->prefixes = heap_allocate(sizeof(Prefix) << CANVAS_PREFIX_BITS);
     return canvas->prefixes && canvas_reserve(canvas, 7 * CANVAS_PIECE_BYTES / 4) &&
            layout_build(&canvas->layout, NULL);

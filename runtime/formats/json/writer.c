@@ -186,22 +186,40 @@ static inline char *put_denial_of_log(char *at, const Drawing *drawing) {
     return at;
 }
 
+/* An arrow's category and lane, which are often those of the one before. */
+static char *put_arrow_place(JsonWriter *writer, char *at, const Shape *shape, uint32_t stream,
+                             uint32_t thread_id) {
+    ArrowPlace *latest = &writer->arrow_place;
+    uint64_t owner = slot_make_owner(slot_isolate(shape->slot), thread_id);
+    if (latest->trace == shape->trace && latest->owner == owner && latest->stream == stream) {
+        memcpy(at, latest->bytes, sizeof latest->bytes);
+        return at + latest->length;
+    }
+    char *end = put_string(at, drawing_stream_name(shape->trace, stream));
+    end = put_lane_ids(end, slot_isolate(shape->slot), thread_id);
+    if ((size_t)(end - at) <= sizeof latest->bytes) {
+        *latest = (ArrowPlace){shape->trace, owner, stream, (uint32_t)(end - at), {0}};
+        memcpy(latest->bytes, at, latest->length);
+    }
+    return end;
+}
+
 /* These follow their span, at its start: the one place where every viewer binds them to it. */
-static bool write_json_arrows(Canvas *canvas, const Shape *shape, uint32_t thread_id) {
+static bool write_json_arrows(JsonWriter *writer, Canvas *canvas, const Shape *shape,
+                              uint32_t thread_id) {
     for (size_t index = 0; index < shape->arrow_count; index++) {
         const ArrowEnd *arrow = &shape->arrows[index];
-        TimelineText category = drawing_stream_name(shape->trace, arrow->stream);
         for (uint32_t i = 0; i < arrow->count; i++) {
-            char *at =
-                canvas_reserve(canvas, JSON_ARROW_BYTES + PRINT_BYTES_PER_BYTE * category.length);
+            char *at = canvas_reserve(canvas, JSON_ARROW_BYTES +
+                                                  PRINT_BYTES_PER_BYTE * TIMELINE_MAX_STRING);
             if (!at)
                 return false;
-            at = put_raw(at, arrow->is_source
-                                 ? ",{\"ph\":\"s\",\"name\":\"flow\",\"cat\":"
-                                 : ",{\"ph\":\"f\",\"bp\":\"e\",\"name\":\"flow\",\"cat\":");
-            at = put_lane_ids(put_string(at, category), slot_isolate(shape->slot), thread_id);
-            at = print_microseconds(PRINT_LITERAL(put_id(at, arrow->id + i), ",\"ts\":"),
-                                    shape->start);
+            at = arrow->is_source ? PRINT_LITERAL(at, ",{\"ph\":\"s\"")
+                                  : PRINT_LITERAL(at, ",{\"ph\":\"f\",\"bp\":\"e\"");
+            at = PRINT_LITERAL(at, ",\"name\":\"flow\",\"cat\":");
+            at =
+                put_id(put_arrow_place(writer, at, shape, arrow->stream, thread_id), arrow->id + i);
+            at = put_timestamp(writer, PRINT_LITERAL(at, ",\"ts\":"), shape->start);
             *at++ = '}';
             canvas_commit(canvas, at);
         }
@@ -243,7 +261,7 @@ static inline bool write_json_shape(JsonWriter *writer, Canvas *canvas, const Sh
     }
     *at++ = '}';
     canvas_commit(canvas, at);
-    return shape->arrow_count == 0 || write_json_arrows(canvas, shape, thread_id);
+    return shape->arrow_count == 0 || write_json_arrows(writer, canvas, shape, thread_id);
 }
 
 /* ---- The document ---- */
@@ -300,7 +318,7 @@ static COLD bool write_json_namesakes(JsonWriter *writer, Canvas *canvas) {
         if (canvas_is_full(canvas))
             return true;
     }
-    shapes_start(&canvas->shapes, layout, HOLDS_ANY);
+    shapes_start(&canvas->shapes, layout, HOLDS_SHAPES);
     writer->part++;
     return true;
 }

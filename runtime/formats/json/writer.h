@@ -14,6 +14,13 @@ typedef enum JsonPart {
     JSON_PART_DONE
 } JsonPart;
 
+typedef struct ArrowPlace {
+    const TimelineTrace *trace;
+    uint64_t owner;
+    uint32_t stream, length;
+    char bytes[64];
+} ArrowPlace;
+
 /* Zeroed, it is at the start. */
 typedef struct JsonWriter {
     JsonPart part;
@@ -26,6 +33,7 @@ typedef struct JsonWriter {
     uint8_t *sites_used;         /* a bit for each of those */
     size_t next_site;
     FactsWriter facts;
+    ArrowPlace arrow_place;
 } JsonWriter;
 
 /* Fills the canvas's piece, which stays empty at the end. False if out of memory. */
