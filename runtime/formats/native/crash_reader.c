@@ -16,6 +16,7 @@ typedef struct CrashReader {
     CrashRegions found;
     RecordIndex staged; /* by thread: the stamp of the first event in its block */
     Slot *end;          /* of the copied events */
+    SlotArray open;     /* copies of what was open */
 } CrashReader;
 
 /* The next whole event before `end`, or NULL. */
@@ -131,11 +132,12 @@ static void crash_copy_ring(CrashReader *reader, const FoundRing *ring) {
 
 /* ---- What was waiting in a queue ---- */
 
-/* No two events have the same thread and stamp. */
+/* No two finished events have the same thread and stamp. A queue also has the spans that isolates
+ * had open as they shut down. */
 typedef struct QueuedEvent {
     uint64_t stamp;
     uint32_t thread;
-    bool is_copy;
+    bool is_open, is_copy;
     const Slot *slots;
 } QueuedEvent;
 
@@ -143,12 +145,14 @@ typedef ARRAY_OF(QueuedEvent) QueuedEvents;
 
 static int compare_queued(const void *first, const void *second) {
     const QueuedEvent *one = first, *other = second;
+    ORDER_BY(one->is_open, other->is_open);
     ORDER_BY(one->thread, other->thread);
     return COMPARE(one->stamp, other->stamp);
 }
 
 static QueuedEvent queued_event(const Slot *event) {
-    return (QueuedEvent){slot_stamp(event), slot_thread(event), false, event};
+    bool is_open = (slot_flags(event) & TIMELINE_RECORD_UNFINISHED) != 0;
+    return (QueuedEvent){slot_stamp(event), slot_thread(event), is_open, false, event};
 }
 
 static bool crash_list_queued(CrashReader *reader, QueuedEvents *queued) {
@@ -207,7 +211,9 @@ static bool crash_add_queued(CrashReader *reader, const Slot *kept) {
     for (size_t i = 0; added && i < queued.count; i++) {
         const Slot *event = queued.items[i].slots;
         TimelineIsolateInfo *isolate = FIND_BY_ID(trace->isolates, slot_isolate(event));
-        if (!isolate || queued.items[i].is_copy)
+        if (queued.items[i].is_open)
+            added = slot_array_add(&reader->open, event);
+        if (!isolate || queued.items[i].is_copy || queued.items[i].is_open)
             continue;
         isolate->kept++;
         const IndexEntry *stored = record_index_find(&reader->found.isolates, isolate->id);
@@ -251,10 +257,10 @@ static bool crash_copy_span(CrashReader *reader, const StoredSpan *span, SlotArr
 
 static bool crash_restore_open_operations(CrashReader *reader) {
     const CrashRegions *found = &reader->found;
-    SlotArray copies = {0};
+    SlotArray *copies = &reader->open;
     bool copied = true;
     for (size_t i = 0; copied && i < found->spans.count; i++)
-        copied = crash_copy_span(reader, found->spans.items[i].record, &copies);
+        copied = crash_copy_span(reader, found->spans.items[i].record, copies);
     TimelineTrace *trace = reader->reading->trace;
     uint64_t *cleared_at = heap_allocate_zeroed(trace->isolates.count + 1, sizeof *cleared_at);
     for (size_t i = 0; cleared_at && i < found->isolates.count; i++) {
@@ -265,10 +271,9 @@ static bool crash_restore_open_operations(CrashReader *reader) {
             trace->losses.open_operations += stored->unheld;
         }
     }
-    copied = copied && cleared_at && restore_spans(trace, &copies) &&
-             restore_begins(trace, &copies, UINT64_MAX, cleared_at);
+    copied = copied && cleared_at && restore_spans(trace, copies) &&
+             restore_begins(trace, copies, UINT64_MAX, cleared_at);
     heap_free(cleared_at);
-    heap_free(copies.items);
     return copied;
 }
 
@@ -315,4 +320,5 @@ void read_crash_regions(Reading *reading) {
         reading_got_memory(reading, crash_gather(&reader));
     crash_regions_free(&reader.found);
     heap_free(reader.staged.items);
+    heap_free(reader.open.items);
 }

@@ -75,6 +75,20 @@ static void shutdown_offer(Shutdown *shutdown, Queue *queue) {
     }
 }
 
+/* Its records leave the crash file with the isolate, perhaps before the reader has written them. */
+static void shutdown_copy_for_crash(const Shutdown *shutdown, Queue *queue) {
+    const SlotArray *events = &shutdown->open.events;
+    for (size_t at = 0; at < events->count; at += slot_size(&events->items[at])) {
+        const Slot *event = &events->items[at];
+        lock_acquire(&queue->lock);
+        if (slot_kind(event) == TIMELINE_KIND_SPAN &&
+            selector_matches(queue->isolate, shutdown->isolate.id))
+            crash_copy_append(&queue->crash_copy, queue->isolate,
+                              (Batch){event, slot_size(event), 0});
+        lock_release(&queue->lock);
+    }
+}
+
 void queues_note_shutdown(TimelineIsolate *isolate) {
     if (!queues_are_attached())
         return;
@@ -84,13 +98,18 @@ void queues_note_shutdown(TimelineIsolate *isolate) {
         *shutdown = (Shutdown){.isolate = isolate_info(isolate), .readers = 1};
     bool copied = shutdown && open_copy_all(&shutdown->open, id);
     queues_flush();
+    uint64_t offered = 0;
     lock_acquire(&shutdowns_lock);
     for (Queue *queue = all_queues; queue != all_queues + MAX_QUEUES; queue++) {
-        if (selector_matches(queue->open.selector, id))
+        if (selector_matches(queue->open.selector, id)) {
             shutdown_offer(copied ? shutdown : NULL, queue);
+            offered |= queue_bit(queue);
+        }
     }
     STORE_RELAXED(isolate->queues_know_open, true);
     lock_release(&shutdowns_lock);
+    for (; copied && offered != 0; offered &= offered - 1)
+        shutdown_copy_for_crash(shutdown, &all_queues[__builtin_ctzll(offered)]);
     shutdown_release(shutdown);
 }
 

@@ -173,6 +173,15 @@ class Commands(served.TestCase):
         self.recorder("a.timeline").kill()
         wait_until(lambda: self.streams() == before)
 
+    def test_a_recording_has_the_span_that_an_isolate_had_open_at_its_end(self):
+        recorder = self.recorder("a.timeline")
+        self.vm.do("begin", 2, "Stuck")
+        self.vm.do("end", 2)
+        recorder.send_signal(signal.SIGINT)
+        recorder.communicate()
+        report = json.loads(run(TIMELINE, "report", "--json", self.directory / "a.timeline").stdout)
+        self.assertEqual([each["name"] for each in report["open"]], ["Stuck"])
+
     def test_a_recording_ends_when_its_time_is_up(self):
         outcome = run(TIMELINE, "record", self.uri, "-d", "50ms", "-o", self.directory / "a.json")
         self.assertIn("wrote 0 events", outcome.stderr)
