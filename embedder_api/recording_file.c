@@ -124,15 +124,24 @@ TimelineStatus recording_file_append(RecordingFile *file, const TimelineTrace *b
     return recording_file_drain(file);
 }
 
+/* After setuid, chroot or a rename, only the descriptor may still lead to the file. */
+static TimelineTrace *recording_file_read_back(const RecordingFile *file) {
+    if (is_same_file(path_identity(file->native_path), file->seal.file)) {
+        TimelineTrace *trace = timeline_trace_read(file->native_path);
+        if (trace || error_last_status() != TIMELINE_ERROR_IO)
+            return trace;
+    }
+    char open_file[sizeof "/dev/fd/2147483647"];
+    (void)snprintf(open_file, sizeof open_file, "/dev/fd/%d", file->fd);
+    return timeline_trace_read(open_file);
+}
+
 TimelineStatus recording_file_finish(RecordingFile *file) {
     native_writer_add(file->writer, NULL, true);
     TimelineStatus status = recording_file_drain(file);
     if (status != TIMELINE_OK || !file->native_path)
         return status;
-    /* After setuid or chroot, only the descriptor may still lead to the file. */
-    char open_file[sizeof "/dev/fd/2147483647"];
-    (void)snprintf(open_file, sizeof open_file, "/dev/fd/%d", file->fd);
-    TimelineTrace *trace = timeline_trace_read(open_file);
+    TimelineTrace *trace = recording_file_read_back(file);
     status = trace ? timeline_trace_write(trace, file->path, NULL) : error_last_status();
     timeline_trace_free(trace);
     if (status == TIMELINE_OK)

@@ -43,6 +43,10 @@ def get(uri, method):
         return reply.read().decode()
 
 
+def thread_names(process):
+    return support.run("sh", "-c", f"cat /proc/{process.pid}/task/*/comm", status=None).stdout.splitlines(True)
+
+
 def require_root():
     if os.geteuid() != 0:
         support.not_run("only root can change its user and its root")
@@ -302,6 +306,23 @@ class Exits(Lifecycle):
         exited, released = map(written, self.cases("work 0 10", "work 0 10 release"))
         self.assertEqual(len(exited), 10)
         self.assertEqual(exited, released)
+
+    def test_converting_at_exit_takes_no_more_memory_for_more_events(self):
+        def peak_kib(count):
+            process = self.start(f"work 0 {count}", {"TIMELINE_OUT": "run.pftrace"})
+            return os.wait4(process.pid, 0)[2].ru_maxrss
+
+        fewer, more = map(peak_kib, self.cases(500_000, 2_500_000))
+        self.assertLess(more - fewer, 16 * 1024)  # their slots alone would take 122 MiB
+
+    def test_without_proc_a_signal_still_ends_it(self):
+        require_root()
+        process = self.start("chroot . pthread_exit work 0 10 pause", OUT)
+        process.stdout.readline()
+        process.stdin.close()
+        self.await_state(lambda: sum(name == "lifecycle\n" for name in thread_names(process)) == 1)
+        process.terminate()
+        self.assertEqual(process.wait(), -signal.SIGTERM)
 
     def test_exit_from_a_signal_handler_never_hangs(self):
         for microseconds in self.cases(*range(1000, 1200, 10)):
