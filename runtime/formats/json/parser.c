@@ -3,16 +3,22 @@
 #include "runtime/base/error.h"
 #include "runtime/base/hints.h"
 #include "runtime/base/text.h"
+#include "runtime/platform/pages.h"
 
 #include <inttypes.h>
+#include <setjmp.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <yajl/yajl_gen.h>
 #include <yajl/yajl_parse.h>
 
 enum {
     CHUNK_BYTES = 1 << 17,
-    MAX_CHUNK_BYTES = 1 << 29,
-    MAX_EVENT_BYTES = 1 << 30,
+    MAX_CHUNK_BYTES = 1 << 25,
+    KEPT_VALUE_BYTES = 1 << 17,  /* more than a trace keeps, so that the cut is still counted */
+    MAX_VALUE_BYTES = 511 << 20, /* so that the lexer's buffer, which doubles, stops at 512 MiB */
+    MAX_METADATA_BYTES = 1 << 28,
+    MAX_EVENT_BYTES = 1 << 26,
     MAX_NESTING = 10000,
     MAX_RESUMED_NESTING = 64 /* the bits of Parser.objects */
 };
@@ -55,8 +61,14 @@ struct Parser {
     size_t skipped_depth;
     yajl_gen copier;
     bool is_copying;
+    Pages copy;
 
-    const char *chunk;
+    /* yajl checks no allocation, so one that fails jumps out of it. */
+    yajl_alloc_funcs allocator;
+    jmp_buf out_of_memory;
+
+    ARRAY_OF(char) buffer;
+    const char *chunk; /* the part of that which the lexer has */
     TextPlace chunk_place;
 };
 
@@ -90,8 +102,9 @@ static Context context_of(const Parser *parser) {
 static inline bool store(Parser *parser, RawValue *value, RawType type, const void *text,
                          size_t length) {
     RawEvent *event = &parser->event;
-    if (event->text.count + length > MAX_EVENT_BYTES)
-        return fail_here(parser, "an event is larger than 1 GiB");
+    length = LESSER(length, KEPT_VALUE_BYTES);
+    if (event->text.count + event->arguments.count * sizeof(RawArgument) > MAX_EVENT_BYTES)
+        return fail_here(parser, "an event is larger than 64 MiB");
     if (!ARRAY_RESERVE(event->text, length))
         return false;
     memcpy(event->text.items + event->text.count, text, length);
@@ -120,10 +133,21 @@ static int take_value(Parser *parser, RawType type, const void *text, size_t len
     return true;
 }
 
+static void add_to_copy(void *context, const char *text, size_t length) {
+    Parser *parser = context;
+    size_t limit = parser->key == KEY_METADATA ? MAX_METADATA_BYTES : KEPT_VALUE_BYTES;
+    length = LESSER(length, limit - parser->copy.used);
+    if (!pages_reserve(&parser->copy, length))
+        longjmp(parser->out_of_memory, 1);
+    memcpy(parser->copy.bytes + parser->copy.used, text, length);
+    parser->copy.used += length;
+}
+
 /* yajl_gen follows fewer levels than the lexer does. */
 static int copied(Parser *parser, yajl_gen_status status) {
     parser->is_copying = status == yajl_gen_status_ok;
-    return true;
+    return parser->copy.used != MAX_METADATA_BYTES ||
+           fail_here(parser, "\"metadata\" is over 256 MiB long");
 }
 
 static int on_scalar(Parser *parser, RawType type, const void *text, size_t length) {
@@ -243,7 +267,7 @@ static int on_open(Parser *parser, bool is_object) {
             (parser->key == KEY_ARGUMENT && parser->client->wants_nested_arguments);
         if (parser->is_copying) {
             yajl_gen_reset(parser->copier, NULL);
-            yajl_gen_clear(parser->copier);
+            parser->copy.used = 0;
         }
     }
     if (++parser->skipped_depth > MAX_NESTING)
@@ -256,16 +280,14 @@ static int on_open(Parser *parser, bool is_object) {
 }
 
 static int close_skipped(Parser *parser, bool is_object) {
-    if (parser->is_copying)
-        copied(parser, (is_object ? yajl_gen_map_close : yajl_gen_array_close)(parser->copier));
+    if (parser->is_copying &&
+        !copied(parser, (is_object ? yajl_gen_map_close : yajl_gen_array_close)(parser->copier)))
+        return false;
     if (--parser->skipped_depth != 0)
         return true;
-    const unsigned char *text = (const unsigned char *)"";
-    size_t length = 0;
-    if (parser->is_copying)
-        yajl_gen_get_buf(parser->copier, &text, &length);
+    size_t length = parser->is_copying ? parser->copy.used : 0;
     parser->is_copying = false;
-    return take_value(parser, RAW_NESTED, text, length);
+    return take_value(parser, RAW_NESTED, parser->copy.bytes, length);
 }
 
 static int on_close(Parser *parser, bool is_object) {
@@ -300,7 +322,23 @@ static int on_close_array(void *parser) {
 
 /* ---- Feeding ---- */
 
-static bool start_lexer(Parser *parser) {
+static void *reallocate_or_jump(void *context, void *memory, size_t size) {
+    void *moved = realloc(memory, size);
+    if (!moved)
+        longjmp(((Parser *)context)->out_of_memory, 1);
+    return moved;
+}
+
+static void *allocate_or_jump(void *context, size_t size) {
+    return reallocate_or_jump(context, NULL, size);
+}
+
+static void release_for_yajl(void *context, void *memory) {
+    (void)context;
+    free(memory);
+}
+
+static void start_lexer(Parser *parser) {
     static const yajl_callbacks callbacks = {.yajl_null = on_null,
                                              .yajl_boolean = on_boolean,
                                              .yajl_number = on_number,
@@ -310,14 +348,10 @@ static bool start_lexer(Parser *parser) {
                                              .yajl_end_map = on_close_object,
                                              .yajl_start_array = on_open_array,
                                              .yajl_end_array = on_close_array};
-    parser->lexer = yajl_alloc(&callbacks, NULL, parser);
-    if (!parser->lexer) {
-        error_out_of_memory();
-        return false;
-    }
+    parser->lexer = yajl_alloc(&callbacks, &parser->allocator, parser);
+    yajl_config(parser->lexer, yajl_allow_comments, 1);
     yajl_config(parser->lexer, yajl_dont_validate_strings, 1);
     yajl_config(parser->lexer, yajl_allow_multiple_values, 1);
-    return true;
 }
 
 static yajl_status lex(Parser *parser, const char *bytes, size_t length) {
@@ -326,10 +360,10 @@ static yajl_status lex(Parser *parser, const char *bytes, size_t length) {
 
 /* A lexer cannot go on after an error, so this leads a new one to the same depth, and through
  * `value`, with no callback. */
-static bool restart_lexer(Parser *parser, const char *value) {
+static void restart_lexer(Parser *parser, const char *value) {
     yajl_free(parser->lexer);
-    if (!start_lexer(parser))
-        return false;
+    parser->lexer = NULL;
+    start_lexer(parser);
     parser->is_muted = true;
     for (size_t level = 0; level < parser->depth + parser->skipped_depth; level++) {
         const char *opening = parser->objects >> level & 1 ? "{\"\":" : "[";
@@ -337,13 +371,10 @@ static bool restart_lexer(Parser *parser, const char *value) {
     }
     lex(parser, value, strlen(value));
     parser->is_muted = false;
-    return true;
 }
 
 static bool fail_syntax(const Parser *parser, size_t length) {
     unsigned char *message = yajl_get_error(parser->lexer, false, NULL, 0);
-    if (!message)
-        return fail_here(parser, "bad JSON");
     size_t at = LESSER(yajl_get_bytes_consumed(parser->lexer), length);
     size_t before = LESSER(at, 24);
     char problem[256];
@@ -364,8 +395,11 @@ static bool recover(Parser *parser, size_t length, size_t used) {
     char before = used != 0 ? bytes[used - 1] : parser->last_byte;
     bool is_negative = before == '-' && used < length && bytes[used] == 'I';
     /* One is a comma after the last event. */
-    if (before == ']' && used != 0 && context_of(parser) == IN_EVENTS && parser->skipped_depth == 0)
-        return restart_lexer(parser, "") && lex(parser, "]", 1) == yajl_status_ok;
+    if (before == ']' && used != 0 && context_of(parser) == IN_EVENTS &&
+        parser->skipped_depth == 0) {
+        restart_lexer(parser, "");
+        return lex(parser, "]", 1) == yajl_status_ok;
+    }
     /* The other is a number that is not finite, as Python writes it. */
     if (!(is_negative || before == 'N' || before == 'I') || levels == 0 ||
         levels > MAX_RESUMED_NESTING)
@@ -374,10 +408,10 @@ static bool recover(Parser *parser, size_t length, size_t used) {
     parser->awaited = word + 1;
     if (strncmp(bytes + used, word + 1, LESSER(length - used, strlen(word + 1))) != 0)
         return fail_syntax(parser, length);
+    restart_lexer(parser, "\"\"");
     /* Within an argument that stays JSON, it can only be a string. */
     return on_scalar(parser, parser->skipped_depth != 0 ? RAW_STRING : RAW_NUMBER, word,
-                     strlen(word)) &&
-           restart_lexer(parser, "\"\"");
+                     strlen(word));
 }
 
 static bool feed(Parser *parser, const char *bytes, size_t length) {
@@ -401,33 +435,43 @@ static bool feed(Parser *parser, const char *bytes, size_t length) {
     return true;
 }
 
-static bool feed_all(Parser *parser, Input *source) {
+static bool feed_all(Parser *parser, Input *input) {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
-    ARRAY_OF(char) chunk = {0};
-    size_t room = CHUNK_BYTES;
-    size_t stalled = 0;
-    size_t length = 1;
-    bool ok = true;
-    for (bool is_first = true; ok && length != 0; is_first = false) {
-        ok = ARRAY_RESERVE(chunk, room) && source->read(source, chunk.items, room, &length);
-        bool has_mark =
-            is_first && ok && length >= 3 && memcmp(chunk.items, byte_order_mark, 3) == 0;
-        parser->saw_token = false;
-        ok = ok && feed(parser, chunk.items + (has_mark ? 3 : 0), length - (has_mark ? 3 : 0));
+    size_t stalled = 0, length = 1;
+    for (bool is_first = true; length != 0; is_first = false) {
         /* yajl scans an unfinished token again with each chunk, so a long one needs longer chunks.
          */
+        size_t room = LESSER(LESSER(stalled, MAX_CHUNK_BYTES), MAX_VALUE_BYTES - stalled);
+        room = GREATER(room, CHUNK_BYTES);
+        if (!ARRAY_RESERVE(parser->buffer, room) ||
+            !input->read(input, parser->buffer.items, room, &length))
+            return false;
+        const char *bytes = parser->buffer.items;
+        size_t skipped = is_first && length >= 3 && memcmp(bytes, byte_order_mark, 3) == 0 ? 3 : 0;
+        parser->saw_token = false;
+        if (!feed(parser, bytes + skipped, length - skipped))
+            return false;
         stalled = parser->saw_token ? 0 : stalled + length;
-        size_t to_limit = MAX_CHUNK_BYTES - LESSER(stalled, MAX_CHUNK_BYTES);
-        room = GREATER(LESSER(stalled, to_limit), CHUNK_BYTES);
-        if (ok && stalled > MAX_CHUNK_BYTES) {
+        if (stalled > MAX_VALUE_BYTES) {
             timeline_fail(TIMELINE_ERROR_LIMIT,
-                          "%s: line %" PRIu64 ": a value is over 512 MiB long", parser->name,
+                          "%s: line %" PRIu64 ": a value is over 511 MiB long", parser->name,
                           parser->chunk_place.line);
-            ok = false;
+            return false;
         }
     }
-    heap_free(chunk.items);
-    return ok;
+    return true;
+}
+
+static bool parse_all(Parser *parser, Input *input) {
+    if (setjmp(parser->out_of_memory) != 0) {
+        error_prefix(error_out_of_memory(), input->name);
+        return false;
+    }
+    parser->copier = yajl_gen_alloc(&parser->allocator);
+    yajl_gen_config(parser->copier, yajl_gen_print_callback, add_to_copy, parser);
+    start_lexer(parser);
+    return ARRAY_RESERVE(parser->event.text, 1) && pages_reserve(&parser->copy, 1) &&
+           feed_all(parser, input);
 }
 
 bool parse_events(ParserClient *client, Input *input, bool *was_cut) {
@@ -435,14 +479,9 @@ bool parse_events(ParserClient *client, Input *input, bool *was_cut) {
                      .name = input->name,
                      .key = KEY_UNKNOWN,
                      .awaited = "",
-                     .copier = yajl_gen_alloc(NULL),
+                     .allocator = {allocate_or_jump, reallocate_or_jump, release_for_yajl, &parser},
                      .chunk_place = {1, 0}};
-    if (!parser.copier) {
-        error_out_of_memory();
-        return false;
-    }
-    bool ok =
-        ARRAY_RESERVE(parser.event.text, 1) && start_lexer(&parser) && feed_all(&parser, input);
+    bool ok = parse_all(&parser, input);
     bool is_between_events = parser.depth == 1 && context_of(&parser) == IN_EVENTS;
     *was_cut = parser.skipped_depth != 0 || (parser.depth != 0 && !is_between_events);
     if (ok && !parser.saw_event && (*was_cut || !parser.saw_list)) {
@@ -453,7 +492,10 @@ bool parse_events(ParserClient *client, Input *input, bool *was_cut) {
     }
     if (parser.lexer)
         yajl_free(parser.lexer);
-    yajl_gen_free(parser.copier);
+    if (parser.copier)
+        yajl_gen_free(parser.copier);
+    heap_free(parser.buffer.items);
+    pages_free(&parser.copy);
     heap_free(parser.event.arguments.items);
     heap_free(parser.event.text.items);
     return ok;
