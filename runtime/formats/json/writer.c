@@ -71,7 +71,14 @@ static inline char *put_timestamp(JsonWriter *writer, char *at, uint64_t time) {
  * nanosecond would leave a child sticking out of its parent, a fourth decimal makes up for it. */
 static inline char *put_duration(char *at, const Shape *shape) {
     uint64_t duration = shape->end - shape->start;
-    at = print_microseconds(PRINT_LITERAL(at, ",\"dur\":"), duration);
+    at = PRINT_LITERAL(at, ",\"dur\":");
+    if (LIKELY(duration < 10000)) {
+        at[0] = (char)('0' + duration / 1000);
+        at[1] = '.';
+        at = print_thousandths(at + 2, (uint32_t)duration % 1000);
+    } else {
+        at = print_microseconds(at, duration);
+    }
     if (shape_placement(shape) && shape->in.placed->shares_end &&
         (uint64_t)((double)duration / 1000 * 1000) < duration)
         *at++ = '1';
