@@ -59,7 +59,10 @@ bool trace_add_shown_run(TimelineTrace *trace) {
     for (size_t i = 0; ok && i < layout.frames.count; i++) {
         const Frame *frame = &layout.frames.items[i];
         bool ends_shown_frame = i != 0 && !frame[-1].is_hidden && frame[-1].end != NO_END;
+        size_t at = shown.count;
         ok = (frame->is_hidden && !ends_shown_frame) || slot_array_add(&shown, frame->slot);
+        if (frame->is_hidden && at != shown.count)
+            shown.items[at].head |= slot_make_flags(SLOT_FLAG_BEGINS_NO_FRAME);
     }
     layout_free(&layout);
     return slot_array_give(&shown, trace) && ok;

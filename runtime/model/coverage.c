@@ -184,6 +184,18 @@ bool coverage_find(Coverage *coverage, const TimelineTrace *trace, uint64_t mome
         if (stated)
             coverage->streams.items[stated - coverage->streams.items].is_inferred = false;
     }
+    /* A merge spells out the periods of older files, and gives them an origin with no recorder. */
+    for (size_t i = 0; i < trace->origins.count; i++) {
+        const Origin *origin = &trace->origins.items[i];
+        size_t at =
+            LOWER_BOUND(coverage->streams, &(StreamCoverage){.isolate = origin->first_isolate},
+                        compare_stream_coverage);
+        for (; origin->recorder == 0 && at != coverage->streams.count &&
+               !coverage->streams.items[at].is_inferred &&
+               coverage->streams.items[at].isolate <= origin->last_isolate;
+             at++)
+            coverage->streams.items[at].is_inferred = true;
+    }
     return ok;
 }
 

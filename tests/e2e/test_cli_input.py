@@ -2,7 +2,9 @@
 
 import gzip
 import json
+import os
 import random
+import resource
 import unittest
 
 import support
@@ -56,6 +58,7 @@ class Forms(TestCase):
             "never closed": array[:-1],
             "never closed, with a comma": array[:-1] + ",\n",
             "comma before the bracket": '{"traceEvents":' + array[:-1] + ',\n], "more": [1]}',
+            "a comment": "// made by hand\n" + array,
             "empty last event": EVENTS + [{}],
             "one on each line": "".join(json.dumps(one) + "\n" for one in EVENTS),
             "a long value": {"systemTraceEvents": "x" * 3_000_000, "traceEvents": EVENTS},
@@ -118,7 +121,7 @@ class Forms(TestCase):
         support.run(support.compile_program("cli_window.c"), native, text)
         expected = self.report(text)
         self.assertEqual({row["name"]: row["count"] for row in expected["spans"]},
-                         {"Work": 1, "Draw": 1, "Read": 1, "Across": 1, "Screen": 2})
+                         {"Work": 1, "Draw": 1, "Read": 1, "Across": 0, "Screen": 1})
         self.timeline("convert", native, "-o", "alone.json")
         self.timeline("convert", native, self.write([]), "-o", "merged.json")
         for path in (native, "alone.json", "merged.json"):
@@ -144,7 +147,75 @@ class Forms(TestCase):
                           "c": ("async", 10000, 8000), "d": ("async", 0, 0)})
 
 
+class OtherTools(TestCase):
+    def converted(self, content):
+        trace = json.loads(self.timeline("convert", self.write(content), "-o", "-").stdout)
+        return [one for one in trace["traceEvents"] if one["ph"] != "M"]
+
+    def test_hexadecimal_ids_are_not_read_as_exponents(self):
+        marks = [("b", "20", 0), ("b", "2e1", 10), ("b", "0e5", 11), ("b", "0", 12),
+                 ("e", "20", 20), ("e", "0e5", 41), ("e", "0", 62), ("e", "2e1", 100)]
+        report = self.report(self.write([event(phase, "op", time, id=id) for phase, id, time in marks]))
+        self.assertEqual([(row["count"], row["median_ns"], row["max_ns"]) for row in report["spans"]],
+                         [(4, 40_000, 90_000)])
+
+    def test_numbers_that_are_not_finite_are_read_as_python_writes_them(self):
+        nan, infinity = float("nan"), float("inf")
+        arguments = {"a": nan, "b": -infinity, "text": "NaN, I", "deep": [infinity, {"c": nan}, 1], "z": infinity}
+        expected = {"a": "NaN", "b": "-Infinity", "text": "NaN, I", "deep": ["Infinity", {"c": "NaN"}, 1],
+                    "z": "Infinity"}
+        text = json.dumps([span("step", 0, 5, args=arguments), event("C", "loss", 1, args={"value": nan})])
+        # The reader takes 256 bytes first, so each word is split at each place.
+        for padding in range(256 - len(text) + 80, 256):
+            self.assertEqual({one["name"]: one["args"] for one in self.converted(" " * padding + text)},
+                             {"step": expected, "loss": {"value": "NaN"}})
+        self.assertEqual(figures(self.report(self.write(text))), {"step": (1, 5000, 5000)})
+
+    def test_headers_that_begin_together_keep_their_times(self):
+        def header(name, start, end):
+            return [event("b", "Source", start, cat="Source", id=0, args={"detail": name}),
+                    event("e", "Source", end, cat="Source", id=0)]
+
+        events = [*header("deep.h", 10, 40), span("Declaration", 50, 45, cat=""), *header("top.h", 10, 90),
+                  *header("next.h", 92, 200), span("Frontend", 5, 300, cat="")]
+        self.assertEqual({one.get("args", {}).get("detail", one["name"]): (one["ph"], one["tid"], one["dur"])
+                          for one in self.converted(events)},
+                         {"deep.h": ("X", 1, 30), "top.h": ("X", 1, 80), "next.h": ("X", 1, 108),
+                          "Declaration": ("X", 1, 40), "Frontend": ("X", 1, 300)})
+
+    def test_clang_19_nests_headers_as_clang_14_does(self):
+        self.write("#include <stdio.h>\nextern \"C\" { int inner(); }\n", "inner.h")
+        self.write('#include "inner.h"\n#include <stdlib.h>\nnamespace outer { int a; }\n', "outer.h")
+        self.write('#include "outer.h"\n#include <string.h>\nint main() {}\n', "main.cpp")
+        trees = []
+        for compiler in ("clang++-14", "clang++-19"):
+            support.run(support.require(compiler), "-ftime-trace", "-ftime-trace-granularity=0", "-c",
+                        "main.cpp", cwd=self.directory)
+            path, includes = [], set()
+            for node in self.report("main.json", "--tree", "--split", "detail")["tree"]:
+                path[node["depth"]:] = [node]
+                self.assertEqual(path[0]["name"], "ExecuteCompiler")
+                includes.add(tuple(os.path.basename(one["argument"]) for one in path if one["name"] == "Source"))
+            trees.append({chain for chain in includes if len(chain) <= 3 and chain[-1:] in
+                          [("outer.h",), ("inner.h",), ("stdio.h",), ("stdlib.h",), ("string.h",)]})
+        self.assertEqual(trees, 2 * [{("outer.h",), ("outer.h", "inner.h"), ("outer.h", "inner.h", "stdio.h"),
+                                      ("outer.h", "stdlib.h"), ("string.h",)}])
+
+
 class Damage(TestCase):
+    def test_a_file_past_a_limit_is_refused_under_a_cap_on_memory(self):
+        for start, unit, megabytes, words in [
+                ('{"systemTraceEvents":"', "x", 700, "a value is over 511 MiB"),
+                ('{"systemTraceEvents":"', "x", 100, "out of memory"),
+                ('{"metadata":{"a":[', f'"{"x" * 1000}",', 500, '"metadata" is over 256 MiB'),
+                ('[{"ph":"X","ts":1,"args":{', '"a":1,', 300, "an event is larger than 64 MiB")]:
+            mebibyte = gzip.compress(unit.encode() * (2**20 // len(unit)))
+            path = self.write(gzip.compress(start.encode()) + mebibyte * 8000)
+            cap = (megabytes << 20,) * 2
+            result = self.timeline("convert", path, "-o", "out.json", status=2,
+                                   preexec_fn=lambda cap=cap: resource.setrlimit(resource.RLIMIT_DATA, cap))
+            self.assertIn(words, result.stderr)
+
     def test_a_file_cut_anywhere_gives_its_whole_events(self):
         text = json.dumps({"traceEvents": EVENTS[:3]})
         for length in range(text.index("}") + 1, len(text), 11):

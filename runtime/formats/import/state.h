@@ -40,7 +40,6 @@ typedef struct Owner {
     uint32_t os_id;
     DrawnLane drawn;
     OwnerRole role;
-    Slot last_mark;          /* of its frames; it starts at NO_END if the last frame is open */
     size_t latest_slice;     /* the index of a slot, plus one */
     ARRAY_OF(Slot *) around; /* the later slices that may hold the one in hand */
     bool has_crossing;

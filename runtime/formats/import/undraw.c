@@ -242,16 +242,23 @@ static void apply_site(Importer *importer, Slot *slot) {
     set_label(slot, *placed);
 }
 
-/* Each mark is drawn as the start of a span. In a window, a lane's last span is finished, and then
- * its end is a mark too. */
-static void undraw_frame(Owner *lane, Slot *slot) {
-    uint64_t end = event_end(slot);
+/* The frames that have been met. */
+typedef struct Frames {
+    Numbering starts;
+    ARRAY_OF(Slot) ends; /* a mark for each, in case no other frame starts there */
+} Frames;
+
+/* Each frame is drawn as a span from its mark to the next. */
+static void undraw_frame(Importer *importer, Frames *frames, Slot *slot) {
+    Slot end = {slot_make_head(TIMELINE_KIND_FRAME, slot_stream(slot), slot_label(slot)) |
+                    slot_make_flags(SLOT_FLAG_BEGINS_NO_FRAME),
+                slot->owner, slot->value, 0};
+    note_allocation(importer,
+                    numbering_add(&frames->starts, slot->start, slot_thread(slot)) != NO_NUMBER &&
+                        (event_is_open(slot) || ARRAY_PUSH(frames->ends, end)));
     slot->head &= ~slot_make_flags(TIMELINE_RECORD_UNFINISHED);
     slot->value = 0;
     set_kind(slot, TIMELINE_KIND_FRAME);
-    if (end >= lane->last_mark.start)
-        lane->last_mark =
-            (Slot){slot->head & ~slot_make_extra(SLOT_MAX_EXTRA), slot->owner, end, 0};
 }
 
 /* The lane is named by the timed cell, which a bare event lacks. Each event of the lane moves, so
@@ -274,11 +281,12 @@ void undraw_events(Importer *importer) {
     TimelineLabel keys[ADDED_KEYS];
     for (size_t i = 0; i < ADDED_KEYS; i++)
         keys[i] = builder_label(builder, text_of(added_keys[i]), NULL);
+    Frames frames = {0};
     size_t count = builder_slot_count(builder);
     for (size_t i = 0, previous = 0, size; builder_seek(builder, &i) && i < count;
          previous = i, i += size) {
         Drawn event = {.slot = builder_slot(builder, i)};
-        Owner *lane = &importer->threads.all.items[slot_thread(event.slot)];
+        const Owner *lane = &importer->threads.all.items[slot_thread(event.slot)];
         size = slot_size(event.slot);
         apply_site(importer, event.slot);
         if (size > 1 && find_added_cells(&event, keys))
@@ -286,13 +294,15 @@ void undraw_events(Importer *importer) {
         if (slot_kind(event.slot) == TIMELINE_KIND_INSTANT)
             event.slot->value = 0;
         if (lane->role == OWNER_FRAMES && slot_kind(event.slot) == TIMELINE_KIND_SPAN)
-            undraw_frame(lane, event.slot);
+            undraw_frame(importer, &frames, event.slot);
         else if (lane->role == OWNER_NAMED_LANE && event_is_slice(event.slot))
             undraw_named_lane(builder, i, lane->name);
     }
-    for (size_t i = 0; i < importer->threads.all.count; i++) {
-        const Slot *mark = &importer->threads.all.items[i].last_mark;
-        if (slot_is_head(mark) && mark->start != NO_END)
-            builder_append(builder, mark);
+    for (size_t i = 0; i < frames.ends.count; i++) {
+        const Slot *end = &frames.ends.items[i];
+        if (numbering_find(&frames.starts, end->start, slot_thread(end)) == NO_NUMBER)
+            builder_append(builder, end);
     }
+    heap_free(frames.starts.keys);
+    heap_free(frames.ends.items);
 }

@@ -1,6 +1,11 @@
 /* Copies the events of each input with the merged trace's ids and times, and packs them again. */
 #include "runtime/base/text.h"
 #include "runtime/trace/merge/overlap.h"
+#include "runtime/trace/packing.h"
+
+enum {
+    PACKED_BLOCK_BYTES = 1 << 20
+};
 
 /* The copying of one part. */
 typedef struct Copying {
@@ -78,15 +83,21 @@ static bool translate_event(Copying *copying, Slot *event) {
 }
 
 static bool pack_waiting_slots(Copying *copying) {
-    TimelineTrace *merged = copying->process->merge->builder.trace;
-    size_t count = copying->count;
-    copying->count = 0;
-    if (count == 0)
+    Merge *merge = copying->process->merge;
+    if (copying->count == 0)
         return true;
-    Slot *slots = trace_allocate(merged, count * sizeof(Slot));
-    return slots && ARRAY_PUSH(merged->runs, (SlotRun){.slots = memcpy(slots, copying->slots,
-                                                                       count * sizeof(Slot)),
-                                                       .count = count});
+    if (merge->packing_room < PACKED_RUN_MAX_BYTES) {
+        merge->packed = trace_allocate(merge->builder.trace, PACKED_BLOCK_BYTES);
+        if (!merge->packed)
+            return false;
+        merge->packing_room = PACKED_BLOCK_BYTES;
+    }
+    Packing packing;
+    slots_pack(copying->slots, copying->count, merge->packed, &packing);
+    merge->packed += packing.run.packed_bytes;
+    merge->packing_room -= packing.run.packed_bytes;
+    copying->count = 0;
+    return ARRAY_PUSH(merge->builder.trace->runs, packing.run);
 }
 
 /* `overlap` is NULL if the event needs no check. */
@@ -219,7 +230,8 @@ TimelineTrace *traces_merge(MergeInput *inputs, size_t count, MakePeriodsPlainFn
     merge_note(&merge, merge_find_processes(&merge, inputs, count) &&
                            merge_processes(&merge, make_periods_plain) &&
                            put_runs_in_order(&merge));
-    if (!has_origin)
+    /* Where files were joined, an origin with no recorder says that the periods were inferred. */
+    if (!has_origin && merged->origins.count == count)
         merged->origins.count = 0;
     text_numbering_free(&merge.isolate_names);
     heap_free(merge.name_owners.items);

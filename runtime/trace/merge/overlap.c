@@ -47,6 +47,7 @@ struct Overlap {
     TABLE_OF(Progress) open_spans;
     TABLE_OF(uint64_t) own_ids;  /* of async operations, by the id that an import gives them */
     TABLE_OF(Slot) latest_async; /* the part's latest begin or end with each id */
+    Numbering frame_starts;
     bool has_imported_ids, has_own_ids;
 
     /* The latest that was looked up. */
@@ -96,8 +97,13 @@ static uint64_t first_start_of(const Slot *span) {
     return cell ? cell[1] : span->start;
 }
 
-static uint64_t key_of_span(const TimelineTrace *trace, const Slot *span) {
-    return hash_mix(hash_of_names(trace, span), first_start_of(span));
+static uint64_t key_of_start(const TimelineTrace *trace, const Slot *event) {
+    return hash_mix(hash_of_names(trace, event), first_start_of(event));
+}
+
+static bool begins_no_frame(const Slot *event) {
+    return slot_kind(event) == TIMELINE_KIND_FRAME &&
+           (slot_flags(event) & SLOT_FLAG_BEGINS_NO_FRAME);
 }
 
 static LaneStretch *stretch_of(Overlap *overlap, const Part *part, const Slot *event) {
@@ -136,6 +142,10 @@ static bool survey_event(Overlap *overlap, const Part *part, const Slot *event) 
     if (slot_kind(event) == TIMELINE_KIND_ASYNC_BEGIN)
         *(event->value == imported_id_of(trace, event) ? &overlap->has_imported_ids
                                                        : &overlap->has_own_ids) = true;
+    if (slot_kind(event) == TIMELINE_KIND_FRAME && !begins_no_frame(event) &&
+        numbering_add(&overlap->frame_starts, key_of_start(trace, event), slot_isolate(event)) ==
+            NO_NUMBER)
+        return false;
     LaneStretch *stretch = stretch_of(overlap, part, event);
     if (!stretch)
         return false;
@@ -193,9 +203,15 @@ void overlap_close(Overlap *overlap) {
     if (!overlap)
         return;
 #define BOTH_OF(table) overlap->table.keys.keys, overlap->table.all.items
-    void *const memory[] = {
-        BOTH_OF(lanes),   BOTH_OF(stretches),    BOTH_OF(sightings),        BOTH_OF(open_spans),
-        BOTH_OF(own_ids), BOTH_OF(latest_async), overlap->open_starts.keys, overlap};
+    void *const memory[] = {BOTH_OF(lanes),
+                            BOTH_OF(stretches),
+                            BOTH_OF(sightings),
+                            BOTH_OF(open_spans),
+                            BOTH_OF(own_ids),
+                            BOTH_OF(latest_async),
+                            overlap->open_starts.keys,
+                            overlap->frame_starts.keys,
+                            overlap};
     for (size_t i = 0; i < COUNT_OF(memory); i++)
         heap_free(memory[i]);
 }
@@ -225,7 +241,7 @@ static bool is_overtaken(Overlap *overlap, const Part *part, const Slot *span) {
         NO_NUMBER)
         return false;
     Progress *progress =
-        TABLE_ITEM(overlap, open_spans, key_of_span(part->input->trace, span), slot_isolate(span));
+        TABLE_ITEM(overlap, open_spans, key_of_start(part->input->trace, span), slot_isolate(span));
     if (!progress)
         return false;
     uint64_t reached = 1 + (slot_is_asleep(span) ? span->value : span->start);
@@ -279,6 +295,10 @@ bool overlap_keeps(Overlap *overlap, const Part *part, Slot *event) {
         return keeps_open_span(overlap, part, event);
     if (is_async(event))
         return keeps_async(overlap, part, event);
+    if (begins_no_frame(event) &&
+        numbering_find(&overlap->frame_starts, key_of_start(part->input->trace, event),
+                       slot_isolate(event)) != NO_NUMBER)
+        return false;
     if (slot_kind(event) == TIMELINE_KIND_SPAN)
         is_overtaken(overlap, part, event);
     return is_first_sighting(overlap, part, event);

@@ -247,15 +247,18 @@ static uint64_t offered_to(const TimelineIsolateInfo *isolate) {
 }
 
 /* A ring's counts run on from dump to dump, while each part of a recording has its own. */
+static bool is_of_ring(const TimelineIsolateInfo *isolate) {
+    return isolate->capacity != 0 || isolate->overwritten != 0;
+}
+
 static void add_counts(Process *process, const Part *part) {
     const TimelineTrace *trace = part->input->trace;
     for (size_t i = 0; i < trace->isolates.count; i++) {
         const TimelineIsolateInfo *own = &trace->isolates.items[i];
         JoinedIsolate *isolate = process_isolate(process, own->id);
-        bool is_of_ring = own->capacity != 0 || own->overwritten != 0;
-        if (is_of_ring && offered_to(own) >= offered_to(&isolate->in_rings)) {
+        if (is_of_ring(own) && offered_to(own) >= offered_to(&isolate->in_rings)) {
             isolate->in_rings = *own;
-        } else if (!is_of_ring && (part->adds_events || own->kept == 0)) {
+        } else if (!is_of_ring(own) && (part->adds_events || own->kept == 0)) {
             isolate->dropped_by_recordings += own->dropped;
         }
     }
@@ -277,15 +280,17 @@ static void settle_counts(const JoinedIsolate *isolate, TimelineIsolateInfo *mer
 static void add_totals(Process *process) {
     TimelineTrace *merged = process->merge->builder.trace;
     TimelineTrace whole = {0};
-    uint64_t next_start = UINT64_MAX;
+    uint64_t next_start = UINT64_MAX, unheld_by_recordings = 0;
     for (const Part *part = process->end; part-- != process->parts;) {
         const TimelineTrace *trace = part->input->trace;
         trace_join_totals(&whole, trace);
+        if (trace->isolates.count != 0 && !is_of_ring(trace->isolates.items) && part->adds_events)
+            unheld_by_recordings += trace->losses.open_operations;
         /* A later file may have what a cut one lacks, as a crash file has for a recording. */
         merged->was_cut |= trace->was_cut && next_start > part->time.to;
         next_start = LESSER(next_start, part->time.from);
     }
-    merged->losses.open_operations += whole.losses.open_operations;
+    merged->losses.open_operations += GREATER(whole.losses.open_operations, unheld_by_recordings);
     merged->losses.names += whole.losses.names;
     merged->losses.trigger_causes += whole.losses.trigger_causes;
     merged->losses.unreadable_events += whole.losses.unreadable_events;

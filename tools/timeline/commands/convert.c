@@ -43,8 +43,9 @@ const Command convert_command = {
     .operands = "FILE... -o OUT",
     .description =
         "Writes a trace in the format that OUT's extension names: .json, .json.gz,\n"
-        ".pftrace or .timeline. Several traces are merged on one time axis, with their\n"
-        "isolates and threads kept apart. Whatever cannot be kept is counted and said.\n",
+        ".pftrace or .timeline. Several files, or a folder, are merged on one time axis:\n"
+        "files of one process join with no event twice, and other processes stay apart.\n"
+        "Whatever cannot be kept is counted and said.\n",
     .examples = "timeline convert crashes/vm-4182.crash -o last-moments.json\n"
                 "timeline convert client.timeline server.timeline -o both.pftrace\n"
                 "timeline convert run.timeline -o - | jq '.metadata'\n",
