@@ -49,6 +49,10 @@ ALWAYS_INLINE void slot_set_size(Slot *event, size_t slots) {
     event->head = (event->head & ~slot_make_extra(SLOT_MAX_EXTRA)) | slot_make_extra(slots - 1);
 }
 
+ALWAYS_INLINE uint64_t restore_begin_cell(size_t slots) {
+    return cell_make(CELL_BEGIN, false, slots * sizeof(Slot) - sizeof(Word), 0);
+}
+
 /* Shortens an event, and the cells of its begin, until they fit in one. Returns the words left. */
 size_t restore_cut_to_fit(Slot *event, const Word *cells, size_t words);
 
@@ -65,8 +69,7 @@ ALWAYS_INLINE void restore_attach_begin(Slot *event, const Slot *begin, const Wo
     size_t slots = 1;
     if (words != 0)
         slots += cells_pad(memcpy(attached + 1, cells, words * sizeof(Word)), words);
-    *attached = (Slot){cell_make(CELL_BEGIN, false, slots * sizeof(Slot) - sizeof(Word), 0),
-                       begin->owner, begin->start, head};
+    *attached = (Slot){restore_begin_cell(slots), begin->owner, begin->start, head};
     event->head += slot_make_extra(slots);
 }
 
@@ -74,18 +77,18 @@ ALWAYS_INLINE void restore_attach_begin(Slot *event, const Slot *begin, const Wo
  * none. `begin` has room for the largest event. */
 uint32_t restore_read_begin(const Slot *event, Slot *begin);
 
-/* For a trace that stands alone: leaves each begin in it once, and keeps its counts true.
- * `copied_at` is a time before any copy was taken, and `cleared_at` has that of the last clear for
- * each of the trace's isolates. False if out of memory. */
-bool restore_begins(TimelineTrace *trace, const SlotArray *copies, uint64_t copied_at,
+/* For a trace that stands alone: leaves each begin in it once, and keeps its counts true. It has
+ * lost no event with a stamp in `complete`, which ends before any copy was taken, and may be empty.
+ * `cleared_at` has the time of the last clear for each of its isolates. False if out of memory. */
+bool restore_begins(TimelineTrace *trace, const SlotArray *copies, Interval complete,
                     const uint64_t *cleared_at);
 
 /* Does the same for events that come in batches. Set the first three fields, and zero the rest. */
 typedef struct KnownBegin KnownBegin;
 typedef struct BeginSet {
-    uint64_t complete_from; /* begins from then on all come by themselves, and are not tracked */
-    bool keeps_marks;       /* its output will go through another set */
-    uint32_t file;          /* in a series of files it starts at 1; otherwise it is 0 */
+    Interval complete; /* begins with these stamps all come by themselves, and are not tracked */
+    bool keeps_marks;  /* its output will go through another set */
+    uint32_t file;     /* in a series of files it starts at 1; otherwise it is 0 */
 
     /* The output since it was last cleared. */
     SlotArray restored;
@@ -95,7 +98,6 @@ typedef struct BeginSet {
     KnownBegin *entries;
     size_t count, room;
     SlotArray unended; /* in a series: the begins that the next file may need */
-    uint64_t copied_at;
 } BeginSet;
 
 /* Give a batch's copies before its events. */

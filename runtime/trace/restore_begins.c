@@ -59,10 +59,14 @@ static void set_remove(BeginSet *set, KnownBegin *entry) {
     }
 }
 
+ALWAYS_INLINE bool set_tracks(const BeginSet *set, uint64_t stamp) {
+    return stamp < set->complete.from || stamp >= set->complete.to;
+}
+
 /* Notes a meeting, and says whether the begin, in this form, belongs in the output. */
 static bool set_meet(BeginSet *set, const Slot *begin, uint32_t form) {
     uint64_t stamp = slot_stamp(begin);
-    if (stamp >= set->complete_from)
+    if (!set_tracks(set, stamp))
         return form == MET_ITSELF;
     if (set->count >= set->room / 2 && !set_grow(set)) {
         set->failed = true;
@@ -78,7 +82,7 @@ static bool set_meet(BeginSet *set, const Slot *begin, uint32_t form) {
     entry->file = set->file;
     entry->met |= form;
     /* A queue may yet get a stale copy, so it remembers the few begins that it tracks. */
-    if ((entry->met & MET_ITSELF) && (entry->met & MET_IN_END) && set->complete_from == UINT64_MAX)
+    if ((entry->met & MET_ITSELF) && (entry->met & MET_IN_END) && set->complete.to != UINT64_MAX)
         set_remove(set, entry);
     return belongs;
 }
@@ -140,7 +144,7 @@ static void unended_add(BeginSet *set, const Slot *begin) {
 }
 
 /* Returns whether the event stays. It may become shorter. */
-static bool sift_event(BeginSet *set, Slot *event) {
+static NEVER_INLINE bool sift_any_event(BeginSet *set, Slot *event) {
     Slot begin[1 + SLOT_MAX_EXTRA];
     uint32_t own_size = restore_read_begin(event, begin);
     if (own_size != 0)
@@ -157,6 +161,21 @@ static bool sift_event(BeginSet *set, Slot *event) {
     if (!stays)
         note_removed(set, event);
     return stays;
+}
+
+/* The same, with short ways for a bare begin or end that is not tracked. */
+ALWAYS_INLINE bool sift_event(BeginSet *set, Slot *event) {
+    if (!set->keeps_marks && slot_size(event) == 1 && is_held(event) &&
+        !set_tracks(set, event->start)) {
+        event->head &= ~slot_make_flags(SLOT_FLAG_HELD);
+        return true;
+    }
+    if (!set->keeps_marks && slot_size(event) == 2 && !is_held(event) &&
+        event[1].head == restore_begin_cell(1) && !set_tracks(set, event[1].start)) {
+        slot_set_size(event, 1);
+        return true;
+    }
+    return sift_any_event(set, event);
 }
 
 typedef bool (*SiftFn)(BeginSet *set, Slot *event);
@@ -186,7 +205,7 @@ size_t begin_set_sift(BeginSet *set, Slot *slots, size_t count) {
 /* A begin that is neither open nor met in an end has outlived its end, which another thread handed
  * over first. It would seem open. A frame's mark would seem to last until some later one. */
 static bool has_outlived_its_end(const BeginSet *set, const KnownBegin *entry) {
-    return entry->met == MET_ITSELF && entry->stamp < set->copied_at;
+    return entry->met == MET_ITSELF && entry->stamp < set->complete.from;
 }
 
 static bool sift_outliving(BeginSet *set, Slot *event) {
@@ -200,7 +219,7 @@ static bool sift_outliving(BeginSet *set, Slot *event) {
     return slot_kind(event) == TIMELINE_KIND_FRAME;
 }
 
-static void sift_runs(BeginSet *set, TimelineTrace *trace, SiftFn sift) {
+ALWAYS_INLINE void sift_runs(BeginSet *set, TimelineTrace *trace, SiftFn sift) {
     for (SlotRun *run = trace->runs.items; run != trace->runs.items + trace->runs.count; run++) {
         run->count = sift_slots(set, slot_run_writable(run), run->count, sift);
     }
@@ -306,9 +325,9 @@ static void recount_overwritten(const BeginSet *set, TimelineTrace *trace,
     }
 }
 
-bool restore_begins(TimelineTrace *trace, const SlotArray *copies, uint64_t copied_at,
+bool restore_begins(TimelineTrace *trace, const SlotArray *copies, Interval complete,
                     const uint64_t *cleared_at) {
-    BeginSet set = {.complete_from = UINT64_MAX, .copied_at = copied_at};
+    BeginSet set = {.complete = complete};
     begin_set_add_copies(&set, copies);
     sift_runs(&set, trace, sift_event);
     remove_outliving(&set, trace);

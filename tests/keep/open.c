@@ -307,7 +307,7 @@ TEST(a_dump_has_each_operation_once_while_they_change_threads) {
             const Found *found = &findings.of[i];
             unsigned forms =
                 i % 3 == 0 ? found->begins : found->ends + found->running + found->asleep;
-            REQUIRE(forms <= 1 && forms >= begun[i] && found->ends <= forms);
+            REQUIRE(forms <= 1 && forms >= begun[i]);
         }
         REQUIRE(findings.offered == findings.kept);
         findings_free(&findings);

@@ -272,7 +272,7 @@ static bool crash_restore_open_operations(CrashReader *reader) {
         }
     }
     copied = copied && cleared_at && restore_spans(trace, copies) &&
-             restore_begins(trace, copies, UINT64_MAX, cleared_at);
+             restore_begins(trace, copies, (Interval){INT64_MAX, INT64_MAX}, cleared_at);
     heap_free(cleared_at);
     return copied;
 }

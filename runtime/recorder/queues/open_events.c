@@ -6,7 +6,6 @@
 #include "runtime/recorder/queues/filling.h"
 
 enum {
-    CLOCKS_DIFFER_BY_NS = 10000, /* at most, between two threads */
     MAX_SHUTDOWN_SLOTS = 1 << 20 /* that wait for a reader before it gets no more */
 };
 
@@ -47,7 +46,7 @@ void open_events_start(Queue *queue) {
     lock_acquire(&shutdowns_lock);
     queue->open.selector = queue->selector;
     lock_release(&shutdowns_lock);
-    queue->open.begins.complete_from = os_monotonic_ns() + CLOCKS_DIFFER_BY_NS;
+    queue->open.begins.complete = (Interval){os_monotonic_ns() + CLOCKS_DIFFER_BY_NS, UINT64_MAX};
 }
 
 void open_events_stop(Queue *queue) {
@@ -229,7 +228,7 @@ void open_events_taken(Queue *queue) {
 
 void queue_start_series(Queue *queue, BeginSet *series) {
     queue->open.begins.keeps_marks = true;
-    *series = (BeginSet){.complete_from = UINT64_MAX, .file = 1};
+    *series = (BeginSet){.file = 1};
 }
 
 static bool forget_dropped_operations(Queue *queue, BeginSet *series) {

@@ -215,17 +215,24 @@ static bool snapshot_restore_begins(Snapshot *snapshot, const BorrowedIsolates *
     TimelineTrace *trace = snapshot->trace;
     if (!begins_were_held() || isolates->count == 0)
         return true;
+    uint64_t whole_from = 0;
+    for (size_t i = 0; i < snapshot->plans.count; i++)
+        whole_from = GREATER(whole_from, snapshot->plans.items[i].overwritten_until);
     uint64_t *cleared_at = heap_allocate_zeroed(isolates->count, sizeof *cleared_at);
     for (size_t i = 0; i < isolates->count && cleared_at; i++) {
         TimelineIsolate *isolate = isolates->items[i];
         const TimelineIsolateInfo *info = trace_find_isolate(trace, timeline_isolate_id(isolate));
         lock_acquire(&isolate->lock);
-        cleared_at[info - trace->isolates.items] = isolate->record->stored.cleared_until;
+        uint64_t cleared = isolate->record->stored.cleared_until;
         lock_release(&isolate->lock);
+        cleared_at[info - trace->isolates.items] = cleared;
+        whole_from = info->dropped != 0 ? UINT64_MAX : GREATER(whole_from, cleared);
     }
     const OpenCopies *open = &snapshot->checkpoint.open;
+    uint64_t copied_at = open->taken_at - CLOCKS_DIFFER_BY_NS;
+    Interval complete = {LESSER(whole_from, copied_at), copied_at};
     size_t first_run = trace->runs.count;
-    bool restored = cleared_at && restore_begins(trace, &open->events, open->taken_at, cleared_at);
+    bool restored = cleared_at && restore_begins(trace, &open->events, complete, cleared_at);
     heap_free(cleared_at);
     return restored && thread_ids_add_runs(&snapshot->threads, trace, first_run);
 }

@@ -14,6 +14,11 @@ enum {
     CLOCK_STEP_NS = 2
 };
 
+/* The most that the clocks of two threads, or of a thread and the OS, are taken to differ by. */
+enum {
+    CLOCKS_DIFFER_BY_NS = 10000
+};
+
 /* Zeroed, it is ready. */
 typedef struct Clock {
     Word anchor_ticks, anchor_ns;
