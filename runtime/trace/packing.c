@@ -51,10 +51,34 @@ ALWAYS_INLINE uint64_t head_of_number(uint64_t number) {
 
 /* ---- Packing ---- */
 
-/* Stores a number, and returns how many of its bytes are needed. */
-ALWAYS_INLINE size_t put_number(uint8_t *out, uint64_t number) {
+typedef struct Packer {
+    Coder coder;
+    uint8_t *out;
+    uint64_t earliest, latest, latest_stamp; /* `latest` is of the times of events with cells */
+    bool has_links;
+} Packer;
+
+/* The heads of the run so far, by their numbers, and the latest event with each. */
+typedef struct KnownHeads {
+    uint8_t by_hash[1 << HEAD_HASH_BITS];
+    uint64_t heads[UINT8_MAX + 1];
+    uint16_t latest[UINT8_MAX + 1];
+} KnownHeads;
+
+ALWAYS_INLINE uint8_t *head_index(KnownHeads *known, uint64_t head) {
+    return &known->by_hash[head * HASH_SPREAD >> (64 - HEAD_HASH_BITS)];
+}
+
+/* Stores a number of up to two bytes, and returns how many are needed. */
+ALWAYS_INLINE size_t put_short_number(uint8_t *out, uint64_t number) {
     memcpy(out, &number, sizeof number);
-    return (size_t)(71 - __builtin_clzll(number | 1)) / 8 - (number == 0);
+    return (size_t)(number != 0) + (number > UINT8_MAX);
+}
+
+/* Counting leading zeroes is slow on some CPUs, and most numbers are short. */
+ALWAYS_INLINE size_t put_number(uint8_t *out, uint64_t number) {
+    size_t length = put_short_number(out, number);
+    return LIKELY(number <= UINT16_MAX) ? length : (size_t)(71 - __builtin_clzll(number)) / 8;
 }
 
 ALWAYS_INLINE uint8_t *put_pair(uint8_t *out, uint64_t first, uint64_t second) {
@@ -110,57 +134,85 @@ ALWAYS_INLINE uint8_t *pack_head_slot(uint8_t *out, Coder *coder, const Slot *ev
     return out + step_length + value_length;
 }
 
+/* The short way, for most of any long trace: spans with no cells, a known head, the same owner and
+ * short numbers. Returns the first slot that is not one. */
+ALWAYS_INLINE const Slot *pack_plain_spans(Packer *packer, KnownHeads *known, const Slot *event,
+                                           const Slot *end) {
+    uint64_t shape = slot_make_head(0xf, 0, 0) | slot_make_extra(SLOT_MAX_EXTRA);
+    uint64_t time = packer->coder.time;
+    for (; event != end && (event->head & shape) == SLOT_MARKER; event++) {
+        uint64_t start = event->start, finish = event->value;
+        uint8_t index = *head_index(known, event->head);
+        uint64_t to_end = 0 - (uint64_t)(start < time), length = finish - start;
+        uint64_t step = start - time + (length & to_end);
+        if (UNLIKELY(known->heads[index] != event->head || index >= packer->coder.head_count ||
+                     event->owner != packer->coder.owner || (step | length) > UINT16_MAX))
+            break;
+        uint8_t *out = packer->out;
+        size_t step_length = put_short_number(out + 2, step);
+        size_t value_length = put_short_number(out + 2 + step_length, length);
+        out[0] = (uint8_t)((to_end & STEP_IS_TO_END) | step_length | value_length << LENGTH_BITS);
+        out[1] = index;
+        packer->out = out + 2 + step_length + value_length;
+        packer->earliest = LESSER(packer->earliest, start);
+        packer->latest_stamp = GREATER(packer->latest_stamp, finish);
+        time = finish;
+    }
+    packer->coder.time = time;
+    return event;
+}
+
+ALWAYS_INLINE void pack_event(Packer *packer, KnownHeads *known, const Slot *slots,
+                              const Slot *event) {
+    uint8_t *index = head_index(known, event->head);
+    const Slot *like = no_event;
+    if (LIKELY(*index < packer->coder.head_count && known->heads[*index] == event->head)) {
+        like = slots + known->latest[*index];
+    } else {
+        *index = packer->coder.head_count++;
+        known->heads[*index] = event->head;
+        packer->has_links |=
+            slot_matters_outside_window(event) || (slot_flags(event) & TIMELINE_RECORD_UNFINISHED);
+    }
+    known->latest[*index] = (uint16_t)(event - slots);
+    packer->out = pack_head_slot(packer->out, &packer->coder, event, like, *index);
+    uint64_t stamp = packer->coder.time;
+    if (slot_size(event) != 1) {
+        packer->out = pack_cells(packer->out, event, like);
+        packer->latest = GREATER(packer->latest, stamp);
+        stamp = slot_stamp(event);
+        packer->earliest = LESSER(packer->earliest, stamp);
+    }
+    packer->earliest = LESSER(packer->earliest, event->start);
+    packer->latest_stamp = GREATER(packer->latest_stamp, stamp);
+}
+
 void slots_pack(const Slot *slots, size_t count, uint8_t packed[PACKED_RUN_MAX_BYTES],
                 Packing *packing) {
-    uint8_t by_hash[1 << HEAD_HASH_BITS] = {0};
-    uint16_t latest[UINT8_MAX + 1];
-    Coder coder = {0};
-    uint64_t earliest = UINT64_MAX, last = 0, last_stamp = 0;
-    size_t at = 0, skipped = 0, room = LESSER(count, PACKED_RUN_SLOTS);
-    bool has_links = false;
-    uint8_t *out = packed;
-    while (at < room) {
-        const Slot *event = slots + at;
-        size_t size = slot_size(event);
-        if (UNLIKELY((event->head & (slot_make_extra(SLOT_MAX_EXTRA) | 0xff)) != SLOT_MARKER)) {
-            if (!slot_is_head(event) || size > count - at) {
-                at++;
-                skipped++;
-                continue;
-            }
-            if (size > room - at)
-                break;
+    KnownHeads known = {0};
+    Packer packer = {.out = packed, .earliest = UINT64_MAX};
+    const Slot *at = slots, *end = slots + LESSER(count, PACKED_RUN_SLOTS);
+    size_t skipped = 0;
+    while ((at = pack_plain_spans(&packer, &known, at, end)) != end) {
+        size_t size = slot_size(at);
+        if (UNLIKELY(!slot_is_head(at) || size > (size_t)(slots + count - at))) {
+            at++;
+            skipped++;
+        } else if (LIKELY(size <= (size_t)(end - at))) {
+            pack_event(&packer, &known, slots, at);
+            at += size;
+        } else {
+            break;
         }
-        uint8_t *index = &by_hash[event->head * HASH_SPREAD >> (64 - HEAD_HASH_BITS)];
-        const Slot *like = *index < coder.head_count ? slots + latest[*index] : no_event;
-        if (UNLIKELY(like->head != event->head)) {
-            like = no_event;
-            *index = coder.head_count++;
-            has_links |= slot_matters_outside_window(event) ||
-                         (slot_flags(event) & TIMELINE_RECORD_UNFINISHED);
-        }
-        latest[*index] = (uint16_t)at;
-        out = pack_head_slot(out, &coder, event, like, *index);
-        uint64_t stamp = coder.time;
-        if (UNLIKELY(size != 1)) {
-            out = pack_cells(out, event, like);
-            stamp = slot_stamp(event);
-            earliest = LESSER(earliest, stamp);
-            last = GREATER(last, coder.time);
-            at += size - 1;
-        }
-        earliest = LESSER(earliest, event->start);
-        last_stamp = GREATER(last_stamp, stamp);
-        at++;
     }
-    last = GREATER(last, last_stamp);
-    packing->run = (SlotRun){.count = at - skipped,
-                             .packed = packed,
-                             .packed_bytes = (size_t)(out - packed),
-                             .time = {earliest, last + (last != UINT64_MAX)},
-                             .has_links = has_links};
-    packing->slots_read = at;
-    packing->latest_stamp = last_stamp;
+    uint64_t last = GREATER(packer.latest, packer.latest_stamp);
+    *packing = (Packing){.run = {.count = (size_t)(at - slots) - skipped,
+                                 .packed = packed,
+                                 .packed_bytes = (size_t)(packer.out - packed),
+                                 .time = {packer.earliest, last + (last != UINT64_MAX)},
+                                 .has_links = packer.has_links},
+                         .slots_read = (size_t)(at - slots),
+                         .latest_stamp = packer.latest_stamp};
 }
 
 /* ---- Unpacking ---- */

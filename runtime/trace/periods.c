@@ -106,7 +106,7 @@ void periods_stand_alone(TimelineTrace *trace) {
             trace->periods.items[count++] = trace->periods.items[i];
     }
     trace->periods.count = count;
-    if (!periods_lose_outside(trace, (Interval){trace->taken.from, UINT64_MAX}))
+    if (!periods_lose_outside(trace, trace->taken))
         trace->periods.count = 0;
     trace->taken = (Interval){0, 0};
 }

@@ -34,8 +34,8 @@ bool periods_lose_outside(TimelineTrace *trace, Interval kept);
 bool periods_apply_window(TimelineTrace *trace);
 
 /* Makes a trace of what was taken from a queue, whose tables are sorted. Its periods are then those
- * of the isolates that it lists, and state the time before it as lost. Without the memory for that,
- * it has none, and they are inferred. */
+ * of the isolates that it lists, and state the time outside it as lost. Without the memory for
+ * that, it has none, and they are inferred. */
 void periods_stand_alone(TimelineTrace *trace);
 
 #endif

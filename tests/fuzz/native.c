@@ -65,6 +65,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     timeline_trace_each(copy, digest_record, &second);
     if (copy ? first.events != second.events : trace->label_count <= 1 << 18)
         abort();
+    const TimelineIsolateInfo *isolate = timeline_trace_isolate(trace, 0);
+    TimelineWindow window = {TIMELINE_WINDOW_OVERLAP, 0, trace->moment / 2};
+    TimelineTrace *part = timeline_trace_part(trace, isolate ? isolate->id : 0, window);
+    timeline_trace_each(part, digest_record, &second);
+    timeline_trace_free(write_and_read(part));
+    timeline_trace_free(part);
     timeline_trace_free(copy);
     timeline_trace_free(trace);
     return 0;

@@ -273,6 +273,23 @@ TEST(scattered_drops_lose_only_their_own_times) {
 }
 END_TEST
 
+TEST(a_take_loses_what_earlier_ones_had_and_what_its_queue_dropped) {
+    TimelineStream *gc = new_stream("main", 0);
+    TimelineFeed *small = timeline_feed_open(TIMELINE_ALL_ISOLATES, 32 << 10);
+    TimelineFeed *large = timeline_feed_open(TIMELINE_ALL_ISOLATES, 0);
+    record_series(gc, 0, 0, 50);
+    timeline_trace_free(timeline_feed_take(small));
+    record_series(gc, 0, 50, 2000);
+    TimelineTrace *part = timeline_feed_take(small), *whole = timeline_feed_take(large);
+    ck_assert(assert_true_to(part, gc, whole).covered > 100 && part->isolates.items->dropped != 0);
+    timeline_trace_free(part);
+    timeline_trace_free(whole);
+    timeline_feed_close(small);
+    timeline_feed_close(large);
+    release_stream(gc);
+}
+END_TEST
+
 TEST(a_recording_knows_the_periods_of_isolates_that_are_gone) {
     TimelineRecording *recording =
         timeline_recording_start(TIMELINE_ALL_ISOLATES, "a.timeline", NULL);

@@ -1,6 +1,7 @@
 /* keep EVENTS: records so many spans from four threads into keep.timeline, and reads them back.
  * Prints the seconds and CPU seconds that recording took, its peak memory in KiB, the seconds that
- * reading took, and how many events were missing or extra. */
+ * opening and then reading took, the peak memory by then, and how many events were missing or
+ * extra. */
 #include "tools/benchmarks/clock.h"
 
 #include <pthread.h>
@@ -71,12 +72,15 @@ int main(int argc, char **argv) {
 
     TimelineTrace *trace = timeline_trace_read(path);
     require(trace && unlink(path) == 0);
+    double opened = seconds_on(CLOCK_MONOTONIC);
     Lane lanes[THREADS] = {{0}};
     timeline_trace_each(trace, count_record, lanes);
     long long wrong = 0;
     for (int i = 0; i < THREADS; i++)
         wrong += llabs((long long)(per_thread - lanes[i].count));
-    printf("%f %lld\n", seconds_on(CLOCK_MONOTONIC) - recorded, wrong);
+    getrusage(RUSAGE_SELF, &usage);
+    printf("%f %f %ld %lld\n", opened - recorded, seconds_on(CLOCK_MONOTONIC) - opened,
+           usage.ru_maxrss, wrong);
     timeline_trace_free(trace);
     timeline_isolate_release(isolate);
     return EXIT_SUCCESS;

@@ -149,13 +149,18 @@ void queues_flush(void) {
     queues_note_drops();
 }
 
-void queue_add_staged(Queue *queue) {
+uint64_t queue_add_staged(Queue *queue) {
+    uint64_t until = timeline_now();
     for (Writer *writer = NULL; (writer = writers_next(writer));) {
         lock_acquire(&writer->lock);
-        if (writer->active)
-            queue_fill(queue, writer, block_published(writer->block), SHORTAGE_LEAVE);
+        if (writer->active &&
+            !queue_fill(queue, writer, block_published(writer->block), SHORTAGE_LEAVE)) {
+            uint64_t left = slot_stamp(&writer->block->slots[writer->queued[queue - all_queues]]);
+            until = LESSER(until, left);
+        }
         lock_release(&writer->lock);
     }
+    return until;
 }
 
 void queues_note_drops(void) {

@@ -62,8 +62,9 @@ size_t queues_fill_and_lock(Writer *writer);
 /* The same for every thread, and with the recorder's own drops. */
 void queues_flush(void);
 
-/* Gives one queue what it has room for, from every thread. */
-void queue_add_staged(Queue *queue);
+/* Gives one queue what it has room for, from every thread. Returns the time up to which it has had
+ * every event. */
+uint64_t queue_add_staged(Queue *queue);
 
 void queues_note_drops(void);
 

@@ -236,11 +236,11 @@ TimelineTrace *queue_take(Queue *queue, QueueReach reach, bool borrow) {
     TimelineTrace *trace = trace_create();
     bool taken = trace != NULL;
     bool is_live = !queue->inherited && queue->selector != 0;
-    uint64_t whole_until = reach != REACH_QUEUED && !queue->must_retake ? timeline_now() : 0;
+    uint64_t whole_until = reach == REACH_FINAL ? timeline_now() : 0;
     if (taken && is_live) {
         queues_note_drops();
-        if (reach == REACH_STAGED)
-            queue_add_staged(queue);
+        if (reach == REACH_STAGED && !queue->must_retake)
+            whole_until = queue_add_staged(queue);
         taken = queue_take_events(queue, reach, trace, borrow) && objects_describe(trace);
     }
     taken =
