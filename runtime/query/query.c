@@ -454,7 +454,7 @@ Answer *query_run(const Query *query, const Model *const *models, size_t count) 
     heap_free(walk.on_lane_numbers.keys);
     heap_free(walk.on_lanes.items);
     if (ok && finish_rows(answer, query->sort_by) &&
-        (!is_inverted || tree_invert(answer->tree, filter, query->depth, query->resolution))) {
+        (!is_inverted || tree_invert(answer->tree, filter, query->depth))) {
         answer->tree->has_own_times = true;
         summaries_finish(&answer->summaries);
         return answer;

@@ -18,10 +18,8 @@ typedef struct Query {
     uint64_t frame_budget_ns;
     bool parts_macros; /* as in SiteFinder */
     bool wants_tree;
-    bool is_inverted; /* the tree goes from each span, or each that the filter names, to its callers
-                       */
-    uint32_t resolution; /* unless it is 0, as for tree_invert */
-    bool skips_totals;   /* the rows get no figures, which makes a tree sooner */
+    bool is_inverted;  /* the tree goes from spans to their callers, as tree_invert says */
+    bool skips_totals; /* the rows get no figures, which makes a tree sooner */
     bool wants_percentiles;
     bool wants_summaries;
 } Query;

@@ -107,7 +107,7 @@ static bool climb(TimelineProfile *tree, const TreeNode *nodes, Climbers *climbe
     return false;
 }
 
-bool tree_invert(TimelineProfile *tree, const Filter *filter, uint32_t depth, uint32_t resolution) {
+bool tree_invert(TimelineProfile *tree, const Filter *filter, uint32_t depth) {
     size_t count = tree->nodes.count;
     TreeNode *nodes = tree_take_nodes(tree);
     Climbers climbers = {0};
@@ -115,15 +115,20 @@ bool tree_invert(TimelineProfile *tree, const Filter *filter, uint32_t depth, ui
     uint64_t whole_ns = 0;
     for (size_t i = 0; i < climbers.count; i++)
         whole_ns += nodes[climbers.items[i].start].weight_ns;
-    uint64_t least_ns = resolution != 0 ? whole_ns / resolution : 0;
     depth = depth != 0 ? LESSER(depth, MAX_INVERTED_DEPTH) : MAX_INVERTED_DEPTH;
     for (; ok && depth != 0 && climbers.count != 0; depth--) {
         ok = climb(tree, nodes, &climbers);
+        uint64_t least_ns =
+            tree->nodes.count > WHOLE_INVERTED_NODES ? whole_ns / INVERTED_RESOLUTION + 1 : 0;
         size_t kept = 0;
         for (size_t i = 0; ok && i < climbers.count; i++) {
             Climber climber = climbers.items[i];
-            if (climber.caller != TREE_ROOT && tree->nodes.items[climber.node].own_ns >= least_ns)
+            if (climber.caller == TREE_ROOT)
+                continue;
+            if (tree->nodes.items[climber.node].own_ns >= least_ns)
                 climbers.items[kept++] = climber;
+            else
+                tree->is_thinned = true;
         }
         climbers.count = kept;
     }

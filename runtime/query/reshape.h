@@ -8,6 +8,8 @@
 
 enum {
     MAX_INVERTED_DEPTH = 1000,
+    WHOLE_INVERTED_NODES = 1 << 16,
+    INVERTED_RESOLUTION = 20000,
     MAX_INVERTED_NODES = 1 << 22
 };
 
@@ -16,8 +18,9 @@ bool tree_keep_costliest(TimelineProfile *tree, uint64_t limit);
 
 /* Makes roots of the spans whose names the filter takes, with their callers below them, to `depth`
  * levels unless that is 0. A node has the figures of its root, as called by that path, and each
- * nanosecond belongs to the innermost span that is a root. Unless `resolution` is 0, a node that
- * takes less than one part in so many is given no callers. */
-bool tree_invert(TimelineProfile *tree, const Filter *filter, uint32_t depth, uint32_t resolution);
+ * nanosecond belongs to the innermost span that is a root. A real program has millions of such
+ * paths. So past WHOLE_INVERTED_NODES, a node with less than one part in INVERTED_RESOLUTION of the
+ * time is given no callers, and the tree is marked as thinned. */
+bool tree_invert(TimelineProfile *tree, const Filter *filter, uint32_t depth);
 
 #endif

@@ -32,6 +32,7 @@ struct TimelineProfile {
     ARRAY_OF(uint32_t) further_children;
     ARRAY_OF(TreeNode) nodes;
     bool has_own_times; /* without them, a node weighs its total, or its children if that is more */
+    bool is_thinned;    /* by tree_invert */
 };
 
 TimelineProfile *tree_create(void);

@@ -119,6 +119,15 @@ class Questions(TestCase):
         stacks = self.folded(path, "--inverted")
         self.assertEqual((len(stacks), sum(stacks.values())), (1000, 10_000_000))
 
+    def test_inverting_very_many_paths_cuts_the_thin_ones_short_and_keeps_their_time(self):
+        chance = random.Random(1)
+        events = [span(f"f{chance.randrange(50)}", 100 * stack + level, 2 * (40 - level))
+                  for stack in range(1000) for level in range(40)]
+        path = self.write(events + [span("caller", 10**6, 10**5), span("costly", 10**6, 10**5)])
+        self.assertIn("cut short", self.timeline("report", path, "--inverted", "-n", "1").stderr)
+        stacks = self.folded(path, "--inverted")
+        self.assertEqual((stacks["costly", "caller"], sum(stacks.values())), (10**8, 18 * 10**7))
+
     def test_a_differential_flame_graph_shows_what_grew_shrank_came_and_went(self):
         def run(**lengths):
             return self.write([span("run", 0, 1000)] + [span(name, 200 * i, length)

@@ -1,4 +1,4 @@
-"""`timeline report`: its speed, how that scales, and how it compares with Perfetto's importer."""
+"""`timeline report`: how its cost grows, and how it compares with Perfetto's importer."""
 
 import json
 
@@ -20,7 +20,7 @@ def record(bench, count, extension):
 
 
 def scaling(bench, title, extension, rounds):
-    """Yields the rows for growth, and returns the CPU seconds for ten million events."""
+    """The rows for growth."""
     small, large = (record(bench, count * MILLION, extension) for count in (1, 10))
     report = json.loads(bench.run(bench.timeline, "report", small, "--json").stdout)
     assert sum(row["count"] for row in report["spans"]) == MILLION
@@ -34,12 +34,10 @@ def scaling(bench, title, extension, rounds):
               time.ratio("large", "small"), "1 million", at_most(round(1.2 * growth)))
     yield Row(f"Report on {title}, memory for 10 million events", memory.median("large") / 1e6, "MB",
               memory.ratio("large", "small"), "1 million", at_most(round(1.2 * growth)))
-    return time.median("large")
 
 
 def rows(bench):
-    seconds = yield from scaling(bench, "a native file", "timeline", rounds=3)
-    yield Row("Report on a native file, speed", 10 / seconds, "M events/s", target=at_least(10))
+    yield from scaling(bench, "a native file", "timeline", rounds=3)
     yield from scaling(bench, "JSON", "json", rounds=1)
 
     path = record(bench, COMPARED_EVENTS, "json")

@@ -129,7 +129,6 @@ static ExitStatus draw(Drawing *drawing, const Arguments *arguments) {
     if (names_another_format(path))
         return fail("%s names another format; flame writes .svg, or .folded for text", path);
     inquiry->query.is_inverted = option_value(arguments, "inverted") != NULL;
-    inquiry->query.resolution = folded ? 0 : FLAME_THINNEST_BOX;
     if (!find_tree(drawing, arguments, path))
         return EXIT_TROUBLE;
     TimelineProfile *tree = inquiry->answer->tree;

@@ -8,10 +8,11 @@
 
 enum {
     MAX_LEVELS = 256,
-    LABELLED_BOX =
-        60, /* as a fraction of the whole: a thinner one shows no label until it is zoomed */
+    THINNEST_BOX = 20000, /* as a fraction of the whole */
+    LABELLED_BOX = 60,    /* likewise: a thinner one shows no label until it is zoomed */
     ROW_HEIGHT = 20,
-    HEADER_HEIGHT = 64,
+    HEADER_HEIGHT = 44,
+    LEGEND_HEIGHT = 24,
     FOOTER_HEIGHT = 36,
     LEGEND_STREAMS = 8
 };
@@ -145,7 +146,7 @@ static void lay_out(Picture *picture) {
     size_t level = 0;
     for (const TimelineProfileNode *node = picture->flame->root; node;) {
         uint64_t weight = tree_node_of(node)->weight_ns;
-        bool is_drawn = level == 0 || weight > whole / FLAME_THINNEST_BOX;
+        bool is_drawn = level == 0 || weight > whole / THINNEST_BOX;
         if (is_drawn) {
             PUSH(picture->boxes, (Box){node, level, next_offset[level]});
             picture->levels = GREATER(picture->levels, level + 1);
@@ -237,7 +238,7 @@ static void print_box(const Picture *picture, Box box) {
     Site site = *tree_site_of(flame->profile, box.node);
     if (stands_for_more)
         site = (Site){.name = text_of(box.level == 0 ? "all" : FLAME_DEEPER)};
-    /* The root is at the foot, and callers go below what they call. */
+    /* Either way, callers go below what they call. */
     size_t row = flame->is_inverted ? box.level : picture->levels - 1 - box.level;
     print_to(to,
              "<svg x=\"%.5f%%\" y=\"%zu\" width=\"%.5f%%\" height=\"%d\" class=\"%s%s\"><title>",
@@ -285,7 +286,12 @@ static void print_header(const Picture *picture) {
     print_to(to, "<text id=\"title\" x=\"1%%\" y=\"26\">");
     print_escaped(to, text_of(picture->flame->title));
     print_to(to, "</text>\n<text id=\"hint\" x=\"99%%\" y=\"26\" text-anchor=\"end\">"
-                 "Click to zoom, / to search, Esc to reset</text>\n<text x=\"1%%\" y=\"48\">");
+                 "Click to zoom, / to search, Esc to reset</text>\n");
+}
+
+static void print_legend(const Picture *picture, size_t top) {
+    FILE *to = picture->to;
+    print_to(to, "<text x=\"1%%\" y=\"%zu\">", top + 16);
     if (picture->flame->old_times)
         print_change_legend(to);
     for (size_t i = 0;
@@ -329,15 +335,18 @@ void flame_print_svg(FILE *to, const void *flame) {
     Picture picture = {.flame = flame, .to = to};
     lay_out(&picture);
     size_t boxes_height = picture.levels * ROW_HEIGHT;
-    size_t height = HEADER_HEIGHT + boxes_height + FOOTER_HEIGHT;
+    size_t height = HEADER_HEIGHT + boxes_height + LEGEND_HEIGHT + FOOTER_HEIGHT;
     print_to(to,
              "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
              "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"1200\" height=\"%zu\">\n%s"
              "<rect width=\"100%%\" height=\"100%%\" fill=\"#fcfbf9\"/>\n",
              height, flame_style);
     print_header(&picture);
+    /* A browser opens a tall picture at its root, so the legend goes there. */
+    bool is_inverted = picture.flame->is_inverted;
+    print_legend(&picture, HEADER_HEIGHT + (is_inverted ? 0 : boxes_height));
     print_to(to, "<svg id=\"boxes\" x=\"1%%\" y=\"%d\" width=\"98%%\" height=\"%zu\">\n",
-             HEADER_HEIGHT, boxes_height);
+             HEADER_HEIGHT + (is_inverted ? LEGEND_HEIGHT : 0), boxes_height);
     for (size_t i = 0; i < picture.boxes.count; i++)
         print_box(&picture, picture.boxes.items[i]);
     print_to(to, "</svg>\n<text id=\"status\" x=\"1%%\" y=\"%zu\">", height - 14);

@@ -9,10 +9,6 @@
 
 #define FLAME_DEEPER "(deeper)" /* stands for everything from the last level on */
 
-enum {
-    FLAME_THINNEST_BOX = 20000 /* as a fraction of the whole */
-};
-
 typedef struct Flame {
     const TimelineProfile *profile;
     const TimelineProfileNode *root;

@@ -1,6 +1,7 @@
 #include "tools/timeline/commands/inquiry.h"
 
 #include "runtime/query/print.h"
+#include "runtime/query/reshape.h"
 #include "runtime/query/roles.h"
 #include "tools/timeline/tool.h"
 
@@ -58,6 +59,9 @@ static void note_what_missed(const Inquiry *inquiry) {
     note_unknown_streams(inquiry, query->filter.streams);
     for (size_t i = 0; i < query->filter.excluded_streams.count; i++)
         note_unknown_streams(inquiry, query->filter.excluded_streams.items[i]);
+    if (inquiry->answer->tree->is_thinned)
+        note("%s has so many paths that those with under 1/%d of the time are cut short",
+             inquiry->name, INVERTED_RESOLUTION);
     const Sites *sites = &inquiry->answer->tree->sites;
     bool was_split = false;
     for (size_t i = 0; i < sites->all.count; i++)

@@ -1,0 +1,56 @@
+"""`timeline report` and `flame` on native files: their speed and memory, on real Lua calls.
+
+With TIMELINE_BASELINE set to the prefix of an installed release 0.1.0, the speeds on the shorter
+trace are also compared with that release's, on its own recording of the same program.
+"""
+
+import json
+import os
+import pathlib
+from collections.abc import Iterator
+
+from harness import HERE, Bench, Row, at_least, at_most
+
+MILLION = 1_000_000
+COMMANDS = ("report", "flame")
+
+
+def record(bench: Bench, programs: pathlib.Path, name: str, rounds: int) -> tuple[pathlib.Path, int]:
+    """A file of luacheck's calls, and the number of its events."""
+    path = bench.directory / name
+    bench.run(programs / "timeline-lua", "--streams", "Calls", "--out", path,
+              HERE / "lua/programs.lua", "luacheck", str(rounds))
+    report = bench.run(programs / "timeline", "report", path, "--json", "--to", "0").stdout
+    return path, json.loads(report)["events"]
+
+
+def speed_and_memory(bench: Bench, path: pathlib.Path, events: int, rounds: int) -> Iterator[Row]:
+    for command in COMMANDS:
+        costs = bench.interleave(rounds, ours=lambda: bench.cost(bench.timeline, command, path))
+        title = f"{command.title()} on {events / MILLION:.0f} million Lua calls"
+        yield Row(f"{title}, speed", events / MILLION / costs.field("cpu_seconds").median("ours"),
+                  "M events/s", target=at_least(34))
+        yield Row(f"{title}, memory", costs.field("peak_bytes").median("ours") / events,
+                  "bytes an event", target=at_most(12))
+
+
+def against_baseline(bench: Bench, programs: pathlib.Path, path: pathlib.Path, events: int,
+                     rounds: int) -> Iterator[Row]:
+    old_path, old_events = record(bench, programs, "baseline.timeline", rounds)
+    for command in COMMANDS:
+        rates = bench.interleave(
+            ours=lambda: events / bench.cost(bench.timeline, command, path).cpu_seconds,
+            old=lambda: old_events / bench.cost(programs / "timeline", command, old_path).cpu_seconds)
+        yield Row(f"{command.title()} on Lua calls, against the release", rates.median("ours") / MILLION,
+                  "M events/s", rates.ratio("ours", "old"), "0.1.0", at_least(2))
+
+
+def rows(bench: Bench) -> Iterator[Row]:
+    rounds = 20
+    path, events = record(bench, bench.timeline.parent, "short.timeline", rounds)
+    yield from speed_and_memory(bench, path, events, rounds=5)
+    if baseline := os.environ.get("TIMELINE_BASELINE"):
+        yield from against_baseline(bench, pathlib.Path(baseline) / "bin", path, events, rounds)
+    if any(bench.wants(f"{command} on 100 million Lua calls, speed, memory") for command in COMMANDS):
+        long = record(bench, bench.timeline.parent, "long.timeline", round(rounds * 100 * MILLION / events))
+        yield from speed_and_memory(bench, *long, rounds=1)
