@@ -5,7 +5,7 @@
 
 enum {
     FAN_OUT = 8,
-    TOTALS_PER_BUCKET = BUCKET_EVENTS / 32 /* which holds them to 1.5 bytes for each event */
+    TOTALS_PER_BUCKET = BUCKET_EVENTS / 32 /* which holds them under 2 bytes for each event */
 };
 
 static bool add_total(TotalsIndex *index, Totals *sum, const Total *more) {
@@ -27,6 +27,7 @@ static bool add_total(TotalsIndex *index, Totals *sum, const Total *more) {
     }
     total->total_ns += more->total_ns;
     total->self_ns += more->self_ns;
+    total->open_ns += more->open_ns;
     total->count += more->count;
     return true;
 }
@@ -46,8 +47,13 @@ static bool add_walked(TotalsIndex *index, Totals *sum, TimeRange range) {
         const Row *row = &answer->rows.items[i];
         if (!row->is_listed)
             continue;
-        Total total = {row->total_ns, row->self_ns,   row->count,
-                       row->max_ns,   row->max_start, sites_add(&index->sites, &row->site),
+        Total total = {row->total_ns,
+                       row->self_ns,
+                       row->open_ns,
+                       row->count,
+                       row->max_ns,
+                       row->max_start,
+                       sites_add(&index->sites, &row->site),
                        row->kind};
         ok = total.site != NO_NUMBER && add_total(index, sum, &total);
     }

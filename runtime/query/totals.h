@@ -8,7 +8,7 @@
 
 /* The figures of a Row that add up over adjoining ranges. */
 typedef struct Total {
-    uint64_t total_ns, self_ns, count, max_ns, max_start;
+    uint64_t total_ns, self_ns, open_ns, count, max_ns, max_start;
     uint32_t site; /* among the index's */
     RowKind kind;
 } Total;
@@ -36,8 +36,8 @@ typedef struct TotalsIndex {
 bool totals_index_build(TotalsIndex *index, const Cuts *cuts);
 void totals_index_free(TotalsIndex *index);
 
-/* Fills an empty array with the rows that have a count or some time in the range, by kind and then
- * most self time first. False if out of memory. */
+/* Fills an empty array with the rows that a table would list for the range, by kind and then most
+ * self time first. False if out of memory. */
 bool totals_find(TotalsIndex *index, TimeRange range, Totals *totals);
 
 #endif

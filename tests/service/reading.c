@@ -176,18 +176,20 @@ TEST(costs_are_cut_to_the_range_and_count_recursion_once) {
     ck_assert_int_eq(json_object_del(walk, "maxStart"), 0);
     ck_assert_str_eq(printed(walk, NULL),
                      "{'name':'Walk','stream':'GC','file':'','line':0,'count':2,"
-                     "'totalNanos':100,'selfNanos':80,'maxNanos':100}");
+                     "'totalNanos':100,'selfNanos':80,'openNanos':0,'maxNanos':100}");
 }
 END_TEST
 
-TEST(an_open_span_does_not_hide_the_cost_of_its_namesake) {
+TEST(an_open_span_and_its_namesake_inside_it_count_once) {
     TimelineClient *client = connect_with(NULL);
     TimelineIsolate *isolate = start_isolate("main", 0);
     timeline_begin_named(timeline_builtin_stream(isolate, TIMELINE_STREAM_GC), "Walk");
-    uint64_t start = timeline_now() + 10;
-    record_timed(isolate, "Walk", start, start + 50);
-    ck_assert_int_eq(
-        number_in(call(client, "getCostliestSpans", "{}"), "result.spans.0.totalNanos"), 50);
+    record_spans(isolate, "Walk", 1);
+    json_t *picture = call(client, "getSpans", "{}");
+    json_t *walk = at(call(client, "getCostliestSpans", "{'held':true}"), "result.spans.0");
+    ck_assert_int_eq(number_in(walk, "totalNanos"), number_in(picture, "result.spans.0.duration"));
+    ck_assert_int_eq(number_in(walk, "count"), 1);
+    ck_assert_int_eq(number_in(walk, "maxNanos"), number_in(picture, "result.spans.1.duration"));
 }
 END_TEST
 
@@ -282,7 +284,9 @@ TEST(the_picture_has_operations_as_the_model_pairs_them) {
     ck_assert_uint_eq(size_in(picture, "spans"), 4);
     ck_assert_str_eq(printed(picture, "spans.0.args"), "[['path','/a'],['status','200']]");
     ck_assert_int_eq(number_in(picture, "spans.0.duration"),
-                     number_in(totals, "async.0.totalNanos"));
+                     number_in(totals, "async.1.totalNanos"));
+    ck_assert_int_eq(number_in(picture, "spans.1.duration"),
+                     number_in(totals, "async.0.openNanos"));
     ck_assert_int_eq(number_in(picture, "spans.1.depth"), 1);
     ck_assert(json_is_true(at(picture, "spans.1.unfinished")));
     ck_assert_int_gt(number_in(picture, "spans.1.start") + number_in(picture, "spans.1.duration"),

@@ -169,8 +169,8 @@ static void assert_same_totals(TotalsIndex *index, const Totals *totals, const A
         while (total != end && (total->site != site || total->kind != row->kind))
             total++;
         if (total == end || total->count != row->count || total->total_ns != row->total_ns ||
-            total->self_ns != row->self_ns || total->max_ns != row->max_ns ||
-            total->max_start != row->max_start)
+            total->self_ns != row->self_ns || total->open_ns != row->open_ns ||
+            total->max_ns != row->max_ns || total->max_start != row->max_start)
             ck_abort_msg("the totals of %s differ", row->site.name.bytes);
         listed++;
     }

@@ -35,11 +35,11 @@ export class CostTable {
 function row(span, most) {
   const cell = (...children) => element('td', {}, ...children);
   const name = span.name || '(no name)';
-  const note = (file) => [file && `${file}:${span.line}`, span.kind].filter(Boolean).join(' ');
+  const note = (file) => [span.line ? `${file}:${span.line}` : file, span.kind].filter(Boolean).join(' ');
   return element('tr', {},
     cell(element('button', { title: `${name} ${note(span.file)}`.trim() }, name, ' ', quiet(note(span.file.split('/').at(-1))))),
     cell(swatch(span.stream), span.stream),
     cell(span.kind ? '' : bar(most ? span.selfNanos / most : 0, 'Self time, against the costliest')),
     cell(span.kind ? '' : duration(span.selfNanos)), cell(duration(span.totalNanos)), cell(count(span.count)),
-    cell(span.count ? duration(span.maxNanos) : ''));
+    cell(span.count ? duration(span.maxNanos) : quiet(span.openNanos ? 'open' : '')));
 }

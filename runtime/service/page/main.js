@@ -78,7 +78,7 @@ const refreshPicture = repeat(PICTURE_INTERVAL, async () => {
   const costliest = await call('getCostliestSpans', { held: true, fromNanos: reply.fromNanos, toNanos: reply.toNanos });
   costs.show(costliest);
   // An isolate that has lately been quiet is better met with its past than with nothing.
-  if (isFirstLook && !costliest.spans?.length && reply.firstNanos < reply.fromNanos && !showsAll()) {
+  if (isFirstLook && !costliest.spans?.some((row) => row.count) && reply.firstNanos < reply.fromNanos && !showsAll()) {
     byId('last').selectedIndex = byId('last').length - 1;
     choose(isolateId);
   }

@@ -52,6 +52,7 @@ export class Picture {
     const picture = this.#picture = layOut(reply);
     if (takeRange) this.view = { from: reply.fromNanos, to: Math.max(reply.toNanos, reply.fromNanos + NARROWEST) };
     const selected = this.#selected && picture.spans.find((span) => isSame(span, this.#selected));
+    if (selected) selected.elapsed = this.#selected.elapsed;
     if (selected && this.#selected.y !== selected.y) this.#reveal(selected);
     if (selected || takeRange) this.#selected = selected;
     byId('empty').hidden = picture.height !== 0;
@@ -70,9 +71,9 @@ export class Picture {
   // Takes a row of the table. The next reply brings the span's arguments. If none of the row's spans
   // has ended in view, they all reach past its edge, and the picture has them.
   zoomToLongest({ name, stream, maxStart, maxNanos }) {
-    const isRunning = (span) => span.name === name && span.stream === stream && span.start + span.duration > this.view.to;
+    const isRunning = (span) => span.name === name && span.stream === stream && span.start + span.duration >= this.view.to;
     this.zoomTo(maxStart === null ? this.#picture.spans.find(isRunning)
-      : { name, stream, start: maxStart, duration: maxNanos, args: [] });
+      : { name, stream, start: maxStart, duration: maxNanos, elapsed: maxNanos, args: [] });
   }
 
   #run(event, action) {
@@ -128,7 +129,8 @@ export class Picture {
     if (!span) {
       details.replaceChildren(quiet('Point at a span for its details.'));
     } else {
-      const length = span.duration ? duration(span.duration) : 'instant';
+      const piece = span.duration ? duration(span.duration) : 'instant';
+      const length = span.elapsed > span.duration ? `${duration(span.elapsed)}, of which this first piece is ${piece}` : piece;
       details.replaceChildren(element('b', {}, span.name), ' ',
         element('span', {}, span.unfinished ? `open for ${length}` : length), ' ', quiet(span.stream),
         ...span.args.flatMap(([key, value]) => [' ', element('span', {}, quiet(`${key} `), String(value))]));

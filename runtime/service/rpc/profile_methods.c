@@ -16,14 +16,10 @@ enum {
 
 /* ---- The tree ---- */
 
-/* As in the profile API, a span that is open adds its time so far. A query keeps that apart. */
-static json_t *describe_node(const TimelineProfile *profile, const TimelineProfileNode *node,
-                             json_int_t parent) {
-    const TreeNode *times = tree_node_of(node);
+static json_t *describe_node(const TimelineProfileNode *node, json_int_t parent) {
     return json_pack("{so so so so so so sI so so}", "name", value_string(node->name), "stream",
                      value_string(node->stream), "count", value_count(node->count), "totalNanos",
-                     value_count(node->total_ns + times->open_ns), "selfNanos",
-                     value_count(profile->has_own_times ? times->own_ns : node->self_ns),
+                     value_count(node->total_ns), "selfNanos", value_count(node->self_ns),
                      "maxNanos", value_count(node->max_ns), "parent", parent, "file",
                      value_string(node->file), "line", value_count(node->line));
 }
@@ -44,7 +40,7 @@ static json_t *describe_tree(TimelineProfile *profile, const char *source, size_
         const TimelineProfileNode *node = queue[parent]->first_child;
         for (; node && count < limit; node = node->next_sibling) {
             queue[++count] = node;
-            nodes = value_append(nodes, describe_node(profile, node, (json_int_t)parent - 1));
+            nodes = value_append(nodes, describe_node(node, (json_int_t)parent - 1));
         }
         truncated |= node != NULL;
     }
@@ -79,11 +75,12 @@ json_t *method_get_profile(Request *request) {
 
 static json_t *describe_total(const Request *request, const Site *site, const Total *total) {
     return json_pack(
-        "{so so so so so so so so so}", "name", value_text(site->name.bytes, site->name.length),
+        "{so so so so so so so so so so}", "name", value_text(site->name.bytes, site->name.length),
         "stream", value_text(site->stream.bytes, site->stream.length), "file",
         value_text(site->file.bytes, site->file.length), "line", value_count(site->line), "count",
         value_count(total->count), "totalNanos", value_count(total->total_ns), "selfNanos",
-        value_count(total->self_ns), "maxNanos", value_count(total->max_ns), "maxStart",
+        value_count(total->self_ns), "openNanos", value_count(total->open_ns), "maxNanos",
+        value_count(total->max_ns), "maxStart",
         total->count ? view_time(request, total->max_start) : json_null());
 }
 

@@ -275,13 +275,15 @@ json_t *method_record(Request *request) {
     recording->list = &request->rpc->recordings;
     recording->client = request->client;
     recording->isolate_id = request->isolate_id;
+    memcpy(recording->name, name, name_size);
+    if ((compress && !start_compressing(recording)) || !start_recording(request, recording)) {
+        destroy_recording(&recording->reply);
+        return NULL;
+    }
+    /* The time counts from here, where the streams are on. */
     recording->deadline =
         duration ? timeline_now() + (uint64_t)duration * NANOS_PER_MICRO : UINT64_MAX;
-    memcpy(recording->name, name, name_size);
-    if ((!compress || start_compressing(recording)) && start_recording(request, recording))
-        request->reply = &recording->reply;
-    else
-        destroy_recording(&recording->reply);
+    request->reply = &recording->reply;
     return NULL;
 }
 

@@ -84,6 +84,20 @@ const scenarios = {
     await shows(page, '#problem', 'The service has gone');
   },
 
+  async namesakes(page) {
+    await shows(page, '#costs tr:nth-child(1)', 'area shapes.lua:4');
+    await shows(page, '#costs tr:nth-child(2)', 'area shapes.lua:3');
+    await page.locator('#costs button', { hasText: 'fetch async' }).click();
+    await shows(page, '#details', /^fetch [\d.]+ m?s Script$/);
+    await page.locator('#costs button', { hasText: 'request' }).click();
+    await shows(page, '#details', /^request [\d.]+ m?s, of which this first piece/);
+  },
+
+  async hang(page) {
+    await page.locator('#costs button', { hasText: 'Deadlocked' }).click();
+    await shows(page, '#details', /^Deadlocked open for/);
+  },
+
   async view(page) {
     await shows(page, 'h1', 'saved.json');
     await findCulprit(page);
