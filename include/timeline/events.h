@@ -146,7 +146,7 @@ TIMELINE_API TimelineSuspension timeline_suspend(TimelineMark mark);
  * next suspension first. A suspension that was already resumed or abandoned does nothing. */
 TIMELINE_API void timeline_resume(TimelineSuspension suspension);
 
-/* Frees the spans of a coroutine that will never run again. */
+/* Ends as unwound, with an empty last piece, the spans of a coroutine that will never run again. */
 TIMELINE_API void timeline_abandon(TimelineSuspension suspension);
 
 /* Where work was posted from (TIMELINE_CAPTURE). Zeroed, it draws no arrow. */

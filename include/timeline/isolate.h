@@ -45,7 +45,8 @@ TIMELINE_API const char *timeline_isolate_name(const TimelineIsolate *isolate);
 /* When the isolate was created, on timeline_now's clock. [pure] */
 TIMELINE_API uint64_t timeline_isolate_created(const TimelineIsolate *isolate);
 
-/* Forgets the finished events and the losses of one isolate or all. Open spans stay. [blocks] */
+/* Forgets the finished events and the losses of one isolate or all. What is open stays: spans,
+ * async begins and the latest frame marks. [blocks] */
 TIMELINE_API void timeline_clear(TimelineIsolate *isolate);
 
 /* The bytes that a full ring takes; 0 for a capacity past the limit. [pure] */

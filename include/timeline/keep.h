@@ -53,7 +53,8 @@ TIMELINE_API uint64_t timeline_sink_stop(TimelineSink *sink);
 /* One thread at a time may use it. */
 typedef struct TimelineFeed TimelineFeed;
 
-/* Queues up to `queue_bytes` (0 means 8 MiB) of events from now on, and counts the rest. */
+/* Queues up to `queue_bytes` (0 means 8 MiB) of events from now on, and counts the rest. The first
+ * take also has the begins of open async operations and frames. */
 TIMELINE_API TimelineFeed *timeline_feed_open(TimelineIsolate *isolate, size_t queue_bytes);
 
 /* Leaves the host's name, the command line and the tags out of what is taken from now on, for a
@@ -78,7 +79,7 @@ typedef struct TimelineTrigger TimelineTrigger;
 
 typedef struct TimelineTriggerOptions {
     const char *stream;    /* NULL means that it fires only by hand */
-    uint64_t longer_than;  /* nanoseconds */
+    uint64_t longer_than;  /* nanoseconds of elapsed time */
     TimelineFormat format; /* JSON by default */
     uint64_t min_interval; /* nanoseconds between files; 0 means one second */
     size_t max_files;      /* 0 means 20 */
@@ -86,8 +87,9 @@ typedef struct TimelineTriggerOptions {
     uint64_t reserved[4];
 } TimelineTriggerOptions;
 
-/* Starts a thread that writes an isolate's ring to `directory` when one of its spans is slow.
- * Past a cap, it deletes the oldest of its own files. Returns NULL on failure. */
+/* Starts a thread that writes an isolate's ring to `directory` when a span, an async operation or a
+ * frame is slow, or hangs. The file holds and names it. Past a cap, it deletes the oldest of its
+ * own files. Returns NULL on failure. */
 TIMELINE_API TimelineTrigger *timeline_trigger_start(TimelineIsolate *isolate,
                                                      const char *directory,
                                                      const TimelineTriggerOptions *options);

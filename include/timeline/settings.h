@@ -9,8 +9,8 @@
  *     when-behind  TIMELINE_WHEN_BEHIND  wait or drop: what a thread that outruns it does
  *     tags         TIMELINE_TAGS         KEY=VALUE,..., which every trace of the process carries
  *     crash-dir    TIMELINE_CRASH_DIR    where the crash file goes
- *     trigger      TIMELINE_TRIGGER      STREAM:DURATION, as in GC:20ms; switches the stream on,
- *                                        and writes to `dir` or the working directory
+ *     trigger      TIMELINE_TRIGGER      rules such as GC:20ms,Script:1s; switches those streams
+ *                                        on, and writes to `dir` or the working directory
  *
  * In a path, %p is the process id. What settings start goes on in each forked child that records,
  * with files of its own. A failure that no call can return is printed on stderr. */
