@@ -66,6 +66,8 @@ READERS = """
     runtime/formats/input.c
     runtime/formats/json/parser.c
     runtime/formats/json/reader.c
+    runtime/formats/perfetto/reader.c
+    runtime/formats/perfetto/reading/*.c
     runtime/formats/plain_trace.c
     runtime/platform/folder.c
     runtime/platform/gzip_file.c

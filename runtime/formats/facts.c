@@ -104,8 +104,7 @@ static char *print_facts(char *at, FactKind kind, const void *item, const Timeli
         kind == FACTS_OF_TRACE ? "{\"libtimeline\":\"" TIMELINE_VERSION "\",\"" : "{\"";
     for (const FactMember *member = fact_list(kind)->members; member->key; member++) {
         const char *field = (const char *)item + member->offset;
-        uint64_t bits = 0; /* of a text, its first byte */
-        memcpy(&bits, field, member->type == FACT_TEXT ? 1 : member->size);
+        uint64_t bits = fact_bits(member, item);
         if (bits == 0 && !member->is_always_written)
             continue;
         at = print_fact(stpcpy(stpcpy(stpcpy(at, before), member->key), "\":"), member, field, bits,
@@ -116,19 +115,24 @@ static char *print_facts(char *at, FactKind kind, const void *item, const Timeli
 }
 
 /* The traces of an export are of one process, so the latest of their counts holds. */
-static char *print_trace_facts(char *at, const Layout *layout) {
+TimelineTrace facts_of_export(const Layout *layout) {
     TimelineTrace whole = layout->trace_count != 0 ? *layout->traces[0] : (TimelineTrace){0};
     for (size_t i = 1; i < layout->trace_count; i++)
         trace_join_totals(&whole, layout->traces[i]);
     /* A trace's own window is in its periods already. */
     whole.window =
         layout->window.rule != TIMELINE_WINDOW_NONE ? layout->window : (TimelineWindow){0};
+    return whole;
+}
+
+static char *print_trace_facts(char *at, const Layout *layout) {
+    TimelineTrace whole = facts_of_export(layout);
     return print_facts(at, FACTS_OF_TRACE, &whole, NULL);
 }
 
 /* An async event that is not drawn, for want of its begin, counts as overwritten. */
-static TimelineIsolateInfo isolate_as_drawn(const Layout *layout, const TimelineTrace *trace,
-                                            size_t index) {
+TimelineIsolateInfo facts_of_isolate(const Layout *layout, const TimelineTrace *trace,
+                                     size_t index) {
     TimelineIsolateInfo isolate = trace->isolates.items[index];
     bool is_repeat = index != 0 && trace->isolates.items[index - 1].id == isolate.id;
     uint64_t orphans = is_repeat ? 0 : layout_orphans(layout, isolate.id);
@@ -145,7 +149,7 @@ static char *print_item(char *at, const FactsWriter *writer, const Layout *layou
     TimelineIsolateInfo isolate;
     const void *item = NULL;
     if (writer->kind == FACTS_OF_ISOLATES && index < trace->isolates.count) {
-        isolate = isolate_as_drawn(layout, trace, index);
+        isolate = facts_of_isolate(layout, trace, index);
         item = &isolate;
     } else if (writer->kind == FACTS_OF_ORIGINS && index < trace->origins.count) {
         item = &trace->origins.items[index];

@@ -39,6 +39,19 @@ typedef struct FactList {
 
 const FactList *fact_list(FactKind kind);
 
+/* The member's number in a struct of its kind; of a text, the first byte. */
+static inline uint64_t fact_bits(const FactMember *member, const void *item) {
+    uint64_t bits = 0;
+    memcpy(&bits, (const char *)item + member->offset,
+           member->type == FACT_TEXT ? 1 : member->size);
+    return bits;
+}
+
+/* The structs that an export's facts come from. Of the trace, only those members count. */
+TimelineTrace facts_of_export(const Layout *layout);
+TimelineIsolateInfo facts_of_isolate(const Layout *layout, const TimelineTrace *trace,
+                                     size_t index);
+
 /* Zeroed, it is at the start. */
 typedef struct FactsWriter {
     FactKind kind; /* FACT_KINDS when all is written */

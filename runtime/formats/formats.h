@@ -10,8 +10,8 @@
  * after gzip is undone. */
 #define FORMATS(ROW)                                                                               \
     ROW(NATIVE, ".timeline", next_native_piece, native_recognises, read_native)                    \
-    ROW(PERFETTO, ".pftrace", next_perfetto_piece, NULL, NULL)                                     \
     ROW(JSON, ".json", next_json_piece, json_recognises, json_read)                                \
+    ROW(PERFETTO, ".pftrace", next_perfetto_piece, perfetto_recognises, perfetto_read)             \
     ROW(JSON_GZIP, ".json.gz", next_compressed_piece, NULL, NULL)
 
 #define FORMAT_EXTENSIONS ".json, .json.gz, .pftrace or .timeline"

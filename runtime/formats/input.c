@@ -6,6 +6,7 @@
 #include "runtime/formats/formats.h"
 #include "runtime/formats/json/reader.h"
 #include "runtime/formats/native/reader.h"
+#include "runtime/formats/perfetto/reader.h"
 #include "runtime/formats/plain_trace.h"
 #include "runtime/platform/gzip_file.h"
 #include "runtime/platform/pages.h"
@@ -59,10 +60,8 @@ static const char *describe_unknown_format(const FileInput *from) {
         return "is empty";
     if (memcmp(from->head, "\xff\xfe", 2) == 0 || memcmp(from->head, "\xfe\xff", 2) == 0)
         return "is UTF-16; convert it with `iconv -f UTF-16 -t UTF-8`";
-    if (from->head[0] == '\n') /* the tag of Trace.packet */
-        return "is in Perfetto's protobuf format, which timeline writes but does not read; use the "
-               ".timeline or .json form of the trace, or open this one in Perfetto";
-    return "is not a trace: expected a .timeline file, a crash file or Chrome JSON, gzipped or not";
+    return "is not a trace: expected a .timeline file, a crash file, Chrome JSON or Perfetto's "
+           "protobuf, gzipped or not";
 }
 
 static TimelineTrace *read_by_format(FileInput *from) {
@@ -136,9 +135,7 @@ static TimelineTrace *open_and_merge(const Paths *files, const ReadOptions *opti
     bool ok = true;
     for (size_t i = 0; ok && i < files->count; i++) {
         const char *path = files->items[i];
-        TimelineTrace *trace = open_file(path, options, warnings);
-        inputs[i] = (MergeInput){trace, input_name(path), trace ? trace->runs.count : 0};
-        ok = trace && (trace->window.rule == TIMELINE_WINDOW_NONE || trace_add_shown_run(trace));
+        ok = merge_input_make(&inputs[i], open_file(path, options, warnings), input_name(path));
     }
     TimelineTrace *merged =
         ok ? traces_merge(inputs, files->count, periods_make_plain, warnings) : NULL;

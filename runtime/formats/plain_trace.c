@@ -48,7 +48,7 @@ bool periods_make_plain(TimelineTrace *trace) {
     return ok;
 }
 
-bool trace_add_shown_run(TimelineTrace *trace) {
+static bool trace_add_shown_run(TimelineTrace *trace) {
     Layout layout = {.traces = (const TimelineTrace *[]){trace}, .trace_count = 1};
     SlotArray shown = {0};
     bool ok = layout_build(&layout, NULL);
@@ -66,4 +66,9 @@ bool trace_add_shown_run(TimelineTrace *trace) {
     }
     layout_free(&layout);
     return slot_array_give(&shown, trace) && ok;
+}
+
+bool merge_input_make(MergeInput *input, TimelineTrace *trace, const char *name) {
+    *input = (MergeInput){trace, name, trace ? trace->runs.count : 0};
+    return trace && (trace->window.rule == TIMELINE_WINDOW_NONE || trace_add_shown_run(trace));
 }

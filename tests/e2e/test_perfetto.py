@@ -29,6 +29,7 @@ union all select 'flow', slice_out, slice_in, 0, 0, 0, 0, 0, 0 from flow
 union all select 'counter', process, lane, '' || ts, quote(value), 0, 0, 0, 0
     from counter join lanes on lanes.id = track_id
 union all select 'metadata', name, coalesce(str_value, int_value), 0, 0, 0, 0, 0, 0 from metadata
+union all select 'bounds', '' || start_ts, '' || end_ts, 0, 0, 0, 0, 0, 0 from trace_bounds
 union all select 'fault', name, value, 0, 0, 0, 0, 0, 0 from stats
     where value > 0 and (severity != 'info' or name glob 'flow_*' or name glob 'misplaced_*')
 """
@@ -70,6 +71,7 @@ class Imported:
         self.flows = [(by_id[row[0]], by_id[row[1]]) for row in tables["flow"]]
         self.counters = sorted((int(row[2]), row[0], row[1], row[3]) for row in tables["counter"])
         self.metadata = {row[0].partition("timeline.")[2]: row[1] for row in tables["metadata"]}
+        (self.bounds,) = ((int(row[0]), int(row[1])) for row in tables["bounds"])
         self.faults = {row[0]: row[1] for row in tables["fault"]}
 
     def named(self, name):
@@ -106,6 +108,13 @@ class Judged(unittest.TestCase):
                     self.assertLessEqual(child.start + child.duration,
                                          parent.start + parent.duration, (name, child))
 
+    def assert_axes_fit_the_events(self):
+        for name, trace in zip(self.files, self.traces):
+            times = [time for time, *_ in trace.counters]
+            times += [each.start + length for each in trace.slices for length in (0, max(each.duration, 0))]
+            self.assertAlmostEqual(trace.bounds[0], min(times), delta=1, msg=name)
+            self.assertAlmostEqual(trace.bounds[1], max(times), delta=1, msg=name)
+
     def assert_formats_agree(self, from_json, from_protobuf):
         def said_of(each):
             # The importer puts JSON's operations of one name on tracks that it names itself.
@@ -132,6 +141,9 @@ class Features(Judged):
 
     def test_every_form_loads_without_a_fault(self):
         self.assert_no_faults()
+
+    def test_a_viewer_opens_on_the_events(self):
+        self.assert_axes_fit_the_events()
 
     def test_json_and_protobuf_agree(self):
         self.assert_formats_agree(self.json, self.protobuf)
@@ -183,8 +195,10 @@ class Features(Judged):
                          [("Answer", "flow in"), ("Coroutine", "Coroutine"), ("Post", "Run here"),
                           ("Post", "Run there")])
         self.assertIs(self.json["flow in"].parent, self.json["Wait"])
-        self.assertEqual([(piece.lane, piece.args) for piece in self.json.named("Coroutine")],
-                         [("first", {"suspended": True}), ("worker", {})])
+        first, last = self.protobuf.named("Coroutine")
+        self.assertEqual([(piece.lane, piece.args) for piece in (first, last)], [
+            ("first", {"suspended": True, "earlier_ns": 0, "asleep_ns": 0}),
+            ("worker", {"earlier_ns": first.duration, "asleep_ns": last.start - first.start - first.duration})])
 
     def test_async_operations(self):
         self.assertEqual(self.json["Read"].args, {"path": "a.txt", "bytes": 12})
@@ -223,8 +237,8 @@ class Features(Judged):
         metadata = json.loads((self.directory / "features.json").read_text())["metadata"]
         main = metadata["isolates"][0]
         self.assertEqual((main["name"], main["overwritten"], main["dropped"]), ("main", 1, 0))
-        for key, value in main.items():
-            self.assertEqual(self.protobuf.metadata[f"isolate.1.{key}"], value)
+        for key in "id", "name", "kept", "overwritten", "dropped":
+            self.assertEqual(self.protobuf.metadata[f"isolate.1.{key}"], main[key])
         for key in "clock_source", "clock_resolution_ns", "span_cost_ns":
             self.assertTrue(metadata[key], key)
             self.assertEqual(self.protobuf.metadata[key], metadata[key])
@@ -243,6 +257,9 @@ class RandomPrograms(Judged):
 
     def test_every_form_loads_without_a_fault(self):
         self.assert_no_faults()
+
+    def test_a_viewer_opens_on_the_events(self):
+        self.assert_axes_fit_the_events()
 
     def test_json_and_protobuf_agree(self):
         self.assert_formats_agree(*self.traces[:2])

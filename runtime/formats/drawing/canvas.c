@@ -29,11 +29,8 @@ char *canvas_reserve_drawing(Canvas *canvas, size_t more) {
 COLD const TimelineIsolateInfo *canvas_next_isolate(Canvas *canvas, const TimelineTrace **trace) {
     for (; canvas->next_trace < canvas->layout.trace_count; canvas->next_trace++) {
         *trace = canvas->layout.traces[canvas->next_trace];
-        if (canvas->next_isolate < (*trace)->isolates.count) {
-            drawing_describe_isolate(&canvas->drawing, &canvas->layout, *trace,
-                                     canvas->next_isolate);
+        if (canvas->next_isolate < (*trace)->isolates.count)
             return &(*trace)->isolates.items[canvas->next_isolate++];
-        }
         canvas->next_isolate = 0;
     }
     canvas->next_trace = 0;

@@ -74,8 +74,8 @@ static inline void canvas_commit(Canvas *canvas, const char *end) {
     canvas->piece.count = (size_t)(end - canvas->piece.items);
 }
 
-/* Describes the next isolate of any trace in the drawing, or returns NULL after the last and starts
- * over. `*trace` is set to its trace. */
+/* The next isolate of any trace, whose trace is stored in `*trace`. After the last it returns NULL,
+ * and starts over. */
 const TimelineIsolateInfo *canvas_next_isolate(Canvas *canvas, const TimelineTrace **trace);
 
 /* ---- Lanes ---- */

@@ -262,38 +262,6 @@ bool drawing_take_usual_args(Drawing *drawing, const TimelineTrace *trace, const
     return true;
 }
 
-/* ---- Metadata ---- */
-
-COLD void drawing_describe_process(Drawing *drawing, const Layout *layout) {
-    clear_drawing(drawing);
-    add_string(drawing, "libtimeline", TIMELINE_VERSION, sizeof TIMELINE_VERSION);
-    if (layout->trace_count != 0) {
-        const ProcessInfo *process = &layout->traces[0]->process;
-        add_bits(drawing, "pid", TIMELINE_TYPE_INT, process->pid);
-        add_string(drawing, "clock_source", process->clock_source, sizeof process->clock_source);
-        add_bits(drawing, "clock_resolution_ns", TIMELINE_TYPE_INT, process->clock_resolution_ns);
-        add_bits(drawing, "span_cost_ns", TIMELINE_TYPE_INT, process->span_cost_ns);
-    }
-    bool cut = false;
-    for (size_t i = 0; i < layout->trace_count; i++)
-        cut |= layout->traces[i]->was_cut;
-    add_bits(drawing, "cut", TIMELINE_TYPE_BOOL, cut);
-}
-
-COLD void drawing_describe_isolate(Drawing *drawing, const Layout *layout,
-                                   const TimelineTrace *trace, size_t index) {
-    const TimelineIsolateInfo *isolate = &trace->isolates.items[index];
-    bool repeated = index != 0 && isolate[-1].id == isolate->id;
-    uint64_t orphans = repeated ? 0 : layout_orphans(layout, isolate->id);
-    orphans = LESSER(orphans, isolate->kept);
-    clear_drawing(drawing);
-    add_bits(drawing, "id", TIMELINE_TYPE_INT, isolate->id);
-    add_string(drawing, "name", isolate->name, sizeof isolate->name);
-    add_bits(drawing, "kept", TIMELINE_TYPE_UINT, isolate->kept - orphans);
-    add_bits(drawing, "overwritten", TIMELINE_TYPE_UINT, isolate->overwritten + orphans);
-    add_bits(drawing, "dropped", TIMELINE_TYPE_UINT, isolate->dropped);
-}
-
 COLD void drawing_describe_site(Drawing *drawing, const Label *site) {
     clear_drawing(drawing);
     add_bits(drawing, "id", TIMELINE_TYPE_INT, site->id);

@@ -2,6 +2,7 @@
 #ifndef TIMELINE_RUNTIME_FORMATS_DRAWING_DRAWING_H
 #define TIMELINE_RUNTIME_FORMATS_DRAWING_DRAWING_H
 
+#include "runtime/base/text.h"
 #include "runtime/formats/drawing/print.h"
 #include "runtime/model/shapes.h"
 
@@ -34,6 +35,16 @@ static inline bool shape_shows_args(const Shape *shape) {
     return shape->kind != SHAPE_COUNTER && shape->kind != SHAPE_LANDING;
 }
 
+/* A reader would take an instant with the argument "level" for a log message. */
+static inline bool drawing_resembles_log(const Drawing *drawing, const Shape *shape) {
+    for (size_t i = 0; slot_kind(shape->slot) == TIMELINE_KIND_INSTANT && i < drawing->arg_count;
+         i++) {
+        if (text_is(drawing->args[i].key, "level"))
+            return true;
+    }
+    return false;
+}
+
 /* With `sources`, the site goes among the arguments too. */
 void drawing_describe(Drawing *drawing, const Layout *layout, const Shape *shape, bool sources);
 
@@ -42,10 +53,7 @@ void drawing_describe(Drawing *drawing, const Layout *layout, const Shape *shape
  */
 bool drawing_take_usual_args(Drawing *drawing, const TimelineTrace *trace, const Slot *slot);
 
-/* These give the trace's own facts as arguments. `index` is that of the isolate in `trace`. */
-void drawing_describe_process(Drawing *drawing, const Layout *layout);
-void drawing_describe_isolate(Drawing *drawing, const Layout *layout, const TimelineTrace *trace,
-                              size_t index);
+/* Gives the site's id, name and place as arguments. */
 void drawing_describe_site(Drawing *drawing, const Label *site);
 
 /* The name of an event, within the limit on text. */

@@ -1,7 +1,5 @@
 #include "runtime/formats/json/writer.h"
 
-#include "runtime/base/text.h"
-
 enum {
     JSON_ARROW_BYTES = 160,
     JSON_USUAL_PREFIX = 96,
@@ -184,15 +182,6 @@ static char *put_count(char *at, const Slot *slot) {
     return at;
 }
 
-/* A reader would take an instant with the argument "level" for a log message. */
-static inline char *put_denial_of_log(char *at, const Drawing *drawing) {
-    for (size_t i = 0; i < drawing->arg_count; i++) {
-        if (text_is(drawing->args[i].key, "level"))
-            return put_raw(at, ",\"log\":false");
-    }
-    return at;
-}
-
 /* An arrow's category and lane, which are often those of the one before. */
 static char *put_arrow_place(JsonWriter *writer, char *at, const Shape *shape, uint32_t stream,
                              uint32_t thread_id) {
@@ -263,8 +252,8 @@ static inline bool write_json_shape(JsonWriter *writer, Canvas *canvas, const Sh
     if (described && canvas->drawing.arg_count != 0) {
         at = put_members(PRINT_LITERAL(at, ",\"args\":"), &canvas->drawing);
         *at++ = '}';
-        if (slot_kind(shape->slot) == TIMELINE_KIND_INSTANT)
-            at = put_denial_of_log(at, &canvas->drawing);
+        if (drawing_resembles_log(&canvas->drawing, shape))
+            at = put_raw(at, ",\"log\":false");
     }
     *at++ = '}';
     canvas_commit(canvas, at);

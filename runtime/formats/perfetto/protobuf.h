@@ -9,7 +9,8 @@
 typedef enum WireType {
     WIRE_VARINT = 0,
     WIRE_FIXED64 = 1,
-    WIRE_BYTES = 2
+    WIRE_BYTES = 2,
+    WIRE_FIXED32 = 5
 } WireType;
 
 char *wire_long_varint(char *at, uint64_t number); /* from 128 up */

@@ -2,90 +2,16 @@
  * Times are steps on an incremental clock; one that would step back is written in full. */
 #include "runtime/formats/perfetto/writer.h"
 
+#include "runtime/base/text.h"
 #include "runtime/formats/perfetto/protobuf.h"
-
-/* Field numbers and values from Perfetto's trace.proto, by message. */
-enum {
-    PB_TRACE_PACKET = 1,
-
-    PB_PACKET_CHROME_EVENTS = 5,
-    PB_PACKET_CLOCK_SNAPSHOT = 6,
-    PB_PACKET_TIMESTAMP = 8,
-    PB_PACKET_SEQUENCE = 10,
-    PB_PACKET_EVENT = 11,
-    PB_PACKET_INTERNED = 12,
-    PB_PACKET_FLAGS = 13,
-    PB_PACKET_CLOCK = 58, /* in its defaults too */
-    PB_PACKET_DEFAULTS = 59,
-    PB_PACKET_TRACK = 60,
-    PB_STATE_CLEARED = 1,
-
-    PB_SNAPSHOT_CLOCK = 1,
-    PB_SNAPSHOT_PRIMARY = 2,
-    PB_CLOCK_ID = 1,
-    PB_CLOCK_TIMESTAMP = 2,
-    PB_CLOCK_IS_INCREMENTAL = 3,
-    PB_MONOTONIC_CLOCK = 3,
-    PB_OWN_CLOCK = 64,
-
-    PB_EVENT_CATEGORY_ID = 3,
-    PB_EVENT_ANNOTATION = 4,
-    PB_EVENT_TYPE = 9,
-    PB_EVENT_NAME_ID = 10,
-    PB_EVENT_TRACK = 11,
-    PB_EVENT_NAME = 23,
-    PB_EVENT_COUNT = 30,
-    PB_EVENT_SOURCE_ID = 34,
-    PB_EVENT_DOUBLE_COUNT = 44,
-    PB_EVENT_FLOW = 47,
-    PB_EVENT_FLOW_END = 48,
-    PB_TYPE_BEGIN = 1,
-    PB_TYPE_END = 2,
-    PB_TYPE_INSTANT = 3,
-    PB_TYPE_COUNTER = 4,
-
-    PB_ANNOTATION_NAME_ID = 1,
-    PB_ANNOTATION_BOOL = 2,
-    PB_ANNOTATION_INT = 4,
-    PB_ANNOTATION_DOUBLE = 5,
-    PB_ANNOTATION_STRING = 6,
-    PB_ANNOTATION_JSON = 9,
-    PB_ANNOTATION_NAME = 10,
-    PB_ANNOTATION_STRING_ID = 17,
-
-    PB_INTERNED_CATEGORY = 1,
-    PB_INTERNED_NAME = 2,
-    PB_INTERNED_KEY = 3,
-    PB_INTERNED_SOURCE = 4,
-    PB_INTERNED_STRING = 29,
-    PB_ENTRY_ID = 1,
-    PB_ENTRY_TEXT = 2, /* a source's file */
-    PB_SOURCE_FUNCTION = 3,
-    PB_SOURCE_LINE = 4,
-
-    PB_TRACK_UUID = 1,
-    PB_TRACK_NAME = 2,
-    PB_TRACK_PROCESS = 3,
-    PB_TRACK_THREAD = 4,
-    PB_TRACK_PARENT = 5,
-    PB_TRACK_COUNTER = 8,
-    PB_PROCESS_ID = 1, /* of a thread too */
-    PB_PROCESS_NAME = 6,
-    PB_THREAD_ID = 2,
-    PB_THREAD_NAME = 5,
-
-    PB_CHROME_METADATA = 2,
-    PB_METADATA_NAME = 1,
-    PB_METADATA_STRING = 2,
-    PB_METADATA_INT = 4
-};
+#include "runtime/formats/perfetto/schema.h"
 
 enum {
     PERFETTO_SEQUENCE = 1,
     PERFETTO_LATE_SHAPES = 4, /* so many in a row mean another thread's or ring's events */
     PERFETTO_TYPE_BYTES = 2,
     PERFETTO_ARROW_BYTES = 10,
-    PERFETTO_TEXT_BYTES = 2 * PRINT_BYTES_PER_BYTE * TIMELINE_MAX_STRING /* for a site or a track */
+    PERFETTO_TEXT_BYTES = 2 * PRINT_BYTES_PER_BYTE * TIMELINE_MAX_STRING /* for a site or tracks */
 };
 
 /* A packet that is being written, and its one message. */
@@ -176,24 +102,38 @@ static inline uint64_t fold_text(TimelineText text) {
     return folded ^ folded >> 29;
 }
 
+/* An event's own text lasts only until the next event, so the table keeps a copy. When the room for
+ * copies runs out, the table starts again, and text that is still in use is defined again. */
+static COLD NEVER_INLINE const char *copy_for_table(PerfettoWriter *writer, TimelineText text) {
+    InternTable *table = writer->interned;
+    if (text.length > sizeof table->copies - table->copied_bytes) {
+        memset(table->entries, 0, sizeof table->entries);
+        table->copied_bytes = 0;
+    }
+    table->copied_bytes += text.length;
+    return memcpy(table->copies + table->copied_bytes - text.length, text.bytes, text.length);
+}
+
 /* The text's id, after a packet at `*at` that defines it if need be. A label is known by its
- * address. Other text gets an id when it comes again, and until then this returns 0. */
+ * address. Other text gets an id when its tag comes again, and until then this returns 0. */
 ALWAYS_INLINE uint32_t intern_text_inline(PerfettoWriter *writer, char **at, uint8_t kind,
                                           TimelineText text, bool is_label) {
     _Static_assert(TIMELINE_MAX_STRING < 1 << 12, "a tag has 12 bits of length");
     uint64_t hash = ((is_label ? (uintptr_t)text.bytes : fold_text(text)) + kind) * HASH_SPREAD;
-    Interned *seen = &writer->interned[hash >> (64 - PERFETTO_INTERNED_BITS)];
+    Interned *seen = &writer->interned->entries[hash >> (64 - PERFETTO_INTERNED_BITS)];
     uint32_t tag = text.length | (uint32_t)text.cut << 12 | (uint32_t)kind << 13;
     if (!is_label)
         tag |= (uint32_t)(hash >> 38) << 18;
-    if (seen->tag != tag || (is_label ? seen->bytes != text.bytes
-                                      : memcmp(seen->bytes, text.bytes, text.length) != 0)) {
-        *seen = (Interned){text.bytes, 0, tag};
+    if (seen->tag != tag ||
+        (is_label ? seen->bytes != text.bytes
+                  : seen->id != 0 && memcmp(seen->bytes, text.bytes, text.length) != 0)) {
+        *seen = (Interned){NULL, 0, tag};
         if (!is_label)
             return 0;
     }
     if (UNLIKELY(seen->id == 0)) {
-        seen->id = ++writer->last_id;
+        const char *lasting = is_label ? text.bytes : copy_for_table(writer, text);
+        *seen = (Interned){lasting, ++writer->last_id, tag};
         *at = put_interned(*at, kind, seen->id, text);
     }
     return seen->id;
@@ -243,9 +183,9 @@ static char *put_annotation(char *at, const TimelineField *arg, ArgIds ids) {
 
 /* ---- Tracks ---- */
 
-/* Short, unless other files must agree on it. */
+/* Short, unless other files must agree on it. Only an async operation's is odd. */
 static uint64_t track_uuid(const Canvas *canvas, const Track *lane, bool is_async) {
-    return canvas->layout.joinable ? lane->key : 2 * (uint64_t)lane->number + is_async;
+    return 2 * (canvas->layout.joinable ? lane->key / 2 : (uint64_t)lane->number) + is_async;
 }
 
 static char *put_process_track(Canvas *canvas, char *at, const TimelineTrace *trace,
@@ -262,7 +202,20 @@ static char *put_process_track(Canvas *canvas, char *at, const TimelineTrace *tr
     return packet_close(packet, message_close(body, at));
 }
 
-/* Each async operation has one, so its first fields are written inline. */
+static COLD char *put_thread(Canvas *canvas, char *at, const Shape *shape) {
+    const ThreadName *thread = trace_find_thread(shape->trace, slot_thread(shape->slot));
+    char *body = wire_open(at, PB_TRACK_THREAD);
+    at = wire_number(body, PB_PROCESS_ID, canvas_process_id(slot_isolate(shape->slot)));
+    at = wire_number(at, PB_THREAD_ID, slot_thread(shape->slot));
+    at = message_close(body, wire_text(at, PB_THREAD_NAME, canvas_lane_name(canvas, shape)));
+    if (!thread)
+        return at;
+    body = wire_open(at, PB_TRACK_DESCRIPTION);
+    return message_close(body, print_unsigned(stpcpy(body, OWN_THREAD_DESCRIPTION), thread->os_id));
+}
+
+/* Each async operation has one, so its fields are written inline. Viewers ignore the rank and the
+ * merge key, since no track asks for their use. */
 static NEVER_INLINE char *put_track(Canvas *canvas, char *at, const Shape *shape, uint64_t uuid) {
     Track process;
     at = put_process_track(canvas, at, shape->trace, slot_isolate(shape->slot), &process);
@@ -271,17 +224,27 @@ static NEVER_INLINE char *put_track(Canvas *canvas, char *at, const Shape *shape
     Packet packet = packet_open(at, PB_PACKET_TRACK);
     at = wire_number_inline(packet.message, PB_TRACK_UUID, uuid);
     at = wire_number_inline(at, PB_TRACK_PARENT, track_uuid(canvas, &process, false));
-    if (canvas_is_on_thread(shape)) {
-        char *body = wire_open(at, PB_TRACK_THREAD);
-        at = wire_number(body, PB_PROCESS_ID, canvas_process_id(slot_isolate(shape->slot)));
-        at = wire_number(at, PB_THREAD_ID, slot_thread(shape->slot));
-        at = message_close(body, wire_text(at, PB_THREAD_NAME, canvas_lane_name(canvas, shape)));
-    } else {
-        at = wire_text(at, PB_TRACK_NAME, canvas_lane_name(canvas, shape));
-    }
+    if (canvas_is_on_thread(shape))
+        return packet_close(packet, put_thread(canvas, at, shape));
+    at = wire_text(at, PB_TRACK_NAME, canvas_lane_name(canvas, shape));
+    if (shape->lane == LANE_THREAD || shape->lane == LANE_NAMED)
+        at = wire_number(at, PB_TRACK_RANK, shape_row(shape));
+    if (shape->lane != LANE_NAMED)
+        at = wire_number_inline(at, PB_TRACK_MERGE_KEY, slot_thread(shape->slot));
     if (shape->kind == SHAPE_COUNTER)
         at = wire_text(at, PB_TRACK_COUNTER, drawing_text("", 0));
     return packet_close(packet, at);
+}
+
+/* An async operation or a counter may be all that a thread records, and it still needs its name. */
+static NEVER_INLINE char *put_thread_of(Canvas *canvas, char *at, Shape shape) {
+    shape.kind = SHAPE_INSTANT;
+    shape.lane = LANE_THREAD;
+    shape.in.placed = NULL;
+    Track lane;
+    if (!at || !canvas_find_lane(canvas, &shape, &lane))
+        return NULL;
+    return lane.is_new ? put_track(canvas, at, &shape, track_uuid(canvas, &lane, false)) : at;
 }
 
 /* ---- Events ---- */
@@ -317,7 +280,7 @@ static inline bool event_has_name(const Shape *shape) {
 static char *intern_site(PerfettoWriter *writer, const Drawing *drawing, char *at,
                          const Shape *shape, char room[CANVAS_PREFIX_BYTES], EventStart *start) {
     char *end = room + start->track_length;
-    if (event_has_name(shape))
+    if (shape->kind != SHAPE_ASYNC_END)
         end = wire_number(end, PB_EVENT_CATEGORY_ID,
                           intern_text(writer, &at, PB_INTERNED_CATEGORY, drawing->category, true));
     if (event_has_name(shape) && drawing->name_is_label)
@@ -359,6 +322,13 @@ static char *reserve_event(Canvas *canvas, const Shape *shape, bool described) {
                      : canvas_reserve(canvas, PERFETTO_TEXT_BYTES + more);
 }
 
+/* Viewers ignore this. It tells our reader that an instant is a span of no length, or else that it
+ * is no log, though it has the argument "level". */
+static COLD NEVER_INLINE char *put_instant_mark(char *at, bool is_span) {
+    char *legacy = wire_open(at, PB_EVENT_LEGACY);
+    return message_close(legacy, is_span ? wire_number(legacy, PB_LEGACY_DURATION_US, 0) : legacy);
+}
+
 /* An event's packet, up to its arguments. */
 ALWAYS_INLINE Packet event_open(PerfettoWriter *writer, char **at, const Shape *shape,
                                 const EventStart *start) {
@@ -376,6 +346,8 @@ ALWAYS_INLINE Packet event_open(PerfettoWriter *writer, char **at, const Shape *
                                       is_empty ? PB_TYPE_INSTANT : types[shape->kind]);
     memcpy(packet.message + PERFETTO_TYPE_BYTES, start->bytes, PRINT_SLACK);
     *at = packet.message + PERFETTO_TYPE_BYTES + start->length;
+    if (UNLIKELY(is_empty))
+        *at = put_instant_mark(*at, true);
     return packet;
 }
 
@@ -399,6 +371,8 @@ static NEVER_INLINE char *put_full_event(PerfettoWriter *writer, Canvas *canvas,
     bool is_async = shape->lane == LANE_ASYNC;
     char *at = reserve_event(canvas, shape, search->described);
     uint64_t uuid = 0;
+    if (!search->found && (is_async || shape->lane == LANE_COUNTER))
+        at = put_thread_of(canvas, at, *shape);
     if (search->found && shape->kind == SHAPE_ASYNC_END && !canvas->layout.joinable)
         uuid = track_uuid(canvas, &(Track){.number = canvas_async_number(shape)}, true);
     else if (!search->found || is_async)
@@ -434,6 +408,8 @@ static NEVER_INLINE char *put_full_event(PerfettoWriter *writer, Canvas *canvas,
                      : wire_text(at, PB_EVENT_NAME, drawing->name);
     for (size_t i = 0; i < arg_count; i++)
         at = put_annotation(at, &drawing->args[i], ids[i]);
+    if (arg_count != 0 && drawing_resembles_log(drawing, shape))
+        at = put_instant_mark(at, false);
     return event_close(writer, put_flow_ids(at, shape), packet, shape, &start);
 }
 
@@ -455,61 +431,138 @@ static inline bool write_perfetto_shape(PerfettoWriter *writer, Canvas *canvas,
 
 /* ---- The file ---- */
 
-/* The drawing's arguments, each under "timeline.KEY" or "timeline.isolate.ID.KEY". */
-static COLD char *put_metadata(char *at, const Drawing *drawing,
-                               const TimelineIsolateInfo *isolate) {
-    Packet packet = packet_open(at, PB_PACKET_CHROME_EVENTS);
-    at = packet.message;
-    for (const TimelineField *arg = drawing->args; arg != drawing->args + drawing->arg_count;
-         arg++) {
-        char *body = wire_open(at, PB_CHROME_METADATA), *name = wire_open(body, PB_METADATA_NAME);
-        at = stpcpy(name, "timeline.");
-        if (isolate)
-            at = stpcpy(print_unsigned(stpcpy(at, "isolate."), isolate->id), ".");
-        at = message_close(name, print_text(at, arg->key, false));
-        at = arg->value.type == TIMELINE_TYPE_STRING
-                 ? wire_text(at, PB_METADATA_STRING, drawing_value_text(arg->value))
-                 : wire_number(at, PB_METADATA_INT, arg->value.as.bits);
-        at = message_close(body, at);
-    }
-    return packet_close(packet, at);
+/* Returns where the entry's body starts. */
+static COLD char *metadata_entry_open(char **at, const TimelineIsolateInfo *isolate,
+                                      const char *key) {
+    char *body = wire_open(*at, PB_CHROME_METADATA), *name = wire_open(body, PB_METADATA_NAME);
+    char *end = stpcpy(name, OWN_METADATA_PREFIX);
+    if (isolate)
+        end = stpcpy(print_unsigned(stpcpy(end, "isolate."), isolate->id), ".");
+    *at = message_close(name, stpcpy(end, key));
+    return body;
 }
 
+/* The main facts of a trace or an isolate, each under "timeline.KEY" or "timeline.isolate.ID.KEY".
+ * Viewers stretch their axis to the packet's time, so it has that of an event. */
+static COLD char *put_metadata(const PerfettoWriter *writer, char *at, FactKind kind,
+                               const void *item) {
+    if (!writer->has_metadata)
+        return at;
+    Packet packet = packet_open(at, PB_PACKET_CHROME_EVENTS);
+    at = packet.message;
+    if (kind == FACTS_OF_TRACE) {
+        char *body = metadata_entry_open(&at, NULL, "libtimeline");
+        at = message_close(body, wire_text(at, PB_METADATA_STRING, text_of(TIMELINE_VERSION)));
+    }
+    for (const FactMember *member = fact_list(kind)->members; member->key; member++) {
+        if (!member->is_always_written)
+            continue;
+        char *body = metadata_entry_open(&at, kind == FACTS_OF_TRACE ? NULL : item, member->key);
+        at = member->type == FACT_TEXT
+                 ? wire_text(at, PB_METADATA_STRING,
+                             drawing_text((const char *)item + member->offset, member->size))
+                 : wire_number(at, PB_METADATA_INT, fact_bits(member, item));
+        at = message_close(body, at);
+    }
+    at = wire_number(message_close(packet.message, at), PB_PACKET_TIMESTAMP, writer->metadata_time);
+    return message_close(packet.body, wire_number(at, PB_PACKET_CLOCK, PB_MONOTONIC_CLOCK));
+}
+
+static COLD char *put_facts(char *at, const char *key, const OutputBuffer *text) {
+    Packet packet = packet_open(at, PB_PACKET_ATTRIBUTES);
+    char *entry = wire_open(packet.message, PB_ATTRIBUTES_ENTRY);
+    at = wire_text(entry, PB_ATTRIBUTE_KEY, text_of(key));
+    at = wire_text(at, PB_ATTRIBUTE_STRING,
+                   (TimelineText){text->items ? text->items : "", (uint32_t)text->count, false});
+    return packet_close(packet, message_close(entry, at));
+}
+
+/* An empty window has no metadata: it would stretch the axis of those that it is joined to. */
+static COLD void choose_metadata_time(PerfettoWriter *writer, Canvas *canvas) {
+    const Layout *layout = &canvas->layout;
+    Shape first = {0};
+    writer->has_metadata = shapes_next(&canvas->shapes, &first) || !layout->joinable;
+    writer->metadata_time = first.start;
+    shapes_start(&canvas->shapes, layout, HOLDS_SHAPES);
+}
+
+/* An empty part of the facts goes first, so that a file which lacks the rest is known to be cut. */
 static COLD bool start_perfetto(PerfettoWriter *writer, Canvas *canvas) {
-    writer->interned = heap_allocate_zeroed(1 << PERFETTO_INTERNED_BITS, sizeof(Interned));
-    drawing_describe_process(&canvas->drawing, &canvas->layout);
-    char *at = canvas_reserve_drawing(canvas, 0);
+    writer->interned = heap_allocate(sizeof *writer->interned);
+    char *at = canvas_reserve(canvas, PERFETTO_TEXT_BYTES);
     if (!writer->interned || !at)
         return false;
+    memset(writer->interned, 0, offsetof(InternTable, copies));
+    choose_metadata_time(writer, canvas);
     Packet packet = packet_open(at, PB_PACKET_DEFAULTS);
     at = message_close(packet.message, wire_number(packet.message, PB_PACKET_CLOCK, PB_OWN_CLOCK));
     at = message_close(packet.body, wire_number(at, PB_PACKET_FLAGS, PB_STATE_CLEARED));
-    canvas_commit(canvas, put_metadata(put_clocks(writer, at), &canvas->drawing, NULL));
+    TimelineTrace whole = facts_of_export(&canvas->layout);
+    at = put_metadata(writer, put_clocks(writer, at), FACTS_OF_TRACE, &whole);
+    canvas_commit(canvas, put_facts(at, OWN_FACTS_PART, &writer->facts_text));
+    writer->part++;
+    return true;
+}
+
+static COLD bool write_perfetto_isolate(PerfettoWriter *writer, Canvas *canvas) {
+    const TimelineTrace *trace;
+    const TimelineIsolateInfo *isolate = canvas_next_isolate(canvas, &trace);
+    if (!isolate) {
+        writer->part++;
+        return true;
+    }
+    TimelineIsolateInfo facts =
+        facts_of_isolate(&canvas->layout, trace, (size_t)(isolate - trace->isolates.items));
+    char *at = put_process_track(canvas, canvas_reserve(canvas, PERFETTO_TEXT_BYTES), trace,
+                                 isolate->id, &(Track){0});
+    if (at)
+        canvas_commit(canvas, put_metadata(writer, at, FACTS_OF_ISOLATES, &facts));
+    return at != NULL;
+}
+
+static NEVER_INLINE bool write_perfetto_events(PerfettoWriter *writer, Canvas *canvas) {
+    for (Shape shape; shapes_next(&canvas->shapes, &shape);) {
+        if (!write_perfetto_shape(writer, canvas, &shape))
+            return false;
+        if (canvas_is_full(canvas))
+            return true;
+    }
+    writer->part++;
+    return true;
+}
+
+static COLD bool write_perfetto_facts(PerfettoWriter *writer, Canvas *canvas) {
+    OutputBuffer *text = &writer->facts_text;
+    text->count = 0;
+    while (writer->facts.kind != FACT_KINDS && text->count < CANVAS_PIECE_BYTES / 4) {
+        if (!facts_write_more(&writer->facts, &canvas->layout, text))
+            return false;
+    }
+    bool is_last = writer->facts.kind == FACT_KINDS;
+    char *at = canvas_reserve(canvas, CANVAS_SHAPE_BYTES + text->count);
+    if (!at || (is_last && !ARRAY_PUSH(*text, '}')))
+        return false;
+    canvas_commit(canvas, put_facts(at, is_last ? OWN_FACTS_LAST : OWN_FACTS_PART, text));
+    writer->part += is_last;
     return true;
 }
 
 bool perfetto_writer_fill(PerfettoWriter *writer, Canvas *canvas) {
-    if (!writer->interned && !start_perfetto(writer, canvas))
-        return false;
-    while (!writer->isolates_written && !canvas_is_full(canvas)) {
-        const TimelineTrace *trace;
-        const TimelineIsolateInfo *isolate = canvas_next_isolate(canvas, &trace);
-        writer->isolates_written = !isolate;
-        if (!isolate)
-            break;
-        char *at = put_process_track(canvas, canvas_reserve_drawing(canvas, 0), trace, isolate->id,
-                                     &(Track){0});
-        if (!at)
-            return false;
-        canvas_commit(canvas, put_metadata(at, &canvas->drawing, isolate));
+    bool ok = true;
+    while (ok && writer->part != PERFETTO_PART_DONE && !canvas_is_full(canvas)) {
+        if (writer->part == PERFETTO_PART_START)
+            ok = start_perfetto(writer, canvas);
+        else if (writer->part == PERFETTO_PART_ISOLATES)
+            ok = write_perfetto_isolate(writer, canvas);
+        else if (writer->part == PERFETTO_PART_EVENTS)
+            ok = write_perfetto_events(writer, canvas);
+        else
+            ok = write_perfetto_facts(writer, canvas);
     }
-    for (Shape shape; !canvas_is_full(canvas) && shapes_next(&canvas->shapes, &shape);) {
-        if (!write_perfetto_shape(writer, canvas, &shape))
-            return false;
-    }
-    return true;
+    return ok;
 }
 
 COLD void perfetto_writer_close(PerfettoWriter *writer) {
     heap_free(writer->interned);
+    heap_free(writer->facts_text.items);
 }

@@ -131,6 +131,7 @@ int main(int argc, char **argv) {
             timeline_isolate_create(argv[i], &(TimelineOptions){.streams = "GC"});
         Program program = {.seed = strtoull(argv[i], NULL, 10),
                            .stream = timeline_stream(isolate, "GC")};
+        write_window(); /* the first is empty, as for a viewer that opens on an idle VM */
         for (int turn = 0; turn < TURNS; turn++) {
             pthread_t thread;
             if (turn % 2 == 0)

@@ -1,14 +1,16 @@
-// devtools.js ADDRESS...: prints the names of the slices on each of these Performance pages.
+// devtools.js ADDRESS...: prints the names of the slices on each of these Performance pages,
+// and whether its axis starts at the first of them.
 const { setTimeout: sleep } = require('node:timers/promises');
 const { withBrowser } = require('./browser');
 
 // DevTools draws on a canvas, so ask the Perfetto viewer inside it what it has loaded.
-async function sliceNames() {
+async function whatIsShown() {
   const engine = Object.values(globalThis.globals?.engines ?? {}).at(-1) ?? [...globalThis.globals?.engines?.values() ?? []].at(-1);
   const result = await engine.query('select name from slice order by ts');
   const names = [];
   for (const row = result.iter({ name: 'str' }); row.valid(); row.next()) names.push(row.name);
-  return names;
+  const axis = await engine.query('select start_ts = (select min(ts) from slice) as fits from trace_bounds');
+  return { names, axisFits: axis.iter({ fits: 0 }).fits === 1 };
 }
 
 const addresses = process.argv.slice(2);
@@ -19,12 +21,12 @@ withBrowser(addresses, async (context) => {
   for (const address of addresses) {
     const page = await context.newPage();
     await page.goto(address);
-    let names;
-    for (; !names?.length && Date.now() < deadline; await sleep(500)) {
+    let shown;
+    for (; !shown?.names.length && Date.now() < deadline; await sleep(500)) {
       const viewer = page.frames().find((frame) => frame.url().includes('perfetto'));
-      names = await viewer?.evaluate(sliceNames).catch(() => undefined);
+      shown = await viewer?.evaluate(whatIsShown).catch(() => undefined);
     }
-    console.log(JSON.stringify(names ?? null));
+    console.log(JSON.stringify(shown ?? null));
     await page.close();
   }
 });

@@ -116,7 +116,7 @@ class Dart(served.TestCase):
         addresses = [f"{page}/performance?" + urllib.parse.urlencode({"uri": uri.replace("http", "ws", 1) + "ws"})
                      for uri in (dds, self.vm.uri)]
         shown = [json.loads(line) for line in self.browse("devtools.js", *addresses).splitlines()]
-        self.assertEqual(shown, [["Work", "Child"] * 5] * 2)
+        self.assertEqual(shown, [{"names": ["Work", "Child"] * 5, "axisFits": True}] * 2)
         wait_until(lambda: result(self.vm.uri, "getVMTimelineFlags")["recordedStreams"] == ["Embedder", "GC"])
 
 

@@ -1,0 +1,133 @@
+/* Field numbers and values from Perfetto's trace.proto, by message. */
+#ifndef TIMELINE_RUNTIME_FORMATS_PERFETTO_SCHEMA_H
+#define TIMELINE_RUNTIME_FORMATS_PERFETTO_SCHEMA_H
+
+enum {
+    PB_TRACE_PACKET = 1,
+
+    PB_PACKET_USER = 3,
+    PB_PACKET_CHROME_EVENTS = 5,
+    PB_PACKET_CLOCK_SNAPSHOT = 6,
+    PB_PACKET_TIMESTAMP = 8,
+    PB_PACKET_SEQUENCE = 10,
+    PB_PACKET_EVENT = 11,
+    PB_PACKET_INTERNED = 12,
+    PB_PACKET_FLAGS = 13,
+    PB_PACKET_SYNC_MARKER = 36,
+    PB_PACKET_WAS_CLEARED = 41,
+    PB_PACKET_FOLLOWS_LOSS = 42,
+    PB_PACKET_DEFLATED = 50,
+    PB_PACKET_CLOCK = 58, /* in its defaults too */
+    PB_PACKET_DEFAULTS = 59,
+    PB_PACKET_TRACK = 60,
+    PB_PACKET_PID = 79,
+    PB_PACKET_IS_FIRST = 87,
+    PB_PACKET_MACHINE = 98,
+    PB_PACKET_ATTRIBUTES = 126,
+    PB_PACKET_ZSTD = 133,
+    PB_STATE_CLEARED = 1,
+    PB_NEEDS_STATE = 2,
+    PB_DEFAULTS_EVENT = 11,
+
+    PB_SNAPSHOT_CLOCK = 1,
+    PB_SNAPSHOT_PRIMARY = 2,
+    PB_CLOCK_ID = 1,
+    PB_CLOCK_TIMESTAMP = 2,
+    PB_CLOCK_IS_INCREMENTAL = 3,
+    PB_CLOCK_UNIT_NS = 4,
+    PB_MONOTONIC_CLOCK = 3,
+    PB_BOOT_CLOCK = 6,
+    PB_OWN_CLOCK = 64, /* this and the 63 after it belong to one sequence */
+
+    PB_EVENT_DELTA_US = 1,
+    PB_EVENT_CATEGORY_ID = 3,
+    PB_EVENT_ANNOTATION = 4,
+    PB_EVENT_LEGACY = 6,
+    PB_EVENT_TYPE = 9,
+    PB_EVENT_NAME_ID = 10,
+    PB_EVENT_TRACK = 11, /* in its defaults too */
+    PB_EVENT_TIME_US = 16,
+    PB_EVENT_CATEGORY = 22,
+    PB_EVENT_NAME = 23,
+    PB_EVENT_COUNT = 30,
+    PB_EVENT_SOURCE = 33,
+    PB_EVENT_SOURCE_ID = 34,
+    PB_EVENT_DOUBLE_COUNT = 44,
+    PB_EVENT_FLOW = 47,
+    PB_EVENT_FLOW_END = 48,
+    PB_TYPE_BEGIN = 1,
+    PB_TYPE_END = 2,
+    PB_TYPE_INSTANT = 3,
+    PB_TYPE_COUNTER = 4,
+    PB_TYPE_STATE = 5,
+
+    PB_LEGACY_NAME_ID = 1,
+    PB_LEGACY_PHASE = 2,
+    PB_LEGACY_DURATION_US = 3,
+    PB_LEGACY_ID = 6,
+    PB_LEGACY_ID_SCOPE = 7,
+    PB_LEGACY_BIND_ID = 8,
+    PB_LEGACY_LOCAL_ID = 10,
+    PB_LEGACY_GLOBAL_ID = 11,
+    PB_LEGACY_BINDS_TO_ENCLOSING = 12,
+    PB_LEGACY_FLOW_DIRECTION = 13,
+    PB_LEGACY_PID = 18,
+    PB_LEGACY_TID = 19,
+    PB_FLOW_IN = 1,
+    PB_FLOW_OUT = 2,
+
+    PB_ANNOTATION_NAME_ID = 1,
+    PB_ANNOTATION_BOOL = 2,
+    PB_ANNOTATION_UINT = 3,
+    PB_ANNOTATION_INT = 4,
+    PB_ANNOTATION_DOUBLE = 5,
+    PB_ANNOTATION_STRING = 6,
+    PB_ANNOTATION_POINTER = 7,
+    PB_ANNOTATION_JSON = 9,
+    PB_ANNOTATION_NAME = 10,
+    PB_ANNOTATION_STRING_ID = 17,
+
+    PB_INTERNED_CATEGORY = 1,
+    PB_INTERNED_NAME = 2,
+    PB_INTERNED_KEY = 3,
+    PB_INTERNED_SOURCE = 4,
+    PB_INTERNED_STRING = 29,
+    PB_ENTRY_ID = 1,
+    PB_ENTRY_TEXT = 2, /* a source's file */
+    PB_SOURCE_FUNCTION = 3,
+    PB_SOURCE_LINE = 4,
+
+    PB_TRACK_UUID = 1,
+    PB_TRACK_NAME = 2,
+    PB_TRACK_PROCESS = 3,
+    PB_TRACK_THREAD = 4,
+    PB_TRACK_PARENT = 5,
+    PB_TRACK_COUNTER = 8,
+    PB_TRACK_STATIC_NAME = 10,
+    PB_TRACK_RANK = 12,        /* we give a lane's row */
+    PB_TRACK_DESCRIPTION = 14, /* we give a thread's id in the OS */
+    PB_TRACK_MERGE_KEY = 17,   /* we give the thread that another track belongs to */
+    PB_PROCESS_ID = 1,         /* of a thread too */
+    PB_PROCESS_NAME = 6,
+    PB_THREAD_ID = 2,
+    PB_THREAD_NAME = 5,
+    PB_COUNTER_MULTIPLIER = 4,
+    PB_COUNTER_IS_INCREMENTAL = 5,
+
+    PB_CHROME_METADATA = 2,
+    PB_METADATA_NAME = 1,
+    PB_METADATA_STRING = 2,
+    PB_METADATA_INT = 4,
+
+    PB_ATTRIBUTES_ENTRY = 1,
+    PB_ATTRIBUTE_KEY = 1,
+    PB_ATTRIBUTE_STRING = 3
+};
+
+/* Our own names. The facts are one JSON text, in attributes: any number of parts, then the last. */
+#define OWN_METADATA_PREFIX "timeline."
+#define OWN_THREAD_DESCRIPTION "OS thread "
+#define OWN_FACTS_PART "timeline.facts_part"
+#define OWN_FACTS_LAST "timeline.facts"
+
+#endif
