@@ -317,7 +317,7 @@ class Exits(Lifecycle):
 
     def test_without_proc_a_signal_still_ends_it(self):
         require_root()
-        process = self.start("chroot . pthread_exit work 0 10 pause", OUT)
+        process = self.start("pthread_exit chroot . work 0 10 pause", OUT)
         process.stdout.readline()
         process.stdin.close()
         self.await_state(lambda: sum(name == "lifecycle\n" for name in thread_names(process)) == 1)
