@@ -34,7 +34,8 @@ void causes_add(Causes *causes, Slot head, const Word *cells, Slowness slowness)
 
 void causes_move(Causes *from, uint32_t isolate, Causes *to) {
     size_t count = from->count;
-    from->count = from->used = from->slowest_ns = 0;
+    from->count = from->used = 0;
+    from->slowest_ns = 0;
     for (size_t i = 0, at = 0; i < count; i++) {
         const Slot *event = &from->events[at];
         at += slot_size(event);
