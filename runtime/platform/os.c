@@ -33,6 +33,12 @@ void *os_pages_map_shared(size_t size) {
     return map_anonymous(size, MAP_SHARED);
 }
 
+void os_pages_will_be_sparse(void *pages, size_t size) {
+    int saved = errno;
+    (void)madvise(pages, size, MADV_NOHUGEPAGE);
+    errno = saved;
+}
+
 void os_pages_will_fill(void *start, size_t size) {
     int saved = errno;
     size_t page = os_page_round(1), into_page = (uintptr_t)start % page;

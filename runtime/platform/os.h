@@ -26,6 +26,9 @@ void os_pages_move(void *pages, size_t size, void *place);
  * did, or, as with fork, does not mind. */
 void os_copy_in_use(void *copy, const void *words, size_t size);
 
+/* Keeps huge pages out of a mapping, so that it takes only the pages that are touched. */
+void os_pages_will_be_sparse(void *pages, size_t size);
+
 /* Asks for a stretch of new pages as huge ones where the kernel has them, which saves faults. */
 void os_pages_will_fill(void *start, size_t size);
 

@@ -13,8 +13,7 @@
 
 typedef enum CrashFileState {
     CRASH_FILE_NONE,
-    CRASH_FILE_DUE, /* at the first event; there may be an empty file, which other processes share
-                     */
+    CRASH_FILE_DUE, /* at the first event; an empty file may be shared with other processes */
     CRASH_FILE_STARTING,
     CRASH_FILE_IN_USE
 } CrashFileState;
@@ -183,7 +182,9 @@ void crash_file_start_if_due(void) {
 const char *crash_file_path(void) {
     CrashFileState now = LOAD_ACQUIRE(state);
     uint32_t pid = os_process_id();
-    bool is_own = now == CRASH_FILE_IN_USE || (now != CRASH_FILE_NONE && file_creator == pid);
+    bool is_own = now == CRASH_FILE_IN_USE;
+    if (now == CRASH_FILE_DUE && file_creator == pid)
+        is_own = LOAD_RELAXED(stored_file_of(&file)->owner) == 0; /* or a child has taken it */
     return is_own && LOAD_RELAXED(state_pid) == pid ? file.path : NULL;
 }
 
@@ -193,8 +194,11 @@ void crash_file_remove(void) {
     int saved = errno;
     if (state_leave(CRASH_FILE_DUE, CRASH_FILE_NONE)) {
         empty_file_let_go();
-    } else if (state_leave(CRASH_FILE_IN_USE, CRASH_FILE_NONE) && mapped_file_delete(&file) != 0) {
+    } else if (state_leave(CRASH_FILE_IN_USE, CRASH_FILE_NONE)) {
+        int code = mapped_file_delete(&file);
         stored_file_of(&file)->ended_normally = true;
+        if (code != 0)
+            warn("the exit is normal, but cannot delete", file.path, code);
     }
     errno = saved;
 }

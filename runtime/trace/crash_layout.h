@@ -51,7 +51,7 @@ typedef struct StoredFile {
     Word size;               /* raised after each arena is added */
     uint32_t owner;          /* the id of the process that records here; 0 until one does */
     uint32_t incomplete;     /* 1 once a region has found no room */
-    uint32_t ended_normally; /* 1 if the process could not delete the file at its exit */
+    uint32_t ended_normally; /* 1 once the process has tried to delete the file */
     uint32_t unused;
     Word private_to_process[8];
 } StoredFile;

@@ -19,9 +19,11 @@ static void clear_rings(TimelineIsolate *isolate) {
     lock_acquire(&isolate->lock);
     for (size_t i = 0; i < isolate->ring_count; i++)
         ring_clear(&isolate->rings[i]);
+    lock_acquire(&storage_lock);
     isolate->record->stored.cleared_until = now + 1;
-    lock_release(&isolate->lock);
     STORE_RELAXED(isolate->record->stored.dropped, 0); /* a count */
+    lock_release(&storage_lock);
+    lock_release(&isolate->lock);
 }
 
 void timeline_clear(TimelineIsolate *isolate) {

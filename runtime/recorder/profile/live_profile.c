@@ -1,6 +1,7 @@
 #include "runtime/recorder/profile/live_profile.h"
 
 #include "runtime/base/error.h"
+#include "runtime/recorder/crash_file.h"
 #include "runtime/recorder/isolates/streams.h"
 #include "runtime/recorder/process.h"
 #include "runtime/recorder/profile/nodes.h"
@@ -34,7 +35,8 @@ static size_t orphan_count, orphans_after_check;
 /* Whether a thread has one of its spans open. A suspended one cannot come back now that the
  * isolate is gone, unless it is doing so already, under its lock. */
 static bool orphan_is_in_use(const LiveProfile *profile) {
-    bool in_use = false;
+    /* While a crash file is due, a thread with no writer must not lock records. */
+    bool in_use = crash_file_is_due();
     hold_begin();
     for (Span *span = NULL; !in_use && (span = slab_next(&span_slab, span));) {
         if (span_isolate(span) != profile->isolate || !span_is_open(span))

@@ -68,6 +68,8 @@ static int arena_map(Arena *arena) {
     if (arena->in_file)
         return arena_map_in_file(arena);
     arena->start = os_pages_map(arena->size);
+    if (arena->start && !arena->alone)
+        os_pages_will_be_sparse(arena->start, arena->size);
     return arena->start ? 0 : ENOMEM;
 }
 
