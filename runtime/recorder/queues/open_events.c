@@ -140,7 +140,8 @@ bool open_events_gather(Queue *queue, Checkpoint *checkpoint) {
     Shutdown *shutdowns = open->shutdowns;
     open->lost += open->refused;
     open->shutdowns = NULL;
-    open->shutdown_slots = open->refused = 0;
+    open->shutdown_slots = 0;
+    open->refused = 0;
     disown_copies_of_shutdowns(&checkpoint->open.events);
     lock_release(&shutdowns_lock);
     for (Shutdown *shutdown; (shutdown = shutdowns);) {
