@@ -70,16 +70,14 @@ typedef struct TimelineField {
     TimelineValue value;
 } TimelineField;
 
-/* These numbers are stored in files. */
+/* These numbers are stored in files. A span that is both unfinished and suspended is asleep, and
+ * starts with its first piece. A frame mark is unwound if the mark after it is lost. */
 enum {
     TIMELINE_RECORD_UNFINISHED = 1, /* a span that is still open; `end` is its `start` */
-    TIMELINE_RECORD_UNWOUND =
-        2, /* a span that was closed from outside; a frame mark whose successor is lost */
-    TIMELINE_RECORD_SUSPENDED =
-        4, /* a piece of a span that goes on later; if it is also unfinished, the span is asleep,
-              and `start` is that of its first piece */
-    TIMELINE_RECORD_TIMED = 8,    /* its times were given, so they may tie or overlap */
-    TIMELINE_RECORD_ARGS_CUT = 16 /* some arguments did not fit */
+    TIMELINE_RECORD_UNWOUND = 2,    /* a span that was closed from outside */
+    TIMELINE_RECORD_SUSPENDED = 4,  /* a piece of a span that goes on later */
+    TIMELINE_RECORD_TIMED = 8,      /* its times were given, so they may tie or overlap */
+    TIMELINE_RECORD_ARGS_CUT = 16   /* some arguments did not fit */
 };
 
 /* The one decoded form of an event. An async end has no name: it shares its isolate, stream and
