@@ -56,10 +56,12 @@ TEST(a_large_reply_comes_in_small_pieces) {
 END_TEST
 
 TEST(base64_holds_the_bytes_of_the_download) {
-    TimelineClient *client = connect_with(NULL);
     TimelineIsolate *isolate = start_isolate("main", 1 << 15);
     for (size_t round = 0; round < 6; round++) {
         record_spans(isolate, "Work", round * round * 301);
+        /* Two dumps of a running process differ in their moments. */
+        TimelineClient *client =
+            connect_with(&(TimelineRpcOptions){.trace = timeline_snapshot(isolate, NULL)});
         TimelineReply *reply = NULL;
         size_t length = 0;
         ASSERT_OK(

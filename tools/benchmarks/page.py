@@ -15,8 +15,9 @@ PANS = 10
 
 # For page_trace.c: millions of events, lanes, depth, names, and of each thousand events how many
 # are async and how many are counter values.
-SHAPES = {
-    "a mixed trace": (100, 4, 16, 200, 2, 50),
+SHAPES = {"a mixed trace": (100, 4, 16, 200, 2, 50)}
+# These take a minute more, so they run only when a pattern of rows asks for them.
+EXTREME_SHAPES = {
     "500 lanes": (10, 500, 16, 200, 0, 0),
     "stacks 1,000 deep": (10, 1, 2000, 200, 0, 0),
     "20,000 names": (10, 1, 16, 20_000, 0, 0),
@@ -79,7 +80,7 @@ def rows(bench: Bench) -> Iterator[Row]:
             bench.run(bench.timeline_lua, "--streams", "Calls", "--out", path,
                       HERE / "lua/programs.lua", "luacheck", str(rounds))
         yield from compare(bench, "luacheck's Calls", paths)
-    for title, (millions, *shape) in SHAPES.items():
+    for title, (millions, *shape) in (SHAPES | (EXTREME_SHAPES if bench.pattern.pattern else {})).items():
         if bench.wants(f"Pan or zoom, {title}"):
             for path, count in zip(paths, (1, millions)):
                 bench.run(bench.compile("page_trace.c"), path, *map(str, (count * MILLION, *shape)))

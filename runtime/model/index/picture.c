@@ -116,6 +116,8 @@ static bool list_bars(Drawing *drawing, size_t limit) {
 
 static bool show_other_tracks(Drawing *drawing) {
     for (uint32_t i = 0; i < drawing->index->tracks.count; i++) {
+        if (drawing->shown_plus_one[i] != 0)
+            continue;
         uint64_t count = drawing->earlier[i] +
                          count_within(&drawing->index->tracks.items[i].starts, &drawing->columns);
         if (count != 0 && !show_track(drawing, i))

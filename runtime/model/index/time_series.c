@@ -6,7 +6,9 @@
 
 enum {
     BLOCK_POINTS = 64,
+    FEWEST_BLOCK_POINTS = 16,
     BRANCH_CHILDREN = 8,
+    BATCH_NODES = 16 * BRANCH_CHILDREN,
     MAX_POINT_BYTES = 20
 };
 
@@ -22,9 +24,7 @@ ALWAYS_INLINE void sum_add(PointSum *sum, const PointSum *more) {
     sum->last = GREATER(sum->last, more->last);
 }
 
-/* ---- Packing. A point is how its time and its value differ from the one before in its block.
- * ----
- */
+/* ---- Packing: each point as its difference from the one before in its block ---- */
 
 static inline uint8_t *put_varint(uint8_t *at, uint64_t number) {
     for (; number >= 0x80; number >>= 7)
@@ -43,9 +43,18 @@ static inline uint64_t take_varint(const uint8_t **at) {
     }
 }
 
+/* A point that leaps back over its whole block begins another stretch of time. In one block with
+ * the last stretch, it would make every question about the time between unpack them. */
+static inline bool needs_new_block(const TimeSeries *series, uint64_t time) {
+    if (series->block_count == 0)
+        return true;
+    const PointSum *block = &series->nodes.items[series->block_count - 1].sum;
+    bool leaps = series->previous_time == block->last ? time < block->first : time > block->last;
+    return block->count == BLOCK_POINTS || (leaps && block->count >= FEWEST_BLOCK_POINTS);
+}
+
 bool time_series_add(TimeSeries *series, uint64_t time, double value) {
-    if (series->block_count == 0 ||
-        series->nodes.items[series->block_count - 1].sum.count == BLOCK_POINTS) {
+    if (needs_new_block(series, time)) {
         if (!ARRAY_PUSH(series->nodes, (SeriesNode){.start = series->bytes.count}))
             return false;
         series->block_count++;
@@ -93,41 +102,72 @@ static inline size_t sum_index(const Columns *columns, uint64_t time) {
     return time < columns->from ? 0 : 1 + column_at(columns, time);
 }
 
-static void sum_block(const TimeSeries *series, const SeriesNode *block, const Columns *columns,
+static void sum_block(const TimeSeries *series, const SeriesNode *block, Columns columns,
                       PointSum *sums) {
     const uint8_t *at = series->bytes.items + block->start;
     uint64_t time = 0, bits = 0;
     for (uint64_t left = block->sum.count; left != 0; left--) {
         uint64_t step = take_varint(&at);
         time += step >> 1 ^ -(step & 1);
-        bits ^= series->has_values ? __builtin_bswap64(take_varint(&at)) : 0;
+        if (!series->has_values) {
+            if (time <= columns.to)
+                sums[sum_index(&columns, time)].count++;
+            continue;
+        }
+        bits ^= __builtin_bswap64(take_varint(&at));
         double value = 0;
         memcpy(&value, &bits, sizeof value);
-        if (time <= columns->to)
-            sum_add(&sums[sum_index(columns, time)], &(PointSum){1, time, time, value, value});
+        if (time <= columns.to)
+            sum_add(&sums[sum_index(&columns, time)], &(PointSum){1, time, time, value, value});
     }
 }
 
-/* It recurses as deep as the tree, which is a few levels. NOLINTNEXTLINE(misc-no-recursion) */
-static void sum_node(const TimeSeries *series, size_t index, const Columns *columns,
-                     PointSum *sums) {
-    const SeriesNode *node = &series->nodes.items[index];
+/* Adds the node if it lies in one column. Returns whether its parts must be looked at instead. */
+static inline bool add_unless_split(const SeriesNode *node, const Columns *columns,
+                                    PointSum *sums) {
     if (node->sum.first > columns->to)
-        return;
+        return false;
     size_t first = sum_index(columns, node->sum.first);
-    if (node->sum.last <= columns->to && first == sum_index(columns, node->sum.last)) {
-        sum_add(&sums[first], &node->sum);
-    } else if (index < series->block_count) {
-        sum_block(series, node, columns, sums);
-    } else {
-        size_t end = index + 1 == series->nodes.count ? index : node[1].start;
-        for (size_t child = node->start; child != end; child++)
-            sum_node(series, child, columns, sums);
+    if (node->sum.last > columns->to || first != sum_index(columns, node->sum.last))
+        return true;
+    sum_add(&sums[first], &node->sum);
+    return false;
+}
+
+/* A long series is in no cache, so this takes nodes of one level in batches, whose memory is
+ * fetched at once. It recurses only as deep as the tree. NOLINTNEXTLINE(misc-no-recursion) */
+static void sum_nodes(const TimeSeries *series, size_t *batch, size_t count, const Columns *columns,
+                      PointSum *sums) {
+    const SeriesNode *nodes = series->nodes.items;
+    size_t split = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!add_unless_split(&nodes[batch[i]], columns, sums))
+            continue;
+        if (batch[i] < series->block_count)
+            __builtin_prefetch(series->bytes.items + nodes[batch[i]].start);
+        batch[split++] = batch[i];
+    }
+    size_t children[BATCH_NODES], child_count = 0;
+    for (size_t i = 0; i < split; i++) {
+        const SeriesNode *node = &nodes[batch[i]];
+        if (batch[i] < series->block_count) {
+            sum_block(series, node, *columns, sums);
+            continue;
+        }
+        size_t end = batch[i] + 1 == series->nodes.count ? batch[i] : node[1].start;
+        for (size_t child = node->start; child != end; child++) {
+            __builtin_prefetch(&nodes[child]);
+            children[child_count++] = child;
+        }
+        if (child_count + BRANCH_CHILDREN > BATCH_NODES || i + 1 == split) {
+            sum_nodes(series, children, child_count, columns, sums);
+            child_count = 0;
+        }
     }
 }
 
 void time_series_sum(const TimeSeries *series, const Columns *columns, PointSum *sums) {
     memset(sums, 0, (1 + columns->count) * sizeof *sums);
     if (series->nodes.count != 0)
-        sum_node(series, series->nodes.count - 1, columns, sums);
+        sum_nodes(series, &(size_t){series->nodes.count - 1}, 1, columns, sums);
 }

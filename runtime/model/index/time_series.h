@@ -51,11 +51,14 @@ static inline Columns columns_of(Interval times, size_t count) {
 
 /* For a time within them. */
 static inline size_t column_at(const Columns *columns, uint64_t time) {
-    size_t column = (size_t)((double)(time - columns->from) * columns->per_nanosecond);
+    /* Signed numbers convert in one instruction, and no time is past their range. */
+    size_t column =
+        (size_t)(int64_t)((double)(int64_t)(time - columns->from) * columns->per_nanosecond);
     return column < columns->count ? column : columns->count - 1;
 }
 
-/* Sets sums[0] to the points before the columns, and sums[1 + N] to those in column N. */
+/* Sets sums[0] to the points before the columns, and sums[1 + N] to those in column N. Without
+ * values, only their counts mean anything. */
 void time_series_sum(const TimeSeries *series, const Columns *columns, PointSum *sums);
 
 #endif

@@ -4,6 +4,7 @@
 #include "runtime/service/rpc/rpc.h"
 
 #include <inttypes.h>
+#include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -76,6 +77,10 @@ char *value_print(json_t *value) {
     char *text = NULL;
     size_t length = 0;
     FILE *stream = value ? open_memstream(&text, &length) : NULL;
+    /* jansson writes a few bytes at a time, and locking for each would take a fifth of a request.
+     */
+    if (stream)
+        __fsetlocking(stream, FSETLOCKING_BYCALLER);
     bool printed = stream && json_dumpf(value, stream, JSON_COMPACT) == 0;
     printed = stream && fclose(stream) == 0 && printed;
     json_decref(value);

@@ -28,8 +28,9 @@ class Page(served.TestCase):
         self.assertNotIn("GC", result(self.vm.uri, "getVMTimelineFlags")["recordedStreams"])
         events = json.loads((self.directory / "trace.json").read_text())["traceEvents"]
         self.assertEqual(len(named(events, "Culprit")), 1)
-        self.assertEqual((self.directory / "handed.pftrace").read_bytes(),
-                         get(self.vm.uri + "download?format=pftrace").body)
+        handed = json.loads(run(TIMELINE, "report", "--json", self.directory / "handed.pftrace").stdout)
+        self.assertCountEqual([(row["name"], row["count"]) for row in handed["spans"]],
+                              [(MARKUP, 3), ("Child", 3), ("Culprit", 1)])
 
     def test_one_of_five_thousand_isolates_is_found_by_keyboard(self):
         self.vm.do("isolates", "tenant", 5000)
