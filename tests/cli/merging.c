@@ -34,7 +34,9 @@ TEST(the_parts_of_a_rotation_are_the_unrotated_file) {
     for (uint64_t seed = 0; seed < 6; seed++) {
         enter_folder(seed);
         Workload workload = workload_start(seed, 256);
-        const char *pattern = "dumps/part.timeline";
+        workload.repeats_itself = true;
+        char pattern[64];
+        (void)snprintf(pattern, sizeof pattern, "dumps/part.%s", extensions[seed % 3]);
         TimelineRecording *whole =
             timeline_recording_start(workload.isolate, "whole.timeline", NULL);
         TimelineRecording *parts = timeline_recording_start(

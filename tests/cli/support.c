@@ -10,7 +10,8 @@
 /* ---- The program ---- */
 
 Workload workload_start(uint64_t seed, size_t capacity) {
-    Workload workload = {.seed = seed, .isolate = isolate_with_capacity(capacity)};
+    Workload workload = {
+        .seed = seed, .began = timeline_now(), .isolate = isolate_with_capacity(capacity)};
     workload.streams[0] = timeline_stream(workload.isolate, "GC");
     workload.streams[1] = timeline_stream(workload.isolate, "API");
     workload.pool = timeline_pool_create(workload.streams[0], "heap", 0);
@@ -104,6 +105,9 @@ void workload_run(Workload *workload, size_t steps) {
         else if (choice < 28)
             TIMELINE_SPAN_ON(stream, choice == 24 ? 0 : timeline_label(lanes[choice - 25]),
                              now - 1 - number * 9, now, "Given");
+        else if (choice == 30 && workload->repeats_itself)
+            TIMELINE_SPAN_ON(stream, timeline_label("Coarse"), workload->began, workload->began + 1,
+                             "Alike");
         else if (choice == 28)
             on_another_thread(record_on_worker, stream);
         else if (choice == 29)

@@ -12,7 +12,8 @@ enum {
 };
 
 typedef struct Workload {
-    uint64_t seed;
+    uint64_t seed, began;
+    bool repeats_itself; /* it records spans that are alike, times and all */
     TimelineIsolate *isolate;
     TimelineStream *streams[2];
     TimelinePool *pool;

@@ -9,7 +9,8 @@ typedef struct LaneStretch {
     uint64_t earlier_end, later_start; /* of the lane in the parts before and after */
 } LaneStretch;
 
-/* How often an event has been met. Two that are alike in one file are two events. */
+/* How often an event has been met. Two that are alike in one file, or in one series of files, are
+ * two events. */
 typedef struct Sighting {
     const Part *part; /* the latest to have it */
     uint32_t in_part, kept;
@@ -228,7 +229,10 @@ static bool is_first_sighting(Overlap *overlap, const Part *part, const Slot *ev
         overlap, sightings, hash_mix(key, is_async(event) ? event->value : 0), stretch->lane);
     if (!sighting)
         return false;
-    sighting->in_part = sighting->part == part ? sighting->in_part + 1 : 1;
+    /* A file that follows another repeats nothing of it but begins and frame marks. */
+    bool is_of_series = sighting->part && sighting->part->covered_from >= part->moment &&
+                        !is_async(event) && slot_kind(event) != TIMELINE_KIND_FRAME;
+    sighting->in_part = sighting->part == part || is_of_series ? sighting->in_part + 1 : 1;
     sighting->part = part;
     bool is_new = sighting->in_part > sighting->kept;
     sighting->kept += is_new;

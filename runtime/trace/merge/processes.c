@@ -206,8 +206,10 @@ static int compare_parts(const void *left, const void *right) {
 
 bool merge_find_processes(Merge *merge, MergeInput *inputs, size_t count) {
     for (uint32_t i = 0; i < count; i++) {
-        if (!ARRAY_PUSH(merge->parts,
-                        (Part){.input = &inputs[i], .process = i, .time = {UINT64_MAX, 0}}))
+        if (!ARRAY_PUSH(merge->parts, (Part){.input = &inputs[i],
+                                             .process = i,
+                                             .covered_from = UINT64_MAX,
+                                             .time = {UINT64_MAX, 0}}))
             return false;
     }
     Kinship kinship = {.merge = merge};

@@ -11,11 +11,12 @@
 /* One input. */
 typedef struct Part {
     MergeInput *input;
-    uint32_t process; /* the index of its process's first input */
-    uint64_t shift;   /* added to its times */
-    uint64_t moment;  /* as its trace states it, or else that of its last event */
-    Interval time;    /* from the first of its events to the last, once they have been read */
-    bool adds_events; /* that no later part has */
+    uint32_t process;      /* the index of its process's first input */
+    uint64_t shift;        /* added to its times */
+    uint64_t moment;       /* as its trace states it, or else that of its last event */
+    uint64_t covered_from; /* the first time that it covers, if its process has other parts */
+    Interval time;         /* from the first of its events to the last, once they have been read */
+    bool adds_events;      /* that no later part has */
     size_t first_run, end_run; /* of the merged trace, which hold them */
 } Part;
 

@@ -148,11 +148,13 @@ static bool add_names(Process *process, const Part *part) {
     return ok;
 }
 
-static bool add_periods(Process *process, const Part *part) {
+static bool add_periods(Process *process, Part *part) {
     const TimelineTrace *trace = part->input->trace;
     bool ok = true;
     for (size_t i = 0; ok && i < trace->periods.count; i++) {
         StreamPeriod period = trace->periods.items[i];
+        if (period.state == STREAM_ON)
+            part->covered_from = LESSER(part->covered_from, period.time.from);
         period.isolate = isolate_id(process, period.isolate);
         period.stream = merge_stream(process->merge, trace, period.stream);
         period.time.from += part->shift;
@@ -228,7 +230,7 @@ bool process_start_tables(Process *process, MakePeriodsPlainFn make_periods_plai
     process->first_period = merged->periods.count;
     bool is_joined = process->end - process->parts > 1;
     bool ok = number_isolates(process) && !process->merge->builder.failed && add_origins(process);
-    for (const Part *part = process->parts; ok && part != process->end; part++) {
+    for (Part *part = process->parts; ok && part != process->end; part++) {
         TimelineTrace *trace = part->input->trace;
         /* Periods that are inferred depend on the window, which the merged trace lacks. */
         bool stays = !is_joined && trace->window.rule == TIMELINE_WINDOW_NONE;
