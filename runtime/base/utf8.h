@@ -24,12 +24,12 @@ static inline size_t utf8_character_length(const char *text, size_t length) {
 }
 
 /* Copies the character at `*from`, or U+FFFD for a stray byte, and moves `*from` past it. Returns
- * the place after the copy. */
+ * the place after the copy, where it may have stored one more byte. */
 static inline char *utf8_copy_mended(char *at, const char **from, const char *end) {
     const char *start = (*from)++;
     size_t size = *start & 0x80 ? utf8_character_length(start, (size_t)(end - start)) : 1;
     if (size == 0)
-        return (char *)memcpy(at, UTF8_REPLACEMENT, 3) + 3;
+        return stpcpy(at, UTF8_REPLACEMENT);
     for (*from = start + size; start != *from;)
         *at++ = *start++;
     return at;

@@ -76,6 +76,7 @@ static TimelineTrace *read_by_format(FileInput *from) {
         if (readers[i].read && readers[i].recognises(from->head, from->head_length))
             return readers[i].read(&from->input);
     }
+    from->input.is_no_trace = true;
     timeline_fail(TIMELINE_ERROR_FORMAT, "%s %s", from->input.name, describe_unknown_format(from));
     return NULL;
 }
@@ -84,15 +85,17 @@ const char *input_name(const char *path) {
     return strcmp(path, "-") == 0 ? "standard input" : path;
 }
 
-static TimelineTrace *open_file(const char *path, const ReadOptions *options, Warnings *warnings) {
+static TimelineTrace *open_file(const char *path, const ReadOptions *options, Warnings *warnings,
+                                bool *is_no_trace) {
     const char *name = options->name ? options->name : input_name(path);
-    FileInput from = {{read_file, name, NULL, options->needs_arguments, warnings},
+    FileInput from = {{read_file, name, NULL, options->needs_arguments, warnings, false},
                       .options = options};
     if (!gzip_file_open(&from.file, input_name(path) == path ? path : NULL, name))
         return NULL;
     from.input.mappable_path = from.file.is_mappable ? path : NULL;
     TimelineTrace *trace = read_by_format(&from);
     gzip_file_close(&from.file);
+    *is_no_trace = from.input.is_no_trace;
     if (trace)
         trace->was_cut |= from.file.was_cut;
     if (!trace || !trace->was_cut ||
@@ -127,34 +130,49 @@ bool input_list_files(const char *path, Paths *files) {
     return kept != first;
 }
 
-static TimelineTrace *open_and_merge(const Paths *files, const ReadOptions *options,
-                                     Warnings *warnings) {
-    MergeInput *inputs = heap_allocate_zeroed(files->count, sizeof *inputs);
-    if (!inputs)
-        return NULL;
-    bool ok = true;
-    for (size_t i = 0; ok && i < files->count; i++) {
-        const char *path = files->items[i];
-        ok = merge_input_make(&inputs[i], open_file(path, options, warnings), input_name(path));
+typedef ARRAY_OF(MergeInput) MergeInputs;
+
+/* A folder may hold other JSON too, as a build's does, or a recording that has only just begun. */
+static bool open_files_of(const char *path, Paths *files, MergeInputs *inputs,
+                          const ReadOptions *options, Warnings *warnings) {
+    size_t first = files->count, opened = inputs->count;
+    bool ok = input_list_files(path, files) && ARRAY_RESERVE(*inputs, files->count - first);
+    for (size_t i = first; ok && i < files->count; i++) {
+        bool is_no_trace = false;
+        TimelineTrace *trace = open_file(files->items[i], options, warnings, &is_no_trace);
+        if (trace)
+            inputs->items[inputs->count++] =
+                (MergeInput){trace, .name = input_name(files->items[i])};
+        else
+            ok = is_no_trace && (inputs->count != opened || i + 1 != files->count) &&
+                 warnings_add(warnings, "left out: %s", timeline_last_error());
     }
-    TimelineTrace *merged =
-        ok ? traces_merge(inputs, files->count, periods_make_plain, warnings) : NULL;
-    for (size_t i = 0; i < files->count; i++)
-        timeline_trace_free(inputs[i].trace);
-    heap_free(inputs);
-    return merged;
+    return ok;
+}
+
+static TimelineTrace *merge_inputs(MergeInputs *inputs, Warnings *warnings) {
+    for (size_t i = 0; i < inputs->count; i++) {
+        MergeInput *input = &inputs->items[i];
+        if (!merge_input_make(input, input->trace, input->name))
+            return NULL;
+    }
+    return traces_merge(inputs->items, inputs->count, periods_make_plain, warnings);
 }
 
 TimelineTrace *traces_open(const char *const *paths, size_t count, const ReadOptions *options,
                            Warnings *warnings) {
     Paths files = {0};
+    MergeInputs inputs = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++)
-        ok = input_list_files(paths[i], &files);
+        ok = open_files_of(paths[i], &files, &inputs, options, warnings);
     TimelineTrace *trace = NULL;
-    if (ok)
-        trace = files.count == 1 ? open_file(files.items[0], options, warnings)
-                                 : open_and_merge(&files, options, warnings);
+    if (ok && inputs.count != 0)
+        trace = inputs.count == 1 ? inputs.items[--inputs.count].trace
+                                  : merge_inputs(&inputs, warnings);
+    for (size_t i = 0; i < inputs.count; i++)
+        timeline_trace_free(inputs.items[i].trace);
+    heap_free(inputs.items);
     paths_free(&files);
     return trace;
 }

@@ -21,6 +21,7 @@ typedef struct Input {
     const char *mappable_path;        /* NULL unless the bytes lie in this file as they are */
     NeedsArgumentsFn needs_arguments; /* as in ReadOptions */
     Warnings *warnings;
+    bool is_no_trace; /* a reader that fails sets it if the file has nothing of a trace in it */
 } Input;
 
 typedef bool (*RecogniseFn)(const void *head, size_t length);

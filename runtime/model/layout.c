@@ -380,6 +380,8 @@ bool layout_build(Layout *layout, SegmentReader *reader) {
         hides |= layout_has_window(layout, trace);
     if (hides)
         note_shown_events(layout);
+    for (size_t i = 0; !hides && i < layout->frames.count; i++)
+        layout->events -= layout->frames.items[i].is_hidden;
     layout->first = LESSER(layout->first, layout->last);
     return flow_ends == 0 || arrows_connect(layout, flow_ends);
 }

@@ -46,7 +46,8 @@ static inline const PlacedSlice *shape_placement(const Shape *shape) {
 }
 
 static inline uint32_t shape_row(const Shape *shape) {
-    return shape_placement(shape) ? shape->in.placed->row : 0;
+    const PlacedSlice *placed = shape_placement(shape);
+    return placed ? placed->row : 0;
 }
 
 typedef struct ShapeCursor {

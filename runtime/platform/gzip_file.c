@@ -11,7 +11,7 @@
 
 bool gzip_file_open(GzipFile *file, const char *path, const char *name) {
     int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : dup(STDIN_FILENO);
-    struct stat status;
+    struct stat status = {0};
     *file = (GzipFile){fd >= 0 && fstat(fd, &status) == 0 ? gzdopen(fd, "rb") : NULL, .name = name};
     if (!file->stream) {
         error_from_os(errno, "open", name);

@@ -240,7 +240,6 @@ class Damage(TestCase):
         self.assertIn("1 end with no begin: stray", result.stderr)
 
     def test_what_cannot_be_read_gets_its_cause_and_place(self):
-        (perfetto,) = self.record_workload("run.pftrace")
         good = json.dumps(span("a", 1, 1))
         damaged = bytearray(gzip.compress(f"[{good}]".encode()))
         damaged[-6] ^= 1
@@ -250,7 +249,6 @@ class Damage(TestCase):
                  ('[{"ph":"X","ts":1,"args":{"x":None}}]', "None"), ('[{"ph":', "before any whole event"),
                  ("[1, 2]", "no event that can be read"), ("[" * 20000, "nested over 10,000 deep"),
                  (f"[{good}]".encode("utf-16"), "UTF-16"), (bytes(damaged), "gzip data is damaged"),
-                 (perfetto.read_bytes(), "Perfetto's protobuf format"),
                  ([span("a", 1, 1, cat=str(i)) for i in range(65537)], "at most 65536 streams")]
         for content, words in cases:
             with self.subTest(words):

@@ -51,7 +51,7 @@ class OneProcess(TestCase):
     def test_a_recording_and_its_crash_file_hold_each_event_once(self):
         self.assertEqual(len(self.leave_files("killed", status=-9)), 2)
         report = self.report("files")
-        self.assertEqual(counts(report), {"Work": 1000})
+        self.assertEqual(counts(report), {"Work": 1000, "Serve": 0})
         self.assertEqual([one["name"] for one in report["open"]], ["Serve"])
         self.assertEqual([one["kept"] for one in report["isolates"]], [1000])
         self.assertFalse(any(report["losses"].values()), report["losses"])
@@ -93,6 +93,9 @@ class OtherTools(TestCase):
             self.write({"traceEvents": [span("Frontend", 0, 100, pid=90 - i)],
                         "beginningOfTime": 17 * 10**14 + 1000 * i}, f"build/{i}.json")
         shutil.copy(support.TIMELINE, self.directory / "build/0.o")
+        self.write([{"directory": ".", "command": "cc -c 0.c"}], "build/compile_commands.json")
+        self.assertIn("left out: build/compile_commands.json", self.timeline("report", "build").stderr)
+        self.assert_fails(["report", "build/0.json", "build/compile_commands.json"], "no event that can be read")
         report = self.report("build")
         self.assertEqual(figures(report), {"Frontend": (3, 300_000, 300_000)})
         self.assertEqual(report["duration_ns"], 2_100_000)

@@ -154,6 +154,20 @@ class AgainstPerfetto(TestCase):
             join slice a on a.id = slice_out join slice b on b.id = slice_in""")
         self.assertEqual(arrows, [{"count": 82, "within_a_lane": 82}])
 
+    def test_a_sleeping_span_is_open_in_perfetto_and_asleep_when_read_back(self):
+        self.write("""local timeline = require "timeline"
+            Hung = coroutine.wrap(function()
+              local span <close> = timeline.span("request", "route", "/slow") coroutine.yield() end)
+            Hung()
+            for _ = 1, 20000 do local span <close> = timeline.span("other") end
+            timeline.write("hung.json")""", "hung.lua")
+        support.run(support.TIMELINE_LUA, "--streams", "all", "hung.lua", cwd=self.directory)
+        rows = support.trace_sql(self.directory / "hung.json", """
+            select dur, extract_arg(arg_set_id, 'args.route') as route from slice where name = 'request'""")
+        self.assertEqual(rows, [{"dur": -1, "route": "/slow"}])
+        self.assertEqual([(one["asleep"], one["args"]) for one in self.report("hung.json")["open"]
+                          if one["name"] == "request"], [(True, {"route": "/slow"})])
+
 
 if __name__ == "__main__":
     unittest.main()

@@ -52,7 +52,7 @@ static bool needs_some(const char *stream, const char *name) {
 static int fuzz_reader(ReadFn read, const uint8_t *bytes, size_t length) {
     Warnings warnings = {0};
     MemorySource from = {
-        {read_piece, "input", NULL, length % 4 == 0 ? needs_some : NULL, &warnings},
+        {read_piece, "input", NULL, length % 4 == 0 ? needs_some : NULL, &warnings, false},
         bytes,
         length,
         length % 3 == 0 ? 7 : length};

@@ -57,7 +57,8 @@ static bool sort_events(Importer *importer) {
         if (moves_all || event_is_open(builder_slot(builder, i)))
             PUSH(importer, keys, key_of(builder_slot(builder, i), i));
     }
-    SORT_INLINE(keys, compare_keys);
+    if (keys.count > 1)
+        SORT_INLINE(keys, compare_keys);
     Pages unsorted = {0};
     if (moves_all) {
         unsorted = builder->slots;

@@ -262,9 +262,7 @@ static int on_open(Parser *parser, bool is_object) {
                 forget_event(&parser->event);
             return true;
         }
-        parser->is_copying =
-            parser->key == KEY_METADATA ||
-            (parser->key == KEY_ARGUMENT && parser->client->wants_nested_arguments);
+        parser->is_copying = parser->key == KEY_METADATA || parser->key == KEY_ARGUMENT;
         if (parser->is_copying) {
             yajl_gen_reset(parser->copier, NULL);
             parser->copy.used = 0;
@@ -406,7 +404,7 @@ static bool recover(Parser *parser, size_t length, size_t used) {
         return fail_syntax(parser, length);
     const char *word = before == 'N' ? "NaN" : is_negative ? "-Infinity" : "Infinity";
     parser->awaited = word + 1;
-    if (strncmp(bytes + used, word + 1, LESSER(length - used, strlen(word + 1))) != 0)
+    if (strncmp(bytes + used, parser->awaited, LESSER(length - used, strlen(parser->awaited))) != 0)
         return fail_syntax(parser, length);
     restart_lexer(parser, "\"\"");
     /* Within an argument that stays JSON, it can only be a string. */

@@ -11,7 +11,7 @@ typedef enum RawType {
     RAW_TRUE,
     RAW_NUMBER,
     RAW_STRING,
-    RAW_NESTED /* JSON text; empty if it was not wanted, or was too deep to keep */
+    RAW_NESTED /* JSON text; empty if it is of no use, or was too deep to keep */
 } RawType;
 
 typedef struct RawValue {
@@ -66,7 +66,6 @@ static inline TimelineText raw_field(const RawEvent *event, RawField field) {
 typedef struct Parser Parser;
 
 typedef struct ParserClient {
-    bool wants_nested_arguments;
     /* `event` is NULL for an item that is not an object. False, with the last error, stops. */
     bool (*event)(struct ParserClient *self, const Parser *parser, const RawEvent *event);
     /* A key, of an event or of the file, whose value is skipped. */

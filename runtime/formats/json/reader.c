@@ -2,6 +2,7 @@
 #include "runtime/formats/json/reader.h"
 
 #include "runtime/base/decimal.h"
+#include "runtime/base/error.h"
 #include "runtime/base/hints.h"
 #include "runtime/base/text.h"
 #include "runtime/formats/import/importer.h"
@@ -25,6 +26,7 @@ typedef struct JsonReader {
 
     const Parser *parser;
     const RawEvent *raw; /* the event in hand */
+    bool has_unknown_key;
     ARRAY_OF(TimelineField) args;
     ARRAY_OF(char) counter_name;
 } JsonReader;
@@ -248,7 +250,9 @@ static bool read_drawn_event(JsonReader *reader, Phase phase) {
 
 static bool on_event(ParserClient *self, const Parser *parser, const RawEvent *raw) {
     JsonReader *reader = (JsonReader *)self;
-    if (raw && raw->text.count == 0) /* many tracers end their array with {} */
+    bool is_empty = raw && raw->text.count == 0 && !reader->has_unknown_key;
+    reader->has_unknown_key = false;
+    if (is_empty) /* many tracers end their array with {} */
         return true;
     reader->events++;
     reader->parser = parser;
@@ -270,6 +274,7 @@ static bool on_event(ParserClient *self, const Parser *parser, const RawEvent *r
 /* ---- The file ---- */
 
 static void on_unknown_key(ParserClient *self, TimelineText key, bool in_event) {
+    ((JsonReader *)self)->has_unknown_key |= in_event;
     if (in_event || !text_is(key, "displayTimeUnit"))
         importer_omit(((JsonReader *)self)->importer, in_event ? OMITTED_FIELD : OMITTED_SECTION,
                       key);
@@ -308,13 +313,14 @@ static bool tell_of_unreadable(const JsonReader *reader, const Input *input) {
 }
 
 TimelineTrace *json_read(Input *input) {
-    JsonReader reader = {
-        .client = {!input->needs_arguments, on_event, on_unknown_key, on_metadata, on_epoch},
-        .importer = importer_open(input)};
+    JsonReader reader = {.client = {on_event, on_unknown_key, on_metadata, on_epoch},
+                         .importer = importer_open(input)};
     if (!reader.importer)
         return NULL;
     bool was_cut;
     bool ok = parse_events(&reader.client, input, &was_cut) && tell_of_unreadable(&reader, input);
+    input->is_no_trace = !ok && reader.events == reader.unreadable_events &&
+                         error_last_status() == TIMELINE_ERROR_FORMAT;
     heap_free(reader.args.items);
     heap_free(reader.counter_name.items);
     TimelineTrace *trace = importer_close(reader.importer, ok);
