@@ -220,7 +220,8 @@ static bool sift_outliving(BeginSet *set, Slot *event) {
 }
 
 ALWAYS_INLINE void sift_runs(BeginSet *set, TimelineTrace *trace, SiftFn sift) {
-    for (SlotRun *run = trace->runs.items; run != trace->runs.items + trace->runs.count; run++) {
+    for (size_t i = 0; i < trace->runs.count; i++) {
+        SlotRun *run = &trace->runs.items[i];
         run->count = sift_slots(set, slot_run_writable(run), run->count, sift);
     }
 }
@@ -228,7 +229,8 @@ ALWAYS_INLINE void sift_runs(BeginSet *set, TimelineTrace *trace, SiftFn sift) {
 /* Where nothing was overwritten, such a begin was only being recorded as the copies were taken. */
 static void remove_outliving(BeginSet *set, TimelineTrace *trace) {
     bool any = false;
-    for (KnownBegin *entry = set->entries; entry != set->entries + set->room; entry++) {
+    for (size_t i = 0; i < set->room; i++) {
+        KnownBegin *entry = &set->entries[i];
         if (!has_outlived_its_end(set, entry))
             continue;
         const TimelineIsolateInfo *info = trace_find_isolate(trace, (uint32_t)entry->owner);
