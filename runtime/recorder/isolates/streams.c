@@ -170,10 +170,8 @@ TimelineStatus stream_give_ring(TimelineStream *stream, size_t capacity) {
         ring_reset(&isolate->rings[isolate->ring_count++], capacity);
         const StoredRing *shared = isolate->rings[0].stored;
         lock_acquire(&storage_lock);
-        lock_acquire(&storage_lock);
         isolate->record->stored.shared_until = shared ? shared->appended_until : 0;
         isolate->record->stored.own_rings |= (uint64_t)1 << stream->index_;
-        lock_release(&storage_lock);
         lock_release(&storage_lock);
     }
     lock_release(&isolate->lock);
