@@ -103,7 +103,8 @@ TIMELINE_API TimelineStatus timeline_trigger_stop(TimelineTrigger *trigger);
 /* ---- Crash survival ---- */
 
 /* Moves rings, labels and open spans into a new mapped file in `directory`, so that they outlive
- * the process. Call it before any other thread records. A normal exit removes the file. */
+ * the process. Call it before any other thread records. A normal exit removes the file. No
+ * descriptor stays open. Nothing may truncate the file while the process runs. */
 TIMELINE_API TimelineStatus timeline_crash_file_start(const char *directory);
 
 /* The file's path, or NULL. [pure] */

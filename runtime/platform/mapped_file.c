@@ -171,6 +171,18 @@ int mapped_file_reserve(void *start, size_t size) {
     return 0;
 }
 
+int mapped_file_reserve_ahead(MappedFile *file, size_t size) {
+    char *pages;
+    int code = mapped_file_extend(file, size, &pages);
+    if (code != 0)
+        return code;
+    code = mapped_file_reserve(pages, size);
+    os_pages_unmap(pages + os_page_round(1), size);
+    file->next_page = pages;
+    file->mapped -= size;
+    return code;
+}
+
 void mapped_file_discard(void *pages, size_t size) {
     (void)madvise(pages, size, MADV_REMOVE);
 }

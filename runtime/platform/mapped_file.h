@@ -33,6 +33,9 @@ int mapped_file_extend(MappedFile *file, size_t size, char **pages);
 /* Gives mapped bytes their disk, so that writing to them cannot raise SIGBUS. */
 int mapped_file_reserve(void *start, size_t size);
 
+/* The same for the next `size` bytes that mapped_file_extend will map. */
+int mapped_file_reserve_ahead(MappedFile *file, size_t size);
+
 /* Gives back the disk of whole pages. */
 void mapped_file_discard(void *pages, size_t size);
 

@@ -73,6 +73,21 @@ static int file_create(void) {
     return 0;
 }
 
+/* Returns `code`. */
+static int file_give_up(int code) {
+    (void)mapped_file_delete(&file);
+    mapped_file_close(&file);
+    return code;
+}
+
+/* It takes about the disk that the first event will need, so that a lack of it is known now. */
+static int empty_file_create(void) {
+    int code = file_create();
+    if (code == 0 && (code = mapped_file_reserve_ahead(&file, 256 << 10)) != 0)
+        return file_give_up(code);
+    return code;
+}
+
 /* Only one process succeeds. The swap orders nothing else. */
 static bool file_claim(void) {
     uint32_t nobody = 0;
@@ -102,11 +117,8 @@ static int file_fill(void) {
         file_claim();
     }
     int code = arenas_move_to_file(&file);
-    if (code != 0) {
-        (void)mapped_file_delete(&file);
-        mapped_file_close(&file);
-        return code;
-    }
+    if (code != 0)
+        return file_give_up(code);
     on_crash_file_full = warn_of_full_file;
     mapped_file_note_death(&file, stored_file_of(&file)->private_to_process);
     return 0;
@@ -142,7 +154,7 @@ static int start_held_still(const char *path, CrashFileScope scope) {
     (void)snprintf(directory, sizeof directory, "%s", path);
     int code = each ? expand_directory(path) : 0;
     if (code == 0)
-        code = waits ? file_create() : file_fill();
+        code = waits ? empty_file_create() : file_fill();
     if (code == 0 && each)
         (void)snprintf(directory_pattern, sizeof directory_pattern, "%s", path);
     STORE_RELAXED(state_pid, os_process_id());

@@ -50,7 +50,7 @@ static void isolate_after_fork(TimelineIsolate *isolate) {
     for (size_t i = 0; i < isolate->ring_count; i++)
         ring_reset(&isolate->rings[i], isolate->rings[i].capacity);
     isolate->record->stored.dropped = isolate->unqueued_drops = 0;
-    isolate->record->stored.left_out = false;
+    isolate->record->stored.left_out = 0;
     isolate->record->stored.cleared_until = os_monotonic_ns();
     live_profile_reset(isolate);
     objects_after_fork(isolate);

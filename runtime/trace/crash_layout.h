@@ -95,7 +95,7 @@ typedef struct StoredIsolate {
     Word dropped;
 
     /* Version 1 ends here. */
-    Word left_out;      /* 1 once a ring of its own has found no room in the file */
+    Word left_out;      /* events that went to rings which found no room in the file */
     Word cleared_until; /* events with earlier stamps were cleared, or stayed in a fork's parent */
     Word own_rings;     /* a bit for each stream that has a ring of its own */
     Word shared_until;  /* the shared ring got no event of those streams from this stamp on */
@@ -134,7 +134,8 @@ typedef struct StoredRing {
     RingTotals cleared;
     Word overwritten_until; /* every overwritten event has an earlier stamp; 0 in version 1 */
     uint32_t stream;        /* whose own ring it is, or EVERY_STREAM for the shared one */
-    uint32_t unused[5];
+    uint32_t is_left_out;   /* of the file, so never 1 there */
+    uint32_t unused[4];
 
     /* These three are private to the process: see overwrites.h. */
     Word appended_until;   /* every event so far has an earlier stamp */

@@ -15,10 +15,11 @@ EMBED(native_1, "version1.timeline");
 EMBED(crash_1, "version1-crash.timeline.gz");
 EMBED(events_1, "version1.txt");
 EMBED(native_2, "version2.timeline");
+EMBED(crash_2, "version2-crash.timeline.gz");
 EMBED(events_2, "version2.txt");
 
 static char *describe_fixture(const char *start, const char *end) {
-    static char bytes[1 << 20];
+    static char bytes[1 << 22];
     write_file("packed", start, (size_t)(end - start));
     gzFile packed = gzopen("packed", "rb");
     int length = gzread(packed, bytes, sizeof bytes);
@@ -56,5 +57,6 @@ static void assert_object_is_forgotten(const char *start, const char *end, const
 
 TEST(its_crash_file_lacks_only_the_description_of_an_object) {
     assert_object_is_forgotten(crash_1, crash_1_end, events_1);
+    assert_object_is_forgotten(crash_2, crash_2_end, events_2);
 }
 END_TEST

@@ -149,6 +149,7 @@ TEST(a_limit_on_file_size_is_an_error_at_the_start_and_leaves_events_in_memory_l
     assert_only_memory_has(large, 10000);
     Census census = census_of_file(timeline_crash_file_path());
     assert_series(&census.series[0], 0, 1000);
+    ck_assert_uint_eq(census.kept + census.dropped, 11000);
 }
 END_TEST
 

@@ -16,6 +16,7 @@ static void note_isolate(CrashRegions *found, const StoredIsolate *stored) {
     memcpy(isolate.name, stored->name, sizeof isolate.name);
     if (isolate.id == 0)
         return;
+    isolate.dropped += found->version != 1 ? stored->left_out : 0;
     reading_got_memory(found->reading, ARRAY_PUSH(found->reading->trace->isolates, isolate));
     if (found->version != 1)
         reading_index(found->reading, &found->isolates, isolate.id, stored);

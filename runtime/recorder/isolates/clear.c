@@ -21,6 +21,7 @@ static void clear_rings(TimelineIsolate *isolate) {
         ring_clear(&isolate->rings[i]);
     lock_acquire(&storage_lock);
     isolate->record->stored.cleared_until = now + 1;
+    isolate->record->stored.left_out = 0;
     STORE_RELAXED(isolate->record->stored.dropped, 0); /* a count */
     lock_release(&storage_lock);
     lock_release(&isolate->lock);

@@ -88,7 +88,7 @@ TimelineIsolate *isolate_add(const char *name, size_t capacity) {
     memset(stored->name, 0, sizeof stored->name);
     text_copy_marked(stored->name, sizeof stored->name, name);
     STORE_RELAXED(stored->dropped, 0);
-    stored->left_out = false;
+    stored->left_out = 0;
     stored->cleared_until = stored->own_rings = stored->shared_until = 0;
     STORE_RELAXED(stored->unheld, 0);
     FENCE_COMPILER();

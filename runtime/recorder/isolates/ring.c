@@ -106,6 +106,10 @@ static void ring_fill_copy(const Ring *ring, uint32_t isolate, StoredRing *copy,
     FENCE_COMPILER();
 }
 
+static COLD void count_left_out(uint32_t isolate, uint64_t events) {
+    isolate_find(isolate)->record->stored.left_out += events;
+}
+
 static bool ring_move(Ring *ring, uint32_t isolate, uint64_t end) {
     size_t room = room_for_slots(ring, end), reserved = slots_to_reserve(ring, room, end);
     StoredRing *old = ring->stored,
@@ -114,8 +118,11 @@ static bool ring_move(Ring *ring, uint32_t isolate, uint64_t end) {
     if (!copy)
         return false;
     ring_fill_copy(ring, isolate, copy, room);
-    if (region_is_left_out(copy) && isolate != RING_OF_QUEUE)
-        isolate_find(isolate)->record->stored.left_out = true;
+    bool was_left_out = copy->is_left_out;
+    copy->is_left_out = region_is_left_out(copy) && isolate != RING_OF_QUEUE;
+    uint64_t events = copy->totals[copy->current].events - copy->cleared.events;
+    if (copy->is_left_out != was_left_out)
+        count_left_out(isolate, was_left_out ? 0 - events : events);
     STORE_RELAXED(ring->stored, copy);
     STORE_RELAXED(ring->next, copy->slots + ring_end(ring) % room);
     ring_note_reserved(ring, reserved);
@@ -166,6 +173,8 @@ bool ring_append(Ring *ring, uint32_t isolate, Batch batch, uint64_t checkpoint)
     stored->totals[!stored->current] = totals;
     FENCE_COMPILER();
     stored->current = !stored->current;
+    if (UNLIKELY(stored->is_left_out))
+        count_left_out(isolate, batch.events);
 
     if (checkpoint > ring->late_checkpoint) {
         ring->late_checkpoint = checkpoint;
