@@ -215,11 +215,13 @@ static bool crash_add_queued(CrashReader *reader, const Slot *kept) {
             added = slot_array_add(&reader->open, event);
         if (!isolate || queued.items[i].is_copy || queued.items[i].is_open)
             continue;
+        added = slot_array_add(&missing, event);
+        if (slot_flags(event) & TIMELINE_RECORD_UNFINISHED)
+            continue;
         isolate->kept++;
         const IndexEntry *stored = record_index_find(&reader->found.isolates, isolate->id);
         if (stored && slot_stamp(event) >= ((const StoredIsolate *)stored->record)->cleared_until)
             isolate->overwritten -= isolate->overwritten != 0;
-        added = slot_array_add(&missing, event);
     }
     heap_free(queued.items);
     return slot_array_give(&missing, trace) && added;
