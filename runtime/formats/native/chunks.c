@@ -1,5 +1,6 @@
 /* Reads a .timeline file. Labels, descriptions and events stay where they lie. */
 #include "runtime/base/hints.h"
+#include "runtime/base/numbering.h"
 #include "runtime/formats/native/cut.h"
 #include "runtime/formats/native/reading.h"
 #include "runtime/formats/native/records.h"
@@ -13,9 +14,18 @@ enum {
     RELEASE_BYTES = 2 << 20 /* about what a reader keeps of a mapped file, on each side of it */
 };
 
+/* An isolate's records add up, and the last has its name and fill. */
+typedef struct IsolateSum {
+    TimelineIsolateInfo info;
+    const StoredBatch *latest_batch;
+    uint64_t kept_in_batch;
+} IsolateSum;
+
 typedef struct ChunkReader {
     Reading *reading;
-    RecordIndex isolates, origins;
+    Numbering isolate_numbers;
+    ARRAY_OF(IsolateSum) isolates;
+    RecordIndex origins;
     ARRAY_OF(TimelineLabel) streams;
     PeriodSets periods;
     const StoredBatch *first_batch, *last_batch;
@@ -50,6 +60,19 @@ static void chunk_read_stream(ChunkReader *reader, const StoredStream *stored) {
         reading_refuse(reader->reading, stored, "its streams are out of order");
     else
         reading_got_memory(reader->reading, ARRAY_PUSH(reader->streams, stored->name));
+}
+
+static void chunk_read_isolate(ChunkReader *reader, const TimelineIsolateInfo *stored) {
+    uint32_t number = numbering_add(&reader->isolate_numbers, stored->id, 0);
+    if (!reading_got_memory(reader->reading,
+                            number != NO_NUMBER && ARRAY_REACH(reader->isolates, number)))
+        return;
+    IsolateSum *sum = &reader->isolates.items[number], earlier = *sum;
+    *sum = (IsolateSum){*stored, reader->last_batch, stored->kept};
+    sum->info.kept += earlier.info.kept;
+    sum->info.overwritten += earlier.info.overwritten;
+    sum->info.dropped += earlier.info.dropped;
+    sum->kept_in_batch += earlier.latest_batch == reader->last_batch ? earlier.kept_in_batch : 0;
 }
 
 /* A file repeats its origin when the tags or the wall clock change, and the last one holds. */
@@ -174,8 +197,7 @@ static size_t chunk_read_record(ChunkReader *reader, ChunkType type, const void 
     case CHUNK_OBJECTS:
         return chunk_read_object(reading, record, room);
     case CHUNK_ISOLATES:
-        reading_index(reading, &reader->isolates, ((const TimelineIsolateInfo *)record)->id,
-                      record);
+        chunk_read_isolate(reader, record);
         break;
     case CHUNK_SLOTS:
         reading_got_memory(
@@ -223,25 +245,19 @@ static void chunk_read(ChunkReader *reader, const ChunkHeader *header, size_t si
         reading_refuse(reading, at, "a record does not fit its chunk");
 }
 
-/* An isolate's records add up, and the last has its name and fill. */
-static bool chunk_sum_isolates(ChunkReader *reader) {
+static bool chunk_list_isolates(ChunkReader *reader) {
     TimelineTrace *trace = reader->reading->trace;
-    record_index_sort(&reader->isolates);
-    for (size_t i = 0; i < reader->isolates.count; i++) {
-        const TimelineIsolateInfo *stored = reader->isolates.items[i].record;
-        TimelineIsolateInfo sum = *stored;
-        if (i != 0 && reader->isolates.items[i - 1].key == sum.id) {
-            const TimelineIsolateInfo *earlier = &trace->isolates.items[--trace->isolates.count];
-            sum.kept += earlier->kept;
-            sum.overwritten += earlier->overwritten;
-            sum.dropped += earlier->dropped;
-        }
-        if (!ARRAY_REACH(reader->last.counted, trace->isolates.count) ||
-            !ARRAY_PUSH(trace->isolates, sum))
-            return false;
-        if (!reader->last_batch || (const char *)stored > (const char *)reader->last_batch)
-            reader->last.counted.items[trace->isolates.count - 1] += stored->kept;
+    size_t count = reader->isolates.count;
+    if (!ARRAY_RESERVE(trace->isolates, count) || !ARRAY_RESERVE(reader->last.counted, count))
+        return false;
+    SORT_BY_ID(reader->isolates);
+    for (size_t i = 0; i < count; i++) {
+        const IsolateSum *sum = &reader->isolates.items[i];
+        trace->isolates.items[i] = sum->info;
+        reader->last.counted.items[i] =
+            sum->latest_batch == reader->last_batch ? sum->kept_in_batch : 0;
     }
+    trace->isolates.count = reader->last.counted.count = count;
     return true;
 }
 
@@ -265,7 +281,7 @@ static bool chunk_finish_tables(ChunkReader *reader) {
     if (reader->last_batch)
         reader->last.whole = (Interval){reader->last_batch->since, reader->last_batch->until};
     Interval kept = {reader->first_batch ? reader->first_batch->since : 0, NO_END};
-    return chunk_sum_isolates(reader) && chunk_load_origins(reader) &&
+    return chunk_list_isolates(reader) && chunk_load_origins(reader) &&
            periods_load(trace, &reader->periods) &&
            (reader->ended || cut_state_losses(trace, &reader->last)) &&
            periods_lose_outside(trace, kept) && periods_apply_window(trace);
@@ -305,6 +321,7 @@ void read_chunks(Reading *reading) {
     }
     if (reading->status == TIMELINE_OK)
         reading_got_memory(reading, chunk_finish_tables(&reader));
+    heap_free(reader.isolate_numbers.keys);
     heap_free(reader.isolates.items);
     heap_free(reader.origins.items);
     heap_free(reader.periods.items);

@@ -9,7 +9,7 @@
 #include <string.h>
 
 enum {
-    NATIVE_PIECE_BYTES = 60 << 10,
+    NATIVE_PIECE_BYTES = 42 << 10, /* with the largest run after that, it is under 64 KiB */
     NATIVE_CHUNK_RUNS = 64,
     NATIVE_KNOWN_RECORDS = 4096
 };

@@ -17,8 +17,9 @@ enum {
 
 Mutex registry_mutex;
 
-static Slab isolate_slab = SLAB_OF(TimelineIsolate, REGION_PRIVATE, 64);
-static Slab isolate_record_slab = SLAB_OF(IsolateRecord, REGION_ISOLATES, 88);
+/* These numbers of items fill whole pages. */
+static Slab isolate_slab = SLAB_OF(TimelineIsolate, REGION_PRIVATE, 71);
+static Slab isolate_record_slab = SLAB_OF(IsolateRecord, REGION_ISOLATES, 84);
 
 /* Indexed by the low bits of the id. */
 static TimelineIsolate *isolate_table[ISOLATE_TABLE_SIZE];
