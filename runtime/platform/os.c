@@ -1,5 +1,7 @@
 #include "runtime/platform/os.h"
 
+#include "runtime/platform/identity.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
@@ -100,23 +102,6 @@ uint64_t os_clock_resolution_ns(void) {
     return nanoseconds_of(resolution);
 }
 
-/* Reads a file of one line, without its newline. */
-static bool read_kernel_line(const char *path, char *line, size_t room) {
-    int saved = errno;
-    int cancel = os_defer_cancel();
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t length = -1;
-    if (fd >= 0) {
-        length = read(fd, line, room);
-        close(fd);
-    }
-    if (length > 0)
-        line[length - 1] = '\0';
-    os_restore_cancel(cancel);
-    errno = saved;
-    return length > 0;
-}
-
 const char *os_trusted_counter(void) {
 #if defined(__x86_64__) || defined(__aarch64__)
 #ifdef __x86_64__
@@ -125,8 +110,8 @@ const char *os_trusted_counter(void) {
     static const char counter[] = "arch_sys_counter";
 #endif
     char source[32];
-    if (read_kernel_line("/sys/devices/system/clocksource/clocksource0/current_clocksource", source,
-                         sizeof source) &&
+    if (os_read_kernel_line("/sys/devices/system/clocksource/clocksource0/current_clocksource",
+                            source, sizeof source) &&
         strcmp(source, counter) == 0)
         return counter;
 #endif
@@ -158,7 +143,7 @@ void os_thread_name(char name[OS_THREAD_NAME_BYTES]) {
 bool os_other_thread_name(uint32_t os_id, char name[OS_THREAD_NAME_BYTES]) {
     char path[48];
     (void)snprintf(path, sizeof path, "/proc/self/task/%u/comm", os_id);
-    return read_kernel_line(path, name, OS_THREAD_NAME_BYTES);
+    return os_read_kernel_line(path, name, OS_THREAD_NAME_BYTES);
 }
 
 bool os_parent_is_hidden(void) {
@@ -173,7 +158,7 @@ uint32_t os_session_id(void) {
 static char main_thread_state(const char *process) {
     char path[32], line[64];
     (void)snprintf(path, sizeof path, "/proc/%s/stat", process);
-    const char *name_end = read_kernel_line(path, line, sizeof line) ? strrchr(line, ')') : NULL;
+    const char *name_end = os_read_kernel_line(path, line, sizeof line) ? strrchr(line, ')') : NULL;
     return name_end && name_end[1] ? name_end[2] : '\0';
 }
 

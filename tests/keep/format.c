@@ -286,6 +286,31 @@ TEST(too_many_origins_are_refused) {
 }
 END_TEST
 
+TEST(periods_out_of_proportion_to_their_file_are_ignored) {
+    enum {
+        SETS = NATIVE_SPARE_PERIODS / 16
+    };
+    static struct {
+        NativeHeader file;
+        ChunkHeader isolates;
+        TimelineIsolateInfo isolate;
+        ChunkHeader periods;
+        StoredPeriodSet sets[SETS];
+    } bytes;
+    bytes.file = (NativeHeader){NATIVE_MAGIC, NATIVE_VERSION, 0};
+    bytes.isolates = (ChunkHeader){CHUNK_ISOLATES, sizeof bytes.isolate};
+    bytes.periods = (ChunkHeader){CHUNK_PERIODS, sizeof bytes.sets};
+    for (size_t i = 0; i < SETS; i++)
+        bytes.sets[i] = (StoredPeriodSet){i, i + 1, .state = STORED_LOST, .streams = UINT32_MAX};
+    TimelineTrace *all = read_bytes((const char *)&bytes, sizeof bytes);
+    TimelineTrace *start =
+        read_bytes((const char *)&bytes, sizeof bytes - sizeof bytes.sets + sizeof bytes.sets[0]);
+    ck_assert(all->periods.count == 0 && start->periods.count == 32);
+    timeline_trace_free(all);
+    timeline_trace_free(start);
+}
+END_TEST
+
 TEST(an_optional_chunk_that_is_not_known_is_passed_over) {
     size_t length;
     char *bytes = sample_bytes(&length), *longer = malloc(length + 16);

@@ -280,9 +280,10 @@ static bool chunk_finish_tables(ChunkReader *reader) {
     TimelineTrace *trace = reader->reading->trace;
     if (reader->last_batch)
         reader->last.whole = (Interval){reader->last_batch->since, reader->last_batch->until};
+    size_t most_periods = NATIVE_SPARE_PERIODS + reader->reading->length / sizeof(StoredPeriodSet);
     Interval kept = {reader->first_batch ? reader->first_batch->since : 0, NO_END};
     return chunk_list_isolates(reader) && chunk_load_origins(reader) &&
-           periods_load(trace, &reader->periods) &&
+           periods_load(trace, &reader->periods, most_periods) &&
            (reader->ended || cut_state_losses(trace, &reader->last)) &&
            periods_lose_outside(trace, kept) && periods_apply_window(trace);
 }

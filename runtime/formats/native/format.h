@@ -8,7 +8,8 @@
 
 enum {
     NATIVE_VERSION = 2,
-    NATIVE_MAX_ORIGINS = 1 << 16
+    NATIVE_MAX_ORIGINS = 1 << 16,
+    NATIVE_SPARE_PERIODS = 1 << 22 /* beyond one for each record that the file has room for */
 };
 
 typedef struct NativeHeader {

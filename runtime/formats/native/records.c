@@ -8,7 +8,8 @@ enum {
     STREAMS_IN_SET = 32
 };
 
-#define ORIGIN_TEXT(field) {offsetof(Origin, field), sizeof((Origin){0}).field}
+#define ORIGIN_TEXT(field)                                                                         \
+    { offsetof(Origin, field), sizeof((Origin){0}).field }
 
 static const struct {
     uint16_t offset, room;
@@ -50,8 +51,13 @@ void origin_load(const StoredOrigin *stored, Origin *origin) {
 }
 
 StoredCause cause_store(const TriggerCause *cause) {
-    StoredCause stored = {cause->start,  cause->elapsed_ns, cause->limit_ns, cause->isolate,
-                          cause->stream, cause->is_open,    ""};
+    StoredCause stored = {cause->start,
+                          cause->elapsed_ns,
+                          cause->limit_ns,
+                          cause->isolate,
+                          cause->stream,
+                          cause->is_open,
+                          ""};
     memcpy(stored.name, cause->name, strnlen(cause->name, sizeof stored.name - 1));
     return stored;
 }
@@ -75,7 +81,9 @@ static StoredPeriodSet period_store_one(const TimelineTrace *trace, const Stream
                              .to = lasts ? NO_END : period->time.to,
                              .threshold_ns = period->threshold_ns,
                              .isolate = period->isolate,
-                             .state = lasts ? STORED_STILL_ON : is_on ? STORED_ON : STORED_LOST,
+                             .state = lasts   ? STORED_STILL_ON
+                                      : is_on ? STORED_ON
+                                              : STORED_LOST,
                              .first_stream = period->stream - bit,
                              .streams = 1U << bit};
 }
@@ -110,8 +118,8 @@ bool period_set_is_sound(const StoredPeriodSet *set) {
 }
 
 /* Leaves in each of the sorted sets only the streams that it adds. Returns how many those are. */
-static size_t period_sets_thin(const TimelineTrace *trace, PeriodSets *sets) {
-    size_t count = 0;
+static uint64_t period_sets_thin(const TimelineTrace *trace, PeriodSets *sets) {
+    uint64_t count = 0;
     uint32_t ended = 0, repeated = 0;
     for (size_t i = 0; i < sets->count; i++) {
         StoredPeriodSet *set = &sets->items[i];
@@ -126,23 +134,43 @@ static size_t period_sets_thin(const TimelineTrace *trace, PeriodSets *sets) {
         repeated |= set->streams;
         if (!trace_find_isolate(trace, set->isolate))
             set->streams = 0;
-        count += (size_t)__builtin_popcount(set->streams);
+        count += (uint64_t)__builtin_popcount(set->streams);
     }
     return count;
 }
 
-bool periods_load(TimelineTrace *trace, PeriodSets *sets) {
+/* A period of every stream comes to one for each, once a reader works out coverage. */
+static uint64_t period_sets_weigh(const PeriodSets *sets) {
+    uint64_t of_every_stream = 0, streams = 0;
+    for (size_t i = 0; i < sets->count; i++) {
+        const StoredPeriodSet *set = &sets->items[i];
+        if (set->first_stream == EVERY_STREAM)
+            of_every_stream += set->streams;
+        else if (set->streams != 0)
+            streams = GREATER(streams, set->first_stream + STREAMS_IN_SET -
+                                           (uint32_t)__builtin_clz(set->streams));
+    }
+    return of_every_stream * streams;
+}
+
+bool periods_load(TimelineTrace *trace, PeriodSets *sets, size_t most) {
     sort_items(sets->items, sets->count, sizeof *sets->items, compare_period_sets);
-    size_t count = period_sets_thin(trace, sets);
-    if (!ARRAY_RESERVE(trace->periods, count))
+    uint64_t count = period_sets_thin(trace, sets);
+    if (count + period_sets_weigh(sets) > most)
+        return true;
+    if (!ARRAY_RESERVE(trace->periods, (size_t)count))
         return false;
     for (size_t i = 0; i < sets->count; i++) {
         const StoredPeriodSet *set = &sets->items[i];
-        StreamPeriod period = {{set->from, set->to}, set->threshold_ns, set->isolate, 0,
+        StreamPeriod period = {{set->from, set->to},
+                               set->threshold_ns,
+                               set->isolate,
+                               0,
                                set->state == STORED_LOST ? STREAM_LOST : STREAM_ON};
         if (period.state == STREAM_ON && trace->moment != 0)
             period.time.to = LESSER(period.time.to, trace->moment);
-        for (uint32_t rest = set->from < period.time.to ? set->streams : 0; rest; rest &= rest - 1) {
+        for (uint32_t rest = set->from < period.time.to ? set->streams : 0; rest;
+             rest &= rest - 1) {
             period.stream = set->first_stream + (uint32_t)__builtin_ctz(rest);
             trace->periods.items[trace->periods.count++] = period;
         }

@@ -20,8 +20,8 @@ bool period_set_is_sound(const StoredPeriodSet *set);
 
 typedef ARRAY_OF(StoredPeriodSet) PeriodSets;
 
-/* Gives a trace, which has its moment and its sorted isolates, the periods of those isolates. It
- * reorders the sets. False if out of memory. */
-bool periods_load(TimelineTrace *trace, PeriodSets *sets);
+/* Gives a trace, which has its moment and its sorted isolates, the periods of those isolates; or
+ * none, if they come to more than `most`. It reorders the sets. False if out of memory. */
+bool periods_load(TimelineTrace *trace, PeriodSets *sets, size_t most);
 
 #endif

@@ -58,7 +58,8 @@ struct NativeWriter {
     size_t chunk_at; /* the piece's last chunk, which takes more records of this type */
     ChunkType chunk_type;
 
-    /* Events go from the trace's run, through `wanted` if there is a window, to `packed`. */
+    /* Events go from the trace's run, through `wanted` if that is short or has a window, to
+     * `packed`. */
     const Slot *at, *end;
     Slot unpacked[PACKED_RUN_SLOTS], wanted[PACKED_RUN_SLOTS];
     uint8_t packed[NATIVE_PIECE_BYTES + PACKED_RUN_MAX_BYTES];
@@ -189,13 +190,14 @@ static size_t writer_gather(NativeWriter *writer, const TimelineTrace *trace) {
 
 /* Packs the next run, and puts the names that it needs. */
 static SlotRun writer_pack_run(NativeWriter *writer, const TimelineTrace *trace, uint8_t *packed) {
-    bool sifts =
-        writer->window.rule != TIMELINE_WINDOW_NONE || trace->window.rule != TIMELINE_WINDOW_NONE;
-    size_t count = sifts ? writer_gather(writer, trace) : (size_t)(writer->end - writer->at);
-    const Slot *slots = sifts ? writer->wanted : writer->at;
+    bool gathers = writer->window.rule != TIMELINE_WINDOW_NONE ||
+                   trace->window.rule != TIMELINE_WINDOW_NONE ||
+                   writer->end - writer->at < PACKED_RUN_SLOTS / 2;
+    size_t count = gathers ? writer_gather(writer, trace) : (size_t)(writer->end - writer->at);
+    const Slot *slots = gathers ? writer->wanted : writer->at;
     Packing packing;
     slots_pack(slots, count, packed, &packing);
-    if (!sifts)
+    if (!gathers)
         writer->at += packing.slots_read;
     if (writer->use != NATIVE_FOR_DISK)
         writer_put_names_of(writer, trace, slots, slots + packing.slots_read);

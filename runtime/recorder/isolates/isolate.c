@@ -17,8 +17,8 @@ enum {
 
 Mutex registry_mutex;
 
-/* These numbers of items fill whole pages. */
-static Slab isolate_slab = SLAB_OF(TimelineIsolate, REGION_PRIVATE, 71);
+/* These numbers of items fill their regions, whose sizes are rounded up. */
+static Slab isolate_slab = SLAB_OF(TimelineIsolate, REGION_PRIVATE, 75);
 static Slab isolate_record_slab = SLAB_OF(IsolateRecord, REGION_ISOLATES, 84);
 
 /* Indexed by the low bits of the id. */
