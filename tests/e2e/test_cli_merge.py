@@ -60,9 +60,10 @@ class OneProcess(TestCase):
         """Four million events are 128 MB as slots."""
         self.leave_files("flood")
         cap = 64 << 20
-        self.timeline("convert", "files", "-o", "whole.timeline",
-                      preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (cap, cap)))
-        self.assertEqual(counts(self.report("whole.timeline")), {"Work": 4_000_000})
+        for output in ("files/whole.timeline", "again.timeline"):  # the second meets each event twice
+            self.timeline("convert", "files", "-o", output,
+                          preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (cap, cap)))
+            self.assertEqual(counts(self.report(output)), {"Work": 4_000_000})
 
 
 class Released(TestCase):

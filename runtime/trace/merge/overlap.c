@@ -1,6 +1,25 @@
 #include "runtime/trace/merge/overlap.h"
 
+#include "runtime/trace/intervals.h"
 #include "runtime/trace/merge/unite.h"
+
+enum {
+    EVENTS_PER_BUCKET = 256 /* on average */
+};
+
+typedef struct SharedLane {
+    Interval time; /* of its events' last times, in the parts so far */
+    uint64_t events;
+    unsigned bucket_bits; /* its buckets are 2 to this power of nanoseconds long */
+} SharedLane;
+
+/* A short time of one lane that several parts reach. Mostly each has the same events there, which a
+ * digest shows without remembering them. */
+typedef struct Bucket {
+    const Part *part;                /* the latest that has any */
+    uint64_t digest, earlier_digest; /* of that part's, and of the one's before it */
+    bool has_earlier, earlier_ones_differ;
+} Bucket;
 
 /* The events of one part on one lane. */
 typedef struct LaneStretch {
@@ -41,7 +60,8 @@ typedef struct Progress {
 struct Overlap {
     Process *process;
     uint32_t number; /* of the latest TABLE_ITEM */
-    TABLE_OF(Interval) lanes;
+    TABLE_OF(SharedLane) lanes;
+    TABLE_OF(Bucket) buckets;
     TABLE_OF(LaneStretch) stretches;
     TABLE_OF(Sighting) sightings;
     Numbering open_starts; /* a quick test for being among the next */
@@ -113,7 +133,7 @@ static LaneStretch *stretch_of(Overlap *overlap, const Part *part, const Slot *e
     if (part == overlap->stretch_part && owner == overlap->stretch_owner &&
         kind == overlap->stretch_kind)
         return &overlap->stretches.all.items[overlap->stretch];
-    const Interval *lane = TABLE_ITEM(overlap, lanes, owner, kind);
+    const SharedLane *lane = TABLE_ITEM(overlap, lanes, owner, kind);
     uint32_t lane_number = overlap->number, known = overlap->stretches.keys.count;
     LaneStretch *stretch = lane ? TABLE_ITEM(overlap, stretches, lane_number,
                                              (uint32_t)(part - overlap->process->parts))
@@ -121,7 +141,7 @@ static LaneStretch *stretch_of(Overlap *overlap, const Part *part, const Slot *e
     if (!stretch)
         return NULL;
     if (overlap->number == known)
-        *stretch = (LaneStretch){lane_number, UINT64_MAX, lane->to, UINT64_MAX};
+        *stretch = (LaneStretch){lane_number, UINT64_MAX, lane->time.to, UINT64_MAX};
     overlap->stretch_part = part;
     overlap->stretch_owner = owner;
     overlap->stretch_kind = kind;
@@ -129,7 +149,37 @@ static LaneStretch *stretch_of(Overlap *overlap, const Part *part, const Slot *e
     return stretch;
 }
 
-/* ---- The first reading ---- */
+static bool is_shared(const LaneStretch *stretch, const Slot *event) {
+    return last_time_of(event) < stretch->earlier_end ||
+           last_time_of(event) >= stretch->later_start;
+}
+
+static uint64_t key_of_shared(const Part *part, const Slot *event) {
+    uint64_t key = hash_mix(hash_mix(hash_of_names(part->input->trace, event), event->start),
+                            last_time_of(event));
+    return is_async(event) ? hash_mix(key, event->value) : key;
+}
+
+/* A file that follows another repeats nothing of it but begins and frame marks. */
+static bool follows(const Part *later, const Part *part) {
+    return later->covered_from >= part->moment;
+}
+
+static bool may_be_repeated(const Slot *event) {
+    return is_async(event) || slot_kind(event) == TIMELINE_KIND_FRAME;
+}
+
+static Bucket *bucket_of(Overlap *overlap, const LaneStretch *stretch, const Slot *event) {
+    unsigned bits = overlap->lanes.all.items[stretch->lane].bucket_bits;
+    return TABLE_ITEM(overlap, buckets, last_time_of(event) >> bits, stretch->lane);
+}
+
+static bool parts_differ_in(const Bucket *bucket) {
+    return bucket->earlier_ones_differ ||
+           (bucket->has_earlier && bucket->digest != bucket->earlier_digest);
+}
+
+/* ---- Before the copying ---- */
 
 static uint64_t imported_id_of(const TimelineTrace *trace, const Slot *begin) {
     return async_identity(decode_name(trace, begin), begin->start);
@@ -150,9 +200,10 @@ static bool survey_event(Overlap *overlap, const Part *part, const Slot *event) 
     LaneStretch *stretch = stretch_of(overlap, part, event);
     if (!stretch)
         return false;
-    Interval *lane = &overlap->lanes.all.items[stretch->lane];
+    SharedLane *lane = &overlap->lanes.all.items[stretch->lane];
+    lane->events++;
     stretch->first = LESSER(stretch->first, last_time_of(event));
-    lane->to = GREATER(lane->to, last_time_of(event) + 1);
+    lane->time.to = GREATER(lane->time.to, last_time_of(event) + 1);
     return true;
 }
 
@@ -166,6 +217,44 @@ static bool note_own_id(Overlap *overlap, const Part *part, const Slot *event) {
     if (own_id)
         *own_id = event->value;
     return own_id != NULL;
+}
+
+static bool digest_event(Overlap *overlap, const Part *part, const Slot *event) {
+    if (is_unfinished(event) || may_be_repeated(event))
+        return true;
+    const LaneStretch *stretch = stretch_of(overlap, part, event);
+    if (!stretch || !is_shared(stretch, event))
+        return stretch != NULL;
+    Bucket *bucket = bucket_of(overlap, stretch, event);
+    if (!bucket)
+        return false;
+    if (bucket->part && bucket->part != part)
+        *bucket = (Bucket){part, 0, bucket->digest, true,
+                           parts_differ_in(bucket) || follows(part, bucket->part)};
+    bucket->part = part;
+    bucket->digest += key_of_shared(part, event);
+    return true;
+}
+
+/* Returns whether any part reaches into another's time on a lane. */
+static bool settle_lanes(Overlap *overlap) {
+    bool is_any_shared = false;
+    for (size_t i = 0; i < overlap->lanes.all.count; i++)
+        overlap->lanes.all.items[i].time.from = UINT64_MAX;
+    for (size_t i = overlap->stretches.all.count; i-- != 0;) {
+        LaneStretch *stretch = &overlap->stretches.all.items[i];
+        Interval *lane = &overlap->lanes.all.items[stretch->lane].time;
+        stretch->later_start = lane->from;
+        lane->from = LESSER(lane->from, stretch->first);
+        is_any_shared |= stretch->first < stretch->earlier_end;
+    }
+    for (size_t i = 0; i < overlap->lanes.all.count; i++) {
+        SharedLane *lane = &overlap->lanes.all.items[i];
+        while ((interval_length(lane->time) >> lane->bucket_bits) >
+               1 + lane->events / EVENTS_PER_BUCKET)
+            lane->bucket_bits++;
+    }
+    return is_any_shared;
 }
 
 static bool read_parts(Overlap *overlap, bool (*visit)(Overlap *, const Part *, const Slot *)) {
@@ -184,20 +273,12 @@ Overlap *overlap_open(Process *process) {
     if (!overlap)
         return NULL;
     overlap->process = process;
-    if (!read_parts(overlap, survey_event) ||
-        (overlap->has_imported_ids && overlap->has_own_ids && !read_parts(overlap, note_own_id))) {
-        overlap_close(overlap);
-        return NULL;
-    }
-    for (size_t i = 0; i < overlap->lanes.all.count; i++)
-        overlap->lanes.all.items[i].from = UINT64_MAX;
-    for (size_t i = overlap->stretches.all.count; i-- != 0;) {
-        LaneStretch *stretch = &overlap->stretches.all.items[i];
-        Interval *lane = &overlap->lanes.all.items[stretch->lane];
-        stretch->later_start = lane->from;
-        lane->from = LESSER(lane->from, stretch->first);
-    }
-    return overlap;
+    if (read_parts(overlap, survey_event) &&
+        (!overlap->has_imported_ids || !overlap->has_own_ids || read_parts(overlap, note_own_id)) &&
+        (!settle_lanes(overlap) || read_parts(overlap, digest_event)))
+        return overlap;
+    overlap_close(overlap);
+    return NULL;
 }
 
 void overlap_close(Overlap *overlap) {
@@ -205,6 +286,7 @@ void overlap_close(Overlap *overlap) {
         return;
 #define BOTH_OF(table) overlap->table.keys.keys, overlap->table.all.items
     void *const memory[] = {BOTH_OF(lanes),
+                            BOTH_OF(buckets),
                             BOTH_OF(stretches),
                             BOTH_OF(sightings),
                             BOTH_OF(open_spans),
@@ -217,21 +299,19 @@ void overlap_close(Overlap *overlap) {
         heap_free(memory[i]);
 }
 
-/* ---- The second ---- */
+/* ---- During it ---- */
 
 static bool is_first_sighting(Overlap *overlap, const Part *part, const Slot *event) {
     const LaneStretch *stretch = stretch_of(overlap, part, event);
-    uint64_t time = last_time_of(event);
-    if (!stretch || (time >= stretch->earlier_end && time < stretch->later_start))
+    if (!stretch || !is_shared(stretch, event))
         return true;
-    uint64_t key = hash_mix(hash_mix(hash_of_names(part->input->trace, event), event->start), time);
-    Sighting *sighting = TABLE_ITEM(
-        overlap, sightings, hash_mix(key, is_async(event) ? event->value : 0), stretch->lane);
+    const Bucket *bucket = may_be_repeated(event) ? NULL : bucket_of(overlap, stretch, event);
+    if (bucket && !parts_differ_in(bucket))
+        return !bucket->part || bucket->part == part;
+    Sighting *sighting = TABLE_ITEM(overlap, sightings, key_of_shared(part, event), stretch->lane);
     if (!sighting)
         return false;
-    /* A file that follows another repeats nothing of it but begins and frame marks. */
-    bool is_of_series = sighting->part && sighting->part->covered_from >= part->moment &&
-                        !is_async(event) && slot_kind(event) != TIMELINE_KIND_FRAME;
+    bool is_of_series = sighting->part && follows(sighting->part, part) && !may_be_repeated(event);
     sighting->in_part = sighting->part == part || is_of_series ? sighting->in_part + 1 : 1;
     sighting->part = part;
     bool is_new = sighting->in_part > sighting->kept;

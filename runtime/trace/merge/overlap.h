@@ -1,8 +1,8 @@
 /* Finds the events that several files of one process have in common.
  *
- * Exports change ids and labels, so an event is known by its name, its times and its lane. Only
- * those in a stretch of a lane that two files share are remembered, so the parts of a rotation cost
- * next to nothing. */
+ * Exports change ids and labels, so an event is known by its name, its times and its lane. Events
+ * are remembered only where two files reach the same time of a lane and differ there, so neither
+ * the parts of a rotation nor two copies of one file cost much memory. */
 #ifndef TIMELINE_RUNTIME_TRACE_MERGE_OVERLAP_H
 #define TIMELINE_RUNTIME_TRACE_MERGE_OVERLAP_H
 
@@ -10,7 +10,7 @@
 
 typedef struct Overlap Overlap;
 
-/* Reads all the parts of the process once. Returns NULL if out of memory. */
+/* Reads all the parts of the process. Returns NULL if out of memory. */
 Overlap *overlap_open(Process *process);
 void overlap_close(Overlap *overlap);
 
