@@ -128,6 +128,24 @@ TEST(live_profile_nests_spans_with_given_times_as_a_trace_does) {
 }
 END_TEST
 
+static void *give_outer_span(void *isolate) {
+    add_span(timeline_stream(isolate, "API"), "GPU", "Upload", 100, 220);
+    return NULL;
+}
+
+TEST(spans_that_different_threads_give_nest_on_their_named_lane) {
+    TimelineIsolate *isolate = start_profiled(0, 0);
+    add_span(timeline_stream(isolate, "API"), "GPU", "Draw", 140, 180);
+    pthread_t thread;
+    ck_assert_int_eq(pthread_create(&thread, NULL, give_outer_span, isolate), 0);
+    pthread_join(thread, NULL);
+    TimelineProfile *profile = timeline_profile_read(isolate);
+    ASSERT_NODE(profile, "Upload", 1, 120, 80);
+    ASSERT_NODE(profile, "Upload/Draw", 1, 40, 40);
+    finish(profile, isolate);
+}
+END_TEST
+
 TEST(a_span_that_hangs_shows_its_time_so_far) {
     TimelineIsolate *isolate = start_profiled(0, 0);
     TimelineEvent outer = TIMELINE_BEGIN(timeline_stream(isolate, "API"), "Outer");

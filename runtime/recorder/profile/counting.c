@@ -25,9 +25,10 @@ void live_profile_resume(Writer *writer, Span *span) {
                   slot_stream(&span->stored.slot));
 }
 
-/* NULL if there is no memory for them. They pass to the next thread that gets the writer. */
-static NEVER_INLINE RecentSpans *writer_map_recent_spans(Writer *writer) {
-    return writer->recent_spans = region_take(sizeof(RecentSpans));
+/* False if there is no memory. */
+static NEVER_INLINE bool recent_spans_map(RecentSpans **recent) {
+    *recent = region_take(sizeof(RecentSpans));
+    return *recent != NULL;
 }
 
 void live_profile_leave(Writer *writer, size_t index, uint64_t end, bool is_last) {
@@ -40,7 +41,7 @@ void live_profile_leave(Writer *writer, size_t index, uint64_t end, bool is_last
                    (NodeCounts){is_last, length, length - span->child_ns, is_last ? elapsed : 0});
     if (parent)
         STORE_RELAXED(parent->child_ns, parent->child_ns + length); /* likewise */
-    if (UNLIKELY(!writer->recent_spans) && !writer_map_recent_spans(writer))
+    if (UNLIKELY(!writer->recent_spans) && !recent_spans_map(&writer->recent_spans))
         return;
     CountedSpan *counted = recent_spans_add(writer->recent_spans, time);
     counted->elapsed_ns = is_last ? elapsed : NOT_COUNTED;
@@ -55,14 +56,27 @@ void live_profile_leave(Writer *writer, size_t index, uint64_t end, bool is_last
     counted->is_timed = false;
 }
 
+static void count_among(RecentSpans **recent, const Writer *writer, LiveProfile *profile,
+                        CountedSpan span) {
+    uint64_t length = span.time.to - span.time.from;
+    if (*recent || recent_spans_map(recent))
+        recent_spans_count_timed(*recent, writer, profile, span);
+    else
+        node_count(profile, OVERFLOW_NODE, (NodeCounts){1, length, length, span.elapsed_ns});
+}
+
 static void count_given_times(Writer *writer, LiveProfile *profile, CountedSpan span,
                               TimelineLabel lane) {
     span.lane = lane != 0 ? RECENT_NAMED_LANE | lane : writer_thread(writer);
-    uint64_t length = span.time.to - span.time.from;
-    if (writer->recent_spans || writer_map_recent_spans(writer))
-        recent_spans_count_timed(writer, profile, span);
-    else
-        node_count(profile, OVERFLOW_NODE, (NodeCounts){1, length, length, span.elapsed_ns});
+    if (lane == 0) {
+        count_among(&writer->recent_spans, writer, profile, span);
+        return;
+    }
+    TimelineIsolate *isolate = isolate_find_and_lock(span.isolate);
+    if (isolate) {
+        count_among(&profile->named_lanes, writer, profile, span);
+        lock_release(&isolate->lock);
+    }
 }
 
 void live_profile_end_elsewhere(Writer *writer, Span *span, Interval time, TimelineLabel lane) {

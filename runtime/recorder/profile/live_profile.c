@@ -70,6 +70,8 @@ void live_profile_free(TimelineIsolate *isolate) {
             link = &profile->next_orphan;
         } else {
             *link = profile->next_orphan;
+            if (profile->named_lanes)
+                region_give(profile->named_lanes);
             region_give(profile);
             orphan_count--;
         }

@@ -28,6 +28,11 @@ typedef struct LiveProfile {
     uint32_t bucket_mask;
     Word epoch; /* each reset raises it */
     uint32_t *buckets;
+
+    /* Named lanes belong to no thread. The isolate's lock guards their spans and their nodes, which
+     * hang from LIVE_PROFILE_THREAD_ROOT alone. NULL until the first such span. */
+    struct RecentSpans *named_lanes;
+
     uint32_t isolate; /* these two once its isolate is gone */
     struct LiveProfile *next_orphan;
     LiveNode nodes[];

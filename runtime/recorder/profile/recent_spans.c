@@ -8,7 +8,8 @@
 
 /* A new span, and all those on its lane whose place it may change. */
 typedef struct Tangle {
-    Writer *writer;
+    const Writer *writer;
+    uint32_t root;
     RecentSpans *recent;
     LiveProfile *profile;
     const CountedSpan *newest;
@@ -56,7 +57,7 @@ static bool tangle_gather_finished(Tangle *tangle) {
     Interval time = tangle->time;
     tangle->count = 0;
     for (size_t row = 0; row < ROWS_THAT_NEST; row++) {
-        tangle->around[row].node = node_of_span(tangle->writer, NULL);
+        tangle->around[row].node = tangle->root;
         tangle->around[row].time = (Interval){0, 0};
     }
     uint64_t end = tangle->recent->count;
@@ -113,7 +114,7 @@ static void tangle_count_again(Tangle *tangle) {
     memset(innermost, 0xff, sizeof innermost);
     for (size_t i = 0; i < tangle->count; i++) {
         const PlacedSlice *slice = &recent->slices[i];
-        uint32_t parent = node_of_span(tangle->writer, NULL);
+        uint32_t parent = tangle->root;
         if (slice->row < ROWS_THAT_NEST) {
             uint16_t outer = innermost[slice->row];
             while (outer != NO_OUTER && recent->slices[outer].end <= slice->start)
@@ -137,21 +138,23 @@ static void tangle_count_again(Tangle *tangle) {
     }
 }
 
-void recent_spans_count_timed(Writer *writer, LiveProfile *profile, CountedSpan span) {
-    RecentSpans *recent = writer->recent_spans;
+void recent_spans_count_timed(RecentSpans *recent, const Writer *writer, LiveProfile *profile,
+                              CountedSpan span) {
+    bool is_named = span.lane & RECENT_NAMED_LANE;
     CountedSpan *newest = recent_spans_add(recent, span.time);
     span.latest_end = newest->latest_end;
     span.epoch = (uint16_t)LOAD_RELAXED(profile->epoch); /* as in node_count */
     span.is_timed = true;
     *newest = span;
     Tangle tangle = {.writer = writer,
+                     .root = is_named ? LIVE_PROFILE_THREAD_ROOT : node_of_span(writer, NULL),
                      .recent = recent,
                      .profile = profile,
                      .newest = newest,
                      .time = span.time};
     while (!tangle_gather_finished(&tangle)) {
     }
-    if (!(span.lane & RECENT_NAMED_LANE))
+    if (!is_named)
         tangle_gather_open(&tangle);
     rows_assign(
         recent->slices, tangle.count, false,

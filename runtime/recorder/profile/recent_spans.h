@@ -1,5 +1,6 @@
-/* The spans that a thread has counted lately. A span whose times are given can come after those
- * that lie inside it, and then they are taken off their paths and counted again under it. */
+/* The spans that a thread, or an isolate's named lanes, have counted lately. A span whose times are
+ * given can come after those that lie inside it, and then they are taken off their paths and
+ * counted again under it. */
 #ifndef TIMELINE_RUNTIME_RECORDER_PROFILE_RECENT_SPANS_H
 #define TIMELINE_RUNTIME_RECORDER_PROFILE_RECENT_SPANS_H
 
@@ -51,6 +52,7 @@ ALWAYS_INLINE CountedSpan *recent_spans_add(RecentSpans *recent, Interval time) 
 }
 
 /* Counts a span whose times were given. Its time, elapsed time, isolate, lane and name are set. */
-void recent_spans_count_timed(Writer *writer, LiveProfile *profile, CountedSpan span);
+void recent_spans_count_timed(RecentSpans *recent, const Writer *writer, LiveProfile *profile,
+                              CountedSpan span);
 
 #endif
