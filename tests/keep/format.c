@@ -220,6 +220,22 @@ TEST(a_cut_is_remembered_by_a_copy_and_zeroes_count_as_one) {
 }
 END_TEST
 
+TEST(zeroes_in_place_of_the_last_sectors_are_no_events) {
+    TimelineStream *gc = new_stream("main", 0);
+    record_series(gc, 0, 0, 1000);
+    ASSERT_OK(timeline_write(timeline_stream_isolate(gc), "a.timeline"));
+    size_t length, written = 4096;
+    char *bytes = read_file("a.timeline", &length);
+    memset(bytes + written, 0, length - written);
+    TimelineTrace *zeroed = read_bytes(bytes, length), *cut = read_bytes(bytes, written);
+    assert_same_events(zeroed, cut);
+    timeline_trace_free(zeroed);
+    timeline_trace_free(cut);
+    free(bytes);
+    release_stream(gc);
+}
+END_TEST
+
 static void assert_refused(const char *path, const char *words) {
     ck_assert_ptr_null(timeline_trace_read(path));
     test_assert_error_has(words);
@@ -282,6 +298,7 @@ TEST(too_many_origins_are_refused) {
     } bytes;
     bytes.file = (NativeHeader){NATIVE_MAGIC, NATIVE_VERSION, 0};
     bytes.chunk = (ChunkHeader){CHUNK_ORIGINS, sizeof bytes.origins};
+    bytes.origins[NATIVE_MAX_ORIGINS].pid = 1;
     assert_bytes_refused(&bytes, sizeof bytes, "past the limit of 65536 processes");
 }
 END_TEST

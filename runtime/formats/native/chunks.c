@@ -288,13 +288,26 @@ static bool chunk_finish_tables(ChunkReader *reader) {
            periods_lose_outside(trace, kept) && periods_apply_window(trace);
 }
 
+/* A power cut can leave zeroes in place of the last sectors, which would unpack as events. */
+static size_t length_before_zeroes(const char *bytes, size_t length) {
+    enum {
+        SECTOR_BYTES = 512
+    };
+    size_t written = length;
+    while (written != 0 && bytes[written - 1] == 0)
+        written--;
+    written += (SECTOR_BYTES - written % SECTOR_BYTES) % SECTOR_BYTES;
+    return written + SECTOR_BYTES <= length ? written : length;
+}
+
 static void chunk_read_all(ChunkReader *reader) {
     Reading *reading = reader->reading;
     const NativeHeader *file = (const void *)reading->bytes;
     if (reading->length < sizeof *file ||
         !reading_accepts_version(reading, file->version, NATIVE_VERSION))
         return;
-    const char *at = (const char *)(file + 1), *end = reading->bytes + reading->length;
+    const char *at = (const char *)(file + 1);
+    const char *end = reading->bytes + length_before_zeroes(reading->bytes, reading->length);
     while (reading->status == TIMELINE_OK && !reader->ended &&
            (size_t)(end - at) >= sizeof(ChunkHeader)) {
         const ChunkHeader *header = (const void *)at;
