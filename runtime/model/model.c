@@ -114,6 +114,25 @@ ALWAYS_INLINE StreamEvents *stream_events_of(Opening *opening, const Slot *slot)
     return add_stream_events(opening, slot);
 }
 
+/* Most spans are plain, have the stream and the lane of the one before, and end later. This does
+ * for a run of those what read_segment would, in a fifth of the time. Returns where they stop. */
+static NEVER_INLINE const Slot *read_like_spans(const Slot *like, const Slot *end,
+                                                StreamEvents *stream, LaneOrder *latest) {
+    const uint64_t all_but_label = (UINT64_C(1) << SLOT_LABEL_SHIFT) - 1;
+    uint64_t first = stream->first;
+    const Slot *slot = like + 1;
+    for (; slot != end && ((slot->head ^ like->head) & all_but_label) == 0 &&
+           slot->owner == like->owner && slot->value > slot[-1].value &&
+           slot->value <= LATEST_TIME && slot->start <= slot->value;
+         slot++)
+        first = LESSER(first, slot->start);
+    stream->count += (size_t)(slot - like - 1);
+    stream->first = first;
+    stream->last = GREATER(stream->last, slot[-1].value);
+    *latest = (LaneOrder){span_rank(slot[-1].start, slot[-1].value), slot[-1].start};
+    return slot;
+}
+
 static bool read_segment(SegmentReader *reader, SegmentCursor *cursor) {
     Opening *opening = (Opening *)reader;
     const TimelineWindow *window = &opening->model->trace->window;
@@ -141,11 +160,16 @@ static bool read_segment(SegmentReader *reader, SegmentCursor *cursor) {
         if (slot_kind(slot) != TIMELINE_KIND_SPAN)
             continue;
         LaneOrder *latest = &opening->orders.items[lane], order = {span_rank(start, end), start};
-        if (LIKELY(end != NO_END && (order.rank > latest->rank ||
-                                     (order.rank == latest->rank && start < latest->start))))
-            *latest = order;
-        else if (!add_late_span(opening->model->tables, cursor, slot, lane))
-            return false;
+        if (UNLIKELY(end == NO_END || order.rank < latest->rank ||
+                     (order.rank == latest->rank && start >= latest->start))) {
+            if (!add_late_span(opening->model->tables, cursor, slot, lane))
+                return false;
+            continue;
+        }
+        *latest = order;
+        if (at != cursor->end && slot_stream(at) == slot_stream(slot) && slot_is_plain_span(slot) &&
+            end == slot->value && slot->start <= end && window->rule == TIMELINE_WINDOW_NONE)
+            at = read_like_spans(slot, cursor->end, stream, latest);
     }
     return true;
 }

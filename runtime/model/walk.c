@@ -98,15 +98,40 @@ static LaneWalk *walk_meet_lane(Walk *walk, uint32_t index) {
     return ARRAY_PUSH(lane->entered, root) ? lane : NULL;
 }
 
+/* A lane's root holds every time but NO_END. */
+ALWAYS_INLINE bool entered_holds(const EnteredSpan *entered, uint64_t start) {
+    return entered->span.time.from <= start && start < entered->limit;
+}
+
+ALWAYS_INLINE bool entered_leave(EnteredSpan *top, SpanVisitor *visitor) {
+    top->span.measures.self_ns = top->whole_ns - LESSER(top->whole_ns, top->inside_ns);
+    top[-1].inside_ns += top->whole_ns;
+    return visitor->leave(visitor, &top->span);
+}
+
+/* GCC would clear a compound literal with a string instruction, at a fifth of the walk's cost. */
+ALWAYS_INLINE void entered_start(EnteredSpan *entered, Interval time, uint64_t limit,
+                                 Measures measures) {
+    const NestedSpan *parent = &entered[-1].span;
+    entered->span.time = time;
+    entered->span.lane = parent->lane;
+    entered->span.depth = parent->depth + 1;
+    entered->span.measures = measures;
+    entered->span.node = parent->node;
+    entered->span.site = parent->site;
+    entered->span.bits = parent->bits;
+    entered->limit = limit;
+    entered->whole_ns = measures.total_ns;
+    entered->inside_ns = 0;
+}
+
 /* Leaves the spans that do not hold this start; for NO_END, all. */
 ALWAYS_INLINE bool walk_leave_to(Walk *walk, LaneWalk *lane, uint64_t start) {
     for (; lane->entered.count > 1; lane->entered.count--) {
         EnteredSpan *top = &lane->entered.items[lane->entered.count - 1];
-        if (top->span.time.from <= start && start < top->limit)
+        if (entered_holds(top, start))
             break;
-        top->span.measures.self_ns = top->whole_ns - LESSER(top->whole_ns, top->inside_ns);
-        top[-1].inside_ns += top->whole_ns;
-        if (!walk->visitor->leave(walk->visitor, &top->span))
+        if (!entered_leave(top, walk->visitor))
             return false;
     }
     return true;
@@ -130,20 +155,8 @@ ALWAYS_INLINE bool walk_enter(Walk *walk, LaneWalk *lane, const Slot *slot) {
     if (!walk_leave_to(walk, lane, start) || !ARRAY_RESERVE(lane->entered, 1))
         return false;
     EnteredSpan *entered = &lane->entered.items[lane->entered.count++];
-    const NestedSpan *parent = &entered[-1].span;
     uint64_t length = interval_length(interval_within(time, visitor->range));
-    /* GCC would clear a compound literal with a string instruction, at a fifth of the walk's cost.
-     */
-    entered->span.time = time;
-    entered->span.lane = parent->lane;
-    entered->span.depth = parent->depth + 1;
-    entered->span.measures = (Measures){length, 0, time.to <= visitor->range.to};
-    entered->span.node = parent->node;
-    entered->span.site = parent->site;
-    entered->span.bits = parent->bits;
-    entered->limit = limit;
-    entered->whole_ns = length;
-    entered->inside_ns = 0;
+    entered_start(entered, time, limit, (Measures){length, 0, time.to <= visitor->range.to});
     if (UNLIKELY(start < lane->whole.from || time.to >= lane->whole.to))
         walk_measure_near_loss(walk, lane, entered, slot);
     Operation operation = {.event = slot, .elapsed = time, .total_ns = interval_length(time)};
@@ -187,10 +200,22 @@ static size_t walk_list_spans(Walk *walk) {
     const SegmentCursor *cursor = &walk->cursor;
     EventPlace first = segment_cursor_place(cursor, cursor->first);
     size_t count = 0, late = LOWER_BOUND(tables->late, &first, compare_places);
-    for (const Slot *slot, *at = cursor->at;
-         count != PACKED_RUN_SLOTS && (slot = slots_next_event(&at, cursor->end));) {
-        /* The segment before this one is read next, and no processor foresees that. */
-        __builtin_prefetch((const void *)((uintptr_t)slot - PACKED_RUN_SLOTS * sizeof(Slot)));
+    const Slot *at = cursor->at, *plain_end = at;
+    for (const Slot *slot; count != PACKED_RUN_SLOTS;) {
+        if (window->rule == TIMELINE_WINDOW_NONE) {
+            EventPlace next_late =
+                late != tables->late.count ? tables->late.items[late] : UINT64_MAX;
+            plain_end = cursor->first +
+                        LESSER(next_late - first,
+                               (size_t)LESSER(cursor->end - cursor->first, PACKED_RUN_SLOTS));
+        }
+        for (; at < plain_end && slot_is_plain_span(at); at++) {
+            /* The segment before this one is read next, and no processor foresees that. */
+            __builtin_prefetch((const void *)((uintptr_t)at - PACKED_RUN_SLOTS * sizeof(Slot)));
+            walk->spans[count++] = at;
+        }
+        if (count == PACKED_RUN_SLOTS || !(slot = slots_next_event(&at, cursor->end)))
+            break;
         if (late != tables->late.count &&
             tables->late.items[late] == first + (EventPlace)(slot - cursor->first))
             late++;
@@ -200,6 +225,43 @@ static size_t walk_list_spans(Walk *walk) {
             walk->spans[count++] = slot;
     }
     return count;
+}
+
+/* Most spans are plain, on the lane of the one before, and far from any stray, loss or edge of the
+ * range. This does for a run of those what walk_segment would, in half the time. It takes them from
+ * the first `*left` of the segment's list. */
+static NEVER_INLINE bool walk_enter_plain_spans(Walk *walk, LaneWalk *lane, uint64_t owner,
+                                                size_t *left) {
+    SpanVisitor *visitor = walk->visitor;
+    Interval clear = interval_within(lane->whole, visitor->range);
+    clear.to = LESSER(clear.to, LATEST_TIME);
+    if (lane->stray_end > lane->first_stray)
+        clear.from =
+            GREATER(clear.from, walk->model->tables->strays.items[lane->stray_end - 1].rank / 2);
+    EnteredSpan *top = &lane->entered.items[lane->entered.count - 1];
+    const EnteredSpan *last = &lane->entered.items[lane->entered.room - 1];
+    Operation operation = {0};
+    size_t count = *left;
+    for (; count != 0 && top != last; count--) {
+        const Slot *slot = walk->spans[count - 1];
+        Interval time = {slot->start, slot->value};
+        if (UNLIKELY(!slot_is_plain_span(slot) || slot->owner != owner || time.from <= clear.from ||
+                     time.to < time.from || time.to >= clear.to))
+            break;
+        for (; !entered_holds(top, time.from); top--) {
+            if (!entered_leave(top, visitor))
+                return false;
+        }
+        operation.event = slot;
+        operation.elapsed = time;
+        operation.total_ns = interval_length(time);
+        entered_start(++top, time, time.to, (Measures){operation.total_ns, 0, true});
+        if (!visitor->enter(visitor, &top->span, &operation))
+            return false;
+    }
+    lane->entered.count = (size_t)(top - lane->entered.items) + 1;
+    *left = count;
+    return true;
 }
 
 static bool walk_segment(Walk *walk) {
@@ -221,7 +283,8 @@ static bool walk_segment(Walk *walk) {
                      strays[lane->stray_end - 1].rank >= rank) &&
             !walk_enter_strays(walk, lane, rank, start))
             return false;
-        if (!walk_enter(walk, lane, slot))
+        if (!walk_enter(walk, lane, slot) || (i != 0 && slot_is_plain_span(walk->spans[i - 1]) &&
+                                              !walk_enter_plain_spans(walk, lane, owner, &i)))
             return false;
     }
     return true;

@@ -152,12 +152,7 @@ static uint32_t find_row(Walk *walk, uint32_t site, RowKind kind) {
     return *number - 1;
 }
 
-ALWAYS_INLINE bool count_operation(const Walk *walk, Row *row, const Operation *operation,
-                                   Measures measures) {
-    if (UNLIKELY(!measures.is_counted)) {
-        row->is_listed |= measures.total_ns != 0 || interval_length(walk->query->range) == 0;
-        return true;
-    }
+ALWAYS_INLINE bool count_ended(const Walk *walk, Row *row, const Operation *operation) {
     uint64_t elapsed_ns = interval_length(operation->elapsed);
     row->count++;
     row->elapsed_ns += elapsed_ns;
@@ -169,36 +164,44 @@ ALWAYS_INLINE bool count_operation(const Walk *walk, Row *row, const Operation *
     return !walk->query->wants_percentiles || durations_add(&row->durations, elapsed_ns);
 }
 
-static NEVER_INLINE bool count_open(const Walk *walk, Row *row, const Operation *operation) {
+static bool count_open(const Walk *walk, Row *row, const Operation *operation) {
     row->unfinished++;
     row->longest_open_ns = GREATER(row->longest_open_ns, interval_length(operation->elapsed));
     return !walk->query->wants_summaries ||
            summaries_add_open(&walk->answer->summaries, walk->model, operation);
 }
 
+/* For a piece of a span, or any other operation. `total_ns` is what it adds to the row's total. */
+static bool count_operation(const Walk *walk, Row *row, const Operation *operation,
+                            Measures measures, uint64_t total_ns) {
+    uint32_t flags = slot_flags(operation->event);
+    row->unwound += (flags & TIMELINE_RECORD_UNWOUND) != 0;
+    row->suspended += (flags & TIMELINE_RECORD_SUSPENDED) != 0;
+    row->is_listed |= measures.total_ns != 0 || interval_length(walk->query->range) == 0;
+    if (operation->kind == OPERATION_SPAN ? event_is_open(operation->event) : operation->is_open) {
+        row->open_ns += total_ns;
+        return count_open(walk, row, operation);
+    }
+    return !measures.is_counted || count_ended(walk, row, operation);
+}
+
 /* ---- Spans ---- */
 
+/* A plain span has no flags, and is counted. */
 ALWAYS_INLINE bool add_to_row(Walk *walk, NestedSpan *span, const Operation *operation,
-                              const Shortcut *found) {
+                              const Shortcut *found, bool is_plain) {
     span->site = found->on_lane;
     SiteOnLane *on_lane = &walk->on_lanes.items[found->on_lane];
     Row *row = &walk->answer->rows.items[found->row];
     span->bits |= HOLDS_NESTING | SELF_TO_ROW;
-    uint64_t total_ns = on_lane->entered++ == 0 ? span->measures.total_ns : 0;
+    uint64_t total_ns = span->measures.total_ns * (on_lane->entered++ == 0);
     row->total_ns += total_ns;
-    uint32_t flags = slot_flags(operation->event);
-    if (UNLIKELY(flags != 0)) {
-        row->unwound += (flags & TIMELINE_RECORD_UNWOUND) != 0;
-        row->suspended += (flags & TIMELINE_RECORD_SUSPENDED) != 0;
-        row->open_ns += event_is_open(operation->event) ? total_ns : 0;
-        if (event_is_open(operation->event) && !count_open(walk, row, operation))
-            return false;
-    }
-    return count_operation(walk, row, operation, span->measures);
+    return is_plain ? count_ended(walk, row, operation)
+                    : count_operation(walk, row, operation, span->measures, total_ns);
 }
 
 ALWAYS_INLINE bool add_to_tree(Walk *walk, NestedSpan *span, const Operation *operation,
-                               uint32_t site) {
+                               uint32_t site, bool is_plain) {
     TimelineProfile *tree = walk->answer->tree;
     uint64_t hash = ((uint64_t)span->node << 32 | site) * HASH_SPREAD;
     RecentChild *recent = &walk->recent_children[hash >> (64 - RECENT_CHILD_BITS)];
@@ -208,10 +211,11 @@ ALWAYS_INLINE bool add_to_tree(Walk *walk, NestedSpan *span, const Operation *op
     if (span->node == NO_NUMBER)
         return false;
     Measures measures = span->measures;
+    measures.is_counted |= is_plain;
     tree_count(tree, span->node, measures.is_counted, measures.total_ns, 0,
                measures.is_counted ? interval_length(operation->elapsed) : 0);
     span->bits |= HAS_NODE | SELF_TO_NODE;
-    if (UNLIKELY(slot_flags(operation->event) & TIMELINE_RECORD_UNFINISHED)) {
+    if (!is_plain && event_is_open(operation->event)) {
         tree->nodes.items[span->node].open_count++;
         tree->nodes.items[span->node].open_ns += measures.total_ns;
     }
@@ -229,6 +233,11 @@ static NEVER_INLINE bool add_to_summary(Walk *walk, NestedSpan *span, const Oper
 
 ALWAYS_INLINE uint64_t shortcut_key(const NestedSpan *span, const Slot *event) {
     return (uint64_t)span->lane << 32 | (slot_stream(event) + 1);
+}
+
+/* No key is ever set for label 0. */
+ALWAYS_INLINE const Shortcut *shortcut_of(const Walk *walk, const Slot *event) {
+    return &walk->shortcuts[slot_label(event) < walk->label_count ? slot_label(event) : 0];
 }
 
 /* False if out of memory. */
@@ -270,36 +279,34 @@ static NEVER_INLINE bool enter_any_span(Walk *walk, NestedSpan *span, const Oper
     }
     span->bits &= ~(uint32_t)(SELF_TO_ROW | SELF_TO_NODE);
     if (walk->query->wants_tree && facts->span_kind == ROW_SPAN &&
-        !add_to_tree(walk, span, operation, site))
+        !add_to_tree(walk, span, operation, site, false))
         return false;
     if (!facts->name_is_taken)
         return true;
-    Shortcut found;
-    if (!find_shortcut(walk, site, span->lane, &found))
-        return false;
     TimelineLabel label = slot_label(operation->event);
+    Shortcut found = *shortcut_of(walk, operation->event);
+    if (found.key != shortcut_key(span, operation->event) &&
+        !find_shortcut(walk, site, span->lane, &found))
+        return false;
     if (!walk->reads_arguments && walk->last_level == 0 && facts->span_kind == ROW_SPAN &&
         trace_find_label(walk->model->trace, label) && label != 0) {
         found.key = shortcut_key(span, operation->event);
         walk->shortcuts[label] = found;
     }
-    return walk->query->skips_totals || add_to_row(walk, span, operation, &found);
+    return walk->query->skips_totals || add_to_row(walk, span, operation, &found, false);
 }
 
 /* This does for most spans what enter_any_span would, in half the time. */
 ALWAYS_INLINE bool enter_span(Walk *walk, NestedSpan *span, const Operation *operation,
                               bool wants_tree, bool wants_totals) {
     const Slot *event = operation->event;
-    const Shortcut *known =
-        &walk->shortcuts[slot_label(event) < walk->label_count ? slot_label(event) : 0];
-    if (UNLIKELY(known->key != shortcut_key(span, event)))
+    const Shortcut *known = shortcut_of(walk, event);
+    if (UNLIKELY(known->key != shortcut_key(span, event) || slot_flags(event) != 0 ||
+                 !span->measures.is_counted || (known->role & ~span->bits)))
         return enter_any_span(walk, span, operation);
-    if (UNLIKELY(known->role & ~span->bits) &&
-        !add_to_summary(walk, span, operation, (Role)known->role))
-        return false;
     span->bits = (span->bits & (ROLE_COLLECTION | ROLE_COMPILE)) | BELOW_NAME | BELOW_ARGUMENT;
-    return (!wants_tree || add_to_tree(walk, span, operation, known->site)) &&
-           (!wants_totals || add_to_row(walk, span, operation, known));
+    return (!wants_tree || add_to_tree(walk, span, operation, known->site, true)) &&
+           (!wants_totals || add_to_row(walk, span, operation, known, true));
 }
 
 static bool enter_for_totals(SpanVisitor *self, NestedSpan *span, const Operation *operation) {
@@ -318,11 +325,10 @@ static bool leave_span(SpanVisitor *self, const NestedSpan *span) {
         walk->on_lanes.items[span->site].entered--;
     if (span->bits & SELF_TO_ROW)
         walk->answer->rows.items[walk->on_lanes.items[span->site].row].self_ns += self_ns;
-    if (span->bits & HAS_NODE) {
-        TreeNode *node = &walk->answer->tree->nodes.items[span->node];
-        node->own_ns += self_ns;
-        node->shown.self_ns += span->bits & SELF_TO_NODE ? self_ns : 0;
-    }
+    if (span->bits & SELF_TO_NODE)
+        walk->answer->tree->nodes.items[span->node].shown.self_ns += self_ns;
+    else if (span->bits & HAS_NODE)
+        walk->answer->tree->nodes.items[span->node].own_ns += self_ns;
     return true;
 }
 
@@ -358,11 +364,9 @@ static bool add_operation(Walk *walk, const Operation *operation) {
     if (operation->is_asleep)
         return count_open(walk, row, operation);
     Measures measures = model_measure(walk->model, operation, query->range);
-    row->open_ns += operation->is_open ? measures.total_ns : 0;
     row->total_ns += measures.total_ns;
     row->self_ns += measures.self_ns;
-    return (!operation->is_open || count_open(walk, row, operation)) &&
-           count_operation(walk, row, operation, measures) &&
+    return count_operation(walk, row, operation, measures, measures.total_ns) &&
            (row->kind != ROW_FRAME || !measures.is_counted || !query->wants_summaries ||
             summaries_add_frame(&walk->answer->summaries, walk->model, row->site.name, operation,
                                 query->frame_budget_ns));
@@ -429,6 +433,13 @@ static bool finish_rows(Answer *answer, Measure sort_by) {
     return true;
 }
 
+static bool finish_tree(TimelineProfile *tree, const Query *query) {
+    for (size_t i = 0; i < tree->nodes.count; i++)
+        tree->nodes.items[i].own_ns += tree->nodes.items[i].shown.self_ns;
+    tree->has_own_times = true;
+    return !query->is_inverted || tree_invert(tree, &query->filter, query->depth);
+}
+
 Answer *query_run(const Query *query, const Model *const *models, size_t count) {
     Answer *answer = heap_allocate_zeroed(1, sizeof *answer);
     if (!answer)
@@ -453,9 +464,7 @@ Answer *query_run(const Query *query, const Model *const *models, size_t count) 
     heap_free(walk.facts.items);
     heap_free(walk.on_lane_numbers.keys);
     heap_free(walk.on_lanes.items);
-    if (ok && finish_rows(answer, query->sort_by) &&
-        (!is_inverted || tree_invert(answer->tree, filter, query->depth))) {
-        answer->tree->has_own_times = true;
+    if (ok && finish_rows(answer, query->sort_by) && finish_tree(answer->tree, query)) {
         summaries_finish(&answer->summaries);
         return answer;
     }

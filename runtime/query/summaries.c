@@ -323,7 +323,15 @@ bool summaries_end_model(Summaries *summaries, const Model *model, const Filter 
     return ok;
 }
 
+static int compare_causes(const void *left, const void *right) {
+    const TriggerCause *a = ((const Cause *)left)->trigger;
+    const TriggerCause *b = ((const Cause *)right)->trigger;
+    ORDER_BY(a->start, b->start);
+    return COMPARE(a->elapsed_ns, b->elapsed_ns);
+}
+
 void summaries_finish(Summaries *summaries) {
+    sort_items(summaries->causes.items, summaries->causes.count, sizeof(Cause), compare_causes);
     for (size_t i = 0; i < summaries->frame_sets.count; i++) {
         FrameSet *set = &summaries->frame_sets.items[i];
         set->percentiles = durations_consume(&set->durations);

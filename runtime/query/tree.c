@@ -106,6 +106,9 @@ merge_node_lists(const TimelineProfile *profile, TimelineProfileNode *a, Timelin
 /* Sorts a list by merging, which takes no memory and so cannot fail. Costliest comes first. */
 static TimelineProfileNode *sort_siblings(const TimelineProfile *profile,
                                           TimelineProfileNode *unsorted) {
+    if (!unsorted || !unsorted->next_sibling)
+        return unsorted;
+    size_t sizes = 0;
     TimelineProfileNode *lists[33] = {0}; /* lists[i] has 2^i nodes, or none */
     TimelineProfileNode *list;
     while ((list = unsorted)) {
@@ -115,8 +118,9 @@ static TimelineProfileNode *sort_siblings(const TimelineProfile *profile,
         for (; lists[size]; lists[size++] = NULL)
             list = merge_node_lists(profile, lists[size], list);
         lists[size] = list;
+        sizes = GREATER(sizes, size + 1);
     }
-    for (size_t size = 0; size < COUNT_OF(lists); size++)
+    for (size_t size = 0; size < sizes; size++)
         list = lists[size] ? merge_node_lists(profile, lists[size], list) : list;
     return list;
 }

@@ -100,3 +100,7 @@ ExitStatus fail(const char *format, ...) {
 ExitStatus fail_with_last_error(void) {
     return fail("%s", timeline_last_error());
 }
+
+void exit_for_lack_of_memory(void) {
+    _Exit((int)fail("out of memory"));
+}

@@ -17,10 +17,6 @@ extern const Command report_command, flame_command, diff_command, convert_comman
 
 _Noreturn void exit_for_lack_of_memory(void);
 
-/* From now on, large freed blocks are used again rather than given back. New pages cost a fault
- * each, and arrays that grow by doubling would take twice as many. */
-void reuse_freed_memory(void);
-
 static inline void need(bool allocated) {
     if (UNLIKELY(!allocated))
         exit_for_lack_of_memory();
@@ -32,9 +28,6 @@ static inline uint32_t need_number(uint32_t number) {
 }
 
 #define PUSH(array, ...) need(ARRAY_PUSH(array, __VA_ARGS__))
-
-/* Adds zeroed items until there is one at `index`, and gives its address. */
-#define ITEM_AT(array, index) (need(ARRAY_REACH(array, index)), &(array).items[index])
 
 #define SORT(array, compare)                                                                       \
     ((array).count > 1 ? qsort((array).items, (array).count, sizeof *(array).items, compare)       \

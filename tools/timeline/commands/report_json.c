@@ -179,6 +179,19 @@ static void print_summaries(JsonOutput *output, const Report *report, const Summ
     json_output_member(output, "logs", json_of_logs(report, summaries));
 }
 
+typedef struct NamedCoverage {
+    const StreamCoverage *stream;
+    const char *name;
+} NamedCoverage;
+
+/* Streams' indexes differ from one format to another. */
+static int compare_coverage(const void *left, const void *right) {
+    const NamedCoverage *a = left;
+    const NamedCoverage *b = right;
+    ORDER_BY(a->stream->isolate, b->stream->isolate);
+    return strcmp(a->name, b->name);
+}
+
 static void print_basis(JsonOutput *output, const Report *report) {
     const Inquiry *inquiry = report->inquiry;
     const TimelineTrace *trace = inquiry->trace;
@@ -186,13 +199,19 @@ static void print_basis(JsonOutput *output, const Report *report) {
     json_output_list(output, "origins");
     for (size_t i = 0; i < trace->origins.count; i++)
         json_output_item(output, json_of_origin(report, &trace->origins.items[i]));
-    json_output_list(output, "coverage");
+    ARRAY_OF(NamedCoverage) taken = {0};
     for (size_t i = 0; i < inquiry->model->coverage.streams.count; i++) {
         const StreamCoverage *stream = &inquiry->model->coverage.streams.items[i];
         const char *name = taken_stream_name(filter, trace, stream);
         if (name)
-            json_output_item(output, json_of_coverage(report, stream, name));
+            PUSH(taken, (NamedCoverage){stream, name});
     }
+    SORT(taken, compare_coverage);
+    json_output_list(output, "coverage");
+    for (size_t i = 0; i < taken.count; i++)
+        json_output_item(output,
+                         json_of_coverage(report, taken.items[i].stream, taken.items[i].name));
+    heap_free(taken.items);
     json_output_member(output, "losses", json_of_losses(&inquiry->answer->basis));
     json_output_list(output, "isolates");
     for (size_t i = 0; i < trace->isolates.count; i++) {
