@@ -24,13 +24,13 @@ bool open_copies_grow(OpenCopies *copies) {
     return ARRAY_RESERVE(copies->events, slots) && ARRAY_RESERVE(copies->records, records);
 }
 
-/* Reads a record into the room after the copies. NULL unless it is open, in a wanted isolate. */
+/* Reads a record into the room after the copies. NULL unless it is open, and wanted. */
 static Slot *copies_read(OpenCopies *copies, Span *span, uint32_t isolate) {
     Slot *event = copies->events.items + copies->events.count;
     copies->records.items[copies->records.count] = span_event(span);
-    return span && span_read(span, event) != 0 && selector_matches(isolate, slot_isolate(event))
-               ? event
-               : NULL;
+    bool wanted =
+        span && span_read(span, event) != 0 && selector_matches(isolate, slot_isolate(event));
+    return wanted && (!copies->wants || copies->wants(copies, event)) ? event : NULL;
 }
 
 static void copies_keep(OpenCopies *copies, const Slot *event) {

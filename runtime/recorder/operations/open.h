@@ -14,6 +14,9 @@ typedef struct OpenCopies {
     SlotArray events;
     ARRAY_OF(TimelineEvent) records; /* one for each event */
     uint64_t taken_at;               /* just before open_copy_all began */
+
+    /* NULL wants all. It may be called under a writer's lock. */
+    bool (*wants)(const struct OpenCopies *self, const Slot *copy);
 } OpenCopies;
 
 /* Under the writer's lock: appends its open spans that had begun by `until`, innermost first. It

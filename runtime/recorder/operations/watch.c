@@ -143,6 +143,7 @@ void watch_ring_by_hand(Watch *watch) {
 /* ---- Looking at what is open ---- */
 
 typedef struct Look {
+    OpenCopies copies;
     Watch *watch;
     Interval time;
     bool is_last, is_of_shutdown;
@@ -155,7 +156,8 @@ typedef struct SlowCopy {
 } SlowCopy;
 
 /* Each operation passes its limit at one time, and so in one look. */
-static bool look_finds_slow(const Look *look, const Slot *event) {
+static bool look_finds_slow(const OpenCopies *copies, const Slot *event) {
+    const Look *look = (const Look *)copies;
     uint64_t limit = watch_limit(look->watch, slot_isolate(event), slot_stream(event));
     uint64_t start = slot_first_start(event);
     TimelineIsolate *isolate = isolate_find(slot_isolate(event));
@@ -176,15 +178,14 @@ static int compare_records(const void *left, const void *right) {
     return COMPARE(a->event, b->event);
 }
 
-static bool look_in(const Look *look, uint32_t isolate) {
-    OpenCopies copies = {0};
+static bool look_in(Look *look, uint32_t isolate) {
+    OpenCopies *copies = &look->copies;
+    copies->wants = look_finds_slow;
     ARRAY_OF(SlowCopy) slow = {0};
-    bool looked = open_copy_all(&copies, isolate);
-    const Slot *event = copies.events.items;
-    for (size_t i = 0; i < copies.records.count && looked; i++, event += slot_size(event)) {
-        if (look_finds_slow(look, event))
-            looked = ARRAY_PUSH(slow, (SlowCopy){(uintptr_t)copies.records.items[i].span_, event});
-    }
+    bool looked = open_copy_all(copies, isolate);
+    const Slot *event = copies->events.items;
+    for (size_t i = 0; i < copies->records.count && looked; i++, event += slot_size(event))
+        looked = ARRAY_PUSH(slow, (SlowCopy){(uintptr_t)copies->records.items[i].span_, event});
     sort_items(slow.items, slow.count, sizeof *slow.items, compare_records);
     uint64_t now = os_monotonic_ns();
     for (size_t i = 0; i < slow.count; i++) {
@@ -196,16 +197,19 @@ static bool look_in(const Look *look, uint32_t isolate) {
                        (Slowness){.elapsed_ns = elapsed_ns, .is_open = true});
     }
     heap_free(slow.items);
-    open_copies_free(&copies);
+    open_copies_free(copies);
     return looked;
 }
 
 bool watch_look(Watch *watch, Interval time) {
-    return look_in(&(Look){watch, time, false, false}, watch->isolate);
+    return look_in(&(Look){.watch = watch, .time = time}, watch->isolate);
 }
 
 bool watch_look_last(Watch *watch, uint32_t isolate, uint64_t since) {
-    Look look = {watch, {since, os_monotonic_ns()}, true, isolate != ANY_ISOLATE};
+    Look look = {.watch = watch,
+                 .time = {since, os_monotonic_ns()},
+                 .is_last = true,
+                 .is_of_shutdown = isolate != ANY_ISOLATE};
     if (!look.is_of_shutdown)
         return look_in(&look, watch->isolate);
     return !selector_matches(watch->isolate, isolate) || look_in(&look, isolate);

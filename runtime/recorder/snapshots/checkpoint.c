@@ -43,7 +43,7 @@ static bool checkpoint_locked_writer(Checkpoint *checkpoint, Writer *writer, uin
     if (!writer->active)
         return true;
     uint64_t now = clock_last(&writer->clock);
-    if (!open_copy_stack(&checkpoint->open, writer, isolate, now))
+    if (!checkpoint->counts_only && !open_copy_stack(&checkpoint->open, writer, isolate, now))
         return false;
     checkpoint_staged(checkpoint, writer, queue != NO_QUEUE ? writer->queued[queue] : 0, isolate,
                       now);
@@ -69,7 +69,7 @@ static void disown_settled_copies(OpenCopies *copies, size_t count) {
 
 bool checkpoint_take_for_queue(Checkpoint *checkpoint, uint32_t isolate, size_t queue) {
     /* These copies catch a span that passes to a thread whose moment is over. */
-    if (!open_copy_all(&checkpoint->open, isolate))
+    if (!checkpoint->counts_only && !open_copy_all(&checkpoint->open, isolate))
         return false;
     size_t early_copies = checkpoint->open.records.count;
     for (Writer *writer = NULL; (writer = writers_next(writer));) {

@@ -14,6 +14,7 @@ typedef struct ThreadCheckpoint {
 } ThreadCheckpoint;
 
 typedef struct Checkpoint {
+    bool counts_only; /* set it first, and what is open is not copied */
     uint64_t serial;
     ARRAY_OF(ThreadCheckpoint)
     threads;          /* by id; a thread that is not here has all its events in rings */

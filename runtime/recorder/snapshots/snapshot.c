@@ -251,6 +251,7 @@ static bool snapshot_fill(Snapshot *snapshot, uint32_t selector, const BorrowedI
     for (size_t i = 0; i < isolates->count; i++)
         trace->isolates.items[trace->isolates.count++] = isolate_info(isolates->items[i]);
     SORT_BY_ID(trace->isolates);
+    snapshot->checkpoint.counts_only = snapshot->counts_only;
     if (!checkpoint_take(&snapshot->checkpoint, selector))
         return false;
     trace->moment = snapshot_moment(selector);
