@@ -172,7 +172,7 @@ int mapped_file_reserve(void *start, size_t size) {
 }
 
 int mapped_file_reserve_ahead(MappedFile *file, size_t size) {
-    char *pages;
+    char *pages = NULL;
     int code = mapped_file_extend(file, size, &pages);
     if (code != 0)
         return code;

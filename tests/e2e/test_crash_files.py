@@ -55,6 +55,10 @@ class CrashFiles(support.TestCase):
         report = self.report(path)
         self.assertEqual((report["events"], report["losses"]["cut"]), (100_000, False))
 
+    def test_a_released_ring_gives_its_disk_back(self):
+        _, path = self.start("release")
+        self.assertLess(path.stat().st_blocks * 512, 300_000 * 32 // 4)
+
     def test_with_no_address_space_left_a_ring_wraps_in_what_it_has(self):
         _, path = self.start("address-space")
         report = self.report(path)

@@ -12,7 +12,9 @@ enum {
     SMALLEST_REGION = 1024,
     SIZES_PER_DOUBLING = 4,
     SIZE_CLASSES = 32 * SIZES_PER_DOUBLING,
-    ZEROED_FOR_SLOTS = 64
+    ZEROED_FOR_SLOTS = 64,
+    SMALL_RING_BYTES = 16 << 10,
+    MOST_KEPT_BYTES = 4 << 20
 };
 
 /* Lies in RegionHeader.private_to_process. */
@@ -20,6 +22,7 @@ typedef struct RegionState {
     RegionHeader *next_unused;
     ArenaUse use;
     bool in_file, left_out;
+    bool is_kept; /* it is unused, and counts in kept_bytes */
     uint8_t size_class;
 } __attribute__((may_alias)) RegionState;
 
@@ -28,6 +31,9 @@ void (*on_crash_file_full)(int code);
 
 /* Regions that were given back, by their arena's use, whether that is in the file, and size. */
 static RegionHeader *unused_regions[ARENA_RINGS + 1][2][SIZE_CLASSES];
+
+/* Unused rings that still have their pages, so that isolates which come and go cost little. */
+static size_t kept_bytes;
 
 static RegionState *state_of(const RegionHeader *region) {
     return (RegionState *)region->private_to_process;
@@ -58,8 +64,10 @@ static RegionHeader *region_find(ArenaUse use, bool in_file, size_t size, size_t
         region = NULL;
     else
         *unused = state_of(region)->next_unused;
-    if (region)
-        *state_of(region) = (RegionState){.use = use, .in_file = in_file, .size_class = size_class};
+    if (!region)
+        return NULL;
+    kept_bytes -= state_of(region)->is_kept ? size : 0;
+    *state_of(region) = (RegionState){.use = use, .in_file = in_file, .size_class = size_class};
     return region;
 }
 
@@ -146,13 +154,26 @@ static void region_empty(RegionHeader *region) {
     }
 }
 
+/* A recording thread gives small rings back as its ring grows, and must not wait for a disk. */
+static bool region_keeps_pages(RegionHeader *region) {
+    RegionState *state = state_of(region);
+    if (state->use != ARENA_RINGS || region->size <= SMALL_RING_BYTES)
+        return state->use == ARENA_RINGS;
+    lock_acquire(&storage_lock);
+    state->is_kept = kept_bytes + region->size <= MOST_KEPT_BYTES;
+    kept_bytes += state->is_kept ? (size_t)region->size : 0;
+    lock_release(&storage_lock);
+    return state->is_kept;
+}
+
 void region_give(void *items) {
     int saved = errno;
     RegionHeader *region = header_of(items);
     RegionState *state = state_of(region);
     region->type = REGION_UNUSED;
     FENCE_COMPILER();
-    region_empty(region);
+    if (!region_keeps_pages(region))
+        region_empty(region);
     lock_acquire(&storage_lock);
     if (!arena_unmap_if_alone(region)) {
         RegionHeader **unused = &unused_regions[state->use][state->in_file][state->size_class];
@@ -165,4 +186,5 @@ void region_give(void *items) {
 
 void regions_after_fork(void) {
     memset(unused_regions[ARENA_RINGS], 0, sizeof unused_regions[ARENA_RINGS]);
+    kept_bytes = 0;
 }

@@ -40,6 +40,11 @@ int main(int argc, char **argv) {
         TIMELINE_BEGIN(new_stream(0), "Stuck");
     for (int i = 0; i < 100000 && strcmp(argv[1], "isolates") == 0; i++)
         record(new_stream(0), 1);
+    if (strcmp(argv[1], "release") == 0) {
+        TimelineStream *gc = new_stream(1 << 20);
+        record(gc, 300000);
+        timeline_isolate_release(timeline_stream_isolate(gc));
+    }
     if (strcmp(argv[1], "address-space") == 0 && !run_out_of_address_space())
         return 3;
     return write(STDOUT_FILENO, "ready\n", 6) != 6 || getchar() != EOF;
