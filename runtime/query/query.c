@@ -417,7 +417,7 @@ static int order_rows(const void *left, const void *right) {
     return site_compare(&a->site, &b->site);
 }
 
-static bool finish_rows(Answer *answer, Measure sort_by) {
+static bool finish_rows(Answer *answer, const Query *query) {
     for (size_t i = 0; i < answer->rows.count; i++) {
         Row *row = &answer->rows.items[i];
         StreamBasis *stream = basis_of_stream(&answer->basis, row->site.stream);
@@ -427,9 +427,10 @@ static bool finish_rows(Answer *answer, Measure sort_by) {
         row->threshold_ns = row->kind == ROW_SPAN ? stream->threshold_ns : 0;
         row->is_listed |= row->count != 0;
         row->percentiles = durations_consume(&row->durations);
-        row->rank = row_measure(row, sort_by);
+        row->rank = row_measure(row, query->sort_by);
     }
-    sort_items(answer->rows.items, answer->rows.count, sizeof(Row), order_rows);
+    if (!query->leaves_rows_unsorted)
+        sort_items(answer->rows.items, answer->rows.count, sizeof(Row), order_rows);
     return true;
 }
 
@@ -464,7 +465,7 @@ Answer *query_run(const Query *query, const Model *const *models, size_t count) 
     heap_free(walk.facts.items);
     heap_free(walk.on_lane_numbers.keys);
     heap_free(walk.on_lanes.items);
-    if (ok && finish_rows(answer, query->sort_by) && finish_tree(answer->tree, query)) {
+    if (ok && finish_rows(answer, query) && finish_tree(answer->tree, query)) {
         summaries_finish(&answer->summaries);
         return answer;
     }

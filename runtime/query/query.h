@@ -17,6 +17,7 @@ typedef struct Query {
     Measure sort_by;
     uint64_t frame_budget_ns;
     bool parts_macros; /* as in SiteFinder */
+    bool leaves_rows_unsorted;
     bool wants_tree;
     bool is_inverted;  /* the tree goes from spans to their callers, as tree_invert says */
     bool skips_totals; /* the rows get no figures, which makes a tree sooner */

@@ -40,8 +40,8 @@ static bool add_kept(TotalsIndex *index, Totals *sum, const Totals *kept) {
 }
 
 static bool add_walked(TotalsIndex *index, Totals *sum, TimeRange range) {
-    Answer *answer =
-        query_run(&(Query){.range = range}, index->models->items, index->models->count);
+    Answer *answer = query_run(&(Query){.range = range, .leaves_rows_unsorted = true},
+                               index->models->items, index->models->count);
     bool ok = answer && (sum->count != 0 || ARRAY_RESERVE(*sum, answer->rows.count));
     for (size_t i = 0; ok && i < answer->rows.count; i++) {
         const Row *row = &answer->rows.items[i];

@@ -98,6 +98,7 @@ class Answers(served.TestCase):
         vm.do("heap")
         waited = result(vm.uri, "getVMTimelineMicros")["timestamp"] - begun
         self.assertGreater(named(self.report("dump", vm.uri)["open"], "Deadlocked")[0]["duration_ns"], 1000 * waited)
+        self.assertIn("wrote 1 event ", run(TIMELINE, "dump", vm.uri, "-o", self.directory / "a.json").stderr)
         self.browse("page.js", "hang", vm.uri)
 
     def test_a_recording_covers_its_duration(self):

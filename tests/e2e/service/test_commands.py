@@ -111,11 +111,11 @@ class Commands(served.TestCase):
         listener = self.started(socket.create_server(("127.0.0.1", 0)))
 
         def relay():
-            for _ in ("getVM", "download"):
+            for lost_bytes in (0, 500):  # of getVM, and of download
                 with listener.accept()[0] as client, self.dial(self.uri) as service:
                     service.sendall(client.recv(4096))
                     with service.makefile("rb") as response:
-                        client.sendall(response.read(8000))
+                        client.sendall(response.read()[:-lost_bytes or None])
 
         threading.Thread(target=relay, daemon=True).start()
         uri = f"http://127.0.0.1:{listener.getsockname()[1]}/{self.uri.split('/')[3]}/"

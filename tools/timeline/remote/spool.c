@@ -55,6 +55,12 @@ static ExitStatus write_output(Spool *spool, const TimelineTrace *trace) {
     return EXIT_TROUBLE;
 }
 
+static bool count_event(const TimelineTrace *trace, const TimelineRecord *record, void *count) {
+    (void)trace, (void)record;
+    ++*(uint64_t *)count;
+    return true;
+}
+
 static ExitStatus report(const Spool *spool, const TimelineTrace *trace, const char *trouble) {
     const char *path = strcmp(spool->path, "-") == 0 ? "standard output" : spool->path;
     TimelineIsolateInfo total = {0};
@@ -64,6 +70,9 @@ static ExitStatus report(const Spool *spool, const TimelineTrace *trace, const c
         total.overwritten += info->overwritten;
         total.dropped += info->dropped;
     }
+    /* The counts leave out what is still open, which may be all that a process that hangs has. */
+    if (total.kept == 0)
+        timeline_trace_each(trace, count_event, &total.kept);
     if (trouble)
         return fail("%s; the %" PRIu64 " event%s that had arrived went to %s", trouble, total.kept,
                     plural(total.kept), path);
