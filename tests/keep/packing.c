@@ -79,7 +79,8 @@ END_TEST
 
 TEST(slots_of_no_whole_event_are_left_out) {
     uint64_t whole = slot_make_head(TIMELINE_KIND_INSTANT, 0, 1);
-    Slot slots[] = {{0}, {whole, 1, 2, 3}, {whole | slot_make_extra(2), 1, 4, 5}, {0}}, unpacked;
+    Slot slots[] = {{0}, {whole, 1, 2, 3}, {whole | slot_make_extra(2), 1, 4, 5}, {0}};
+    Slot unpacked = {0};
     static uint8_t packed[PACKED_RUN_MAX_BYTES];
     Packing packing;
     slots_pack(slots, COUNT_OF(slots), packed, &packing);

@@ -1,11 +1,12 @@
 """The size of a .timeline file of real Lua calls."""
 
 import json
+from collections.abc import Iterator
 
-from harness import HERE, Row, at_most
+from harness import HERE, Bench, Row, at_most
 
 
-def rows(bench):
+def rows(bench: Bench) -> Iterator[Row]:
     for name in ("luacheck", "dkjson"):
         title = f"A .timeline file, {name} with Calls"
         if not bench.wants(title):

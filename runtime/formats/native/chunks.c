@@ -120,8 +120,10 @@ static void chunk_add_run(ChunkReader *reader, SlotRun run) {
     size_t offset = (size_t)((const char *)run.packed - reading->bytes);
     if (reading->length - offset - run.packed_bytes < PACKED_RUN_SLACK) {
         uint8_t *copy = trace_allocate(reading->trace, run.packed_bytes + PACKED_RUN_SLACK);
-        if (!reading_got_memory(reading, copy != NULL))
+        if (!copy) {
+            reading->status = TIMELINE_ERROR_MEMORY;
             return;
+        }
         memset(copy + run.packed_bytes, 0, PACKED_RUN_SLACK);
         run.packed = memcpy(copy, run.packed, run.packed_bytes);
     } else if (reading->is_mapped_file && offset - reader->released >= RELEASE_BYTES) {

@@ -46,7 +46,7 @@ static bool cut_lose_time(TimelineTrace *trace, const LastBatch *batch, const St
         bool is_whole = counts_are_known && batch->counted.items[isolate] == 0;
         uint64_t from = is_whole ? batch->whole.to : batch->whole.from;
         uint32_t number = numbering_find(&ends->streams, lost.isolate, lost.stream);
-        if (number != NO_NUMBER)
+        if (number < ends->times.count)
             from = GREATER(from, ends->times.items[number]);
         lost.time.from = GREATER(lost.time.from, from);
         lost.threshold_ns = 0;
@@ -66,7 +66,8 @@ bool cut_state_losses(TimelineTrace *trace, LastBatch *batch) {
     }
     stated = stated && cut_lose_time(trace, batch, &ends);
     /* The counts of a file with a window are not those of its events. */
-    for (size_t i = 0; i < trace->isolates.count && trace->window.rule == TIMELINE_WINDOW_NONE; i++) {
+    for (size_t i = 0; i < trace->isolates.count && trace->window.rule == TIMELINE_WINDOW_NONE;
+         i++) {
         trace->isolates.items[i].kept -= batch->counted.items[i];
         trace->isolates.items[i].dropped += batch->counted.items[i];
     }

@@ -51,9 +51,11 @@ static void period_free(Period *period) {
     slab_give(&period_slab, period);
 }
 
-static void history_sum_up_oldest(History *history) {
-    lock_acquire(&storage_lock);
+static void history_sum_up_excess(History *history) {
     Period *oldest = history->oldest_ended;
+    if (history->ended_count <= MAX_ENDED_PERIODS || !oldest->next)
+        return;
+    lock_acquire(&storage_lock);
     StoredPeriod *summary = &oldest->next->stored;
     summary->is_summary = true;
     summary->streams |= oldest->stored.streams;
@@ -87,8 +89,7 @@ static void history_end(History *history, Period **link, uint64_t streams, uint6
     history->ended_count++;
     history_tell_queues(ended->stored);
     lock_release(&storage_lock);
-    if (history->ended_count > MAX_ENDED_PERIODS)
-        history_sum_up_oldest(history);
+    history_sum_up_excess(history);
 }
 
 static void history_begin(History *history, StoredPeriod stored) {
