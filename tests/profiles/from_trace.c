@@ -138,24 +138,12 @@ TEST(durations_keep_three_digits) {
     }
 }
 
-static long allocations_left = -1; /* negative: no limit */
-
-static void *allocate_within_quota(size_t size, void *context) {
-    (void)context;
-    return allocations_left-- == 0 ? NULL : malloc(size);
-}
-
-static void release(void *memory, void *context) {
-    (void)context;
-    free(memory);
-}
-
 static bool discard(const char *bytes, size_t length, void *context) {
     return !refuse(bytes, length, context);
 }
 
 TEST(each_allocation_may_fail) {
-    ASSERT_OK(timeline_set_allocator(&(TimelineAllocator){allocate_within_quota, release, NULL}));
+    ASSERT_OK(timeline_set_allocator(&test_allocator));
     start(0);
     ASSERT_OK(timeline_profile_start(isolate, 0));
     timeline_end(TIMELINE_BEGIN(api, "live"));
@@ -165,12 +153,12 @@ TEST(each_allocation_may_fail) {
     TimelineTrace *trace = timeline_snapshot(isolate, NULL);
     bool done = false;
     for (long quota = 0; !done; quota++) {
-        allocations_left = quota;
+        test_allocations_left = quota;
         TimelineProfile *kept = timeline_profile_from_trace(trace);
         TimelineProfile *live = kept ? timeline_profile_read(isolate) : NULL;
         done = live && timeline_profile_merge(live, kept) == TIMELINE_OK &&
                timeline_profile_print(live, "live", discard, NULL) == TIMELINE_OK;
-        ck_assert_int_eq(done, allocations_left >= 0);
+        ck_assert_int_eq(done, test_allocations_left >= 0);
         if (done)
             ck_assert_uint_eq(node_at(live, "live")->count, 2);
         else
@@ -178,7 +166,7 @@ TEST(each_allocation_may_fail) {
         timeline_profile_free(kept);
         timeline_profile_free(live);
     }
-    allocations_left = -1;
+    test_allocations_left = -1;
     timeline_trace_free(trace);
     finish(NULL);
     ASSERT_OK(timeline_set_allocator(NULL)); /* it fails if anything has leaked */

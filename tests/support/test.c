@@ -25,6 +25,20 @@ void test_assert_error_has(const char *words) {
                   timeline_last_error(), words);
 }
 
+long test_allocations_left = -1;
+
+static void *allocate_within_quota(size_t size, void *context) {
+    (void)context;
+    return test_allocations_left-- == 0 ? NULL : malloc(size);
+}
+
+static void release(void *memory, void *context) {
+    (void)context;
+    free(memory);
+}
+
+const TimelineAllocator test_allocator = {allocate_within_quota, release, NULL};
+
 uint32_t test_random(uint64_t *seed, uint32_t limit) {
     *seed = *seed * 6364136223846793005U + 1442695040888963407U;
     return (uint32_t)((*seed >> 32) * limit >> 32);

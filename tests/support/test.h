@@ -27,6 +27,10 @@ void test_register(const TTest *const *test);
 
 void test_assert_error_has(const char *words);
 
+/* It fails once, after so many allocations; never while that is negative, as it is at first. */
+extern const TimelineAllocator test_allocator;
+extern long test_allocations_left;
+
 /* The next of a repeatable series of numbers below `limit`. */
 uint32_t test_random(uint64_t *seed, uint32_t limit);
 

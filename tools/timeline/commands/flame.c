@@ -58,20 +58,21 @@ static void print_folded(FILE *to, const void *context) {
 /* By site: whether another has its name, but a different file or line. */
 static bool *find_namesakes(const Sites *sites) {
     bool *has_namesake = heap_allocate_zeroed(sites->all.count, sizeof *has_namesake);
-    need(has_namesake);
+    size_t *firsts = heap_allocate_zeroed(sites->all.count, sizeof *firsts); /* by name */
+    need(has_namesake && firsts);
     Numbering names = {0};
-    ARRAY_OF(size_t) firsts = {0}; /* by name */
     for (size_t i = 0; i < sites->all.count; i++) {
         const Site *site = &sites->all.items[i];
+        uint32_t known = names.count;
         uint32_t name = need_number(numbering_add(&names, (uintptr_t)site->name.bytes, 0));
-        if (name == firsts.count)
-            PUSH(firsts, i);
-        const Site *first = &sites->all.items[firsts.items[name]];
+        if (name == known)
+            firsts[name] = i;
+        const Site *first = &sites->all.items[firsts[name]];
         if (first->file.bytes != site->file.bytes || first->line != site->line)
-            has_namesake[i] = has_namesake[firsts.items[name]] = true;
+            has_namesake[i] = has_namesake[firsts[name]] = true;
     }
     heap_free(names.keys);
-    heap_free(firsts.items);
+    heap_free(firsts);
     return has_namesake;
 }
 
