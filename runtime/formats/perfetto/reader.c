@@ -97,7 +97,8 @@ static bool advance(PerfettoReader *reader) {
 
 static bool start_dump(PerfettoReader *reader) {
     tracks_free(&reader->events.tracks);
-    reader->events.tracks = (Tracks){.importer = importer_open(reader->input)};
+    reader->events.tracks =
+        (Tracks){.importer = importer_open(reader->input), .global.name = text_of("")};
     reader->has_short_ids = false;
     return importer_of(reader) != NULL;
 }
@@ -356,7 +357,7 @@ static bool tell_what_was_left_out(const PerfettoReader *reader) {
     const Input *input = reader->input;
     uint64_t count = reader->unreadable_events;
     if (reader->event_count == 0 && !reader->events.tracks.are_ours &&
-        reader->metadata.facts.room == 0)
+        !reader->metadata.has_met_facts)
         return refuse(reader, reader->packets.was_cut
                                   ? "starts like Perfetto's protobuf, but ends before any event"
                                   : "is a Perfetto trace with no track events, which are all that "

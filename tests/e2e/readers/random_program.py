@@ -67,7 +67,7 @@ class Program:
         self.stacks = [[] for _ in range(THREADS)]  # of open spans and running coroutines
         self.thread = 0
         weights = {self.begin: 24, self.leave: 24, self.switch_thread: 2, self.resume: 6,
-                   self.suspend: 6, self.end_in_sleep: 1, self.start_or_finish: 6, self.frame: 2,
+                   self.unwind: 1, self.suspend: 6, self.end_in_sleep: 1, self.start_or_finish: 6, self.frame: 2,
                    self.point: 3, self.give_times: 4 * gives_times}
         while len(self.steps) < length:
             self.random.choices(list(weights), weights.values())[0]()
@@ -119,6 +119,13 @@ class Program:
             self.stack[-1].is_open = False
             self.say("end", self.stack.pop().number)
 
+    def unwind(self):
+        """Ends a span while the one inside it is still open."""
+        spans = self.stack[-2:]
+        if len(spans) == 2 and self.coroutine not in spans and spans[0].isolate == spans[1].isolate:
+            self.stack.pop().is_open = False
+            self.leave()
+
     def resume(self):
         if self.sleepers and self.random.random() < 0.8:
             coroutine = self.take_from(self.sleepers)
@@ -146,11 +153,14 @@ class Program:
             self.say("suspend", coroutine.number)
 
     def end_in_sleep(self):
-        """Each span of the coroutine gets an empty last piece."""
+        """Ended or abandoned, each span of the coroutine gets an empty last piece."""
         if self.sleepers:
             coroutine = self.take_from(self.sleepers)
             for span in self.wake(coroutine):
                 span.is_open = False
+            if self.random.random() < 0.5:
+                for span in reversed(coroutine.sleeping_spans):
+                    self.say("end", span.number)
             self.say("abandon", coroutine.number)
 
     def start_or_finish(self):

@@ -123,6 +123,7 @@ bool own_metadata_read_attributes(OwnMetadata *metadata, Message attributes, Imp
         }
         if (!append_text(metadata, &metadata->facts, field_text(&entry[PB_ATTRIBUTE_STRING])))
             return false;
+        metadata->has_met_facts = true;
         metadata->awaits_facts = !is_last;
         if (is_last) {
             give_facts(&metadata->facts, importer);

@@ -14,7 +14,7 @@ typedef struct OwnMetadata {
     const char *name;  /* of the input */
     JsonText stand_in; /* an object that is still open, at its list of isolates */
     JsonText facts;
-    bool awaits_facts;
+    bool has_met_facts, awaits_facts;
 } OwnMetadata;
 
 /* Whether a ChromeEventBundle is the first of one of our files. If so, `pid` is its process's. */

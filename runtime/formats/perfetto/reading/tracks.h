@@ -23,14 +23,14 @@ typedef struct DeclaredTrack {
     bool has_inherited, is_lane;
 } DeclaredTrack;
 
-/* Zeroed but for its first two fields, it is empty. */
+/* Zeroed but for `importer` and the name of `global`, it is empty. */
 typedef struct Tracks {
     Importer *importer;
     bool are_ours;
     Numbering uuids;
     TextNumbering names;
     ARRAY_OF(DeclaredTrack) all;
-    DeclaredTrack global;
+    DeclaredTrack global; /* for events that name no track */
 } Tracks;
 
 void tracks_free(Tracks *tracks);
