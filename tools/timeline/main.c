@@ -13,8 +13,9 @@ static const Command *const commands[] = {
 
 static void print_overview(FILE *to) {
     print_to(to, "Usage: timeline COMMAND [OPTIONS] ...\n\n"
-                 "Answers questions about traces: .timeline and crash files, and Chrome JSON from\n"
-                 "any tool, gzipped or not. As a file, \"-\" is standard input.\n\nCommands:\n");
+                 "Answers questions about traces: .timeline and crash files, and Chrome JSON and\n"
+                 ".pftrace files from any tool, gzipped or not. As a file, \"-\" is standard\n"
+                 "input.\n\nCommands:\n");
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         print_to(to, "  %-9s%s\n", commands[i]->name, commands[i]->summary);
     print_to(to, "\nOptions:\n"
