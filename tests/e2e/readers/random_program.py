@@ -42,9 +42,10 @@ class Operation:
 
 @dataclasses.dataclass(eq=False)
 class Piece:
-    """A stretch in which an operation ran. Only spans have lanes: a thread's number, or a name."""
+    """A stretch in which an operation ran. A span's is on the lane of its thread, or on a named one."""
     operation: Operation
-    lane: object = None
+    thread: int
+    named_lane: str = None
     is_given: bool = False
     start: int = None
     end: int = None  # None while it runs
@@ -72,7 +73,8 @@ class Program:
         while len(self.steps) < length:
             self.random.choices(list(weights), weights.values())[0]()
         if leaves_work_open:
-            self.resume(), self.begin(), self.suspend(), self.begin()
+            for step in self.resume, self.begin, self.suspend, self.begin:
+                step()
         else:
             self.finish_everything()
         self.frame()
@@ -92,10 +94,10 @@ class Program:
     def take_from(self, items):
         return items.pop(self.random.randrange(len(items)))
 
-    def add_operation(self, kind, functions, lane=None):
+    def add_operation(self, kind, functions):
         isolate = self.coroutine.isolate if self.coroutine else self.random.choice(ISOLATES)
         operation = Operation(len(self.operations) + 1, kind, isolate, self.random.choice(functions))
-        operation.pieces.append(Piece(operation, lane))
+        operation.pieces.append(Piece(operation, self.thread))
         self.operations.append(operation)
         return operation
 
@@ -107,7 +109,7 @@ class Program:
 
     def begin(self):
         if len(self.stack) < MAX_DEPTH:
-            span = self.add_operation("span", CALLED, self.thread)
+            span = self.add_operation("span", CALLED)
             span.is_tagged = bool(self.coroutine) or self.random.random() < 0.3
             self.stack.append(span)
             self.say("begin", span.number, span.site, int(span.is_tagged))
@@ -165,12 +167,15 @@ class Program:
 
     def start_or_finish(self):
         if self.random.random() < len(self.awaited) / 8:
-            operation = self.take_from(self.awaited)
-            operation.is_open = False
-            self.say("finish", operation.number, operation.site)
+            self.finish()
         else:
             self.awaited.append(operation := self.add_operation("async", AWAITED))
             self.say("start", operation.number, operation.site)
+
+    def finish(self):
+        operation = self.take_from(self.awaited)
+        operation.is_open = False
+        self.say("finish", operation.number, operation.site)
 
     def frame(self):
         frame = self.add_operation("frame", [PAINT])
@@ -187,10 +192,10 @@ class Program:
         """Between two recent steps on a coarse grid, so that spans tie, nest and cross."""
         grid = range(len(self.steps) // 4 * 4, -1, -4)[:8]
         if len(grid) > 1:
-            span = self.add_operation("span", GIVEN, self.random.choice(("GPU", self.thread)))
-            span.is_open, span.pieces[0].is_given = False, True
-            self.say("given", span.number, span.site, "GPU" if span.pieces[0].lane == "GPU" else "-",
-                     *sorted(self.random.sample(grid, 2)))
+            span = self.add_operation("span", GIVEN)
+            (piece,) = span.pieces
+            span.is_open, piece.is_given, piece.named_lane = False, True, self.random.choice(("GPU", None))
+            self.say("given", span.number, span.site, piece.named_lane or "-", *sorted(self.random.sample(grid, 2)))
 
     def finish_everything(self):
         for thread in range(THREADS):
@@ -198,7 +203,7 @@ class Program:
             while self.stack or self.sleepers:
                 self.leave() if self.stack else self.resume()
         while self.awaited:
-            self.start_or_finish()
+            self.finish()
 
     # ---- After the run ----
 

@@ -13,28 +13,34 @@ def end_of(piece):
     return math.inf if piece.end is None else piece.end
 
 
-def crosses(a, b):
-    return a.start < b.start < end_of(a) < end_of(b) or b.start < a.start < end_of(b) < end_of(a)
+def outermost_first(pieces):
+    return sorted(pieces, key=lambda piece: (piece.start, -end_of(piece), piece.operation.number))
 
 
-def find_parents(pieces):
-    """The piece that each is directly inside, or None. One with given times that would cross another
-    on its lane goes to the first row where it crosses none, and nests only there."""
-    lanes = collections.defaultdict(lambda: [[]])
-    outermost_first = sorted(pieces, key=lambda piece: (piece.start, -end_of(piece)))
-    for piece in sorted(outermost_first, key=lambda piece: piece.is_given):
-        rows = lanes[piece.operation.isolate, piece.lane]
-        if rows[-1]:
-            rows.append([])
-        next(row for row in rows
-             if not piece.is_given or not any(crosses(piece, other) for other in row)).append(piece)
-    parents = {}
-    for row in (row for rows in lanes.values() for row in rows):
-        around = []
-        for piece in sorted(row, key=lambda piece: (piece.start, -end_of(piece))):
-            around = [other for other in around if end_of(other) > piece.start]
-            parents[piece] = around[-1] if around else None
-            around.append(piece)
+def those_that_give_way(row):
+    """Going by start, of two that cross, the one with given times leaves; if both have, the later."""
+    leaving, around = [], []
+    for piece in row:
+        around = [other for other in around if end_of(other) > piece.start]
+        crossed = [other for other in around if end_of(other) < end_of(piece)]
+        leaving += [piece] if crossed and piece.is_given else crossed
+        around = [other for other in (*around, piece) if other not in leaving]
+    return leaving
+
+
+def find_parents(pieces, lane_of=lambda piece: piece.named_lane or piece.thread):
+    """The piece that each is directly inside, or None. What leaves a lane nests on a further row."""
+    lanes, parents = collections.defaultdict(list), {}
+    for piece in pieces:
+        lanes[piece.operation.isolate, lane_of(piece)].append(piece)
+    for row in lanes.values():
+        while row := outermost_first(row):
+            leaving, around = those_that_give_way(row), []
+            for piece in (each for each in row if each not in leaving):
+                around = [other for other in around if end_of(other) > piece.start]
+                parents[piece] = around[-1] if around else None
+                around.append(piece)
+            row = leaving
     return parents
 
 

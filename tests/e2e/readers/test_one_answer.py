@@ -154,6 +154,11 @@ class Run:
     def model(self, moment, since, **limits):
         return Model(self.program.operations, self.parents, moment, since, **limits)
 
+    def counted_model(self, moment, since):
+        """A live profile takes no lock, so each thread nests its own spans on a named lane."""
+        parents = find_parents(self.parents, lambda piece: (piece.named_lane, piece.thread))
+        return Model(self.program.operations, parents, moment, since)
+
     def some_range(self, earliest):
         """From a time at which nothing ends to one at which something does."""
         ends = sorted(piece.end for piece in self.parents if (piece.end or 0) > earliest)
@@ -279,7 +284,7 @@ class OneAnswer(unittest.TestCase):
     @for_each_run
     def test_the_live_profile(self, run):
         nodes, times = run.timed(lambda: run.ask("live"))
-        self.assert_between(tree_of(nodes), *(run.model(time, FROM_THE_START).tree() for time in times))
+        self.assert_between(tree_of(nodes), *(run.counted_model(time, FROM_THE_START).tree() for time in times))
 
     # ---- The service, and the questions of its page ----
 
@@ -289,7 +294,7 @@ class OneAnswer(unittest.TestCase):
         self.assert_between(table, *(without_percentiles(run.model(time, run.dump.since).table())
                                      for time in times))
         counted, times = run.timed(lambda: served_tree(run.uri, isolateId="isolates/2"))
-        self.assert_between(counted, *(run.model(time, {2: 0}).tree() for time in times))
+        self.assert_between(counted, *(run.counted_model(time, {2: 0}).tree() for time in times))
 
     @for_each_source
     def test_the_service_of_a_file(self, source):
