@@ -152,11 +152,19 @@ static inline int compare_lanes(const PlacedSlice *a, const PlacedSlice *b) {
     return 0;
 }
 
+/* Threads that share a named lane hand their events over in any order, so a tie between given
+ * times goes by when they were recorded. */
+static uint64_t when_given(const PlacedSlice *slice) {
+    bool is_timed = slice->slot && (slot_flags(slice->slot) & TIMELINE_RECORD_TIMED);
+    return is_timed ? slot_stamp(slice->slot) : UINT64_MAX;
+}
+
 static inline int compare_slices(const void *left, const void *right) {
     const PlacedSlice *a = left, *b = right;
     ORDER_BY(compare_lanes(a, b), 0);
     ORDER_BY(a->start, b->start);
     ORDER_BY(b->end, a->end);
+    ORDER_BY(when_given(a), when_given(b));
     ORDER_BY(a->order, b->order);
     return 0;
 }

@@ -21,7 +21,7 @@ typedef struct PlacedSlice {
     uint64_t lane; /* a thread, or the hash of a name */
     uint64_t start, end;
     uint32_t isolate, trace;
-    uint32_t order; /* of two with the same times, the first is outside */
+    uint32_t order; /* if their times and stamps tie, the first of two is outside */
     uint32_t row : 28;
     bool is_named : 1;
     bool is_hidden : 1;  /* an adjoining window drew it, so it only takes up room */

@@ -66,7 +66,7 @@ class Program:
         self.random = random.Random(seed)
         self.steps, self.operations, self.sleepers, self.awaited, self.frames = [], [], [], [], {}
         self.stacks = [[] for _ in range(THREADS)]  # of open spans and running coroutines
-        self.thread = 0
+        self.thread, self.given_steps = 0, None
         weights = {self.begin: 24, self.leave: 24, self.switch_thread: 2, self.resume: 6,
                    self.unwind: 1, self.suspend: 6, self.end_in_sleep: 1, self.start_or_finish: 6, self.frame: 2,
                    self.point: 3, self.give_times: 4 * gives_times}
@@ -189,13 +189,16 @@ class Program:
                  self.random.choice((INSTANT, COUNTER, LOG)))
 
     def give_times(self):
-        """Between two recent steps on a coarse grid, so that spans tie, nest and cross."""
+        """Between two recent steps on a coarse grid, or the same as the last, so that spans tie, nest
+        and cross."""
         grid = range(len(self.steps) // 4 * 4, -1, -4)[:8]
         if len(grid) > 1:
             span = self.add_operation("span", GIVEN)
             (piece,) = span.pieces
             span.is_open, piece.is_given, piece.named_lane = False, True, self.random.choice(("GPU", None))
-            self.say("given", span.number, span.site, piece.named_lane or "-", *sorted(self.random.sample(grid, 2)))
+            if not self.given_steps or self.random.random() < 0.8:
+                self.given_steps = sorted(self.random.sample(grid, 2))
+            self.say("given", span.number, span.site, piece.named_lane or "-", *self.given_steps)
 
     def finish_everything(self):
         for thread in range(THREADS):

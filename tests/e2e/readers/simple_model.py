@@ -28,11 +28,11 @@ def those_that_give_way(row):
     return leaving
 
 
-def find_parents(pieces, lane_of=lambda piece: piece.named_lane or piece.thread):
+def find_parents(pieces):
     """The piece that each is directly inside, or None. What leaves a lane nests on a further row."""
     lanes, parents = collections.defaultdict(list), {}
     for piece in pieces:
-        lanes[piece.operation.isolate, lane_of(piece)].append(piece)
+        lanes[piece.operation.isolate, piece.named_lane or piece.thread].append(piece)
     for row in lanes.values():
         while row := outermost_first(row):
             leaving, around = those_that_give_way(row), []

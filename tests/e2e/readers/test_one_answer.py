@@ -154,11 +154,6 @@ class Run:
     def model(self, moment, since, **limits):
         return Model(self.program.operations, self.parents, moment, since, **limits)
 
-    def counted_model(self, moment, since):
-        """A live profile takes no lock, so each thread nests its own spans on a named lane."""
-        parents = find_parents(self.parents, lambda piece: (piece.named_lane, piece.thread))
-        return Model(self.program.operations, parents, moment, since)
-
     def some_range(self, earliest):
         """From a time at which nothing ends to one at which something does."""
         ends = sorted(piece.end for piece in self.parents if (piece.end or 0) > earliest)
@@ -166,35 +161,25 @@ class Run:
         return next(time for time in range(start, end) if time not in ends), end
 
 
-def for_each_run(test):
+def for_each_source(test):
     @functools.wraps(test)
     def each(self):
-        for run in self.runs:
-            with self.subTest(seed=run.seed):
-                test(self, run)
-    return each
-
-
-def for_each_source(test):
-    @for_each_run
-    @functools.wraps(test)
-    def each(self, run):
-        for source in run.sources:
+        for source in self.recorded.sources:
             with self.subTest(source):
                 test(self, source)
     return each
 
 
 class OneAnswer(unittest.TestCase):
+    """load_tests makes one of these for each `seed`."""
+
     @classmethod
     def setUpClass(cls):
         scratch = tempfile.TemporaryDirectory(prefix="timeline-test-")
         cls.addClassCleanup(scratch.cleanup)
-        cls.runs = []
-        for seed in SEEDS:
-            cls.runs.append(run := Run(seed, pathlib.Path(scratch.name) / str(seed)))
-            cls.addClassCleanup(run.vm.close)
-            run.record()
+        cls.recorded = Run(cls.seed, pathlib.Path(scratch.name))
+        cls.addClassCleanup(cls.recorded.vm.close)
+        cls.recorded.record()
 
     def assert_same(self, said, expected):
         """Two tables of figures. What has only zeroes may be left out of either."""
@@ -265,8 +250,8 @@ class OneAnswer(unittest.TestCase):
                               for each in changes},
                              {function: row[:3] for function, row in source.model.table().items()})
 
-    @for_each_run
-    def test_a_ring_agrees_with_the_lossless_file_over_what_it_covers(self, run):
+    def test_a_ring_agrees_with_the_lossless_file_over_what_it_covers(self):
+        run = self.recorded
         for ring in run.dump, run.crashed:
             start, end = run.some_range(max(ring.since.values()))
             reports = [source.report("--tree", *source.between(start, end)) for source in (ring, run.lossless)]
@@ -275,26 +260,26 @@ class OneAnswer(unittest.TestCase):
 
     # ---- The C API ----
 
-    @for_each_run
-    def test_the_profile_of_a_trace(self, run):
+    def test_the_profile_of_a_trace(self):
+        run = self.recorded
         self.assert_same(tree_of(run.dump_profile), run.dump.model.tree())
         for source in run.dump, run.lossless, run.crashed:
             self.assert_same(tree_of(run.ask("profile", *source.paths)), source.model.tree())
 
-    @for_each_run
-    def test_the_live_profile(self, run):
+    def test_the_live_profile(self):
+        run = self.recorded
         nodes, times = run.timed(lambda: run.ask("live"))
-        self.assert_between(tree_of(nodes), *(run.counted_model(time, FROM_THE_START).tree() for time in times))
+        self.assert_between(tree_of(nodes), *(run.model(time, FROM_THE_START).tree() for time in times))
 
     # ---- The service, and the questions of its page ----
 
-    @for_each_run
-    def test_the_service_of_the_vm(self, run):
+    def test_the_service_of_the_vm(self):
+        run = self.recorded
         table, times = run.timed(lambda: served_table(run.uri, fromNanos=0))
         self.assert_between(table, *(without_percentiles(run.model(time, run.dump.since).table())
                                      for time in times))
         counted, times = run.timed(lambda: served_tree(run.uri, isolateId="isolates/2"))
-        self.assert_between(counted, *(run.counted_model(time, {2: 0}).tree() for time in times))
+        self.assert_between(counted, *(run.model(time, {2: 0}).tree() for time in times))
 
     @for_each_source
     def test_the_service_of_a_file(self, source):
@@ -312,6 +297,11 @@ class OneAnswer(unittest.TestCase):
                                     if picture["lanes"][span["lane"]]["kind"] == "spans" and span["duration"]
                                     and source.zero + span["start"] < end),
                              part.picture())
+
+
+def load_tests(loader, *_):
+    return unittest.TestSuite(loader.loadTestsFromTestCase(type(f"Seed{seed}", (OneAnswer,), {"seed": seed}))
+                              for seed in SEEDS)
 
 
 if __name__ == "__main__":
