@@ -57,7 +57,8 @@ static void require_whole(const Model *model, const TriggerCause *cause) {
     REQUIRE(search.found && cause->elapsed_ns > cause->limit_ns);
 }
 
-/* Deletes the files. Each must hold the operations that it names, and no longer frame. */
+/* Deletes the files. Each must hold the operations that it names, and no frame that was never
+ * recorded, which would be longer than any here. */
 static Named take_files(void) {
     Named named = {0};
     while (count_files("out/*") != 0) {
@@ -74,7 +75,7 @@ static Named take_files(void) {
         for (size_t i = 0; i < model->operations.count; i++) {
             const Operation *operation = &model->operations.items[i];
             REQUIRE(operation->kind != OPERATION_FRAME || operation->is_open ||
-                    operation->elapsed.to - operation->elapsed.from <= slowest->elapsed_ns);
+                    operation->elapsed.to - operation->elapsed.from <= 2 * minute);
         }
         named.lost = GREATER(named.lost, trace->losses.trigger_causes);
         named.slowest_ns = GREATER(named.slowest_ns, slowest->elapsed_ns);

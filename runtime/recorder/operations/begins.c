@@ -64,11 +64,26 @@ ALWAYS_INLINE bool room_take_for(Writer *writer, TimelineStream *stream, uint32_
     return true;
 }
 
+static void room_stop_keeping(Writer *writer) {
+    TimelineIsolate *isolate = isolate_find_and_lock(writer->keeps_room_of);
+    if (isolate) {
+        room_give(isolate, 1);
+        lock_release(&isolate->lock);
+    }
+    writer->keeps_room_of = 0;
+}
+
 ALWAYS_INLINE void room_give_for(Writer *writer, TimelineStream *stream, uint32_t size) {
-    if (LIKELY(size == 1 && (writer->keeps_room_of == 0 || !isolate_find(writer->keeps_room_of))))
+    enum {
+        PATIENCE = 256 /* the ends for which it keeps room that it may need no more */
+    };
+    if (LIKELY(size == 1 && writer->keeps_room_of == 0)) {
         writer->keeps_room_of = stream->isolate_;
-    else
-        room_give(stream_owner(stream), size);
+        return;
+    }
+    room_give(stream_owner(stream), size);
+    if (++writer->ends_while_keeping % PATIENCE == 0)
+        room_stop_keeping(writer);
 }
 
 static uint32_t room_for(size_t cell_words) {
@@ -99,11 +114,7 @@ ALWAYS_INLINE void record_give(Writer *writer, Span *record) {
 
 void begins_free_spares(Writer *writer) {
     spares_trim(writer, 0);
-    TimelineIsolate *isolate = isolate_find_and_lock(writer->keeps_room_of);
-    if (isolate) {
-        room_give(isolate, 1);
-        lock_release(&isolate->lock);
-    }
+    room_stop_keeping(writer);
 }
 
 /* Opens a record with a copy of the event, which it marks as held. Past the caps it counts the

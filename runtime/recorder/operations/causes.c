@@ -124,7 +124,7 @@ static NeededEvent needed_event_of(const Slot *event) {
     return (NeededEvent){slot_stamp(event), event->owner, event};
 }
 
-static int compare_identities(const void *left, const void *right) {
+static int compare_stamps(const void *left, const void *right) {
     const NeededEvent *a = left, *b = right;
     ORDER_BY(a->stamp, b->stamp);
     return COMPARE(a->owner, b->owner);
@@ -133,7 +133,7 @@ static int compare_identities(const void *left, const void *right) {
 /* A mark that ends one slow frame and begins another comes first in the form that begins one. */
 static int compare_needed(const void *left, const void *right) {
     const NeededEvent *a = left, *b = right;
-    int order = compare_identities(a, b);
+    int order = compare_stamps(a, b);
     return order != 0 ? order : COMPARE(slot_flags(a->event), slot_flags(b->event));
 }
 
@@ -145,14 +145,14 @@ static bool find_missing(const SlotArray *events, const TimelineTrace *trace,
     }
     sort_items(missing->items, missing->count, sizeof *missing->items, compare_needed);
     for (size_t i = 1; i < missing->count; i++) {
-        if (compare_identities(&missing->items[i - 1], &missing->items[i]) == 0)
+        if (compare_stamps(&missing->items[i - 1], &missing->items[i]) == 0)
             missing->items[i].event = NULL;
     }
     SlotCursor cursor = {.trace = trace};
     for (const Slot *event; missing->count != 0 && (event = slot_cursor_next(&cursor));) {
         NeededEvent kept = needed_event_of(event);
-        size_t i = LOWER_BOUND(*missing, &kept, compare_identities);
-        if (i < missing->count && compare_identities(&missing->items[i], &kept) == 0)
+        size_t i = LOWER_BOUND(*missing, &kept, compare_stamps);
+        if (i < missing->count && compare_stamps(&missing->items[i], &kept) == 0)
             missing->items[i].event = NULL;
     }
     return true;

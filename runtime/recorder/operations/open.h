@@ -7,7 +7,7 @@
 
 /* Counts an isolate's open spans that have ever been suspended. They are on no stack while they
  * sleep, so only a search of all records finds them, which an isolate that has none is spared. */
-void open_count_suspended(uint32_t isolate, int change);
+void open_count_suspended(uint32_t id, int change);
 
 /* Copies of open operations, and the records that they were read from. Zeroed, it is empty. */
 typedef struct OpenCopies {

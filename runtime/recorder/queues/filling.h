@@ -29,9 +29,9 @@ struct Queue {
     QueuePolicy policy;
     uint32_t selector; /* the isolates that it was opened for; 0 after the final take */
     Bell for_reader, for_writers;
-    bool in_use; /* under registry_mutex */
     HistoryCursor history;
     OpenEvents open;
+    bool in_use; /* under registry_mutex */
     bool inherited;
     bool must_retake; /* the last take failed after the halves were swapped */
 

@@ -49,6 +49,7 @@ struct Writer {
     size_t spare_record_count;
     void *spare_records[WRITER_SPARE_RECORDS];
     uint32_t keeps_room_of; /* the isolate that still counts one of them as held, or 0 */
+    uint32_t ends_while_keeping;
 
     /* Guards the following, the emptying of the block, and moving the stack. */
     Lock lock;
