@@ -29,7 +29,7 @@ typedef struct Coder {
 } Coder;
 
 /* An event with a new head is coded against this. */
-static const Slot no_event[1 + SLOT_MAX_EXTRA];
+static const Slot zero_event[1 + SLOT_MAX_EXTRA];
 
 ALWAYS_INLINE uint64_t zigzag(uint64_t difference) {
     return difference << 1 ^ (0 - (difference >> 63));
@@ -112,7 +112,7 @@ ALWAYS_INLINE uint8_t *pack_head_slot(uint8_t *out, Coder *coder, const Slot *ev
     uint8_t *first = out;
     first[1] = index;
     out += 2;
-    if (UNLIKELY(like == no_event)) {
+    if (UNLIKELY(like == zero_event)) {
         uint64_t number = head_to_number(event->head);
         *out = (uint8_t)put_number(out + 1, number ^ coder->new_head);
         out += 1 + *out;
@@ -165,7 +165,7 @@ ALWAYS_INLINE const Slot *pack_plain_spans(Packer *packer, KnownHeads *known, co
 ALWAYS_INLINE void pack_event(Packer *packer, KnownHeads *known, const Slot *slots,
                               const Slot *event) {
     uint8_t *index = head_index(known, event->head);
-    const Slot *like = no_event;
+    const Slot *like = zero_event;
     if (LIKELY(*index < packer->coder.head_count && known->heads[*index] == event->head)) {
         like = slots + known->latest[*index];
     } else {
@@ -284,7 +284,7 @@ void slots_unpack(const SlotRun *run, Slot *slots) {
     size_t at = 0, count = run->count;
     while (at < count) {
         Slot *event = slots + at;
-        const Slot *like = no_event;
+        const Slot *like = zero_event;
         unsigned control = in[0], index = in[1];
         in += 2;
         if (LIKELY(index < coder.head_count)) {

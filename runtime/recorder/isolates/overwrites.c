@@ -24,7 +24,7 @@ static SegmentStamps *segments_of(const StoredRing *ring) {
 
 /* Just after the stamp of the last event that starts in `count` slots, which end at `end` and wrap
  * within `size` slots from `first`. 0 if none does. */
-ALWAYS_INLINE uint64_t after_last_event(const Slot *first, size_t size, const Slot *end,
+ALWAYS_INLINE uint64_t after_last_stamp(const Slot *first, size_t size, const Slot *end,
                                         size_t count) {
     for (const Slot *slot = end; count != 0; count--) {
         const Slot *following = slot != first + size ? slot : first;
@@ -58,7 +58,7 @@ static NEVER_INLINE uint64_t overwrites_out_of_order(StoredRing *ring, uint64_t 
 void overwrites_note(StoredRing *ring, uint64_t end, const Slot *next, Batch batch) {
     size_t capacity = (size_t)ring->capacity;
     const Slot *batch_end = batch.slots + batch.count;
-    uint64_t until = after_last_event(batch.slots, batch.count, batch_end, batch.count);
+    uint64_t until = after_last_stamp(batch.slots, batch.count, batch_end, batch.count);
     until = GREATER(until, ring->appended_until);
     if (UNLIKELY(slot_stamp(batch.slots) + 1 < ring->appended_until))
         ring->out_of_order_end = end + ring->full_capacity;
@@ -68,12 +68,12 @@ void overwrites_note(StoredRing *ring, uint64_t end, const Slot *next, Batch bat
         overwritten = overwrites_out_of_order(ring, oldest, end, until);
     if (UNLIKELY(batch.count > capacity)) {
         size_t excess = batch.count - capacity;
-        overwritten = after_last_event(batch.slots, batch.count, batch.slots + excess, excess);
+        overwritten = after_last_stamp(batch.slots, batch.count, batch.slots + excess, excess);
         overwritten = GREATER(overwritten, ring->appended_until);
     } else if (oldest != 0) {
         size_t at = (size_t)(next - ring->slots) + batch.count;
         uint64_t last =
-            after_last_event(ring->slots, capacity, ring->slots + at - (at > capacity) * capacity,
+            after_last_stamp(ring->slots, capacity, ring->slots + at - (at > capacity) * capacity,
                              (size_t)LESSER(batch.count, oldest));
         overwritten = GREATER(overwritten, last);
     }

@@ -73,18 +73,18 @@ static bool plan_isolate(Snapshot *snapshot, TimelineIsolate *isolate) {
 }
 
 /* Where the copying of one ring stands. */
-typedef struct RingCopy {
+typedef struct RingSifting {
     Slot *kept_end; /* whole events that are wanted end here */
     size_t pending; /* after them, the start of an event that the next piece completes */
     uint64_t events;
     uint32_t thread;
     uint64_t handed_stamp; /* of that thread */
     bool thread_noted;
-} RingCopy;
+} RingSifting;
 
 /* Keeps, of `count` slots at kept_end, the whole events from before the checkpoint that are wanted.
  */
-static bool sift_piece(Snapshot *snapshot, RingCopy *copy, size_t count) {
+static bool sift_piece(Snapshot *snapshot, RingSifting *copy, size_t count) {
     const TimelineWindow *window = &snapshot->trace->window;
     Slot *at = copy->kept_end, *end = at + count;
     for (size_t size; at != end; at += size) {
@@ -121,7 +121,7 @@ static bool sift_piece(Snapshot *snapshot, RingCopy *copy, size_t count) {
 static bool copy_ring(Snapshot *snapshot, RingPlan *plan) {
     const Ring *ring = &plan->isolate->rings[plan->ring];
     Slot *first = snapshot->slots + snapshot->used;
-    RingCopy copy = {.kept_end = first};
+    RingSifting copy = {.kept_end = first};
     for (uint64_t at = plan->from; at < plan->end;) {
         size_t count = (size_t)LESSER(plan->end - at, PIECE_SLOTS);
         Slot *piece = copy.kept_end + copy.pending;
@@ -138,7 +138,7 @@ static bool copy_ring(Snapshot *snapshot, RingPlan *plan) {
         lock_release(&plan->isolate->lock);
         if (oldest > at) {
             /* Starting again leaves no hole in the middle of the trace. */
-            copy = (RingCopy){.kept_end = first};
+            copy = (RingSifting){.kept_end = first};
             at = oldest;
             snapshot->overtaken |= at - plan->from > (plan->end - plan->from) / 2;
         } else if (sift_piece(snapshot, &copy, copy.pending + count)) {
