@@ -29,6 +29,7 @@
 #include "timeline/memory.h"
 #include "timeline/output.h"
 #include "timeline/profile.h"
+#include "timeline/samples.h"
 #include "timeline/settings.h"
 #include "timeline/trace.h"
 #include "timeline/value.h"

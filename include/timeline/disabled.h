@@ -4,6 +4,7 @@
 #define TIMELINE_DISABLED_H
 
 #include "expansion.h"
+#include "samples.h"
 #include "trace.h"
 
 /* clang-format off */
@@ -11,6 +12,7 @@
     TIMELINE_INLINE_ Type timeline_zero_##Type##_(void) { static Type zero; return zero; }
 TIMELINE_ZERO_OF_(TimelineEvent)
 TIMELINE_ZERO_OF_(TimelineMark)
+TIMELINE_ZERO_OF_(TimelineRunning)
 TIMELINE_ZERO_OF_(TimelineSource)
 TIMELINE_ZERO_OF_(TimelineSuspension)
 TIMELINE_ZERO_OF_(TimelineValue)
@@ -95,6 +97,9 @@ extern "C++" template <typename T> inline T timeline_result_(T result) { return 
 #define timeline_suspend(...) TIMELINE_OR_ZERO_(TimelineSuspension, timeline_suspend, __VA_ARGS__)
 #define timeline_resume(...) TIMELINE_OR_VOID_(timeline_resume, __VA_ARGS__)
 #define timeline_abandon(...) TIMELINE_OR_VOID_(timeline_abandon, __VA_ARGS__)
+#define timeline_set_running(...) TIMELINE_OR_ZERO_(TimelineRunning, timeline_set_running, __VA_ARGS__)
+#define timeline_give_stack(...) TIMELINE_OR_VOID_(timeline_give_stack, __VA_ARGS__)
+#define timeline_set_sample_rate(...) TIMELINE_OR_OK_(timeline_set_sample_rate, __VA_ARGS__)
 #define timeline_pool_create(...) TIMELINE_OR_NULL_(timeline_pool_create, __VA_ARGS__)
 #define timeline_pool_destroy(...) TIMELINE_OR_VOID_(timeline_pool_destroy, __VA_ARGS__)
 #define timeline_pool_allocate(...) TIMELINE_OR_VOID_(timeline_pool_allocate, __VA_ARGS__)

@@ -64,7 +64,9 @@ static inline bool window_holds(const TimelineWindow *window, const Slot *slot) 
     bool unfinished = (slot_flags(slot) & TIMELINE_RECORD_UNFINISHED) != 0;
     if (window->rule == TIMELINE_WINDOW_FINISHED)
         return !unfinished && window->from <= slot_stamp(slot) && slot_stamp(slot) <= window->to;
-    uint64_t end = slot_kind(slot) == TIMELINE_KIND_SPAN ? slot->value : slot->start;
+    uint64_t end = slot_kind(slot) == TIMELINE_KIND_SPAN       ? slot->value
+                   : slot_kind(slot) == SLOT_KIND_SCRIPT_STACK ? slot_stamp(slot)
+                                                               : slot->start;
     return window->from <= window->to && slot->start <= window->to &&
            (unfinished || end >= window->from);
 }

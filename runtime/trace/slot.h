@@ -37,6 +37,13 @@ enum {
     SLOT_KIND_COUNTER_UINT = 14,
     SLOT_KIND_COUNTER_DOUBLE = 15,
 
+    /* These are no TimelineRecords; stacks.h reads them. A sample's value is CPU time in ns, and
+     * its cells are its native frames, and an imported one's script frames. A script's stack
+     * belongs to the samples of its isolate and thread whose starts lie from its start to its
+     * stamp. */
+    SLOT_KIND_SAMPLE = 10,
+    SLOT_KIND_SCRIPT_STACK = 11,
+
     /* On a frame's mark: the mark after it is lost, so it only ends the frame before. */
     SLOT_FLAG_BEGINS_NO_FRAME = TIMELINE_RECORD_UNWOUND
 };
@@ -113,9 +120,11 @@ enum {
     CELL_TIMED = 0x22, /* first in a timed event: the key is its lane, the value its stamp */
     /* Every piece of a span that is suspended at some time has both of these, with key 0. The
      * first, with the isolate and the name, tells the pieces of one operation from all others. */
-    CELL_FIRST_START = 0x23, /* the start of its first piece */
-    CELL_EARLIER_NS = 0x24,  /* the length of its earlier pieces together, kept or not */
-    CELL_ABANDONED = 0x25,   /* in the empty last piece of one that never ran again; value 0 */
+    CELL_FIRST_START = 0x23,  /* the start of its first piece */
+    CELL_EARLIER_NS = 0x24,   /* the length of its earlier pieces together, kept or not */
+    CELL_ABANDONED = 0x25,    /* in the empty last piece of one that never ran again; value 0 */
+    CELL_SCRIPT_FRAME = 0x28, /* see stacks.h */
+    CELL_NATIVE_FRAME = 0x29,
     CELL_WORDS = 2
 };
 

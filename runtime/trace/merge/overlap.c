@@ -84,6 +84,8 @@ static uint32_t plain_kind(const Slot *event) {
     uint32_t kind = slot_kind(event);
     if (kind == TIMELINE_KIND_LOG || kind == TIMELINE_KIND_INSTANT)
         return TIMELINE_KIND_SPAN;
+    if (kind == SLOT_KIND_SAMPLE || kind == SLOT_KIND_SCRIPT_STACK)
+        return kind;
     return kind >= TIMELINE_KIND_ALLOCATE ? TIMELINE_KIND_COUNTER : kind;
 }
 
@@ -91,8 +93,10 @@ static uint32_t plain_kind(const Slot *event) {
 static uint64_t plain_owner(const Slot *event) {
     bool is_on_named_lane = (slot_flags(event) & TIMELINE_RECORD_TIMED) && slot_size(event) > 1 &&
                             cell_key(slot_cells(event)[0]) != 0;
-    return plain_kind(event) == TIMELINE_KIND_SPAN && !is_on_named_lane ? event->owner
-                                                                        : slot_isolate(event);
+    uint32_t kind = plain_kind(event);
+    bool has_thread =
+        kind == TIMELINE_KIND_SPAN || kind == SLOT_KIND_SAMPLE || kind == SLOT_KIND_SCRIPT_STACK;
+    return has_thread && !is_on_named_lane ? event->owner : slot_isolate(event);
 }
 
 static uint64_t hash_of_stream(const TimelineTrace *trace, const Slot *event) {
