@@ -72,8 +72,8 @@ class Hosts(support.TestCase):
     def test_running_out_of_memory_or_isolates_is_counted_or_refused(self):
         self.assertEqual(self.host("memory"), "99999 there are already 100000 isolates\n")
         [counts] = json.loads((self.directory / "large.trace.json").read_text())["metadata"]["isolates"]
-        self.assertGreater(counts["dropped"], 9000)
-        self.assertEqual(counts["kept"] + counts["dropped"], 10000)
+        self.assertGreater(counts["overwritten"], 9000)
+        self.assertEqual(counts["kept"] + counts["overwritten"], 10000)
 
     def test_cxx_scopes_end_when_an_exception_passes(self):
         run(support.compile_program("host.cpp"), cwd=self.directory)
