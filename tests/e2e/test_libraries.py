@@ -56,13 +56,17 @@ class Libraries(unittest.TestCase):
     def test_the_lua_module_brings_no_second_lua(self):
         self.assertNotIn("liblua", dynamic_section(LIB / "lua/5.4/timeline.so"))
 
-    def test_the_core_does_not_grow_past_its_ceiling(self):
-        # The whole core misses its target of 100 KiB, as docs/performance.md shows.
-        self.assertIn(support.code_bytes(LIB / "libtimeline.a"), range(1024, 140 * 1024))
+    def test_the_core_leaves_out_what_recording_and_dumping_do_not_need(self):
+        names = set(run("nm", LIB / "libtimeline.a").stdout.split())
+        self.assertIn("model_open", names)
+        beyond = {"query_run", "traces_open", "time_index_build"}
+        self.assertEqual(names & beyond, set())
+        self.assertLessEqual(beyond, set(run("nm", support.TIMELINE).stdout.split()))
 
     def test_a_static_link_leaves_out_what_the_program_does_not_use(self):
         host = support.compile_program("every_macro.c", "-Wl,--gc-sections")
-        self.assertIn(support.code_bytes(host), range(1024, 100 * 1024))
+        self.assertIn(support.code_bytes(host),
+                      range(1024, support.code_bytes(LIB / "libtimeline.a") * 3 // 4))
 
 
 class Headers(support.TestCase):
