@@ -208,7 +208,12 @@ static inline int compare_operations(const void *left, const void *right) {
 static bool list_operations(Model *model) {
     const ModelTables *tables = model->tables;
     const AsyncEvent *async = tables->layout.async.items;
-    bool ok = true;
+    size_t count = model->operations.count + tables->layout.frames.count;
+    for (size_t i = 0; i < tables->layout.async.count; i++)
+        count += async[i].begin == i;
+    for (size_t i = 0; i < tables->strays.count; i++)
+        count += tables->strays.items[i].rank == UINT64_MAX;
+    bool ok = ARRAY_RESERVE(model->operations, count);
     for (size_t i = 0; ok && i < tables->layout.async.count; i++) {
         if (async[i].begin != i || async[i].is_hidden)
             continue;
