@@ -10,6 +10,14 @@
 
 static const char *const builtin_stream_names[] = {"API", "Compiler", "Embedder", "GC", "Isolate"};
 
+static const struct {
+    const char *name;
+    size_t capacity;
+} recorder_streams[RECORDER_STREAMS] = {{"Threads", 0}, {"Samples", 0}};
+
+/* Relaxed: each is stored before its stream can be on, and orders nothing. */
+static size_t recorder_stream_indexes[RECORDER_STREAMS] = {NO_STREAM, NO_STREAM};
+
 static size_t declared_capacities[TIMELINE_MAX_STREAMS];
 static size_t declared_rings;
 static uint64_t streams_in_all;
@@ -56,6 +64,30 @@ size_t streams_find(const char *name, size_t length) {
     return NO_STREAM;
 }
 
+size_t recorder_stream_index(RecorderStream which) {
+    return LOAD_RELAXED(recorder_stream_indexes[which]);
+}
+
+bool recorder_stream_is_on(RecorderStream which, uint32_t isolate) {
+    size_t index = recorder_stream_index(which);
+    const TimelineIsolate *found = index != NO_STREAM ? isolate_find(isolate) : NULL;
+    return found && stream_is_on(&found->streams[index]);
+}
+
+static TimelineStatus declare_if_recorder_stream(const char *name, size_t length) {
+    for (size_t which = 0; which < RECORDER_STREAMS; which++) {
+        const char *known = recorder_streams[which].name;
+        if (!names_match(known, name, length) || streams_find(name, length) != NO_STREAM)
+            continue;
+        TimelineStreamOptions options = {.costly = true,
+                                         .capacity = recorder_streams[which].capacity};
+        TimelineStatus status = streams_declare(known, strlen(known), &options);
+        STORE_RELAXED(recorder_stream_indexes[which], streams_find(name, length));
+        return status;
+    }
+    return TIMELINE_OK;
+}
+
 TimelineStatus streams_refuse_unknown(const char *name, size_t length) {
     TimelineStatus status =
         timeline_fail(TIMELINE_ERROR_ARGUMENT, "there is no stream \"%.*s\"; use all, none",
@@ -63,6 +95,11 @@ TimelineStatus streams_refuse_unknown(const char *name, size_t length) {
     const char *known;
     for (size_t i = 0; (known = timeline_stream_name_at(i)); i++)
         timeline_fail(status, "%s, %s", timeline_last_error(), known);
+    for (size_t which = 0; which < RECORDER_STREAMS; which++) {
+        known = recorder_streams[which].name;
+        if (streams_find(known, strlen(known)) == NO_STREAM)
+            timeline_fail(status, "%s, %s", timeline_last_error(), known);
+    }
     return status;
 }
 
@@ -70,6 +107,9 @@ TimelineStatus streams_parse(const char *list, StreamSet *set) {
     *set = (StreamSet){0, false};
     for (const char *name = list; name && *name;) {
         size_t length = strcspn(name, ",");
+        TimelineStatus status = declare_if_recorder_stream(name, length);
+        if (status != TIMELINE_OK)
+            return status;
         size_t index = streams_find(name, length);
         if (index != NO_STREAM)
             set->mask |= (uint64_t)1 << index;

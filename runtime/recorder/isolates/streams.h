@@ -43,6 +43,19 @@ size_t streams_count(void);
 size_t streams_find(const char *name, size_t length); /* an index, or NO_STREAM */
 uint64_t streams_enabled_in(const TimelineIsolate *isolate);
 
+/* The streams that make the recorder itself measure something. Each is declared, as costly, when a
+ * list first names it, so a program that asks for neither has its streams where it expects them.
+ * If the program has declared a stream of that name by then, that stays its own. */
+typedef enum RecorderStream {
+    RECORDER_STREAM_THREADS,
+    RECORDER_STREAM_SAMPLES,
+    RECORDER_STREAMS
+} RecorderStream;
+
+/* These two need no lock. The index is NO_STREAM until it is declared. */
+size_t recorder_stream_index(RecorderStream which);
+bool recorder_stream_is_on(RecorderStream which, uint32_t isolate);
+
 bool streams_declare_builtin(void);
 TimelineStatus streams_declare(const char *name, size_t length,
                                const TimelineStreamOptions *options);
@@ -50,7 +63,7 @@ TimelineStatus streams_declare(const char *name, size_t length,
 /* Fails with a message that lists the streams that there are. */
 TimelineStatus streams_refuse_unknown(const char *name, size_t length);
 
-/* Reads a list such as "GC, compiler" or "all". */
+/* Reads a list such as "GC, compiler" or "all", and declares the RecorderStreams in it. */
 TimelineStatus streams_parse(const char *list, StreamSet *set);
 
 /* Sets up a new isolate's streams: `wanted` and those set for all isolates are on. */
