@@ -236,22 +236,23 @@ class OtherTools(Reading):
         path = self.write(
             packet(flags=CLEARED) + THREAD + WORK + packet(ftrace=b"")
             + event(4000, INSTANT, name="with", annotation=message(key="table", entries=message(key="a", integer=1)))
-            + event(5000, INSTANT, on=99, name="no track") + event(5000, INSTANT, name_id=5)
+            + event(5000, BEGIN, on=99, name="astray") + event(5500, END, on=99)
+            + event(5000, INSTANT, name_id=5)
             + event(5000, INSTANT, name="no clock", in_packet=dict(clock=OWN_CLOCK))
             + event(6000, BEGIN, name="no state", in_packet=dict(follows_loss=1, flags=NEEDS_STATE)))
         result = self.timeline("report", path, "--json")
         report = json.loads(result.stdout)
         self.assertEqual((figures(report), report["open"], report["losses"]["unreadable"]),
-                         ({"work": (1, 2000, 2000)}, [], 4))
+                         ({"work": (1, 2000, 2000), "astray": (1, 500, 500)}, [], 3))
         self.assertRegex(result.stderr, re.compile(
-            r"4 unreadable events; the first is at byte \d+: .* does not declare.*lost packets.*ftrace_events", re.S))
+            r"3 unreadable events; the first is at byte \d+: it names text.*not declare 1 track.*lost packets.*ftrace_events", re.S))
         self.assertIn("table", self.timeline("convert", path, "-o", "out.json").stderr)
 
     def test_what_cannot_be_read_is_refused(self):
         for content, words in [
                 (packet(ftrace=b"") * 3, "no track events"), (THREAD + WORK + packet(deflated=b"x"), "traceconv"),
                 (THREAD + packet(machine=2) + WORK, "several machines"), (THREAD[:-1], "ends before any event"),
-                (WORK, "no event that can be read"),
+                (THREAD + event(1, INSTANT, name_id=1), "no event that can be read"),
                 (THREAD + WORK + b"\x0a\x02\x5a\x7f" + WORK, f"damaged near byte {len(THREAD + WORK) + 2}"),
                 (THREAD + WORK + b"text", f"damaged near byte {len(THREAD + WORK)}")]:
             with self.subTest(words):

@@ -23,6 +23,7 @@ typedef struct PerfettoReader {
     OwnMetadata metadata;
     bool was_cut;
     uint64_t event_count, unreadable_events, losses;
+    uint64_t assumed_tracks;
     const char *first_problem;
     uint64_t first_problem_at;
 
@@ -231,8 +232,9 @@ static Outcome read_event(PerfettoReader *reader, const Sequence *sequence, cons
         return declare_later_tracks(reader) ? READ_AGAIN : FAILED;
     reader->event_count++;
     set_time(reader, packet, &event);
-    if (!track)
-        event.problem = "it is on a track that the file does not declare";
+    reader->assumed_tracks += track == NULL;
+    if (!track && !(track = tracks_assume(&reader->events.tracks, event.track)))
+        return FAILED;
     if ((packet->flags & PB_NEEDS_STATE) && sequence->lacks_state)
         event.problem = "it depends on packets that the tracer lost";
     bool has_end = false;
@@ -374,6 +376,11 @@ static bool tell_what_was_left_out(const PerfettoReader *reader) {
     return (count == 0 ||
             warnings_add(input->warnings, "%s: left out %" PRIu64 " unreadable event%s; %s",
                          input->name, count, plural(count), first)) &&
+           (reader->assumed_tracks == 0 ||
+            warnings_add(input->warnings,
+                         "%s: does not declare %" PRIu64
+                         " track%s, whose slices were taken for async operations",
+                         input->name, reader->assumed_tracks, plural(reader->assumed_tracks))) &&
            (reader->losses == 0 ||
             warnings_add(input->warnings, "%s: its tracer lost packets in %" PRIu64 " place%s",
                          input->name, reader->losses, plural(reader->losses))) &&

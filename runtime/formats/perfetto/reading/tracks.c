@@ -59,17 +59,23 @@ static void declare_counter(DeclaredTrack *track, Message descriptor) {
         track->multiplier = (int64_t)GREATER(fields[PB_COUNTER_MULTIPLIER].value, 1);
 }
 
+static DeclaredTrack *add_track(Tracks *tracks, uint64_t uuid) {
+    uint32_t number = numbering_add(&tracks->uuids, uuid, 0);
+    bool found = number < tracks->all.count ||
+                 (number != NO_NUMBER &&
+                  ARRAY_PUSH(tracks->all, (DeclaredTrack){.uuid = uuid, .name = text_of("")}));
+    return found ? &tracks->all.items[number] : NULL;
+}
+
 DeclaredTrack *tracks_declare(Tracks *tracks, Message descriptor) {
     Field fields[PB_TRACK_MERGE_KEY + 1];
     message_unpack(descriptor, fields, COUNT_OF(fields));
     TimelineText name = field_text(
         &fields[field_is_present(&fields[PB_TRACK_NAME]) ? PB_TRACK_NAME : PB_TRACK_STATIC_NAME]);
-    uint32_t number = numbering_add(&tracks->uuids, fields[PB_TRACK_UUID].value, 0);
     uint32_t name_number = text_numbering_add(&tracks->names, name.bytes, name.length);
-    if (number == NO_NUMBER || name_number == NO_NUMBER || !ARRAY_REACH(tracks->all, number))
+    DeclaredTrack *track = add_track(tracks, fields[PB_TRACK_UUID].value);
+    if (!track || name_number == NO_NUMBER)
         return NULL;
-    DeclaredTrack *track = &tracks->all.items[number];
-    track->uuid = fields[PB_TRACK_UUID].value;
     track->parent = fields[PB_TRACK_PARENT].value;
     track->name = (TimelineText){tracks->names.texts.items[name_number].bytes, name.length, false};
     if (tracks->are_ours)
@@ -105,6 +111,13 @@ DeclaredTrack *tracks_find(Tracks *tracks, uint64_t uuid) {
     track->pid = above->pid;
     track->tid = above->tid != 0 ? above->tid : track->lane.thread.value;
     track->has_inherited = true;
+    return track;
+}
+
+DeclaredTrack *tracks_assume(Tracks *tracks, uint64_t uuid) {
+    DeclaredTrack *track = add_track(tracks, uuid);
+    if (track)
+        track->has_inherited = true;
     return track;
 }
 

@@ -41,6 +41,10 @@ DeclaredTrack *tracks_declare(Tracks *tracks, Message descriptor);
 /* It lasts until the next declaration. NULL if it, or one above it, has not been declared. */
 DeclaredTrack *tracks_find(Tracks *tracks, uint64_t uuid);
 
+/* Makes a track that tracks_find does not know belong to no process, as Perfetto does. It lasts
+ * likewise. NULL if out of memory. */
+DeclaredTrack *tracks_assume(Tracks *tracks, uint64_t uuid);
+
 /* Puts a span or an instant on the lane that the track stands for. False on failure. */
 bool tracks_choose_lane(const Tracks *tracks, DeclaredTrack *track, ImportedEvent *event);
 
