@@ -13,7 +13,8 @@ DefaultEnvironment(tools=[])
 
 Help("""Targets
   (none)                         every part whose dependencies are installed
-  core, service, lua, cli        one part
+  core, service, unwind, lua,    one part
+  cli
   examples, tests, tests/NAME    the examples; all Check suites, or one
   fuzz, fuzz/NAME                libFuzzer programs (with VARIANT=fuzz)
   install, amalgamation, dist    an installation; timeline.c and timeline.h; a release archive

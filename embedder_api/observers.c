@@ -2,6 +2,7 @@
 
 #include "runtime/platform/os.h"
 #include "runtime/platform/thread.h"
+#include "runtime/recorder/sampling/sampler.h"
 
 /* Calls share it, so that an observer may itself make a change. */
 static pthread_rwlock_t observers_lock = PTHREAD_RWLOCK_INITIALIZER;
@@ -49,5 +50,6 @@ static void tell_each_observer(void *context) {
 }
 
 void observers_tell(TimelineChange change, TimelineIsolate *isolate) {
+    sampling_follow(change, isolate);
     timeline_call_host_(tell_each_observer, &(News){change, isolate});
 }

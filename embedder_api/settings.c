@@ -23,6 +23,7 @@ typedef enum Setting {
     SETTING_OUT,
     SETTING_DIR,
     SETTING_CAPACITY,
+    SETTING_SAMPLE_RATE,
     SETTING_STREAMS,
     SETTING_WHEN_BEHIND,
     SETTING_COUNT
@@ -39,6 +40,7 @@ static const struct {
     {"out", "TIMELINE_OUT", offsetof(TimelineSettings, out)},
     {"dir", "TIMELINE_DIR", offsetof(TimelineSettings, dir)},
     {"capacity", "TIMELINE_CAPACITY", offsetof(TimelineSettings, capacity)},
+    {"sample-rate", "TIMELINE_SAMPLE_RATE", offsetof(TimelineSettings, sample_rate)},
     {"streams", "TIMELINE_STREAMS", offsetof(TimelineSettings, streams)},
     {"when-behind", "TIMELINE_WHEN_BEHIND", offsetof(TimelineSettings, when_behind)}};
 
@@ -47,6 +49,7 @@ typedef struct Plan {
     const char *origin[SETTING_COUNT]; /* its name or its variable */
     TimelineServeFn serve;
     size_t capacity;
+    uint32_t sample_rate;
     uint16_t port;
     bool drop_when_behind;
 } Plan;
@@ -62,6 +65,8 @@ static TimelineStatus plan_check(Plan *plan, Setting setting) {
         return started_check_trigger(text);
     case SETTING_CAPACITY:
         return timeline_parse_capacity(text, &plan->capacity);
+    case SETTING_SAMPLE_RATE:
+        return settings_parse_sample_rate(text, &plan->sample_rate);
     case SETTING_STREAMS:
         return switches_check_list(text);
     case SETTING_TAGS:
@@ -95,6 +100,8 @@ static TimelineStatus plan_apply(Plan *plan, Setting setting) {
         return defaults_set_directory(origin, text);
     case SETTING_CAPACITY:
         return defaults_set_capacity(plan->capacity);
+    case SETTING_SAMPLE_RATE:
+        return timeline_set_sample_rate(plan->sample_rate);
     case SETTING_STREAMS:
         return timeline_set_streams(TIMELINE_ALL_ISOLATES, text);
     default:

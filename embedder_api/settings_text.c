@@ -67,6 +67,17 @@ TimelineStatus settings_parse_port(const char *text, uint16_t *port) {
     return TIMELINE_OK;
 }
 
+TimelineStatus settings_parse_sample_rate(const char *text, uint32_t *per_second) {
+    uint64_t number;
+    if (!read_quantity(text, count_units, 1, &number) || number == 0 ||
+        number > TIMELINE_MAX_SAMPLE_RATE)
+        return timeline_fail(TIMELINE_ERROR_ARGUMENT,
+                             "\"%.100s\" is not a number of samples a second from 1 to %d", text,
+                             TIMELINE_MAX_SAMPLE_RATE);
+    *per_second = (uint32_t)number;
+    return TIMELINE_OK;
+}
+
 TimelineStatus timeline_parse_duration(const char *text, uint64_t *nanoseconds) {
     static const SettingUnit units[] = {{"ns", 1},           {"us", 1000},      {"\xc2\xb5s", 1000},
                                         {"ms", 1000000},     {"s", 1000000000}, {"m", 60000000000},

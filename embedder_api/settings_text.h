@@ -5,5 +5,6 @@
 #include <timeline/base.h>
 
 TimelineStatus settings_parse_port(const char *text, uint16_t *port);
+TimelineStatus settings_parse_sample_rate(const char *text, uint32_t *per_second);
 
 #endif

@@ -19,6 +19,7 @@ SERVICE = (*CORE, "libwebsockets")
 NEEDS = {
     "core": CORE,
     "service": SERVICE,
+    "unwind": ("libunwind-generic",),
     "lua": (*SERVICE, LUA),
     "cli": (*SERVICE, "yajl"),
 }
@@ -125,6 +126,13 @@ def package_flags(pkg_config, package, kind):
     return shlex.split(result.stdout) if result.returncode == 0 else None
 
 
+def can_unwind(env):
+    """The unwinder is for x86-64 and AArch64, and needs _dl_find_object, from glibc 2.35."""
+    macros = subprocess.run([*env["CC"], "-D_GNU_SOURCE", "-E", "-dM", "-"], capture_output=True,
+                            input="#include <dlfcn.h>", text=True).stdout.split()
+    return "DLFO_EH_SEGMENT_TYPE" in macros and bool({"__x86_64__", "__aarch64__"} & set(macros))
+
+
 class Parts:
     def __init__(self, env):
         self.env = env
@@ -133,6 +141,8 @@ class Parts:
                              for source in core_sources()]
         self.service_objects = self.compile(sorted(set(find(*BEYOND_CORE)) - set(find(*READERS))),
                                             SERVICE)
+        self.unwind_objects = self.compile(find("embedder_api/unwind/*.c") * can_unwind(env),
+                                           NEEDS["unwind"])
         self.lua_objects = self.compile(find("embedder_api/lua/*.c"), NEEDS["lua"])
         self.cli_objects = self.compile(find("tools/timeline/**/*.c", *READERS), NEEDS["cli"])
         # The assembler embeds the page, out of sight of the scan for headers.
@@ -205,6 +215,12 @@ class Parts:
             "$AR qc $TARGET $SOURCES && $OBJCOPY --wildcard '--localize-symbol=timeline_*' $TARGET"
             " && $RANLIB $TARGET", "$ARCOMSTR"))
         return self.libraries("timeline-service", under("runtime/service/") + copies, SERVICE)
+
+    def unwind(self):
+        # Nothing links it: the core loads it when Samples is first switched on.
+        soname = f"libtimeline-unwind.so.{SOVERSION}"
+        return self.shared_object(soname, self.unwind_objects, NEEDS["unwind"], "",
+                                  f"-Wl,-soname,{soname}")
 
     def lua(self):
         # There is no shared library, since --wrap works only within one link. The module does not

@@ -67,6 +67,7 @@ static void detach(Binding *binding) {
         return;
     TimelineIsolate *isolate = binding->isolate;
     binding->closed = true;
+    stack_stop(binding);
     wake_stop(&binding->wake);
     heap_stop(binding);
     fibers_free(&binding->fibers);
@@ -157,6 +158,8 @@ static TimelineStatus start(Binding *binding, const char *name, const TimelineLu
         timeline_stream_set_threshold(binding->calls, options->calls_threshold);
     binding->heap.may_hide_user_data = options->watch_allocator;
     binding->closed = false;
+    if (options->wake_signal)
+        stack_stay_on_thread(binding);
     TIMELINE_INSTANT(timeline_builtin_stream(isolate, TIMELINE_STREAM_ISOLATE), "Start", "version",
                      LUA_RELEASE);
     return TIMELINE_OK;

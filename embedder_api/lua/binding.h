@@ -13,6 +13,7 @@
 #include "fibers.h"
 #include "heap.h"
 #include "names.h"
+#include "stack.h"
 #include "wake.h"
 
 _Static_assert(LUA_VERSION_NUM == 504, "the binding is for Lua 5.4");
@@ -42,6 +43,7 @@ struct Binding {
     Names names;
     Heap heap;
     Wake wake;
+    ScriptStack stack;
     lua_CFunction lua_sethook, lua_gethook, lua_require; /* what the stand-ins replace */
     OpenRequire open_requires[MAX_NESTED_REQUIRES];
     size_t require_depth;

@@ -86,8 +86,7 @@ static OUT_OF_LINE void on_call(lua_State *L, lua_Debug *ar, Binding *binding, F
                          : names_begin_call(&binding->names, binding->calls, fiber, ar);
 }
 
-/* With the hook gone no return will be seen, so the open calls end here. */
-static void switch_off(Binding *binding, lua_State *L) {
+void calls_switch_off(Binding *binding, lua_State *L) {
     hooks_remove(L);
     if (!binding)
         return;
@@ -110,7 +109,7 @@ static inline void on_event(lua_State *L, lua_Debug *ar, Binding *binding, Fiber
 static OUT_OF_LINE void on_any_event(lua_State *L, lua_Debug *ar) {
     Binding *binding = binding_of(L);
     if (!binding || !is_on(binding->calls)) {
-        switch_off(binding, L);
+        calls_switch_off(binding, L);
         return;
     }
     Fiber *fiber = fibers_current(&binding->fibers, binding->isolate, L);

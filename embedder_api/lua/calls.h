@@ -2,7 +2,7 @@
 #ifndef TIMELINE_LUA_CALLS_H
 #define TIMELINE_LUA_CALLS_H
 
-#include "fibers.h"
+#include "binding.h"
 
 /* For call, tail call and return events. It removes itself when it finds the stream off, and may
  * leave a value on the stack. */
@@ -13,5 +13,8 @@ void calls_step_aside(Fiber *fiber);
 
 /* After the host has caught an error, for which no return event comes. */
 void calls_unwind_dead(Fibers *fibers, lua_State *L);
+
+/* Removes the hook. No return will then be seen, so the open calls end. `binding` may be NULL. */
+void calls_switch_off(Binding *binding, lua_State *L);
 
 #endif

@@ -3,6 +3,7 @@
  * the hook, as Lua promises, and the binding has nothing to keep per coroutine. */
 #include "hooks.h"
 
+#include "binding.h"
 #include "calls.h"
 
 enum {
@@ -21,6 +22,7 @@ static lua_Hook guest_of(int shared) {
 
 static void share(lua_State *L, lua_Debug *ar, int shared) {
     int event = ar->event == LUA_HOOKTAILCALL ? LUA_MASKCALL : 1 << ar->event;
+    stack_give_in_hook(L, ar);
     /* Ours runs first, since the guest may raise an error or yield. */
     if (event & OUR_MASK) {
         int top = lua_gettop(L);
@@ -58,12 +60,37 @@ static int admit_guest(lua_Hook hook) {
     return -1;
 }
 
+/* It takes the place of no hook, or of calls_hook, for one event. */
+static void interrupting_hook(lua_State *L, lua_Debug *ar) {
+    lua_sethook(L, calls_hook, OUR_MASK, 0);
+    stack_give_in_hook(L, ar);
+    Binding *binding = binding_of(L);
+    if (!binding || !is_on(binding->calls))
+        calls_switch_off(binding, L);
+    else if (ar->event != LUA_HOOKCOUNT)
+        calls_hook(L, ar);
+}
+
+bool hooks_interrupt(lua_State *L) {
+    lua_Hook hook = lua_gethook(L);
+    int mask = lua_gethookmask(L);
+    if (!hook != !mask)
+        return false; /* lua_sethook was interrupted */
+    if (!hook || hook == calls_hook || hook == interrupting_hook) {
+        lua_sethook(L, interrupting_hook, OUR_MASK | LUA_MASKCOUNT, 1);
+        return true;
+    }
+    if (!(mask & LUA_MASKCOUNT))
+        hooks_install(L);
+    return hooks_are_shared(L);
+}
+
 void hooks_install(lua_State *L) {
     lua_Hook hook = lua_gethook(L);
     int mask = lua_gethookmask(L);
     if (!hook || !mask) {
         lua_sethook(L, calls_hook, OUR_MASK, 0);
-    } else if (hook != calls_hook && index_of_shared(hook) < 0) {
+    } else if (hook != calls_hook && hook != interrupting_hook && index_of_shared(hook) < 0) {
         int guest = admit_guest(hook);
         if (guest >= 0)
             lua_sethook(L, shared_hooks[guest * MASK_CHOICES + (mask & OUR_MASK)], mask | OUR_MASK,
@@ -77,7 +104,7 @@ bool hooks_are_shared(lua_State *L) {
 
 bool hooks_remove(lua_State *L) {
     lua_Hook hook = lua_gethook(L);
-    if (hook == calls_hook) {
+    if (hook == calls_hook || hook == interrupting_hook) {
         lua_sethook(L, NULL, 0, 0);
         return true;
     }

@@ -9,6 +9,10 @@
 /* Has calls_hook see the coroutine's calls and returns, if it does not already. */
 void hooks_install(lua_State *L);
 
+/* Has the coroutine give its stack at its next event. False if it has a hook that counts
+ * instructions, since setting any would start that count afresh. */
+bool hooks_interrupt(lua_State *L);
+
 /* Leaves the coroutine with the hook that it had. Returns whether ours was there. */
 bool hooks_remove(lua_State *L);
 

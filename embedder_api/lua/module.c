@@ -132,6 +132,8 @@ static Binding *attach_unasked(lua_State *L) {
     Binding *binding = binding_of(L);
     binding->unasked = true;
     binding->is_interpreter = script != NULL;
+    if (binding->is_interpreter)
+        stack_stay_on_thread(binding);
     wake_for_service(binding);
     return binding;
 }

@@ -224,6 +224,17 @@ TimelineEvent names_begin_call(Names *names, TimelineStream *stream, const Fiber
     return timeline_begin(stream, label);
 }
 
+TimelineLabel names_label_of_call(Names *names, lua_State *L, const lua_Debug *call) {
+    char name[MAX_NAME];
+    lua_Debug ar = {.i_ci = call->i_ci};
+    if (!lua_checkstack(L, LUA_MINSTACK))
+        return 0;
+    lua_getinfo(L, "f", &ar);
+    TimelineLabel label = find_label(names, &(Fiber){.state = L}, &ar, name);
+    lua_pop(L, 1);
+    return label;
+}
+
 void names_set_closures_watched(Names *names, bool watched) {
     names->closures_watched = watched;
     renew_closures(names);

@@ -45,6 +45,9 @@ void names_set_closures_watched(Names *names, bool watched);
 TimelineEvent names_begin_call(Names *names, TimelineStream *stream, const Fiber *fiber,
                                const lua_Debug *ar);
 
+/* The label of a call that lua_getstack has found; 0 if there is no room for it. */
+TimelineLabel names_label_of_call(Names *names, lua_State *L, const lua_Debug *call);
+
 void names_free(Names *names);
 
 #endif

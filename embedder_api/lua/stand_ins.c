@@ -25,10 +25,16 @@ static lua_State *hooked_coroutine(lua_State *L) {
 
 static int call_without_our_hook(lua_State *L, lua_CFunction original) {
     lua_State *coroutine = hooked_coroutine(L);
+    Binding *binding = own_binding(L);
+    /* The original may run out of memory, and then stacks wait for the next call here. */
+    __atomic_store_n(&binding->stack.hook_is_changing, true, __ATOMIC_RELAXED);
+    if (stack_is_wanted(&binding->stack) && !binding->closed)
+        stack_give(binding, L, 0);
     bool installed = hooks_remove(coroutine);
     int results = original(L);
-    if (installed || is_on(own_binding(L)->calls))
+    if (installed || is_on(binding->calls))
         hooks_install(coroutine);
+    __atomic_store_n(&binding->stack.hook_is_changing, false, __ATOMIC_RELAXED);
     return results;
 }
 

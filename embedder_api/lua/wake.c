@@ -3,6 +3,8 @@
 #include "binding.h"
 #include "hooks.h"
 
+#include <timeline/companions.h>
+
 /* Relaxed throughout: pairs only with the handler, on the same thread. */
 static FAST_THREAD_LOCAL Binding *binding_to_wake;
 
@@ -34,6 +36,7 @@ TimelineStatus wake_start(Binding *binding, int signal) {
     sigemptyset(&action.sa_mask);
     if (sigaction(signal, &action, NULL) != 0)
         return timeline_fail(TIMELINE_ERROR_ARGUMENT, "signal %d cannot be handled", signal);
+    timeline_keep_sampling_();
     *wake = (Wake){{.changed = on_change}, binding, pthread_self(), signal, wake->woken};
     __atomic_store_n(&binding_to_wake, binding, __ATOMIC_RELAXED);
     timeline_observer_add(&wake->observer);

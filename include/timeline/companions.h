@@ -3,7 +3,7 @@
 #ifndef TIMELINE_COMPANIONS_H
 #define TIMELINE_COMPANIONS_H
 
-#include "base.h"
+#include "events.h"
 
 /* A thread of the library's. It blocks every signal, so that the host's handlers never run on it,
  * and it does not keep the process alive once the host's last thread has ended. */
@@ -40,5 +40,25 @@ TIMELINE_API void timeline_trust_stderr_(void);
 
 /* Says that the service which settings started has stopped, so that no forked child starts one. */
 TIMELINE_API void timeline_forget_service_(void);
+
+/* For code that has just set a signal's handler: if that was sampling's, it takes another. */
+TIMELINE_API void timeline_keep_sampling_(void);
+
+/* ---- What libtimeline-unwind does for the core ---- */
+
+#define TIMELINE_UNWIND_WORKSPACES_ 16
+
+typedef struct TimelineNativeFrame_ {
+    uint64_t address; /* in the module's file; with no label, in the process */
+    TimelineLabel module;
+    bool is_in_module;
+} TimelineNativeFrame_;
+
+typedef TimelineLabel (*TimelineInternFn_)(const TimelineSource *module);
+
+/* Stores the innermost frames of what a signal interrupted, and returns how many. `context` is the
+ * handler's. It is safe there, provided that no two calls use one workspace at once. */
+typedef size_t (*TimelineUnwindFn_)(size_t workspace, const void *context, TimelineInternFn_ intern,
+                                    TimelineNativeFrame_ *frames, size_t room);
 
 #endif

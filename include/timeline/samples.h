@@ -25,8 +25,9 @@ typedef struct TimelineRunning {
     TimelineIsolate *isolate; /* NULL: the thread is left to the rule below */
 
     /* Asks for the script's stack; may be NULL. It is called on this thread, in a signal handler or
-     * an allocator, so it should only set a flag that the VM tests. */
-    void (*ask_for_stack)(void *context);
+     * an allocator, so it should only set a flag that the VM tests. It returns false if the VM
+     * will not answer. */
+    bool (*ask_for_stack)(void *context);
     void *context;
 } TimelineRunning;
 

@@ -8,6 +8,7 @@
  *     out          TIMELINE_OUT          a lossless recording of all isolates
  *     when-behind  TIMELINE_WHEN_BEHIND  wait or drop: what a thread that outruns it does
  *     tags         TIMELINE_TAGS         KEY=VALUE,..., which every trace of the process carries
+ *     sample-rate  TIMELINE_SAMPLE_RATE  of the stream Samples, for each second of CPU time
  *     crash-dir    TIMELINE_CRASH_DIR    where the crash file goes
  *     trigger      TIMELINE_TRIGGER      rules such as GC:20ms,Script:1s; switches those streams
  *                                        on, and writes to `dir` or the working directory
@@ -27,8 +28,8 @@ typedef struct TimelineSettings {
     const char *streams, *capacity, *dir, *service, *out, *crash_dir, *trigger;
     bool use_environment;  /* for each setting that is NULL */
     TimelineServeFn serve; /* without it, a `service` setting is an error */
-    uint64_t reserved[8 - sizeof(void *) / 4];
-    const char *when_behind, *tags;
+    uint64_t reserved[8 - sizeof(void *) / 2];
+    const char *when_behind, *tags, *sample_rate, *reserved_text;
 } TimelineSettings;
 
 /* Checks all the settings, then applies them. An error names the setting or the variable. */

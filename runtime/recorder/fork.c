@@ -10,6 +10,7 @@
 #include "runtime/recorder/process.h"
 #include "runtime/recorder/profile/live_profile.h"
 #include "runtime/recorder/queues/filling.h"
+#include "runtime/recorder/sampling/sampler.h"
 #include "runtime/recorder/snapshots/checkpoint.h"
 #include "runtime/recorder/stand_in.h"
 #include "runtime/recorder/storage/arena.h"
@@ -17,6 +18,7 @@
 
 static void before_fork(void) {
     mutex_acquire(&registry_mutex);
+    sampling_before_fork();
     lock_acquire(&names_lock);
     lock_acquire(&labels_lock);
     lock_acquire(&storage_lock);
@@ -39,6 +41,7 @@ static void release_after_fork(bool child) {
 
 static void after_fork_in_parent(void) {
     release_after_fork(false);
+    sampling_after_fork(false);
 }
 
 static void isolate_after_fork(TimelineIsolate *isolate) {
@@ -82,6 +85,7 @@ static void after_fork_in_child(void) {
     writers_after_fork();
     thread_names_after_fork(this_thread.writer ? this_thread.writer->name : NULL);
     stand_in_after_fork();
+    sampling_after_fork(true);
     hold_end();
 }
 

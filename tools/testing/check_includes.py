@@ -16,6 +16,7 @@ LAYERS: dict[str, tuple[str, ...]] = {
     "runtime/service/": ("runtime/formats/", "runtime/query/"),
     "embedder_api/": ("runtime/recorder/", "runtime/formats/", "runtime/query/"),
     "embedder_api/lua/": ("include/",),
+    "embedder_api/unwind/": ("include/",),
     "tools/timeline/": ("runtime/service/",),
     "tools/timeline-lua/": ("embedder_api/lua/",),
     "examples/": ("include/",),

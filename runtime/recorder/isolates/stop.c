@@ -2,6 +2,7 @@
 
 #include "runtime/recorder/isolates/streams.h"
 #include "runtime/recorder/queues/filling.h"
+#include "runtime/recorder/sampling/sampler.h"
 
 /* A stamp that no thread's events so far are past, though their clocks differ a little. */
 static uint64_t stamp_after_all_threads(void) {
@@ -21,6 +22,7 @@ static uint64_t stamp_after_all_threads(void) {
 }
 
 void recorder_stop(TimelineIsolate *isolate) {
+    sampling_catch_up();
     mutex_acquire(&registry_mutex);
     isolate->running = false;
     bool recorded = isolate->ever_enabled;

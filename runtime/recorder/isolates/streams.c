@@ -13,7 +13,7 @@ static const char *const builtin_stream_names[] = {"API", "Compiler", "Embedder"
 static const struct {
     const char *name;
     size_t capacity;
-} recorder_streams[RECORDER_STREAMS] = {{"Threads", 0}, {"Samples", 0}};
+} recorder_streams[RECORDER_STREAMS] = {{"Threads", 0}, {"Samples", 65536}};
 
 /* Relaxed: each is stored before its stream can be on, and orders nothing. */
 static size_t recorder_stream_indexes[RECORDER_STREAMS] = {NO_STREAM, NO_STREAM};

@@ -139,6 +139,16 @@ size_t queues_fill_and_lock(Writer *writer) {
     }
 }
 
+bool queues_fill_without_waiting(Writer *writer) {
+    bool filled = true;
+    lock_acquire(&writer->lock);
+    for (uint64_t set = LOAD_RELAXED(attached_queues); set != 0 && filled;)
+        filled =
+            queue_fill(queues_pop(&set), writer, block_used(writer->block), SHORTAGE_BY_POLICY);
+    lock_release(&writer->lock);
+    return filled;
+}
+
 void queues_flush(void) {
     if (!queues_are_attached())
         return;

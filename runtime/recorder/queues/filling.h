@@ -59,7 +59,11 @@ bool queues_are_attached(void);
  * slots those are, with the writer's lock held. */
 size_t queues_fill_and_lock(Writer *writer);
 
-/* The same for every thread, and with the recorder's own drops. */
+/* Gives queues the block of this thread's writer. If it returns true, so that none was too full,
+ * handing the block over will not wait. */
+bool queues_fill_without_waiting(Writer *writer);
+
+/* As queues_fill_and_lock for every thread, and with the recorder's own drops. */
 void queues_flush(void);
 
 /* Gives one queue what it has room for, from every thread. Returns the time up to which it has had

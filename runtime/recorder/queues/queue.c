@@ -238,6 +238,7 @@ TimelineTrace *queue_take(Queue *queue, QueueReach reach, bool borrow) {
     bool is_live = !queue->inherited && queue->selector != 0;
     uint64_t whole_until = reach == REACH_FINAL ? timeline_now() : 0;
     if (taken && is_live) {
+        timeline_keep_sampling_();
         queues_note_drops();
         if (reach == REACH_STAGED && !queue->must_retake)
             whole_until = queue_add_staged(queue);

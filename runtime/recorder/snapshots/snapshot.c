@@ -5,6 +5,7 @@
 #include "runtime/recorder/isolates/objects.h"
 #include "runtime/recorder/operations/begins.h"
 #include "runtime/recorder/process.h"
+#include "runtime/recorder/sampling/sampler.h"
 #include "runtime/recorder/snapshots/checkpoint.h"
 #include "runtime/trace/decode.h"
 
@@ -293,6 +294,7 @@ static TimelineTrace *snapshot_take(uint32_t selector, const BorrowedIsolates *i
 TimelineTrace *timeline_snapshot(TimelineIsolate *isolate, const TimelineSnapshotOptions *options) {
     static const TimelineSnapshotOptions defaults;
     int cancel = os_defer_cancel();
+    sampling_catch_up();
     BorrowedIsolates isolates = {0};
     TimelineTrace *trace = NULL;
     if (isolates_borrow(isolate, &isolates) == TIMELINE_OK) {

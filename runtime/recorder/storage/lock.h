@@ -1,8 +1,9 @@
 /* Locks that recording needs, and the thread-local state that keeps a signal handler from waiting
  * on its own thread: while a thread holds a Lock or is recording, its events are counted drops.
  *
- * Outermost first: a span's, a writer's, a queue's, an isolate's, the names', the labels',
- * storage's. No host code runs under one. What recording does not need is guarded by a plain Mutex.
+ * Outermost first: a span's, a writer's, a queue's, an isolate's, sampling's, the names', the
+ * labels', storage's. No host code runs under one. What recording does not need is guarded by a
+ * plain Mutex.
  */
 #ifndef TIMELINE_RUNTIME_RECORDER_STORAGE_LOCK_H
 #define TIMELINE_RUNTIME_RECORDER_STORAGE_LOCK_H

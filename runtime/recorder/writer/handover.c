@@ -179,8 +179,10 @@ static void deliver_block(Writer *writer, size_t used) {
     find_lowest_watched(writer);
     BatchChains chains;
     chain_batches(slots, used, &chains);
-    if (used != 0)
+    if (used != 0) {
         writer->handed_stamp = batch_last_stamp((Batch){slots, used, 0});
+        writer->handed_isolate = slot_isolate(slots + chains.starts[chains.count - 1]);
+    }
     for (size_t first = 0; first < chains.count; first++) {
         if (chains.follows[first])
             continue;

@@ -2,6 +2,7 @@
 
 #include "runtime/recorder/crash_file.h"
 #include "runtime/recorder/operations/begins.h"
+#include "runtime/recorder/sampling/sampler.h"
 #include "runtime/recorder/stand_in.h"
 #include "runtime/recorder/writer/closing.h"
 #include "runtime/recorder/writer/handover.h"
@@ -37,7 +38,9 @@ static void writer_retire(Writer *writer) {
 }
 
 static void thread_exits(void *key_value) {
-    Writer *writer = key_value;
+    (void)key_value;
+    sampling_thread_exits();
+    Writer *writer = this_thread.writer;
     /* If it is busy, the thread was ended from a signal handler, and its state may be torn. */
     if (!writer || writer_enter_if_any() != writer)
         return;
@@ -71,8 +74,15 @@ __attribute__((destructor(101))) static void delete_exit_key(void) {
         pthread_key_delete(exit_key);
 }
 
+bool thread_watch_exit(void) {
+    int saved = errno;
+    bool watched = make_exit_key() && pthread_setspecific(exit_key, &this_thread) == 0;
+    errno = saved;
+    return watched;
+}
+
 static Writer *writer_create(void) {
-    Writer *writer = make_exit_key() ? slab_take(&writer_slab) : NULL;
+    Writer *writer = thread_watch_exit() ? slab_take(&writer_slab) : NULL;
     if (!writer)
         return NULL;
     StoredBlock *block = writer->block ? writer->block : slab_take(&block_slab);
@@ -101,14 +111,12 @@ static Writer *writer_create(void) {
         writer_retire(writer);
         return NULL;
     }
-    int saved = errno;
-    pthread_setspecific(exit_key, writer);
-    errno = saved;
     return writer;
 }
 
 static NEVER_INLINE void writer_make_ready(void) {
     crash_file_start_if_due();
+    sampling_enrol_thread();
     hold_begin();
     if (!this_thread.writer)
         this_thread.parked = this_thread.writer = writer_create();

@@ -55,6 +55,7 @@ struct Writer {
     Lock lock;
     bool active;
     uint64_t handed_stamp;       /* of the latest event that was handed over */
+    uint32_t handed_isolate;     /* and its isolate */
     uint64_t checkpoint;         /* the latest checkpoint that passed it */
     uint64_t finished_queues;    /* these get nothing more from it */
     uint16_t queued[MAX_QUEUES]; /* how much of the block each queue has had */
@@ -126,6 +127,9 @@ static inline void writer_watch_contents(Writer *writer, Span *span, size_t inde
 
 /* timeline_new_id, for a thread that has entered its writer. */
 uint64_t writer_new_id(Writer *writer);
+
+/* Has this thread's writer and timer retired when it exits. False on failure. */
+bool thread_watch_exit(void);
 
 /* Walks the writers of all threads, and idle ones, with no lock. Start from NULL. */
 Writer *writers_next(Writer *writer);

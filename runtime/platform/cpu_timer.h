@@ -1,0 +1,41 @@
+/* Timers that count one thread's CPU time, and the signal by which they interrupt it. All of these
+ * are safe in a signal handler, and leave errno as they found it. */
+#ifndef TIMELINE_RUNTIME_PLATFORM_CPU_TIMER_H
+#define TIMELINE_RUNTIME_PLATFORM_CPU_TIMER_H
+
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef void (*SignalHandler)(int signal, siginfo_t *info, void *context);
+
+/* Gives the handler a signal that has none and is not ignored, and returns it; 0 if there is none.
+ * No other signal interrupts the handler, but those that report a fault. */
+int signal_claim(SignalHandler handler);
+
+bool signal_has_handler(int signal, SignalHandler handler);
+
+/* Ignores the signal from now on, which also discards any that is pending. */
+void signal_disown(int signal);
+
+typedef int CpuTimer;
+
+enum {
+    NO_CPU_TIMER = -1
+};
+
+/* `thread` is the OS's id of a thread of this process. Neither a fork nor an exec keeps timers. */
+CpuTimer cpu_timer_create(uint32_t thread, int signal);
+void cpu_timer_delete(CpuTimer timer);
+
+/* Has it fire once, at the kernel's first tick after so much more CPU time. 0 stops it. */
+void cpu_timer_set(CpuTimer timer, uint64_t ns);
+
+/* What such a timer counts: the thread's CPU time so far. */
+uint64_t cpu_timer_clock_ns(uint32_t thread);
+
+/* Calls a function on another stack, whose top is aligned to 16 bytes. On processors other than
+ * x86-64 and AArch64 it stays on this one. */
+void call_on_stack(void *argument, void (*function)(void *argument), void *top);
+
+#endif

@@ -1,0 +1,22 @@
+/* Sampling by CPU time: which threads have timers, and what their signal does. */
+#ifndef TIMELINE_RUNTIME_RECORDER_SAMPLING_SAMPLER_H
+#define TIMELINE_RUNTIME_RECORDER_SAMPLING_SAMPLER_H
+
+#include <timeline/isolate.h>
+
+/* This thread may run an isolate, so it has a timer whenever Samples is on in any. Both are safe in
+ * a signal handler. */
+void sampling_enrol_thread(void);
+void sampling_thread_exits(void);
+
+/* Starts or stops the timers, if the change calls for that. Call it under no lock. */
+void sampling_follow(TimelineChange change, TimelineIsolate *isolate);
+
+/* Before events are read: records this thread's backlog, and notices if the signal was taken. */
+void sampling_catch_up(void);
+
+/* Call the first before taking any Lock for the fork, and the second last. */
+void sampling_before_fork(void);
+void sampling_after_fork(bool child);
+
+#endif
