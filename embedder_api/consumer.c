@@ -87,7 +87,7 @@ static void consumer_run(Worker *worker) {
             flush_at = now + CONSUMER_FLUSH_NS;
             consumer_turn(consumer, REACH_STAGED);
         } else {
-            consumer_turn(consumer, REACH_QUEUED);
+            consumer_turn(consumer, consumer->always_takes_staged ? REACH_STAGED : REACH_QUEUED);
         }
     }
     consumer->finish(consumer);

@@ -15,6 +15,7 @@ typedef struct Consumer {
     Worker worker;
     Queue *queue;
     QueuePolicy policy;
+    bool always_takes_staged; /* so that no later batch has earlier events, if the queue has room */
 
     /* If it is set, it is called once before the first batch, which then waits for a forked child's
      * first event. False ends the consumer. */

@@ -137,20 +137,44 @@ static TimelineStatus recording_append_slots(TimelineRecording *recording,
     return run.count != 0 ? recording_file_append(&recording->file, &part) : TIMELINE_OK;
 }
 
-/* Writes as many of the run's events as there is room for, and takes them off it. */
-static TimelineStatus recording_append_part(TimelineRecording *recording,
-                                            const TimelineTrace *batch, SlotRun *run) {
-    SlotRun taken = {.slots = run->slots,
-                     .count = native_writer_slots_within(recording->file.writer, run,
-                                                         recording_room(recording))};
-    *run = (SlotRun){.slots = run->slots + taken.count, .count = run->count - taken.count};
+/* Writes events, and first the begins that they need. It changes them in place. */
+static TimelineStatus recording_append_events(TimelineRecording *recording,
+                                              const TimelineTrace *batch, SlotRun run) {
     BeginSet *begins = &recording->begins;
-    taken.count = begin_set_sift(begins, slot_run_writable(&taken), taken.count);
+    run.count = begin_set_sift(begins, slot_run_writable(&run), run.count);
     TimelineStatus status = recording_append_slots(
         recording, batch,
         (SlotRun){.slots = begins->restored.items, .count = begins->restored.count});
     begin_set_clear_output(begins);
-    return status == TIMELINE_OK ? recording_append_slots(recording, batch, taken) : status;
+    return status == TIMELINE_OK ? recording_append_slots(recording, batch, run) : status;
+}
+
+/* Writes as many of the run's events as there is room for, and takes them off it. */
+static TimelineStatus recording_fill(TimelineRecording *recording, const TimelineTrace *batch,
+                                     SlotRun *run) {
+    TimelineStatus status = TIMELINE_OK;
+    while (status == TIMELINE_OK && run->count != 0 && recording_room(recording) != 0) {
+        SlotRun taken = {.slots = run->slots,
+                         .count = native_writer_slots_within(recording->file.writer, run,
+                                                             recording_room(recording))};
+        *run = (SlotRun){.slots = run->slots + taken.count, .count = run->count - taken.count};
+        status = recording_append_events(recording, batch, taken);
+    }
+    return status;
+}
+
+/* Threads hand their events over out of order. A full file still gets those of the run that are
+ * from the time that it covers, and they are taken out of the run. */
+static TimelineStatus recording_append_late(TimelineRecording *recording,
+                                            const TimelineTrace *batch, SlotRun *run) {
+    SlotArray late = {0};
+    bool ok = slot_array_take_earlier(&late, run, native_writer_events_end(recording->file.writer));
+    TimelineStatus status =
+        ok ? recording_append_events(recording, batch,
+                                     (SlotRun){.slots = late.items, .count = late.count})
+           : TIMELINE_ERROR_MEMORY;
+    heap_free(late.items);
+    return status;
 }
 
 /* A new file starts with the begins of what is still open, which count among its names. */
@@ -172,15 +196,22 @@ static TimelineStatus recording_append_rotating(TimelineRecording *recording,
         return recording_file_append(&recording->file, batch);
     batch->taken.to = batch->taken.from; /* no part of it has all its events */
     TimelineStatus status = recording_append_names(recording, batch);
-    for (size_t i = 0; i < batch->runs.count; i++) {
-        for (SlotRun run = batch->runs.items[i]; run.count != 0 && status == TIMELINE_OK;) {
-            if (recording_room(recording) != 0)
-                status = recording_append_part(recording, batch, &run);
-            else if ((status = recording_rotate(recording, batch)) == TIMELINE_OK &&
-                     (status = recording_append_open(recording, batch)) == TIMELINE_OK)
-                status = recording_append_names(recording, batch);
-        }
+    SlotArray rest = {0}; /* a copy, since a crash file may be read for the queue's own */
+    for (size_t i = 0; i < batch->runs.count && status == TIMELINE_OK; i++) {
+        SlotRun run = batch->runs.items[i];
+        status = recording_fill(recording, batch, &run);
+        if (run.count != 0 && !slot_array_add_all(&rest, run.slots, run.count))
+            status = TIMELINE_ERROR_MEMORY;
     }
+    for (SlotRun run = {.slots = rest.items, .count = rest.count};
+         run.count != 0 && status == TIMELINE_OK;) {
+        if ((status = recording_append_late(recording, batch, &run)) == TIMELINE_OK &&
+            run.count != 0 && (status = recording_rotate(recording, batch)) == TIMELINE_OK &&
+            (status = recording_append_open(recording, batch)) == TIMELINE_OK &&
+            (status = recording_append_names(recording, batch)) == TIMELINE_OK)
+            status = recording_fill(recording, batch, &run);
+    }
+    heap_free(rest.items);
     return status;
 }
 
@@ -291,6 +322,7 @@ TimelineRecording *recording_start(TimelineIsolate *isolate, const char *path,
     recording->consumer.worker.descriptor = recording_descriptor;
     recording->consumer.begin = thread_role.signal_safe ? recording_begin_in_child : NULL;
     recording->consumer.worker.finishes_at_exit = true;
+    recording->consumer.always_takes_staged = chosen.rotate_bytes != 0;
     recording->consumer.consume = recording_consume;
     recording->consumer.finish = recording_finish;
     QueuePolicy policy = chosen.drop_when_behind ? QUEUE_DROP_WHEN_FULL : QUEUE_WAIT_WHEN_FULL;

@@ -1,11 +1,31 @@
 #include "runtime/trace/restore.h"
 
+#include "runtime/trace/decode.h"
+
 bool slot_array_add_all(SlotArray *array, const Slot *slots, size_t count) {
     if (!ARRAY_RESERVE(*array, count))
         return false;
     memcpy(array->items + array->count, slots, count * sizeof(Slot));
     array->count += count;
     return true;
+}
+
+bool slot_array_take_earlier(SlotArray *array, SlotRun *run, uint64_t time) {
+    Slot *left = slot_run_writable(run);
+    const Slot *at = run->slots, *end = at + run->count;
+    bool ok = true;
+    for (const Slot *event; ok && (event = slots_next_event(&at, end));) {
+        size_t size = slot_size(event);
+        if (slot_stamp(event) < time && !(slot_flags(event) & TIMELINE_RECORD_UNFINISHED)) {
+            ok = slot_array_add(array, event);
+            continue;
+        }
+        if (left != event)
+            memmove(left, event, size * sizeof(Slot));
+        left += size;
+    }
+    run->count = (size_t)(left - run->slots);
+    return ok;
 }
 
 bool slot_array_give(SlotArray *array, TimelineTrace *trace) {

@@ -22,6 +22,10 @@ static inline bool slot_array_add(SlotArray *array, const Slot *event) {
     return slot_array_add_all(array, event, slot_size(event));
 }
 
+/* Moves to the array the events of a run that were finished before a time. The caller owns the run.
+ */
+bool slot_array_take_earlier(SlotArray *array, SlotRun *run, uint64_t time);
+
 /* Makes the events a run of the trace, and leaves the array empty, even on failure. */
 bool slot_array_give(SlotArray *array, TimelineTrace *trace);
 

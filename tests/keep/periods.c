@@ -305,6 +305,36 @@ TEST(a_recording_knows_the_periods_of_isolates_that_are_gone) {
 }
 END_TEST
 
+TEST(a_file_of_a_series_has_what_a_slow_thread_finished_in_its_time) {
+    enum {
+        ROUNDS = 40,
+        BUSY_EVENTS = 300
+    };
+    TimelineStream *gc = new_stream("main", 0);
+    TimelineFeed *feed = timeline_feed_open(TIMELINE_ALL_ISOLATES, 0);
+    TimelineRecording *recording = timeline_recording_start(
+        TIMELINE_ALL_ISOLATES, "a.timeline", &(TimelineRecordingOptions){.rotate_bytes = 20000});
+    for (int round = 0; round < ROUNDS; round++) {
+        TIMELINE_INSTANT(gc, "Rare");
+        record_on_threads(gc, 1, BUSY_EVENTS);
+    }
+    ASSERT_OK(timeline_recording_stop(recording));
+    TimelineTrace *whole = timeline_feed_take(feed);
+    ck_assert_uint_gt(count_files("a.*"), 2);
+    size_t covered = 0;
+    while (count_files("a.*") != 0) {
+        TimelineTrace *part = read_trace(first_file("a.*"));
+        covered += assert_true_to(part, gc, whole).covered;
+        timeline_trace_free(part);
+        ck_assert_int_eq(unlink(first_file("a.*")), 0);
+    }
+    ck_assert_uint_eq(covered, (size_t)ROUNDS * (BUSY_EVENTS + 1));
+    timeline_trace_free(whole);
+    timeline_feed_close(feed);
+    release_stream(gc);
+}
+END_TEST
+
 TEST(each_file_of_a_series_and_each_cut_covers_just_its_own_events) {
     TimelineStream *gc = new_stream("main", 0);
     TimelineFeed *feed = timeline_feed_open(TIMELINE_ALL_ISOLATES, 0);

@@ -449,8 +449,12 @@ size_t native_writer_slots_within(NativeWriter *writer, const SlotRun *run, uint
     return count;
 }
 
+uint64_t native_writer_events_end(const NativeWriter *writer) {
+    return GREATER(writer->after_events, writer->batch.since);
+}
+
 uint64_t native_writer_end_early(NativeWriter *writer) {
-    uint64_t moment = GREATER(writer->after_events, writer->batch.since);
+    uint64_t moment = native_writer_events_end(writer);
     writer->batch.moment = writer->batch.until = moment;
     return moment;
 }

@@ -28,8 +28,11 @@ void native_writer_add(NativeWriter *writer, const TimelineTrace *trace, bool la
  * file. They are whole events, and at least one. */
 size_t native_writer_slots_within(NativeWriter *writer, const SlotRun *run, uint64_t bytes);
 
-/* For a file whose later events go to another: sets its moment to just after those that it has, and
- * returns that. Only its end may follow. */
+/* A time just after the stamps of the file's events so far. */
+uint64_t native_writer_events_end(const NativeWriter *writer);
+
+/* For a file whose later events go to another: makes that time its moment, and returns it. Only its
+ * end may follow. */
 uint64_t native_writer_end_early(NativeWriter *writer);
 
 /* Yields the next piece, valid until the next call; length 0 when there is no more. */
