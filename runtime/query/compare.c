@@ -9,6 +9,7 @@ enum {
 };
 
 static const Row absent;
+static const Scaling unscaled = {.old = 1, .new = 1};
 
 /* ---- Streams ---- */
 
@@ -31,22 +32,31 @@ static bool was_off(const Basis *basis, const StreamBasis *stream) {
     return stream->covered_ns == 0 && !stream->has_rows && !basis->is_inferred;
 }
 
+static Scaling find_scaling(const Comparison *comparison, const StreamTerms *terms,
+                            Measure measure) {
+    const StreamBasis *old = &terms->old, *new = &terms->new;
+    bool is_self = measure == MEASURE_SELF;
+    bool has_loss = is_self ? old->other_lost_events || new->other_lost_events
+                            : old->lost_events || new->lost_events;
+    uint64_t before = is_self ? old->lossless_ns : old->covered_ns;
+    uint64_t after = is_self ? new->lossless_ns : new->covered_ns;
+    if (!has_loss || measure >= MEASURE_MEAN || are_near((double)before, (double)after, 0.01) ||
+        keep_equal_shares(&comparison->old->basis, &comparison->new->basis))
+        return unscaled;
+    return (Scaling){before, after,
+                     after != 0 && after < before ? (double)after / (double)before : 1,
+                     before != 0 && before < after ? (double)before / (double)after : 1};
+}
+
 static void settle_terms(const Comparison *comparison, StreamTerms *terms) {
     const Basis *old = &comparison->old->basis;
     const Basis *new = &comparison->new->basis;
     if (!terms->old.has_rows && !terms->new.has_rows)
         return;
-    bool is_self = comparison->measure == MEASURE_SELF;
-    bool has_loss = is_self ? terms->old.other_lost_events || terms->new.other_lost_events
-                            : terms->old.lost_events || terms->new.lost_events;
-    double before = (double)(is_self ? terms->old.lossless_ns : terms->old.covered_ns);
-    double after = (double)(is_self ? terms->new.lossless_ns : terms->new.covered_ns);
-    if (has_loss && comparison->measure < MEASURE_MEAN && !keep_equal_shares(old, new) &&
-        !are_near(before, after, 0.01)) {
+    terms->scaling = find_scaling(comparison, terms, comparison->measure);
+    terms->self_scaling = find_scaling(comparison, terms, MEASURE_SELF);
+    if (terms->scaling.old_ns != terms->scaling.new_ns)
         terms->caveat = CAVEAT_UNEQUAL_COVERAGE;
-        terms->old_scale = after != 0 && after < before ? after / before : 1;
-        terms->new_scale = before != 0 && before < after ? before / after : 1;
-    }
     if (was_off(old, &terms->old) || was_off(new, &terms->new))
         terms->caveat = CAVEAT_ONE_SIDED;
     else if (terms->old.threshold_ns != terms->new.threshold_ns && !old->is_inferred &&
@@ -64,8 +74,8 @@ static bool comparison_start(Comparison *comparison) {
     for (size_t i = 0; i < new->streams.count; i++) {
         const StreamBasis *stream = basis_of_stream(old, new->streams.items[i].name);
         if (!stream ||
-            !ARRAY_PUSH(comparison->streams,
-                        (StreamTerms){*stream, new->streams.items[i], CAVEAT_NONE, 1, 1}))
+            !ARRAY_PUSH(comparison->streams, (StreamTerms){*stream, new->streams.items[i],
+                                                           CAVEAT_NONE, unscaled, unscaled}))
             return false;
         settle_terms(comparison, &comparison->streams.items[i]);
     }
@@ -76,7 +86,8 @@ static bool comparison_start(Comparison *comparison) {
 
 /* A tree may have streams that no row has. NULL if out of memory. */
 static const StreamTerms *terms_of(Comparison *comparison, const Site *site) {
-    static const StreamTerms plain = {.old_scale = 1, .new_scale = 1};
+    static const StreamTerms plain = {.scaling = {.old = 1, .new = 1},
+                                      .self_scaling = {.old = 1, .new = 1}};
     Basis *basis = &comparison->new->basis;
     const StreamBasis *stream = basis_of_stream(basis, site->stream);
     if (!stream)
@@ -142,11 +153,11 @@ static bool add_change(Comparison *comparison, const Row *old, const Row *new) {
     if (!terms)
         return false;
     if (named->kind == ROW_SPAN) {
-        comparison->old_span_ns += scaled(old->self_ns, terms->old_scale);
-        comparison->new_span_ns += scaled(new->self_ns, terms->new_scale);
+        comparison->old_span_ns += scaled(old->self_ns, terms->self_scaling.old);
+        comparison->new_span_ns += scaled(new->self_ns, terms->self_scaling.new);
     }
-    uint64_t before = scaled(row_measure(old, comparison->measure), terms->old_scale);
-    uint64_t after = scaled(row_measure(new, comparison->measure), terms->new_scale);
+    uint64_t before = scaled(row_measure(old, comparison->measure), terms->scaling.old);
+    uint64_t after = scaled(row_measure(new, comparison->measure), terms->scaling.new);
     return ARRAY_PUSH(comparison->changes, (Change){old, new, named, before, after,
                                                     GREATER(before, after) - LESSER(before, after),
                                                     terms->caveat, VERDICT_WITHIN});
@@ -225,7 +236,7 @@ static bool add_old_node(Comparison *comparison, const TreeNode *old, uint32_t *
     *node = tree_child(tree, *node, *partner);
     if (!terms || *node == NO_NUMBER || !ARRAY_REACH(comparison->old_times, tree->nodes.count - 1))
         return false;
-    uint64_t own_ns = scaled(old->own_ns, terms->old_scale);
+    uint64_t own_ns = scaled(old->own_ns, terms->scaling.old);
     tree->nodes.items[*node].own_ns += own_ns;
     comparison->old_times.items[*node].own_ns += own_ns;
     return true;
@@ -242,7 +253,7 @@ bool compare_trees(Comparison *comparison) {
         TreeNode *node = &tree->nodes.items[i];
         const StreamTerms *terms = terms_of(comparison, tree_site_of(tree, &node->shown));
         if ((ok = terms != NULL))
-            node->own_ns = scaled(node->own_ns, terms->new_scale);
+            node->own_ns = scaled(node->own_ns, terms->scaling.new);
     }
     for (size_t i = 1; ok && i < old->nodes.count; i++) {
         copies[i] = copies[old->nodes.items[i].parent];

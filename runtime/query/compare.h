@@ -12,11 +12,17 @@ typedef enum Caveat {
     CAVEAT_ONE_SIDED /* one run does not cover it at all */
 } Caveat;
 
+/* What brings one stream's sums in two traces to the same length of time. */
+typedef struct Scaling {
+    uint64_t old_ns, new_ns; /* the times that the sums rest on; both 0 if they are left alone */
+    double old, new;
+} Scaling;
+
 /* The terms on which one stream is compared. */
 typedef struct StreamTerms {
     StreamBasis old, new;
     Caveat caveat;
-    double old_scale, new_scale;
+    Scaling scaling, self_scaling; /* of the comparison's measure, and of self time */
 } StreamTerms;
 
 typedef enum Verdict {

@@ -146,9 +146,10 @@ static void note_caveats(const Comparison *comparison, const Inquiry *old, const
         const StreamTerms *terms = &comparison->streams.items[i];
         const char *stream = terms->new.name.bytes;
         if (terms->caveat == CAVEAT_UNEQUAL_COVERAGE)
-            note("[%s] covers %s in %s and %s in %s, so its sums are scaled to the shorter", stream,
-                 duration_text(terms->old.covered_ns).text, old->name,
-                 duration_text(terms->new.covered_ns).text, new->name);
+            note(
+                "the sums of [%s] rest on %s in %s and %s in %s, so they are scaled to the shorter",
+                stream, duration_text(terms->scaling.old_ns).text, old->name,
+                duration_text(terms->scaling.new_ns).text, new->name);
         else if (terms->caveat == CAVEAT_UNEQUAL_THRESHOLDS)
             note("[%s] has a threshold of %s in %s and of %s in %s", stream,
                  duration_text(terms->old.threshold_ns).text, old->name,

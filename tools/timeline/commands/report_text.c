@@ -145,8 +145,12 @@ static void print_overview(const Report *report) {
            plural(model->events), duration_text(interval_length(model->extent)).text, isolates,
            plural(isolates), trace->threads.count, plural(trace->threads.count));
     uint64_t limit = LESSER(report->limit, 2 * SHOWN_AT_EACH_END);
-    for (size_t i = 0; i < LESSER(trace->origins.count, limit); i++) {
+    uint64_t count = 0;
+    for (size_t i = 0; i < trace->origins.count; i++) {
         const Origin *origin = &trace->origins.items[i];
+        /* Each of a build's files has a date and nothing else, and they would all read the same. */
+        if ((i != 0 && origin->pid == 0 && !*origin->host) || count++ >= limit)
+            continue;
         printf("Recorded");
         int64_t first = wall_time(trace, origin->first_isolate, model->extent.from);
         print_if_known(" from ", clock_text(model->events != 0 ? first : 0).text);
@@ -157,8 +161,8 @@ static void print_overview(const Report *report) {
         print_if_known(": ", origin->command);
         printf("\n");
     }
-    if (trace->origins.count > limit)
-        printf("  ... and %" PRIu64 " more, which --json lists\n", trace->origins.count - limit);
+    if (count > limit)
+        printf("  ... and %" PRIu64 " more, which --json lists\n", count - limit);
 }
 
 static void print_activity(const Report *report, const Activity *activity, Role role) {
