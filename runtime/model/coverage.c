@@ -3,6 +3,9 @@
 #include "runtime/base/sort.h"
 #include "runtime/model/events.h"
 
+#include <string.h>
+#include <timeline/isolate.h>
+
 typedef ARRAY_OF(StreamPeriod) Periods;
 
 static int compare_stream_coverage(const void *left, const void *right) {
@@ -44,27 +47,57 @@ static bool add_period(Periods *periods, const StreamEvents *of, StreamState sta
     return ARRAY_PUSH(*periods, (StreamPeriod){{from, to}, 0, of->isolate, of->stream, state});
 }
 
+/* The Lua binding gives these rings of their own, which version 1 does not state. */
+static bool has_own_ring(const TimelineTrace *trace, const StreamEvents *of) {
+    const char *name = label_source(trace_find_stream(trace, of->stream)).name;
+    return strcmp(name, "Calls") == 0 || strcmp(name, "Allocations") == 0;
+}
+
+enum {
+    FULL_RING_LEAST_EVENTS = 64 /* at the default capacity, if each is as large as can be */
+};
+
+/* When the ring that the other streams of an isolate share begins, given that some ring has
+ * wrapped. The busiest stream is the best guide, since a host may have given a quiet one a ring of
+ * its own. */
+static uint64_t infer_shared_start(const TimelineTrace *trace, const StreamEvents *at,
+                                   const StreamEvents *end) {
+    const StreamEvents *busiest = NULL;
+    uint64_t oldest = NO_END, events = 0;
+    bool is_lua = false;
+    for (; at != end; at++) {
+        if (has_own_ring(trace, at)) {
+            is_lua = true;
+        } else if (at->oldest_stamp != NO_END) {
+            busiest = !busiest || at->count > busiest->count ? at : busiest;
+            oldest = LESSER(oldest, at->oldest_stamp);
+            events += at->count;
+        }
+    }
+    if (is_lua)
+        return events >= FULL_RING_LEAST_EVENTS ? oldest : 0;
+    return busiest ? busiest->oldest_stamp : 0;
+}
+
 /* For an isolate of an older or a foreign file. Each stream that has events is taken to be on for
- * as long as the isolate has any. A ring that has wrapped starts with its oldest event. The busiest
- * stream's is the best guide to that, but a stream with a ring of its own can reach further back.
- */
+ * as long as the isolate has any. A ring that has wrapped starts with its oldest event. */
 static bool infer_periods(Periods *periods, const TimelineTrace *trace, uint64_t moment,
                           const StreamEvents *streams, size_t count) {
-    const StreamEvents *busiest = streams, *end = streams + count;
+    const StreamEvents *end = streams + count;
     uint64_t first = UINT64_MAX, last = 0;
     for (const StreamEvents *at = streams; at != end; at++) {
         first = LESSER(first, at->first);
         last = GREATER(last, at->last == NO_END ? moment : at->last);
-        if (at->oldest_stamp != NO_END &&
-            (at->count > busiest->count || busiest->oldest_stamp == NO_END))
-            busiest = at;
     }
     const TimelineIsolateInfo *isolate = trace_find_isolate(trace, streams->isolate);
-    bool wrapped = isolate && isolate->overwritten != 0 && busiest->oldest_stamp != NO_END;
+    bool wrapped = isolate && isolate->overwritten != 0;
+    uint64_t shared_start = wrapped ? infer_shared_start(trace, streams, end) : 0;
     const TimelineWindow *window = &trace->window;
     bool ok = true;
     for (const StreamEvents *at = streams; ok && at != end; at++) {
-        uint64_t whole_from = wrapped ? LESSER(at->oldest_stamp, busiest->oldest_stamp) : 0;
+        uint64_t whole_from = wrapped && at->oldest_stamp != NO_END && has_own_ring(trace, at)
+                                  ? at->oldest_stamp
+                                  : LESSER(at->oldest_stamp, shared_start);
         if (window->rule != TIMELINE_WINDOW_NONE) {
             whole_from = GREATER(whole_from, window->from);
             ok = window->to >= last || add_period(periods, at, STREAM_LOST, window->to + 1, NO_END);
@@ -132,9 +165,10 @@ static bool add_stream(Coverage *coverage, const StreamPeriod *first, const Stre
     return ok;
 }
 
-/* A file could ask for each of many streams to copy each of many losses. */
+/* A file could ask for each of many streams to copy each of many losses. Only the copies for more
+ * streams than a recorder has count against this, so memory stays in proportion to the file. */
 enum {
-    COVERAGE_MAX_SHARED_LOSSES = 1 << 24
+    COVERAGE_MAX_COPIED_LOSSES = 1 << 20
 };
 
 static bool add_isolate(Coverage *coverage, const StreamPeriod *first, const StreamPeriod *end,
@@ -150,14 +184,15 @@ static bool add_isolate(Coverage *coverage, const StreamPeriod *first, const Str
               add_times(&shared, every, end, STREAM_LOST);
     bool has_ended = ok && shared.count != 0 && shared.items[shared.count - 1].to == UINT64_MAX;
     isolate->moment = has_ended ? LESSER(moment, shared.items[shared.count - 1].from) : moment;
+    size_t streams = 0;
     for (const StreamPeriod *next = first; ok && first != every; first = next) {
         while (next != every && next->stream == first->stream)
             next++;
-        *copied_losses += shared.count;
-        ok = *copied_losses <= COVERAGE_MAX_SHARED_LOSSES
+        *copied_losses += ++streams > TIMELINE_MAX_STREAMS ? shared.count : 0;
+        ok = *copied_losses <= COVERAGE_MAX_COPIED_LOSSES
                  ? add_stream(coverage, first, next, &shared)
                  : timeline_fail(TIMELINE_ERROR_LIMIT, "the trace's streams have over %d gaps",
-                                 COVERAGE_MAX_SHARED_LOSSES) == TIMELINE_OK;
+                                 COVERAGE_MAX_COPIED_LOSSES) == TIMELINE_OK;
     }
     heap_free(shared.items);
     return ok;

@@ -298,7 +298,7 @@ COLD void model_close(Model *model) {
         envelopes_free(&tables->segment_times);
         envelopes_free(&tables->stray_times);
         envelopes_free(&tables->operation_times);
-        heap_free(tables->linked.flows.keys);
+        heap_free(tables->linked.pieces.keys);
         heap_free(tables->linked.pasts.items);
     }
     coverage_free(&model->coverage);

@@ -3,6 +3,17 @@
 #include "runtime/base/sort.h"
 #include "runtime/model/tables.h"
 
+/* No two spans of a thread start at one time. */
+typedef struct PieceStart {
+    uint64_t time;
+    uint32_t thread;
+    TimelineLabel label;
+} PieceStart;
+
+static PieceStart start_of_piece(const Slot *span) {
+    return (PieceStart){event_start(span), slot_thread(span), slot_label(span)};
+}
+
 static uint64_t find_flow(const Slot *span, TimelineType direction) {
     uint64_t flow = 0; /* the link between pieces comes after the program's own */
     size_t at = 0;
@@ -11,18 +22,17 @@ static uint64_t find_flow(const Slot *span, TimelineType direction) {
     return flow;
 }
 
-static SpanPast past_by_flow(const LinkedPast *linked, uint64_t flow, uint64_t start) {
-    uint32_t number = flow != 0 ? numbering_find(&linked->flows, flow, 0) : NO_NUMBER;
-    return number != NO_NUMBER && linked->pasts.items[number].first_start <= start
-               ? linked->pasts.items[number]
-               : (SpanPast){.first_start = start};
+static SpanPast linked_past(const LinkedPast *linked, PieceStart piece) {
+    uint32_t number = numbering_find(&linked->pieces, piece.time, piece.thread);
+    return number != NO_NUMBER ? linked->pasts.items[number]
+                               : (SpanPast){.first_start = piece.time};
 }
 
 void pieces_describe(const Model *model, const Slot *span, Operation *operation) {
     uint64_t start = event_start(span), end = event_end(span);
     SpanPast past;
     if (!event_read_past(span, &past))
-        past = past_by_flow(&model->tables->linked, find_flow(span, TIMELINE_TYPE_FLOW_IN), start);
+        past = linked_past(&model->tables->linked, start_of_piece(span));
     uint64_t until = end == NO_END ? model_open_until(model, span, start) : end;
     *operation = (Operation){
         .event = span,
@@ -33,38 +43,91 @@ void pieces_describe(const Model *model, const Slot *span, Operation *operation)
         .is_asleep = slot_flags(span) & TIMELINE_RECORD_SUSPENDED};
 }
 
-/* ---- Version 1 states no past, but has an arrow from each piece of a coroutine's outermost span
- * to the next. ---- */
+/* ---- Version 1 states no past. It has an arrow from each piece of a coroutine's outermost span
+ * to the next. The spans inside are suspended just before that one, and resume just after. ---- */
 
-typedef struct OlderPiece {
-    uint64_t start, length, flow_in, flow_out;
-} OlderPiece;
+typedef struct SuspendedPiece {
+    PieceStart start, next; /* the time of `next` is 0 until that piece is found */
+    uint64_t end, flow_out;
+} SuspendedPiece;
 
-typedef ARRAY_OF(OlderPiece) OlderPieces;
-
-static int compare_older_pieces(const void *left, const void *right) {
-    const OlderPiece *a = left, *b = right;
-    ORDER_BY(a->start, b->start);
-    return 0;
-}
+typedef struct OlderPieces {
+    ARRAY_OF(SuspendedPiece) suspended;
+    ARRAY_OF(PieceStart) starts; /* of every span, since nothing tells a last piece from the rest */
+    Numbering flows;
+    ARRAY_OF(PieceStart) flow_targets;
+} OlderPieces;
 
 static bool note_older_piece(OlderPieces *pieces, const Slot *span) {
-    uint64_t flow = find_flow(span, TIMELINE_TYPE_FLOW_OUT);
-    return flow == 0 || event_is_open(span) || !(slot_flags(span) & TIMELINE_RECORD_SUSPENDED) ||
-           ARRAY_PUSH(*pieces, (OlderPiece){event_start(span), event_end(span) - event_start(span),
-                                            find_flow(span, TIMELINE_TYPE_FLOW_IN), flow});
+    PieceStart start = start_of_piece(span);
+    uint64_t flow = find_flow(span, TIMELINE_TYPE_FLOW_IN);
+    if (flow != 0) {
+        uint32_t number = numbering_add(&pieces->flows, flow, 0);
+        if (number == NO_NUMBER || !ARRAY_REACH(pieces->flow_targets, number))
+            return false;
+        pieces->flow_targets.items[number] = start;
+    }
+    return ARRAY_PUSH(pieces->starts, start) &&
+           (event_is_open(span) || !(slot_flags(span) & TIMELINE_RECORD_SUSPENDED) ||
+            ARRAY_PUSH(pieces->suspended,
+                       (SuspendedPiece){.start = start,
+                                        .end = event_end(span),
+                                        .flow_out = find_flow(span, TIMELINE_TYPE_FLOW_OUT)}));
+}
+
+static int compare_piece_starts(const void *left, const void *right) {
+    const PieceStart *a = left, *b = right;
+    ORDER_BY(a->thread, b->thread);
+    return COMPARE(a->time, b->time);
+}
+
+static int compare_ends_on_threads(const void *left, const void *right) {
+    const SuspendedPiece *a = left, *b = right;
+    ORDER_BY(a->start.thread, b->start.thread);
+    return COMPARE(a->end, b->end);
+}
+
+static int compare_start_times(const void *left, const void *right) {
+    const SuspendedPiece *a = left, *b = right;
+    return COMPARE(a->start.time, b->start.time);
+}
+
+/* Pairs an outermost piece, and those that were suspended with it, with the ones that resumed. */
+static void find_next_pieces(const OlderPieces *pieces, SuspendedPiece *piece, PieceStart target) {
+    size_t at = LOWER_BOUND(pieces->starts, &target, compare_piece_starts);
+    for (; at != pieces->starts.count; at++, piece--) {
+        PieceStart next = pieces->starts.items[at];
+        if (next.thread != target.thread || next.label != piece->start.label ||
+            next.time < piece->end)
+            return;
+        piece->next = next;
+        if (piece == pieces->suspended.items || piece[-1].flow_out != 0 ||
+            piece[-1].start.thread != piece->start.thread ||
+            piece[-1].start.time < piece->start.time)
+            return;
+    }
 }
 
 static bool link_older_pieces(LinkedPast *linked, OlderPieces *pieces) {
-    sort_items(pieces->items, pieces->count, sizeof(OlderPiece), compare_older_pieces);
-    if (!ARRAY_RESERVE(linked->pasts, pieces->count))
-        return false;
-    for (size_t i = 0; i < pieces->count; i++) {
-        const OlderPiece *piece = &pieces->items[i];
-        SpanPast past = past_by_flow(linked, piece->flow_in, piece->start);
-        past.earlier_ns += piece->length;
-        uint32_t number = numbering_add(&linked->flows, piece->flow_out, 0);
-        if (number == NO_NUMBER)
+    SuspendedPiece *suspended = pieces->suspended.items;
+    size_t count = pieces->suspended.count;
+    sort_items(pieces->starts.items, pieces->starts.count, sizeof(PieceStart),
+               compare_piece_starts);
+    sort_items(suspended, count, sizeof *suspended, compare_ends_on_threads);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t flow = numbering_find(&pieces->flows, suspended[i].flow_out, 0);
+        if (flow < pieces->flow_targets.count)
+            find_next_pieces(pieces, &suspended[i], pieces->flow_targets.items[flow]);
+    }
+    sort_items(suspended, count, sizeof *suspended, compare_start_times);
+    for (size_t i = 0; i < count; i++) {
+        const SuspendedPiece *piece = &suspended[i];
+        if (piece->next.time == 0)
+            continue;
+        SpanPast past = linked_past(linked, piece->start);
+        past.earlier_ns += piece->end - piece->start.time;
+        uint32_t number = numbering_add(&linked->pieces, piece->next.time, piece->next.thread);
+        if (number == NO_NUMBER || !ARRAY_REACH(linked->pasts, number))
             return false;
         linked->pasts.items[number] = past;
     }
@@ -124,19 +187,24 @@ bool pieces_link(Model *model) {
         return true;
     OlderPieces older = {0};
     LatestPieces latest = {0};
-    SegmentCursor cursor = {.segments = &tables->layout.segments, .wanted = HOLDS_PIECES};
+    bool is_older = tables->layout.has_older_pieces;
+    SegmentCursor cursor = {.segments = &tables->layout.segments,
+                            .wanted = HOLDS_PIECES | (is_older ? HOLDS_SPANS : 0)};
     bool ok = true;
     for (const Slot *slot; ok && (slot = segments_next_event(&cursor));) {
         SpanPast past;
         if (slot_kind(slot) != TIMELINE_KIND_SPAN)
             continue;
         if (!event_read_past(slot, &past))
-            ok = note_older_piece(&older, slot);
+            ok = !is_older || note_older_piece(&older, slot);
         else if (was_cut)
             ok = note_latest_piece(&latest, &cursor, slot, past);
     }
     ok = ok && link_older_pieces(&tables->linked, &older) && list_sleepers(model, &latest, &cursor);
-    heap_free(older.items);
+    heap_free(older.suspended.items);
+    heap_free(older.starts.items);
+    heap_free(older.flows.keys);
+    heap_free(older.flow_targets.items);
     heap_free(latest.operations.keys);
     heap_free(latest.latest.items);
     return ok;

@@ -31,9 +31,9 @@ static inline Interval stray_time(const StraySpan *stray) {
 /* The `order` of the spans that are no strays. */
 #define ORDER_IN_PLACE (UINT32_C(1) << 31)
 
-/* The past that a piece hands on, by its arrow, in files that do not state it. */
+/* What came before each resumed piece, in files that do not state it. */
 typedef struct LinkedPast {
-    Numbering flows;
+    Numbering pieces; /* by start and thread */
     ARRAY_OF(SpanPast) pasts;
 } LinkedPast;
 

@@ -68,6 +68,7 @@ typedef struct Walk {
     const Model *model;
     SpanVisitor *visitor;
     LaneWalk *lanes;
+    bool plain_spans_may_be_pieces; /* only in version 1 */
     SegmentCursor cursor;
     const Slot *spans[PACKED_RUN_SLOTS]; /* those of the segment */
 } Walk;
@@ -160,7 +161,7 @@ ALWAYS_INLINE bool walk_enter(Walk *walk, LaneWalk *lane, const Slot *slot) {
     if (UNLIKELY(start < lane->whole.from || time.to >= lane->whole.to))
         walk_measure_near_loss(walk, lane, entered, slot);
     Operation operation = {.event = slot, .elapsed = time, .total_ns = interval_length(time)};
-    if (UNLIKELY(slot_flags(slot) != 0 ||
+    if (UNLIKELY(slot_flags(slot) != 0 || walk->plain_spans_may_be_pieces ||
                  (slot_size(slot) > 1 && walk->model->tables->has_pieces))) {
         pieces_describe(walk->model, slot, &operation);
         entered->span.measures.is_counted &= !operation.is_open;
@@ -283,8 +284,9 @@ static bool walk_segment(Walk *walk) {
                      strays[lane->stray_end - 1].rank >= rank) &&
             !walk_enter_strays(walk, lane, rank, start))
             return false;
-        if (!walk_enter(walk, lane, slot) || (i != 0 && slot_is_plain_span(walk->spans[i - 1]) &&
-                                              !walk_enter_plain_spans(walk, lane, owner, &i)))
+        if (!walk_enter(walk, lane, slot) ||
+            (i != 0 && slot_is_plain_span(walk->spans[i - 1]) && !walk->plain_spans_may_be_pieces &&
+             !walk_enter_plain_spans(walk, lane, owner, &i)))
             return false;
     }
     return true;
@@ -316,6 +318,7 @@ bool model_walk_spans(const Model *model, SpanVisitor *visitor) {
         walk->model = model;
         walk->visitor = visitor;
         walk->lanes = lanes;
+        walk->plain_spans_may_be_pieces = model->tables->linked.pasts.count != 0;
         walk->cursor.segments = segments;
     }
     const Envelopes *times = &model->tables->segment_times;

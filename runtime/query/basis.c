@@ -13,8 +13,7 @@ StreamBasis *basis_of_stream(Basis *basis, TimelineText name) {
 
 const char *taken_stream_name(const Filter *filter, const TimelineTrace *trace,
                               const StreamCoverage *stream) {
-    TimelineLabel label = stream->stream < trace->stream_count ? trace->streams[stream->stream] : 0;
-    const char *name = timeline_trace_source(trace, label).name;
+    const char *name = label_source(trace_find_stream(trace, stream->stream)).name;
     bool is_taken = filter_takes_isolate(filter, trace, stream->isolate) &&
                     filter_takes_stream(filter, name) && !filter_excludes_stream(filter, name);
     return is_taken ? name : NULL;

@@ -187,6 +187,10 @@ static inline const Label *trace_find_label(const TimelineTrace *trace, Timeline
     return id < trace->label_count ? trace->labels[id] : NULL;
 }
 
+static inline const Label *trace_find_stream(const TimelineTrace *trace, uint32_t index) {
+    return index < trace->stream_count ? trace_find_label(trace, trace->streams[index]) : NULL;
+}
+
 /* For any ARRAY_OF items that start with a uint32_t id. */
 #define SORT_BY_ID(array) ids_sort((array).items, (array).count, sizeof *(array).items)
 #define FIND_BY_ID(array, id) ids_find((array).items, (array).count, sizeof *(array).items, id)

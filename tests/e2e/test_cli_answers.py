@@ -1,6 +1,7 @@
 """The answers of report, flame and diff where a simple sum would be wrong."""
 
 import datetime
+import gzip
 import json
 import os
 import unittest
@@ -164,6 +165,12 @@ class Report(LuaCase):
         self.assertIn(f"({local.time().isoformat('milliseconds')})  no such table", text)
         self.assertRegex(text, r"Recorded from \S+\+05:30 on .* with tags release=1\.4: .*script\.lua")
 
+    def test_the_files_of_a_build_are_dated_once(self):
+        files = [self.write({"beginningOfTime": 1_700_000_000_000_000 + i, "traceEvents": [span("Frontend", 0, 10)]})
+                 for i in range(12)]
+        text = self.timeline("report", *files).stdout
+        self.assertEqual((text.count("Recorded from 2023-11-1"), text.count("more, which")), (1, 0))
+
     def test_only_the_latest_errors_are_kept(self):
         path = self.record('for i = 1, 2500 do require("timeline").log("e" .. i, "error") end',
                            "run.timeline", "--streams", "all")
@@ -185,6 +192,37 @@ class Report(LuaCase):
                           if row["stream"] in ("Calls", "Script")}, {"Calls": 1_000_000, "Script": 0})
         self.assertRegex(self.timeline("report", path).stdout, r"\[Calls\].*\(none under 1.00 ms\)")
         self.assertIn("no span under 1.00 ms in Calls", self.timeline("flame", path).stdout)
+
+
+class Version1(TestCase):
+    DUMP = support.ROOT / "tests/fixtures/version1-lua.json.gz"
+
+    def setUp(self):
+        super().setUp()
+        self.events = json.loads(gzip.decompress(self.DUMP.read_bytes()))["traceEvents"]
+        self.timeline("convert", self.DUMP, "-o", "dump.timeline")
+
+    def rows(self, name):
+        return [row for path in (self.DUMP, "dump.timeline") for row in self.report(path)["spans"] if row["name"] == name]
+
+    def test_the_spans_inside_a_coroutine_are_joined_across_their_pieces(self):
+        for name, count in (("outer", 1), ("inner", 2), ("wait", 4)):
+            elapsed, start = [], None
+            for piece in (one for one in self.events if one["name"] == name):
+                start = start or piece["ts"]
+                if "args" not in piece:
+                    elapsed.append(1000 * (piece["ts"] + piece["dur"] - start))
+                    start = None
+            self.assertEqual([row["count"] for row in self.rows(name)], [count, count])
+            for row in self.rows(name):
+                self.assertAlmostEqual(row["elapsed_ns"], sum(elapsed), delta=count)
+                self.assertAlmostEqual(row["max_ns"], max(elapsed), delta=1)
+
+    def test_a_wrapped_ring_of_calls_takes_no_time_from_other_streams(self):
+        (script,) = (one for one in self.events if one["name"] == "Run script")
+        self.assertEqual([round(row["total_ns"] / script["dur"] / 1000, 2) for row in self.rows("Run script")], [1, 1])
+        covered = {one["stream"]: one["covered_ns"] for one in self.report(self.DUMP)["coverage"]}
+        self.assertLess(covered["Calls"], covered["Embedder"] / 2)
 
 
 class Diff(LuaCase):
@@ -240,6 +278,16 @@ class Diff(LuaCase):
         self.gate(whole, self.steady(900, 1000, 600), status=1)
         self.gate(ring, self.steady(900, 1000, 600), status=1)
         self.gate(ring, ring, status=0)
+
+    def test_time_in_spans_is_of_the_same_time_in_a_ring_and_a_whole_run(self):
+        def run(first):
+            return self.write({
+                "traceEvents": [span("Collect", 1000 * i, 300, cat="GC") for i in range(1000)]
+                + [span("f", 1000 * i + 400, 600, cat="Calls") for i in range(first, 1000)],
+                "metadata": {"isolates": [{"id": 1, "name": "main", "kept": 2000 - first, "overwritten": first}]}})
+
+        self.assertRegex(self.timeline("diff", run(0), run(900)).stdout, r"^Time in spans: 89\.\d ms, then 89\.\d ms")
+        self.assertRegex(self.timeline("diff", run(0), run(900), "--by", "self").stderr, r"\[GC\] rest on 1.00 s .* 99\.\d ms")
 
     def test_a_stream_that_is_off_or_has_a_threshold_is_no_gain(self):
         old = self.record(RECURSION, "old.timeline", "--streams", "API,Calls")

@@ -178,6 +178,25 @@ TEST(coverage_of_an_older_ring_starts_at_its_oldest_event) {
 }
 END_TEST
 
+TEST(losses_of_every_stream_are_refused_only_for_more_streams_than_a_recorder_has) {
+    TimelineTrace *trace = make_trace();
+    bool ok = true;
+    for (uint64_t time = 10; time < 200000; time += 10)
+        ok &= ARRAY_PUSH(trace->periods,
+                         (StreamPeriod){{time, time + 1}, 0, 1, EVERY_STREAM, STREAM_LOST});
+    for (uint32_t stream = 0; stream < 2 * TIMELINE_MAX_STREAMS; stream++) {
+        ok &= ARRAY_PUSH(trace->periods, (StreamPeriod){{0, 5}, 0, 1, stream, STREAM_ON});
+        if (stream + 1 != TIMELINE_MAX_STREAMS)
+            continue;
+        Model *model = model_open(trace);
+        ck_assert_uint_eq(coverage_of_stream(&model->coverage, 1, stream)->lost.count, 19999);
+        model_close(model);
+    }
+    ck_assert(ok && !model_open(trace) && strstr(timeline_last_error(), "gaps"));
+    timeline_trace_free(trace);
+}
+END_TEST
+
 TEST(what_is_open_ends_when_its_isolate_did) {
     TimelineTrace *trace = make_trace();
     trace->moment = 9000;

@@ -85,9 +85,7 @@ static NEVER_INLINE bool takes_decoded(const NameFilter *only, const TimelineTra
 /* A picture leaves out the spans that only add up others. Their stream has no name. */
 static bool takes_event(const EventFilter *filter, const TimelineTrace *trace, const Slot *event) {
     const NameFilter *only = (const NameFilter *)filter;
-    uint32_t stream = slot_stream(event);
-    const Label *label =
-        stream < trace->stream_count ? trace_find_label(trace, trace->streams[stream]) : NULL;
+    const Label *label = trace_find_stream(trace, slot_stream(event));
     return (!only->name && !only->stream && label && label->name_length != 0) ||
            takes_decoded(only, trace, event);
 }

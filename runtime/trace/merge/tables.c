@@ -13,8 +13,8 @@ typedef ARRAY_OF(uint32_t) Ids;
 uint32_t merge_stream(Merge *merge, const TimelineTrace *from, uint32_t stream) {
     if (stream == EVERY_STREAM)
         return stream;
-    TimelineLabel label = stream < from->stream_count ? from->streams[stream] : 0;
-    return builder_stream(&merge->builder, text_of(timeline_trace_source(from, label).name));
+    return builder_stream(&merge->builder,
+                          text_of(label_source(trace_find_stream(from, stream)).name));
 }
 
 /* ---- Isolates and threads ---- */
