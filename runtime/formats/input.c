@@ -8,10 +8,14 @@
 #include "runtime/formats/native/reader.h"
 #include "runtime/formats/perfetto/reader.h"
 #include "runtime/formats/plain_trace.h"
+#include "runtime/platform/descriptor.h"
 #include "runtime/platform/gzip_file.h"
 #include "runtime/platform/pages.h"
+#include "runtime/trace/crash_layout.h"
 #include "runtime/trace/merge/merge.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <timeline/keep.h>
 
 enum {
@@ -150,6 +154,85 @@ static bool open_files_of(const char *path, Paths *files, MergeInputs *inputs,
     return ok;
 }
 
+/* Whether the name is that of a tail of this process: STEM-tail-DATE-TIME-PID-N.timeline. */
+static bool names_tail_of(const char *path, uint32_t pid) {
+    char between_dashes[sizeof "-4294967295-"];
+    (void)snprintf(between_dashes, sizeof between_dashes, "-%" PRIu32 "-", pid);
+    const char *suffix = strstr(strrchr(path, '/'), CRASH_TAIL_SUFFIX "-");
+    return suffix && strstr(suffix, between_dashes);
+}
+
+static const Origin *only_origin(const TimelineTrace *trace) {
+    return trace->origins.count == 1 ? trace->origins.items : NULL;
+}
+
+/* The listing of the folder that was last looked in. */
+typedef struct Neighbours {
+    char *folder;
+    Paths files;
+} Neighbours;
+
+/* A folder that cannot be listed counts as empty. False if out of memory. */
+static bool neighbours_list(Neighbours *neighbours, const char *path) {
+    const char *slash = strrchr(path, '/');
+    char *folder = heap_copy_string(slash ? path : ".");
+    if (!folder)
+        return false;
+    if (slash)
+        folder[slash - path + 1] = '\0';
+    if (!neighbours->folder || strcmp(neighbours->folder, folder) != 0) {
+        paths_free(&neighbours->files);
+        neighbours->files = (Paths){0};
+        (void)folder_list(folder, &neighbours->files);
+    }
+    heap_free(neighbours->folder);
+    neighbours->folder = folder;
+    return true;
+}
+
+static bool has_other_input_from(const MergeInputs *inputs, const Origin *origin) {
+    for (size_t i = 0; i < inputs->count; i++) {
+        const Origin *other = only_origin(inputs->items[i].trace);
+        if (other && other != origin && other->recorder == origin->recorder)
+            return true;
+    }
+    return false;
+}
+
+/* A forked child that left by _exit has its last events in a tail beside its recording. */
+static bool open_tail_of(MergeInput input, Neighbours *neighbours, Paths *files,
+                         MergeInputs *inputs, Warnings *warnings) {
+    const Origin *origin = only_origin(input.trace);
+    if (!input.trace->was_cut || !origin || has_other_input_from(inputs, origin))
+        return true;
+    if (!neighbours_list(neighbours, input.name) || !ARRAY_RESERVE(*inputs, 1))
+        return false;
+    for (size_t i = 0; i < neighbours->files.count; i++) {
+        const char *path = neighbours->files.items[i];
+        TimelineTrace *tail = names_tail_of(path, origin->pid) ? timeline_trace_read(path) : NULL;
+        if (tail && only_origin(tail) && only_origin(tail)->recorder == origin->recorder &&
+            !is_same_file(path_identity(path), path_identity(input.name)) &&
+            input_list_files(path, files)) {
+            inputs->items[inputs->count++] =
+                (MergeInput){tail, .name = files->items[files->count - 1]};
+            return warnings_add(warnings, "the last events of %s were read from %s", input.name,
+                                path);
+        }
+        timeline_trace_free(tail);
+    }
+    return true;
+}
+
+static bool open_tails(Paths *files, MergeInputs *inputs, Warnings *warnings) {
+    Neighbours neighbours = {0};
+    bool ok = true;
+    for (size_t i = 0, given = inputs->count; ok && i < given; i++)
+        ok = open_tail_of(inputs->items[i], &neighbours, files, inputs, warnings);
+    heap_free(neighbours.folder);
+    paths_free(&neighbours.files);
+    return ok;
+}
+
 static TimelineTrace *merge_inputs(MergeInputs *inputs, Warnings *warnings) {
     for (size_t i = 0; i < inputs->count; i++) {
         MergeInput *input = &inputs->items[i];
@@ -166,6 +249,7 @@ TimelineTrace *traces_open(const char *const *paths, size_t count, const ReadOpt
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++)
         ok = open_files_of(paths[i], &files, &inputs, options, warnings);
+    ok = ok && open_tails(&files, &inputs, warnings);
     TimelineTrace *trace = NULL;
     if (ok && inputs.count != 0)
         trace = inputs.count == 1 ? inputs.items[--inputs.count].trace

@@ -12,6 +12,9 @@
 
 #include <timeline/isolate.h>
 
+/* Ends the stem of a crash file that holds the last events of a forked child. */
+#define CRASH_TAIL_SUFFIX "-tail"
+
 #define CRASH_MAGIC "\x89TLCRASH"
 
 enum {
