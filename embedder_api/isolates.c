@@ -8,6 +8,7 @@
 #include "runtime/base/error.h"
 #include "runtime/platform/file.h"
 #include "runtime/platform/os.h"
+#include "runtime/recorder/crash_file.h"
 #include "runtime/recorder/isolates/objects.h"
 #include "runtime/recorder/isolates/stop.h"
 #include "runtime/recorder/isolates/streams.h"
@@ -16,6 +17,7 @@
 #include "runtime/trace/trace.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <string.h>
 
 /* Under registry_mutex. */
@@ -38,15 +40,17 @@ TimelineStatus defaults_set_directory(const char *setting, const char *pattern) 
     char *absolute = file_absolute_pattern(pattern);
     if (!absolute)
         return TIMELINE_ERROR_MEMORY;
-    size_t size = strlen(absolute) + 1;
-    mutex_acquire(&registry_mutex);
-    if (size <= sizeof default_directory)
-        memcpy(default_directory, absolute, size);
-    mutex_release(&registry_mutex);
+    char child[sizeof default_directory];
+    bool fits = (size_t)snprintf(child, sizeof child, "%s/child", absolute) < sizeof child;
+    if (fits) {
+        crash_file_keep_tails(TAIL_OF_SHUTDOWN_FILES, child);
+        mutex_acquire(&registry_mutex);
+        memcpy(default_directory, absolute, strlen(absolute) + 1);
+        mutex_release(&registry_mutex);
+    }
     heap_free(absolute);
-    return size <= sizeof default_directory
-               ? TIMELINE_OK
-               : timeline_fail(TIMELINE_ERROR_LIMIT, "the directory's path is too long");
+    return fits ? TIMELINE_OK
+                : timeline_fail(TIMELINE_ERROR_LIMIT, "the directory's path is too long");
 }
 
 /* Sets `*directory` to an absolute path, or to NULL for nowhere. False on failure. */

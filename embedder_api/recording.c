@@ -3,6 +3,7 @@
 
 #include "embedder_api/kept_files.h"
 #include "embedder_api/recording_file.h"
+#include "embedder_api/succession.h"
 #include "runtime/base/error.h"
 #include "runtime/base/hints.h"
 #include "runtime/formats/formats.h"
@@ -222,6 +223,7 @@ static bool recording_note(TimelineRecording *recording, TimelineStatus status) 
 
 static bool recording_consume(Consumer *consumer, TimelineTrace *batch) {
     TimelineRecording *recording = (TimelineRecording *)consumer;
+    succession_note_alive();
     return recording_note(recording, recording->numbered_path
                                          ? recording_append_rotating(recording, batch)
                                          : recording_file_append(&recording->file, batch));

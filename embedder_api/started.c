@@ -59,7 +59,7 @@ static TimelineStatus started_start_recording(RecordingName name) {
     TimelineRecordingOptions options = {.drop_when_behind = started.drop_when_behind};
     started.recording = path ? recording_start(TIMELINE_ALL_ISOLATES, path, &options, name) : NULL;
     if (started.recording && !thread_role.signal_safe && !file_is_stream(path))
-        crash_file_keep_tails(started.out.pattern);
+        crash_file_keep_tails(TAIL_OF_RECORDING, started.out.pattern);
     heap_free(path);
     if (!started.recording)
         return error_last_status();
@@ -190,7 +190,7 @@ TimelineStatus timeline_configure_finish(void) {
     mutex_release(&started_lock);
     TimelineStatus of_trigger = started_stop_trigger(&old);
     TimelineStatus of_recording = started_stop_recording(&old);
-    crash_file_end_tails();
+    crash_file_end_recording_tails();
     return of_recording != TIMELINE_OK ? of_recording : of_trigger;
 }
 
@@ -216,7 +216,7 @@ void timeline_forget_service_(void) {
 /* The parent may be about to leave by _exit, as that of a daemon does. */
 const RecordingFile *started_before_fork(void) {
     mutex_acquire(&started_lock);
-    if (started.trigger && !started.trigger_is_inherited && succession_expects_daemon())
+    if (started.trigger && !started.trigger_is_inherited && succession_next_fork_is_early())
         trigger_flush(started.trigger);
     return started_flush_locked() ? recording_current_file(started.recording) : NULL;
 }

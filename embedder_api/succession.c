@@ -12,7 +12,11 @@
 #include <timeline/isolate.h>
 
 enum {
-    SUCCESSION_FORKS = 8, /* a program daemonises early, and its later forks should cost nothing */
+    EARLY_FORKS = 8,
+    /* A program daemonises as it starts, so its forks stop paying for that at either of these. */
+    SUCCESSION_FORKS = 1000,
+    SUCCESSION_SLOTS_IN_ALL = 8 << 20,
+    /* What one fork copies. */
     SUCCESSION_ISOLATES = 64,
     SUCCESSION_SLOTS = 1 << 20,
     PARENT_LEAVES_WITHIN_NS = 500 * 1000 * 1000,
@@ -22,14 +26,16 @@ enum {
 /* A page that a process shares with its children. Relaxed: they read it once it has ended. */
 typedef struct Will {
     Word recorded_at; /* when it first recorded after its latest fork */
+    Word alive_at;    /* when a recording of its own last ran */
     uint32_t writes_own_files, is_exiting;
-    uint32_t
-        is_settled; /* the one child that sets it finishes the recording, and writes the files */
+    uint32_t is_settled; /* the one child that sets it finishes the files */
 } Will;
 
+/* What a process would leave unfinished if it ended just after a fork. */
 typedef struct Estate {
     uint32_t process, session;
-    bool is_middle_of_double_fork; /* it was forked, and leads a session that it may be leaving */
+    bool
+        is_middle_of_double_fork; /* it was forked, leads a session, and forks for the first time */
     bool is_decided, left_as_daemon;
     uint64_t forked_at;
     Will *will;
@@ -42,8 +48,9 @@ typedef struct Estate {
 
 static Mutex estate_lock; /* guards the rest, and is held across a fork */
 static Estate *inherited_estate, *own_estate;
-static Will *own_will;
+static Will *own_will; /* each release pairs with succession_note_alive */
 static uint32_t forks_made;
+static uint64_t slots_copied;
 static bool was_forked;
 
 static void estate_free(Estate *estate) {
@@ -73,6 +80,7 @@ static void estate_copy_rings(Estate *estate) {
             timeline_trace_free(trace);
         }
     }
+    slots_copied += slots;
 }
 
 static char *copy_if_any(const char *text) {
@@ -80,13 +88,15 @@ static char *copy_if_any(const char *text) {
 }
 
 static Estate *estate_make(const RecordingFile *recording) {
-    own_will = own_will ? own_will : os_pages_map_shared(sizeof *own_will);
+    if (!own_will)
+        STORE_RELEASE(own_will, (Will *)os_pages_map_shared(sizeof *own_will));
     Estate *estate = own_will ? heap_allocate_zeroed(1, sizeof *estate) : NULL;
     if (!estate)
         return NULL;
     estate->process = os_process_id();
     estate->session = os_session_id();
-    estate->is_middle_of_double_fork = was_forked && estate->session == estate->process;
+    estate->is_middle_of_double_fork =
+        was_forked && forks_made == 1 && estate->session == estate->process;
     estate->will = own_will;
     /* A crash file that is still empty passes to a child by itself. */
     estate->crash_path = copy_if_any(crash_file_is_due() ? NULL : crash_file_path());
@@ -100,14 +110,21 @@ static Estate *estate_make(const RecordingFile *recording) {
     return estate;
 }
 
-/* A child that has recorded nothing has no estate, and passes on its parent's. */
-bool succession_expects_daemon(void) {
-    return !LOAD_RELAXED(child_is_silent) && LOAD_RELAXED(forks_made) < SUCCESSION_FORKS;
+bool succession_next_fork_is_early(void) {
+    return !LOAD_RELAXED(child_is_silent) && LOAD_RELAXED(forks_made) < EARLY_FORKS;
+}
+
+void succession_note_alive(void) {
+    Will *will = LOAD_ACQUIRE(own_will); /* pairs with estate_make */
+    if (will)
+        STORE_RELAXED(will->alive_at, os_monotonic_ns());
 }
 
 void succession_before_fork(const RecordingFile *recording) {
     mutex_acquire(&estate_lock);
-    if (!succession_expects_daemon())
+    /* A child that has recorded nothing has no estate, and passes on its parent's. */
+    if (LOAD_RELAXED(child_is_silent) || forks_made == SUCCESSION_FORKS ||
+        slots_copied >= SUCCESSION_SLOTS_IN_ALL)
         return;
     ADD_RELAXED(forks_made, 1);
     own_estate = estate_make(recording);
@@ -124,7 +141,7 @@ void succession_after_fork(bool child) {
             inherited_estate = NULL;
         }
         own_will = NULL;
-        forks_made = estate_lock.sleepers = 0;
+        slots_copied = forks_made = estate_lock.sleepers = 0;
         was_forked = true;
     } else if (own_estate) {
         estate_free(own_estate);
@@ -149,8 +166,15 @@ static bool parent_was_quiet(const Estate *estate) {
     return LOAD_RELAXED(estate->will->recorded_at) < estate->forked_at;
 }
 
+/* The child may look long after the fork. A crash file's time is then that of the parent's end. */
+static bool parent_lived_on(const Estate *estate) {
+    uint64_t due = estate->forked_at + PARENT_LEAVES_WITHIN_NS, now = os_monotonic_ns();
+    return LOAD_RELAXED(estate->will->alive_at) > due ||
+           (estate->crash_path && now > due && file_age_ns(estate->crash_path) < now - due);
+}
+
 /* Nothing tells _exit from a crash, so this goes by what only a daemon's parent does: its child
- * leaves the session, and it ends with no further event, and without going to sleep first. */
+ * leaves the session, and it ends at once, with no further event, and without going to sleep. */
 static bool parent_left_as_daemon(const Estate *estate) {
     if (estate->session == os_session_id() &&
         !(estate->is_middle_of_double_fork && estate_is_recent(estate)))
@@ -162,7 +186,7 @@ static bool parent_left_as_daemon(const Estate *estate) {
         /* One that calls exit is waited for too, so that the service finds its port free. */
         bool is_leaving = is_exiting || (leaves_unfinished && state == PROCESS_BUSY);
         if (state == PROCESS_ENDED || !is_leaving || !estate_is_recent(estate))
-            return state == PROCESS_ENDED && leaves_unfinished;
+            return state == PROCESS_ENDED && leaves_unfinished && !parent_lived_on(estate);
     }
 }
 

@@ -87,6 +87,16 @@ void file_remove(const char *path) {
     (void)unlink(path_from_root(path));
 }
 
+uint64_t file_age_ns(const char *path) {
+    struct stat info;
+    struct timespec now;
+    if (stat(path_from_root(path), &info) != 0 || clock_gettime(CLOCK_REALTIME, &now) != 0)
+        return UINT64_MAX;
+    int64_t age = ((int64_t)now.tv_sec - info.st_mtim.tv_sec) * 1000000000 +
+                  (now.tv_nsec - info.st_mtim.tv_nsec);
+    return (uint64_t)GREATER(age, 0);
+}
+
 /* ---- Names ---- */
 
 /* Puts a file at `path` unless one is there. Returns 0 or an errno value. */

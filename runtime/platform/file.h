@@ -13,6 +13,9 @@ TimelineStatus file_make_directory(const char *directory);
 /* Removes a file if it can. */
 void file_remove(const char *path);
 
+/* The nanoseconds since a file was last written; UINT64_MAX if there is none. */
+uint64_t file_age_ns(const char *path);
+
 /* `path` as it is reached from anywhere, so that a later chdir cannot move it, nor a chroot
  * that leaves it inside (root.h). heap_free it. */
 char *file_absolute_path(const char *path);

@@ -30,12 +30,25 @@ static uint32_t file_creator;
 /* Under storage_lock. The pattern is empty unless each process gets a file. */
 static char directory_pattern[PATH_MAX], directory[PATH_MAX];
 
-/* Likewise: for a child's file that is there only for the sake of its recording. */
-static char tail_pattern[PATH_MAX], tail_stem[NAME_MAX];
+typedef struct TailPlace {
+    char pattern[PATH_MAX], stem[NAME_MAX]; /* the directory's pattern is empty if it is unused */
+} TailPlace;
+
+/* Under storage_lock too. */
+static TailPlace tail_places[TAIL_USES];
 static const char *stem = crash_stem;
 
+/* NULL if children get no tails. */
+static const TailPlace *tail_place(void) {
+    for (size_t use = 0; use < TAIL_USES; use++) {
+        if (tail_places[use].pattern[0])
+            return &tail_places[use];
+    }
+    return NULL;
+}
+
 static void warn(const char *failure, const char *path, int code) {
-    if (directory_pattern[0])
+    if (directory_pattern[0] || stem != crash_stem)
         timeline_print_line_("timeline: %s %.320s: %s", failure, path, strerror(code));
 }
 
@@ -139,7 +152,7 @@ static int tail_become_crash_file(const char *path, CrashFileScope scope) {
 }
 
 static int start_held_still(const char *path, CrashFileScope scope) {
-    if (arenas_file() && (stem != tail_stem || LOAD_RELAXED(state) != CRASH_FILE_IN_USE))
+    if (arenas_file() && (stem == crash_stem || LOAD_RELAXED(state) != CRASH_FILE_IN_USE))
         return EBUSY;
     if (strlen(path) >= PATH_MAX)
         return ENAMETOOLONG;
@@ -181,8 +194,9 @@ void crash_file_start_if_due(void) {
     Interruptions before;
     regions_hold_still(&before);
     if (state_leave(CRASH_FILE_DUE, CRASH_FILE_STARTING)) {
-        stem = directory_pattern[0] ? crash_stem : tail_stem;
-        int code = expand_directory(directory_pattern[0] ? directory_pattern : tail_pattern);
+        const TailPlace *tail = directory_pattern[0] ? NULL : tail_place();
+        stem = tail ? tail->stem : crash_stem;
+        int code = expand_directory(tail ? tail->pattern : directory_pattern);
         code = code != 0 ? code : file_fill();
         if (code != 0)
             warn("cannot start a crash file in", directory, code);
@@ -215,23 +229,26 @@ void crash_file_remove(void) {
     errno = saved;
 }
 
-void crash_file_keep_tails(const char *pattern) {
+void crash_file_keep_tails(TailUse use, const char *pattern) {
+    TailPlace *tail = &tail_places[use];
     const char *name = strrchr(pattern, '/') + 1;
     lock_acquire(&storage_lock);
-    (void)snprintf(tail_pattern, sizeof tail_pattern, "%.*s", (int)(name - pattern), pattern);
+    (void)snprintf(tail->pattern, sizeof tail->pattern, "%.*s", (int)(name - pattern), pattern);
     int length = (int)strcspn(name, ".%");
     length -= length != 0 && name[length - 1] == '-';
-    (void)snprintf(tail_stem, sizeof tail_stem, "%.*s-tail", length, name);
+    (void)snprintf(tail->stem, sizeof tail->stem, "%.*s" CRASH_TAIL_SUFFIX, length, name);
     lock_release(&storage_lock);
 }
 
-void crash_file_end_tails(void) {
+void crash_file_end_recording_tails(void) {
     lock_acquire(&storage_lock);
-    bool is_tail =
-        LOAD_RELAXED(state) == CRASH_FILE_DUE ? !directory_pattern[0] : stem == tail_stem;
-    tail_pattern[0] = '\0';
+    tail_places[TAIL_OF_RECORDING].pattern[0] = '\0';
+    bool has_use = directory_pattern[0] || tail_place();
+    if (!has_use)
+        state_leave(CRASH_FILE_DUE, CRASH_FILE_NONE);
+    bool is_needless = !has_use && stem != crash_stem;
     lock_release(&storage_lock);
-    if (is_tail)
+    if (is_needless)
         crash_file_remove();
 }
 
@@ -240,5 +257,5 @@ void crash_file_after_fork(void) {
         mapped_file_close(&file);
     file_creator = 0;
     state_pid = os_process_id();
-    state = directory_pattern[0] || tail_pattern[0] ? CRASH_FILE_DUE : CRASH_FILE_NONE;
+    state = directory_pattern[0] || tail_place() ? CRASH_FILE_DUE : CRASH_FILE_NONE;
 }

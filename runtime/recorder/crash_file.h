@@ -28,11 +28,20 @@ void crash_file_start_if_due(void);
 const char *crash_file_path(void);
 void crash_file_remove(void);
 
-/* A forked child often leaves by _exit, and may have no thread to keep its recording up to date. So
- * one that would have no crash file gets one beside the recording, whose absolute path pattern this
- * is: its tail. Starting a crash file there renames it. Ending them removes this process's. */
-void crash_file_keep_tails(const char *pattern);
-void crash_file_end_tails(void);
+/* A forked child often leaves by _exit, which writes no shutdown file, and it may have no thread to
+ * keep its recording up to date. So one that would have no crash file gets one for their sake: its
+ * tail. Starting a crash file there renames it. */
+typedef enum TailUse {
+    TAIL_OF_RECORDING, /* it comes first */
+    TAIL_OF_SHUTDOWN_FILES,
+    TAIL_USES
+} TailUse;
+
+/* Tails lie beside this absolute path pattern, and are named after it. */
+void crash_file_keep_tails(TailUse use, const char *pattern);
+
+/* Also removes this process's tail, unless its shutdown files need it. */
+void crash_file_end_recording_tails(void);
 
 /* In a forked child, after arenas_after_fork. */
 void crash_file_after_fork(void);

@@ -194,6 +194,38 @@ class Forks(Lifecycle):
                 process.communicate()
                 self.assert_kept(serials((0, 100)), whole=False)
 
+    def test_a_daemon_may_have_forked_many_times_before(self):
+        for settings in self.cases(OUT, DIR):
+            with self.subTest(**settings):
+                self.live(f"work 0 100 {'fork _exit end wait ' * 30} daemon work 100 10", {**settings, **CRASH_DIR})
+                self.assert_kept(serials((0, 110)))
+                self.assertEqual(self.files("crash-*"), [])
+
+    def test_a_helper_in_its_own_session_does_not_hide_that_its_parent_hung_and_was_killed(self):
+        for settings in self.cases(OUT, {**OUT, **CRASH_DIR}, CRASH_DIR):
+            with self.subTest(**settings):
+                if settings == CRASH_DIR and support.run("stat", "-fc%T", self.directory).stdout == "tmpfs\n":
+                    support.not_run("a file on tmpfs does not tell when its process died")
+                process = self.start("work 0 100 fork setsid pause end sleep 1500 kill", settings)
+                self.assertEqual(process.wait(), KILLED)
+                process.communicate()
+                self.assertEqual([self.read(path) for path in self.files("run*")],
+                                 [(serials((0, 100)), False)] * ("TIMELINE_OUT" in settings))
+                self.assertEqual(len(self.files("crash-*")), int("TIMELINE_CRASH_DIR" in settings))
+
+    def test_a_worker_with_only_a_directory_keeps_its_ring_however_it_ends(self):
+        for steps in self.cases("work 10 1000 _exit", "isolate work 10 1000 kill", "work 10 1000 finish _exit",
+                                "work 10 500 release isolate work 510 500 exec true"):
+            with self.subTest(steps):
+                self.assertEqual(self.live(f"work 0 10 fork {steps} end wait", DIR).stderr, "")
+                self.assertEqual(self.read(self.directory / "traces")[0], serials((0, 1010)))
+                self.assertEqual(len(self.files("traces/child-tail-*")), 1)
+
+    def test_a_workers_recording_is_read_with_its_own_tail_and_no_other(self):
+        self.live("fork work 0 1000 _exit end fork work 1000 1000 _exit end wait", OUT)
+        found = [self.read(path)[0] for path in self.files("run-[0-9]*")]
+        self.assertCountEqual(found, [serials((0, 1000)), serials((1000, 1000))])
+
     def test_workers_each_have_a_file(self):
         steps = ("work 0 10 fork work 10 1000 end fork isolate work 1010 1000 end "
                  "fork work-on-threads 2010 1000 fork work 3010 10 end wait end work 3020 10 wait")
@@ -306,6 +338,13 @@ class Exits(Lifecycle):
         exited, released = map(written, self.cases("work 0 10", "work 0 10 release"))
         self.assertEqual(len(exited), 10)
         self.assertEqual(exited, released)
+
+    def test_quick_exit_finishes_the_files_too(self):
+        for settings in self.cases(OUT, OUT_JSON, DIR):
+            with self.subTest(**settings):
+                self.live("work 0 10 quick_exit", {**settings, **CRASH_DIR})
+                self.assertEqual(len(self.files()), 1)
+                self.assert_kept(serials((0, 10)))
 
     def test_converting_at_exit_takes_no_more_memory_for_more_events(self):
         def peak_kib(count):

@@ -336,6 +336,10 @@ static void exit_at_once(void) {
     _exit(0);
 }
 
+static void exit_quickly(void) {
+    quick_exit(0);
+}
+
 static void be_killed(void) {
     (void)raise(SIGKILL);
 }
@@ -373,13 +377,25 @@ static void await_input(void) {
     }
 }
 
+static void sleep_milliseconds(void) {
+    usleep((useconds_t)number() * 1000);
+}
+
 static void *run_steps(void *unused);
+
+static pthread_t ending_thread;
+
+/* pthread_exit loads libc's unwinder, which a chroot would put out of reach. */
+static void *run_steps_afterwards(void *unused) {
+    require(pthread_join(ending_thread, NULL) == 0, "pthread_join");
+    return run_steps(unused);
+}
 
 /* Another thread takes the remaining steps. */
 static void end_this_thread(void) {
     pthread_t thread;
-    require(pthread_create(&thread, NULL, run_steps, NULL) == 0, "pthread_create");
-    pthread_detach(thread);
+    ending_thread = pthread_self();
+    require(pthread_create(&thread, NULL, run_steps_afterwards, NULL) == 0, "pthread_create");
     pthread_exit(NULL);
 }
 
@@ -439,10 +455,12 @@ static const struct {
              {"limit-descriptors", limit_descriptors},
              {"seccomp", refuse_own_descriptors},
              {"_exit", exit_at_once},
+             {"quick_exit", exit_quickly},
              {"kill", be_killed},
              {"exec", execute},
              {"atexit", add_exit_handler},
              {"pthread_exit", end_this_thread},
+             {"sleep", sleep_milliseconds},
              {"pause", await_input}};
 
 static void *run_steps(void *unused) {
