@@ -68,7 +68,7 @@ static bool configure(const Options *options) {
     settings.serve = serve_later;
     settings.use_environment = !options->ignore_environment;
     if (!options_setting(options, settings.streams, "TIMELINE_STREAMS"))
-        settings.streams = "API,Compiler,Embedder,GC,Isolate";
+        settings.streams = "API,Compiler,Embedder,GC,Isolate,Threads";
     return check(timeline_lua_declare_streams()) && check(timeline_configure(&settings));
 }
 

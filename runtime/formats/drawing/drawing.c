@@ -148,6 +148,7 @@ static void clear_drawing(Drawing *drawing) {
     drawing->free_text = drawing->text;
     drawing->site = NULL;
     drawing->has_own_args = false;
+    drawing->usage.known = 0;
 }
 
 static void add_recorded_args(Drawing *drawing) {
@@ -178,6 +179,13 @@ static void add_past(Drawing *drawing, const Slot *span) {
     add_bits(drawing, "asleep_ns", TIMELINE_TYPE_INT, past.asleep_ns);
     if (slot_find_cell(span, CELL_ABANDONED))
         add_bits(drawing, "abandoned", TIMELINE_TYPE_BOOL, true);
+}
+
+static void add_usage(Drawing *drawing, const Slot *span) {
+    static const char *const keys[USAGE_FIGURES] = {DRAWING_USAGE_KEYS};
+    drawing->usage = slot_usage(span);
+    for (size_t i = 0; i < drawing->usage.known; i++)
+        add_bits(drawing, keys[i], TIMELINE_TYPE_INT, drawing->usage.figures[i]);
 }
 
 void drawing_describe(Drawing *drawing, const Layout *layout, const Shape *shape, bool sources) {
@@ -218,8 +226,10 @@ void drawing_describe(Drawing *drawing, const Layout *layout, const Shape *shape
                                      PRINT_NUMBER_BYTES);
     }
     add_recorded_args(drawing);
-    if (record->kind == TIMELINE_KIND_SPAN)
+    if (record->kind == TIMELINE_KIND_SPAN) {
         add_past(drawing, shape->slot);
+        add_usage(drawing, shape->slot);
+    }
 }
 
 /* Whether a cell's value can be written as it stands. If so, this is that value. */
@@ -259,6 +269,7 @@ bool drawing_take_usual_args(Drawing *drawing, const TimelineTrace *trace, const
     }
     drawing->arg_count = (size_t)(arg - drawing->args);
     drawing->text_length = text_length;
+    drawing->usage.known = 0;
     return true;
 }
 

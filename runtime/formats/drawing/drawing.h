@@ -5,6 +5,7 @@
 #include "runtime/base/text.h"
 #include "runtime/formats/drawing/print.h"
 #include "runtime/model/shapes.h"
+#include "runtime/trace/usage.h"
 
 enum {
     DRAWING_MAX_ARGS = SLOT_MAX_CELL_WORDS / CELL_WORDS + 15
@@ -26,13 +27,26 @@ typedef struct Drawing {
     size_t arg_count;
     TimelineField args[DRAWING_MAX_ARGS];
 
+    /* A span's. It is among the arguments too, so it is valid only if there are any. */
+    Usage usage;
+
     char *free_text;
     char text[DRAWING_MAX_ARGS * PRINT_NUMBER_BYTES + SLOT_MAX_CELL_WORDS * sizeof(Word)];
     DecodedEvent event;
 } Drawing;
 
+/* The keys under which a span's usage is drawn. */
+#define DRAWING_USAGE_KEYS                                                                         \
+    "thread_clock_ns", "thread_cpu_ns", "thread_preempted_ns", "thread_blocked_ns",                \
+        "thread_minor_faults", "thread_major_faults"
+
 static inline bool shape_shows_args(const Shape *shape) {
     return shape->kind != SHAPE_COUNTER && shape->kind != SHAPE_LANDING;
+}
+
+/* Whether a shape that has been described has thread time, as viewers show it. */
+static inline bool drawing_has_thread_time(const Drawing *drawing, const Shape *shape) {
+    return usage_has_cpu_time(&drawing->usage) && shape->kind == SHAPE_SPAN;
 }
 
 /* A reader would take an instant with the argument "level" for a log message. */

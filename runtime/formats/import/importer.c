@@ -13,6 +13,10 @@ Importer *importer_open(Input *input) {
 }
 
 void importer_omit(Importer *importer, OmissionKind kind, TimelineText name) {
+    /* Our own spans have their thread time among their arguments too. */
+    if (importer->is_ours && kind == OMITTED_FIELD &&
+        (text_is(name, "tts") || text_is(name, "tdur")))
+        return;
     if (keeps_everything(importer) || kind == OMITTED_END)
         note_allocation(importer, omissions_add(&importer->omissions, kind, name));
 }

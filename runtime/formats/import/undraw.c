@@ -1,5 +1,6 @@
 /* Undoes what formats/drawing does to an event: the arguments that it adds become flags, cells and
  * kinds again, and the lanes that it makes up become frames, named lanes and rows of threads. */
+#include "runtime/formats/drawing/drawing.h"
 #include "runtime/formats/import/state.h"
 #include "runtime/model/events.h"
 
@@ -15,11 +16,13 @@ typedef enum AddedKey {
     ADDED_LEVEL,
     ADDED_POOL,
     ADDED_COLOUR,
-    ADDED_KEYS
+    ADDED_USAGE, /* the first of its figures */
+    ADDED_KEYS = ADDED_USAGE + USAGE_FIGURES
 } AddedKey;
 
-static const char *const added_keys[ADDED_KEYS] = {
-    "unwound", "suspended", "earlier_ns", "asleep_ns", "abandoned", "level", "pool", "colour"};
+static const char *const added_keys[ADDED_KEYS] = {"unwound",   "suspended", "earlier_ns",
+                                                   "asleep_ns", "abandoned", "level",
+                                                   "pool",      "colour",    DRAWING_USAGE_KEYS};
 
 bool key_may_be_added(TimelineText key) {
     for (size_t i = 0; key.length != 0 && i < ADDED_KEYS; i++) {
@@ -163,6 +166,12 @@ static void undraw_piece(const Drawn *event) {
         cells_store_bits(event->cells[ADDED_ABANDONED], CELL_ABANDONED, 0, 0);
 }
 
+static void undraw_usage(const Drawn *event) {
+    Word *const *cells = &event->cells[ADDED_USAGE];
+    for (uint32_t i = 0; i < USAGE_FIGURES && has_type(cells[i], TIMELINE_TYPE_INT); i++)
+        cells_store_bits(cells[i], CELL_USAGE + i, 0, cells[i][1]);
+}
+
 static void undraw_log(const Drawn *event) {
     static const char *const levels[] = {"debug", "info", "warning", "error"};
     for (size_t level = 0; level < COUNT_OF(levels); level++) {
@@ -209,6 +218,8 @@ static void undraw_colour(TraceBuilder *builder, const Drawn *event) {
 static void undraw_arguments(Importer *importer, const Drawn *event, size_t previous) {
     TraceBuilder *builder = &importer->builder;
     undraw_piece(event);
+    if (slot_kind(event->slot) == TIMELINE_KIND_SPAN)
+        undraw_usage(event);
     undraw_flag(event, ADDED_UNWOUND, TIMELINE_RECORD_UNWOUND);
     undraw_flag(event, ADDED_SUSPENDED, TIMELINE_RECORD_SUSPENDED);
     if (!importer->is_ours)

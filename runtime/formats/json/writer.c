@@ -83,6 +83,11 @@ static inline char *put_duration(char *at, const Shape *shape) {
     return at;
 }
 
+static COLD char *put_thread_time(char *at, const Usage *usage) {
+    at = print_microseconds(put_raw(at, ",\"tts\":"), usage->figures[USAGE_CLOCK_NS]);
+    return print_microseconds(put_raw(at, ",\"tdur\":"), usage->figures[USAGE_CPU_NS]);
+}
+
 /* ---- Events ---- */
 
 static char *put_lane_ids(char *at, uint32_t isolate, uint32_t thread_id) {
@@ -254,6 +259,8 @@ static inline bool write_json_shape(JsonWriter *writer, Canvas *canvas, const Sh
         *at++ = '}';
         if (drawing_resembles_log(&canvas->drawing, shape))
             at = put_raw(at, ",\"log\":false");
+        if (UNLIKELY(drawing_has_thread_time(&canvas->drawing, shape)))
+            at = put_thread_time(at, &canvas->drawing.usage);
     }
     *at++ = '}';
     canvas_commit(canvas, at);

@@ -47,6 +47,7 @@ enum {
     PB_EVENT_NAME_ID = 10,
     PB_EVENT_TRACK = 11, /* in its defaults too */
     PB_EVENT_TIME_US = 16,
+    PB_EVENT_THREAD_TIME_US = 17,
     PB_EVENT_CATEGORY = 22,
     PB_EVENT_NAME = 23,
     PB_EVENT_COUNT = 30,

@@ -351,18 +351,26 @@ ALWAYS_INLINE Packet event_open(PerfettoWriter *writer, char **at, const Shape *
     return packet;
 }
 
-/* The rest of that packet, and the one that ends a span. */
+/* The rest of that packet, and the one that ends a span. `usage` is NULL if it has no thread time.
+ */
 ALWAYS_INLINE char *event_close(PerfettoWriter *writer, char *at, Packet packet, const Shape *shape,
-                                const EventStart *start) {
+                                const EventStart *start, const Usage *usage) {
     if (shape->kind == SHAPE_COUNTER)
         at = put_counter_value(at, shape->slot);
+    uint64_t thread_us = usage ? usage->figures[USAGE_CLOCK_NS] / 1000 : 0;
+    if (usage)
+        at = wire_number(at, PB_EVENT_THREAD_TIME_US, thread_us);
     at = wire_close(packet.body, wire_close(packet.message, at));
     if (shape->end == shape->start)
         return at;
     packet = event_packet_open(writer, at, shape->end, PB_TYPE_END);
     at = packet.message + PERFETTO_TYPE_BYTES;
     memcpy(at, start->bytes, PRINT_SLACK / 2);
-    return wire_close(packet.body, wire_close(packet.message, at + start->track_length));
+    at += start->track_length;
+    if (usage)
+        at = wire_number(at, PB_EVENT_THREAD_TIME_US,
+                         thread_us + usage->figures[USAGE_CPU_NS] / 1000);
+    return wire_close(packet.body, wire_close(packet.message, at));
 }
 
 static NEVER_INLINE char *put_full_event(PerfettoWriter *writer, Canvas *canvas, const Shape *shape,
@@ -410,7 +418,9 @@ static NEVER_INLINE char *put_full_event(PerfettoWriter *writer, Canvas *canvas,
         at = put_annotation(at, &drawing->args[i], ids[i]);
     if (arg_count != 0 && drawing_resembles_log(drawing, shape))
         at = put_instant_mark(at, false);
-    return event_close(writer, put_flow_ids(at, shape), packet, shape, &start);
+    bool has_thread_time = arg_count != 0 && drawing_has_thread_time(drawing, shape);
+    return event_close(writer, put_flow_ids(at, shape), packet, shape, &start,
+                       has_thread_time ? &drawing->usage : NULL);
 }
 
 static inline bool write_perfetto_shape(PerfettoWriter *writer, Canvas *canvas,
@@ -422,7 +432,7 @@ static inline bool write_perfetto_shape(PerfettoWriter *writer, Canvas *canvas,
     } else if ((at = canvas_reserve(canvas, CANVAS_SHAPE_BYTES))) {
         EventStart start = start_from_prefix(search.found);
         Packet packet = event_open(writer, &at, shape, &start);
-        at = event_close(writer, at, packet, shape, &start);
+        at = event_close(writer, at, packet, shape, &start, NULL);
     }
     if (at)
         canvas_commit(canvas, at);

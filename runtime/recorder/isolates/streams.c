@@ -5,6 +5,7 @@
 #include "runtime/recorder/operations/watch.h"
 #include "runtime/recorder/process.h"
 #include "runtime/recorder/storage/labels.h"
+#include "runtime/recorder/writer/writer.h"
 
 #include <string.h>
 
@@ -17,6 +18,9 @@ static const struct {
 
 /* Relaxed: each is stored before its stream can be on, and orders nothing. */
 static size_t recorder_stream_indexes[RECORDER_STREAMS] = {NO_STREAM, NO_STREAM};
+
+/* Relaxed: for each stream, the isolates that have it on. It orders nothing. */
+static uint32_t switched_on_counts[TIMELINE_MAX_STREAMS];
 
 static size_t declared_capacities[TIMELINE_MAX_STREAMS];
 static size_t declared_rings;
@@ -74,6 +78,11 @@ bool recorder_stream_is_on(RecorderStream which, uint32_t isolate) {
     return found && stream_is_on(&found->streams[index]);
 }
 
+bool recorder_stream_is_on_anywhere(RecorderStream which) {
+    size_t index = recorder_stream_index(which);
+    return index != NO_STREAM && LOAD_RELAXED(switched_on_counts[index]) != 0;
+}
+
 static TimelineStatus declare_if_recorder_stream(const char *name, size_t length) {
     for (size_t which = 0; which < RECORDER_STREAMS; which++) {
         const char *known = recorder_streams[which].name;
@@ -126,6 +135,12 @@ static void stream_set_switch(TimelineStream *stream, bool enabled) {
     TimelineIsolate *isolate = stream_owner(stream);
     enabled = enabled && isolate->running;
     isolate->ever_enabled |= enabled;
+    if (enabled != stream_is_on(stream))
+        ADD_RELAXED(switched_on_counts[stream->index_], enabled ? 1 : UINT32_MAX);
+    /* So the spans that this thread begins next have a reading before them (meter.h). */
+    if (enabled && stream->index_ == recorder_stream_index(RECORDER_STREAM_THREADS) &&
+        this_thread.writer)
+        clock_expire(&this_thread.writer->clock);
     STORE_RELAXED(stream->enabled, enabled); /* read by TIMELINE_IF_ON_; it orders nothing */
 }
 

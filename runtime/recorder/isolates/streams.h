@@ -52,9 +52,10 @@ typedef enum RecorderStream {
     RECORDER_STREAMS
 } RecorderStream;
 
-/* These two need no lock. The index is NO_STREAM until it is declared. */
+/* These three need no lock. The index is NO_STREAM until it is declared. */
 size_t recorder_stream_index(RecorderStream which);
 bool recorder_stream_is_on(RecorderStream which, uint32_t isolate);
+bool recorder_stream_is_on_anywhere(RecorderStream which);
 
 bool streams_declare_builtin(void);
 TimelineStatus streams_declare(const char *name, size_t length,

@@ -40,6 +40,7 @@ static void copies_keep(OpenCopies *copies, const Slot *event) {
 
 bool open_copy_stack(OpenCopies *copies, const Writer *writer, uint32_t isolate, uint64_t until) {
     size_t slots = copies->events.count, records = copies->records.count;
+    MeterReading now = {0};
     /* These loads pair with stack_set_depth and stack_store. */
     for (size_t i = writer->active ? LOAD_ACQUIRE(writer->depth) : 0; i-- > 0;) {
         if (!copies_have_room(copies)) {
@@ -47,11 +48,13 @@ bool open_copy_stack(OpenCopies *copies, const Writer *writer, uint32_t isolate,
             copies->records.count = records;
             return false;
         }
-        const Slot *event = copies_read(copies, LOAD_ACQUIRE(writer->stack[i]), isolate);
+        Slot *event = copies_read(copies, LOAD_ACQUIRE(writer->stack[i]), isolate);
         if (event && slot_kind(event) == TIMELINE_KIND_SPAN && !slot_is_asleep(event) &&
             slot_thread(event) == writer_thread(writer) && event->start <= until &&
             event->start <= isolate_closed_at(slot_isolate(event))) {
             until = event->start - 1; /* a record that moves down is met twice */
+            if (copies->measures_usage)
+                meter_describe_open_span(writer, event, &now);
             copies_keep(copies, event);
         }
     }

@@ -14,6 +14,7 @@ typedef struct OpenCopies {
     SlotArray events;
     ARRAY_OF(TimelineEvent) records; /* one for each event */
     uint64_t taken_at;               /* just before open_copy_all began */
+    bool measures_usage;             /* spans on stacks get the figures of the stream Threads */
 
     /* NULL wants all. It may be called under a writer's lock. */
     bool (*wants)(const struct OpenCopies *self, const Slot *copy);

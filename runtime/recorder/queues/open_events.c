@@ -94,7 +94,8 @@ void queues_note_shutdown(TimelineIsolate *isolate) {
     uint32_t id = timeline_isolate_id(isolate);
     Shutdown *shutdown = heap_allocate(sizeof *shutdown);
     if (shutdown)
-        *shutdown = (Shutdown){.isolate = isolate_info(isolate), .readers = 1};
+        *shutdown =
+            (Shutdown){.isolate = isolate_info(isolate), .readers = 1, .open.measures_usage = true};
     bool copied = shutdown && open_copy_all(&shutdown->open, id);
     queues_flush();
     uint64_t offered = 0;

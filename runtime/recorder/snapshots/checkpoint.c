@@ -72,6 +72,7 @@ bool checkpoint_take_for_queue(Checkpoint *checkpoint, uint32_t isolate, size_t 
     if (!checkpoint->counts_only && !open_copy_all(&checkpoint->open, isolate))
         return false;
     size_t early_copies = checkpoint->open.records.count;
+    checkpoint->open.measures_usage = true;
     for (Writer *writer = NULL; (writer = writers_next(writer));) {
         if (!ARRAY_RESERVE(checkpoint->events, BLOCK_SLOTS) ||
             !ARRAY_RESERVE(checkpoint->threads, 1))

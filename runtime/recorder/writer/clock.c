@@ -1,6 +1,7 @@
 #include "runtime/recorder/writer/clock.h"
 
 #include "runtime/recorder/stand_in.h"
+#include "runtime/recorder/writer/writer.h"
 
 enum {
     ANCHOR_LIFE_NS = 1000000,
@@ -90,9 +91,14 @@ uint64_t clock_renew_and_stamp(Clock *clock) {
     stand_in_cue(CUE_EVENT);
     if (clock->valid_ticks == 0) {
         uint64_t ns = os_monotonic_ns();
-        if (!LOAD_RELAXED(counter_is_trusted) || ns - clock->anchor_ns < ANCHOR_LIFE_NS)
+        if (ns - clock->anchor_ns < ANCHOR_LIFE_NS)
             return clock_stamp_at(clock, ns);
     }
-    renew_anchor(clock);
+    if (this_thread.writer && clock == &this_thread.writer->clock)
+        meter_read(this_thread.writer);
+    if (LOAD_RELAXED(counter_is_trusted))
+        renew_anchor(clock);
+    else
+        clock->anchor_ns = os_monotonic_ns();
     return clock_stamp_at(clock, clock->anchor_ns);
 }

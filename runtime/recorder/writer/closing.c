@@ -27,12 +27,14 @@ typedef struct SpanLinks {
     TimelineLabel lane;
     uint64_t stamp, flow_out;
     bool abandoned;
+    const Usage *usage; /* or NULL */
 } SpanLinks;
 
 static void span_publish(Writer *writer, Span *span, Interval time, uint32_t flags,
                          SpanLinks links) {
     size_t words = span->stored.cell_words;
-    Slot *slot = writer_reserve(writer, 1 + (words + SPAN_LINK_WORDS + CELL_WORDS) / SLOT_WORDS);
+    size_t most_words = words + SPAN_LINK_WORDS + (links.usage ? USAGE_FIGURES * CELL_WORDS : 0);
+    Slot *slot = writer_reserve(writer, 1 + (most_words + CELL_WORDS) / SLOT_WORDS);
     Cells cells = {(Word *)(slot + 1), 0, SLOT_MAX_CELL_WORDS, false};
     const Word *own = span_cells(span);
     if (flags & TIMELINE_RECORD_TIMED) {
@@ -54,7 +56,9 @@ static void span_publish(Writer *writer, Span *span, Interval time, uint32_t fla
     Slot head = {span->stored.slot.head | slot_make_flags(flags) | slot_make_extra(extra),
                  writer->thread | span_isolate(span), time.from, time.to};
     *slot = head;
-    block_publish(writer->block, writer->block->published, 1 + extra);
+    if (links.usage)
+        meter_add_to_event(slot, links.usage);
+    block_publish(writer->block, writer->block->published, slot_size(slot));
     if ((span->features & FEATURE_WATCHED) && !(flags & TIMELINE_RECORD_SUSPENDED))
         watches_check(head, cells.words, time.to - LESSER(span_first_start(span), time.to));
 }
@@ -62,14 +66,20 @@ static void span_publish(Writer *writer, Span *span, Interval time, uint32_t fla
 bool span_record(Writer *writer, size_t index, uint64_t end, uint32_t flags, uint64_t flow_out) {
     Span *span = writer->stack[index];
     uint64_t duration = end - span->stored.slot.start;
+    bool is_metered = span->is_metered;
+    span->is_metered = false;
     if (span->features & FEATURE_PROFILE)
         live_profile_leave(writer, index, end, !(flags & TIMELINE_RECORD_SUSPENDED));
     if ((span->features & (FEATURE_THRESHOLD | SPAN_SHOWN)) == FEATURE_THRESHOLD &&
         span->stored.pieces.earlier_ns + duration < span->threshold &&
         !span_has_contents(writer, span))
         return false;
-    span_publish(writer, span, (Interval){span->stored.slot.start, end}, flags,
-                 (SpanLinks){.flow_out = flow_out});
+    Interval time = {span->stored.slot.start, end};
+    Usage usage;
+    if (is_metered)
+        usage = meter_finish_span(writer, time);
+    span_publish(writer, span, time, flags,
+                 (SpanLinks){.flow_out = flow_out, .usage = is_metered ? &usage : NULL});
     return true;
 }
 

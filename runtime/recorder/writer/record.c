@@ -37,7 +37,7 @@ void span_apply_features(Writer *writer, Span *span, TimelineStream *stream, Tim
         span->threshold = threshold != 0 ? threshold : LOAD_RELAXED(stream->threshold_);
         writer_watch_contents(writer, span, writer->depth);
     }
-    span->features |= (uint16_t)(features & ~(unsigned)FEATURE_CPU);
+    span->features |= (uint8_t)(features & ~(unsigned)FEATURE_CPU);
     if (features & FEATURE_PROFILE)
         live_profile_enter(writer, span, stream, label);
     if (features & FEATURE_CPU)

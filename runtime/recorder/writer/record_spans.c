@@ -52,8 +52,7 @@ ALWAYS_INLINE bool span_is_on_top(const Writer *writer, TimelineEvent event) {
 
 /* Whether a span has nothing beside its slot, and the block has room for that. */
 ALWAYS_INLINE bool span_ends_plainly(const Writer *writer, const Span *span) {
-    return (span->stored.cell_words | span->features) == 0 &&
-           block_used(writer->block) < BLOCK_SLOTS;
+    return (span->stored.cell_words | span->extras) == 0 && block_used(writer->block) < BLOCK_SLOTS;
 }
 
 /* Publishes and retires the top span, whose `extra` slots of cells are in place. */
@@ -254,7 +253,7 @@ static NEVER_INLINE void end_with_extras(TimelineEvent event, Writer *writer) {
     size_t used = span->stored.cell_words, extra = (used + CELL_WORDS) / SLOT_WORDS;
     StoredBlock *block = writer->block;
     uint64_t end;
-    if (UNLIKELY((span->features & ~FEATURE_PROFILE) != 0 ||
+    if (UNLIKELY((span->extras & ~FEATURE_PROFILE) != 0 ||
                  block_used(block) + extra >= BLOCK_SLOTS ||
                  !clock_try_stamp(&writer->clock, &end))) {
         end_entered(event, writer, END_UNWINDING_INNER);

@@ -34,7 +34,15 @@ typedef struct Spill {
 
 typedef struct TimelineSpan {
     StoredSpan stored;
-    uint16_t features;
+    union {
+        struct {
+            uint8_t features;
+            /* It has been open at a reading (meter.h). Only the thread on whose stack it is touches
+             * this, and with no lock. */
+            bool is_metered;
+        };
+        uint16_t extras; /* both, for one test */
+    };
     uint16_t staged_from; /* where its thread's block stood when it began; for a threshold */
     /* Taken to change the span from another thread, and by its own to close it unasked. */
     Lock lock;

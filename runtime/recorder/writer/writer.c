@@ -93,6 +93,7 @@ static Writer *writer_create(void) {
         writer->number = ADD_RELAXED(writers_numbered, 1) + 1;
     if (name) {
         clock_expire(&writer->clock);
+        meter_reset(&writer->meter);
         writer->name = name;
         writer->thread = slot_make_owner(0, thread_name_id(name));
         writer->stack = writer->inline_stack;
@@ -138,6 +139,7 @@ void writers_after_fork(void) {
         if (writer->block)
             writer->block->published = 0;
         writer->hand_overs++;
+        meter_reset(&writer->meter);
         memset(writer->queued, 0, sizeof writer->queued);
         /* Its stack may be half changed, so its records are left out of use. */
         if (writer->active && writer != this_thread.writer)

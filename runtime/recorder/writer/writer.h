@@ -7,6 +7,7 @@
 #define TIMELINE_RUNTIME_RECORDER_WRITER_WRITER_H
 
 #include "runtime/recorder/writer/clock.h"
+#include "runtime/recorder/writer/meter.h"
 #include "runtime/recorder/writer/span.h"
 #include "runtime/recorder/writer/thread_names.h"
 
@@ -63,6 +64,7 @@ struct Writer {
     Span *inline_stack[WRITER_INLINE_STACK];
     SlabLinks links;
     Slot scratch[BLOCK_SLOTS]; /* touched only by a thread that alternates between isolates */
+    Meter meter;
 } __attribute__((aligned(64)));
 
 /* Makes this thread's writer busy; NULL if it has none that is ready. */

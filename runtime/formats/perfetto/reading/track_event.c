@@ -110,6 +110,10 @@ static bool decode_field(EventReader *reader, TrackEvent *event, const Field *fi
         event->has_time_us = true;
         event->time_us = field->value;
         break;
+    case PB_EVENT_THREAD_TIME_US:
+        if (!reader->tracks.are_ours) /* ours have it among their arguments too */
+            omit_field(reader, field->number);
+        break;
     case PB_EVENT_DELTA_US:
         event->problem = "its time is in a form that Perfetto has retired";
         break;
