@@ -179,14 +179,18 @@ TimelineIsolateInfo isolate_info(const TimelineIsolate *isolate) {
 }
 
 void isolate_count_drop(uint32_t id, uint32_t stream) {
+    isolate_count_drops(id, stream, 1);
+}
+
+void isolate_count_drops(uint32_t id, uint32_t stream, uint64_t events) {
     TimelineIsolate *isolate = isolate_find(id);
     if (!isolate || LOAD_RELAXED(isolate->closed_at) != STILL_RUNNING)
         return;
     uint64_t now = os_monotonic_ns();
     drops_note(id, stream, (Interval){now, now + 1});
     /* Relaxed: counts. */
-    ADD_RELAXED(isolate->record->stored.dropped, 1);
-    ADD_RELAXED(isolate->unqueued_drops, 1);
+    ADD_RELAXED(isolate->record->stored.dropped, events);
+    ADD_RELAXED(isolate->unqueued_drops, events);
     STORE_RELEASE(drops_are_new, true); /* pairs with isolates_have_new_drops */
 }
 

@@ -104,6 +104,7 @@ TimelineIsolateInfo isolate_info(const TimelineIsolate *isolate);
 
 /* Safe anywhere: it takes no lock. */
 void isolate_count_drop(uint32_t id, uint32_t stream);
+void isolate_count_drops(uint32_t id, uint32_t stream, uint64_t events);
 
 /* Whether any were counted since the last call. */
 bool isolates_have_new_drops(void);

@@ -22,7 +22,8 @@ static uint64_t stamp_after_all_threads(void) {
 }
 
 void recorder_stop(TimelineIsolate *isolate) {
-    sampling_catch_up();
+    if (recorder_stream_is_on(RECORDER_STREAM_SAMPLES, isolate->id))
+        sampling_catch_up();
     mutex_acquire(&registry_mutex);
     isolate->running = false;
     bool recorded = isolate->ever_enabled;

@@ -44,6 +44,17 @@ uint32_t sampled_thread_isolate(const SampledThread *thread) {
     return writer->handed_stamp > thread->created_at ? writer->handed_isolate : thread->created;
 }
 
+uint32_t sampled_thread_guess_isolate(const SampledThread *thread) {
+    uint32_t running = LOAD_RELAXED(thread->running_id);
+    const Writer *writer = LOAD_ACQUIRE(thread->state->writer); /* pairs with writer_make_ready */
+    Slot recent = {0};
+    if (running == 0 && writer)
+        os_copy_in_use(&recent, writer->block->slots, sizeof recent);
+    if (running == 0)
+        running = slot_isolate(&recent);
+    return running != 0 ? running : LOAD_RELAXED(thread->created);
+}
+
 Cells backlog_reserve(SampledThread *thread) {
     Slot *backlog = LOAD_ACQUIRE(thread->backlog); /* pairs with thread_start_timer */
     if (!backlog || thread->backlog_to + SAMPLE_MAX_SLOTS > BACKLOG_SLOTS)

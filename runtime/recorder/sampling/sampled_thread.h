@@ -18,6 +18,7 @@ typedef struct SampledThread {
     /* These change under sampling_lock. Its handler reads them with none; see thread_start_timer.
      */
     uint32_t os_id; /* 0 while the record is unused */
+    const ThreadState *state;
     CpuTimer timer;
     Word due_ns;   /* the CPU time of the next sample */
     Slot *backlog; /* NULL until it first has a timer */
@@ -44,6 +45,9 @@ void sampled_thread_leave(SampledThread *thread);
 
 /* The id of the isolate that this thread runs, by the rule of timeline_set_running; or 0. */
 uint32_t sampled_thread_isolate(const SampledThread *thread);
+
+/* A guess at the same for another thread, under sampling_lock. */
+uint32_t sampled_thread_guess_isolate(const SampledThread *thread);
 
 /* Returns room for the frames of the next event, or none if the backlog is full. */
 Cells backlog_reserve(SampledThread *thread);

@@ -15,6 +15,8 @@
 
 enum {
     HANDLER_STACK_BYTES = 128 << 10,
+    OVERDUE_NS = 100000000, /* well past a tick, and all but the longest system calls */
+    LONGEST_TICK_NS = 10000000,
     RETRY_NS = 500000,
     SECOND_NS = 1000000000
 };
@@ -140,6 +142,26 @@ static void note_samples_lost(Interval time) {
     }
 }
 
+/* The thread blocks the signal, the host has taken it, or the OS refused a timer. */
+static void count_missed_samples(SampledThread *thread, uint64_t overdue_ns) {
+    uint64_t due = LOAD_RELAXED(thread->due_ns), used = cpu_timer_clock_ns(thread->os_id);
+    if (used < due + overdue_ns)
+        return;
+    uint64_t missed = (used - due) / sample_period_ns + 1;
+    uint32_t isolate = sampled_thread_guess_isolate(thread);
+    if (SWAP_IF_ACQ_REL(thread->due_ns, due, due + missed * sample_period_ns) &&
+        recorder_stream_is_on(RECORDER_STREAM_SAMPLES, isolate))
+        isolate_count_drops(isolate, (uint32_t)recorder_stream_index(RECORDER_STREAM_SAMPLES),
+                            missed);
+}
+
+static void count_all_missed_samples(uint64_t overdue_ns) {
+    for (SampledThread *thread = NULL; (thread = slab_next(&sampled_thread_slab, thread));) {
+        if (thread->os_id != 0)
+            count_missed_samples(thread, overdue_ns);
+    }
+}
+
 static void thread_stop_timer(SampledThread *thread) {
     cpu_timer_delete(EXCHANGE_ACQ_REL(thread->timer, NO_CPU_TIMER));
 }
@@ -169,8 +191,10 @@ static void restart_timers(void) {
 static bool keep_a_signal(void) {
     bool is_lost = !signal_has_handler(sampling_signal, on_sampling_signal);
     uint64_t now = os_monotonic_ns();
-    if (is_lost && is_sampling)
+    if (is_lost && is_sampling) {
+        count_all_missed_samples(LONGEST_TICK_NS);
         note_samples_lost((Interval){LOAD_RELAXED(signal_last_ours_at), now});
+    }
     if (is_lost)
         sampling_signal = signal_claim(on_sampling_signal);
     STORE_RELAXED(signal_last_ours_at, now);
@@ -235,7 +259,7 @@ static void note_creation(const TimelineIsolate *isolate) {
     SampledThread *thread = sampled_thread_enter();
     if (!thread)
         return;
-    thread->created = isolate->id;
+    STORE_RELAXED(thread->created, isolate->id);
     thread->created_at = timeline_now();
     sampled_thread_leave(thread);
 }
@@ -262,7 +286,13 @@ void sampling_catch_up(void) {
         backlog_record(thread, false);
         sampled_thread_leave(thread);
     }
+    if (!LOAD_RELAXED(is_sampling))
+        return;
     timeline_keep_sampling_();
+    lock_acquire(&sampling_lock);
+    if (is_sampling)
+        count_all_missed_samples(OVERDUE_NS);
+    lock_release(&sampling_lock);
 }
 
 /* ---- Threads, forks and unloading ---- */
@@ -277,6 +307,7 @@ void sampling_enrol_thread(void) {
         memset(&thread->is_busy, 0,
                offsetof(SampledThread, links) - offsetof(SampledThread, is_busy));
         thread->os_id = os_thread_id();
+        thread->state = &this_thread;
         thread->timer = NO_CPU_TIMER;
         FENCE_COMPILER();
         sampled_thread = thread;
@@ -295,6 +326,8 @@ void sampling_thread_exits(void) {
     if (!thread->is_busy)
         backlog_record(thread, true);
     lock_acquire(&sampling_lock);
+    if (is_sampling)
+        count_missed_samples(thread, OVERDUE_NS);
     thread_stop_timer(thread);
     thread->os_id = 0;
     slab_give(&sampled_thread_slab, thread);

@@ -12,7 +12,7 @@ void sampling_thread_exits(void);
 /* Starts or stops the timers, if the change calls for that. Call it under no lock. */
 void sampling_follow(TimelineChange change, TimelineIsolate *isolate);
 
-/* Before events are read: records this thread's backlog, and notices if the signal was taken. */
+/* Before events are read: records this thread's backlog, and counts what threads have missed. */
 void sampling_catch_up(void);
 
 /* Call the first before taking any Lock for the fork, and the second last. */

@@ -19,7 +19,7 @@ TimelineRunning timeline_set_running(TimelineRunning running) {
     if (running.isolate != before.isolate || running.context != before.context)
         thread->asked_at = 0;
     thread->running = running;
-    thread->running_id = timeline_isolate_id(running.isolate);
+    STORE_RELAXED(thread->running_id, timeline_isolate_id(running.isolate));
     backlog_record(thread, true);
     sampled_thread_leave(thread);
     return before;

@@ -119,8 +119,8 @@ static NEVER_INLINE void writer_make_ready(void) {
     crash_file_start_if_due();
     sampling_enrol_thread();
     hold_begin();
-    if (!this_thread.writer)
-        this_thread.parked = this_thread.writer = writer_create();
+    if (!this_thread.writer) /* release: pairs with sampled_thread_guess_isolate */
+        STORE_RELEASE(this_thread.writer, this_thread.parked = writer_create());
     else if (this_thread.has_forked)
         this_thread.parked = this_thread.writer;
     this_thread.has_forked = false;
