@@ -42,6 +42,7 @@ HOT = """
     runtime/recorder/operations/begins.c
     runtime/recorder/profile/counting.c
     runtime/recorder/queues/filling.c
+    runtime/recorder/sampling/heap_samples.c
     runtime/recorder/snapshots/snapshot.c
     runtime/recorder/storage/labels.c
     runtime/recorder/storage/lock.c
@@ -92,6 +93,7 @@ BEYOND_CORE = READERS + """
     runtime/query/summaries.c
     runtime/query/totals.c
     runtime/service/**/*.c
+    runtime/trace/allocations.c
 """.split()
 
 # The core exports only its public names, so the service's library has its own copy of the other

@@ -15,6 +15,8 @@ TimelineStatus timeline_lua_declare_streams(void) {
         status = timeline_declare_stream("Calls", &costly);
     if (status == TIMELINE_OK)
         status = timeline_declare_stream("Allocations", &costly);
+    if (status == TIMELINE_OK)
+        status = timeline_declare_stream("HeapSamples", &costly);
     return status;
 }
 
@@ -30,6 +32,7 @@ static void use_isolate(Binding *binding, TimelineIsolate *isolate) {
     binding->calls = timeline_stream(isolate, "Calls");
     binding->script = timeline_stream(isolate, "Script");
     binding->allocations = timeline_stream(isolate, "Allocations");
+    binding->heap_samples = timeline_stream(isolate, "HeapSamples");
     binding->gc = timeline_builtin_stream(isolate, TIMELINE_STREAM_GC);
     binding->api = timeline_builtin_stream(isolate, TIMELINE_STREAM_API);
     binding->compiler = timeline_builtin_stream(isolate, TIMELINE_STREAM_COMPILER);
@@ -144,6 +147,8 @@ static TimelineStatus start(Binding *binding, const char *name, const TimelineLu
     TimelineStatus status = timeline_stream_set_capacity(binding->calls, capacity);
     if (status == TIMELINE_OK)
         status = timeline_stream_set_capacity(binding->allocations, capacity);
+    if (status == TIMELINE_OK)
+        status = timeline_stream_set_capacity(binding->heap_samples, capacity);
     if (status == TIMELINE_OK && options->wake_signal)
         status = wake_start(binding, options->wake_signal);
     if (status == TIMELINE_OK && !binding_register(binding))

@@ -31,7 +31,7 @@ struct Binding {
     const void *registry; /* identifies the state from any of its coroutines; first for tsearch */
     lua_State *main;
     TimelineIsolate *isolate;
-    TimelineStream *calls, *script, *allocations, *gc, *api, *compiler;
+    TimelineStream *calls, *script, *allocations, *heap_samples, *gc, *api, *compiler;
     /* GC in a state whose collector has no probes, where the allocator must count the heap. */
     TimelineStream *counted_gc;
     bool probed;         /* Lua's own calls go through probes.c */
@@ -104,13 +104,18 @@ static inline bool is_on(const TimelineStream *stream) {
     return __atomic_load_n(&stream->enabled, __ATOMIC_RELAXED) != 0;
 }
 
+/* Whether a stream is on that needs a hook or the allocator. */
+static inline bool binding_must_watch(const Binding *binding) {
+    return is_on(binding->calls) || is_on(binding->allocations) || is_on(binding->heap_samples) ||
+           is_on(binding->counted_gc);
+}
+
 void binding_follow_switches(Binding *binding, lua_State *L);
 
 /* `L` is the coroutine that is about to run. */
 static inline void binding_poll(Binding *binding, lua_State *L) {
     timeline_safe_point();
-    if (is_on(binding->calls) || is_on(binding->allocations) || is_on(binding->counted_gc) ||
-        binding->heap.tap)
+    if (binding_must_watch(binding) || binding->heap.tap)
         binding_follow_switches(binding, L);
 }
 

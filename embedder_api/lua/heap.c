@@ -2,16 +2,34 @@
 
 #include "binding.h"
 
+/* A block that is resized counts as freed, and as allocated anew. */
+static OUT_OF_LINE void *allocate_and_sample(Binding *binding, void *old, size_t old_size,
+                                             size_t size) {
+    Heap *heap = &binding->heap;
+    void *block = heap->tap->allocate(heap->tap->user_data, old, old_size, size);
+    if ((block || size == 0) && timeline_sampler_report(heap->sampler, old, block, size) &&
+        !stack_ask(binding))
+        timeline_give_stack(NULL, 0);
+    return block;
+}
+
+static inline void *pass_on(Binding *binding, void *old, size_t old_size, size_t size) {
+    const Heap *heap = &binding->heap;
+    if (!timeline_sampler_skips(heap->sampler, old, size))
+        return allocate_and_sample(binding, old, old_size, size);
+    return heap->tap->allocate(heap->tap->user_data, old, old_size, size);
+}
+
 static OUT_OF_LINE void *allocate_and_note(Binding *binding, void *old, size_t old_size,
                                            size_t size) {
     Heap *heap = &binding->heap;
-    void *block = heap->tap->allocate(heap->tap->user_data, old, old_size, size);
+    void *block = pass_on(binding, old, old_size, size);
     if (!block && size > 0)
         return NULL;
     if (!old && old_size == LUA_TFUNCTION)
         names_forget(&binding->names, block);
     heap->bytes += (int64_t)size - (old ? (int64_t)old_size : 0);
-    if (heap->pool) {
+    if (heap->reported) {
         timeline_pool_free(heap->pool, old, old_size);
         timeline_pool_allocate(heap->pool, block, size);
     }
@@ -19,28 +37,38 @@ static OUT_OF_LINE void *allocate_and_note(Binding *binding, void *old, size_t o
 }
 
 /* For a new block, Lua passes the type of its object in place of the old size. */
-static void *watch(void *user_data, void *old, size_t old_size, size_t size) {
-    Tap *tap = user_data;
+static OUT_OF_LINE void *watch_closely(Tap *tap, void *old, size_t old_size, size_t size) {
     Binding *binding = tap_binding(tap);
     if (!binding || is_new_state(old, old_size, size))
         return tap_serve_guest(tap, old, old_size, size);
     if (binding->heap.counted || old_size == LUA_TFUNCTION)
         return allocate_and_note(binding, old, old_size, size);
-    return tap->allocate(tap->user_data, old, old_size, size);
+    return pass_on(binding, old, old_size, size);
 }
 
-static void stop_reporting(Heap *heap) {
+static void *watch(void *user_data, void *old, size_t old_size, size_t size) {
+    Tap *tap = user_data;
+    TimelineSampler *sampler = tap_only_sampler(tap);
+    if (sampler && old_size != LUA_TTHREAD && timeline_sampler_skips(sampler, old, size))
+        return tap->allocate(tap->user_data, old, old_size, size);
+    return watch_closely(tap, old, old_size, size);
+}
+
+static void drop_pool(Heap *heap) {
     timeline_pool_destroy(heap->pool);
     heap->pool = NULL;
+    heap->sampler = NULL;
+    heap->reported = false;
 }
 
 void heap_stop(Binding *binding) {
     Heap *heap = &binding->heap;
-    stop_reporting(heap);
+    drop_pool(heap);
     heap->counted = false;
     Tap *tap = heap->tap;
     if (!tap)
         return;
+    tap_set_only_sampler(tap, NULL);
     void *user_data;
     bool on_top = lua_getallocf(binding->main, &user_data) == watch && user_data == tap;
     /* An allocator that the host has put on top goes on calling ours, which may be wanted again. */
@@ -72,34 +100,51 @@ static bool start_watching(Binding *binding) {
     if (!heap->tap)
         return false;
     lua_setallocf(binding->main, watch, heap->tap);
-    names_set_closures_watched(&binding->names, true);
     return true;
+}
+
+/* A sampler that has missed frees must not be used again, so it lasts as long as its pool. */
+static void follow_with_pool(Binding *binding, bool reported, bool sampled) {
+    Heap *heap = &binding->heap;
+    if (!reported && !sampled) {
+        drop_pool(heap);
+        return;
+    }
+    if (!heap->pool)
+        heap->pool = timeline_pool_create(binding->allocations, "Lua heap", 0);
+    TimelineSampler *sampler = timeline_pool_take_sampler(heap->pool);
+    if (sampled)
+        heap->sampler = sampler;
+    /* What is live already counts as one block, so that the pool's total is the heap's. */
+    if (reported && !heap->reported)
+        timeline_pool_allocate(heap->pool, binding->main, (size_t)heap->bytes);
+    else if (!reported && heap->reported)
+        timeline_pool_free(heap->pool, binding->main, (size_t)timeline_pool_live_bytes(heap->pool));
+    heap->reported = reported && heap->pool;
 }
 
 bool heap_follow_switches(Binding *binding, lua_State *L) {
     Heap *heap = &binding->heap;
-    bool reported = is_on(binding->allocations);
-    bool counted = reported || is_on(binding->counted_gc);
-    bool wanted = counted || is_on(binding->calls);
+    bool reported = is_on(binding->allocations), sampled = is_on(binding->heap_samples);
+    bool counted = reported || is_on(binding->counted_gc), named = is_on(binding->calls);
+    bool wanted = counted || named || sampled;
     if (!wanted || (heap->tap && !tap_binding(heap->tap)))
         heap_stop(binding);
     if (!wanted || !start_watching(binding))
         return true;
+    if (binding->names.closures_watched != named)
+        names_set_closures_watched(&binding->names, named);
     if (counted && !heap->counted) {
         heap->bytes = heap_bytes(L);
         if (heap->bytes < 0) {
+            tap_set_only_sampler(heap->tap, NULL);
             wake_note(&binding->wake);
             return false;
         }
     }
     heap->counted = counted;
-    if (reported && !heap->pool) {
-        /* What is live already counts as one block, so that the pool's total is the heap's. */
-        heap->pool = timeline_pool_create(binding->allocations, "Lua heap", 0);
-        timeline_pool_allocate(heap->pool, binding->main, (size_t)heap->bytes);
-    } else if (!reported && heap->pool) {
-        stop_reporting(heap);
-    }
+    follow_with_pool(binding, reported, sampled);
+    tap_set_only_sampler(heap->tap, counted || named ? NULL : heap->sampler);
     return true;
 }
 

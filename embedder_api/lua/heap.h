@@ -8,10 +8,12 @@
 #include <lua.h>
 
 typedef struct Heap {
-    Tap *tap;           /* while watched */
-    TimelinePool *pool; /* while Allocations is on */
-    int64_t bytes;      /* while counted */
+    Tap *tap;                 /* while watched */
+    TimelinePool *pool;       /* while Allocations or HeapSamples is on */
+    TimelineSampler *sampler; /* the pool's, once HeapSamples has been on */
+    int64_t bytes;            /* while counted */
     bool counted;
+    bool reported; /* the pool is told of every block */
     bool may_hide_user_data;
 } Heap;
 

@@ -54,6 +54,14 @@ Tap *tap_take(Binding *binding, lua_Alloc allocate, void *user_data) {
     return tap;
 }
 
+void tap_set_only_sampler(Tap *tap, TimelineSampler *sampler) {
+    if (tap_only_sampler(tap) == sampler)
+        return;
+    bindings_lock();
+    __atomic_store_n(&tap->only_sampler, tap->binding ? sampler : NULL, __ATOMIC_RELAXED);
+    bindings_unlock();
+}
+
 static void admit_guest(Tap *tap, const void *first_block) {
     tap->crowded |= tap->guest != NULL;
     __atomic_store_n(&tap->guest, first_block, __ATOMIC_RELAXED);
@@ -83,6 +91,7 @@ void *tap_serve_guest(Tap *tap, void *old, size_t old_size, size_t size) {
         /* The holder takes another tap at its next call or poll. */
         if (tap->binding)
             wake_note(&tap->binding->wake);
+        __atomic_store_n(&tap->only_sampler, NULL, __ATOMIC_RELAXED);
         __atomic_store_n(&tap->binding, NULL, __ATOMIC_RELAXED);
         bindings_unlock();
     }

@@ -5,13 +5,16 @@
 #define TIMELINE_LUA_TAP_H
 
 #include <lua.h>
-#include <stdbool.h>
+#include <timeline.h>
 
 typedef struct Binding Binding;
 
 typedef struct Tap {
     lua_Alloc allocate;
     void *user_data;
+
+    /* The binding's, while sampling is all that it wants. Relaxed, as the next two are. */
+    TimelineSampler *only_sampler;
 
     /* These change under the lock of the bindings. The first two are also read without it, relaxed:
      * a state that finds itself there has been handed over since. */
@@ -32,6 +35,12 @@ void tap_give(Tap *tap, lua_State *user);
 static inline Binding *tap_binding(const Tap *tap) {
     return __atomic_load_n(&tap->binding, __ATOMIC_RELAXED);
 }
+
+static inline TimelineSampler *tap_only_sampler(const Tap *tap) {
+    return __atomic_load_n(&tap->only_sampler, __ATOMIC_RELAXED);
+}
+
+void tap_set_only_sampler(Tap *tap, TimelineSampler *sampler);
 
 /* Whether a call comes from lua_newstate, whose first block is far larger than a coroutine. */
 static inline bool is_new_state(const void *old, size_t old_size, size_t size) {

@@ -24,7 +24,7 @@ static void on_change(TimelineObserver *observer, TimelineChange change, Timelin
         (isolate != TIMELINE_ALL_ISOLATES && isolate != binding->isolate))
         return;
     /* The other streams need nothing from the state's thread, and a signal cuts a sleep short. */
-    if (is_on(binding->calls) || is_on(binding->allocations) || is_on(binding->counted_gc))
+    if (binding_must_watch(binding))
         pthread_kill(wake->thread, wake->signal);
 }
 

@@ -105,6 +105,8 @@ extern "C++" template <typename T> inline T timeline_result_(T result) { return 
 #define timeline_pool_allocate(...) TIMELINE_OR_VOID_(timeline_pool_allocate, __VA_ARGS__)
 #define timeline_pool_free(...) TIMELINE_OR_VOID_(timeline_pool_free, __VA_ARGS__)
 #define timeline_pool_live_bytes(...) TIMELINE_OR_(0, timeline_pool_live_bytes, __VA_ARGS__)
+#define timeline_pool_take_sampler(...) TIMELINE_OR_NULL_(timeline_pool_take_sampler, __VA_ARGS__)
+#define timeline_sampler_report(...) TIMELINE_OR_(false, timeline_sampler_report, __VA_ARGS__)
 #define timeline_track_objects(...) TIMELINE_OR_OK_(timeline_track_objects, __VA_ARGS__)
 #define timeline_object(...) TIMELINE_OR_ZERO_(TimelineValue, timeline_object, __VA_ARGS__)
 #define timeline_visit_objects(...) TIMELINE_OR_VOID_(timeline_visit_objects, __VA_ARGS__)

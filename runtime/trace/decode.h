@@ -72,11 +72,11 @@ static inline bool window_holds(const TimelineWindow *window, const Slot *slot) 
 }
 
 /* Whether the event may give one in a window its name, its start or its lane. An async end counts
- * too, or its begin would seem to last into the window. */
+ * too, or its begin would seem to last into the window. A block may be live in it. */
 static inline bool slot_matters_outside_window(const Slot *slot) {
     uint32_t kind = slot_kind(slot);
     return (kind >= TIMELINE_KIND_ASYNC_BEGIN && kind <= TIMELINE_KIND_ASYNC_END) ||
-           kind == TIMELINE_KIND_FRAME ||
+           kind == TIMELINE_KIND_FRAME || slot_is_of_sampled_block(slot) ||
            (kind == TIMELINE_KIND_SPAN && (slot_flags(slot) & TIMELINE_RECORD_TIMED));
 }
 

@@ -38,7 +38,7 @@ size_t restore_finish_copy(Slot *event, size_t words, SpanPieces pieces);
  * False if out of memory. */
 bool restore_spans(TimelineTrace *trace, const SlotArray *copies);
 
-/* ---- Begins: of async operations, and the marks that begin frames ---- */
+/* ---- Begins: of async operations, the marks that begin frames, and sampled blocks ---- */
 
 /* These two occur in blocks, rings and crash files, and are gone from a trace. */
 enum {

@@ -1,4 +1,4 @@
-/* Sees to it that a trace has the begin of each async operation and frame, once. */
+/* Sees to it that a trace has the begin of each async operation, frame and sampled block, once. */
 #include "runtime/base/hash.h"
 #include "runtime/trace/restore.h"
 
@@ -88,7 +88,8 @@ static bool set_meet(BeginSet *set, const Slot *begin, uint32_t form) {
 }
 
 static bool is_begin(const Slot *event) {
-    return slot_kind(event) == TIMELINE_KIND_ASYNC_BEGIN || slot_kind(event) == TIMELINE_KIND_FRAME;
+    return slot_kind(event) == TIMELINE_KIND_ASYNC_BEGIN ||
+           slot_kind(event) == TIMELINE_KIND_FRAME || slot_kind(event) == SLOT_KIND_SAMPLED_BLOCK;
 }
 
 static bool is_held(const Slot *event) {
@@ -180,13 +181,18 @@ ALWAYS_INLINE bool sift_event(BeginSet *set, Slot *event) {
 
 typedef bool (*SiftFn)(BeginSet *set, Slot *event);
 
-/* Offers `sift` the async events and frame marks, and closes up the gaps that it leaves. */
+enum {
+    SIFTED_KINDS = 1 << TIMELINE_KIND_ASYNC_BEGIN | 1 << TIMELINE_KIND_ASYNC_INSTANT |
+                   1 << TIMELINE_KIND_ASYNC_END | 1 << TIMELINE_KIND_FRAME |
+                   1 << SLOT_KIND_SAMPLED_BLOCK | 1 << SLOT_KIND_SAMPLED_FREE
+};
+
+/* Offers `sift` the events of those kinds, and closes up the gaps that it leaves. */
 ALWAYS_INLINE size_t sift_slots(BeginSet *set, Slot *slots, size_t count, SiftFn sift) {
     Slot *kept = slots;
     for (Slot *event = slots, *next; event != slots + count; event = next) {
         next = event + slot_size(event);
-        uint32_t kind = slot_kind(event);
-        if (kind >= TIMELINE_KIND_ASYNC_BEGIN && kind <= TIMELINE_KIND_FRAME && !sift(set, event))
+        if ((SIFTED_KINDS >> slot_kind(event) & 1) && !sift(set, event))
             continue;
         size_t size = slot_size(event);
         if (kept != event && size == 1)

@@ -44,6 +44,15 @@ enum {
     SLOT_KIND_SAMPLE = 10,
     SLOT_KIND_SCRIPT_STACK = 11,
 
+    /* Nor are these; allocations.h reads them. The value is a block's address, and the label is its
+     * pool. A block is stated as it is allocated, and again once its script's stack is known. That
+     * and its free have the time of the allocation in CELL_FIRST_START. */
+    SLOT_KIND_SAMPLED_BLOCK = 12,
+    SLOT_KIND_SAMPLED_FREE = 13,
+
+    /* On a sampled block: it may be gone though the trace has no free of it. */
+    SLOT_FLAG_NOT_LIVE = TIMELINE_RECORD_UNWOUND,
+
     /* On a frame's mark: the mark after it is lost, so it only ends the frame before. */
     SLOT_FLAG_BEGINS_NO_FRAME = TIMELINE_RECORD_UNWOUND
 };
@@ -125,6 +134,7 @@ enum {
     CELL_ABANDONED = 0x25,    /* in the empty last piece of one that never ran again; value 0 */
     CELL_SCRIPT_FRAME = 0x28, /* see stacks.h */
     CELL_NATIVE_FRAME = 0x29,
+    CELL_BYTES = 0x2a, /* that a sampled block stands for; key 0 */
     CELL_WORDS = 2
 };
 
@@ -177,6 +187,10 @@ static inline const Word *slot_find_cell(const Slot *slot, uint32_t type) {
 static inline uint64_t slot_first_start(const Slot *slot) {
     const Word *cell = slot_find_cell(slot, CELL_FIRST_START);
     return cell ? cell[1] : slot->start;
+}
+
+static inline bool slot_is_of_sampled_block(const Slot *slot) {
+    return slot_kind(slot) == SLOT_KIND_SAMPLED_BLOCK || slot_kind(slot) == SLOT_KIND_SAMPLED_FREE;
 }
 
 /* Whether the event stands for a span that was asleep when the trace was taken. Such an event is

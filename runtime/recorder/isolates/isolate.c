@@ -61,6 +61,7 @@ static void isolate_reset(TimelineIsolate *isolate, uint32_t id, size_t capacity
     STORE_RELAXED(isolate->unqueued_drops, 0);
     STORE_RELAXED(isolate->suspended, 0);
     STORE_RELAXED(isolate->queues_know_open, false);
+    STORE_RELAXED(isolate->has_orphaned_blocks, false);
     STORE_RELAXED(isolate->references, 1);
     STORE_RELAXED(isolate->borrows, 1);
     isolate->listed = isolate->running = true;

@@ -52,7 +52,9 @@ struct TimelineIsolate {
     bool ever_enabled;
     bool wants_new_streams; /* it was given "all" */
 
-    bool queues_know_open; /* what it had open at its shutdown; see queues/open_events.c */
+    bool
+        has_orphaned_blocks; /* sampled ones, of a pool that is gone; see sampling/heap_samples.c */
+    bool queues_know_open;   /* what it had open at its shutdown; see queues/open_events.c */
 
     /* For embedder_api/isolates.c. */
     bool shut_down, directory_is_default; /* then it is a pattern, which may hold %p */

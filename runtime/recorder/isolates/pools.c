@@ -1,8 +1,10 @@
 /* Pools of allocations: their live bytes, and the sizes that frees do not know. */
 #include "runtime/base/error.h"
 #include "runtime/recorder/isolates/streams.h"
+#include "runtime/recorder/sampling/heap_samples.h"
 #include "runtime/recorder/storage/labels.h"
 #include "runtime/recorder/writer/record.h"
+#include "runtime/trace/allocations.h"
 
 #include <stdio.h>
 #include <timeline/memory.h>
@@ -15,7 +17,7 @@ enum {
     POOL_TABLES = 21 /* each has twice the entries of the one before, up to 2 * MAX_REMEMBERED */
 };
 
-static const char inexact_suffix[] = " (inexact)";
+static const char inexact_suffix[] = POOL_INEXACT_SUFFIX;
 
 /* Claimed by swapping the address in. The host's own ordering of an allocation before its free
  * orders the size, so all of it is relaxed. */
@@ -27,6 +29,8 @@ typedef struct Remembered {
 struct TimelinePool {
     TimelineStream *stream;
     TimelineSite site, inexact_site;
+    HeapSampler sampler;
+    bool sampler_is_taken;
 
     /* Entries never move, so a pool that runs out of room adds a table, and fills that. */
     Remembered *tables[POOL_TABLES];
@@ -84,6 +88,7 @@ TimelinePool *timeline_pool_create(TimelineStream *stream, const char *name, siz
         pool->first_entries *= 2;
     if (site_intern(&pool->site) != 0 && (remembered == 0 || pool_add_table(pool, 0))) {
         pool->site.source.name = NULL;
+        heap_sampler_start(&pool->sampler, stream_owner(stream), site_label(&pool->site));
         return pool;
     }
     timeline_pool_destroy(pool);
@@ -92,9 +97,19 @@ TimelinePool *timeline_pool_create(TimelineStream *stream, const char *name, siz
 }
 
 void timeline_pool_destroy(TimelinePool *pool) {
-    for (size_t i = 0; pool && i < pool->table_count; i++)
+    if (!pool)
+        return;
+    heap_sampler_stop(&pool->sampler);
+    for (size_t i = 0; i < pool->table_count; i++)
         region_give(pool->tables[i]);
     heap_free(pool);
+}
+
+TimelineSampler *timeline_pool_take_sampler(TimelinePool *pool) {
+    if (!pool)
+        return NULL;
+    pool->sampler_is_taken = true;
+    return &pool->sampler.taken;
 }
 
 /* The entry in the address's window that holds `found`; one that is free is claimed for it. */
@@ -146,12 +161,16 @@ void timeline_pool_allocate(TimelinePool *pool, const void *address, size_t size
         STORE_RELAXED(entry->size, size);
     else if (!LOAD_RELAXED(pool->has_forgotten))
         STORE_RELAXED(pool->has_forgotten, true);
+    if (!pool->sampler_is_taken)
+        heap_sampler_allocate(&pool->sampler, address, size);
     pool_record(pool, TIMELINE_KIND_ALLOCATE, (uintptr_t)address, size);
 }
 
 void timeline_pool_free(TimelinePool *pool, const void *address, size_t size) {
     if (!pool || !address)
         return;
+    if (!pool->sampler_is_taken)
+        heap_sampler_free(&pool->sampler, address);
     Remembered *entry = pool_find(pool, (uintptr_t)address);
     if (entry) {
         size = size == TIMELINE_UNKNOWN_SIZE ? LOAD_RELAXED(entry->size) : size;

@@ -14,10 +14,10 @@ static const char *const builtin_stream_names[] = {"API", "Compiler", "Embedder"
 static const struct {
     const char *name;
     size_t capacity;
-} recorder_streams[RECORDER_STREAMS] = {{"Threads", 0}, {"Samples", 65536}};
+} recorder_streams[RECORDER_STREAMS] = {{"Threads", 0}, {"Samples", 65536}, {"HeapSamples", 65536}};
 
 /* Relaxed: each is stored before its stream can be on, and orders nothing. */
-static size_t recorder_stream_indexes[RECORDER_STREAMS] = {NO_STREAM, NO_STREAM};
+static size_t recorder_stream_indexes[RECORDER_STREAMS] = {NO_STREAM, NO_STREAM, NO_STREAM};
 
 /* Relaxed: for each stream, the isolates that have it on. It orders nothing. */
 static uint32_t switched_on_counts[TIMELINE_MAX_STREAMS];
@@ -252,6 +252,8 @@ static TimelineStatus stream_add(const char *name, const TimelineStreamOptions *
     stored_process->streams[index] = label;
     STORE_RELEASE(stored_process->stream_count, index + 1); /* pairs with streams_count */
     lock_release(&storage_lock);
+    if (names_match(recorder_streams[RECORDER_STREAM_HEAP_SAMPLES].name, name, strlen(name)))
+        STORE_RELAXED(recorder_stream_indexes[RECORDER_STREAM_HEAP_SAMPLES], index);
     declared_capacities[index] = options->capacity;
     declared_rings += options->capacity != 0;
     uint64_t bit = (uint64_t)!options->costly << index;

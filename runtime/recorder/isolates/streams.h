@@ -49,6 +49,7 @@ uint64_t streams_enabled_in(const TimelineIsolate *isolate);
 typedef enum RecorderStream {
     RECORDER_STREAM_THREADS,
     RECORDER_STREAM_SAMPLES,
+    RECORDER_STREAM_HEAP_SAMPLES, /* never the program's own: a binding declares it, to follow it */
     RECORDER_STREAMS
 } RecorderStream;
 

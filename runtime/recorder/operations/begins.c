@@ -86,8 +86,10 @@ ALWAYS_INLINE void room_give_for(Writer *writer, TimelineStream *stream, uint32_
         room_stop_keeping(writer);
 }
 
-static uint32_t room_for(size_t cell_words) {
-    return cell_words > SPAN_INLINE_WORDS ? BEGINS_SPILLED_SIZE : 1;
+/* Sampled blocks have a cap of their own, and must leave room for operations. */
+static uint32_t room_for(const Slot *begin, size_t cell_words) {
+    bool is_large = cell_words > SPAN_INLINE_WORDS && slot_kind(begin) != SLOT_KIND_SAMPLED_BLOCK;
+    return is_large ? BEGINS_SPILLED_SIZE : 1;
 }
 
 /* ---- Records ---- */
@@ -121,7 +123,7 @@ void begins_free_spares(Writer *writer) {
  * event, and returns NULL. */
 ALWAYS_INLINE Span *record_open(Writer *writer, TimelineStream *stream, Slot *event, uint64_t key) {
     size_t words = (size_t)(slot_size(event) - 1) * SLOT_WORDS;
-    bool has_room = room_take_for(writer, stream, room_for(words));
+    bool has_room = room_take_for(writer, stream, room_for(event, words));
     Span *record = has_room ? record_take(writer) : NULL;
     if (UNLIKELY(record && words > SPAN_INLINE_WORDS) &&
         !span_spill(record, &writer->spare_spills)) {
@@ -130,7 +132,7 @@ ALWAYS_INLINE Span *record_open(Writer *writer, TimelineStream *stream, Slot *ev
     }
     if (UNLIKELY(!record)) {
         if (has_room)
-            room_give(stream_owner(stream), room_for(words));
+            room_give(stream_owner(stream), room_for(event, words));
         ADD_RELAXED(stream_owner(stream)->record->stored.unheld, 1); /* a count */
         return NULL;
     }
@@ -148,7 +150,7 @@ ALWAYS_INLINE Span *record_open(Writer *writer, TimelineStream *stream, Slot *ev
 }
 
 ALWAYS_INLINE void record_close(Writer *writer, TimelineStream *stream, Span *record) {
-    room_give_for(writer, stream, room_for(record->stored.cell_words));
+    room_give_for(writer, stream, room_for(&record->stored.slot, record->stored.cell_words));
     span_retire(record, record->stored.generation);
     if (record->stored.cell_words != 0)
         span_clean(record, &writer->spare_spills);
@@ -233,7 +235,8 @@ ALWAYS_INLINE void publish_closing(Writer *writer, TimelineStream *stream, Span 
     publish_next(writer);
     record_close(writer, stream, record);
     /* Relaxed: stored by stream_set_feature; a watch is read under its own lock. */
-    if (UNLIKELY(LOAD_RELAXED(stream->features_) & FEATURE_WATCHED))
+    if (UNLIKELY(LOAD_RELAXED(stream->features_) & FEATURE_WATCHED) &&
+        !slot_is_of_sampled_block(event))
         watches_check(
             (Slot){event->head, writer->thread | stream->isolate_, event->start, event->value},
             slot_cells(event), event->start - LESSER(begun, event->start));
@@ -313,11 +316,14 @@ static NEVER_INLINE void publish_frame(Writer *writer, TimelineStream *stream) {
         record_close(writer, stream, record);
 }
 
+/* What was open at a shutdown stays so. Relaxed: stored by recorder_stop. */
+ALWAYS_INLINE bool stream_has_ended(TimelineStream *stream) {
+    return stream->isolate_ == 0 || LOAD_RELAXED(stream_owner(stream)->closed_at) != STILL_RUNNING;
+}
+
 void begins_publish(Writer *writer, TimelineStream *stream) {
     uint32_t kind = slot_kind(block_next(writer));
-    /* What was open at a shutdown stays so. Relaxed: stored by recorder_stop. */
-    if (UNLIKELY(stream->isolate_ == 0 ||
-                 LOAD_RELAXED(stream_owner(stream)->closed_at) != STILL_RUNNING))
+    if (UNLIKELY(stream_has_ended(stream)))
         publish_next(writer);
     else if (kind == TIMELINE_KIND_ASYNC_BEGIN)
         publish_begin(writer, stream);
@@ -325,6 +331,110 @@ void begins_publish(Writer *writer, TimelineStream *stream) {
         publish_end(writer, stream);
     else
         publish_frame(writer, stream);
+}
+
+/* ---- Sampled blocks ---- */
+
+static bool holds_block_of(const Span *record, uint32_t isolate) {
+    return slot_kind(&record->stored.slot) == SLOT_KIND_SAMPLED_BLOCK &&
+           slot_isolate(&record->stored.slot) == isolate;
+}
+
+bool begins_publish_block(Writer *writer, TimelineStream *stream, uint32_t sampler) {
+    Slot *event = block_next(writer);
+    Bucket *bucket = bucket_of(stream->isolate_, event->value);
+    Span *record = record_open(writer, stream, event, event->value);
+    if (!record)
+        event->head |= slot_make_flags(SLOT_FLAG_NOT_LIVE);
+    publish_next(writer);
+    if (!record)
+        return false;
+    record->sampler = sampler;
+    mutex_acquire(&bucket->mutex);
+    bucket_push(bucket, record);
+    mutex_release(&bucket->mutex);
+    return true;
+}
+
+void begins_publish_block_again(Writer *writer, TimelineStream *stream) {
+    if (stream_has_ended(stream))
+        return;
+    Slot *event = block_next(writer);
+    uint64_t allocated_at = slot_first_start(event);
+    Bucket *bucket = bucket_of(stream->isolate_, event->value);
+    Span *record = record_open(writer, stream, event, event->value);
+    mutex_acquire(&bucket->mutex);
+    Span **link = &bucket->newest, *first;
+    while ((first = *link) &&
+           !(holds_block_of(first, stream->isolate_) && first->key == event->value &&
+             first->stored.slot.start == allocated_at))
+        link = &first->inner;
+    if (first && record) {
+        record->sampler = first->sampler;
+        record->inner = first->inner;
+        *link = record;
+    }
+    mutex_release(&bucket->mutex);
+    if (first && record) {
+        publish_closing(writer, stream, first);
+        return;
+    }
+    event->head &= ~slot_make_flags(SLOT_FLAG_HELD);
+    event->head |= slot_make_flags(SLOT_FLAG_NOT_LIVE);
+    publish_next(writer);
+    if (record)
+        record_close(writer, stream, record);
+}
+
+/* The address 0 stands for any. */
+static bool bucket_free_block(Bucket *bucket, Writer *writer, TimelineStream *stream,
+                              uint32_t sampler, uint64_t address) {
+    mutex_acquire(&bucket->mutex);
+    Span **link = &bucket->newest, *record;
+    while ((record = *link) &&
+           !((record->key == address || address == 0) && holds_block_of(record, stream->isolate_) &&
+             record->sampler == sampler))
+        link = &record->inner;
+    if (record)
+        *link = record->inner;
+    mutex_release(&bucket->mutex);
+    if (!record)
+        return false;
+    const Slot *block = &record->stored.slot;
+    const Word *cells = span_cells(record); /* one that is stated again starts with its time */
+    Slot *event = writer_reserve(writer, 2);
+    uint64_t head = slot_make_head(SLOT_KIND_SAMPLED_FREE, stream->index_, slot_label(block));
+    event[0] = (Slot){head | slot_make_extra(1), writer->thread | stream->isolate_,
+                      clock_stamp(&writer->clock), record->key};
+    event[1] = (Slot){cell_make(CELL_FIRST_START, false, 0, 0),
+                      cell_type(cells[0]) == CELL_FIRST_START ? cells[1] : block->start, 0, 0};
+    publish_closing(writer, stream, record);
+    return true;
+}
+
+bool begins_free_block(Writer *writer, TimelineStream *stream, uint32_t sampler, uint64_t address) {
+    return !stream_has_ended(stream) && bucket_free_block(bucket_of(stream->isolate_, address),
+                                                          writer, stream, sampler, address);
+}
+
+COLD void begins_orphan_blocks(uint32_t sampler) {
+    hold_begin();
+    for (Bucket *bucket = buckets; bucket != buckets + BUCKETS; bucket++) {
+        mutex_acquire(&bucket->mutex);
+        for (Span *record = bucket->newest; record; record = record->inner) {
+            if (slot_is_of_sampled_block(&record->stored.slot) && record->sampler == sampler)
+                record->sampler = 0;
+        }
+        mutex_release(&bucket->mutex);
+    }
+    hold_end();
+}
+
+COLD void begins_free_orphans(Writer *writer, TimelineStream *stream) {
+    for (Bucket *bucket = buckets; bucket != buckets + BUCKETS && !stream_has_ended(stream);) {
+        if (!bucket_free_block(bucket, writer, stream, 0, 0))
+            bucket++;
+    }
 }
 
 /* ---- Isolates that end, and forks ---- */
@@ -384,7 +494,8 @@ COLD void begins_after_fork(void) {
         if (!span_is_open(record) || slot_kind(&record->stored.slot) == TIMELINE_KIND_SPAN)
             continue;
         TimelineIsolate *isolate = isolate_find(span_isolate(record));
-        if (isolate && room_take(isolate, room_for(record->stored.cell_words)))
+        if (isolate &&
+            room_take(isolate, room_for(&record->stored.slot, record->stored.cell_words)))
             bucket_push(bucket_of(isolate->id, record->key), record);
         else
             span_retire(record, record->stored.generation);

@@ -26,6 +26,22 @@ ALWAYS_INLINE bool kind_bounds_operation(uint32_t kind) {
 /* Publishes an event of such a kind, which lies whole in the first free slots of the block. */
 void begins_publish(Writer *writer, TimelineStream *stream);
 
+/* A sampled block is held in the same way until its free, and takes the room of one record. It is
+ * known by its address and by the number of its sampler, which is 0 once that is gone. */
+
+/* Publishes the block's next event, a sampled block. Returns whether it is held. */
+bool begins_publish_block(Writer *writer, TimelineStream *stream, uint32_t sampler);
+
+/* The same for one that states a block again. It takes the place of the first, if that is held. */
+void begins_publish_block_again(Writer *writer, TimelineStream *stream);
+
+/* Records the free of a block, if it is held, and returns whether it was. */
+bool begins_free_block(Writer *writer, TimelineStream *stream, uint32_t sampler, uint64_t address);
+
+/* Gives a sampler's blocks the number 0; and records the free of all that have it in an isolate. */
+void begins_orphan_blocks(uint32_t sampler);
+void begins_free_orphans(Writer *writer, TimelineStream *stream);
+
 /* Whether any has been held in this process: if not, no event needs restore_begins. */
 bool begins_were_held(void);
 

@@ -161,7 +161,7 @@ static bool look_finds_slow(const OpenCopies *copies, const Slot *event) {
     uint64_t limit = watch_limit(look->watch, slot_isolate(event), slot_stream(event));
     uint64_t start = slot_first_start(event);
     TimelineIsolate *isolate = isolate_find(slot_isolate(event));
-    if (!isolate || limit >= UINT64_MAX - start)
+    if (!isolate || limit >= UINT64_MAX - start || slot_is_of_sampled_block(event))
         return false;
     uint64_t known_from = slot_kind(event) == TIMELINE_KIND_SPAN ? start : slot_stamp(event);
     uint64_t passed_at = GREATER(start + limit + 1, known_from);

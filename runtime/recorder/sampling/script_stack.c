@@ -1,6 +1,7 @@
 #include "runtime/recorder/sampling/script_stack.h"
 
 #include "runtime/recorder/isolates/isolate.h"
+#include "runtime/recorder/sampling/heap_samples.h"
 #include "runtime/recorder/sampling/sampled_thread.h"
 #include "runtime/recorder/sampling/sampler.h"
 
@@ -26,6 +27,7 @@ TimelineRunning timeline_set_running(TimelineRunning running) {
 }
 
 void timeline_give_stack(const TimelineScriptFrame *frames, size_t count) {
+    heap_samples_give_stack(sampled_thread ? sampled_thread->running_id : 0, frames, count);
     SampledThread *thread = sampled_thread_enter();
     if (!thread)
         return;

@@ -52,7 +52,7 @@ typedef struct TimelineSpan {
     Spill *spill;
     union {
         Word threshold;
-        Word key; /* of a begin: its async id, or its set of frames */
+        Word key; /* of a begin: its async id, its set of frames, or its block's address */
     };
     Word watched_generation; /* the latest in which it had one */
     Word inside_stamp; /* of its latest content that has left the block; relaxed, for a threshold */
@@ -62,7 +62,10 @@ typedef struct TimelineSpan {
     Word flow_in; /* from its latest piece that was kept, or 0 */
 
     struct LiveProfile *profile; /* these four, and `counted_label`, with FEATURE_PROFILE */
-    uint32_t node;
+    union {
+        uint32_t node;
+        uint32_t sampler; /* of a sampled block: see begins.h */
+    };
     bool is_in_profile; /* a piece is running, which a reader of the profile adds in */
     Word child_ns;
 

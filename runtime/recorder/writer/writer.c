@@ -103,7 +103,7 @@ static Writer *writer_create(void) {
         writer->keeps_room_of = 0;
         writer->spare_spills = NULL;
         writer->lowest_watched = NOT_ON_STACK;
-        writer->outer_turn_count = 0;
+        writer->outer_turn_count = writer->heap_samples.waiting_count = 0;
         writer->handed_stamp = writer->checkpoint = writer->finished_queues = 0;
         writer->active = true;
     }

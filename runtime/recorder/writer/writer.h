@@ -6,6 +6,7 @@
 #ifndef TIMELINE_RUNTIME_RECORDER_WRITER_WRITER_H
 #define TIMELINE_RUNTIME_RECORDER_WRITER_WRITER_H
 
+#include "runtime/recorder/sampling/heap_samples.h"
 #include "runtime/recorder/writer/clock.h"
 #include "runtime/recorder/writer/meter.h"
 #include "runtime/recorder/writer/span.h"
@@ -63,6 +64,7 @@ struct Writer {
 
     Span *inline_stack[WRITER_INLINE_STACK];
     SlabLinks links;
+    ThreadHeapSamples heap_samples;
     Slot scratch[BLOCK_SLOTS]; /* touched only by a thread that alternates between isolates */
     Meter meter;
 } __attribute__((aligned(64)));

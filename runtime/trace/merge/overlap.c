@@ -84,7 +84,7 @@ static uint32_t plain_kind(const Slot *event) {
     uint32_t kind = slot_kind(event);
     if (kind == TIMELINE_KIND_LOG || kind == TIMELINE_KIND_INSTANT)
         return TIMELINE_KIND_SPAN;
-    if (kind == SLOT_KIND_SAMPLE || kind == SLOT_KIND_SCRIPT_STACK)
+    if (kind >= SLOT_KIND_SAMPLE && kind <= SLOT_KIND_SAMPLED_FREE)
         return kind;
     return kind >= TIMELINE_KIND_ALLOCATE ? TIMELINE_KIND_COUNTER : kind;
 }
@@ -170,7 +170,8 @@ static bool follows(const Part *later, const Part *part) {
 }
 
 static bool may_be_repeated(const Slot *event) {
-    return is_async(event) || slot_kind(event) == TIMELINE_KIND_FRAME;
+    return is_async(event) || slot_kind(event) == TIMELINE_KIND_FRAME ||
+           slot_kind(event) == SLOT_KIND_SAMPLED_BLOCK;
 }
 
 static Bucket *bucket_of(Overlap *overlap, const LaneStretch *stretch, const Slot *event) {
@@ -389,6 +390,9 @@ bool overlap_keeps(Overlap *overlap, const Part *part, Slot *event) {
         return false;
     if (slot_kind(event) == TIMELINE_KIND_SPAN)
         is_overtaken(overlap, part, event);
+    /* If the block is still live, a later part has it, and that copy is the one that is kept. */
+    if (slot_kind(event) == SLOT_KIND_SAMPLED_BLOCK && ends_in_lost_time(overlap, part, event))
+        event->head |= slot_make_flags(SLOT_FLAG_NOT_LIVE);
     return is_first_sighting(overlap, part, event);
 }
 

@@ -80,7 +80,8 @@ static inline const Slot *part_next_event(const Part *part, SlotCursor *cursor) 
         if (window->rule == TIMELINE_WINDOW_NONE ||
             cursor->next_run > part->input->first_shown_run ||
             (!is_async(event) && slot_kind(event) != TIMELINE_KIND_FRAME &&
-             window_holds(window, event)))
+             window_holds(window, event)) ||
+            (slot_is_of_sampled_block(event) && event->start <= window->to))
             return event;
     }
     return NULL;
