@@ -21,7 +21,7 @@ static inline lua_State *resume_begin(Binding *binding, lua_State *coroutine) {
         stack->resumers[stack->depth] = resumer;
     /* Relaxed, here and below: pairs with the load in a signal handler on this thread. */
     __atomic_store_n(&fibers->running, coroutine, __ATOMIC_RELAXED);
-    if (stack->depth++ == 0 && binding->probed)
+    if (stack->depth++ == 0 && !stack->stays_on_thread)
         stack_enter_thread(binding);
     if (fibers->sleepers > 0)
         fibers_wake_sleeper(fibers, binding->isolate, coroutine);
@@ -36,7 +36,7 @@ static inline void resume_end(Binding *binding, lua_State *resumer) {
     /* A coroutine that has yielded or failed still has the stack that it was asked for. */
     if (stack_is_wanted(&binding->stack) && !binding->closed)
         stack_give(binding, coroutine, 0);
-    if (--binding->stack.depth == 0 && binding->probed)
+    if (--binding->stack.depth == 0 && !binding->stack.stays_on_thread)
         stack_leave_thread(binding);
     if (fibers->top != &fibers->main)
         fibers_settle(fibers);

@@ -1,9 +1,10 @@
 #include "runtime/platform/cpu_timer.h"
 
 #include "runtime/base/hints.h"
+#include "runtime/platform/thread.h"
 
 #include <errno.h>
-#include <string.h>
+#include <pthread.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -101,7 +102,39 @@ static void switch_stack_and_call(void *argument, void (*function)(void *argumen
 }
 
 /* Through a pointer, the compiler takes it to change every register that a call may. */
-void call_on_stack(void *argument, void (*function)(void *argument), void *top) {
+static void call_on_stack(void *argument, void (*function)(void *argument), void *top) {
     __typeof__(&switch_stack_and_call) volatile call = switch_stack_and_call;
     call(argument, function, top);
+}
+
+struct InterruptedPlace {
+    const ucontext_t *context;
+    char *free_stack; /* below the frames that lead to the other stack */
+};
+
+NEVER_INLINE void signal_work_on_stack(const void *context, void (*work)(void *argument),
+                                       void *argument, void *top) {
+    enum {
+        FRAMES_BYTES = 512
+    };
+    char *below = (char *)__builtin_frame_address(0) - FRAMES_BYTES;
+    InterruptedPlace place = {context, below - (uintptr_t)below % 16};
+    thread_role.interrupted = &place;
+    call_on_stack(argument, work, top);
+    thread_role.interrupted = NULL;
+}
+
+static void take_pending_signals(void *place) {
+    sigset_t blocked;
+    pthread_sigmask(SIG_SETMASK, &((InterruptedPlace *)place)->context->uc_sigmask, &blocked);
+    pthread_sigmask(SIG_SETMASK, &blocked, NULL);
+}
+
+/* The host's handlers run on the thread's own stack, which is the one that a collector scans. */
+void signal_let_others_in(void) {
+    InterruptedPlace *place = thread_role.interrupted;
+    thread_role.interrupted = NULL;
+    if (place)
+        call_on_stack(place, take_pending_signals, place->free_stack);
+    thread_role.interrupted = place;
 }

@@ -2,6 +2,7 @@
 
 #include "runtime/base/atomic.h"
 #include "runtime/base/hints.h"
+#include "runtime/platform/cpu_timer.h"
 #include "runtime/platform/thread.h"
 
 #include <errno.h>
@@ -46,8 +47,11 @@ static NEVER_INLINE void mutex_wait_for(Mutex *mutex) {
 #endif
     }
     ADD_RELAXED(mutex->sleepers, 1); /* a hint to mutex_release */
-    while (!mutex_try(mutex))
+    for (unsigned naps = 0; !mutex_try(mutex); naps++) {
+        if (naps > 1)
+            signal_let_others_in();
         futex_call(&mutex->held, FUTEX_PRIVATE_WAIT, 1, MUTEX_NAP_NS);
+    }
     SUBTRACT_RELAXED(mutex->sleepers, 1);
 }
 

@@ -14,7 +14,10 @@
 #define THREAD_STATE_MODEL
 #endif
 
+typedef struct InterruptedPlace InterruptedPlace;
+
 typedef struct ThreadRole {
+    InterruptedPlace *interrupted;   /* see signal_work_on_stack */
     TimelineThread_ *library_thread; /* NULL on the host's threads */
     uint32_t mutexes;                /* how many it holds, or is about to */
     bool owns_descriptors;

@@ -2,6 +2,7 @@
 #include "runtime/platform/cpu_timer.h"
 #include "runtime/platform/os.h"
 #include "runtime/platform/thread.h"
+#include "runtime/recorder/isolates/isolate.h"
 #include "runtime/trace/stacks.h"
 #include "tests/support/events.h"
 
@@ -297,6 +298,40 @@ TEST(samples_that_a_blocked_signal_misses_count_as_dropped) {
     spin_until_sampled(isolate, 2);
     Tally tally = tally_of(isolate);
     ck_assert_uint_le(tally.cpu_ns - earlier, cpu_ns() - blocked_until + LAG_NS);
+    timeline_isolate_release(isolate);
+}
+END_TEST
+
+static bool is_stopped; /* relaxed: it orders nothing */
+
+static void on_stop_signal(int signal) {
+    (void)signal;
+    STORE_RELAXED(is_stopped, true);
+}
+
+static void *spin_until_stopped(void *isolate) {
+    for (int i = 0; i < BLOCK_SLOTS - 4; i++)
+        TIMELINE_INSTANT(gc_of(isolate), "Fill");
+    while (!LOAD_RELAXED(is_stopped))
+        spin(MS);
+    return NULL;
+}
+
+/* This thread stands for one that a collector has stopped in the middle of a hand-over. */
+TEST(a_handler_that_waits_for_a_stopped_thread_can_be_stopped_too) {
+    TimelineIsolate *isolate = sampled_isolate();
+    ck_assert(sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_stop_signal}, NULL) == 0);
+    pthread_t thread;
+    lock_acquire(&isolate->lock);
+    REQUIRE(pthread_create(&thread, NULL, spin_until_stopped, isolate) == 0);
+    while (LOAD_RELAXED(isolate->lock.mutex.sleepers) == 0)
+        os_sleep(MS);
+    REQUIRE(pthread_kill(thread, SIGUSR1) == 0);
+    while (!LOAD_RELAXED(is_stopped))
+        os_sleep(MS);
+    lock_release(&isolate->lock);
+    ck_assert_int_eq(pthread_join(thread, NULL), 0);
+    ck_assert_uint_gt(tally_of(isolate).samples, 0);
     timeline_isolate_release(isolate);
 }
 END_TEST

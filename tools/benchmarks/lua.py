@@ -48,6 +48,15 @@ def calls(bench, name, program):
               times.ratio("calls", "empty"), "empty C hook", at_most(1.5))
 
 
+def samples(bench, name, program):
+    # These run for about a second, so that loading the unwinder is not most of the cost.
+    longer = (*program[:-1], 10 * program[-1])
+    times = bench.interleave(on=milliseconds(bench, longer, f"{FIVE},Samples"),
+                             off=milliseconds(bench, longer, f"{FIVE}        "), rounds=9)
+    yield Row(f"Lua, {name}: Samples", 100 * (times.ratio("on", "off") - 1), "% more CPU",
+              target=at_most(1))
+
+
 def tracer_in_lua(bench, name, program):
     tracer = milliseconds(bench, program, "none", f"dofile([[{SCRIPTS}/tracer.lua]])")
     times = bench.interleave(tracer=tracer, untraced=untraced(bench, program), rounds=3)
@@ -81,6 +90,8 @@ def rows(bench):
             yield from five_streams(bench, name, program[:-1])
         if bench.wants(f"Lua, {name}: Calls"):
             yield from calls(bench, name, program)
+        if bench.wants(f"Lua, {name}: Samples"):
+            yield from samples(bench, name, program)
         if bench.wants(f"Lua, {name}: a tracer written in Lua"):
             yield from tracer_in_lua(bench, name, program[:-1])
     if bench.wants("Lua: start-up"):

@@ -99,7 +99,8 @@ static bool take_sample_in_workspace(Interruption interruption) {
         if (!mutex_try(&workspaces[i]))
             continue;
         interruption.workspace = i;
-        call_on_stack(&interruption, take_sample, handler_stacks + (i + 1) * HANDLER_STACK_BYTES);
+        signal_work_on_stack(interruption.context, take_sample, &interruption,
+                             handler_stacks + (i + 1) * HANDLER_STACK_BYTES);
         mutex_release(&workspaces[i]);
         return interruption.weight_ns == 0;
     }
@@ -246,14 +247,6 @@ static void load_unwinder(void) {
     os_restore_cancel(cancel);
 }
 
-/* Under registry_mutex. */
-static bool some_isolate_is_sampled(void) {
-    const TimelineIsolate *isolate = isolates_oldest();
-    while (isolate && !recorder_stream_is_on(RECORDER_STREAM_SAMPLES, isolate->id))
-        isolate = isolate->newer;
-    return isolate != NULL;
-}
-
 static void note_creation(const TimelineIsolate *isolate) {
     sampling_enrol_thread();
     SampledThread *thread = sampled_thread_enter();
@@ -267,16 +260,12 @@ static void note_creation(const TimelineIsolate *isolate) {
 void sampling_follow(TimelineChange change, TimelineIsolate *isolate) {
     if (change == TIMELINE_ISOLATE_STARTED)
         note_creation(isolate);
-    if (recorder_stream_index(RECORDER_STREAM_SAMPLES) == NO_STREAM)
-        return;
-    bool is_on = isolate == TIMELINE_ALL_ISOLATES ||
-                 recorder_stream_is_on(RECORDER_STREAM_SAMPLES, isolate->id);
-    if (!is_on && (change == TIMELINE_ISOLATE_STARTED || !LOAD_RELAXED(is_sampling)))
-        return;
-    if (is_on)
+    if (recorder_stream_is_on_anywhere(RECORDER_STREAM_SAMPLES))
         load_unwinder();
+    else if (!LOAD_RELAXED(is_sampling))
+        return;
     mutex_acquire(&registry_mutex);
-    sampling_switch(some_isolate_is_sampled());
+    sampling_switch(recorder_stream_is_on_anywhere(RECORDER_STREAM_SAMPLES));
     mutex_release(&registry_mutex);
 }
 
