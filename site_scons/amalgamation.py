@@ -54,6 +54,7 @@ def inlined(path, seen):
     text = read(path)
     if path.endswith(".h") and not path.startswith("include/"):
         text = PROTOTYPE.sub("TIMELINE_INTERNAL ", text)  # the definitions follow suit
+        text = text.replace("\nstatic inline ", "\nTIMELINE_INTERNAL inline ")
     return f"\n/* ==== {path} ==== */\n\n{INCLUDE.sub(header, text)}"
 
 

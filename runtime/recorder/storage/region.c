@@ -27,7 +27,7 @@ typedef struct RegionState {
 } __attribute__((may_alias)) RegionState;
 
 Lock storage_lock;
-void (*on_crash_file_full)(int code);
+CrashFileFullFn on_crash_file_full;
 
 /* Regions that were given back, by their arena's use, whether that is in the file, and size. */
 static RegionHeader *unused_regions[ARENA_RINGS + 1][2][SIZE_CLASSES];

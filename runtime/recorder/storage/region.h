@@ -36,7 +36,8 @@ bool region_is_left_out(const void *items);
 void region_give(void *items);
 
 /* Called, under storage_lock, when a region first finds no room in the crash file. May be NULL. */
-extern void (*on_crash_file_full)(int code);
+typedef void (*CrashFileFullFn)(int code);
+extern CrashFileFullFn on_crash_file_full;
 
 /* In a forked child, under storage_lock. */
 void regions_after_fork(void);
