@@ -2,16 +2,8 @@
 
 #include "runtime/model/layout.h"
 #include "runtime/model/model.h"
+#include "runtime/trace/periods.h"
 #include "runtime/trace/restore.h"
-
-static bool add_plain_periods(TimelineTrace *trace, StreamPeriod like, const Intervals *times) {
-    bool ok = true;
-    for (size_t i = 0; ok && i < times->count; i++) {
-        like.time = times->items[i];
-        ok = ARRAY_PUSH(trace->periods, like);
-    }
-    return ok;
-}
 
 static bool state_coverage(TimelineTrace *trace, const Coverage *coverage, uint64_t moment) {
     trace->periods.count = 0;
@@ -20,8 +12,7 @@ static bool state_coverage(TimelineTrace *trace, const Coverage *coverage, uint6
         const StreamCoverage *of = &coverage->streams.items[i];
         StreamPeriod on = {{0}, of->threshold_ns, of->isolate, of->stream, STREAM_ON};
         StreamPeriod lost = {{0}, 0, of->isolate, of->stream, STREAM_LOST};
-        ok =
-            add_plain_periods(trace, on, &of->covered) && add_plain_periods(trace, lost, &of->lost);
+        ok = periods_add_each(trace, on, &of->covered) && periods_add_each(trace, lost, &of->lost);
     }
     for (size_t i = 0; ok && i < coverage->isolates.count; i++) {
         const IsolateCoverage *of = &coverage->isolates.items[i];

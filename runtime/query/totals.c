@@ -67,25 +67,25 @@ static Totals *add_sum(TotalsIndex *index, size_t level) {
     return ARRAY_REACH(index->levels[level], last) ? &index->levels[level].items[last] : NULL;
 }
 
-static bool build_lowest_level(TotalsIndex *index, const Cuts *cuts) {
-    for (size_t at = 0; at < cuts->count;) {
-        if (!ARRAY_PUSH(index->cuts, cuts->items[at]))
+static bool build_lowest_level(TotalsIndex *index, const BucketEdges *edges) {
+    for (size_t at = 0; at < edges->count;) {
+        if (!ARRAY_PUSH(index->edges, edges->items[at]))
             return false;
         size_t kept = index->levels[0].count;
         size_t names = kept != 0 ? index->levels[0].items[kept - 1].count : 0;
         size_t next = at + 1 + names / TOTALS_PER_BUCKET;
-        if (next >= cuts->count)
+        if (next >= edges->count)
             break;
         Totals *sum = add_sum(index, 0);
-        if (!sum || !add_walked(index, sum, (TimeRange){cuts->items[at], cuts->items[next]}))
+        if (!sum || !add_walked(index, sum, (TimeRange){edges->items[at], edges->items[next]}))
             return false;
         at = next;
     }
     return true;
 }
 
-bool totals_index_build(TotalsIndex *index, const Cuts *cuts) {
-    bool ok = build_lowest_level(index, cuts);
+bool totals_index_build(TotalsIndex *index, const BucketEdges *edges) {
+    bool ok = build_lowest_level(index, edges);
     for (size_t level = 1; level < TOTALS_LEVELS; level++) {
         for (size_t first = 0; ok && first + FAN_OUT <= index->levels[level - 1].count;
              first += FAN_OUT) {
@@ -106,7 +106,7 @@ void totals_index_free(TotalsIndex *index) {
             heap_free(index->levels[level].items[i].items);
         heap_free(index->levels[level].items);
     }
-    heap_free(index->cuts.items);
+    heap_free(index->edges.items);
     heap_free(index->places.items);
     sites_free(&index->sites);
     *index = (TotalsIndex){.models = index->models};
@@ -133,13 +133,13 @@ static inline int compare_totals(const void *left, const void *right) {
 }
 
 bool totals_find(TotalsIndex *index, TimeRange range, Totals *totals) {
-    BucketRange buckets = buckets_within(&index->cuts, range);
+    BucketRange buckets = buckets_within(&index->edges, range);
     bool ok = false;
     if (buckets.first == buckets.end) {
         ok = add_walked(index, totals, range);
     } else {
-        TimeRange before = {range.from, index->cuts.items[buckets.first]};
-        TimeRange after = {index->cuts.items[buckets.end], range.to};
+        TimeRange before = {range.from, index->edges.items[buckets.first]};
+        TimeRange after = {index->edges.items[buckets.end], range.to};
         ok = add_buckets(index, totals, buckets) &&
              (before.from == before.to || add_walked(index, totals, before)) &&
              (after.from == after.to || add_walked(index, totals, after));

@@ -24,16 +24,16 @@ enum {
 typedef struct TotalsIndex {
     const Models *models;
     Sites sites;
-    Cuts cuts;
+    BucketEdges edges;
 
-    /* Level 0 has the totals between each cut and the next. Each level above adds up eight. */
+    /* Level 0 has the totals between each edge and the next. Each level above adds up eight. */
     ARRAY_OF(Totals) levels[TOTALS_LEVELS];
     ARRAY_OF(uint32_t) places; /* by site and kind: a guess at an index in the sum under way */
 } TotalsIndex;
 
 /* Keeps totals for these buckets, or for several together where they have many names. False if out
  * of memory, and it then keeps none. */
-bool totals_index_build(TotalsIndex *index, const Cuts *cuts);
+bool totals_index_build(TotalsIndex *index, const BucketEdges *edges);
 void totals_index_free(TotalsIndex *index);
 
 /* Fills an empty array with the rows that a table would list for the range, by kind and then most

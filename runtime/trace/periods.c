@@ -24,6 +24,15 @@ static bool periods_add_lost(TimelineTrace *trace, uint32_t isolate, uint32_t st
            ARRAY_PUSH(trace->periods, (StreamPeriod){time, 0, isolate, stream, STREAM_LOST});
 }
 
+bool periods_add_each(TimelineTrace *trace, StreamPeriod like, const Intervals *times) {
+    bool ok = true;
+    for (size_t i = 0; ok && i < times->count; i++) {
+        like.time = times->items[i];
+        ok = ARRAY_PUSH(trace->periods, like);
+    }
+    return ok;
+}
+
 bool periods_add_stored(TimelineTrace *trace, const StoredPeriod *stored, const KeptFrom *kept) {
     Interval time = {stored->from, LESSER(stored->to, trace->moment)};
     uint64_t streams = time.from < time.to ? stored->streams : 0;

@@ -4,6 +4,7 @@
 #define TIMELINE_RUNTIME_TRACE_PERIODS_H
 
 #include "runtime/trace/crash_layout.h"
+#include "runtime/trace/intervals.h"
 
 /* For each stream of one isolate, the stamp from which its rings have every event. */
 typedef struct KeptFrom {
@@ -37,5 +38,8 @@ bool periods_apply_window(TimelineTrace *trace);
  * of the isolates that it lists, and state the time outside it as lost. Without the memory for
  * that, it has none, and they are inferred. */
 void periods_stand_alone(TimelineTrace *trace);
+
+/* Adds a period like this one for each of the times. */
+bool periods_add_each(TimelineTrace *trace, StreamPeriod like, const Intervals *times);
 
 #endif

@@ -25,7 +25,7 @@ typedef struct Program {
     uint32_t names, lanes;
     TimelineTrace *traces[ISOLATES];
     Models models;
-    Cuts cuts;
+    BucketEdges edges;
     Interval extent;
 } Program;
 
@@ -105,14 +105,14 @@ static void program_run(Program *program, uint32_t number) {
         program->extent = (Interval){LESSER(program->extent.from, model->extent.from),
                                      GREATER(program->extent.to, model->extent.to)};
     }
-    ck_assert(cuts_choose(&program->cuts, &program->models, 32));
-    ck_assert_uint_gt(program->cuts.count, 1);
-    /* A walk reads whole segments, which keeps the chosen cuts apart. Any others must do as well.
+    ck_assert(bucket_edges_choose(&program->edges, &program->models, 32));
+    ck_assert_uint_gt(program->edges.count, 1);
+    /* A walk reads whole segments, which keeps the chosen edges apart. Any others must do as well.
      */
     for (size_t i = 0; number > 2 && i < 150; i++) {
         uint64_t time = program->extent.from + 1 +
                         test_random(&program->seed, (uint32_t)interval_length(program->extent));
-        ck_assert(ARRAY_PUSH(program->cuts, i % 2 ? time : time / 1000 * 1000));
+        ck_assert(ARRAY_PUSH(program->edges, i % 2 ? time : time / 1000 * 1000));
     }
 }
 
@@ -122,17 +122,17 @@ static int compare_times(const void *a, const void *b) {
 
 static void program_start(Program *program, uint32_t number) {
     program_run(program, number);
-    uint64_t *cuts = program->cuts.items;
+    uint64_t *edges = program->edges.items;
     size_t count = 0;
-    qsort(cuts, program->cuts.count, sizeof *cuts, compare_times);
-    for (size_t i = 0; i < program->cuts.count; i++) {
-        bool is_usable = count == 0 || cuts[i] != cuts[count - 1];
+    qsort(edges, program->edges.count, sizeof *edges, compare_times);
+    for (size_t i = 0; i < program->edges.count; i++) {
+        bool is_usable = count == 0 || edges[i] != edges[count - 1];
         for (size_t j = 0; j < ISOLATES; j++)
-            is_usable &= cuts[i] != program->models.items[j]->extent.from;
+            is_usable &= edges[i] != program->models.items[j]->extent.from;
         if (is_usable)
-            cuts[count++] = cuts[i];
+            edges[count++] = edges[i];
     }
-    program->cuts.count = count;
+    program->edges.count = count;
 }
 
 static void program_free(Program *program) {
@@ -141,12 +141,12 @@ static void program_free(Program *program) {
         timeline_trace_free(program->traces[i]);
     }
     heap_free((void *)program->models.items);
-    heap_free(program->cuts.items);
+    heap_free(program->edges.items);
 }
 
 static uint64_t random_time(Program *program) {
     if (test_random(&program->seed, 3) == 0)
-        return program->cuts.items[test_random(&program->seed, (uint32_t)program->cuts.count)];
+        return program->edges.items[test_random(&program->seed, (uint32_t)program->edges.count)];
     return program->extent.from +
            test_random(&program->seed, (uint32_t)interval_length(program->extent));
 }
@@ -182,7 +182,7 @@ TEST(kept_totals_are_those_of_a_query) {
         Program program;
         program_start(&program, number);
         TotalsIndex index = {.models = &program.models};
-        ck_assert(totals_index_build(&index, &program.cuts));
+        ck_assert(totals_index_build(&index, &program.edges));
         for (size_t round = 0; round < RANGES; round++) {
             Query query = {.range = random_range(&program, round)};
             Answer *answer = query_run(&query, program.models.items, ISOLATES);
@@ -338,7 +338,7 @@ TEST(a_picture_from_the_index_is_that_of_a_walk) {
         program_start(&program, number);
         list_all(&program);
         TimeIndex index = {.models = &program.models,
-                           .cuts = &program.cuts,
+                           .edges = &program.edges,
                            .filter = &(EventFilter){take_all},
                            .bars_per_bucket = 4};
         ck_assert(time_index_build(&index));

@@ -22,8 +22,7 @@ NEVER_INLINE TimelineText drawing_text(const char *text, size_t room) {
 }
 
 TimelineText drawing_stream_name(const TimelineTrace *trace, uint32_t stream) {
-    const Label *label =
-        stream < trace->stream_count ? trace_find_label(trace, trace->streams[stream]) : NULL;
+    const Label *label = trace_find_stream(trace, stream);
     return label ? drawing_text(label->text, label->name_length) : drawing_text("unknown", 7);
 }
 

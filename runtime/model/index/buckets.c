@@ -44,15 +44,15 @@ static inline int compare_boundaries(const void *left, const void *right) {
 }
 
 /* What is empty at a model's very start is in both of the ranges that meet there. */
-static bool may_cut_at(const Cuts *cuts, const Models *models, uint64_t time) {
+static bool may_be_edge(const BucketEdges *edges, const Models *models, uint64_t time) {
     for (size_t i = 0; i < models->count; i++) {
         if (time == models->items[i]->extent.from)
             return false;
     }
-    return time <= LATEST_TIME && (cuts->count == 0 || time > cuts->items[cuts->count - 1]);
+    return time <= LATEST_TIME && (edges->count == 0 || time > edges->items[edges->count - 1]);
 }
 
-bool cuts_choose(Cuts *cuts, const Models *models, size_t events) {
+bool bucket_edges_choose(BucketEdges *edges, const Models *models, size_t events) {
     Boundaries boundaries = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < models->count; i++)
@@ -64,8 +64,8 @@ bool cuts_choose(Cuts *cuts, const Models *models, size_t events) {
         under_way += boundary.events;
         ended -= LESSER(boundary.events, 0);
         if (ended >= GREATER((int64_t)events, under_way) &&
-            may_cut_at(cuts, models, boundary.time)) {
-            ok = ARRAY_PUSH(*cuts, boundary.time);
+            may_be_edge(edges, models, boundary.time)) {
+            ok = ARRAY_PUSH(*edges, boundary.time);
             ended = 0;
         }
     }
@@ -73,13 +73,13 @@ bool cuts_choose(Cuts *cuts, const Models *models, size_t events) {
     return ok;
 }
 
-static int compare_cuts(const void *cut, const void *time) {
-    return COMPARE(*(const uint64_t *)cut, *(const uint64_t *)time);
+static int compare_edges(const void *edge, const void *time) {
+    return COMPARE(*(const uint64_t *)edge, *(const uint64_t *)time);
 }
 
-BucketRange buckets_within(const Cuts *cuts, Interval times) {
-    size_t first = LOWER_BOUND(*cuts, &times.from, compare_cuts);
-    size_t beyond = LOWER_BOUND(*cuts, &times.to, compare_cuts);
-    beyond += beyond != cuts->count && cuts->items[beyond] == times.to;
+BucketRange buckets_within(const BucketEdges *edges, Interval times) {
+    size_t first = LOWER_BOUND(*edges, &times.from, compare_edges);
+    size_t beyond = LOWER_BOUND(*edges, &times.to, compare_edges);
+    beyond += beyond != edges->count && edges->items[beyond] == times.to;
     return beyond > first + 1 ? (BucketRange){first, beyond - 1} : (BucketRange){0, 0};
 }

@@ -1,4 +1,4 @@
-/* Buckets cut time into stretches of about equally many events. What is worked out once for each
+/* Buckets divide time into stretches of about equally many events. What is worked out once for each
  * bucket then answers for any range, with a walk of only the two ends that no bucket fills. */
 #ifndef TIMELINE_RUNTIME_MODEL_INDEX_BUCKETS_H
 #define TIMELINE_RUNTIME_MODEL_INDEX_BUCKETS_H
@@ -12,12 +12,12 @@ enum {
 /* Models of one process or file that are read as one. They have no isolate in common. */
 typedef ARRAY_OF(const Model *) Models;
 
-/* Rising times. Bucket N lies between cuts N and N + 1, so a small trace has no bucket. */
-typedef ARRAY_OF(uint64_t) Cuts;
+/* Rising times. Bucket N lies between edges N and N + 1, so a small trace has no bucket. */
+typedef ARRAY_OF(uint64_t) BucketEdges;
 
 /* Gives each bucket about `events` events, or more where a walk must read many just to find what
  * is under way. False if out of memory. */
-bool cuts_choose(Cuts *cuts, const Models *models, size_t events);
+bool bucket_edges_choose(BucketEdges *edges, const Models *models, size_t events);
 
 /* The buckets from `first` up to `end`. */
 typedef struct BucketRange {
@@ -25,6 +25,6 @@ typedef struct BucketRange {
 } BucketRange;
 
 /* Those that lie wholly within the times, whose two ends are included. There may be none. */
-BucketRange buckets_within(const Cuts *cuts, Interval times);
+BucketRange buckets_within(const BucketEdges *edges, Interval times);
 
 #endif

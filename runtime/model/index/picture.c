@@ -40,7 +40,7 @@ static bool offer_buckets(const TimeIndex *index, BucketRange buckets, Longest *
         ok = offer_kept(&trial, &index->buckets[i], 1, SIZE_MAX, &trial);
     for (size_t i = buckets.first; ok && i != buckets.end; i++) {
         const Longest *bucket = &index->buckets[i];
-        Interval starts = {index->cuts->items[i], index->cuts->items[i + 1]};
+        Interval starts = {index->edges->items[i], index->edges->items[i + 1]};
         if (bucket->bars.count == bucket->limit &&
             !longest_excludes(&trial, &bucket->bars.items[bucket->limit - 1]))
             ok = time_index_scan(index, starts, longest, NULL);
@@ -54,15 +54,15 @@ static bool offer_buckets(const TimeIndex *index, BucketRange buckets, Longest *
 static bool find_longest(const Drawing *drawing, Longest *longest) {
     const TimeIndex *index = drawing->index;
     uint64_t from = drawing->columns.from, end = LESSER(drawing->columns.to, LATEST_TIME) + 1;
-    BucketRange buckets = buckets_within(index->cuts, (Interval){from, end});
+    BucketRange buckets = buckets_within(index->edges, (Interval){from, end});
     if (buckets.first == buckets.end)
         return time_index_scan(index, (Interval){from, GREATER(from, end)}, longest,
                                drawing->earlier);
-    const uint64_t *cuts = index->cuts->items;
+    const uint64_t *edges = index->edges->items;
     return offer_buckets(index, buckets, longest) &&
-           time_index_scan(index, (Interval){from, cuts[buckets.first]}, longest,
+           time_index_scan(index, (Interval){from, edges[buckets.first]}, longest,
                            drawing->earlier) &&
-           time_index_scan(index, (Interval){cuts[buckets.end], end}, longest, NULL);
+           time_index_scan(index, (Interval){edges[buckets.end], end}, longest, NULL);
 }
 
 /* ---- Tracks ---- */

@@ -170,18 +170,18 @@ static bool add_lanes(TimeIndex *index) {
 }
 
 bool time_index_build(TimeIndex *index) {
-    const Cuts *cuts = index->cuts;
-    index->buckets = heap_allocate_zeroed(cuts->count, sizeof *index->buckets);
+    const BucketEdges *edges = index->edges;
+    index->buckets = heap_allocate_zeroed(edges->count, sizeof *index->buckets);
     bool ok = index->buckets && add_lanes(index);
     /* It goes back in time, as each walk does, so that the starts on a lane keep falling. */
-    for (size_t end = cuts->count + 1; ok && end-- != 0;) {
+    for (size_t end = edges->count + 1; ok && end-- != 0;) {
         Longest none = {0}, *longest = &none;
-        if (end != 0 && end != cuts->count) {
+        if (end != 0 && end != edges->count) {
             longest = &index->buckets[end - 1];
             longest->limit = index->bars_per_bucket;
         }
-        Interval starts = {end != 0 ? cuts->items[end - 1] : 0,
-                           end != cuts->count ? cuts->items[end] : UINT64_MAX};
+        Interval starts = {end != 0 ? edges->items[end - 1] : 0,
+                           end != edges->count ? edges->items[end] : UINT64_MAX};
         ok = ARRAY_RESERVE(longest->bars, longest->limit) &&
              scan_models(
                  (Scan){.index = index, .unbuilt = index, .starts = starts, .longest = longest});
@@ -195,7 +195,7 @@ bool time_index_build(TimeIndex *index) {
 }
 
 void time_index_free(TimeIndex *index) {
-    for (size_t i = 0; index->buckets && i < index->cuts->count; i++)
+    for (size_t i = 0; index->buckets && i < index->edges->count; i++)
         longest_free(&index->buckets[i]);
     for (size_t i = 0; i < index->tracks.count; i++)
         time_series_free(&index->tracks.items[i].starts);

@@ -37,7 +37,7 @@ typedef struct EventFilter {
 typedef struct TimeIndex {
     /* Set these first, and zero the rest. What they point to must outlive the index. */
     const Models *models;
-    const Cuts *cuts;
+    const BucketEdges *edges;
     const EventFilter *filter;
     size_t bars_per_bucket;
 

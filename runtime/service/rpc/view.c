@@ -63,7 +63,7 @@ void view_close(View *view) {
     totals_index_free(&view->totals);
     if (view->has_index)
         time_index_free(&view->index);
-    heap_free(view->cuts.items);
+    heap_free(view->edges.items);
     for (size_t i = 0; i < view->models.count; i++)
         model_close((Model *)view->models.items[i]);
     heap_free((void *)view->models.items);
@@ -92,7 +92,7 @@ static bool takes_event(const EventFilter *filter, const TimelineTrace *trace, c
 
 static bool build_index(const View *view, const NameFilter *only, TimeIndex *index) {
     *index = (TimeIndex){.models = &view->models,
-                         .cuts = &view->cuts,
+                         .edges = &view->edges,
                          .filter = &only->filter,
                          .bars_per_bucket = BARS_PER_BUCKET};
     bool ok = time_index_build(index);
@@ -109,12 +109,12 @@ bool view_index_some(const View *view, NameFilter *only, TimeIndex *index) {
 bool view_prepare(View *view, bool with_totals) {
     static const NameFilter all = {{takes_event}, NULL, NULL};
     if (!view->has_index) {
-        view->cuts.count = 0;
-        view->has_index = cuts_choose(&view->cuts, &view->models, BUCKET_EVENTS) &&
+        view->edges.count = 0;
+        view->has_index = bucket_edges_choose(&view->edges, &view->models, BUCKET_EVENTS) &&
                           build_index(view, &all, &view->index);
     }
     if (view->has_index && with_totals && !view->has_totals)
-        view->has_totals = totals_index_build(&view->totals, &view->cuts);
+        view->has_totals = totals_index_build(&view->totals, &view->edges);
     return view->has_index && (view->has_totals || !with_totals);
 }
 

@@ -16,7 +16,7 @@ typedef struct View {
     uint64_t whole_from; /* before this, a ring that has wrapped has only its long operations */
 
     /* These are made when they are first needed. */
-    Cuts cuts;
+    BucketEdges edges;
     TimeIndex index;
     TotalsIndex totals;
     bool has_index, has_totals;

@@ -100,9 +100,7 @@ static uint64_t plain_owner(const Slot *event) {
 }
 
 static uint64_t hash_of_stream(const TimelineTrace *trace, const Slot *event) {
-    const Label *name = slot_stream(event) < trace->stream_count
-                            ? trace_find_label(trace, trace->streams[slot_stream(event)])
-                            : NULL;
+    const Label *name = trace_find_stream(trace, slot_stream(event));
     return name ? hash_text((TimelineText){name->text, name->name_length, false}) : 0;
 }
 
@@ -117,13 +115,8 @@ static uint64_t hash_of_names(const TimelineTrace *trace, const Slot *event) {
     return hash_mix(hash_text(name), hash_of_stream(trace, event));
 }
 
-static uint64_t first_start_of(const Slot *span) {
-    const Word *cell = slot_find_cell(span, CELL_FIRST_START);
-    return cell ? cell[1] : span->start;
-}
-
 static uint64_t key_of_start(const TimelineTrace *trace, const Slot *event) {
-    return hash_mix(hash_of_names(trace, event), first_start_of(event));
+    return hash_mix(hash_of_names(trace, event), slot_first_start(event));
 }
 
 static bool begins_no_frame(const Slot *event) {
@@ -193,7 +186,7 @@ static uint64_t imported_id_of(const TimelineTrace *trace, const Slot *begin) {
 static bool survey_event(Overlap *overlap, const Part *part, const Slot *event) {
     const TimelineTrace *trace = part->input->trace;
     if (is_unfinished(event))
-        return numbering_add(&overlap->open_starts, first_start_of(event), slot_isolate(event)) !=
+        return numbering_add(&overlap->open_starts, slot_first_start(event), slot_isolate(event)) !=
                NO_NUMBER;
     if (slot_kind(event) == TIMELINE_KIND_ASYNC_BEGIN)
         *(event->value == imported_id_of(trace, event) ? &overlap->has_imported_ids
@@ -326,7 +319,7 @@ static bool is_first_sighting(Overlap *overlap, const Part *part, const Slot *ev
 
 /* Notes how far a span has got, and returns whether a later part has it as far or further. */
 static bool is_overtaken(Overlap *overlap, const Part *part, const Slot *span) {
-    if (numbering_find(&overlap->open_starts, first_start_of(span), slot_isolate(span)) ==
+    if (numbering_find(&overlap->open_starts, slot_first_start(span), slot_isolate(span)) ==
         NO_NUMBER)
         return false;
     Progress *progress =

@@ -1,9 +1,7 @@
 #include "runtime/trace/merge/unite.h"
 
 #include "runtime/base/sort.h"
-#include "runtime/trace/intervals.h"
-
-typedef ARRAY_OF(StreamPeriod) United;
+#include "runtime/trace/periods.h"
 
 static int compare_united_periods(const void *left, const void *right) {
     const StreamPeriod *a = left, *b = right;
@@ -14,17 +12,8 @@ static int compare_united_periods(const void *left, const void *right) {
     return 0;
 }
 
-static bool add_united(United *united, StreamPeriod like, const Intervals *times) {
-    bool ok = true;
-    for (size_t i = 0; ok && i < times->count; i++) {
-        like.time = times->items[i];
-        ok = ARRAY_PUSH(*united, like);
-    }
-    return ok;
-}
-
 /* Raises `covered_until` to the end of the stream's coverage. */
-static bool unite_stream(United *united, const StreamPeriod *first, const StreamPeriod *end,
+static bool unite_stream(TimelineTrace *united, const StreamPeriod *first, const StreamPeriod *end,
                          uint64_t *covered_until) {
     StreamPeriod on = {.isolate = first->isolate, .stream = first->stream}, lost = on;
     lost.state = STREAM_LOST;
@@ -46,7 +35,8 @@ static bool unite_stream(United *united, const StreamPeriod *first, const Stream
         ok = still_lost.items[i].to == UINT64_MAX ||
              ARRAY_PUSH(times[STREAM_ON], still_lost.items[i]);
     intervals_join(&times[STREAM_ON]);
-    ok = ok && add_united(united, on, &times[STREAM_ON]) && add_united(united, lost, &still_lost);
+    ok = ok && periods_add_each(united, on, &times[STREAM_ON]) &&
+         periods_add_each(united, lost, &still_lost);
     heap_free(times[STREAM_ON].items);
     heap_free(times[STREAM_LOST].items);
     heap_free(still_lost.items);
@@ -59,7 +49,7 @@ bool periods_unite(TimelineTrace *trace, size_t first) {
     StreamPeriod *at = trace->periods.items + first,
                  *end = trace->periods.items + trace->periods.count;
     sort_items(at, (size_t)(end - at), sizeof *at, compare_united_periods);
-    United united = {0};
+    TimelineTrace united = {0};
     uint64_t covered_until = 0;
     bool ok = true;
     for (StreamPeriod *next = at; ok && at != end; at = next) {
@@ -69,9 +59,9 @@ bool periods_unite(TimelineTrace *trace, size_t first) {
         covered_until = next != end && next->isolate == at->isolate ? covered_until : 0;
     }
     trace->periods.count = first;
-    for (size_t i = 0; ok && i < united.count; i++)
-        ok = ARRAY_PUSH(trace->periods, united.items[i]);
-    heap_free(united.items);
+    for (size_t i = 0; ok && i < united.periods.count; i++)
+        ok = ARRAY_PUSH(trace->periods, united.periods.items[i]);
+    heap_free(united.periods.items);
     return ok;
 }
 
