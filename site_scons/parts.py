@@ -21,7 +21,7 @@ NEEDS = {
     "service": SERVICE,
     "unwind": ("libunwind-generic",),
     "lua": (*SERVICE, LUA),
-    "cli": (*SERVICE, "yajl"),
+    "cli": (*SERVICE, "yajl", "libdw"),
 }
 
 # The core's files that run for each event, or for each block of them. The rest is built for size.
@@ -86,10 +86,12 @@ BEYOND_CORE = READERS + """
     runtime/query/compare.c
     runtime/query/durations.c
     runtime/query/filter.c
+    runtime/query/hottest.c
     runtime/query/match.c
     runtime/query/query.c
     runtime/query/reshape.c
     runtime/query/roles.c
+    runtime/query/sampled.c
     runtime/query/summaries.c
     runtime/query/totals.c
     runtime/service/**/*.c
@@ -171,6 +173,8 @@ class Parts:
     def linking(self, packages, *flags):
         """Overrides for a link. The packages' flags come after the objects."""
         libraries = self.flags([package for package in packages if package != LUA], "--libs")
+        if "libdw" in packages:
+            libraries.append("-l:libstdc++.so.6")  # it demangles the names that libdw finds
         return {"_LIBFLAGS": [*libraries, *(LUA_LINK_FLAGS if LUA in packages else []), "-lm"],
                 "LINKFLAGS": self.env["LINKFLAGS"] + list(flags)}
 

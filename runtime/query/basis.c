@@ -11,6 +11,15 @@ StreamBasis *basis_of_stream(Basis *basis, TimelineText name) {
     return stream;
 }
 
+/* Bytes go up by thousands as nanoseconds do, so only the unit differs. */
+DurationText amount_text(Quantity quantity, uint64_t amount) {
+    DurationText result = duration_text(amount);
+    char *unit = strchr(result.text, ' ') + 1;
+    if (quantity_is_bytes(quantity))
+        memcpy(unit, *unit == 'n' ? "B\0" : *unit == 'u' ? "kB" : *unit == 'm' ? "MB" : "GB", 3);
+    return result;
+}
+
 const char *taken_stream_name(const Filter *filter, const TimelineTrace *trace,
                               const StreamCoverage *stream) {
     const char *name = label_source(trace_find_stream(trace, stream->stream)).name;

@@ -2,7 +2,9 @@
 #ifndef TIMELINE_RUNTIME_QUERY_BASIS_H
 #define TIMELINE_RUNTIME_QUERY_BASIS_H
 
+#include "runtime/model/samples.h"
 #include "runtime/query/filter.h"
+#include "runtime/query/print.h"
 
 /* The streams of one name, within the query's range. Times are added up over the isolates. */
 typedef struct StreamBasis {
@@ -23,6 +25,13 @@ typedef struct Basis {
     OtherLosses losses;
     bool was_cut;
     bool is_inferred; /* some coverage is, so a stream with no events may have been on */
+
+    /* The rest is for a quantity that is sampled. */
+    Quantity of;
+    TimelineText sampled_stream;
+    uint64_t all_samples;             /* in the trace */
+    uint64_t samples, sampled_weight; /* in the answer */
+    uint64_t samples_near_loss;       /* of those, the ones that may lack spans, which were lost */
 } Basis;
 
 /* False if out of memory. */
@@ -31,6 +40,14 @@ bool basis_add(Basis *basis, const Model *model, const Filter *filter, TimeRange
 /* Finds a stream, or adds one that covers nothing, which may move the others. NULL if out of
  * memory. */
 StreamBasis *basis_of_stream(Basis *basis, TimelineText name);
+
+/* The same for the stream whose coverage a site's figures rest on. */
+static inline StreamBasis *basis_of_site(Basis *basis, const Site *site) {
+    return basis_of_stream(basis, basis->all_samples != 0 ? basis->sampled_stream : site->stream);
+}
+
+/* A duration, or bytes, as in "850 B" or "1.25 MB". */
+DurationText amount_text(Quantity quantity, uint64_t amount);
 
 /* The name of a stream that the filter takes, or else NULL. */
 const char *taken_stream_name(const Filter *filter, const TimelineTrace *trace,

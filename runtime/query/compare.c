@@ -24,7 +24,7 @@ static double share_kept(const Basis *basis) {
 /* Two rings that keep the same share of their runs' events hold the same work, however long that
  * took. Scaling them to one time would hide that all of it has become slower. */
 static bool keep_equal_shares(const Basis *old, const Basis *new) {
-    return basis_lost_events(old) != 0 && basis_lost_events(new) != 0 &&
+    return new->of == QUANTITY_TIME &&basis_lost_events(old) != 0 && basis_lost_events(new) != 0 &&
            are_near(share_kept(old), share_kept(new), 0.01);
 }
 
@@ -35,7 +35,7 @@ static bool was_off(const Basis *basis, const StreamBasis *stream) {
 static Scaling find_scaling(const Comparison *comparison, const StreamTerms *terms,
                             Measure measure) {
     const StreamBasis *old = &terms->old, *new = &terms->new;
-    bool is_self = measure == MEASURE_SELF;
+    bool is_self = measure == MEASURE_SELF && comparison->new->basis.of == QUANTITY_TIME;
     bool has_loss = is_self ? old->other_lost_events || new->other_lost_events
                             : old->lost_events || new->lost_events;
     uint64_t before = is_self ? old->lossless_ns : old->covered_ns;
@@ -51,7 +51,8 @@ static Scaling find_scaling(const Comparison *comparison, const StreamTerms *ter
 static void settle_terms(const Comparison *comparison, StreamTerms *terms) {
     const Basis *old = &comparison->old->basis;
     const Basis *new = &comparison->new->basis;
-    if (!terms->old.has_rows && !terms->new.has_rows)
+    /* What is live outlasts any loss. */
+    if ((!terms->old.has_rows && !terms->new.has_rows) || new->of == QUANTITY_LIVE)
         return;
     terms->scaling = find_scaling(comparison, terms, comparison->measure);
     terms->self_scaling = find_scaling(comparison, terms, MEASURE_SELF);
@@ -89,7 +90,7 @@ static const StreamTerms *terms_of(Comparison *comparison, const Site *site) {
     static const StreamTerms plain = {.scaling = {.old = 1, .new = 1},
                                       .self_scaling = {.old = 1, .new = 1}};
     Basis *basis = &comparison->new->basis;
-    const StreamBasis *stream = basis_of_stream(basis, site->stream);
+    const StreamBasis *stream = basis_of_site(basis, site);
     if (!stream)
         return NULL;
     size_t index = (size_t)(stream - basis->streams.items);
@@ -121,6 +122,18 @@ static bool grew_for_each_operation(const Comparison *comparison, const Change *
                            row_measure(new, comparison->measure) / new->count);
 }
 
+/* Counts of samples vary by their square roots. This allows three times that, each sample weighing
+ * what the average one does. */
+static bool is_within_sampling_error(const Comparison *comparison, const Change *change) {
+    const Basis *basis = &comparison->new->basis;
+    if (basis->samples == 0)
+        return false;
+    double weight = (double)basis->sampled_weight / (double)basis->samples;
+    double samples = (double)change->size / (comparison->measure == MEASURE_COUNT ? 1 : weight);
+    double both = samples * ((double)change->before + (double)change->after) / (double)change->size;
+    return samples * samples <= 9 * both;
+}
+
 static Verdict judge(const Comparison *comparison, const Change *change) {
     Measure measure = comparison->measure;
     /* Only the sums have a meaning for a span that was not there before. */
@@ -133,7 +146,7 @@ static Verdict judge(const Comparison *comparison, const Change *change) {
     uint64_t calls = measure == MEASURE_MEAN || measure == MEASURE_MEDIAN ? change->new->count : 1;
     bool is_noise = measure != MEASURE_COUNT && comparison->noise_ns != 0 &&
                     change->size <= (comparison->noise_ns - 1) / calls;
-    return is_noise ? VERDICT_NOISE : VERDICT_OVER;
+    return is_noise || is_within_sampling_error(comparison, change) ? VERDICT_NOISE : VERDICT_OVER;
 }
 
 /* Any dump has some spans open: those that never end in either run, and those that it happens to

@@ -77,7 +77,7 @@ bool list_take(const char **list, TimelineText *item) {
     return item->length != 0;
 }
 
-static bool list_holds(const char *list, TimelineText wanted) {
+bool list_holds(const char *list, TimelineText wanted) {
     for (TimelineText item; list_take(&list, &item);) {
         if (item.length == wanted.length && strncasecmp(item.bytes, wanted.bytes, item.length) == 0)
             return true;

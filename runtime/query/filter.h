@@ -38,6 +38,7 @@ bool filter_excludes_stream(const Filter *filter, const char *stream);
 
 /* Takes the next item; false at the end. */
 bool list_take(const char **list, TimelineText *item);
+bool list_holds(const char *list, TimelineText wanted);
 bool lists_overlap(const char *list, const char *other);
 
 /* Whether an item of a list of streams means anything in this trace. */

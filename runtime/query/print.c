@@ -108,13 +108,18 @@ COLD void printer_add_open(Printer *printer, uint64_t count, uint64_t nanosecond
                     nanoseconds ? duration_text(nanoseconds).text : "");
 }
 
-static COLD void print_tree_row(Printer *printer, const TimelineProfile *profile,
-                                const TimelineProfileNode *node, size_t depth) {
-    printer_add(printer, "%10" PRIu64 " %9s %9s %9s  %*s", node->count,
-                duration_text(node->total_ns).text, duration_text(node->self_ns).text,
-                duration_text(node->max_ns).text, 2 * (int)LESSER(depth, MAX_INDENTED_DEPTH), "");
+COLD void printer_add_indent(Printer *printer, size_t depth) {
+    printer_add(printer, "%*s", 2 * (int)LESSER(depth, MAX_INDENTED_DEPTH), "");
     if (depth > MAX_INDENTED_DEPTH)
         printer_add(printer, "(depth %zu) ", depth + 1);
+}
+
+static COLD void print_tree_row(Printer *printer, const TimelineProfile *profile,
+                                const TimelineProfileNode *node, size_t depth) {
+    printer_add(printer, "%10" PRIu64 " %9s %9s %9s  ", node->count,
+                duration_text(node->total_ns).text, duration_text(node->self_ns).text,
+                duration_text(node->max_ns).text);
+    printer_add_indent(printer, depth);
     printer_add_name(printer, tree_site_of(profile, node));
     printer_add_source(printer, tree_site_of(profile, node));
     printer_add_open(printer, tree_node_of(node)->open_count, tree_node_of(node)->open_ns);

@@ -26,6 +26,9 @@ void printer_add_source(Printer *printer, const Site *site);
 /* Prints "  (2 still open: 1.50 s)", unless the count is 0. */
 void printer_add_open(Printer *printer, uint64_t count, uint64_t nanoseconds);
 
+/* Shows how deep a row of a tree is, from 0. */
+void printer_add_indent(Printer *printer, size_t depth);
+
 /* False if any write has failed. */
 bool printer_flush(Printer *printer);
 

@@ -6,6 +6,7 @@
 #include "runtime/model/events.h"
 #include "runtime/query/reshape.h"
 #include "runtime/query/roles.h"
+#include "runtime/query/sampled.h"
 
 /* A NestedSpan's bits hold the Roles of the spans around it, these, and above them its level. A
  * span that is left out keeps its parent's `site`, `node` and bits, and so gives it its self time.
@@ -93,40 +94,41 @@ static NEVER_INLINE SiteFacts *learn_facts(Walk *walk, uint32_t site, const Slot
 }
 
 /* An async end's argument prevails over its begin's. Its bytes are NULL if there is none. */
-static TimelineText read_argument(Walk *walk, const Operation *operation, TimelineText key,
+static TimelineText read_argument(SiteFinder *finder, const Operation *operation, TimelineText key,
                                   ArgumentText *room) {
     const Slot *events[] = {operation->async_end, operation->event};
     for (size_t i = 0; key.bytes && i < COUNT_OF(events); i++) {
-        if (!events[i] || !decode_event(walk->model->trace, events[i], walk->finder.event))
+        if (!events[i] || !decode_event(finder->trace, events[i], finder->event))
             continue;
-        const TimelineField *field = find_argument(&walk->finder.event->record, key);
+        const TimelineField *field = find_argument(&finder->event->record, key);
         if (field)
             return argument_text(field->value, room);
     }
     return (TimelineText){0};
 }
 
-/* Returns the site, split by its argument, and notes whether the filter takes the arguments. */
-static NEVER_INLINE uint32_t apply_arguments(Walk *walk, const Operation *operation, uint32_t site,
-                                             uint32_t *bits) {
-    const Query *query = walk->query;
+NEVER_INLINE uint32_t site_with_arguments(const Query *query, SiteFinder *finder,
+                                          const Operation *operation, uint32_t site,
+                                          bool *is_taken) {
     ArgumentText room;
-    TimelineText value = read_argument(walk, operation, query->filter.argument_key, &room);
-    if (value.bytes && filter_takes_value(&query->filter, value.bytes))
-        *bits |= BELOW_ARGUMENT;
+    TimelineText value = read_argument(finder, operation, query->filter.argument_key, &room);
+    *is_taken |= value.bytes && filter_takes_value(&query->filter, value.bytes);
     if (!query->split || site == NO_NUMBER)
         return site;
-    Site split = *walk_site(walk, site);
-    split.argument = read_argument(walk, operation, text_of(query->split), &room);
-    return split.argument.length != 0 ? sites_add(&walk->answer->tree->sites, &split) : site;
+    Site split = finder->sites->all.items[site];
+    split.argument = read_argument(finder, operation, text_of(query->split), &room);
+    return split.argument.length != 0 ? sites_add(finder->sites, &split) : site;
 }
 
 /* The facts last until the next call. NULL if out of memory. */
 ALWAYS_INLINE SiteFacts *find_site(Walk *walk, const Operation *operation, uint32_t *site,
                                    uint32_t *bits) {
     *site = site_finder_find(&walk->finder, operation->event);
-    if (UNLIKELY(walk->reads_arguments))
-        *site = apply_arguments(walk, operation, *site, bits);
+    if (UNLIKELY(walk->reads_arguments)) {
+        bool is_taken = false;
+        *site = site_with_arguments(walk->query, &walk->finder, operation, *site, &is_taken);
+        *bits |= is_taken ? BELOW_ARGUMENT : 0;
+    }
     if (LIKELY(*site < walk->facts.count && walk->facts.items[*site].is_known))
         return &walk->facts.items[*site];
     return learn_facts(walk, *site, operation->event);
@@ -420,7 +422,7 @@ static int order_rows(const void *left, const void *right) {
 static bool finish_rows(Answer *answer, const Query *query) {
     for (size_t i = 0; i < answer->rows.count; i++) {
         Row *row = &answer->rows.items[i];
-        StreamBasis *stream = basis_of_stream(&answer->basis, row->site.stream);
+        StreamBasis *stream = basis_of_site(&answer->basis, &row->site);
         if (!stream)
             return false;
         stream->has_rows = true;
@@ -441,10 +443,8 @@ static bool finish_tree(TimelineProfile *tree, const Query *query) {
     return !query->is_inverted || tree_invert(tree, &query->filter, query->depth);
 }
 
-Answer *query_run(const Query *query, const Model *const *models, size_t count) {
-    Answer *answer = heap_allocate_zeroed(1, sizeof *answer);
-    if (!answer)
-        return NULL;
+static bool answer_from_spans(Answer *answer, const Query *query, const Model *const *models,
+                              size_t count) {
     const Filter *filter = &query->filter;
     bool is_inverted = query->wants_tree && query->is_inverted;
     Walk walk = {.visitor = {query->range, wants_lane,
@@ -455,16 +455,26 @@ Answer *query_run(const Query *query, const Model *const *models, size_t count) 
                                (filter->argument_key.bytes ? 0U : BELOW_ARGUMENT),
                  .last_level = is_inverted || query->depth > MAX_LEVEL ? 0 : query->depth,
                  .reads_arguments = query->split || filter->argument_key.bytes};
-    answer->tree = tree_create();
     if (query->wants_tree)
         walk.recent_children = heap_allocate_zeroed(1 << RECENT_CHILD_BITS, sizeof(RecentChild));
-    bool ok = answer->tree && (walk.recent_children || !query->wants_tree);
+    bool ok = walk.recent_children || !query->wants_tree;
     for (size_t i = 0; ok && i < count; i++)
         ok = add_model(&walk, models[i]);
     heap_free(walk.recent_children);
     heap_free(walk.facts.items);
     heap_free(walk.on_lane_numbers.keys);
     heap_free(walk.on_lanes.items);
+    return ok;
+}
+
+Answer *query_run(const Query *query, const Model *const *models, size_t count) {
+    Answer *answer = heap_allocate_zeroed(1, sizeof *answer);
+    if (!answer)
+        return NULL;
+    answer->tree = tree_create();
+    bool ok = answer->tree &&
+              (query->of == QUANTITY_TIME ? answer_from_spans : answer_from_samples)(answer, query,
+                                                                                     models, count);
     if (ok && finish_rows(answer, query) && finish_tree(answer->tree, query)) {
         summaries_finish(&answer->summaries);
         return answer;
@@ -479,6 +489,7 @@ void answer_free(Answer *answer) {
     for (size_t i = 0; i < answer->rows.count; i++)
         durations_free(&answer->rows.items[i].durations);
     heap_free(answer->rows.items);
+    heap_free(answer->first_lines.items);
     timeline_profile_free(answer->tree);
     basis_free(&answer->basis);
     summaries_free(&answer->summaries);

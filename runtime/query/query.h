@@ -8,15 +8,21 @@
 #include "runtime/query/summaries.h"
 #include "runtime/query/tree.h"
 
+/* The sites of sampled calls have these as their streams. */
+#define SCRIPT_STREAM "Script"
+#define NATIVE_STREAM "Native"
+
 /* Zeroed but for `range`, it asks for the totals of everything. */
 typedef struct Query {
     TimeRange range;
+    Quantity of; /* if sampled, counts are of samples, and each "_ns" is in its unit */
     Filter filter;
     const char *split; /* spans whose values of this argument differ have different sites */
     uint32_t depth;    /* deeper levels count as the last one's own time; 0 for no limit */
     Measure sort_by;
     uint64_t frame_budget_ns;
     bool parts_macros; /* as in SiteFinder */
+    bool parts_lines;  /* a sampled call is known by the line that ran, not its function's first */
     bool leaves_rows_unsorted;
     bool wants_tree;
     bool is_inverted;  /* the tree goes from spans to their callers, as tree_invert says */
@@ -29,12 +35,18 @@ typedef struct Answer {
     TimelineProfile *tree; /* it holds the sites, and has only its root unless it was wanted */
     ARRAY_OF(Row) rows;    /* by kind, and then the greatest first */
     Basis basis;
-    Summaries summaries; /* empty unless they were wanted */
+    Summaries summaries;            /* empty unless they were wanted */
+    ARRAY_OF(uint32_t) first_lines; /* of sampled functions, by site; it may stop short */
 } Answer;
 
 /* Answers for several models as one. They must outlive the answer. Returns NULL on
  * failure. */
 Answer *query_run(const Query *query, const Model *const *models, size_t count);
 void answer_free(Answer *answer);
+
+/* Returns an operation's site as the query splits it, or NO_NUMBER. Sets `*is_taken` if the filter
+ * takes the operation's arguments. */
+uint32_t site_with_arguments(const Query *query, SiteFinder *finder, const Operation *operation,
+                             uint32_t site, bool *is_taken);
 
 #endif

@@ -14,6 +14,22 @@ Stack slot_stack(const Slot *event, uint32_t type) {
     return stack;
 }
 
+int compare_symbol_places(const void *left, const void *right) {
+    const NativeSymbol *a = left, *b = right;
+    ORDER_BY(a->module, b->module);
+    return COMPARE(a->address, b->address);
+}
+
+size_t trace_find_symbols(const TimelineTrace *trace, const StackFrame *frame, size_t *count) {
+    NativeSymbol key = {.address = frame->place, .module = frame_label(frame)};
+    size_t first = LOWER_BOUND(trace->symbols, &key, compare_symbol_places), end = first;
+    while (end != trace->symbols.count &&
+           compare_symbol_places(&trace->symbols.items[end], &key) == 0)
+        end++;
+    *count = end - first;
+    return first;
+}
+
 void cells_add_script_stack(Cells *cells, const TimelineScriptFrame *frames, size_t count) {
     size_t room = (cells->room - cells->used) / CELL_WORDS;
     size_t kept = LESSER(LESSER(count, TIMELINE_MAX_FRAMES), room);

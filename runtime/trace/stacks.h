@@ -25,6 +25,12 @@ static inline TimelineLabel frame_label(const StackFrame *frame) {
     return cell_key(frame->cell);
 }
 
+/* Orders NativeSymbols by module and address. */
+int compare_symbol_places(const void *left, const void *right);
+
+/* The index of a native frame's first symbol in the trace. Its `*count` may be 0. */
+size_t trace_find_symbols(const TimelineTrace *trace, const StackFrame *frame, size_t *count);
+
 /* Innermost first. */
 typedef struct Stack {
     const StackFrame *frames;

@@ -24,6 +24,7 @@ void timeline_trace_free(TimelineTrace *trace) {
         trace_memory_free(trace->memory.items[i]);
     heap_free(trace->memory.items);
     heap_free(trace->runs.items);
+    heap_free(trace->symbols.items);
     heap_free(trace->causes.items);
     heap_free(trace->origins.items);
     heap_free(trace->periods.items);

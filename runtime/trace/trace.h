@@ -117,6 +117,15 @@ typedef struct ObjectDescription {
     const char *text;
 } ObjectDescription;
 
+/* A function at an address of a module (stacks.h). Only the command line finds these. */
+typedef struct NativeSymbol {
+    uint64_t address;
+    TimelineLabel module;
+    uint32_t level;              /* from 0; each further one is where the last was inlined */
+    const char *function, *file; /* the file is the module's if the source is unknown */
+    uint32_t first_line, line;   /* 0 if unknown */
+} NativeSymbol;
+
 /* Memory that goes when the trace does: mapped pages, or else heap. */
 typedef struct TraceMemory {
     void *start;
@@ -149,6 +158,7 @@ struct TimelineTrace {
     ARRAY_OF(StreamPeriod) periods; /* the model infers those of an isolate that has none */
     ARRAY_OF(Origin) origins;       /* one for each process; none if unknown */
     ARRAY_OF(TriggerCause) causes;
+    ARRAY_OF(NativeSymbol) symbols; /* by module, address and level */
     ARRAY_OF(SlotRun) runs;
     ARRAY_OF(TraceMemory) memory;
 };

@@ -21,7 +21,7 @@ typedef struct Diff {
 /* ---- Printing ---- */
 
 static DurationText measure_text(const Comparison *diff, uint64_t value) {
-    DurationText text = duration_text(value);
+    DurationText text = amount_text(diff->new->basis.of, value);
     if (diff->measure == MEASURE_COUNT)
         (void)snprintf(text.text, sizeof text.text, "%" PRIu64, value);
     return text;
@@ -60,7 +60,11 @@ static void print_change(const Comparison *diff, const Change *change) {
 static void print_as_text(const Comparison *diff, uint64_t rows) {
     uint64_t before = diff->old_span_ns;
     uint64_t after = diff->new_span_ns;
-    printf("Time in spans: %s, then %s", duration_text(before).text, duration_text(after).text);
+    if (diff->new->basis.of == QUANTITY_TIME)
+        printf("Time in spans: %s, then %s", duration_text(before).text, duration_text(after).text);
+    else
+        printf("%s, then %s", samples_text(&diff->old->basis).text,
+               samples_text(&diff->new->basis).text);
     if (before != 0)
         printf(" (%+.1f%%)", percent_change(before, after));
     printf(". By %s, %zu changed and %zu did not.\n", measure_name(diff->measure),
@@ -78,15 +82,19 @@ static void print_as_text(const Comparison *diff, uint64_t rows) {
     print_rest_count(hidden, 0);
 }
 
-static json_t *json_of_side(const Row *row, uint64_t value) {
+static json_t *json_of_side(const Row *row, uint64_t value, Quantity of) {
+    bool is_bytes = quantity_is_bytes(of);
     return json_pack("{sI sI sI sI sI sI}", "value", json_count(value), "count",
-                     json_count(row->count), "total_ns", json_count(row->total_ns), "self_ns",
+                     json_count(row->count), is_bytes ? "total_bytes" : "total_ns",
+                     json_count(row->total_ns), is_bytes ? "self_bytes" : "self_ns",
                      json_count(row->self_ns), "unfinished", json_count(row->unfinished), "line",
                      json_count(row->site.line));
 }
 
 static void print_as_json(const Comparison *diff, uint64_t rows) {
     JsonOutput output = {0};
+    Quantity of = diff->new->basis.of;
+    json_output_member(&output, "of", json_string(quantity_name(of)));
     json_output_member(&output, "measure", json_string(measure_name(diff->measure)));
     json_output_member(&output, "over_limit",
                        json_integer(json_count(diff->verdicts[VERDICT_OVER])));
@@ -103,8 +111,8 @@ static void print_as_json(const Comparison *diff, uint64_t rows) {
                       "change", json_count(change->after) - json_count(change->before), "percent",
                       percent, "over_limit", change->verdict == VERDICT_OVER, "scaled",
                       change->caveat == CAVEAT_UNEQUAL_COVERAGE, "old",
-                      json_of_side(change->old, change->before), "new",
-                      json_of_side(change->new, change->after));
+                      json_of_side(change->old, change->before, of), "new",
+                      json_of_side(change->new, change->after, of));
         json_output_item(&output, json_with_site(figures, &change->named->site));
     }
     json_output_end(&output);
@@ -117,9 +125,11 @@ static ExitStatus give_verdict(const Diff *diff) {
     const Comparison *comparison = &diff->comparison;
     size_t over = comparison->verdicts[VERDICT_OVER];
     size_t noise = comparison->verdicts[VERDICT_NOISE];
+    Quantity of = diff->new.query.of;
     if (noise != 0)
-        note("%zu span%s grew by over %s, but by less than --min-change %s", noise, plural(noise),
-             diff->limit_text, duration_text(comparison->noise_ns).text);
+        note("%zu span%s grew by over %s, but by less than %s--min-change %s", noise, plural(noise),
+             diff->limit_text, of != QUANTITY_TIME ? "the error of sampling or " : "",
+             amount_text(of, comparison->noise_ns).text);
     if (over != 0) {
         note("the %s of %zu span%s grew by over %s", measure_name(comparison->measure), over,
              plural(over), diff->limit_text);
@@ -135,7 +145,7 @@ static ExitStatus give_verdict(const Diff *diff) {
                     diff->old.is_filtered ? " that passes the filters" : "");
     const Basis *old = &comparison->old->basis;
     const Basis *new = &comparison->new->basis;
-    if (comparison->measure < MEASURE_MEAN &&
+    if (comparison->measure < MEASURE_MEAN && of == QUANTITY_TIME &&
         (basis_lost_events(new) > basis_lost_events(old) || (new->was_cut && !old->was_cut)))
         return fail("no verdict: %s lacks more of its events than %s; "
                     "record it whole, or compare --by median",
@@ -143,10 +153,11 @@ static ExitStatus give_verdict(const Diff *diff) {
     for (size_t i = 0; i < comparison->streams.count; i++) {
         const StreamTerms *terms = &comparison->streams.items[i];
         if (terms->caveat != CAVEAT_NONE)
-            return fail("no verdict: the traces do not cover [%s] alike; record them so, or %s",
+            return fail("no verdict: the traces do not cover [%s] alike; record them so%s",
                         terms->new.name.bytes,
-                        terms->caveat == CAVEAT_UNEQUAL_COVERAGE ? "compare --by median"
-                                                                 : "use --exclude-stream");
+                        of != QUANTITY_TIME                        ? ""
+                        : terms->caveat == CAVEAT_UNEQUAL_COVERAGE ? ", or compare --by median"
+                                                                   : ", or use --exclude-stream");
     }
     return EXIT_OK;
 }
@@ -173,11 +184,13 @@ static ExitStatus compare_files(Diff *diff, const Arguments *arguments) {
     uint64_t rows = 0;
     if (!inquiry_read_options(&diff->old, arguments) || !read_limit(diff, arguments) ||
         !option_measure(arguments, "by", &comparison->measure) || !option_rows(arguments, &rows) ||
-        !option_duration(arguments, "min-change", &comparison->noise_ns) ||
+        !(quantity_is_bytes(diff->old.query.of) ? option_count : option_duration)(
+            arguments, "min-change", &comparison->noise_ns) ||
         !inputs_are_distinct(arguments->operands, arguments->operand_count) ||
         !output_spares_inputs("-", arguments))
         return EXIT_TROUBLE;
     diff->old.query.wants_percentiles = comparison->measure >= MEASURE_MEDIAN;
+    diff->old.query.sort_by = comparison->measure;
     diff->new = diff->old;
     if (!inquiry_compare(comparison, &diff->old, &diff->new, arguments->operands[0],
                          arguments->operands + 1, 1))

@@ -143,10 +143,11 @@ static ExitStatus draw(Drawing *drawing, const Arguments *arguments) {
                    .old_times = drawing->comparison.old_times.items,
                    .has_namesake = find_namesakes(&tree->sites),
                    .title = title ? title : names,
-                   .is_inverted = inquiry->query.is_inverted};
+                   .is_inverted = inquiry->query.is_inverted,
+                   .shows_places = inquiry->query.parts_lines};
     if (flame.root->total_ns == 0)
-        note("no span in %s %s", inquiry->name,
-             inquiry->is_filtered ? "passes the filters" : "takes any time");
+        note("no %s in %s %s", inquiry->query.of == QUANTITY_TIME ? "span" : "sample",
+             inquiry->name, inquiry->is_filtered ? "passes the filters" : "takes any time");
     ExitStatus status = output_print(path, folded ? print_folded : flame_print_svg, &flame);
     heap_free(flame.has_namesake);
     return status;
@@ -168,11 +169,12 @@ const Command flame_command = {
     .description =
         "Draws the call tree as one SVG file that needs nothing else. In a browser, click\n"
         "a span to zoom in, and press / to search. Folded stacks, for other tools, give\n"
-        "each stack's self time in nanoseconds. Several files, or a folder of them, are\n"
-        "read as one trace.\n",
+        "each stack's self time in nanoseconds, or its bytes. Several files, or a folder\n"
+        "of them, are read as one trace.\n",
     .examples = "timeline flame run.timeline -o run.svg\n"
                 "timeline flame run.timeline --stream GC --thread main -o gc.svg\n"
                 "timeline flame run.timeline --inverted --exclude-file '[C]' -o callers.svg\n"
+                "timeline flame run.timeline --of samples -o cpu.svg\n"
                 "timeline flame after.timeline --base before.timeline -o change.svg\n"
                 "timeline flame run.json --folded > run.folded\n",
     .min_operands = 1,

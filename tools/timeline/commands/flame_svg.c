@@ -2,6 +2,7 @@
  * window with no script; the script only adds zoom and search, and holds nothing from the trace. */
 #include "tools/timeline/commands/flame_svg.h"
 
+#include "tools/timeline/commands/inquiry.h"
 #include "tools/timeline/tool.h"
 
 #include <inttypes.h>
@@ -124,7 +125,8 @@ void flame_add_label(Printer *printer, const Flame *flame, const TimelineProfile
     if (site.name.length == 0)
         site.name = text_of("(unnamed)");
     printer_add_name(printer, &site);
-    if (flame->has_namesake[tree_node_of(node)->site] && site.file.length != 0) {
+    if ((flame->shows_places || flame->has_namesake[tree_node_of(node)->site]) &&
+        site.file.length != 0) {
         printer_add_harmless(printer, " (", 2);
         printer_add_place(printer, &site);
         printer_add_harmless(printer, ")", 1);
@@ -197,8 +199,8 @@ static void print_change_fill(FILE *to, uint64_t before, uint64_t after) {
     print_to(to, "\"");
 }
 
-static void print_change(FILE *to, uint64_t before, uint64_t after) {
-    print_to(to, "%s, then %s", duration_text(before).text, duration_text(after).text);
+static void print_change(FILE *to, Quantity of, uint64_t before, uint64_t after) {
+    print_to(to, "%s, then %s", amount_text(of, before).text, amount_text(of, after).text);
     if (before != 0 && after != 0)
         print_to(to, " (%+.1f%%)", 100 * ((double)after - (double)before) / (double)before);
     else if (before != after)
@@ -209,16 +211,20 @@ static void print_figures(const Picture *picture, const TreeNode *node, double s
                           bool stands_for_more) {
     FILE *to = picture->to;
     const TimelineProfileNode *shown = &node->shown;
+    Quantity of = picture->flame->basis->of;
     if (picture->flame->old_times) {
         OldTimes old = flame_old_times(picture->flame, shown);
-        print_change(to, old.weight_ns, node->weight_ns - old.weight_ns);
+        print_change(to, of, old.weight_ns, node->weight_ns - old.weight_ns);
         if (!stands_for_more && !picture->flame->is_inverted) {
             print_to(to, "; self ");
-            print_change(to, old.own_ns, node->own_ns - old.own_ns);
+            print_change(to, of, old.own_ns, node->own_ns - old.own_ns);
         }
     } else {
-        print_to(to, "%s (%.2f%%)", duration_text(node->weight_ns).text, share);
-        if (!stands_for_more && (shown->count != 0 || node->open_count == 0))
+        print_to(to, "%s (%.2f%%)", amount_text(of, node->weight_ns).text, share);
+        if (!stands_for_more && of != QUANTITY_TIME)
+            print_to(to, ", self %s, %" PRIu64 " sample%s", amount_text(of, shown->self_ns).text,
+                     shown->count, plural(shown->count));
+        else if (!stands_for_more && (shown->count != 0 || node->open_count == 0))
             print_to(to, ", self %s, count %" PRIu64 ", longest %s",
                      duration_text(shown->self_ns).text, shown->count,
                      duration_text(shown->max_ns).text);
@@ -312,15 +318,22 @@ static void print_legend(const Picture *picture, size_t top) {
 static void print_summary(const Picture *picture) {
     FILE *to = picture->to;
     const Flame *flame = picture->flame;
+    Quantity of = flame->basis->of;
     uint64_t before = flame->old_times ? flame->old_times[TREE_ROOT].weight_ns : 0;
     if (flame->old_times)
-        print_change(to, before, flame->root->total_ns - before);
-    else
+        print_change(to, of, before, flame->root->total_ns - before);
+    else if (of == QUANTITY_TIME)
         print_to(to, "%s", duration_text(flame->root->total_ns).text);
-    print_to(to, " in spans");
+    if (of == QUANTITY_TIME)
+        print_to(to, " in spans");
+    else
+        print_to(to, "%s%s", flame->old_times ? "; now " : "", samples_text(flame->basis).text);
     if (picture->too_thin != 0)
         print_to(to, "; %zu too thin to draw", picture->too_thin);
-    if (basis_lost_events(flame->basis) != 0)
+    if (flame->basis->samples_near_loss != 0)
+        print_to(to, "; %" PRIu64 " may lack spans, which were lost",
+                 flame->basis->samples_near_loss);
+    if (of == QUANTITY_TIME && basis_lost_events(flame->basis) != 0)
         print_to(to, "; times in which events were lost are left out");
     for (size_t i = 0; i < flame->basis->streams.count; i++) {
         const StreamBasis *stream = &flame->basis->streams.items[i];

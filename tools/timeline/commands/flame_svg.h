@@ -16,7 +16,7 @@ typedef struct Flame {
     const OldTimes *old_times; /* by node, if the tree holds two runs */
     bool *has_namesake;        /* by site */
     const char *title;
-    bool is_inverted;
+    bool is_inverted, shows_places;
 } Flame;
 
 /* Prints a node's name, with its file and line if another function has that name too. */

@@ -3,6 +3,7 @@
 #include "runtime/query/print.h"
 #include "runtime/query/reshape.h"
 #include "runtime/query/roles.h"
+#include "tools/timeline/symbols.h"
 #include "tools/timeline/tool.h"
 
 #include <inttypes.h>
@@ -11,6 +12,41 @@
 static Patterns option_patterns(const Arguments *arguments, const char *name) {
     OptionValues values = option_values(arguments, name);
     return (Patterns){values.items, values.count};
+}
+
+static const struct {
+    const char *name;
+    const char *amount;  /* it follows a figure */
+    const char *lacking; /* what a trace has none of, and what would record it */
+} quantities[] = {
+    [QUANTITY_TIME] = {"time", "in spans", ""},
+    [QUANTITY_SAMPLES] = {"samples", "of CPU time", "samples; the stream Samples records them"},
+    [QUANTITY_ALLOCATED] = {"allocated", "allocated", "sampled allocations"},
+    [QUANTITY_LIVE] = {"live", "live", "sampled allocations that are live"}};
+
+const char *quantity_name(Quantity quantity) {
+    return quantities[quantity].name;
+}
+
+SamplesText samples_text(const Basis *basis) {
+    SamplesText result;
+    (void)snprintf(result.text, sizeof result.text, "%s %s in %" PRIu64 " sample%s",
+                   amount_text(basis->of, basis->sampled_weight).text, quantities[basis->of].amount,
+                   basis->samples, plural(basis->samples));
+    return result;
+}
+
+bool inquiry_read_quantity(Inquiry *inquiry, const Arguments *arguments) {
+    const char *value = option_value(arguments, "of");
+    for (Quantity each = 0; value && each < COUNT_OF(quantities); each++) {
+        if (strcmp(value, quantity_name(each)) == 0) {
+            inquiry->query.of = each;
+            inquiry->states_quantity = true;
+        }
+    }
+    if (value && !inquiry->states_quantity)
+        fail("--of takes time, samples, allocated or live, not \"%s\"", value);
+    return !value || inquiry->states_quantity;
 }
 
 bool inquiry_read_options(Inquiry *inquiry, const Arguments *arguments) {
@@ -30,9 +66,11 @@ bool inquiry_read_options(Inquiry *inquiry, const Arguments *arguments) {
         filter->argument_value = argument[length] ? argument + length + 1 : NULL;
     }
     query->split = option_value(arguments, "split");
+    query->parts_lines = option_value(arguments, "lines") != NULL;
     query->range = ALL_TIME;
     uint64_t depth = 0;
-    if (!option_duration(arguments, "from", &query->range.from) ||
+    if (!inquiry_read_quantity(inquiry, arguments) ||
+        !option_duration(arguments, "from", &query->range.from) ||
         !option_duration(arguments, "to", &query->range.to) ||
         !option_count(arguments, "depth", &depth))
         return false;
@@ -49,7 +87,9 @@ bool inquiry_read_options(Inquiry *inquiry, const Arguments *arguments) {
 /* One misspelt stream in a list would otherwise go unseen. */
 static void note_unknown_streams(const Inquiry *inquiry, const char *list) {
     for (TimelineText item; list && list_take(&list, &item);) {
-        if (!trace_has_stream(inquiry->trace, item))
+        bool names_calls =
+            inquiry->query.of != QUANTITY_TIME && list_holds(SCRIPT_STREAM "," NATIVE_STREAM, item);
+        if (!names_calls && !trace_has_stream(inquiry->trace, item))
             note("%s has no stream \"%.*s\"", inquiry->name, (int)item.length, item.bytes);
     }
 }
@@ -96,6 +136,42 @@ static TimelineTrace *load_for(const Query *query, const char *const *paths, siz
     return load_traces(paths, count, needs_all_arguments);
 }
 
+static bool stop_at_sample(const Sample *sample, void *found) {
+    (void)sample;
+    *(bool *)found = true;
+    return false;
+}
+
+static bool has_samples(const TimelineTrace *trace) {
+    bool found = false;
+    need(trace_each_sample(trace, stop_at_sample, &found) || found);
+    return found;
+}
+
+static void settle_quantity(Inquiry *inquiry) {
+    const Model *model = inquiry->model;
+    Query *query = &inquiry->query;
+    bool has_spans = model->lanes.count != 0 || model->operations.count != 0;
+    if (!inquiry->states_quantity && (inquiry->prefers_samples || !has_spans))
+        query->of = has_samples(inquiry->trace) ? QUANTITY_SAMPLES : QUANTITY_TIME;
+    if (query->of != QUANTITY_TIME)
+        name_native_frames(inquiry->trace);
+}
+
+/* Says why not. */
+static bool answer_is_usable(const Inquiry *inquiry) {
+    const Query *query = &inquiry->query;
+    if (!inquiry->answer)
+        fail_with_last_error();
+    else if (query->of != QUANTITY_TIME && inquiry->answer->basis.all_samples == 0)
+        fail("%s has no %s", inquiry->name, quantities[query->of].lacking);
+    else if (query->of != QUANTITY_TIME && query->sort_by >= MEASURE_MEAN)
+        fail("samples have only a total, a self and a count");
+    else
+        return true;
+    return false;
+}
+
 bool inquiry_run(Inquiry *inquiry, const char *const *paths, size_t count) {
     Query *query = &inquiry->query;
     (void)snprintf(inquiry->name, sizeof inquiry->name, count == 1 ? "%s" : "%s and %zu more",
@@ -109,13 +185,13 @@ bool inquiry_run(Inquiry *inquiry, const char *const *paths, size_t count) {
         uint64_t first = model->extent.from;
         query->range.from = query->range.from ? first + LESSER(query->range.from, ~first) : 0;
         query->range.to = first + LESSER(query->range.to, ~first);
+        settle_quantity(inquiry);
         inquiry->answer = query_run(query, &model, 1);
     }
-    if (inquiry->answer)
-        note_what_missed(inquiry);
-    else
-        fail_with_last_error();
-    return inquiry->answer != NULL;
+    if (!answer_is_usable(inquiry))
+        return false;
+    note_what_missed(inquiry);
+    return true;
 }
 
 void inquiry_free(Inquiry *inquiry) {
@@ -126,6 +202,9 @@ void inquiry_free(Inquiry *inquiry) {
 
 void note_losses_and_thresholds(const Inquiry *inquiry) {
     const Basis *basis = &inquiry->answer->basis;
+    if (basis->samples_near_loss != 0)
+        note("%s lost events around %" PRIu64 " of its %" PRIu64 " samples, which may lack spans",
+             inquiry->name, basis->samples_near_loss, basis->samples);
     if (basis->overwritten != 0 || basis->dropped != 0)
         note("%s lost events: %" PRIu64 " overwritten, %" PRIu64 " dropped", inquiry->name,
              basis->overwritten, basis->dropped);
@@ -161,7 +240,11 @@ static void note_caveats(const Comparison *comparison, const Inquiry *old, const
 
 bool inquiry_compare(Comparison *comparison, Inquiry *old, Inquiry *new, const char *old_path,
                      const char *const *new_paths, size_t new_count) {
-    if (!inquiry_run(old, &old_path, 1) || !inquiry_run(new, new_paths, new_count))
+    if (!inquiry_run(old, &old_path, 1))
+        return false;
+    new->query.of = old->query.of;
+    new->states_quantity = true;
+    if (!inquiry_run(new, new_paths, new_count))
         return false;
     note_losses_and_thresholds(old);
     note_losses_and_thresholds(new);

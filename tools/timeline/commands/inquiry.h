@@ -8,6 +8,9 @@
 /* For a Command's options. */
 /* clang-format off */
 #define QUERY_OPTIONS                                                                              \
+    {"of", 0, "WHAT", "measure the time in spans, samples of CPU time, or\n"                       \
+                      "bytes: time, samples, allocated or live"},                                  \
+    {"lines", 0, NULL, "tell sampled calls apart by the line that ran"},                           \
     {"isolate", 0, "ISOLATE", "only this isolate or process: its id or name"},                     \
     {"thread", 0, "THREAD", "only this thread or lane: its id or name"},                           \
     {"stream", 0, "LIST", "only these streams or categories, as in GC,API"},                       \
@@ -28,11 +31,19 @@
 typedef struct Inquiry {
     Query query; /* until it has run, its range counts from the trace's first event */
     bool is_filtered;
-    char name[512]; /* of the files, for messages */
+    bool states_quantity; /* else it is time, or samples in a trace that has nothing else */
+    bool prefers_samples; /* in that case, samples in any trace that has them */
+    char name[512];       /* of the files, for messages */
     TimelineTrace *trace;
     Model *model;
     Answer *answer;
 } Inquiry;
+
+/* As --of takes it. */
+const char *quantity_name(Quantity quantity);
+
+/* Reads --of alone. False, with a message, if its value is bad. */
+bool inquiry_read_quantity(Inquiry *inquiry, const Arguments *arguments);
 
 /* Adds the QUERY_OPTIONS to the query. False, with a message, if a value is bad. */
 bool inquiry_read_options(Inquiry *inquiry, const Arguments *arguments);
@@ -45,6 +56,13 @@ void inquiry_free(Inquiry *inquiry);
  * limits the comparison. On failure it prints why. */
 bool inquiry_compare(Comparison *comparison, Inquiry *old, Inquiry *new, const char *old_path,
                      const char *const *new_paths, size_t new_count);
+
+typedef struct SamplesText {
+    char text[96];
+} SamplesText;
+
+/* What a sampled answer adds up to, as in "1.20 s of CPU time in 120 samples". */
+SamplesText samples_text(const Basis *basis);
 
 /* For output that has no place to say what it rests on. */
 void note_losses_and_thresholds(const Inquiry *inquiry);

@@ -79,7 +79,8 @@ static ExitStatus ask_and_print(Inquiry *inquiry, const Arguments *arguments) {
         !inquiry_run(inquiry, arguments->operands, arguments->operand_count))
         return EXIT_TROUBLE;
     if (inquiry->answer->rows.count == 0 && inquiry->is_filtered)
-        note("no span in %s passes the filters", inquiry->name);
+        note("no %s in %s passes the filters", query->of == QUANTITY_TIME ? "span" : "sample",
+             inquiry->name);
     report.tree_nodes = inquiry->answer->tree->nodes.count - 1;
     if (!tree_keep_costliest(inquiry->answer->tree, report.limit))
         return fail_with_last_error();
@@ -105,10 +106,12 @@ const Command report_command = {
         "costliest compiles, slow frames, operations still open, error logs, and what the\n"
         "trace covers and has lost; then the count and the total, self, median, p99 and\n"
         "longest time of each span. Self time is a span's own, without that of the spans\n"
-        "inside it. Several files, or a folder of them, are read as one trace.\n",
+        "inside it. Several files, or a folder of them, are read as one trace.\n"
+        "With --of, it shows the spans and functions that samples were taken in.\n",
     .examples = "timeline report run.timeline\n"
                 "timeline report run.json.gz --tree --name Scavenge\n"
                 "timeline report run.timeline --inverted --name string.format\n"
+                "timeline report run.timeline --of samples --name request\n"
                 "timeline report traces/ --name request --split route\n"
                 "timeline report run.timeline --stream GC --from 2s --to 3.5s\n"
                 "timeline report run.timeline --json | jq '.spans[0]'\n",

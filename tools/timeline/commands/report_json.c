@@ -109,6 +109,13 @@ static json_t *json_of_losses(const Basis *basis) {
                      "trigger_causes", json_count(losses->trigger_causes), "cut", basis->was_cut);
 }
 
+static json_t *json_of_samples(const Basis *basis) {
+    return json_pack("{sI sI sI sI}", "count", json_count(basis->samples),
+                     quantity_is_bytes(basis->of) ? "total_bytes" : "total_ns",
+                     json_count(basis->sampled_weight), "in_trace", json_count(basis->all_samples),
+                     "near_loss", json_count(basis->samples_near_loss));
+}
+
 static json_t *json_of_coverage(const Report *report, const StreamCoverage *stream,
                                 const char *name) {
     const Inquiry *inquiry = report->inquiry;
@@ -136,7 +143,10 @@ static json_t *json_of_isolate(const TimelineIsolateInfo *isolate) {
                      json_count(isolate->dropped));
 }
 
-static json_t *json_of_row(const Row *row) {
+static json_t *json_of_row(const Row *row, Quantity of) {
+    if (of != QUANTITY_TIME)
+        return json_with_site(json_of_sampled(of, row->count, row->total_ns, row->self_ns),
+                              &row->site);
     json_t *figures = json_pack(
         "{ss sI sI sI sI sI sI sI sI sI sI sI sI}", "kind", row_kind_name(row->kind), "count",
         json_count(row->count), "total_ns", json_count(row->total_ns), "self_ns",
@@ -148,17 +158,24 @@ static json_t *json_of_row(const Row *row) {
     return json_with_site(figures, &row->site);
 }
 
+static json_t *json_of_node(const TimelineProfileNode *node, Quantity of) {
+    if (of != QUANTITY_TIME)
+        return json_of_sampled(of, node->count, node->total_ns, node->self_ns);
+    return json_pack("{sI sI sI sI sI sI}", "count", json_count(node->count), "total_ns",
+                     json_count(node->total_ns), "self_ns", json_count(node->self_ns), "max_ns",
+                     json_count(node->max_ns), "unfinished",
+                     json_count(tree_node_of(node)->open_count), "open_ns",
+                     json_count(tree_node_of(node)->open_ns));
+}
+
 /* Flat, with depths: few JSON readers could follow spans as deep as they nest. */
-static void print_tree(JsonOutput *output, TimelineProfile *tree) {
+static void print_tree(JsonOutput *output, TimelineProfile *tree, Quantity of) {
     json_output_list(output, "tree");
     size_t depth = 0;
     for (const TimelineProfileNode *node = timeline_profile_root(tree)->first_child; node;
          node = tree_next(node, &depth)) {
-        json_t *figures = json_pack(
-            "{sI sI sI sI sI sI sI}", "depth", json_count(depth), "count", json_count(node->count),
-            "total_ns", json_count(node->total_ns), "self_ns", json_count(node->self_ns), "max_ns",
-            json_count(node->max_ns), "unfinished", json_count(tree_node_of(node)->open_count),
-            "open_ns", json_count(tree_node_of(node)->open_ns));
+        json_t *figures = json_pack("{sI}", "depth", json_count(depth));
+        need(json_object_update_new(figures, json_of_node(node, of)) == 0);
         json_output_item(output, json_with_site(figures, tree_site_of(tree, node)));
     }
 }
@@ -199,10 +216,13 @@ static void print_basis(JsonOutput *output, const Report *report) {
     json_output_list(output, "origins");
     for (size_t i = 0; i < trace->origins.count; i++)
         json_output_item(output, json_of_origin(report, &trace->origins.items[i]));
+    /* No choice of streams leaves out the one that samples rest on. */
+    const Filter of_isolates = {.isolate = filter->isolate};
+    bool is_sampled = inquiry->query.of != QUANTITY_TIME;
     ARRAY_OF(NamedCoverage) taken = {0};
     for (size_t i = 0; i < inquiry->model->coverage.streams.count; i++) {
         const StreamCoverage *stream = &inquiry->model->coverage.streams.items[i];
-        const char *name = taken_stream_name(filter, trace, stream);
+        const char *name = taken_stream_name(is_sampled ? &of_isolates : filter, trace, stream);
         if (name)
             PUSH(taken, (NamedCoverage){stream, name});
     }
@@ -230,16 +250,20 @@ void report_print_json(const Report *report) {
     json_output_member(&output, "events", json_integer(json_count(model->events)));
     json_output_member(&output, "duration_ns",
                        json_integer(json_count(interval_length(model->extent))));
-    print_summaries(&output, report, &answer->summaries);
+    json_output_member(&output, "of", json_string(quantity_name(answer->basis.of)));
+    if (answer->basis.of == QUANTITY_TIME)
+        print_summaries(&output, report, &answer->summaries);
+    else
+        json_output_member(&output, "samples", json_of_samples(&answer->basis));
     print_basis(&output, report);
     json_output_list(&output, "spans");
     uint64_t printed[ROW_KINDS] = {0};
     for (size_t i = 0; i < answer->rows.count; i++) {
         const Row *row = &answer->rows.items[i];
         if (row->is_listed && printed[row->kind]++ < report->limit)
-            json_output_item(&output, json_of_row(row));
+            json_output_item(&output, json_of_row(row, answer->basis.of));
     }
     if (report->inquiry->query.wants_tree)
-        print_tree(&output, answer->tree);
+        print_tree(&output, answer->tree, answer->basis.of);
     json_output_end(&output);
 }

@@ -330,14 +330,64 @@ static void print_table(const Report *report, RowKind kind, const char *heading)
     print_rest_count(count, report->limit);
 }
 
+/* ---- Samples ---- */
+
+static void print_sampled_basis(const Basis *basis) {
+    print_heading("Sampled");
+    printf(": %s", samples_text(basis).text);
+    if (basis->samples != basis->all_samples)
+        printf(", of the trace's %" PRIu64, basis->all_samples);
+    if (basis->samples_near_loss != 0)
+        printf(". Events were lost around %" PRIu64 ", which may lack spans",
+               basis->samples_near_loss);
+    printf(".\n");
+}
+
+static void print_sampled_figures(const Basis *basis, uint64_t count, uint64_t total,
+                                  uint64_t self) {
+    double whole = (double)GREATER(basis->sampled_weight, 1);
+    printf("%10" PRIu64 " %9s %5.1f%% %9s %5.1f%%  ", count, amount_text(basis->of, total).text,
+           100 * (double)total / whole, amount_text(basis->of, self).text,
+           100 * (double)self / whole);
+}
+
+static void print_sampled(const Report *report) {
+    const Answer *answer = report->inquiry->answer;
+    print_heading("   samples     total             self         span or function");
+    printf("\n");
+    if (!report->inquiry->query.wants_tree) {
+        for (size_t i = 0; i < LESSER(answer->rows.count, report->limit); i++) {
+            const Row *row = &answer->rows.items[i];
+            print_sampled_figures(&answer->basis, row->count, row->total_ns, row->self_ns);
+            print_row_name(row, false);
+        }
+        print_rest_count(answer->rows.count, report->limit);
+        return;
+    }
+    Printer printer = {.write = write_to_file, .context = stdout};
+    size_t depth = 0;
+    for (const TimelineProfileNode *node = timeline_profile_root(answer->tree)->first_child; node;
+         node = tree_next(node, &depth)) {
+        print_sampled_figures(&answer->basis, node->count, node->total_ns, node->self_ns);
+        printer_add_indent(&printer, depth);
+        printer_flush(&printer);
+        print_row_name(&(Row){.site = *tree_site_of(answer->tree, node)}, false);
+    }
+    print_rest_count(report->tree_nodes, report->limit);
+}
+
 void report_print_text(const Report *report) {
     const Answer *answer = report->inquiry->answer;
     print_causes(report, &answer->summaries);
     print_overview(report);
     print_summaries(report, &answer->summaries);
+    if (answer->basis.of != QUANTITY_TIME)
+        print_sampled_basis(&answer->basis);
     print_coverage(report, &answer->basis);
     print_losses(report, &answer->basis);
-    if (report->inquiry->query.wants_tree) {
+    if (answer->basis.of != QUANTITY_TIME) {
+        print_sampled(report);
+    } else if (report->inquiry->query.wants_tree) {
         printf("\n");
         /* main reports a failure to write. */
         timeline_profile_print(answer->tree, NULL, write_to_file, stdout);

@@ -65,6 +65,13 @@ void print_row_name(const Row *row, bool with_kind) {
     printf("%s\n", style(STYLE_PLAIN));
 }
 
+json_t *json_of_sampled(Quantity quantity, uint64_t count, uint64_t total, uint64_t self) {
+    bool is_bytes = quantity_is_bytes(quantity);
+    return json_pack("{sI sI sI}", "count", json_count(count),
+                     is_bytes ? "total_bytes" : "total_ns", json_count(total),
+                     is_bytes ? "self_bytes" : "self_ns", json_count(self));
+}
+
 json_t *json_with_site(json_t *object, const Site *site) {
     json_t *named = json_pack("{so so so sI so}", "name", json_of_text(site->name), "stream",
                               json_of_text(site->stream), "file", json_of_text(site->file), "line",

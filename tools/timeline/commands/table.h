@@ -2,6 +2,7 @@
 #ifndef TIMELINE_TOOL_TABLE_H
 #define TIMELINE_TOOL_TABLE_H
 
+#include "runtime/model/samples.h"
 #include "runtime/query/rows.h"
 #include "tools/timeline/command.h"
 
@@ -31,6 +32,9 @@ void print_rest_count(uint64_t count, uint64_t limit);
 
 /* Ends a line with the row's site, its kind if `with_kind`, its threshold and what is open. */
 void print_row_name(const Row *row, bool with_kind);
+
+/* An object with a count of samples, and their total and self in nanoseconds or bytes. */
+json_t *json_of_sampled(Quantity quantity, uint64_t count, uint64_t total, uint64_t self);
 
 /* Adds a site's members to an object, and returns that. */
 json_t *json_with_site(json_t *object, const Site *site);

@@ -1,0 +1,89 @@
+/* What samples mean: each one's stacks as one path of calls. Samples of CPU time and of memory
+ * differ only in what they weigh. */
+#ifndef TIMELINE_RUNTIME_MODEL_SAMPLES_H
+#define TIMELINE_RUNTIME_MODEL_SAMPLES_H
+
+#include "runtime/base/numbering.h"
+#include "runtime/trace/stacks.h"
+
+/* What a question measures. All but the first come from samples. */
+typedef enum Quantity {
+    QUANTITY_TIME,
+    QUANTITY_SAMPLES, /* nanoseconds of CPU time */
+    QUANTITY_ALLOCATED,
+    QUANTITY_LIVE
+} Quantity;
+
+static inline bool quantity_is_bytes(Quantity quantity) {
+    return quantity >= QUANTITY_ALLOCATED;
+}
+
+typedef enum StackChoice {
+    /* The script's stack and then, if that ends in a native function, the native frames that the
+     * interpreter called. A sample with no script's stack has its whole native one. */
+    STACKS_JOINED,
+    STACKS_NATIVE
+} StackChoice;
+
+typedef enum CallKind {
+    CALL_SCRIPT,
+    CALL_NATIVE,
+    CALL_MISSING /* it stands for frames that the sample lacks */
+} CallKind;
+
+/* One place in one function. Its text lasts as long as the table and the trace. */
+typedef struct Call {
+    const char *function;
+    const char *file;          /* a native function's module, if its source is unknown */
+    uint32_t first_line, line; /* of the function, and the one that ran; 0 if unknown */
+    CallKind kind;
+    TimelineLabel module; /* these two as in a native StackFrame */
+    uint64_t address;
+    bool is_interpreter; /* the native frames up to here only run the script's */
+} Call;
+
+/* A call, and the path that led to it. Path 0 is empty. */
+typedef struct Path {
+    uint32_t outer, call; /* indexes */
+} Path;
+
+typedef struct PathSample {
+    uint64_t owner; /* as in a Slot */
+    uint64_t time, weight;
+    uint32_t stream, path; /* its path is never empty */
+} PathSample;
+
+/* Zeroed, it is empty. */
+typedef struct SampleTable {
+    ARRAY_OF(PathSample) samples; /* by owner, then time */
+    ARRAY_OF(Path) paths;         /* each after its outer one */
+    ARRAY_OF(Call) calls;
+    bool has_script_calls;
+    Numbering path_numbers, call_numbers;
+    TextNumbering offsets; /* the names of native code that has no symbol */
+} SampleTable;
+
+/* False if out of memory; either way, free it. */
+bool sample_table_fill(SampleTable *table, const TimelineTrace *trace, Quantity quantity,
+                       StackChoice choice);
+void sample_table_free(SampleTable *table);
+
+/* The index of the first sample that has this owner and at least this time, or else comes after. */
+size_t sample_table_seek(const SampleTable *table, uint64_t owner, uint64_t time);
+
+/* A time in which one thread ran one isolate. */
+typedef struct Stretch {
+    uint32_t isolate, thread;
+    Interval time;
+} Stretch;
+
+typedef struct HotPath {
+    uint32_t path; /* 0 if there are no samples */
+    uint64_t samples, all_samples;
+} HotPath;
+
+/* Finds the heaviest series of functions in these stretches, and the heaviest path through those.
+ * If memory runs out it finds none. */
+HotPath sample_table_hottest(const SampleTable *table, const Stretch *stretches, size_t count);
+
+#endif
