@@ -10,6 +10,7 @@
 #include "runtime/platform/os.h"
 
 #include <errno.h>
+#include <link.h>
 #include <unistd.h>
 
 typedef enum ThreadPhase {
@@ -123,13 +124,43 @@ static void *thread_run_outer(void *argument) {
     return NULL;
 }
 
+/* A thread that runs none of the host's callbacks needs far less than the usual 8 MiB, which would
+ * count against the host's limits on address space and locked memory. Set once, at load. */
+static size_t small_stack_bytes = 1 << 20;
+
+/* glibc takes each module's thread-local storage out of the stack. */
+static int add_thread_local_storage(struct dl_phdr_info *module, size_t size, void *unused) {
+    (void)size, (void)unused;
+    for (size_t i = 0; i < module->dlpi_phnum; i++) {
+        if (module->dlpi_phdr[i].p_type == PT_TLS)
+            small_stack_bytes += module->dlpi_phdr[i].p_memsz + module->dlpi_phdr[i].p_align;
+    }
+    return 0;
+}
+
+__attribute__((constructor(101))) static void size_small_stack(void) {
+    dl_iterate_phdr(add_thread_local_storage, NULL);
+}
+
+static int create_with_small_stack(pthread_t *id, void *(*run)(void *), TimelineThread_ *thread) {
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, os_page_round(small_stack_bytes));
+    int code = pthread_create(id, &attributes, run, thread);
+    pthread_attr_destroy(&attributes);
+    return code;
+}
+
 /* An escort that created the other thread would call malloc, and get an arena of 64 MiB. */
 static int thread_create(TimelineThread_ *thread) {
-    int code = pthread_create(&thread->outer, NULL, thread_run_outer, thread);
+    /* One that inherits a table of descriptors of the library's cannot call the host either. */
+    int code = thread_role.owns_descriptors
+                   ? create_with_small_stack(&thread->outer, thread_run_outer, thread)
+                   : pthread_create(&thread->outer, NULL, thread_run_outer, thread);
     if (code != 0 || !thread->plan.owns_descriptors)
         return code;
     pthread_t inner;
-    code = pthread_create(&inner, NULL, thread_run_inner, thread);
+    code = create_with_small_stack(&inner, thread_run_inner, thread);
     if (code != 0) {
         thread_set_phase(thread, THREAD_REFUSED);
         pthread_join(thread->outer, NULL);

@@ -482,6 +482,14 @@ class Confinement(Lifecycle):
         self.live("work 0 10 unshare-processes fork setsid work 10 10 end wait work 20 10", OUT)
         self.assert_kept(serials((0, 30)))
 
+    def test_a_recording_and_a_trigger_fit_in_64_mib_of_address_space(self):
+        command = self.command(f"limit-address-space {64 << 20} configure isolate work 0 {FLOOD} slow {FLOOD}")
+        result = support.run("sh", "-c", 'ulimit -s 8192 && exec "$@"', "sh", *command,
+                             env={**OUT, **TRIGGER, **DIR}, cwd=self.directory)
+        self.assertEqual(result.stderr, "")
+        self.assert_kept(serials((0, FLOOD + 1)), "run.timeline")
+        self.assertGreater(len(self.read(self.files("main-*")[0])[0]), 32_000)
+
     def test_a_failed_write_is_printed_once_and_leaves_no_crash_file(self):
         result = self.live(f"work 0 1 limit-file-size 100000 work 1 {FLOOD}", {**OUT, **CRASH_DIR})
         self.assertEqual(len(re.findall("timeline: TIMELINE_OUT: .*File too large", result.stderr)), 1)

@@ -35,6 +35,9 @@ static TimelineIsolate *isolate;
 static TimelineStream *gc;
 static int databases[DATABASES];
 
+/* As in some VMs. It must not leave the library's threads short of stack. */
+__attribute__((used)) static _Thread_local char per_thread[1000 << 10];
+
 static void require(bool holds, const char *what) {
     if (!holds) {
         perror(what);
@@ -306,6 +309,10 @@ static void limit_file_size(void) {
     limit(RLIMIT_FSIZE);
 }
 
+static void limit_address_space(void) {
+    limit(RLIMIT_AS);
+}
+
 static void limit_descriptors(void) {
     limit(RLIMIT_NOFILE);
     while (open("/dev/null", O_RDONLY) >= 0) {
@@ -452,6 +459,7 @@ static const struct {
              {"unshare-users", new_user_namespace},
              {"unshare-processes", new_process_namespace},
              {"limit-file-size", limit_file_size},
+             {"limit-address-space", limit_address_space},
              {"limit-descriptors", limit_descriptors},
              {"seccomp", refuse_own_descriptors},
              {"_exit", exit_at_once},
