@@ -28,6 +28,16 @@ static void on_change(TimelineObserver *observer, TimelineChange change, Timelin
         pthread_kill(wake->thread, wake->signal);
 }
 
+/* A forked child starts with no observers, and with only the thread that forked. */
+static void observe_again_in_child(void) {
+    if (binding_to_wake)
+        timeline_observer_add(&binding_to_wake->wake.observer);
+}
+
+static void follow_forks(void) {
+    pthread_atfork(NULL, NULL, observe_again_in_child);
+}
+
 TimelineStatus wake_start(Binding *binding, int signal) {
     Wake *wake = &binding->wake;
     if (wake->binding)
@@ -36,6 +46,8 @@ TimelineStatus wake_start(Binding *binding, int signal) {
     sigemptyset(&action.sa_mask);
     if (sigaction(signal, &action, NULL) != 0)
         return timeline_fail(TIMELINE_ERROR_ARGUMENT, "signal %d cannot be handled", signal);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, follow_forks);
     timeline_keep_sampling_();
     *wake = (Wake){{.changed = on_change}, binding, pthread_self(), signal, wake->woken};
     __atomic_store_n(&binding_to_wake, binding, __ATOMIC_RELAXED);

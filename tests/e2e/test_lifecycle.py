@@ -407,10 +407,32 @@ class RealPrograms(Lifecycle):
         self.assertCountEqual(re.findall(r'"name":"(Start|/\w+)"', text),
                               ["Start", *(f"/{number}" for number in range(20))])
 
-    def test_lua_workers_get_their_threads_at_the_bindings_safe_point(self):
-        module = self.directory / "process.so"
-        support.run("cc", "-shared", "-fPIC", support.PROGRAMS / "lua_fork.c", "-o", module,
+    def build_lua_fork_module(self):
+        support.run("cc", "-shared", "-fPIC", support.PROGRAMS / "lua_fork.c", "-o", self.directory / "process.so",
                     *support.run("pkg-config", "--cflags", "lua5.4").stdout.split())
+
+    def test_a_lua_worker_that_only_computes_notices_that_calls_is_switched_on(self):
+        self.build_lua_fork_module()
+        script = """local timeline, process = require 'timeline', require 'process'
+                    local worker = process.fork()
+                    if worker ~= 0 then io.stdout:write(worker, '\\n'):flush() return process.wait() end
+                    timeline.instant('Ready')
+                    local function spin() end
+                    while true do spin() end"""
+        with subprocess.Popen([support.TIMELINE_LUA, "--streams=Script", "-e", script], text=True,
+                              env=support.environment(**SERVICE), cwd=self.directory,
+                              stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+            worker = int(process.stdout.readline())
+            try:
+                _, uri = self.uri_of(process), self.uri_of(process)
+                self.await_state(lambda: '"Ready"' in get(uri, "getVMTimeline"))
+                get(uri, "setVMTimelineFlags?recordedStreams=[Calls]")
+                self.await_state(lambda: '"spin"' in get(uri, "getVMTimeline"))
+            finally:
+                os.kill(worker, signal.SIGKILL)
+
+    def test_lua_workers_get_their_threads_at_the_bindings_safe_point(self):
+        self.build_lua_fork_module()
         script = """local timeline, process = require 'timeline', require 'process'
                     for worker = 0, 2 do
                         if process.fork() == 0 then
