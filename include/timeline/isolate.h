@@ -122,7 +122,8 @@ TIMELINE_API uint64_t timeline_future_streams(void);
 /* Gives the stream a ring of its own, once, so that it neither evicts nor is evicted. [blocks] */
 TIMELINE_API TimelineStatus timeline_stream_set_capacity(TimelineStream *stream, size_t capacity);
 
-/* Leaves out shorter spans, unless something inside them was kept. 0 keeps all. [blocks] */
+/* Leaves out shorter spans, unless something inside them was kept, or they fire a trigger. 0 keeps
+ * all. [blocks] */
 TIMELINE_API void timeline_stream_set_threshold(TimelineStream *stream, uint64_t nanoseconds);
 
 /* Adds to each span an argument "cpu": the processor that it began on. [blocks] */

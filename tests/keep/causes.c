@@ -144,6 +144,34 @@ TEST(a_coroutine_fires_by_its_elapsed_time_and_not_for_each_piece) {
 }
 END_TEST
 
+TEST(a_threshold_leaves_out_nothing_that_fires) {
+    TimelineStream *gc = new_stream("main", 0);
+    timeline_stream_set_threshold(gc, 10 * minute);
+    TimelineTrigger *trigger = start_trigger(millisecond, (TimelineTriggerOptions){0});
+    TimelineTrigger *patient = start_trigger(minute, (TimelineTriggerOptions){0});
+    TimelineEvent resumed, asleep;
+    TimelineSuspension suspension = start_sleeper(gc, 0, &resumed);
+    TimelineSuspension idle = start_sleeper(gc, 1, &asleep);
+    TimelineEvent running = TIMELINE_BEGIN(gc, "Running");
+    sleep_ms(2);
+    timeline_end(running);
+    timeline_resume(suspension);
+    timeline_end(resumed);
+    timeline_end(asleep);
+    timeline_abandon(idle);
+    uint64_t now = timeline_now();
+    TIMELINE_SPAN(gc, now, now + 2 * millisecond, "Given");
+    ASSERT_OK(timeline_trigger_stop(trigger));
+    ck_assert_uint_eq(take_files().ended, 4);
+    timeline_end(TIMELINE_BEGIN(gc, "Quick"));
+    TimelineTrace *trace = timeline_snapshot(timeline_stream_isolate(gc), NULL);
+    ck_assert_uint_eq(trace->isolates.items->kept, 4);
+    timeline_trace_free(trace);
+    ASSERT_OK(timeline_trigger_stop(patient));
+    release_stream(gc);
+}
+END_TEST
+
 static size_t count_causes_in_files(void) {
     glob_t found;
     if (glob("out/*", 0, NULL, &found) != 0)

@@ -123,13 +123,26 @@ static bool watch_note(Watch *watch, Slot head, const Word *cells, Slowness slow
     return is_slow;
 }
 
+/* A bit for each watch that the operation is too slow for. */
+static uint32_t watches_passed(const Slot *head, uint64_t elapsed_ns) {
+    uint32_t passed = 0;
+    for (uint32_t set = LOAD_RELAXED(active_watches); set != 0; set &= set - 1) {
+        int index = __builtin_ctz(set);
+        if (elapsed_ns > watch_limit(&all_watches[index], slot_isolate(head), slot_stream(head)))
+            passed |= (uint32_t)1 << index;
+    }
+    return passed;
+}
+
+bool watches_find_slow(const Slot *head, uint64_t elapsed_ns) {
+    return watches_passed(head, elapsed_ns) != 0;
+}
+
 void watches_check(Slot head, const Word *cells, uint64_t elapsed_ns) {
     bool rang = false;
-    for (uint32_t set = LOAD_RELAXED(active_watches); set != 0; set &= set - 1) {
-        Watch *watch = &all_watches[__builtin_ctz(set)];
-        if (elapsed_ns > watch_limit(watch, slot_isolate(&head), slot_stream(&head)))
-            rang |= watch_note(watch, head, cells, (Slowness){.elapsed_ns = elapsed_ns});
-    }
+    for (uint32_t set = watches_passed(&head, elapsed_ns); set != 0; set &= set - 1)
+        rang |= watch_note(&all_watches[__builtin_ctz(set)], head, cells,
+                           (Slowness){.elapsed_ns = elapsed_ns});
     if (rang)
         stand_in_cue(CUE_WATCH);
 }

@@ -48,6 +48,9 @@ Bell *watch_bell(Watch *watch);
 /* Marks the isolate's watched streams, under registry_mutex. */
 void watches_apply(TimelineIsolate *isolate);
 
+/* Whether an operation with this head is too slow for any watch. */
+bool watches_find_slow(const Slot *head, uint64_t elapsed_ns);
+
 /* Rings each watch that an operation is too slow for. Its last event was just published, with this
  * head: timeline_clear may be changing the one in the block. */
 void watches_check(Slot head, const Word *cells, uint64_t elapsed_ns);

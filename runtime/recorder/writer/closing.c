@@ -22,6 +22,12 @@ static bool span_has_contents(const Writer *writer, const Span *span) {
     return false;
 }
 
+/* Whether a span that ends now fires a trigger. No threshold leaves such a span out. */
+static bool span_is_slow(const Span *span, uint64_t end) {
+    return (span->features & FEATURE_WATCHED) &&
+           watches_find_slow(&span->stored.slot, end - LESSER(span_first_start(span), end));
+}
+
 /* What a closed span has beside its own cells. */
 typedef struct SpanLinks {
     TimelineLabel lane;
@@ -72,6 +78,7 @@ bool span_record(Writer *writer, size_t index, uint64_t end, uint32_t flags, uin
         live_profile_leave(writer, index, end, !(flags & TIMELINE_RECORD_SUSPENDED));
     if ((span->features & (FEATURE_THRESHOLD | SPAN_SHOWN)) == FEATURE_THRESHOLD &&
         span->stored.pieces.earlier_ns + duration < span->threshold &&
+        ((flags & TIMELINE_RECORD_SUSPENDED) || !span_is_slow(span, end)) &&
         !span_has_contents(writer, span))
         return false;
     Interval time = {span->stored.slot.start, end};
@@ -111,7 +118,7 @@ static void span_record_asleep(Writer *writer, Span *span, uint32_t flags, bool 
         end = clock_stamp_at(&writer->clock, span->stored.slot.value + CLOCK_STEP_NS);
     if (span->features & FEATURE_PROFILE)
         live_profile_end_elsewhere(writer, span, (Interval){end, end}, 0);
-    if (span->features & SPAN_SHOWN)
+    if ((span->features & SPAN_SHOWN) || span_is_slow(span, end))
         span_publish(writer, span, (Interval){end, end}, flags,
                      (SpanLinks){.abandoned = abandoned});
 }

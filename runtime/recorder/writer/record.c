@@ -72,7 +72,7 @@ TimelineEvent span_begin(Writer *writer, TimelineStream *stream, const TimelineE
                      start != 0 ? start : clock_stamp(&writer->clock));
 }
 
-/* For a span with given times: counts it, and says whether its stream's threshold keeps it. */
+/* For a span with given times: counts it, and says whether a threshold lets it stay. */
 static bool timed_span_is_kept(Writer *writer, TimelineStream *stream,
                                const TimelineEventSpec *spec, TimelineValue name, uint64_t end) {
     unsigned features = LOAD_ACQUIRE(stream->features_); /* pairs with stream_set_feature */
@@ -80,7 +80,10 @@ static bool timed_span_is_kept(Writer *writer, TimelineStream *stream,
         live_profile_timed(writer, stream, label_to_count(stream, spec->label, name),
                            (Interval){spec->start, end}, spec->lane);
     uint64_t threshold = spec->threshold != 0 ? spec->threshold : LOAD_RELAXED(stream->threshold_);
-    return end - spec->start >= threshold;
+    Slot head = {.head = slot_make_head(TIMELINE_KIND_SPAN, stream->index_, 0),
+                 .owner = stream->isolate_};
+    return end - spec->start >= threshold ||
+           ((features & FEATURE_WATCHED) && watches_find_slow(&head, end - spec->start));
 }
 
 static void record_finished(Writer *writer, TimelineStream *stream, const TimelineEventSpec *spec,
