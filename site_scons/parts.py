@@ -68,11 +68,13 @@ READERS = """
     runtime/formats/input.c
     runtime/formats/json/parser.c
     runtime/formats/json/reader.c
+    runtime/formats/native/process_*.c
     runtime/formats/perfetto/reader.c
     runtime/formats/perfetto/reading/*.c
     runtime/formats/plain_trace.c
     runtime/platform/folder.c
     runtime/platform/gzip_file.c
+    runtime/platform/other_process*.c
     runtime/platform/pages.c
     runtime/trace/builder.c
     runtime/trace/merge/*.c

@@ -247,8 +247,13 @@ TimelineTrace *traces_open(const char *const *paths, size_t count, const ReadOpt
     Paths files = {0};
     MergeInputs inputs = {0};
     bool ok = true;
-    for (size_t i = 0; ok && i < count; i++)
-        ok = open_files_of(paths[i], &files, &inputs, options, warnings);
+    for (size_t i = 0; i < count; i++) {
+        TimelineTrace *opened = options->opened ? options->opened[i] : NULL;
+        ok = ok && (opened ? ARRAY_PUSH(inputs, (MergeInput){opened, .name = paths[i]})
+                           : open_files_of(paths[i], &files, &inputs, options, warnings));
+        if (!ok)
+            timeline_trace_free(opened);
+    }
     ok = ok && open_tails(&files, &inputs, warnings);
     TimelineTrace *trace = NULL;
     if (ok && inputs.count != 0)

@@ -12,6 +12,10 @@ typedef struct ReadOptions {
 
     const char *name; /* what messages call a lone file; NULL for its path */
 
+    /* It may be NULL. Else it has an entry for each path, and one that is not NULL is the trace
+     * that the path stands for. Those are taken over, even on failure. */
+    TimelineTrace *const *opened;
+
     /* It may be NULL. `total_bytes` is 0 if the file's size is unknown. */
     void (*show_progress)(uint64_t bytes, uint64_t total_bytes);
 } ReadOptions;

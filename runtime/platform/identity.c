@@ -40,9 +40,9 @@ void os_boot_id(char *id, size_t room) {
     os_read_kernel_line("/proc/sys/kernel/random/boot_id", id, room);
 }
 
-void os_command_line(char *command, size_t room) {
+void os_command_line(const char *path, char *command, size_t room) {
     char arguments[1024];
-    size_t length = os_read_kernel_line("/proc/self/cmdline", arguments, sizeof arguments);
+    size_t length = os_read_kernel_line(path, arguments, sizeof arguments);
     while (length != 0 && arguments[length - 1] == '\0')
         length--;
     arguments[length] = '\0';
@@ -71,11 +71,10 @@ int64_t os_wall_offset_ns(void) {
     return wall_offset_from(CLOCK_MONOTONIC);
 }
 
-int64_t os_process_start_ns(void) {
+int64_t os_process_start_ns(const char *path) {
     char stat[512];
     /* The second field, the program's name in brackets, may itself hold brackets and spaces. */
-    const char *field =
-        os_read_kernel_line("/proc/self/stat", stat, sizeof stat) ? strrchr(stat, ')') : NULL;
+    const char *field = os_read_kernel_line(path, stat, sizeof stat) ? strrchr(stat, ')') : NULL;
     for (int i = 2; i < STAT_START_TIME_FIELD && field; i++)
         field = strchr(field + 1, ' ');
     if (!field)

@@ -15,13 +15,13 @@ void os_host_name(char *name, size_t room);
 /* Text that is new each time the machine starts. */
 void os_boot_id(char *id, size_t room);
 
-/* The process's arguments, parted by spaces, and cut to fit. */
-void os_command_line(char *command, size_t room);
+/* A process's arguments, parted by spaces, and cut to fit. `path` is its `cmdline` in /proc. */
+void os_command_line(const char *path, char *command, size_t room);
 
 /* What to add to os_monotonic_ns, now, for nanoseconds since 1970. */
 int64_t os_wall_offset_ns(void);
 
-/* In nanoseconds since 1970, to the kernel's tick. */
-int64_t os_process_start_ns(void);
+/* In nanoseconds since 1970, to the kernel's tick. `path` is its `stat` in /proc. */
+int64_t os_process_start_ns(const char *path);
 
 #endif

@@ -38,7 +38,7 @@ static struct {
 /* The name holds the thread's id, since a thread that a host's callback starts inherits it. */
 static void library_thread_name(char name[OS_THREAD_NAME_BYTES], LibraryThreadKind kind,
                                 uint32_t id) {
-    (void)snprintf(name, OS_THREAD_NAME_BYTES, "timeline%c%x", kind, id & 0xffffff);
+    (void)snprintf(name, OS_THREAD_NAME_BYTES, LIBRARY_THREAD_PREFIX "%c%x", kind, id & 0xffffff);
 }
 
 void library_thread_take_name(LibraryThreadKind kind) {

@@ -8,6 +8,8 @@
 void last_thread_count_start(void);
 void last_thread_count_end(void);
 
+#define LIBRARY_THREAD_PREFIX "timeline" /* of the names of the library's threads */
+
 typedef enum LibraryThreadKind {
     LIBRARY_THREAD_PLAIN = ':',
     LIBRARY_THREAD_WATCHER = '!'

@@ -11,8 +11,6 @@
 #include "runtime/recorder/writer/clock.h"
 #include "runtime/recorder/writer/record_spans.h"
 
-#include <stdlib.h>
-
 StoredProcess *stored_process;
 
 /* No two recorders have all of these in common. */
@@ -27,8 +25,8 @@ static void origin_renew(Origin *origin) {
 static void origin_find(Origin *origin) {
     os_host_name(origin->host, sizeof origin->host);
     os_boot_id(origin->boot, sizeof origin->boot);
-    os_command_line(origin->command, sizeof origin->command);
-    origin->process_start_ns = os_process_start_ns();
+    os_command_line("/proc/self/cmdline", origin->command, sizeof origin->command);
+    origin->process_start_ns = os_process_start_ns("/proc/self/stat");
     origin->first_isolate = 1;
     origin->last_isolate = UINT32_MAX;
     origin_renew(origin);
@@ -101,16 +99,10 @@ TimelineStatus process_set_tags(const char *tags) {
     return TIMELINE_OK;
 }
 
-/* The wall clock may have been set, or the machine suspended. Smaller changes are left alone, so
- * that the traces of one process agree. */
 static void origin_copy(Origin *origin, Origin *copy) {
-    enum {
-        SAME_OFFSET_NS = 1000000
-    };
     int64_t offset = os_wall_offset_ns();
     lock_acquire(&storage_lock);
-    if (llabs(offset - origin->wall_offset_ns) > SAME_OFFSET_NS)
-        origin->wall_offset_ns = offset;
+    origin_follow_wall_clock(origin, offset);
     *copy = *origin;
     lock_release(&storage_lock);
 }

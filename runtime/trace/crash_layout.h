@@ -20,7 +20,8 @@
 enum {
     CRASH_VERSION = 2,
     BLOCK_SLOTS = 256,
-    DROPS_KEPT = 1024
+    DROPS_KEPT = 1024,
+    MAX_ARENAS = 1024
 };
 
 typedef enum RegionType {
@@ -63,6 +64,13 @@ typedef struct StoredArena {
     Word used; /* in bytes from the arena's header; raised after each region is added */
     Word unused[15];
 } StoredArena;
+
+/* The addresses of a live process's arenas, with 0 in each free place. It is in no file: a beacon
+ * (platform/beacon.h) leads another process to it. An arena keeps its place. Arenas of records
+ * never go, and their regions keep their types. */
+typedef struct ArenaDirectory {
+    Word records[MAX_ARENAS], rings[MAX_ARENAS];
+} ArenaDirectory;
 
 /* Events of one stream, or of EVERY_STREAM, were dropped from `from` up to `to`. */
 typedef struct StoredDrop {
@@ -132,7 +140,7 @@ typedef struct StoredRing {
     uint32_t isolate; /* written last */
     uint32_t current; /* 0 or 1; flipped once the other totals are written */
     Word capacity;
-    Word reserved; /* raised before slots are overwritten */
+    Word reserved; /* raised after `overwritten_until`, and before slots are overwritten */
     RingTotals totals[2];
     RingTotals cleared;
     Word overwritten_until; /* every overwritten event has an earlier stamp; 0 in version 1 */

@@ -94,3 +94,15 @@ uint32_t restore_read_begin(const Slot *event, Slot *begin) {
         memcpy(begin + 1, attached + 1, (slots - 1) * sizeof(Slot));
     return (uint32_t)(attached - event);
 }
+
+bool restore_copy_from_later(SlotArray *copies, const Slot *event, uint64_t until) {
+    Slot copy[1 + SLOT_MAX_EXTRA];
+    if (slot_kind(event) != TIMELINE_KIND_SPAN)
+        return restore_read_begin(event, copy) == 0 || slot_stamp(copy) >= until ||
+               slot_array_add(copies, copy);
+    if (!event_was_open_at(event, NO_END) || slot_first_start(event) >= until)
+        return true;
+    event_mark_unfinished(memcpy(copy, event, slot_size(event) * sizeof(Slot)));
+    copy->value = copy->start;
+    return slot_array_add(copies, copy);
+}

@@ -29,14 +29,30 @@ bool slot_array_take_earlier(SlotArray *array, SlotRun *run, uint64_t time);
 /* Makes the events a run of the trace, and leaves the array empty, even on failure. */
 bool slot_array_give(SlotArray *array, TimelineTrace *trace);
 
+/* Whether an event that was finished by now is a span that had begun by `stamp`. */
+static inline bool event_was_open_at(const Slot *event, uint64_t stamp) {
+    return slot_kind(event) == TIMELINE_KIND_SPAN && event->start <= stamp &&
+           !(slot_flags(event) & TIMELINE_RECORD_TIMED);
+}
+
+/* It keeps its stamp, which readers do not take for its end. */
+static inline void event_mark_unfinished(Slot *event) {
+    event->head &= ~slot_make_flags(TIMELINE_RECORD_UNWOUND | TIMELINE_RECORD_SUSPENDED);
+    event->head |= slot_make_flags(TIMELINE_RECORD_UNFINISHED);
+}
+
 /* Turns the copy of a StoredSpan's slot, which `words` of its cells follow, into an event: a span
  * that is unfinished or asleep, or a begin. `event` has room for the largest. Returns the event's
  * size, or 0 if the record was being freed. */
 size_t restore_finish_copy(Slot *event, size_t words, SpanPieces pieces);
 
-/* Adds one event for each span among the copies whose end the trace lacks, in its latest state.
- * False if out of memory. */
-bool restore_spans(TimelineTrace *trace, const SlotArray *copies);
+/* Adds one event for each span among the copies whose end the trace lacks, in its latest state
+ * before `until`, which may be NO_END. False if out of memory. */
+bool restore_spans(TimelineTrace *trace, const SlotArray *copies, uint64_t until);
+
+/* Adds to the copies what a whole event, which was finished at or after `until`, shows to have been
+ * open before that. False if out of memory. */
+bool restore_copy_from_later(SlotArray *copies, const Slot *event, uint64_t until);
 
 /* ---- Begins: of async operations, the marks that begin frames, and sampled blocks ---- */
 

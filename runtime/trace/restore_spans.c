@@ -8,7 +8,11 @@ typedef struct OpenSpan {
     const Slot *latest; /* a copy or a suspended piece; NULL once the trace has the span's end */
 } OpenSpan;
 
-typedef ARRAY_OF(OpenSpan) OpenSpans;
+typedef struct OpenSpans {
+    OpenSpan *items;
+    size_t count, room;
+    uint64_t until;
+} OpenSpans;
 
 static OpenSpan open_span_of(const Slot *event) {
     return (OpenSpan){slot_first_start(event), event, event};
@@ -55,11 +59,17 @@ static bool is_later(const Slot *event, const Slot *other) {
                                                     : running_ns(event) > running_ns(other);
 }
 
+/* The best is the latest state before `until`. Failing that, it is the earliest. */
+static bool is_better(const Slot *event, const Slot *other, uint64_t until) {
+    bool both_in_time = state_since(event) < until && state_since(other) < until;
+    return both_in_time ? is_later(event, other) : is_later(other, event);
+}
+
 /* Lists each span once, in order. Of two copies in one state, the later may have more arguments. */
 static bool list_open_spans(OpenSpans *spans, const TimelineTrace *trace, const SlotArray *copies) {
     for (size_t at = 0; at < copies->count; at += slot_size(&copies->items[at])) {
         const Slot *copy = &copies->items[at];
-        if (slot_kind(copy) == TIMELINE_KIND_SPAN &&
+        if (slot_kind(copy) == TIMELINE_KIND_SPAN && slot_first_start(copy) < spans->until &&
             trace_find_isolate(trace, slot_isolate(copy)) &&
             !ARRAY_PUSH(*spans, open_span_of(copy)))
             return false;
@@ -71,7 +81,7 @@ static bool list_open_spans(OpenSpans *spans, const TimelineTrace *trace, const 
         bool by_thread = !may_have_moved(kept->latest) && !may_have_moved(next.copy);
         if (compare_identities(kept, &next, by_thread) != 0)
             spans->items[count++] = next;
-        else if (!is_later(kept->latest, next.latest))
+        else if (!is_better(kept->latest, next.latest, spans->until))
             kept->latest = next.latest;
     }
     spans->count = count;
@@ -103,22 +113,29 @@ static void learn_from_run(const OpenSpans *spans, const SlotRun *run) {
             continue;
         if (is_unfinished(at) || !(slot_flags(at) & TIMELINE_RECORD_SUSPENDED))
             span->latest = NULL;
-        else if (is_later(at, span->latest))
+        else if (is_better(at, span->latest, spans->until))
             span->latest = at;
     }
 }
 
-/* Turns the copy of a suspended piece into the span's state just after it. */
-static void put_to_sleep(Slot *piece, uint64_t first_start) {
+/* Turns the copy of a suspended piece into the span's state just after it. From a state that began
+ * too late it makes the sleep before that, of which only the running time is known. */
+static void put_to_sleep(Slot *piece, uint64_t first_start, uint64_t until) {
     uint64_t ran = running_ns(piece);
+    if (state_since(piece) >= until) {
+        ran = LESSER(ran, until - 1 - first_start);
+        piece->value = first_start + ran;
+    }
     Word *cells = (Word *)(piece + 1);
     size_t words = (size_t)(slot_size(piece) - 1) * SLOT_WORDS;
     for (size_t at = 0; at < words; at += cell_size(cells[at])) {
         if (cell_type(cells[at]) == CELL_EARLIER_NS)
             cells[at + 1] = ran;
+        if (cell_type(cells[at]) == CELL_ABANDONED)
+            cells[at] = CELL_PADDING;
     }
     cells_erase_flows(cells, words);
-    piece->head |= slot_make_flags(TIMELINE_RECORD_UNFINISHED);
+    piece->head |= slot_make_flags(TIMELINE_RECORD_UNFINISHED | TIMELINE_RECORD_SUSPENDED);
     piece->start = first_start;
 }
 
@@ -129,14 +146,15 @@ static bool add_open_spans(TimelineTrace *trace, const OpenSpans *spans) {
         const OpenSpan *span = &spans->items[i];
         size_t at = events.count;
         added = !span->latest || slot_array_add(&events, span->latest);
-        if (at != events.count && !is_unfinished(span->latest))
-            put_to_sleep(&events.items[at], span->first_start);
+        if (at != events.count &&
+            (!is_unfinished(span->latest) || state_since(span->latest) >= spans->until))
+            put_to_sleep(&events.items[at], span->first_start, spans->until);
     }
     return slot_array_give(&events, trace) && added;
 }
 
-bool restore_spans(TimelineTrace *trace, const SlotArray *copies) {
-    OpenSpans spans = {0};
+bool restore_spans(TimelineTrace *trace, const SlotArray *copies, uint64_t until) {
+    OpenSpans spans = {.until = until};
     bool listed = list_open_spans(&spans, trace, copies);
     for (size_t i = 0; i < trace->runs.count && listed && spans.count != 0; i++)
         learn_from_run(&spans, &trace->runs.items[i]);

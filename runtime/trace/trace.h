@@ -93,6 +93,14 @@ typedef struct Origin {
     char tags[1024]; /* as in "release=1.4,zone=b" */
 } Origin;
 
+/* The wall clock may have been set, or the machine suspended. Changes of up to 1 ms are left alone,
+ * so that the traces of one process agree. */
+static inline void origin_follow_wall_clock(Origin *origin, int64_t offset_ns) {
+    if (origin->wall_offset_ns < offset_ns - 1000000 ||
+        origin->wall_offset_ns > offset_ns + 1000000)
+        origin->wall_offset_ns = offset_ns;
+}
+
 /* A slow operation that fired a trigger. The trace holds its event. */
 typedef struct TriggerCause {
     uint64_t start; /* its first, which with the isolate and the stream identifies it */

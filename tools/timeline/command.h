@@ -79,13 +79,14 @@ void progress_end(void);
 
 /* ---- Files (input.c, output.c). "-" is standard input or output. ---- */
 
-/* Reads files and folders as one trace, as traces_open does, and prints the warnings. With NULL for
+/* Reads files and folders as one trace, as traces_open does, and prints the warnings. A PID or a
+ * URI that no file has as its name stands for a dump of that VM. With NULL for
  * `needs_arguments` it keeps everything. On failure it prints why, and returns NULL. */
 TimelineTrace *load_traces(const char *const *paths, size_t count,
                            NeedsArgumentsFn needs_arguments);
 
-/* The same for one whole file, which messages call `name`. */
-TimelineTrace *load_trace_named(const char *path, const char *name);
+/* The same with any options, and for files alone. */
+TimelineTrace *load_with(const char *const *paths, size_t count, ReadOptions options);
 
 /* False, with a message, if more than one path is standard input. */
 bool inputs_are_distinct(const char *const *paths, size_t count);

@@ -7,15 +7,16 @@
 #include <signal.h>
 
 static const Command *const commands[] = {
-    &report_command, &flame_command,   &diff_command, &convert_command,
-    &view_command,   &streams_command, &dump_command, &record_command,
+    &report_command, &flame_command,   &diff_command, &convert_command, &view_command,
+    &ps_command,     &streams_command, &dump_command, &record_command,
 };
 
 static void print_overview(FILE *to) {
-    print_to(to, "Usage: timeline COMMAND [OPTIONS] ...\n\n"
-                 "Answers questions about traces: .timeline and crash files, and Chrome JSON and\n"
-                 ".pftrace files from any tool, gzipped or not. As a file, \"-\" is standard\n"
-                 "input.\n\nCommands:\n");
+    print_to(to,
+             "Usage: timeline COMMAND [OPTIONS] ...\n\n"
+             "Answers questions about traces: .timeline and crash files, and Chrome JSON and\n"
+             ".pftrace files from any tool, gzipped or not. As a file, \"-\" is standard\n"
+             "input, and the PID or URI of a running VM is what that has recorded.\n\nCommands:\n");
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         print_to(to, "  %-9s%s\n", commands[i]->name, commands[i]->summary);
     print_to(to, "\nOptions:\n"

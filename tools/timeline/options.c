@@ -1,6 +1,7 @@
 #include "tools/timeline/options.h"
 
 #include "runtime/base/decimal.h"
+#include "tools/timeline/remote/target.h"
 #include "tools/timeline/tool.h"
 
 #include <getopt.h>
@@ -94,8 +95,12 @@ static ExitStatus parse_and_run(Arguments *arguments, int count, char **words) {
         if (arguments->values[index].count != 0 &&
             !(option->value && string_ends_with(option->value, "...")))
             return fail("--%s is given twice", option->name);
+        if (strcmp(option->name, "base") == 0) /* the one option that names an input */
+            uri_conceal(optarg);
         PUSH(arguments->values[index], option->value ? optarg : "");
     }
+    for (int i = optind; i < count; i++)
+        uri_conceal(words[i]);
     arguments->operands = (const char *const *)words + optind;
     arguments->operand_count = (size_t)(count - optind);
     if (arguments->operand_count < command->min_operands)

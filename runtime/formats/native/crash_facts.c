@@ -29,6 +29,8 @@ static uint64_t after_last_event(const TimelineTrace *trace) {
 
 /* Now, if the process lives, or else when the kernel last wrote to its file; 0 for a copy. */
 static uint64_t last_known_alive(const CrashRegions *found, const Origin *origin) {
+    if (found->reading->moment != 0)
+        return found->reading->moment;
     MappedFileUse use = {0};
     if (found->file && found->reading->is_mapped_file)
         use = mapped_file_use(found->reading->name, found->file->identity);

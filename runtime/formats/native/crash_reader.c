@@ -17,6 +17,7 @@ typedef struct CrashReader {
     RecordIndex staged; /* by thread: the stamp of the first event in its block */
     Slot *end;          /* of the copied events */
     SlotArray open;     /* copies of what was open */
+    uint64_t until;     /* events with stamps from here on only tell what was open before */
 } CrashReader;
 
 /* The next whole event before `end`, or NULL. */
@@ -32,7 +33,10 @@ static const Slot *crash_keep(CrashReader *reader, const Slot *event) {
     size_t size = slot_size(event);
     TimelineIsolateInfo *isolate =
         FIND_BY_ID(reader->reading->trace->isolates, slot_isolate(event));
-    if (isolate) {
+    if (isolate && reader->reading->moment != 0 && slot_stamp(event) >= reader->until) {
+        reading_got_memory(reader->reading,
+                           restore_copy_from_later(&reader->open, event, reader->until));
+    } else if (isolate) {
         bool finished = !(slot_flags(event) & TIMELINE_RECORD_UNFINISHED);
         isolate->kept += finished;
         isolate->used += finished ? size : 0;
@@ -123,7 +127,7 @@ static void crash_copy_ring(CrashReader *reader, const FoundRing *ring) {
             thread = slot_thread(event);
             staged_from = crash_staged_from(reader, thread);
         }
-        if (slot_stamp(event) < staged_from)
+        if (slot_stamp(event) < staged_from || slot_stamp(event) >= reader->until)
             crash_keep(reader, event);
     }
     isolate->overwritten += copy.offered - LESSER(found, copy.offered);
@@ -254,7 +258,9 @@ static bool crash_copy_span(CrashReader *reader, const StoredSpan *span, SlotArr
     }
     memcpy(event + 1, cells, words * sizeof(Word));
     SpanPieces pieces = reader->found.version == 1 ? (SpanPieces){0} : span->pieces;
-    return restore_finish_copy(event, words, pieces) == 0 || slot_array_add(copies, event);
+    return restore_finish_copy(event, words, pieces) == 0 ||
+           (slot_kind(event) != TIMELINE_KIND_SPAN && slot_stamp(event) >= reader->until) ||
+           slot_array_add(copies, event);
 }
 
 static bool crash_restore_open_operations(CrashReader *reader) {
@@ -273,7 +279,7 @@ static bool crash_restore_open_operations(CrashReader *reader) {
             trace->losses.open_operations += stored->unheld;
         }
     }
-    copied = copied && cleared_at && restore_spans(trace, copies) &&
+    copied = copied && cleared_at && restore_spans(trace, copies, reader->until) &&
              restore_begins(trace, copies, (Interval){INT64_MAX, INT64_MAX}, cleared_at);
     heap_free(cleared_at);
     return copied;
@@ -316,7 +322,7 @@ static bool crash_gather(CrashReader *reader) {
 }
 
 void read_crash_regions(Reading *reading) {
-    CrashReader reader = {.reading = reading};
+    CrashReader reader = {.reading = reading, .until = reading->moment ? reading->moment : NO_END};
     crash_regions_find(&reader.found, reading);
     if (reading->status == TIMELINE_OK)
         reading_got_memory(reading, crash_gather(&reader));

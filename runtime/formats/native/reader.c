@@ -20,15 +20,11 @@ bool native_recognises(const void *bytes, size_t length) {
            starts_like_magic(bytes, length, CRASH_MAGIC);
 }
 
-static TimelineStatus native_fill(TimelineTrace *trace, const char *bytes, size_t length,
-                                  bool is_mapped_file, const char *name) {
+static TimelineStatus native_fill(Reading reading) {
+    const char *bytes = reading.bytes;
+    size_t length = reading.length;
     if (length == 0)
         return timeline_fail(TIMELINE_ERROR_FORMAT, "it is empty, or was cut before its start");
-    Reading reading = {.bytes = bytes,
-                       .length = length,
-                       .is_mapped_file = is_mapped_file,
-                       .name = name,
-                       .trace = trace};
     if (starts_like_magic(bytes, length, NATIVE_MAGIC))
         read_chunks(&reading);
     else if (starts_like_magic(bytes, length, CRASH_MAGIC))
@@ -39,9 +35,9 @@ static TimelineStatus native_fill(TimelineTrace *trace, const char *bytes, size_
     return reading.status;
 }
 
-static TimelineTrace *native_open(TraceMemory memory, size_t length, const char *name,
-                                  bool is_mapped_file) {
-    TimelineTrace *trace = trace_create();
+static TimelineTrace *native_open(TraceMemory memory, Reading reading) {
+    reading.bytes = memory.start;
+    TimelineTrace *trace = reading.trace = trace_create();
     if (!trace) {
         if (!memory.mapped)
             heap_free(memory.start);
@@ -49,18 +45,22 @@ static TimelineTrace *native_open(TraceMemory memory, size_t length, const char 
             os_pages_unmap(memory.start, memory.size);
         return NULL;
     }
-    TimelineStatus status = trace_adopt(trace, memory)
-                                ? native_fill(trace, memory.start, length, is_mapped_file, name)
-                                : TIMELINE_ERROR_MEMORY;
+    TimelineStatus status =
+        trace_adopt(trace, memory) ? native_fill(reading) : TIMELINE_ERROR_MEMORY;
     if (status == TIMELINE_OK)
         return trace;
     timeline_trace_free(trace);
-    error_prefix(status, name);
+    error_prefix(status, reading.name);
     return NULL;
 }
 
 TimelineTrace *native_read(TraceMemory memory, size_t length, const char *name) {
-    return native_open(memory, length, name, false);
+    return native_read_as_of(0, memory, length, name);
+}
+
+TimelineTrace *native_read_as_of(uint64_t moment, TraceMemory memory, size_t length,
+                                 const char *name) {
+    return native_open(memory, (Reading){.length = length, .name = name, .moment = moment});
 }
 
 TimelineTrace *timeline_trace_read(const char *path) {
@@ -68,7 +68,8 @@ TimelineTrace *timeline_trace_read(const char *path) {
     TimelineStatus status = path ? bulk_file_map(path, &memory.start, &memory.size)
                                  : timeline_fail(TIMELINE_ERROR_ARGUMENT, "the path is NULL");
     memory.mapped = memory.size != 0;
-    return status == TIMELINE_OK ? native_open(memory, memory.size, path, true) : NULL;
+    Reading reading = {.length = memory.size, .is_mapped_file = true, .name = path};
+    return status == TIMELINE_OK ? native_open(memory, reading) : NULL;
 }
 
 bool timeline_trace_was_cut(const TimelineTrace *trace) {

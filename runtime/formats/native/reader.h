@@ -17,4 +17,9 @@ bool native_recognises(const void *bytes, size_t length);
  * the trace; on failure it is freed and this returns NULL. `name` is for messages. */
 TimelineTrace *native_read(TraceMemory memory, size_t length, const char *name);
 
+/* The same for regions that were copied from a live process after `moment`. It gives the trace as
+ * it stood then. */
+TimelineTrace *native_read_as_of(uint64_t moment, TraceMemory memory, size_t length,
+                                 const char *name);
+
 #endif

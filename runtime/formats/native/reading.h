@@ -18,6 +18,7 @@ typedef struct Reading {
     size_t length;
     bool is_mapped_file; /* so that its pages can be given back, and read again */
     const char *name;    /* its path, if so */
+    uint64_t moment;     /* as in native_read_as_of, or 0 */
     TimelineTrace *trace;
     TimelineStatus status;
     RecordIndex labels, threads;

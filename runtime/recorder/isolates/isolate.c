@@ -7,6 +7,7 @@
 #include "runtime/recorder/isolates/objects.h"
 #include "runtime/recorder/operations/begins.h"
 #include "runtime/recorder/profile/live_profile.h"
+#include "runtime/recorder/storage/arena.h"
 #include "runtime/recorder/writer/suspension.h"
 
 #include <string.h>
@@ -95,6 +96,7 @@ TimelineIsolate *isolate_add(const char *name, size_t capacity) {
     STORE_RELAXED(stored->unheld, 0);
     FENCE_COMPILER();
     stored->id = id;
+    arenas_show_beacon();
     lock_release(&storage_lock);
 
     isolate->older = newest_isolate;

@@ -38,9 +38,9 @@ ALWAYS_INLINE uint64_t after_last_stamp(const Slot *first, size_t size, const Sl
 }
 
 /* Returns a stamp after those of the events before position `oldest`, and notes the segments that
- * are filled from `end` on. Without memory for that, every earlier event counts as overwritten. */
+ * the new positions fill. Without memory for that, every earlier event counts as overwritten. */
 static NEVER_INLINE uint64_t overwrites_out_of_order(StoredRing *ring, uint64_t oldest,
-                                                     uint64_t end, uint64_t until) {
+                                                     Interval positions, uint64_t until) {
     SegmentStamps *segments = segments_of(ring);
     if (!segments && (segments = slab_take(&segment_slab))) {
         memset(segments->until, 0, sizeof segments->until);
@@ -50,7 +50,7 @@ static NEVER_INLINE uint64_t overwrites_out_of_order(StoredRing *ring, uint64_t 
         return ring->appended_until;
     uint64_t size = (ring->full_capacity + RING_SEGMENTS - 1) / RING_SEGMENTS;
     uint64_t overwritten = segments->until[(oldest - 1) / size % SEGMENTS_KEPT];
-    for (uint64_t segment = end / size; segment < ring->reserved / size; segment++)
+    for (uint64_t segment = positions.from / size; segment < positions.to / size; segment++)
         segments->until[segment % SEGMENTS_KEPT] = until;
     return overwritten;
 }
@@ -63,9 +63,10 @@ void overwrites_note(StoredRing *ring, uint64_t end, const Slot *next, Batch bat
     if (UNLIKELY(slot_stamp(batch.slots) + 1 < ring->appended_until))
         ring->out_of_order_end = end + ring->full_capacity;
 
-    uint64_t oldest = ring->reserved - LESSER(ring->reserved, capacity), overwritten = 0;
+    uint64_t new_end = end + batch.count;
+    uint64_t oldest = new_end - LESSER(new_end, capacity), overwritten = 0;
     if (UNLIKELY(end < ring->out_of_order_end))
-        overwritten = overwrites_out_of_order(ring, oldest, end, until);
+        overwritten = overwrites_out_of_order(ring, oldest, (Interval){end, new_end}, until);
     if (UNLIKELY(batch.count > capacity)) {
         size_t excess = batch.count - capacity;
         overwritten = after_last_stamp(batch.slots, batch.count, batch.slots + excess, excess);

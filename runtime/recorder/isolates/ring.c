@@ -155,9 +155,11 @@ bool ring_append(Ring *ring, uint32_t isolate, Batch batch, uint64_t checkpoint)
     if (UNLIKELY(totals.slots >= ring->usable_until) && !ring_grow(ring, isolate, totals.slots))
         return false;
     StoredRing *stored = ring->stored;
-    stored->reserved = totals.slots;
     overwrites_note(stored, totals.slots - batch.count, ring->next, batch);
-    FENCE_COMPILER();
+    /* These three fences pair with the reads of another process, in process_rings.c. */
+    FENCE_RELEASE();
+    stored->reserved = totals.slots;
+    FENCE_RELEASE();
 
     Slot *next = ring->next, *end = stored->slots + stored->capacity;
     while (batch.count != 0) {
@@ -169,7 +171,7 @@ bool ring_append(Ring *ring, uint32_t isolate, Batch batch, uint64_t checkpoint)
     }
     STORE_RELAXED(ring->next, next);
 
-    FENCE_COMPILER();
+    FENCE_RELEASE();
     stored->totals[!stored->current] = totals;
     FENCE_COMPILER();
     stored->current = !stored->current;

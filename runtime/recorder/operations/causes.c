@@ -214,7 +214,7 @@ bool causes_give(const Causes *causes, TimelineTrace *trace) {
                compare_slowest_first);
     size_t first_run = trace->runs.count;
     given = given && add_missing(&needed.finished, trace) &&
-            restore_spans(trace, &needed.open_spans) && describe_added(trace, first_run);
+            restore_spans(trace, &needed.open_spans, NO_END) && describe_added(trace, first_run);
     heap_free(needed.finished.items);
     heap_free(needed.open_spans.items);
     return given;

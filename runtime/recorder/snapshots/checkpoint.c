@@ -134,7 +134,7 @@ bool checkpoint_give_events(Checkpoint *checkpoint, TimelineTrace *trace, Thread
     }
     size_t first_run = trace->runs.count;
     given = slot_array_give(&finished, trace) && given;
-    return given && (!threads || (restore_spans(trace, &checkpoint->open.events) &&
+    return given && (!threads || (restore_spans(trace, &checkpoint->open.events, NO_END) &&
                                   thread_ids_add_runs(threads, trace, first_run)));
 }
 

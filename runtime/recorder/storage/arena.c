@@ -2,6 +2,7 @@
 
 #include "runtime/base/atomic.h"
 #include "runtime/base/hints.h"
+#include "runtime/platform/beacon.h"
 #include "runtime/platform/os.h"
 
 #include <errno.h>
@@ -9,7 +10,6 @@
 
 enum {
     /* Each new arena adds a quarter to those of its kind, so a terabyte takes about 60. */
-    MAX_ARENAS = 1024,
     SMALLEST_ARENA = 1 << 20,
     LONE_REGION_BYTES = 64 << 20,
     ARENA_HEADER_BYTES = sizeof(RegionHeader) + sizeof(StoredArena)
@@ -30,6 +30,21 @@ typedef struct Arena {
 static Arena arenas[MAX_ARENAS];
 static size_t arena_count;
 static MappedFile *arena_file;
+static ArenaDirectory arena_directory;
+
+void arenas_show_beacon(void) {
+    static bool is_shown;
+    is_shown = is_shown || beacon_map_recorder(&arena_directory);
+}
+
+static void directory_replace(ArenaUse use, const char *old_start, const char *new_start) {
+    if (use == ARENA_PRIVATE)
+        return;
+    Word *place = use == ARENA_RINGS ? arena_directory.rings : arena_directory.records;
+    while (*place != (uintptr_t)old_start)
+        place++;
+    STORE_RELEASE(*place, (uintptr_t)new_start); /* pairs with the reads in process_image.c */
+}
 
 MappedFile *arenas_file(void) {
     return LOAD_RELAXED(arena_file); /* it is set before any other thread records */
@@ -92,6 +107,7 @@ static Arena *arena_add(ArenaUse use, bool in_file, size_t region_size, size_t s
     region_header_write((RegionHeader *)arena.start, REGION_ARENA, arena.size);
     if (in_file)
         note_file_size();
+    directory_replace(use, NULL, arena.start);
     arenas[arena_count] = arena;
     return &arenas[arena_count++];
 }
@@ -126,6 +142,7 @@ RegionHeader *arena_carve(ArenaUse use, bool in_file, size_t size, size_t needed
 }
 
 static void arena_unmap(Arena *arena) {
+    directory_replace(arena->use, arena->start, NULL);
     os_pages_unmap(arena->start, arena->size);
     *arena = arenas[--arena_count];
 }

@@ -19,6 +19,9 @@ RegionHeader *arena_carve(ArenaUse use, bool in_file, size_t size, size_t needed
 /* Unmaps a region that is so large that it has an arena of private memory to itself. */
 bool arena_unmap_if_alone(RegionHeader *region);
 
+/* Lets the process's user find the arenas from outside. If the OS refuses, a later call may do. */
+void arenas_show_beacon(void);
+
 /* Writes a header, with the magic last. */
 void region_header_write(RegionHeader *region, RegionType type, size_t size);
 

@@ -202,7 +202,7 @@ void writer_hand_over(Writer *writer) {
     deliver_block(writer, queues_fill_and_lock(writer));
     writer->hand_overs++;
     memset(writer->queued, 0, sizeof writer->queued);
-    FENCE_COMPILER();
+    FENCE_RELEASE(); /* pairs with the reads of another process, in process_reader.c */
     STORE_RELAXED(writer->block->published, 0); /* the lock orders it for readers */
     lock_release(&writer->lock);
     stand_in_cue(CUE_HAND_OVER);

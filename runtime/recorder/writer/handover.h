@@ -4,6 +4,7 @@
 
 #include "runtime/recorder/isolates/ring.h"
 #include "runtime/recorder/writer/writer.h"
+#include "runtime/trace/restore.h"
 
 /* Empties the block. Only the writer's own thread may. */
 void writer_hand_over(Writer *writer);
@@ -13,18 +14,6 @@ ALWAYS_INLINE Slot *writer_reserve(Writer *writer, size_t slots) {
     if (UNLIKELY(block_used(writer->block) + slots > BLOCK_SLOTS))
         writer_hand_over(writer);
     return &writer->block->slots[block_used(writer->block)];
-}
-
-/* Whether an event that was finished by now is a span that had begun by `stamp`. */
-static inline bool event_was_open_at(const Slot *event, uint64_t stamp) {
-    return slot_kind(event) == TIMELINE_KIND_SPAN && event->start <= stamp &&
-           !(slot_flags(event) & TIMELINE_RECORD_TIMED);
-}
-
-/* It keeps its stamp, which readers do not take for its end. */
-static inline void event_mark_unfinished(Slot *event) {
-    event->head &= ~slot_make_flags(TIMELINE_RECORD_UNWOUND | TIMELINE_RECORD_SUSPENDED);
-    event->head |= slot_make_flags(TIMELINE_RECORD_UNFINISHED);
 }
 
 /* The events from `slots` on that have the same isolate as the first, short of `end`. */

@@ -17,7 +17,7 @@ enum {
 
 /* ---- Lifetime ---- */
 
-static void write_uri(char uri[URI_ROOM], const TimelineService *service, const Token *token) {
+void service_write_uri(char uri[URI_ROOM], const TimelineService *service, const Token *token) {
     (void)snprintf(uri, URI_ROOM, "%s/%s/", service->origin, token->text);
 }
 
@@ -32,13 +32,12 @@ static TimelineStatus set_up(TimelineService *service, const TimelineServiceOpti
     service->max_connections = most;
     service->connections = calloc(most, sizeof *service->connections);
     service->rpc = timeline_rpc_create(&options->rpc);
-    if (!service->connections || !service->rpc || !sockets_open(&service->sockets, 2 * most + 2))
+    if (!service->connections || !service->rpc || !sockets_open(&service->sockets, 2 * most + 3))
         return rpc_out_of_memory();
 
-    status = service_thread_start(service, options->address ? options->address : "127.0.0.1",
-                                  options->port);
-    write_uri(service->uri, service, &service->access.token);
-    return status;
+    service->shows_process = !options->rpc.trace;
+    return service_thread_start(service, options->address ? options->address : "127.0.0.1",
+                                options->port);
 }
 
 TimelineService *timeline_service_start(const TimelineServiceOptions *options) {
@@ -163,7 +162,7 @@ TimelineTenant *timeline_tenant_add(TimelineService *service, const TimelineIsol
     }
     tenant->service = service;
     tenant->grant.isolate = timeline_isolate_id(isolate);
-    write_uri(tenant->uri, service, &tenant->token);
+    service_write_uri(tenant->uri, service, &tenant->token);
     access_add_tenant(&service->access, tenant);
     return tenant;
 }

@@ -27,6 +27,7 @@ struct TimelineService {
     char uri[URI_ROOM];
 
     uint16_t port;
+    bool shows_process; /* and not a trace that it was given */
 
     TimelineThread_ *thread;
     sem_t wakes;          /* any thread posts it; see thread.c */
@@ -36,7 +37,8 @@ struct TimelineService {
 
     struct lws_context *context;
     struct lws_vhost *vhost;
-    /* The connections', by index; one being turned away; the listener's; the connections' again. */
+    /* The connections', by index; one being turned away; the listener's; the connections' again;
+     * the beacon. */
     Sockets sockets;
     struct lws *listener;
     bool listener_paused;
@@ -47,6 +49,8 @@ struct TimelineService {
     size_t max_connections;
     unsigned char send_buffer[LWS_PRE + SEND_MARGIN + SEND_BYTES + SEND_MARGIN];
 };
+
+void service_write_uri(char uri[URI_ROOM], const TimelineService *service, const Token *token);
 
 /* Creates the context, and hands it the listening socket, which it closes even on failure. */
 TimelineStatus loop_open(TimelineService *service, int listener);

@@ -1,5 +1,7 @@
 #include "runtime/service/server/sockets.h"
 
+#include "runtime/platform/beacon.h"
+
 #include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -8,15 +10,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 static pthread_mutex_t process_mutex = PTHREAD_MUTEX_INITIALIZER;
 static Sockets *all_sockets; /* under that lock, with all that they hold */
 
-static ino_t inode_of_socket(int fd) {
-    struct stat status;
-    return fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
+static void close_if_still_ours(KnownSocket known) {
+    if (known.file.inode != 0 && is_same_file(descriptor_identity(known.fd), known.file))
+        close(known.fd);
 }
 
 static void lock_before_fork(void) {
@@ -25,11 +26,8 @@ static void lock_before_fork(void) {
 
 static void close_in_child(void) {
     for (const Sockets *sockets = all_sockets; sockets; sockets = sockets->next) {
-        for (size_t i = 0; i < sockets->count; i++) {
-            KnownSocket known = sockets->known[i];
-            if (known.inode != 0 && inode_of_socket(known.fd) == known.inode)
-                close(known.fd);
-        }
+        for (size_t i = 0; i < sockets->count; i++)
+            close_if_still_ours(sockets->known[i]);
     }
     all_sockets = NULL;
     process_unlock();
@@ -77,7 +75,7 @@ void sockets_close(Sockets *sockets) {
 static int remember(Sockets *sockets, size_t place, int fd) {
     int error = errno;
     if (fd >= 0)
-        sockets->known[place] = (KnownSocket){fd, inode_of_socket(fd)};
+        sockets->known[place] = (KnownSocket){fd, descriptor_identity(fd)};
     process_unlock();
     errno = error;
     return fd;
@@ -99,6 +97,15 @@ int sockets_accept(Sockets *sockets, size_t place, int listener) {
 int sockets_duplicate(Sockets *sockets, size_t place, int fd) {
     process_lock();
     return remember(sockets, place, fcntl(fd, F_DUPFD_CLOEXEC, 0));
+}
+
+void sockets_open_beacon(Sockets *sockets, const char *uri) {
+    process_lock();
+    remember(sockets, sockets->count - 1, beacon_open_service(uri));
+}
+
+void sockets_close_beacon(Sockets *sockets) {
+    close_if_still_ours(sockets->known[sockets->count - 1]);
 }
 
 typedef union Address {

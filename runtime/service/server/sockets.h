@@ -4,14 +4,14 @@
 #ifndef TIMELINE_SERVICE_SOCKETS_H
 #define TIMELINE_SERVICE_SOCKETS_H
 
-#include <timeline.h>
+#include "runtime/platform/descriptor.h"
 
-#include <sys/types.h>
+#include <timeline.h>
 
 /* libwebsockets closes a socket before it tells us; the inode shows if the number was reused. */
 typedef struct KnownSocket {
     int fd;
-    ino_t inode;
+    FileIdentity file;
 } KnownSocket;
 
 typedef struct Sockets {
@@ -39,6 +39,10 @@ int sockets_accept(Sockets *sockets, size_t place, int listener);
 
 /* A second descriptor for a socket, or -1. */
 int sockets_duplicate(Sockets *sockets, size_t place, int fd);
+
+/* The last place is for the file in which the process's user finds the URI (platform/beacon.h). */
+void sockets_open_beacon(Sockets *sockets, const char *uri);
+void sockets_close_beacon(Sockets *sockets);
 
 /* For changes to the whole process, which a fork must not see half made. */
 void process_lock(void);

@@ -105,7 +105,11 @@ static TimelineStatus service_listen(TimelineService *service, const char *addre
         return status;
     service->access.loopback_only = listening.on_loopback;
     service->port = listening.port;
-    return open_loop_keeping_sigpipe(service, listening.fd);
+    service_write_uri(service->uri, service, &service->access.token);
+    status = open_loop_keeping_sigpipe(service, listening.fd);
+    if (status == TIMELINE_OK && service->shows_process)
+        sockets_open_beacon(&service->sockets, service->uri);
+    return status;
 }
 
 /* Returns the relay, or NULL on failure. */
@@ -128,6 +132,7 @@ static void service_run(void *opening) {
     TimelineThread_ *relay = service_open(opening);
     while (relay && !atomic_load(&service->stopping)) /* pairs with service_thread_stop */
         service_silence_log(service, loop_turn(service));
+    sockets_close_beacon(&service->sockets); /* before another program can get the port */
     if (relay)
         timeline_thread_join_(relay);
     service_silence_log(service, true);

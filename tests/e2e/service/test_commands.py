@@ -79,7 +79,7 @@ class Commands(served.TestCase):
 
     def test_mistakes_get_one_clear_line(self):
         self.vm.do("isolate", "worker", 0)
-        self.assert_fails("not a service URI", "streams", "8181")
+        self.assert_fails("not a service URI", "streams", "localhost:0")
         self.assert_fails("check its token", "streams", self.uri[:-2] + "/")
         self.assert_fails("GD", "streams", self.uri, "GD")
         self.assert_fails("GD", "record", self.uri, "--streams", "GD", "-o", "a.json")

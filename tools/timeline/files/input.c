@@ -1,5 +1,7 @@
 /* Reads a command's files, and shows what there is to say about them. */
 #include "runtime/formats/input.h"
+#include "tools/timeline/remote/remote.h"
+#include "tools/timeline/remote/target.h"
 #include "tools/timeline/tool.h"
 
 static void show_reading(uint64_t bytes, uint64_t total_bytes) {
@@ -15,7 +17,7 @@ bool inputs_are_distinct(const char *const *paths, size_t count) {
     return standard <= 1;
 }
 
-static TimelineTrace *load_and_warn(const char *const *paths, size_t count, ReadOptions options) {
+TimelineTrace *load_with(const char *const *paths, size_t count, ReadOptions options) {
     Warnings warnings = {0};
     options.show_progress = show_reading;
     TimelineTrace *trace = traces_open(paths, count, &options, &warnings);
@@ -30,11 +32,15 @@ static TimelineTrace *load_and_warn(const char *const *paths, size_t count, Read
 
 TimelineTrace *load_traces(const char *const *paths, size_t count,
                            NeedsArgumentsFn needs_arguments) {
-    return inputs_are_distinct(paths, count)
-               ? load_and_warn(paths, count, (ReadOptions){.needs_arguments = needs_arguments})
-               : NULL;
-}
-
-TimelineTrace *load_trace_named(const char *path, const char *name) {
-    return load_and_warn(&path, 1, (ReadOptions){.name = name});
+    TimelineTrace **running = heap_allocate_zeroed(count, sizeof *running);
+    need(running != NULL);
+    bool ok = inputs_are_distinct(paths, count);
+    for (size_t i = 0; ok && i < count; i++)
+        ok = !target_is_meant(paths[i]) || (running[i] = load_running(paths[i]));
+    for (size_t i = 0; !ok && i < count; i++)
+        timeline_trace_free(running[i]);
+    ReadOptions options = {.needs_arguments = needs_arguments, .opened = running};
+    TimelineTrace *trace = ok ? load_with(paths, count, options) : NULL;
+    heap_free(running);
+    return trace;
 }

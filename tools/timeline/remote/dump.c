@@ -1,5 +1,8 @@
+#include "runtime/formats/json/strings.h"
+#include "tools/timeline/remote/process.h"
 #include "tools/timeline/remote/remote.h"
 #include "tools/timeline/remote/spool.h"
+#include "tools/timeline/remote/target.h"
 #include "tools/timeline/tool.h"
 
 static bool take_dump(Fetch *fetch, const char *bytes, size_t length) {
@@ -60,28 +63,98 @@ static ExitStatus dump_dart(RemoteVm *vm, Spool *spool) {
     return status;
 }
 
-static ExitStatus dump(RemoteVm *vm, const Arguments *arguments) {
-    Spool spool;
+/* What is asked for: a file at `path`, or else a trace for `taker`. */
+typedef struct Dump {
+    const char *isolate, *path;
+    TimelineTrace **taker;
+} Dump;
+
+static ExitStatus dump_through_service(const char *uri, Dump dump) {
+    RemoteVm vm = {0};
+    Spool spool = {.file.fd = -1};
     ExitStatus status = EXIT_TROUBLE;
-    if (spool_open(&spool, arguments, vm->is_ours ? TIMELINE_FORMAT_NATIVE : TIMELINE_FORMAT_JSON))
-        status = vm->is_ours ? dump_ours(vm, &spool) : dump_dart(vm, &spool);
+    if (vm_open(&vm, uri, dump.isolate) &&
+        spool_open(&spool, dump.path, vm.is_ours ? TIMELINE_FORMAT_NATIVE : TIMELINE_FORMAT_JSON)) {
+        spool.taker = dump.taker;
+        status = vm.is_ours ? dump_ours(&vm, &spool) : dump_dart(&vm, &spool);
+    }
     spool_close(&spool);
+    vm_close(&vm);
     return status;
 }
 
+/* It chooses as a service's isolates are chosen. On failure it prints why, and returns NULL. */
+static TimelineTrace *part_of_isolate(const TimelineTrace *whole, const char *wanted) {
+    json_t *isolates = json_array();
+    for (size_t i = 0; i < whole->isolates.count; i++) {
+        const TimelineIsolateInfo *info = &whole->isolates.items[i];
+        json_t *isolate = json_pack("{soso}", "id", json_sprintf("isolates/%u", info->id), "name",
+                                    json_of_text(text_of(info->name)));
+        need(json_array_append_new(isolates, isolate) == 0);
+    }
+    RemoteVm vm = {0};
+    TimelineTrace *part = NULL;
+    if (vm_choose_isolate(&vm, isolates, wanted)) {
+        uint32_t id = (uint32_t)strtoul(vm.isolate_id + strlen("isolates/"), NULL, 10);
+        part = timeline_trace_part(whole, id, (TimelineWindow){0});
+        need(part != NULL);
+    }
+    vm_close(&vm);
+    json_decref(isolates);
+    return part;
+}
+
+static ExitStatus dump_from_memory(const Process *process, Dump dump) {
+    if (dump.taker)
+        return (*dump.taker = process_load(process)) ? EXIT_OK : EXIT_TROUBLE;
+    Spool spool;
+    bool can_write = spool_open(&spool, dump.path, TIMELINE_FORMAT_NATIVE);
+    spool_close(&spool);
+    TimelineTrace *whole = can_write ? process_load(process) : NULL;
+    TimelineTrace *part = whole && dump.isolate ? part_of_isolate(whole, dump.isolate) : NULL;
+    const TimelineTrace *trace = dump.isolate ? part : whole;
+    ExitStatus status = trace ? save_trace(trace, dump.path) : EXIT_TROUBLE;
+    if (status == EXIT_OK)
+        say_what_was_saved(dump.path, trace, NULL);
+    timeline_trace_free(part);
+    timeline_trace_free(whole);
+    return status;
+}
+
+static ExitStatus dump_target(const char *target, Dump dump) {
+    uint32_t pid = target_pid(target);
+    if (pid == 0)
+        return dump_through_service(target, dump);
+    Process process;
+    if (!process_find(&process, pid))
+        return EXIT_TROUBLE;
+    if (process_is_read_directly(&process))
+        return dump_from_memory(&process, dump);
+    return process_check_service(&process) ? dump_through_service(process.uri, dump) : EXIT_TROUBLE;
+}
+
+TimelineTrace *load_running(const char *target) {
+    TimelineTrace *trace = NULL;
+    dump_target(target, (Dump){.path = "-", .taker = &trace});
+    return trace;
+}
+
 static ExitStatus run_dump(const Arguments *arguments) {
-    return with_vm(arguments, dump);
+    return dump_target(arguments->operands[0], (Dump){.isolate = option_value(arguments, "isolate"),
+                                                      .path = option_value(arguments, "output")});
 }
 
 const Command dump_command = {
     .name = "dump",
     .summary = "save what a running VM has recorded",
-    .operands = "URI",
+    .operands = "URI|PID",
     .description =
         "Saves what the rings hold in the VM whose service is at URI, which may be a Dart\n"
-        "VM, with the isolates that have lately ended. The VM keeps its events.\n",
+        "VM, with the isolates that have lately ended. The VM keeps its events.\n"
+        "A PID, as from `timeline ps`, needs no service: the process's memory is read as\n"
+        "it runs, even if it is deadlocked or stopped.\n",
     .examples = "timeline dump http://127.0.0.1:8181/TOKEN/ -o now.json\n"
-                "timeline dump $URI --isolate main -o - | timeline report -\n",
+                "timeline dump 4182 --isolate main -o now.pftrace\n",
     .min_operands = 1,
     .max_operands = 1,
     .options = {OUTPUT_OPTION, ISOLATE_OPTION},

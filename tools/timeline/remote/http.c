@@ -1,12 +1,12 @@
 #include "tools/timeline/remote/http.h"
 
+#include "tools/timeline/remote/target.h"
 #include "tools/timeline/tool.h"
 
 #include <ctype.h>
 #include <signal.h>
 
 enum {
-    SILENCE_SECONDS = 30,
     READ_BYTES = 256 << 10,
     REQUEST_BYTES = 16 << 10,
     MAX_DESCRIPTORS = 16
@@ -116,12 +116,13 @@ static bool parse_uri(Server *server, const char *uri) {
     return true;
 }
 
-bool server_open(Server *server, const char *uri) {
+bool server_open(Server *server, const char *uri, unsigned patience_seconds) {
     static const struct lws_protocols protocols[] = {{.name = "http", .callback = on_client_event},
                                                      {0}};
     *server = (Server){0};
-    if (!parse_uri(server, uri)) {
-        fail("\"%s\" is not a service URI, which looks like http://127.0.0.1:PORT/TOKEN/", uri);
+    if (!parse_uri(server, uri_reveal(uri))) {
+        fail("\"%s\" is not a service URI or a PID; a URI looks like http://127.0.0.1:PORT/TOKEN/",
+             uri);
         return false;
     }
     lws_set_log_level(0, NULL);
@@ -131,7 +132,7 @@ bool server_open(Server *server, const char *uri) {
         .http_proxy_address = "", /* the token must not go to $http_proxy */
         .uid = -1,
         .gid = -1,
-        .timeout_secs = SILENCE_SECONDS,
+        .timeout_secs = patience_seconds,
         .fd_limit_per_thread = MAX_DESCRIPTORS,
         .max_http_header_data = REQUEST_BYTES,
         .pt_serv_buf_size = READ_BYTES,

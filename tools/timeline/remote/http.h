@@ -6,7 +6,8 @@
 #include <stdbool.h>
 
 enum {
-    URI_LIMIT = 1024
+    URI_LIMIT = 1024,
+    SILENCE_SECONDS = 30
 };
 
 typedef struct Server {
@@ -18,8 +19,8 @@ typedef struct Server {
     char path[URI_LIMIT + 2];       /* starts and ends with a slash */
 } Server;
 
-/* On failure it prints why. Close it either way. */
-bool server_open(Server *server, const char *uri);
+/* It will wait so long for each reply to begin. On failure it prints why. Close it either way. */
+bool server_open(Server *server, const char *uri, unsigned patience_seconds);
 void server_close(Server *server);
 
 typedef struct Fetch {

@@ -123,9 +123,10 @@ static ExitStatus record(RemoteVm *vm, const Arguments *arguments) {
         return fail("this VM cannot stream a recording; `timeline dump` saves what it holds");
     Receiver receiver = {.compressed = option_value(arguments, "compress") != NULL};
     need(inflateInit2(&receiver.gzip, GZIP_WINDOW_BITS) == Z_OK);
-    ExitStatus status = spool_open(&receiver.spool, arguments, TIMELINE_FORMAT_NATIVE)
-                            ? receive(vm, arguments, &receiver)
-                            : EXIT_TROUBLE;
+    ExitStatus status =
+        spool_open(&receiver.spool, option_value(arguments, "output"), TIMELINE_FORMAT_NATIVE)
+            ? receive(vm, arguments, &receiver)
+            : EXIT_TROUBLE;
     spool_close(&receiver.spool);
     (void)inflateEnd(&receiver.gzip);
     return status;
@@ -138,14 +139,14 @@ static ExitStatus run_record(const Arguments *arguments) {
 const Command record_command = {
     .name = "record",
     .summary = "record a running VM from now on",
-    .operands = "URI",
+    .operands = "URI|PID",
     .description =
-        "Records the events of the VM whose service is at URI, until the duration is up,\n"
-        "the isolate or the VM ends, or you press Ctrl-C. The file is then whole, and the\n"
-        "streams go back to how they were. The VM never waits: what this program falls\n"
-        "behind on is counted as dropped.\n",
+        "Records the events of the VM whose service is at URI, or in the process PID,\n"
+        "until the duration is up, the isolate or the VM ends, or you press Ctrl-C. The\n"
+        "file is then whole, and the streams go back to how they were. The VM never\n"
+        "waits: what this program falls behind on is counted as dropped.\n",
     .examples = "timeline record http://127.0.0.1:8181/TOKEN/ -o run.timeline\n"
-                "timeline record $URI --streams GC,Compiler --duration 10s -o run.pftrace\n",
+                "timeline record 4182 --streams GC,Compiler --duration 10s -o run.pftrace\n",
     .min_operands = 1,
     .max_operands = 1,
     .options = {OUTPUT_OPTION,

@@ -5,11 +5,10 @@
 #include <inttypes.h>
 #include <libgen.h>
 
-bool spool_open(Spool *spool, const Arguments *arguments, TimelineFormat arriving) {
-    const char *path = option_value(arguments, "output");
+bool spool_open(Spool *spool, const char *path, TimelineFormat arriving) {
     *spool = (Spool){.path = path, .arriving = arriving, .file.fd = -1};
     if (!path) {
-        fail("%s needs -o FILE", arguments->command->name);
+        fail("the command needs -o FILE");
         return false;
     }
     const char *scratch = getenv("TMPDIR");
@@ -61,8 +60,8 @@ static bool count_event(const TimelineTrace *trace, const TimelineRecord *record
     return true;
 }
 
-static ExitStatus report(const Spool *spool, const TimelineTrace *trace, const char *trouble) {
-    const char *path = strcmp(spool->path, "-") == 0 ? "standard output" : spool->path;
+ExitStatus say_what_was_saved(const char *path, const TimelineTrace *trace, const char *trouble) {
+    path = strcmp(path, "-") == 0 ? "standard output" : path;
     TimelineIsolateInfo total = {0};
     const TimelineIsolateInfo *info = NULL;
     for (size_t i = 0; (info = timeline_trace_isolate(trace, i)) != NULL; i++) {
@@ -93,7 +92,7 @@ static TimelineTrace *read_arrived(const Spool *spool, const RemoteVm *vm, const
     (void)snprintf(path, sizeof path, "/proc/self/fd/%d", spool->file.fd);
     (void)snprintf(uri, sizeof uri, "http://%s/", vm->server.authority);
     if (spool->arriving != TIMELINE_FORMAT_NATIVE)
-        return load_trace_named(path, uri);
+        return load_with(&(const char *){path}, 1, (ReadOptions){.name = uri});
     TimelineTrace *trace = timeline_trace_read(path);
     if (trace)
         return trace;
@@ -108,9 +107,15 @@ static TimelineTrace *read_arrived(const Spool *spool, const RemoteVm *vm, const
 
 ExitStatus spool_finish(Spool *spool, const RemoteVm *vm, const char *trouble) {
     TimelineTrace *trace = read_arrived(spool, vm, trouble);
+    if (trace && spool->taker) {
+        if (trouble)
+            note("%s; what had arrived was read", trouble);
+        *spool->taker = trace;
+        return EXIT_OK;
+    }
     ExitStatus status = trace ? write_output(spool, trace) : EXIT_TROUBLE;
     if (status == EXIT_OK)
-        status = report(spool, trace, trouble);
+        status = say_what_was_saved(spool->path, trace, trouble);
     timeline_trace_free(trace);
     return status;
 }

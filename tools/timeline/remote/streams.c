@@ -105,12 +105,13 @@ static ExitStatus run_streams(const Arguments *arguments) {
 const Command streams_command = {
     .name = "streams",
     .summary = "show or set the streams of a running VM",
-    .operands = "URI [LIST]",
-    .description = "Shows which streams are on in the VM whose service is at URI, which may be a\n"
-                   "Dart VM. With a LIST, it first switches those on and the rest off. A list has\n"
-                   "commas between its names, or is \"all\" or \"none\".\n",
+    .operands = "URI|PID [LIST]",
+    .description =
+        "Shows which streams are on in the VM whose service is at URI, which may be a\n"
+        "Dart VM, or in the process PID. With a LIST, it first switches those on and the\n"
+        "rest off. A list has commas between its names, or is \"all\" or \"none\".\n",
     .examples = "timeline streams http://127.0.0.1:8181/TOKEN/\n"
-                "timeline streams $URI GC,Compiler --isolate main\n",
+                "timeline streams 4182 GC,Compiler --isolate main\n",
     .min_operands = 1,
     .max_operands = 2,
     .options = {ISOLATE_OPTION},

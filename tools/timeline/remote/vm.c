@@ -1,5 +1,7 @@
 #include "tools/timeline/remote/vm.h"
 
+#include "tools/timeline/remote/process.h"
+#include "tools/timeline/remote/target.h"
 #include "tools/timeline/tool.h"
 
 const char *text_at(const json_t *object, const char *key) {
@@ -48,7 +50,7 @@ json_t *vm_call(RemoteVm *vm, const char *method, const char *const *params) {
     return vm_result(vm, &fetch);
 }
 
-static bool choose_isolate(RemoteVm *vm, const json_t *isolates, const char *wanted) {
+bool vm_choose_isolate(RemoteVm *vm, const json_t *isolates, const char *wanted) {
     json_t *named = NULL;
     size_t namesakes = 0;
     for (size_t i = 0; i < json_array_size(isolates) && !vm->chosen; i++) {
@@ -79,19 +81,31 @@ static bool get_acquainted(RemoteVm *vm, const char *wanted_isolate) {
         json_decref(described);
         described = vm_call(vm, "getTimelineStatus", NULL); /* it has ended isolates too */
     }
-    bool ready =
-        described && (!wanted_isolate ||
-                      choose_isolate(vm, json_object_get(described, "isolates"), wanted_isolate));
+    bool ready = described &&
+                 (!wanted_isolate ||
+                  vm_choose_isolate(vm, json_object_get(described, "isolates"), wanted_isolate));
     json_decref(described);
     return ready;
 }
 
+bool vm_open(RemoteVm *vm, const char *uri, const char *wanted_isolate) {
+    return server_open(&vm->server, uri, SILENCE_SECONDS) && get_acquainted(vm, wanted_isolate);
+}
+
+void vm_close(RemoteVm *vm) {
+    json_decref(vm->chosen);
+    server_close(&vm->server);
+}
+
 ExitStatus with_vm(const Arguments *arguments, ExitStatus (*run)(RemoteVm *, const Arguments *)) {
+    const char *target = arguments->operands[0];
+    uint32_t pid = target_pid(target);
+    Process process;
+    if (pid != 0 && !(process_find(&process, pid) && process_check_service(&process)))
+        return EXIT_TROUBLE;
     RemoteVm vm = {0};
-    bool ready = server_open(&vm.server, arguments->operands[0]) &&
-                 get_acquainted(&vm, option_value(arguments, "isolate"));
+    bool ready = vm_open(&vm, pid != 0 ? process.uri : target, option_value(arguments, "isolate"));
     ExitStatus status = ready ? run(&vm, arguments) : EXIT_TROUBLE;
-    json_decref(vm.chosen);
-    server_close(&vm.server);
+    vm_close(&vm);
     return status;
 }

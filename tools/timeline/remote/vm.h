@@ -17,7 +17,14 @@ typedef struct RemoteVm {
     const char *isolate_id; /* its id, or NULL */
 } RemoteVm;
 
-/* Connects to the URI that is the first operand, and runs the command. */
+/* Connects a zeroed RemoteVm. `wanted_isolate` may be NULL. Close it either way. */
+bool vm_open(RemoteVm *vm, const char *uri, const char *wanted_isolate);
+void vm_close(RemoteVm *vm);
+
+/* Sets `chosen` to one of the isolates, each of which has an "id" and a "name". */
+bool vm_choose_isolate(RemoteVm *vm, const json_t *isolates, const char *wanted);
+
+/* Connects to the URI or the PID that is the first operand, and runs the command. */
 ExitStatus with_vm(const Arguments *arguments, ExitStatus (*run)(RemoteVm *, const Arguments *));
 
 /* The method's result, or NULL. `params` are as for fetch_start. */
