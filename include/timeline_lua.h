@@ -20,7 +20,7 @@ struct lua_State;
 
 typedef struct TimelineLuaOptions {
     TimelineOptions isolate;
-    size_t calls_capacity;    /* slots for Calls, and as many for Allocations; 0: the default */
+    size_t calls_capacity;    /* slots each for Calls, Allocations, HeapSamples; 0: the default */
     uint64_t calls_threshold; /* nanoseconds; shorter calls are left out */
 
     /* A signal, such as SIGURG, by which a switch made on another thread takes effect at once. Its
@@ -29,14 +29,15 @@ typedef struct TimelineLuaOptions {
      * lua_pcall or use of the module. */
     int wake_signal;
 
-    /* Calls and Allocations watch the state's allocator. One with user data is left alone unless
+    /* Those three streams watch the state's allocator. One with user data is left alone unless
      * this is set, since lua_getallocf then returns the binding's user data in place of yours. */
     bool watch_allocator;
     uint64_t reserved[4];
 } TimelineLuaOptions;
 
-/* Declares the streams Script, Calls and Allocations. Attaching does so too; call this first to
- * name them in timeline_configure or timeline_set_streams before any state is attached. [blocks] */
+/* Declares the streams Script, Calls, Allocations and HeapSamples. Attaching does so too; call this
+ * first to name them in timeline_configure or timeline_set_streams before any state is attached.
+ * [blocks] */
 TIMELINE_API TimelineStatus timeline_lua_declare_streams(void);
 
 /* Makes the state an isolate, and lets its scripts require "timeline". Call it once, after opening

@@ -84,6 +84,7 @@ READERS = """
 BEYOND_CORE = READERS + """
     runtime/formats/json/strings.c
     runtime/model/index/*.c
+    runtime/model/samples.c
     runtime/query/basis.c
     runtime/query/compare.c
     runtime/query/durations.c

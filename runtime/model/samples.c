@@ -3,6 +3,7 @@
 #include "runtime/base/sort.h"
 #include "runtime/base/text.h"
 #include "runtime/model/events.h"
+#include "runtime/trace/allocations.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -139,8 +140,8 @@ static bool add_to_sample_table(const Sample *sample, void *context) {
     return path != NO_NUMBER &&
            ARRAY_PUSH(filling->table->samples,
                       (PathSample){slot_make_owner(sample->isolate, sample->thread),
-                                   LESSER(sample->time, LATEST_TIME), sample->cpu_ns,
-                                   sample->stream, path});
+                                   LESSER(sample->time, LATEST_TIME), sample->cpu_ns, path,
+                                   (uint16_t)sample->stream, sample->script_is_spans});
 }
 
 /* ---- The table ---- */
@@ -157,6 +158,10 @@ bool sample_table_fill(SampleTable *table, const TimelineTrace *trace, Quantity 
     bool ok = ARRAY_PUSH(table->paths, (Path){0});
     if (ok && quantity == QUANTITY_SAMPLES)
         ok = trace_each_sample(trace, add_to_sample_table, &filling);
+    if (ok && quantity_is_bytes(quantity))
+        ok = trace_each_allocation(trace, quantity == QUANTITY_LIVE,
+                                   table->live_at != 0 ? table->live_at : NO_END,
+                                   add_to_sample_table, &filling);
     heap_free(filling.native_calls.items);
     sort_items(table->samples.items, table->samples.count, sizeof(PathSample),
                compare_path_samples);

@@ -50,11 +50,14 @@ typedef struct Path {
 typedef struct PathSample {
     uint64_t owner; /* as in a Slot */
     uint64_t time, weight;
-    uint32_t stream, path; /* its path is never empty */
+    uint32_t path; /* never empty */
+    uint16_t stream;
+    bool path_is_spans; /* the spans around it, which are then not to be added again */
 } PathSample;
 
 /* Zeroed, it is empty. */
 typedef struct SampleTable {
+    uint64_t live_at;             /* set it first for what was live before the trace's end */
     ARRAY_OF(PathSample) samples; /* by owner, then time */
     ARRAY_OF(Path) paths;         /* each after its outer one */
     ARRAY_OF(Call) calls;

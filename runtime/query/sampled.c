@@ -214,7 +214,7 @@ static bool add_samples_of(SampleWalk *walk, const Model *model) {
         (!filter_takes_stream(filter, SCRIPT_STREAM) && filter_takes_stream(filter, NATIVE_STREAM));
     walk->model = model;
     walk->finder = (SiteFinder){.trace = model->trace, .sites = &walk->answer->tree->sites};
-    walk->table = (SampleTable){0};
+    walk->table = (SampleTable){.live_at = query->of == QUANTITY_LIVE ? query->range.to : 0};
     walk->lanes.count = walk->spans.count = 0;
     bool ok = sample_table_fill(&walk->table, model->trace, query->of,
                                 leaves_out_script ? STACKS_NATIVE : STACKS_JOINED);
@@ -224,9 +224,13 @@ static bool add_samples_of(SampleWalk *walk, const Model *model) {
          basis_add(&walk->answer->basis, model, &(Filter){.isolate = filter->isolate},
                    query->range) &&
          find_spans_of_samples(walk);
-    for (size_t i = 0; ok && i < walk->table.samples.count; i++)
-        ok = count_sample(walk, &walk->table.samples.items[i],
-                          walk->spans.items[walk->spans_of_samples[i]]);
+    for (size_t i = 0; ok && i < walk->table.samples.count; i++) {
+        const PathSample *sample = &walk->table.samples.items[i];
+        /* Only the spans themselves have arguments. */
+        bool skips_spans = sample->path_is_spans && !filter->argument_key.bytes;
+        ok = count_sample(walk, sample,
+                          walk->spans.items[skips_spans ? 0 : walk->spans_of_samples[i]]);
+    }
     heap_free(walk->calls);
     heap_free(walk->spans_of_samples);
     sample_table_free(&walk->table);

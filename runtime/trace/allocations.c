@@ -10,11 +10,12 @@ typedef struct TracedBlock {
     uint64_t owner, time, bytes;
     size_t first_frame;
     uint16_t frame_count, stream;
-    bool stack_is_cut, may_be_live, is_freed;
+    bool has_spans, stack_is_cut, may_be_live, is_freed;
 } TracedBlock;
 
 typedef struct TracedBlocks {
     const TimelineTrace *trace;
+    bool only_live;
     uint64_t until;
     Numbering keys, sampled_isolates;
     ARRAY_OF(TracedBlock) all;
@@ -44,8 +45,12 @@ static bool note_sampled_event(TracedBlocks *blocks, const Slot *event) {
     block->bytes = bytes[1];
     block->may_be_live |= !(slot_flags(event) & SLOT_FLAG_NOT_LIVE);
     Stack stack = slot_stack(event, CELL_SCRIPT_FRAME);
-    if (stack.count == 0 || block->frame_count != 0)
+    bool has_spans = stack.count == 0 && blocks->only_live;
+    if (has_spans)
+        stack = slot_stack(event, CELL_SPAN_FRAME);
+    if (stack.count == 0 || (block->frame_count != 0 && !block->has_spans))
         return true;
+    block->has_spans = has_spans;
     if (!ARRAY_RESERVE(blocks->frames, stack.count))
         return false;
     block->first_frame = blocks->frames.count;
@@ -62,7 +67,8 @@ static bool visit_traced_block(const TracedBlocks *blocks, const TracedBlock *bl
                      .thread = (uint32_t)(block->owner >> 32),
                      .stream = block->stream,
                      .time = block->time,
-                     .cpu_ns = block->bytes};
+                     .cpu_ns = block->bytes,
+                     .script_is_spans = block->has_spans};
     if (block->frame_count != 0)
         sample.script = (Stack){blocks->frames.items + block->first_frame, block->frame_count,
                                 block->stack_is_cut};
@@ -98,11 +104,13 @@ static bool read_pool_event(const TracedBlocks *blocks, const Slot *event, uint6
     return true;
 }
 
-bool trace_each_allocation(const TimelineTrace *trace, bool only_live, SampleFn visit,
-                           void *context) {
+bool trace_each_allocation(const TimelineTrace *trace, bool only_live, uint64_t until,
+                           SampleFn visit, void *context) {
     bool has_window = trace->window.rule != TIMELINE_WINDOW_NONE;
     uint64_t from = has_window && !only_live ? trace->window.from : 0;
-    TracedBlocks blocks = {.trace = trace, .until = has_window ? trace->window.to : UINT64_MAX};
+    TracedBlocks blocks = {.trace = trace,
+                           .only_live = only_live,
+                           .until = has_window ? LESSER(trace->window.to, until) : until};
     bool going = true, has_pool_events = false;
     SlotCursor cursor = {.trace = trace};
     for (const Slot *event; going && (event = slot_cursor_next(&cursor));) {

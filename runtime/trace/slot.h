@@ -57,6 +57,9 @@ enum {
     SLOT_FLAG_BEGINS_NO_FRAME = TIMELINE_RECORD_UNWOUND
 };
 
+/* It ends the name of a pool's events once it has lacked the size of a free. */
+#define POOL_INEXACT_SUFFIX " (inexact)"
+
 static inline uint64_t slot_make_head(uint32_t kind, uint32_t stream, TimelineLabel label) {
     return SLOT_MARKER | (uint64_t)kind << SLOT_KIND_SHIFT | (uint64_t)stream << SLOT_STREAM_SHIFT |
            (uint64_t)label << SLOT_LABEL_SHIFT;
@@ -134,7 +137,8 @@ enum {
     CELL_ABANDONED = 0x25,    /* in the empty last piece of one that never ran again; value 0 */
     CELL_SCRIPT_FRAME = 0x28, /* see stacks.h */
     CELL_NATIVE_FRAME = 0x29,
-    CELL_BYTES = 0x2a, /* that a sampled block stands for; key 0 */
+    CELL_BYTES = 0x2a,      /* that a sampled block stands for; key 0 */
+    CELL_SPAN_FRAME = 0x2b, /* a span that was open as a block was allocated, as a script's frame */
     CELL_WORDS = 2
 };
 

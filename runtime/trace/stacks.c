@@ -91,7 +91,7 @@ bool trace_each_sample(const TimelineTrace *trace, SampleFn visit, void *context
         if (slot_kind(event) == SLOT_KIND_SAMPLE && window_holds(&trace->window, event))
             going = visit(&(Sample){slot_isolate(event), slot_thread(event), slot_stream(event),
                                     event->start, event->value, script_stack_of(&given, event),
-                                    slot_stack(event, CELL_NATIVE_FRAME)},
+                                    slot_stack(event, CELL_NATIVE_FRAME), false},
                           context);
     }
     heap_free(given.stacks.items);

@@ -54,6 +54,7 @@ typedef struct Sample {
     uint64_t time;
     uint64_t cpu_ns;      /* what it stands for: its thread's CPU time since the sample before */
     Stack script, native; /* either may be empty */
+    bool script_is_spans; /* those that were open around it, which the trace may have lost */
 } Sample;
 
 /* The sample is valid during the call. Return false to stop. */

@@ -97,7 +97,7 @@ static bool charge(const Sample *sample, void *context) {
 static Charges charges_in(TimelineTrace *trace, bool only_live) {
     Charges charges = {0};
     ck_assert_msg(trace, "%s", timeline_last_error());
-    ck_assert(trace_each_allocation(trace, only_live, charge, &charges));
+    ck_assert(trace_each_allocation(trace, only_live, NO_END, charge, &charges));
     timeline_trace_free(trace);
     return charges;
 }
@@ -296,7 +296,7 @@ TEST(a_window_has_what_was_live_at_its_end) {
     start_vm(&vm, SMALL_RING, 1);
     const void *first = allocate_at(&vm, 1, HUGE_BLOCK);
     churn(&vm);
-    TimelineSnapshotOptions options = {.window = {TIMELINE_WINDOW_OVERLAP, timeline_now()}};
+    TimelineSnapshotOptions options = {.window = {TIMELINE_WINDOW_OVERLAP, timeline_now(), 0}};
     allocate_at(&vm, 2, HUGE_BLOCK);
     options.window.to = timeline_now();
     resize(&vm, first, 0);

@@ -8,7 +8,7 @@ import unittest
 import lua_support
 import support
 
-EVERYTHING = "all,Calls,Allocations"
+EVERYTHING = "all,Calls,Allocations,HeapSamples"
 
 SCRIPTS = {
     "arguments": "print(#arg, arg[0], arg[1], arg[2], ...)",
@@ -159,7 +159,7 @@ class SameAsLua(lua_support.TestCase):
                     *support.ROOT.glob("embedder_api/lua/*.c"), f"-L{prefix}/lib", "-llua",
                     f"-L{support.LIB}", "-ltimeline-service", "-ltimeline",
                     f"-Wl,-rpath,{support.LIB}:{prefix}/lib")
-        for streams in ("GC", "Calls,Allocations"):
+        for streams in ("GC", "Calls,Allocations", "HeapSamples"):
             support.run(host, streams)
 
     def test_a_stack_overflow_comes_at_the_same_depth_without_calls(self):

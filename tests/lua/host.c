@@ -109,7 +109,7 @@ TEST(no_hook_or_allocator_stays_while_the_streams_are_off) {
     for (int round = 0; round < 2; round++) {
         run(L, "type(1)");
         ck_assert(!lua_gethook(L) && lua_getallocf(L, NULL) == own);
-        ASSERT_OK(timeline_set_streams(isolate, "Calls,Allocations"));
+        ASSERT_OK(timeline_set_streams(isolate, "Calls,Allocations,HeapSamples"));
         run(L, "type(1)");
         ck_assert(lua_gethook(L) && lua_getallocf(L, NULL) != own);
         ASSERT_OK(timeline_set_streams(isolate, "all"));
@@ -326,7 +326,7 @@ TEST(each_of_luas_allocations_may_fail) {
         "local timeline = require 'timeline'\n"
         "local step = coroutine.wrap(function() timeline.call('job', coroutine.yield) end)\n"
         "step() step() debug.sethook(type, 'c')";
-    const TimelineLuaOptions options = {.isolate = {.streams = "all,Calls,Allocations"},
+    const TimelineLuaOptions options = {.isolate = {.streams = "all,Calls,Allocations,HeapSamples"},
                                         .watch_allocator = true};
     int status = LUA_ERRMEM;
     for (long allowance = 0; status != LUA_OK; allowance++) {

@@ -57,6 +57,19 @@ def samples(bench, name, program):
               target=at_most(1))
 
 
+def heap_samples(bench, name, rounds):
+    def instructions(streams, rounds):
+        return bench.instructions(bench.timeline_lua, "--streams", streams.ljust(len(FIVE)),
+                                  SCRIPTS / "programs.lua", name, rounds,
+                                  env={"LD_PRELOAD": bench.directory / "empty.so"})
+
+    # A pool's first samples come closer together, which a run of a tenth of a second feels.
+    for run, times, target in (("", 5, at_most(3)), (", a short run", 1, None)):
+        ratio = instructions("HeapSamples", rounds * times) / instructions("none", rounds * times)
+        yield Row(f"Lua, {name}: HeapSamples{run}", 100 * (ratio - 1), "% more instructions",
+                  target=target)
+
+
 def tracer_in_lua(bench, name, program):
     tracer = milliseconds(bench, program, "none", f"dofile([[{SCRIPTS}/tracer.lua]])")
     times = bench.interleave(tracer=tracer, untraced=untraced(bench, program), rounds=3)
@@ -92,6 +105,8 @@ def rows(bench):
             yield from calls(bench, name, program)
         if bench.wants(f"Lua, {name}: Samples"):
             yield from samples(bench, name, program)
+        if bench.wants(f"Lua, {name}: HeapSamples"):
+            yield from heap_samples(bench, name, rounds)
         if bench.wants(f"Lua, {name}: a tracer written in Lua"):
             yield from tracer_in_lua(bench, name, program[:-1])
     if bench.wants("Lua: start-up"):

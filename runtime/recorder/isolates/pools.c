@@ -4,7 +4,6 @@
 #include "runtime/recorder/sampling/heap_samples.h"
 #include "runtime/recorder/storage/labels.h"
 #include "runtime/recorder/writer/record.h"
-#include "runtime/trace/allocations.h"
 
 #include <stdio.h>
 #include <timeline/memory.h>

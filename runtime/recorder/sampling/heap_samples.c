@@ -10,6 +10,7 @@
 enum {
     HEAP_MARKS = 1 << 16, /* as timeline_sampler_skips has it */
     MAX_DOUBLINGS = 40,
+    MAX_SPAN_FRAMES = SPAN_INLINE_WORDS / CELL_WORDS - 1, /* what fits in a record */
     SURE_HIT_INTERVALS = 32 /* a block this long is as good as never missed, so its size is exact */
 };
 
@@ -101,17 +102,35 @@ static void count_live(HeapSampler *sampler, const void *address, int change) {
 
 /* ---- Recording ---- */
 
+/* The spans themselves will not outlast a wrap, and for a VM that gives no stack they are all that
+ * can name a leak. */
+static void add_span_frames(Cells *cells, const Writer *writer, uint32_t isolate) {
+    for (size_t depth = writer->depth, added = 0; depth-- != 0;) {
+        Slot span = span_slot(writer->stack[depth]);
+        if (span.owner != (writer->thread | isolate) || !span_is_open(writer->stack[depth]))
+            continue;
+        if (added++ == MAX_SPAN_FRAMES) {
+            cells_cut_stack(cells);
+            return;
+        }
+        cells_add_bits(cells, CELL_SPAN_FRAME, slot_label(&span), 0);
+    }
+}
+
 /* Writes the block's event where the next one goes, unpublished. A block that has a time is stated
  * again. Returns the stamp. */
 static uint64_t stage_block(Writer *writer, const TimelineStream *stream, const SampledBlock *block,
                             const TimelineScriptFrame *frames, size_t count) {
-    size_t words = (2 + LESSER(count, TIMELINE_MAX_FRAMES)) * CELL_WORDS;
+    size_t words = (2 + MAX_SPAN_FRAMES + LESSER(count, TIMELINE_MAX_FRAMES)) * CELL_WORDS;
     Slot *event = writer_reserve(writer, 1 + (words + CELL_WORDS) / SLOT_WORDS);
     Cells cells = {(Word *)(event + 1), 0, words, false};
     if (block->time != 0)
         cells_add_bits(&cells, CELL_FIRST_START, 0, block->time);
     cells_add_bits(&cells, CELL_BYTES, 0, block->bytes);
-    cells_add_script_stack(&cells, frames, count);
+    if (block->time != 0)
+        cells_add_script_stack(&cells, frames, count);
+    else
+        add_span_frames(&cells, writer, block->isolate);
     *event = (Slot){slot_make_head(SLOT_KIND_SAMPLED_BLOCK, stream->index_, block->pool) |
                         slot_make_extra(cells_pad(cells.words, cells.used)),
                     writer->thread | stream->isolate_, clock_stamp(&writer->clock), block->address};

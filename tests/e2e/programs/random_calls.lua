@@ -46,7 +46,8 @@ actions = {
   function() if math.random(20) == 1 then collectgarbage() end end,
 }
 if arg[2] then
-  local lists = {"none", "all", "Calls", "all,Calls", "all,Calls", "Script,Allocations"}
+  local lists = {"none", "all", "Calls", "all,Calls", "all,Calls", "Script,Allocations",
+                 "HeapSamples", "Calls,HeapSamples"}
   actions[#actions + 1] = function() timeline.set_streams(lists[math.random(#lists)]) end
 end
 

@@ -21,8 +21,9 @@ static const struct {
 } quantities[] = {
     [QUANTITY_TIME] = {"time", "in spans", ""},
     [QUANTITY_SAMPLES] = {"samples", "of CPU time", "samples; the stream Samples records them"},
-    [QUANTITY_ALLOCATED] = {"allocated", "allocated", "sampled allocations"},
-    [QUANTITY_LIVE] = {"live", "live", "sampled allocations that are live"}};
+    [QUANTITY_ALLOCATED] = {"allocated", "allocated",
+                            "allocations; the stream HeapSamples records them"},
+    [QUANTITY_LIVE] = {"live", "live", "allocations; the stream HeapSamples records them"}};
 
 const char *quantity_name(Quantity quantity) {
     return quantities[quantity].name;
@@ -158,12 +159,23 @@ static void settle_quantity(Inquiry *inquiry) {
         name_native_frames(inquiry->trace);
 }
 
+/* That nothing was allocated, or that nothing is live, is an answer if a stream would have said. */
+static bool has_sampled(const Basis *basis) {
+    bool has = basis->all_samples != 0;
+    for (size_t i = 0; i < basis->streams.count && quantity_is_bytes(basis->of); i++) {
+        const StreamBasis *stream = &basis->streams.items[i];
+        has |= stream->covered_ns != 0 &&
+               (text_is(stream->name, "HeapSamples") || text_is(stream->name, "Allocations"));
+    }
+    return has;
+}
+
 /* Says why not. */
 static bool answer_is_usable(const Inquiry *inquiry) {
     const Query *query = &inquiry->query;
     if (!inquiry->answer)
         fail_with_last_error();
-    else if (query->of != QUANTITY_TIME && inquiry->answer->basis.all_samples == 0)
+    else if (query->of != QUANTITY_TIME && !has_sampled(&inquiry->answer->basis))
         fail("%s has no %s", inquiry->name, quantities[query->of].lacking);
     else if (query->of != QUANTITY_TIME && query->sort_by >= MEASURE_MEAN)
         fail("samples have only a total, a self and a count");
