@@ -175,8 +175,7 @@ class Streams(lua_support.TestCase):
         for arguments, expected in [
                 (["-e", ""], r"no trace was kept.*\n"),
                 (["-v"], ""),
-                (["-e", module], r"the script's own events are off.*\n"),
-                (["-e", module + ".set_streams('all')"], ""),
+                (["-e", module], ""),
                 (["--streams=GC", "--dir=traces", "-e", module], r"wrote \S*traces/\S+\.json\s+"),
                 (["--capacity=64", "--dir=traces", "-e", "for _ = 1, 99 do collectgarbage() end"],
                  r"wrote .*\n\d+ older events were overwritten.*\n")]:

@@ -38,6 +38,14 @@ def untraced(bench, program):
     return lambda: 1000 * bench.cost("lua5.4", *program).cpu_seconds
 
 
+def threads(bench, name, program):
+    """Its cost is in the kernel, where instructions are not counted."""
+    times = bench.interleave(on=milliseconds(bench, program, FIVE + ",Threads"),
+                             off=milliseconds(bench, program, FIVE), rounds=21)
+    yield Row(f"Lua, {name}: Threads", 100 * (times.ratio("on", "off") - 1), "% more CPU",
+              target=at_most(0.5))
+
+
 def calls(bench, name, program):
     times = bench.interleave(calls=milliseconds(bench, program, "Calls"),
                              empty=milliseconds(bench, program, "none", "require('empty').hook()"),
@@ -84,7 +92,7 @@ def start_up(bench):
 
 def span_off(bench):
     def loop(*case):
-        return lambda: bench.number(bench.timeline_lua, SCRIPTS / "span_off.lua", *case)
+        return lambda: bench.number(bench.timeline_lua, "--streams", FIVE, SCRIPTS / "span_off.lua", *case)
 
     times = bench.interleave(span=loop("span", "local"), empty=loop("empty", "local"),
                              closed=loop("span", "close"), rounds=7)
@@ -101,6 +109,8 @@ def rows(bench):
         program = (SCRIPTS / "programs.lua", name, rounds)
         if bench.wants(f"Lua, {name}: five streams"):
             yield from five_streams(bench, name, program[:-1])
+        if bench.wants(f"Lua, {name}: Threads"):
+            yield from threads(bench, name, program)
         if bench.wants(f"Lua, {name}: Calls"):
             yield from calls(bench, name, program)
         if bench.wants(f"Lua, {name}: Samples"):

@@ -8,7 +8,7 @@
 
 static struct {
     const char *program; /* NULL unless stderr is a terminal */
-    bool streams_chosen, trace_kept, runs_nothing, module_loaded;
+    bool trace_kept, runs_nothing, module_loaded;
 } notes;
 
 static int open_module(lua_State *L) {
@@ -21,7 +21,6 @@ void notes_start(lua_State *L, const Options *options) {
         return;
     const TimelineSettings *settings = &options->settings;
     notes.program = options->program;
-    notes.streams_chosen = options_setting(options, settings->streams, "TIMELINE_STREAMS");
     notes.trace_kept = options->profile ||
                        options_setting(options, settings->dir, "TIMELINE_DIR") ||
                        options_setting(options, settings->out, "TIMELINE_OUT") ||
@@ -45,15 +44,12 @@ __attribute__((format(printf, 1, 2))) static void note(const char *format, ...) 
     va_end(arguments);
 }
 
-void notes_on_recording(TimelineIsolate *isolate) {
+void notes_on_recording(void) {
     if (!notes.program)
         return;
     /* A script that has the module may have written its own trace. */
     if (!notes.trace_kept && !notes.module_loaded && !notes.runs_nothing)
         note("no trace was kept; add --dir DIR, --profile or --serve");
-    if (notes.module_loaded && !notes.streams_chosen &&
-        !timeline_stream_enabled(timeline_stream(isolate, "Script")))
-        note("the script's own events are off; add --streams all");
 }
 
 void notes_on_file(TimelineIsolate *isolate) {

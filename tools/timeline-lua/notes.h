@@ -9,7 +9,7 @@
 void notes_start(struct lua_State *L, const Options *options);
 
 /* Call the first before the isolate is shut down, and the second afterwards. */
-void notes_on_recording(TimelineIsolate *isolate);
+void notes_on_recording(void);
 void notes_on_file(TimelineIsolate *isolate);
 
 #endif

@@ -43,7 +43,7 @@ static void print_profile(void) {
 /* A trace that cannot be written is reported, but the exit status stays the script's. */
 static void finish(void) {
     timeline_unwind(tracing.start); /* what os.exit has left open */
-    notes_on_recording(tracing.isolate);
+    notes_on_recording();
     check(timeline_lua_shutdown_all());
     check(timeline_isolate_shutdown(tracing.isolate));
     if (tracing.profile)
@@ -68,7 +68,7 @@ static bool configure(const Options *options) {
     settings.serve = serve_later;
     settings.use_environment = !options->ignore_environment;
     if (!options_setting(options, settings.streams, "TIMELINE_STREAMS"))
-        settings.streams = "API,Compiler,Embedder,GC,Isolate,Threads";
+        settings.streams = "all,Threads";
     return check(timeline_lua_declare_streams()) && check(timeline_configure(&settings));
 }
 

@@ -103,13 +103,15 @@ static const MeterReading *baseline_of(const Meter *meter, uint64_t start) {
     return reading->stamp < start && is_near ? reading : NULL;
 }
 
-/* The time outside the span may have gone to any of the three uses, so it is taken from each. */
-static Usage usage_between(const MeterReading *before, const MeterReading *after, Interval time) {
+/* The time outside the span may have gone to any of the three uses, so it is taken from each. But
+ * after the end, the thread ran or slept for no more than `busy_after_ns`. */
+static Usage usage_between(const MeterReading *before, const MeterReading *after, Interval time,
+                           uint64_t busy_after_ns) {
     if (!before || after->time <= before->time)
         return (Usage){{0}, 0};
     const ThreadCounters *was = &before->counters, *is = &after->counters;
     uint64_t lead_ns = excess_over(time.from, before->time);
-    uint64_t outside_ns = lead_ns + excess_over(after->time, time.to);
+    uint64_t tail_ns = excess_over(after->time, time.to);
     uint64_t cpu_ns = excess_over(is->cpu_ns, was->cpu_ns);
     Usage usage = {{was->cpu_ns + LESSER(lead_ns, cpu_ns), cpu_ns,
                     after->preempted_ns - before->preempted_ns,
@@ -118,6 +120,8 @@ static Usage usage_between(const MeterReading *before, const MeterReading *after
                    was->has_counts && is->has_counts ? USAGE_FIGURES : USAGE_CPU_NS + 1};
     uint64_t left_ns = time.to - time.from;
     for (size_t i = USAGE_CPU_NS; i <= USAGE_BLOCKED_NS; i++) {
+        uint64_t outside_ns =
+            lead_ns + (i == USAGE_PREEMPTED_NS ? tail_ns : LESSER(tail_ns, busy_after_ns));
         usage.figures[i] = LESSER(excess_over(usage.figures[i], outside_ns), left_ns);
         left_ns -= usage.figures[i];
     }
@@ -130,7 +134,7 @@ Usage meter_finish_span(Writer *writer, Interval time) {
         return (Usage){{0}, 0};
     if (time.to > meter->latest.time + READING_FRESH_NS)
         meter_read(writer);
-    return usage_between(baseline_of(meter, time.from), &meter->latest, time);
+    return usage_between(baseline_of(meter, time.from), &meter->latest, time, READING_SLACK_NS);
 }
 
 void meter_describe_open_span(const Writer *writer, Slot *copy, MeterReading *now) {
@@ -149,7 +153,7 @@ void meter_describe_open_span(const Writer *writer, Slot *copy, MeterReading *no
     if (now->time == 0)
         *now = meter->latest;
     Interval so_far = interval_within((Interval){copy->start, closed_at}, (Interval){0, now->time});
-    Usage usage = usage_between(baseline, now, so_far);
+    Usage usage = usage_between(baseline, now, so_far, UINT64_MAX);
     meter_add_to_event(copy, &usage);
 }
 
