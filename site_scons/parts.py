@@ -95,6 +95,7 @@ BEYOND_CORE = READERS + """
     runtime/query/reshape.c
     runtime/query/roles.c
     runtime/query/sampled.c
+    runtime/query/slowest/*.c
     runtime/query/summaries.c
     runtime/query/totals.c
     runtime/service/**/*.c

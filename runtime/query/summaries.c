@@ -8,7 +8,7 @@
 
 /* ---- Highlights ---- */
 
-static Highlight highlight_of(const Model *model, const Operation *operation) {
+Highlight highlight_of(const Model *model, const Operation *operation) {
     return (Highlight){.trace = model->trace,
                        .start = operation->elapsed.from,
                        .duration_ns = interval_length(operation->elapsed),
@@ -16,8 +16,7 @@ static Highlight highlight_of(const Model *model, const Operation *operation) {
                        .is_asleep = operation->is_asleep};
 }
 
-/* An async end is copied too, and lies after its begin. */
-static bool highlight_copy_events(Highlight *highlight, const Operation *operation) {
+bool highlight_copy_events(Highlight *highlight, const Operation *operation) {
     size_t slots = slot_size(operation->event);
     size_t more = operation->async_end ? slot_size(operation->async_end) : 0;
     highlight->event = heap_allocate((slots + more) * sizeof(Slot));
@@ -57,7 +56,7 @@ static int latest_first(const void *left, const void *right) {
     return earliest_first(right, left);
 }
 
-static int longest_first(const void *left, const void *right) {
+int highlights_longest_first(const void *left, const void *right) {
     const Highlight *a = left;
     const Highlight *b = right;
     return a->duration_ns != b->duration_ns ? COMPARE(b->duration_ns, a->duration_ns)
@@ -74,11 +73,11 @@ static bool activity_add(Activity *activity, Highlight highlight, const Operatio
     activity->count += is_counted;
     activity->total_ns += highlight.duration_ns;
     if (worst->count == WORST_COUNT &&
-        longest_first(&highlight, &worst->items[WORST_COUNT - 1]) >= 0)
+        highlights_longest_first(&highlight, &worst->items[WORST_COUNT - 1]) >= 0)
         return true;
     if (!highlights_add(worst, highlight, operation))
         return false;
-    highlights_sort(worst, longest_first);
+    highlights_sort(worst, highlights_longest_first);
     highlights_keep(worst, WORST_COUNT);
     return true;
 }

@@ -14,6 +14,15 @@ typedef struct Highlight {
     bool is_open, is_asleep;
 } Highlight;
 
+/* One with no events yet. */
+Highlight highlight_of(const Model *model, const Operation *operation);
+
+/* An async end lies after its begin, so heap_free(event) frees both. False if out of memory. */
+bool highlight_copy_events(Highlight *highlight, const Operation *operation);
+
+/* A CompareFn, also for structs that start with a Highlight. */
+int highlights_longest_first(const void *left, const void *right);
+
 typedef ARRAY_OF(Highlight) Highlights;
 
 enum {

@@ -21,14 +21,14 @@ class Streams(lua_support.TestCase):
     def names(self, path=None):
         return [event.get("name") for event in self.events(path)]
 
-    def test_the_five_streams_by_default(self):
+    def test_the_default_streams(self):
         self.script("pcall(require, 'absent') return load('x = = 1', '=broken')", "helper.lua")
         self.lua("--dir=traces", self.script("""
             require 'helper'
             collectgarbage('stop') for _ = 1, 10000 do local _ = {} end
             collectgarbage()
             collectgarbage('incremental') collectgarbage('step')
-            require('timeline').instant('unseen')
+            require('timeline').instant('own')
             error('the end')"""), status=1)
         self.assertEqual(support.trace_health(self.only_file())["unfinished_slices"], 0)
         rows = support.trace_sql(self.only_file(), """
@@ -50,6 +50,7 @@ class Streams(lua_support.TestCase):
             (2, "GC", "Collector mode switch", None, 0),
             (2, "GC", "Incremental step", None, 0),
             (2, "API", "require timeline", None, 0),
+            (2, "Script", "own", None, 0),
             (0, "API", "lua_close", None, 0)])
         self.assertLess(self.names().count("Generational collection"), 5)
 

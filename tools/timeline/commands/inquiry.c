@@ -124,8 +124,9 @@ static bool can_be_read_again(const char *path) {
 
 /* An import saves much memory by keeping few arguments. But a report shows those of a trigger's
  * cause, and only the end of a file says whether it has one. */
-static TimelineTrace *load_for(const Query *query, const char *const *paths, size_t count) {
-    bool needs_all = query->split || query->filter.argument_key.bytes;
+static TimelineTrace *load_for(const Inquiry *inquiry, const char *const *paths, size_t count) {
+    const Query *query = &inquiry->query;
+    bool needs_all = inquiry->shows_operations || query->split || query->filter.argument_key.bytes;
     for (size_t i = 0; query->wants_summaries && i < count; i++)
         needs_all |= !can_be_read_again(paths[i]);
     if (!needs_all) {
@@ -155,7 +156,7 @@ static void settle_quantity(Inquiry *inquiry) {
     bool has_spans = model->lanes.count != 0 || model->operations.count != 0;
     if (!inquiry->states_quantity && (inquiry->prefers_samples || !has_spans))
         query->of = has_samples(inquiry->trace) ? QUANTITY_SAMPLES : QUANTITY_TIME;
-    if (query->of != QUANTITY_TIME)
+    if (query->of != QUANTITY_TIME || inquiry->shows_operations)
         name_native_frames(inquiry->trace);
 }
 
@@ -188,7 +189,7 @@ bool inquiry_run(Inquiry *inquiry, const char *const *paths, size_t count) {
     Query *query = &inquiry->query;
     (void)snprintf(inquiry->name, sizeof inquiry->name, count == 1 ? "%s" : "%s and %zu more",
                    input_name(paths[0]), count - 1);
-    inquiry->trace = load_for(query, paths, count);
+    inquiry->trace = load_for(inquiry, paths, count);
     if (!inquiry->trace)
         return false;
     const Model *model = inquiry->model = model_open(inquiry->trace);

@@ -7,10 +7,7 @@
 
 /* For a Command's options. */
 /* clang-format off */
-#define QUERY_OPTIONS                                                                              \
-    {"of", 0, "WHAT", "measure the time in spans, samples of CPU time, or\n"                       \
-                      "bytes: time, samples, allocated or live"},                                  \
-    {"lines", 0, NULL, "tell sampled calls apart by the line that ran"},                           \
+#define FILTER_OPTIONS                                                                             \
     {"isolate", 0, "ISOLATE", "only this isolate or process: its id or name"},                     \
     {"thread", 0, "THREAD", "only this thread or lane: its id or name"},                           \
     {"stream", 0, "LIST", "only these streams or categories, as in GC,API"},                       \
@@ -19,7 +16,13 @@
     {"arg", 0, "KEY[=VALUE]", "only spans with this argument, and what is inside"},                \
     {"from", 0, "TIME", "leave out time before this, such as 1.5s, counted\n"                      \
                         "from the trace's first event"},                                           \
-    {"to", 0, "TIME", "leave out time after this"},                                                \
+    {"to", 0, "TIME", "leave out time after this"}
+
+#define QUERY_OPTIONS                                                                              \
+    {"of", 0, "WHAT", "measure the time in spans, samples of CPU time, or\n"                       \
+                      "bytes: time, samples, allocated or live"},                                  \
+    {"lines", 0, NULL, "tell sampled calls apart by the line that ran"},                           \
+    FILTER_OPTIONS,                                                                                \
     {"exclude", 'x', "NAME...", "count spans so named as their callers' own time;\n"               \
                                 "this and the next two may be given many times"},                  \
     {"exclude-file", 0, "FILE...", "likewise the spans of a source file"},                         \
@@ -31,9 +34,10 @@
 typedef struct Inquiry {
     Query query; /* until it has run, its range counts from the trace's first event */
     bool is_filtered;
-    bool states_quantity; /* else it is time, or samples in a trace that has nothing else */
-    bool prefers_samples; /* in that case, samples in any trace that has them */
-    char name[512];       /* of the files, for messages */
+    bool states_quantity;  /* else it is time, or samples in a trace that has nothing else */
+    bool prefers_samples;  /* in that case, samples in any trace that has them */
+    bool shows_operations; /* with their arguments and their samples' stacks */
+    char name[512];        /* of the files, for messages */
     TimelineTrace *trace;
     Model *model;
     Answer *answer;

@@ -5,6 +5,8 @@
 #include "runtime/query/roles.h"
 #include "tools/timeline/commands/inquiry.h"
 
+#include <jansson.h>
+
 typedef struct Report {
     const Inquiry *inquiry;
     uint64_t limit;      /* on the rows of each table */
@@ -13,6 +15,10 @@ typedef struct Report {
 
 void report_print_text(const Report *report);
 void report_print_json(const Report *report);
+
+/* One operation in each form: its length, its time, its name and its arguments. */
+void report_print_operation(const Report *report, const Highlight *operation);
+json_t *json_of_highlight(const Report *report, const Highlight *highlight);
 
 /* An event with the arguments of both its ends. It lasts until the next call. */
 const TimelineRecord *highlight_record(const Highlight *highlight);

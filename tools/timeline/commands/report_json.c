@@ -28,7 +28,7 @@ static json_t *json_of_time(int64_t since_1970_ns) {
     return since_1970_ns > 0 ? json_string(clock_text(since_1970_ns).text) : json_null();
 }
 
-static json_t *json_of_highlight(const Report *report, const Highlight *highlight) {
+json_t *json_of_highlight(const Report *report, const Highlight *highlight) {
     const TimelineRecord *record = highlight_record(highlight);
     TimelineSource source = timeline_trace_source(highlight->trace, record->label);
     return json_pack("{so so so sI so so sb sb sb sI sI sI so sI}", "name",

@@ -104,6 +104,10 @@ static void print_highlight(const Report *report, const Highlight *highlight, De
     printf("\n");
 }
 
+void report_print_operation(const Report *report, const Highlight *operation) {
+    print_highlight(report, operation, WITH_ARGUMENTS);
+}
+
 /* Of a long list, the oldest say what was going on, and the newest say where it stopped. */
 static void print_highlights(const Report *report, const Highlights *list, Detail detail) {
     for (size_t i = 0; i < list->count; i++) {
