@@ -108,25 +108,28 @@ static void call_on_stack(void *argument, void (*function)(void *argument), void
 }
 
 struct InterruptedPlace {
+    int signal;
     const ucontext_t *context;
     char *free_stack; /* below the frames that lead to the other stack */
 };
 
-NEVER_INLINE void signal_work_on_stack(const void *context, void (*work)(void *argument),
-                                       void *argument, void *top) {
+NEVER_INLINE void signal_work_on_stack(int signal, const void *context,
+                                       void (*work)(void *argument), void *argument, void *top) {
     enum {
         FRAMES_BYTES = 512
     };
     char *below = (char *)__builtin_frame_address(0) - FRAMES_BYTES;
-    InterruptedPlace place = {context, below - (uintptr_t)below % 16};
+    InterruptedPlace place = {signal, context, below - (uintptr_t)below % 16};
     thread_role.interrupted = &place;
     call_on_stack(argument, work, top);
     thread_role.interrupted = NULL;
 }
 
-static void take_pending_signals(void *place) {
-    sigset_t blocked;
-    pthread_sigmask(SIG_SETMASK, &((InterruptedPlace *)place)->context->uc_sigmask, &blocked);
+static void take_pending_signals(void *argument) {
+    const InterruptedPlace *place = argument;
+    sigset_t blocked, others = place->context->uc_sigmask;
+    sigaddset(&others, place->signal);
+    pthread_sigmask(SIG_SETMASK, &others, &blocked);
     pthread_sigmask(SIG_SETMASK, &blocked, NULL);
 }
 

@@ -34,10 +34,10 @@ void cpu_timer_set(CpuTimer timer, uint64_t ns);
 /* What such a timer counts: the thread's CPU time so far. */
 uint64_t cpu_timer_clock_ns(uint32_t thread);
 
-/* In a handler with this context: calls a function on another stack, whose top is aligned to 16
+/* In a handler with these arguments: calls a function on another stack, whose top is aligned to 16
  * bytes. On processors other than x86-64 and AArch64 it stays on this one. */
-void signal_work_on_stack(const void *context, void (*work)(void *argument), void *argument,
-                          void *top);
+void signal_work_on_stack(int signal, const void *context, void (*work)(void *argument),
+                          void *argument, void *top);
 
 /* For such work that has to wait for another thread, which a collector may have stopped and will
  * not resume until this one takes its signal too. Anywhere else it does nothing. */

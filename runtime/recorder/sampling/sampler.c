@@ -46,6 +46,7 @@ static _Thread_local bool sampled_thread_has_exited THREAD_STATE_MODEL;
 
 typedef struct Interruption {
     SampledThread *thread;
+    int signal;
     void *context;
     size_t workspace;
     uint64_t weight_ns; /* set to 0 once a sample accounts for it */
@@ -99,7 +100,7 @@ static bool take_sample_in_workspace(Interruption interruption) {
         if (!mutex_try(&workspaces[i]))
             continue;
         interruption.workspace = i;
-        signal_work_on_stack(interruption.context, take_sample, &interruption,
+        signal_work_on_stack(interruption.signal, interruption.context, take_sample, &interruption,
                              handler_stacks + (i + 1) * HANDLER_STACK_BYTES);
         mutex_release(&workspaces[i]);
         return interruption.weight_ns == 0;
@@ -110,7 +111,7 @@ static bool take_sample_in_workspace(Interruption interruption) {
 /* Samples are due at equal steps of CPU time, and each stands for the steps that have passed. That
  * is right on average for a thread of any length, however seldom the kernel looks at timers. */
 static void on_sampling_signal(int signal, siginfo_t *info, void *context) {
-    (void)signal, (void)info;
+    (void)info;
     SampledThread *thread = sampled_thread;
     /* Acquire: pairs with thread_start_timer. */
     CpuTimer timer = thread ? LOAD_ACQUIRE(thread->timer) : NO_CPU_TIMER;
@@ -122,7 +123,7 @@ static void on_sampling_signal(int signal, siginfo_t *info, void *context) {
         uint64_t period = LOAD_RELAXED(sample_period_ns), due = LOAD_RELAXED(thread->due_ns);
         uint64_t used = cpu_timer_clock_ns(thread->os_id);
         uint64_t weight = used >= due ? ((used - due) / period + 1) * period : 0;
-        if (take_sample_in_workspace((Interruption){thread, context, 0, weight})) {
+        if (take_sample_in_workspace((Interruption){thread, signal, context, 0, weight})) {
             STORE_RELAXED(thread->due_ns, due + weight);
             wait_ns = thread->backlog_to != 0 ? RETRY_NS : due + weight - used;
         }
