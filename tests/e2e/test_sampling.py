@@ -80,7 +80,7 @@ class Sampling(support.TestCase):
                 spent, stacks = json.loads(result.stdout), stacks_of(trace)
                 report = json.loads(run(TIMELINE, "report", "--of", "samples", "--json", trace).stdout)
                 count, total = report["samples"]["count"], sum(stacks.values())
-                self.assertIn("Native", {row["stream"] for row in report["spans"]})
+                self.assertIn(b"/libc.so.6\0", trace.read_bytes())  # a native frame's module
                 for part, seconds in zip((["run_compute"], ["run_match", "string.find"],
                                           ["run_produce"]), spent):
                     self.assertAlmostEqual(time_in(stacks, *part) / total, seconds / sum(spent),
