@@ -20,17 +20,17 @@ typedef struct BatchChains {
 
 Batch batch_of_one_isolate(const Slot *slots, const Slot *end) {
     uint32_t isolate = slot_isolate(slots);
-    size_t events = 0;
+    size_t extra_slots = 0;
     const Slot *at = slots;
     /* Slot by slot: stepping by each event's size would wait on every load. */
+#pragma GCC unroll 4
     for (; at != end; at++) {
         if (!slot_is_head(at))
-            continue;
-        if (UNLIKELY(slot_isolate(at) != isolate))
+            extra_slots++;
+        else if (UNLIKELY(slot_isolate(at) != isolate))
             break;
-        events++;
     }
-    return (Batch){slots, (size_t)(at - slots), events};
+    return (Batch){slots, (size_t)(at - slots), (size_t)(at - slots) - extra_slots};
 }
 
 Batch batch_until(Batch batch, uint64_t stamp) {
