@@ -295,8 +295,13 @@ static void print_losses(const Report *report, const Basis *basis) {
         if (others[i].count != 0)
             printf(", %" PRIu64 " %s", others[i].count, others[i].what);
     }
-    printf("%s%s. The figures cover only what was kept.\n",
-           basis->was_cut ? "; the file was cut short" : "", style(STYLE_PLAIN));
+    bool has_all_live = basis->of == QUANTITY_LIVE &&
+                        text_is(basis->sampled_stream, "HeapSamples") && !basis->was_cut &&
+                        (basis->dropped | other->open_operations) == 0 &&
+                        report->inquiry->query.range.to == NO_END;
+    printf("%s%s. %s\n", basis->was_cut ? "; the file was cut short" : "", style(STYLE_PLAIN),
+           has_all_live ? "Live samples are never overwritten."
+                        : "The figures cover only what was kept.");
     const TimelineTrace *trace = report->inquiry->trace;
     uint64_t count = 0;
     for (size_t i = 0; trace->isolates.count > 1 && i < trace->isolates.count; i++) {

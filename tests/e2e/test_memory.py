@@ -1,4 +1,4 @@
-"""--of allocated and --of live name what allocates in Lua, with the bytes that Lua itself counts."""
+"""--of allocated and --of live name what allocates, with the bytes that the VM itself counts."""
 
 import json
 import signal
@@ -105,6 +105,16 @@ class Memory(lua_support.TestCase):
         self.assertAlmostEqual(live["after"], 20e6, delta=1e5)
         (last,) = support.trace_sql(self.directory / "on.json", "select value, max(ts) from counter")
         self.assertAlmostEqual(last["value"], heap, delta=2000)
+
+    def test_a_vm_with_no_stack_has_its_leak_named_by_spans_that_the_ring_has_lost(self):
+        support.run(support.compile_program("leaky.c"), cwd=self.directory,
+                    env={"TIMELINE_STREAMS": "API,HeapSamples"})
+        live = self.charges("leaky.timeline", "live")
+        self.assertEqual(live, {"Main": 2 << 26, "Load": 2 << 26, "Intern": 2 << 26})
+        text = support.run(support.TIMELINE, "report", self.directory / "leaky.timeline", "--of",
+                           "live").stdout
+        self.assertIn("Live samples are never overwritten", text)
+        self.assertGreater(self.charges("leaky.timeline", "allocated")["Request"], 1000 << 26)
 
     def test_every_allocation_is_charged_exactly_to_its_call(self):
         text = SERVER.replace("20000", "200")
