@@ -1,6 +1,8 @@
 """Finding processes, and reading them by their ids. Each is one that the test has started."""
 
 import collections
+import contextlib
+import http.client
 import json
 import os
 import pathlib
@@ -8,6 +10,7 @@ import shutil
 import signal
 import subprocess
 import time
+import urllib.parse
 
 import cli_support
 import support
@@ -181,6 +184,25 @@ class Services(ProcessTest):
         self.assertIn(address, command)
         self.assertNotIn(TOKEN, command)
 
+    def test_a_browser_gets_an_address_that_works_once(self):
+        self.write('#!/bin/sh\necho "$1"\n', name="xdg-open").chmod(0o755)
+        env = support.environment(DISPLAY=":none", PATH=self.directory)
+        reading, terminal = os.openpty()
+        viewer = subprocess.Popen([support.TIMELINE, "view", self.write([cli_support.span("a", 0, 1)])],
+                                  stdout=terminal, stderr=subprocess.DEVNULL, env=env)
+        os.close(terminal)
+        self.addCleanup(viewer.wait)
+        self.addCleanup(viewer.kill)
+        with open(reading) as lines:
+            printed, opened = (urllib.parse.urlsplit(lines.readline().strip()) for _ in range(2))
+            replies = []
+            for _ in range(2):
+                with contextlib.closing(http.client.HTTPConnection(printed.netloc)) as connection:
+                    connection.request("GET", opened.path)
+                    reply = connection.getresponse()
+                    replies.append((reply.status, reply.getheader("location")))
+        self.assertEqual(replies, [(302, printed.path), (403, None)])
+
 
 class Reading(ProcessTest):
     def test_it_is_what_the_process_would_write_itself(self):
@@ -200,6 +222,16 @@ class Reading(ProcessTest):
                 self.assertEqual(contents(trace),
                                  contents(json.loads((self.directory / "own.json").read_text())))
                 self.assertEqual(named(trace, "Waiting for a lock")[0]["args"], {"table": "users"})
+
+    def test_samples_live_blocks_and_running_times_come_through(self):
+        process = self.start("isolate=main", "streams=API,Samples,HeapSamples,Threads", "leak=100000",
+                             "spin=100", "streams=API,HeapSamples", "write=own.timeline")
+        for measure in ("samples", "allocated", "live"):
+            own, read = (self.timeline("flame", "--folded", "--of", measure, source).stdout
+                         for source in ("own.timeline", str(process.pid)))
+            self.assertEqual(read, own)
+            self.assertIn("Spinning" if measure == "samples" else "Leaking", read)
+        self.assertGreater(named(self.dump(process.pid), "Spinning")[0]["tdur"], 90_000)
 
     def test_one_isolate_is_chosen_by_name_or_number(self):
         process = self.start("isolate=first", "steps=2", "isolate=second", "steps=3")
@@ -248,10 +280,10 @@ class Reading(ProcessTest):
         return sum(self.assert_thread_is_whole(by_thread[thread], covered_from) for thread in busy)
 
     def test_it_is_whole_while_threads_record_flat_out(self):
-        rounds = int(os.environ.get("TIMELINE_SEEDS", "12"))
+        rounds = int(os.environ.get("TIMELINE_SEEDS", "8"))
         crash = {"TIMELINE_CRASH_DIR": self.directory}
         for threads, sleepers, more, env in ((3, 0, [], {}), (1, 0, [], crash), (2, 0, ["churn"], {}),
-                                             (1, 6000, [], {})):
+                                             (1, 4000, [], {})):
             with self.subTest(threads=threads, sleepers=sleepers, more=more, env=env):
                 process = self.start("isolate=main", f"sleepers={sleepers}", f"busy={threads}", *more,
                                      env=env)

@@ -59,6 +59,27 @@ void access_remove_tenant(Access *access, TimelineTenant *tenant) {
     pthread_mutex_unlock(&access->lock);
 }
 
+TimelineStatus access_make_ticket(Access *access, Token *ticket) {
+    TimelineStatus status = token_make(ticket, NULL);
+    pthread_mutex_lock(&access->lock);
+    access->ticket = *ticket;
+    pthread_mutex_unlock(&access->lock);
+    return status;
+}
+
+bool access_take_ticket(Access *access, const char *text, size_t length) {
+    Token given = {{0}};
+    if (length == 0 || length > TOKEN_MAX)
+        return false;
+    memcpy(given.text, text, length);
+    pthread_mutex_lock(&access->lock);
+    bool is_good = tokens_match(&given, &access->ticket);
+    if (is_good)
+        access->ticket = (Token){{0}};
+    pthread_mutex_unlock(&access->lock);
+    return is_good;
+}
+
 bool access_check_token(Access *access, const char *text, size_t length, Grant *grant) {
     Token given = {{0}};
     if (length > TOKEN_MAX)

@@ -38,6 +38,7 @@ typedef struct Access {
     pthread_mutex_t lock; /* guards the rest */
     TimelineTenant *tenants;
     uint64_t last_serial;
+    Token ticket; /* zeroed unless one is unused */
 } Access;
 
 /* NULL text makes a random token. */
@@ -45,6 +46,10 @@ TimelineStatus token_make(Token *token, const char *text);
 
 void access_add_tenant(Access *access, TimelineTenant *tenant);
 void access_remove_tenant(Access *access, TimelineTenant *tenant);
+
+/* A ticket is exchanged for the token once, so it may go where others could read it later. */
+TimelineStatus access_make_ticket(Access *access, Token *ticket);
+bool access_take_ticket(Access *access, const char *text, size_t length);
 
 bool access_check_token(Access *access, const char *text, size_t length, Grant *grant);
 bool access_still_granted(Access *access, Grant grant);

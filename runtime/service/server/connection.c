@@ -82,6 +82,12 @@ bool connection_admit(Connection *connection, char *path, size_t path_room, cons
 
     Grant grant;
     size_t token_length = path_length > 0 ? strcspn(path + 1, "/") : 0;
+    if (access_take_ticket(&service->access, path + 1, token_length)) {
+        char status[TOKEN_MAX + 64];
+        (void)snprintf(status, sizeof status, "302 Found\r\nlocation: /%s/",
+                       service->access.token.text);
+        return refuse(connection, status, "this address serves only once");
+    }
     if (token_length == 0 || !access_check_token(&service->access, path + 1, token_length, &grant))
         return refuse(connection, forbidden, "missing or invalid authentication code");
     if (!tenant_has_room(connection, grant))

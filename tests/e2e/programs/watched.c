@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <time.h>
 #include <unistd.h>
 
 #define TOKEN "a-token-for-this-test"
@@ -104,6 +105,19 @@ static void record_steps(TimelineStream *stream, long count) {
         TIMELINE_INSTANT(stream, "Step", "n", n);
 }
 
+static void leak(long kilobytes) {
+    TimelinePool *pool = timeline_pool_create(api, "heap", 0);
+    TIMELINE_SCOPE(api, "Leaking");
+    for (long i = 0; i < kilobytes; i++)
+        timeline_pool_allocate(pool, (char *)pool + i, 1000);
+}
+
+static void spin(long milliseconds) {
+    TIMELINE_SCOPE(api, "Spinning");
+    for (clock_t end = clock() + milliseconds * (CLOCKS_PER_SEC / 1000); clock() < end;) {
+    }
+}
+
 /* The child says its id, and lives as long as its parent. */
 static void fork_worker(void) {
     int ends[2];
@@ -138,6 +152,12 @@ static void obey(const char *word, const char *value) {
             put_to_sleep(n);
     } else if (strcmp(word, "async") == 0) {
         (void)TIMELINE_ASYNC_BEGIN(api, "Request", "path", value);
+    } else if (strcmp(word, "streams") == 0) {
+        require(timeline_set_streams(isolate, value) == TIMELINE_OK);
+    } else if (strcmp(word, "leak") == 0) {
+        leak(number);
+    } else if (strcmp(word, "spin") == 0) {
+        spin(number);
     } else if (strcmp(word, "busy") == 0) {
         start_threads(record_flat_out, number);
     } else if (strcmp(word, "churn") == 0) {

@@ -1,3 +1,4 @@
+#include "runtime/service/server/service.h"
 #include "tools/timeline/remote/remote.h"
 #include "tools/timeline/tool.h"
 
@@ -8,11 +9,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* The address is printed too, so a desktop with no opener loses nothing. */
-static void open_in_browser(const char *uri) {
-    char program[] = "xdg-open";
-    char *address = strdup(uri);
-    need(address != NULL);
+/* The address is printed too, so a desktop with no opener loses nothing. Any user can read a
+ * browser's command line, so that gets a ticket in place of the token. */
+static void open_in_browser(TimelineService *service) {
+    char program[] = "xdg-open", address[URI_ROOM];
+    Token ticket;
+    if (access_make_ticket(&service->access, &ticket) != TIMELINE_OK)
+        return;
+    service_write_uri(address, service, &ticket);
     /* In a group of its own, so that our Ctrl-C leaves the browser open. */
     posix_spawnattr_t attributes;
     sigset_t none;
@@ -23,7 +27,6 @@ static void open_in_browser(const char *uri) {
     (void)posix_spawnp(NULL, program, NULL, &attributes, (char *[]){program, address, NULL},
                        environ);
     posix_spawnattr_destroy(&attributes);
-    free(address);
 }
 
 static ExitStatus serve(const TimelineServiceOptions *options, bool wants_browser) {
@@ -40,7 +43,7 @@ static ExitStatus serve(const TimelineServiceOptions *options, bool wants_browse
     if (isatty(STDOUT_FILENO)) {
         note("showing %s at that address; Ctrl-C ends it", options->rpc.name);
         if (wants_browser && (getenv("DISPLAY") || getenv("WAYLAND_DISPLAY")))
-            open_in_browser(timeline_service_uri(service));
+            open_in_browser(service);
     }
     int number = 0;
     sigwait(&endings, &number);
