@@ -154,7 +154,7 @@ class Services(ProcessTest):
 
     def test_a_service_that_is_deadlocked_is_passed_by(self):
         process = self.start("isolate=main", "steps=10", "serve", "jam")
-        self.assertEqual(len(named(self.dump(process.pid), "Step")), 10)
+        self.assertEqual(len(named(self.dump(process.pid, timeout=25), "Step")), 10)
 
     def test_with_no_service_a_command_says_how_to_have_one(self):
         process = self.start("isolate=main")

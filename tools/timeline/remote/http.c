@@ -82,6 +82,7 @@ static int on_client_event(struct lws *wsi, enum lws_callback_reasons reason, vo
     case LWS_CALLBACK_CLOSED_CLIENT_HTTP:
     case LWS_CALLBACK_WSI_DESTROY:
         end_fetch(fetch);
+        server_interrupt(user); /* a timeout is dealt with just before a wait, which would go on */
         return 0;
     default:
         return 0;
