@@ -186,6 +186,15 @@ class Report(LuaCase):
         self.assertEqual((cause["limit_ns"], cause["operation"]["args"]), (10_000_000, {"lock": "cache"}))
         self.assertRegex(self.timeline("report", path).stdout, r"\ATrigger: .* over the limit of 10.0 ms\n.* at ")
 
+    def test_a_storm_of_causes_does_not_bury_the_report(self):
+        self.record('local timeline = require "timeline" for i = 1, 200 do timeline.async_begin("leak") end',
+                    "run.timeline", "--trigger", "Script:1ns", "--dir", "slow")
+        causes = len(self.report(self.directory / "slow")["causes"])
+        text = self.timeline("report", self.directory / "slow").stdout
+        shown = text.count("Trigger: ")
+        self.assertTrue(0 < shown <= 20 and causes >= 200, text)
+        self.assertIn(f"... {causes - shown} more, which --json lists", text)
+
     def test_a_threshold_is_stated_beside_its_figures(self):
         path = self.record(TROUBLE, "run.timeline", "--streams", "all,Calls", "--calls-threshold", "1ms")
         self.assertEqual({row["stream"]: row["threshold_ns"] for row in self.report(path)["spans"]

@@ -109,19 +109,25 @@ void report_print_operation(const Report *report, const Highlight *operation) {
 }
 
 /* Of a long list, the oldest say what was going on, and the newest say where it stopped. */
+static void print_left_to_json(size_t count) {
+    printf("%s  ... %zu more, which --json lists ...%s\n", style(STYLE_FAINT), count,
+           style(STYLE_PLAIN));
+}
+
 static void print_highlights(const Report *report, const Highlights *list, Detail detail) {
     for (size_t i = 0; i < list->count; i++) {
         if (i == SHOWN_AT_EACH_END && list->count > 2 * SHOWN_AT_EACH_END + 1) {
             i = list->count - SHOWN_AT_EACH_END;
-            printf("%s  ... %zu more, which --json lists ...%s\n", style(STYLE_FAINT),
-                   i - SHOWN_AT_EACH_END, style(STYLE_PLAIN));
+            print_left_to_json(i - SHOWN_AT_EACH_END);
         }
         print_highlight(report, &list->items[i], detail);
     }
 }
 
+/* A storm gives a file hundreds of causes, so only the slowest are printed. */
 static void print_causes(const Report *report, const Summaries *summaries) {
-    for (size_t i = 0; i < LESSER(summaries->causes.count, report->limit); i++) {
+    size_t shown = LESSER(summaries->causes.count, 2 * SHOWN_AT_EACH_END);
+    for (size_t i = 0; i < shown; i++) {
         const Cause *cause = &summaries->causes.items[i];
         printf("%sTrigger%s: ", style(STYLE_HEADING), style(STYLE_PLAIN));
         print_string(cause->trigger->name);
@@ -132,7 +138,8 @@ static void print_causes(const Report *report, const Summaries *summaries) {
         if (cause->operation.event)
             print_highlight(report, &cause->operation, WITH_ARGUMENTS);
     }
-    print_rest_count(summaries->causes.count, report->limit);
+    if (shown != summaries->causes.count)
+        print_left_to_json(summaries->causes.count - shown);
     printf("%s", summaries->causes.count != 0 ? "\n" : "");
 }
 
