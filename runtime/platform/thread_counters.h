@@ -6,22 +6,23 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Each counts from the thread's start. */
+/* Each counts from the thread's start. Another process may read it, so it has no padding. */
 typedef struct ThreadCounters {
     uint64_t cpu_ns;
     uint64_t queued_ns; /* in the finished waits for a CPU */
     uint64_t sleeps, preemptions;
     uint64_t minor_faults, major_faults;
-    bool has_queued_ns;
-    bool has_counts; /* of switches and faults */
+    uint32_t has_queued_ns;
+    uint32_t has_counts; /* of switches and faults */
 } ThreadCounters;
 
-/* Brings the calling thread's counters, which start zeroed, up to date. False if not even its CPU
- * time is known. */
-bool thread_counters_update(ThreadCounters *counters);
+/* Each is 0 for the caller's own. */
+typedef struct OsThread {
+    uint32_t process, id;
+} OsThread;
 
-/* The same for another thread of this process. Its switches are not counted: it gains one sleep if
- * it is asleep now, and the kernel also tells how long it has waited for a CPU. */
-bool thread_counters_update_other(ThreadCounters *counters, uint32_t os_id);
+/* Brings a thread's counters, which start zeroed, up to date. False if not even its CPU time is
+ * known. Another thread's switches are not counted: it gains one sleep if it is asleep now. */
+bool thread_counters_update(ThreadCounters *counters, OsThread thread);
 
 #endif

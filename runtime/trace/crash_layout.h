@@ -168,6 +168,7 @@ typedef struct StoredRing {
 typedef struct StoredBlock {
     Slot slots[BLOCK_SLOTS];
     Word published; /* written last: slots (32), events (32) */
+    Word meter;     /* where the thread's Meter is in the process; not in version 1 */
 } StoredBlock;
 
 enum {

@@ -2,6 +2,7 @@
 
 import json
 import random
+import subprocess
 
 import cli_support
 import support
@@ -96,6 +97,14 @@ class HostInC(TestCase):
         shown = {row["cause"]: row["thread_dur"] for row in rows}
         for cause in ("busy", "starved", "lock"):
             self.assertAlmostEqual(shown[cause], requests[cause]["running_ns"], delta=1000)
+
+    def test_a_process_with_no_service_says_that_its_hung_request_is_blocked(self):
+        with subprocess.Popen([support.compile_program("waits.c"), "--hang"], text=True, env=support.environment(),
+                              stdin=subprocess.PIPE, stdout=subprocess.PIPE) as host:
+            self.assertEqual(host.stdout.readline(), "hung\n")
+            (hung,) = self.slowest(str(host.pid), "--name=request")["open"]
+        self.assertGreater(hung["blocked_ns"], PLANTED - ERROR)
+        self.assertLess(hung["running_ns"], ERROR)
 
     def test_what_the_system_refuses_is_unknown(self):
         for call, cause in (("clock_gettime", "unknown"), ("getrusage", "unknown"), ("pread", None)):

@@ -44,6 +44,7 @@ static const char help[] =
     "TIMELINE_TRIGGER and TIMELINE_SERVICE (a port, or 0) stand in for options that are not "
     "given.\n"
     "TIMELINE_WHEN_BEHIND=drop makes --out drop events where it would wait for the disk.\n"
+    "TIMELINE_SAMPLE_RATE sets the samples for each second of CPU time (default 100).\n"
     "\n"
     "Example: timeline-lua --streams all,Calls --dir traces script.lua\n"
     "Then open the file in traces/ at https://ui.perfetto.dev.\n";

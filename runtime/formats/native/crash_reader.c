@@ -258,8 +258,12 @@ static bool crash_copy_span(CrashReader *reader, const StoredSpan *span, SlotArr
     }
     memcpy(event + 1, cells, words * sizeof(Word));
     SpanPieces pieces = reader->found.version == 1 ? (SpanPieces){0} : span->pieces;
-    return restore_finish_copy(event, words, pieces) == 0 ||
-           (slot_kind(event) != TIMELINE_KIND_SPAN && slot_stamp(event) >= reader->until) ||
+    if (restore_finish_copy(event, words, pieces) == 0)
+        return true;
+    const LiveMeter *live = FIND_BY_ID(reader->reading->meters, slot_thread(event));
+    if (live && slot_kind(event) == TIMELINE_KIND_SPAN && !slot_is_asleep(event))
+        meter_describe_open_span(&live->meter, &live->now, reader->until, event);
+    return (slot_kind(event) != TIMELINE_KIND_SPAN && slot_stamp(event) >= reader->until) ||
            slot_array_add(copies, event);
 }
 

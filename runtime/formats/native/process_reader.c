@@ -33,6 +33,7 @@ typedef struct ProcessReader {
     bool spills_are_fresh;
     uint32_t latest_spill; /* in the image, where each copy has an id of its own */
     uint64_t moment;
+    LiveMeters meters;
 } ProcessReader;
 
 static size_t count_items(const LiveRegion *region, RegionType type, size_t item_size) {
@@ -166,6 +167,43 @@ static void copy_blocks(ProcessImage *image, const LiveRegion *region) {
     }
 }
 
+/* ---- Meters ---- */
+
+/* False if its thread has taken no reading, or is taking one. */
+static bool copy_meter(ProcessImage *image, uint64_t block, Meter *meter) {
+    Word address = 0;
+    MeterReading again;
+    if (!image_read(
+            image, &(Stretch){block + offsetof(StoredBlock, meter), sizeof address, &address}, 1) ||
+        address == 0)
+        return false;
+    const Stretch stretches[] = {{address, sizeof *meter, meter},
+                                 {address + offsetof(Meter, latest), sizeof again, &again}};
+    return image_read(image, stretches, COUNT_OF(stretches)) && meter->latest.time != 0 &&
+           meter->os_id != 0 && !meter->is_changing && again.time == meter->latest.time;
+}
+
+/* A thread that hangs takes no readings, so this takes one for it, by this process's clock. */
+static void copy_meters(ProcessReader *reader, const LiveRegion *region, int64_t clock_lead) {
+    ProcessImage *image = &reader->image;
+    for (size_t i = count_items(region, REGION_BLOCKS, sizeof(StoredBlock)); i-- > 0;) {
+        LiveMeter live;
+        uint64_t block = region->address + (uint64_t)i * region->stride;
+        bool is_whole = false;
+        for (int tries = 0; tries < 2 && !is_whole; tries++)
+            is_whole = copy_meter(image, block, &live.meter);
+        if (!is_whole)
+            continue;
+        MeterReading before = live.meter.latest;
+        before.time -= (uint64_t)clock_lead;
+        live.id = live.meter.thread;
+        live.now = meter_take_reading(&before, (OsThread){image->process->pid, live.meter.os_id});
+        live.now.time += live.now.time != 0 ? (uint64_t)clock_lead : 0;
+        if (!ARRAY_PUSH(reader->meters, live))
+            image->status = TIMELINE_ERROR_MEMORY;
+    }
+}
+
 /* ---- Tables ---- */
 
 /* A label's size is written last, so those that the first copy has are whole in the second. */
@@ -283,6 +321,9 @@ TimelineTrace *process_read(const OtherProcess *process, size_t recorder, Proces
         copy_events_in_time(&reader, clock_lead);
     else
         fix_moment(&reader, clock_lead);
+    for (size_t i = 0; part == PROCESS_EVERYTHING && i < image->records.count; i++)
+        copy_meters(&reader, &image->records.items[i], clock_lead);
+    SORT_BY_ID(reader.meters);
     image_list_records(image);
     for (size_t i = 0; i < image->records.count; i++)
         copy_table(image, &image->records.items[i]);
@@ -294,11 +335,13 @@ TimelineTrace *process_read(const OtherProcess *process, size_t recorder, Proces
     pages_free(&image->scratch);
     if (image->status != TIMELINE_OK) {
         pages_free(&image->pages);
+        heap_free(reader.meters.items);
         return NULL;
     }
     TraceMemory memory = {image->pages.bytes, image->pages.room, true};
     TimelineTrace *trace =
-        native_read_as_of(reader.moment, memory, image->pages.used, process->name);
+        native_read_as_of(reader.moment, reader.meters, memory, image->pages.used, process->name);
+    heap_free(reader.meters.items);
     if (trace && trace->origins.count != 0)
         origin_follow_wall_clock(trace->origins.items, os_wall_offset_ns() - clock_lead);
     return trace;

@@ -55,12 +55,13 @@ static TimelineTrace *native_open(TraceMemory memory, Reading reading) {
 }
 
 TimelineTrace *native_read(TraceMemory memory, size_t length, const char *name) {
-    return native_read_as_of(0, memory, length, name);
+    return native_read_as_of(0, (LiveMeters){0}, memory, length, name);
 }
 
-TimelineTrace *native_read_as_of(uint64_t moment, TraceMemory memory, size_t length,
-                                 const char *name) {
-    return native_open(memory, (Reading){.length = length, .name = name, .moment = moment});
+TimelineTrace *native_read_as_of(uint64_t moment, LiveMeters meters, TraceMemory memory,
+                                 size_t length, const char *name) {
+    return native_open(
+        memory, (Reading){.length = length, .name = name, .moment = moment, .meters = meters});
 }
 
 TimelineTrace *timeline_trace_read(const char *path) {

@@ -3,7 +3,7 @@
 #ifndef TIMELINE_RUNTIME_FORMATS_NATIVE_READER_H
 #define TIMELINE_RUNTIME_FORMATS_NATIVE_READER_H
 
-#include "runtime/trace/trace.h"
+#include "runtime/trace/meter.h"
 
 enum {
     NATIVE_MAGIC_BYTES = 8
@@ -19,7 +19,7 @@ TimelineTrace *native_read(TraceMemory memory, size_t length, const char *name);
 
 /* The same for regions that were copied from a live process after `moment`. It gives the trace as
  * it stood then. */
-TimelineTrace *native_read_as_of(uint64_t moment, TraceMemory memory, size_t length,
-                                 const char *name);
+TimelineTrace *native_read_as_of(uint64_t moment, LiveMeters meters, TraceMemory memory,
+                                 size_t length, const char *name);
 
 #endif

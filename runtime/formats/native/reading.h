@@ -2,7 +2,7 @@
 #ifndef TIMELINE_RUNTIME_FORMATS_NATIVE_READING_H
 #define TIMELINE_RUNTIME_FORMATS_NATIVE_READING_H
 
-#include "runtime/trace/trace.h"
+#include "runtime/trace/meter.h"
 
 /* Records of the file, to find by a key. Once sorted, equal keys are in the file's order. */
 typedef struct IndexEntry {
@@ -19,6 +19,7 @@ typedef struct Reading {
     bool is_mapped_file; /* so that its pages can be given back, and read again */
     const char *name;    /* its path, if so */
     uint64_t moment;     /* as in native_read_as_of, or 0 */
+    LiveMeters meters;
     TimelineTrace *trace;
     TimelineStatus status;
     RecordIndex labels, threads;

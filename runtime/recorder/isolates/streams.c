@@ -137,7 +137,7 @@ static void stream_set_switch(TimelineStream *stream, bool enabled) {
     isolate->ever_enabled |= enabled;
     if (enabled != stream_is_on(stream))
         ADD_RELAXED(switched_on_counts[stream->index_], enabled ? 1 : UINT32_MAX);
-    /* So the spans that this thread begins next have a reading before them (meter.h). */
+    /* So the spans that this thread begins next have a reading before them (metering.h). */
     if (enabled && stream->index_ == recorder_stream_index(RECORDER_STREAM_THREADS) &&
         this_thread.writer)
         clock_expire(&this_thread.writer->clock);

@@ -1,6 +1,7 @@
 #include "runtime/recorder/operations/open.h"
 
 #include "runtime/recorder/isolates/isolate.h"
+#include "runtime/recorder/writer/metering.h"
 
 enum {
     LARGEST_EVENT = 1 + SLOT_MAX_EXTRA
@@ -54,7 +55,7 @@ bool open_copy_stack(OpenCopies *copies, const Writer *writer, uint32_t isolate,
             event->start <= isolate_closed_at(slot_isolate(event))) {
             until = event->start - 1; /* a record that moves down is met twice */
             if (copies->measures_usage)
-                meter_describe_open_span(writer, event, &now);
+                metering_describe_copy(writer, event, &now);
             copies_keep(copies, event);
         }
     }

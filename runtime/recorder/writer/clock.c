@@ -1,7 +1,7 @@
 #include "runtime/recorder/writer/clock.h"
 
 #include "runtime/recorder/stand_in.h"
-#include "runtime/recorder/writer/writer.h"
+#include "runtime/recorder/writer/metering.h"
 
 enum {
     ANCHOR_LIFE_NS = 1000000,
@@ -95,7 +95,7 @@ uint64_t clock_renew_and_stamp(Clock *clock) {
             return clock_stamp_at(clock, ns);
     }
     if (this_thread.writer && clock == &this_thread.writer->clock)
-        meter_read(this_thread.writer);
+        metering_read(this_thread.writer);
     if (LOAD_RELAXED(counter_is_trusted))
         renew_anchor(clock);
     else

@@ -5,6 +5,7 @@
 #include "runtime/recorder/profile/counting.h"
 #include "runtime/recorder/storage/labels.h"
 #include "runtime/recorder/writer/handover.h"
+#include "runtime/recorder/writer/metering.h"
 #include "runtime/recorder/writer/span_stack.h"
 
 /* Whether its isolate has recorded anything on this thread since the span began. */
@@ -63,7 +64,7 @@ static void span_publish(Writer *writer, Span *span, Interval time, uint32_t fla
                  writer->thread | span_isolate(span), time.from, time.to};
     *slot = head;
     if (links.usage)
-        meter_add_to_event(slot, links.usage);
+        usage_add_to_event(links.usage, slot);
     block_publish(writer->block, writer->block->published, slot_size(slot));
     if ((span->features & FEATURE_WATCHED) && !(flags & TIMELINE_RECORD_SUSPENDED))
         watches_check(head, cells.words, time.to - LESSER(span_first_start(span), time.to));
@@ -84,7 +85,7 @@ bool span_record(Writer *writer, size_t index, uint64_t end, uint32_t flags, uin
     Interval time = {span->stored.slot.start, end};
     Usage usage;
     if (is_metered)
-        usage = meter_finish_span(writer, time);
+        usage = metering_finish_span(writer, time);
     span_publish(writer, span, time, flags,
                  (SpanLinks){.flow_out = flow_out, .usage = is_metered ? &usage : NULL});
     return true;

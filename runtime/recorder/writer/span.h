@@ -37,8 +37,8 @@ typedef struct TimelineSpan {
     union {
         struct {
             uint8_t features;
-            /* It has been open at a reading (meter.h). Only the thread on whose stack it is touches
-             * this, and with no lock. */
+            /* It has been open at a reading (metering.h). Only the thread on whose stack it is
+             * touches this, and with no lock. */
             bool is_metered;
         };
         uint16_t extras; /* both, for one test */

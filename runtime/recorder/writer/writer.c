@@ -94,6 +94,7 @@ static Writer *writer_create(void) {
     if (name) {
         clock_expire(&writer->clock);
         meter_reset(&writer->meter);
+        block->meter = (uintptr_t)&writer->meter;
         writer->name = name;
         writer->thread = slot_make_owner(0, thread_name_id(name));
         writer->stack = writer->inline_stack;

@@ -8,9 +8,9 @@
 
 #include "runtime/recorder/sampling/heap_samples.h"
 #include "runtime/recorder/writer/clock.h"
-#include "runtime/recorder/writer/meter.h"
 #include "runtime/recorder/writer/span.h"
 #include "runtime/recorder/writer/thread_names.h"
+#include "runtime/trace/meter.h"
 
 enum {
     MAX_QUEUES = 64,

@@ -1,6 +1,7 @@
 /* A server with one slow request for each cause, among quick ones.
  *
  *     waits OUT.timeline...            writes each file while one request hangs
+ *     waits --hang                     says "hung" once one does, and stays until its input ends
  *     waits --refuse CALL OUT          a request sleeps while seccomp refuses one kind of call
  *     waits --fork OUT                 a child ends a request that its parent began, and serves one
  */
@@ -211,6 +212,10 @@ int main(int argc, char **argv) {
     if (strcmp(argv[1], "--refuse") == 0) {
         serve_while_refused(argv[2]);
         first_file = 3;
+    } else if (strcmp(argv[1], "--hang") == 0) {
+        keep_waiting((char[]){"hung"});
+        require(puts("hung") >= 0 && fflush(stdout) == 0, "puts");
+        _exit(getchar() != EOF);
     } else if (strcmp(argv[1], "--fork") == 0) {
         serve("forked", fork_and_go_on_in_child);
         serve("busy", spin);
