@@ -13,7 +13,7 @@ from jobs import Job, Run, check_tests, no_tests, python_tests
 FUZZ_SECONDS = 10
 SOURCE_FOLDERS = ("include", "runtime", "embedder_api", "tools", "tests", "examples", "site_scons")
 SHELL_SCRIPTS = (".ci/run", "tools/demo", "tools/provide", "tools/test",
-                 "tools/testing/cross-pkg-config")
+                 "tools/testing/cross-pkg-config", "tools/testing/lint-scripts")
 # They need the headers of the tracers that they measure, which only tools/bench installs.
 NOT_TIDIED = ("tools/benchmarks/peer_",)
 # These are older than the type check, which every other script outside tests/ must pass.
@@ -94,6 +94,7 @@ def lint():
         Job("mypy", ["mypy", "--disallow-untyped-defs", "--follow-imports=silent",
                      "--cache-dir=build/mypy",
                      *(path for path in sources("py") if not path.startswith(("tests/", *NOT_TYPED)))]),
+        Job("eslint and tsc", ["tools/testing/lint-scripts", *sources("js")]),
         Job("shellcheck", ["shellcheck", *SHELL_SCRIPTS]),
         Job("pyflakes", ["pyflakes3", "tools/bench", "tools/soak", *sources("py")]),
         *(Job(f"clang-tidy: {folder}",
@@ -162,7 +163,7 @@ STAGES = {
     "clang": ("the core's suites built by clang", "check locales clang", lambda: port("clang", "clang")),
     "fuzz": (f"each fuzzer for $FUZZ_SECONDS ({FUZZ_SECONDS}) seconds", CLANG, fuzz),
     "lint": ("the direction of includes, and the linters and type checks of each language",
-             "check clang-format clang-tidy shellcheck pyflakes3 mypy", lint),
+             "check clang-format clang-tidy shellcheck pyflakes3 mypy nodejs", lint),
 }
 
 
