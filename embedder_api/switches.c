@@ -6,6 +6,7 @@
 #include "runtime/recorder/process.h"
 
 #include <string.h>
+#include <timeline/companions.h>
 
 /* For a NULL isolate, and any failure. Having no isolate, it is never switched. */
 static TimelineStream stream_always_off;
@@ -71,7 +72,8 @@ void timeline_stream_set_enabled(TimelineStream *stream, bool enabled) {
 typedef enum ListUse {
     LIST_CHECK,
     LIST_SET,
-    LIST_ADD
+    LIST_ADD,
+    LIST_REMOVE
 } ListUse;
 
 static TimelineStatus use_stream_list(TimelineIsolate *isolate, const char *list, ListUse use) {
@@ -82,8 +84,8 @@ static TimelineStatus use_stream_list(TimelineIsolate *isolate, const char *list
     StreamSet set;
     status = streams_parse(list, &set);
     bool changes = status == TIMELINE_OK && use != LIST_CHECK;
-    if (changes && use == LIST_ADD)
-        streams_add_for_all(set.mask);
+    if (changes && use != LIST_SET)
+        streams_switch_only(isolate, set.mask, use == LIST_ADD);
     else if (changes)
         streams_switch(isolate, set);
     mutex_release(&registry_mutex);
@@ -94,6 +96,10 @@ static TimelineStatus use_stream_list(TimelineIsolate *isolate, const char *list
 
 TimelineStatus timeline_set_streams(TimelineIsolate *isolate, const char *list) {
     return use_stream_list(isolate, list, LIST_SET);
+}
+
+TimelineStatus timeline_switch_streams_(TimelineIsolate *isolate, const char *list, bool enabled) {
+    return use_stream_list(isolate, list, enabled ? LIST_ADD : LIST_REMOVE);
 }
 
 TimelineStatus switches_check_list(const char *list) {

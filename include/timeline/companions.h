@@ -41,6 +41,10 @@ TIMELINE_API void timeline_trust_stderr_(void);
 /* Says that the service which settings started has stopped, so that no forked child starts one. */
 TIMELINE_API void timeline_forget_service_(void);
 
+/* As timeline_set_streams, but it switches only the streams of the list, on or off. */
+TIMELINE_API TimelineStatus timeline_switch_streams_(TimelineIsolate *isolate, const char *list,
+                                                     bool enabled);
+
 /* For code that has just set a signal's handler: if that was sampling's, it takes another. */
 TIMELINE_API void timeline_keep_sampling_(void);
 

@@ -1,3 +1,4 @@
+#include "runtime/service/rpc/rpc.h"
 #include "tests/service/calls.h"
 
 #include <inttypes.h>
@@ -237,6 +238,35 @@ TEST(a_held_picture_outlives_the_ring) {
     ck_assert_uint_eq(
         count_named(at(call(client, "getSpans", "{'held':true}"), "result.spans"), "Before"), 5);
     ck_assert_uint_eq(count_named(at(call(client, "getSpans", "{}"), "result.spans"), "Before"), 0);
+}
+END_TEST
+
+TEST(held_copies_are_capped) {
+    TimelineClient *first = connect_with(NULL);
+    TimelineClient *second = timeline_client_open(first->rpc, NULL);
+    record_spans(start_isolate("main", 1024), "Work", 5);
+    first->rpc->max_held_bytes = 1;
+    ck_assert_int_eq(number_in(call(first, "getSpans", "{}"), "result.copy"), 1);
+    json_t *unheld = call(second, "getSpans", "{}");
+    ck_assert_int_eq(number_in(unheld, "result.copy"), 0);
+    ck_assert_uint_eq(count_named(at(unheld, "result.spans"), "Work"), 5);
+    ck_assert_int_eq(number_in(call(first, "getSpans", "{}"), "result.copy"), 2);
+    timeline_client_close(second);
+}
+END_TEST
+
+TEST(a_copy_is_shared_only_under_the_same_token) {
+    TimelineClient *owner = connect_with(NULL);
+    TimelineClient *tenant =
+        timeline_client_open(owner->rpc, &(TimelineClientOptions){.tenant = 1});
+    record_spans(start_isolate("main", 1024), "Work", 5);
+    ck_assert_int_eq(number_in(call(owner, "getSpans", "{}"), "result.copy"), 1);
+    timeline_clear(TIMELINE_ALL_ISOLATES);
+    ck_assert_uint_eq(count_named(events_in(owner, "{'copy':1}"), "Work"), 5);
+    assert_error(call(tenant, "getVMTimeline", "{'copy':1}"), -32602, "that copy");
+    call(owner, "getSpans", "{}");
+    assert_error(call(owner, "getVMTimeline", "{'copy':1}"), -32602, "that copy");
+    timeline_client_close(tenant);
 }
 END_TEST
 

@@ -37,10 +37,13 @@ TEST(every_method_survives_a_lack_of_memory) {
                                           "getProfile",
                                           "getSpans",
                                           "getCostliestSpans",
+                                          "getFlameGraph",
+                                          "findSpans",
+                                          "getVMTimelineFlags",
                                           "download",
                                           "record",
                                           "bogus"};
-    static const char *const params[] = {"recordedStreams=all", "isolateId=isolates/1"};
+    static const char *const params[] = {"recordedStreams=all", "text=o", "isolateId=isolates/1"};
     ASSERT_OK(
         timeline_set_allocator(&(TimelineAllocator){allocate_for_core, release_for_core, NULL}));
     json_set_alloc_funcs(allocate_or_fail, free);
@@ -51,7 +54,7 @@ TEST(every_method_survives_a_lack_of_memory) {
     TIMELINE_COUNTER(timeline_builtin_stream(brief, TIMELINE_STREAM_GC), "Heap", 1);
     timeline_isolate_release(brief);
     for (size_t i = 0; i < sizeof methods / sizeof *methods; i++) {
-        size_t param_count = strcmp(methods[i], "getIsolate") == 0 ? 2 : 1;
+        size_t param_count = strcmp(methods[i], "getIsolate") == 0 ? 3 : 2;
         for (long allowed = 0; allowed == 0 || allocations_left < 0; allowed++) {
             TimelineReply *reply = NULL;
             allocations_left = allowed;

@@ -2,6 +2,7 @@
 #ifndef TIMELINE_RUNTIME_MODEL_INDEX_BARS_H
 #define TIMELINE_RUNTIME_MODEL_INDEX_BARS_H
 
+#include "runtime/base/sort.h"
 #include "runtime/trace/trace.h"
 
 /* The depth of an instant or a log, which lies beside the spans of its track. */
@@ -19,6 +20,13 @@ typedef struct Bar {
 
 /* Longer bars come first, then earlier ones, and so a parent always comes before its children. */
 int bar_compare(const Bar *a, const Bar *b);
+
+/* For sorting: earlier bars come first. */
+static inline int bar_compare_starts(const void *left, const void *right) {
+    const Bar *a = left, *b = right;
+    ORDER_BY(a->time.from, b->time.from);
+    return bar_compare(a, b);
+}
 
 /* Zeroed but for `limit`, it is empty. */
 typedef struct Longest {

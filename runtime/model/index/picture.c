@@ -5,12 +5,17 @@
 
 #include <math.h>
 
+enum {
+    ON_ANOTHER_PAGE = UINT8_MAX
+};
+
 typedef struct Drawing {
     Picture *picture;
     const TimeIndex *index;
     Columns columns;
     uint64_t *earlier;       /* by track: its bars that start before the picture */
-    uint8_t *shown_plus_one; /* by track: its index in the picture */
+    uint8_t *shown_plus_one; /* by track: its index in the picture, or ON_ANOTHER_PAGE */
+    size_t tracks_met, counters_met;
     PointSum sums[1 + PICTURE_COLUMNS];
 } Drawing;
 
@@ -74,10 +79,14 @@ static uint64_t count_within(const TimeSeries *series, const Columns *columns) {
     return sums[1].count;
 }
 
-/* Gives the track a place if it has none and there is room, with all of its bars as unlisted. */
+/* Gives the track a place if it has none and belongs to this page, with all of its bars as
+ * unlisted. */
 static bool show_track(Drawing *drawing, uint32_t track) {
     Picture *picture = drawing->picture;
-    if (drawing->shown_plus_one[track] != 0 || picture->tracks.count == PICTURE_TRACKS)
+    if (drawing->shown_plus_one[track] != 0)
+        return true;
+    drawing->shown_plus_one[track] = ON_ANOTHER_PAGE;
+    if (drawing->tracks_met++ / PICTURE_TRACKS != picture->page)
         return true;
     if (!ARRAY_RESERVE(picture->tracks, 1))
         return false;
@@ -102,7 +111,7 @@ static bool list_bars(Drawing *drawing, size_t limit) {
         Bar bar = bars[i];
         if (!show_track(drawing, bar.track))
             return false;
-        if (drawing->shown_plus_one[bar.track] == 0)
+        if (drawing->shown_plus_one[bar.track] == ON_ANOTHER_PAGE)
             continue;
         bar.track = drawing->shown_plus_one[bar.track] - 1U;
         size_t column = column_at(&drawing->columns, GREATER(bar.time.from, drawing->columns.from));
@@ -116,21 +125,15 @@ static bool list_bars(Drawing *drawing, size_t limit) {
 
 static bool show_other_tracks(Drawing *drawing) {
     for (uint32_t i = 0; i < drawing->index->tracks.count; i++) {
-        if (drawing->shown_plus_one[i] != 0)
+        if (drawing->shown_plus_one[i] != 0 && drawing->shown_plus_one[i] != ON_ANOTHER_PAGE)
             continue;
         uint64_t count = drawing->earlier[i] +
                          count_within(&drawing->index->tracks.items[i].starts, &drawing->columns);
         if (count != 0 && !show_track(drawing, i))
             return false;
-        drawing->picture->not_shown += drawing->shown_plus_one[i] == 0 ? count : 0;
+        drawing->picture->not_shown += drawing->shown_plus_one[i] == ON_ANOTHER_PAGE ? count : 0;
     }
     return true;
-}
-
-static inline int compare_starts(const void *left, const void *right) {
-    const Bar *a = left, *b = right;
-    ORDER_BY(a->time.from, b->time.from);
-    return bar_compare(a, b);
 }
 
 /* Operations do not nest, so each takes the first row of its track that is free at its start. */
@@ -156,7 +159,7 @@ static bool stack_operations(Picture *picture, uint32_t track) {
 /* A counter keeps its value until the next, so that also counts in the columns that follow. */
 static bool show_counter(Drawing *drawing, const Counter *counter) {
     Picture *picture = drawing->picture;
-    if (picture->counters.count == PICTURE_COUNTERS) {
+    if (drawing->counters_met++ / PICTURE_COUNTERS != picture->page) {
         picture->not_shown += count_within(&counter->values, &drawing->columns);
         return true;
     }
@@ -183,11 +186,14 @@ static bool draw(Drawing *drawing, size_t limit) {
     bool ok = find_longest(drawing, &picture->longest);
     longest_sort(&picture->longest);
     ok = ok && list_bars(drawing, limit) && show_other_tracks(drawing);
-    SORT_INLINE(picture->bars, compare_starts);
+    SORT_INLINE(picture->bars, bar_compare_starts);
     for (uint32_t i = 0; ok && i < picture->tracks.count; i++)
         ok = picture->tracks.items[i].track->kind == TRACK_LANE || stack_operations(picture, i);
     for (size_t i = 0; ok && i < drawing->index->counters.count; i++)
         ok = show_counter(drawing, &drawing->index->counters.items[i]);
+    picture->page_count =
+        GREATER((drawing->tracks_met + PICTURE_TRACKS - 1) / PICTURE_TRACKS,
+                (drawing->counters_met + PICTURE_COUNTERS - 1) / PICTURE_COUNTERS);
     return ok;
 }
 

@@ -25,16 +25,20 @@ typedef struct ShownCounter {
 } ShownCounter;
 
 typedef struct Picture {
+    /* Each page has the tracks and counters that the one before had no room for. */
+    size_t page, page_count;
+
     ARRAY_OF(Bar) bars;          /* by start; the `track` of each is an index in `tracks` */
     ARRAY_OF(ShownTrack) tracks; /* those with the longest bars come first */
     ARRAY_OF(ShownCounter) counters;
     uint64_t unlisted;  /* on those tracks */
-    uint64_t not_shown; /* bars and values, on the tracks and counters that had no room */
+    uint64_t not_shown; /* bars and values, on the tracks and counters of other pages */
     Longest longest;    /* it holds the bars' events */
 } Picture;
 
-/* Fills in a zeroed picture with up to `limit` of the bars that start in the times, whose two ends
- * are included, or last into them. False if out of memory. Free it either way, before the index. */
+/* Fills in a picture, zeroed but for `page`, with up to `limit` of the bars that start in the
+ * times, whose two ends are included, or last into them. False if out of memory. Free it either
+ * way, before the index. */
 bool picture_draw(Picture *picture, const TimeIndex *index, Interval times, size_t limit);
 void picture_free(Picture *picture);
 

@@ -184,11 +184,20 @@ uint64_t streams_enabled_anywhere(void) {
     return mask;
 }
 
-void streams_add_for_all(uint64_t mask) {
-    streams_for_future.mask |= mask;
-    for (TimelineIsolate *isolate = isolates_oldest(); isolate; isolate = isolate->newer)
-        switch_one_isolate(
-            isolate, (StreamSet){streams_enabled_in(isolate) | mask, isolate->wants_new_streams});
+static void switch_only_in_one(TimelineIsolate *isolate, uint64_t mask, bool enabled) {
+    uint64_t others = streams_enabled_in(isolate) & ~mask;
+    switch_one_isolate(isolate,
+                       (StreamSet){enabled ? others | mask : others, isolate->wants_new_streams});
+}
+
+void streams_switch_only(TimelineIsolate *isolate, uint64_t mask, bool enabled) {
+    if (isolate != TIMELINE_ALL_ISOLATES) {
+        switch_only_in_one(isolate, mask, enabled);
+        return;
+    }
+    streams_for_future.mask = (streams_for_future.mask & ~mask) | (enabled ? mask : 0);
+    for (isolate = isolates_oldest(); isolate; isolate = isolate->newer)
+        switch_only_in_one(isolate, mask, enabled);
 }
 
 void stream_set_feature(TimelineStream *stream, unsigned feature, bool present) {

@@ -73,7 +73,7 @@ void streams_start(TimelineIsolate *isolate, StreamSet wanted);
 
 void stream_switch(TimelineStream *stream, bool enabled);
 void streams_switch(TimelineIsolate *isolate, StreamSet set); /* or TIMELINE_ALL_ISOLATES */
-void streams_add_for_all(uint64_t mask);
+void streams_switch_only(TimelineIsolate *isolate, uint64_t mask, bool enabled);
 uint64_t streams_enabled_for_future(void);
 uint64_t streams_enabled_anywhere(void); /* now, or in future isolates */
 

@@ -1,7 +1,10 @@
 // The table of the costliest spans.
 
-import { bar, byId, element, quiet, swatch } from './dom.js';
-import { count, duration } from './format.js';
+import { bar, byId, element, quiet, setText, swatch } from './dom.js';
+import { count, duration, place } from './format.js';
+
+const SHOWN = 50;
+const MOST = 10000;
 
 const isSame = (one, other) => ['name', 'stream', 'file', 'line', 'kind'].every((key) => one[key] === other[key]);
 
@@ -9,11 +12,31 @@ export class CostTable {
   #body = byId('costs');
   #spans = [];
   #pressed = false;
+  #sortBy = 'self';
+  #limit = SHOWN;
 
-  constructor(onChoose) {
+  constructor({ onChoose, onQuery }) {
+    const headings = [...byId('table').querySelectorAll('th[data-sort]')];
+    for (const heading of headings) {
+      heading.onclick = () => {
+        this.#sortBy = heading.dataset.sort;
+        for (const each of headings) each.ariaSort = null;
+        heading.ariaSort = this.#sortBy === 'name' ? 'ascending' : 'descending';
+        onQuery();
+      };
+    }
+    byId('costs-filter').oninput = onQuery;
+    byId('more-costs').onclick = () => {
+      this.#limit = Math.min(4 * this.#limit, MOST);
+      onQuery();
+    };
     this.#body.onclick = ({ target }) => onChoose(this.#spans[target.closest('tr').sectionRowIndex]);
     this.#body.onpointerdown = () => { this.#pressed = true; };
     addEventListener('pointerup', () => { this.#pressed = false; });
+  }
+
+  get query() {
+    return { sortBy: this.#sortBy, filter: byId('costs-filter').value.trim(), limit: this.#limit };
   }
 
   // Async operations and frames overlap the spans, so they come after them and have no self time.
@@ -25,7 +48,12 @@ export class CostTable {
     const marked = (rows, kind) => (rows ?? []).map((each) => ({ ...each, kind }));
     const spans = this.#spans = [...marked(reply.spans), ...marked(reply.async, 'async'), ...marked(reply.frames, 'frame')];
     byId('no-costs').hidden = spans.length !== 0;
-    this.#body.replaceChildren(...spans.map((span) => row(span, spans[0].selfNanos)));
+    setText(byId('no-costs'), this.query.filter ? 'No span in view matches.' : 'No span is in view.');
+    const leftOut = reply.leftOut ?? 0;
+    setText(byId('costs-note'), leftOut ? `Showing ${count(spans.length)} of ${count(spans.length + leftOut)}` : '');
+    byId('more-costs').hidden = !leftOut || this.#limit === MOST;
+    const most = spans.reduce((greatest, span) => Math.max(greatest, span.kind ? 0 : span.selfNanos), 0);
+    this.#body.replaceChildren(...spans.map((span) => row(span, most)));
     if (!focused) return;
     const index = spans.findIndex((span) => isSame(span, focused));
     this.#body.rows[Math.max(index, 0)]?.querySelector('button').focus({ preventScroll: true });
@@ -35,7 +63,7 @@ export class CostTable {
 function row(span, most) {
   const cell = (...children) => element('td', {}, ...children);
   const name = span.name || '(no name)';
-  const note = (file) => [span.line ? `${file}:${span.line}` : file, span.kind].filter(Boolean).join(' ');
+  const note = (file) => [place(file, span.line), span.kind].filter(Boolean).join(' ');
   return element('tr', {},
     cell(element('button', { title: `${name} ${note(span.file)}`.trim() }, name, ' ', quiet(note(span.file.split('/').at(-1))))),
     cell(swatch(span.stream), span.stream),

@@ -1,11 +1,13 @@
 // Paints a laid-out picture. `view` is { from, to } in nanoseconds.
 
+import { clockText, onClock } from './clock.js';
 import { colourOf } from './dom.js';
-import { short, unitFor } from './format.js';
+import { short } from './format.js';
 import { PLOT, ROW, STRIP, TITLE } from './layout.js';
 
 const FONT = '12px system-ui, sans-serif';
-const TICK_SPACING = 100;
+const TICK_SPACING = 130;
+const HATCH = 8;
 const MOST_NAMES = 30;
 
 function theme() {
@@ -32,14 +34,14 @@ function write(pen, colour, text, x, y) {
   pen.fillText(text, x, y);
 }
 
-// Labels count from the picture's left edge, so they stay short at any zoom.
-function ticks(view, width) {
+// Ticks fall on round times of the clock.
+function ticks(view, width, epochMicros) {
   const rough = Math.max(1, (view.to - view.from) * TICK_SPACING / width);
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * [1, 2, 5, 10].find((factor) => power * factor >= rough);
-  const [size, unit] = unitFor(step);
-  return Array.from({ length: Math.ceil((view.to - view.from) / step) }, (_, index) =>
-    ({ time: view.from + index * step, label: index ? `${index * step / size} ${unit}` : '0' }));
+  const first = view.from + (step - onClock(view.from, epochMicros) % step) % step;
+  return Array.from({ length: Math.ceil((view.to - first) / step) }, (_, index) => first + index * step)
+    .map((time) => ({ time, label: clockText(time, epochMicros, step) }));
 }
 
 // The left and right edges of one of a row's columns.
@@ -63,6 +65,28 @@ function drawCounter(scene, counter) {
   pen.globalAlpha = 1;
   fill(pen, colours.line, 0, base, width, 1);
   write(pen, colours.text, `${counter.title}${known.length ? `, peak ${short(high)}` : ''}`, 6, counter.y + 11);
+}
+
+// Hatches the times that the row's isolate does not cover.
+function drawGaps({ pen, colours, x, width }, { gaps, y, height }) {
+  for (const [from, to] of gaps) {
+    const left = Math.max(0, x(from));
+    const right = Math.min(width, x(to));
+    if (right <= left) continue;
+    pen.save();
+    pen.beginPath();
+    pen.rect(left, y, right - left, height);
+    pen.clip();
+    pen.globalAlpha = 0.12;
+    fill(pen, colours.quiet, left, y, right - left, height);
+    pen.beginPath();
+    for (let at = left - height; at < right; at += HATCH) {
+      pen.moveTo(at, y + height);
+      pen.lineTo(at + height, y);
+    }
+    Object.assign(pen, { strokeStyle: colours.quiet, globalAlpha: 0.3 }).stroke();
+    pen.restore();
+  }
 }
 
 function drawStrip(scene, lane) {
@@ -120,15 +144,16 @@ export function draw({ axis, canvas, width, height, scroll }, picture, view, sel
   const x = (time) => (time - view.from) * width / (view.to - view.from);
   const ruler = prepare(axis, width, axis.clientHeight);
   const pen = prepare(canvas, width, height);
-  if (!picture?.height) return;
+  if (!picture) return;
   fill(ruler, colours.line, 0, axis.clientHeight - 1, width, 1);
-  for (const { time, label } of ticks(view, width)) {
-    if (time !== view.from) fill(pen, colours.grid, Math.round(x(time)), 0, 1, height);
-    if (time !== view.from) fill(ruler, colours.line, Math.round(x(time)), 6, 1, axis.clientHeight);
+  for (const { time, label } of ticks(view, width, picture.epochMicros)) {
+    fill(pen, colours.grid, Math.round(x(time)), 0, 1, height);
+    fill(ruler, colours.line, Math.round(x(time)), 6, 1, axis.clientHeight);
     if (x(time) + ruler.measureText(label).width + 8 < width) write(ruler, colours.quiet, label, x(time) + 6, axis.clientHeight / 2);
   }
   pen.translate(0, -scroll);
   const scene = { pen, colours, picture, x, width };
+  for (const row of [...picture.counters, ...picture.lanes]) drawGaps(scene, row);
   for (const counter of picture.counters) drawCounter(scene, counter);
   for (const lane of picture.lanes) {
     write(pen, colours.quiet, laneTitle(scene, lane), 6, lane.y + TITLE / 2 + 1);

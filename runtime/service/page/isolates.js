@@ -11,16 +11,17 @@ export class IsolateList {
   #rows = [];
   #chosenId;
 
-  constructor({ onChoose, onQuery }) {
+  constructor({ onChoose, onQuery, onFind }) {
     const choose = (row) => {
       if (!row) return;
       this.#mark(row.id);
-      this.#list.children[this.#rows.indexOf(row)].scrollIntoView({ block: 'nearest' });
+      this.#list.children[this.#rows.indexOf(row)]?.scrollIntoView({ block: 'nearest' });
       onChoose(row.id);
     };
     byId('filter').oninput = byId('order').onchange = onQuery;
     byId('filter').onkeydown = ({ key }) => {
-      if (key === 'Enter') choose(this.#rows.find((row) => row.id));
+      // The list may not have caught up with the filter yet.
+      if (key === 'Enter') onFind(this.query).then(choose);
       if (key === 'Enter' || key === 'ArrowDown') this.#list.focus();
     };
     this.#list.onpointerdown = ({ target }) =>
@@ -62,7 +63,8 @@ export class IsolateList {
   }
 }
 
-const fillOf = ({ used, capacity }) => capacity ? used / capacity : 0;
+// An isolate may have several rings, and one can overwrite while the others are empty.
+const fillOf = ({ used, capacity, overwritten }) => overwritten ? 1 : used / (capacity || 1);
 
 function item(row, live) {
   const lost = row.overwritten + row.dropped;
@@ -78,7 +80,8 @@ export function showCounts(row, live) {
   setText(byId('subject'), row.name || '(no name)');
   byId('fill').replaceChildren(hasRing ? bar(fillOf(row), 'Ring fill') : '');
   const parts = [`${plural(row.kept, 'event')} kept`, `${count(row.overwritten)} overwritten`];
-  if (hasRing) parts.unshift(`ring ${Math.floor(100 * fillOf(row)) || (row.used ? 'under 1' : 0)}% full`);
+  if (hasRing && row.overwritten) parts.unshift('a ring is full');
+  else if (hasRing) parts.unshift(`ring ${Math.floor(100 * fillOf(row)) || (row.used ? 'under 1' : 0)}% full`);
   if (row.ended) parts.unshift('ended');
   byId('counts').replaceChildren(`${parts.join(' · ')} · `,
     element('span', { className: row.dropped ? 'warning' : '' }, `${count(row.dropped)} dropped`));

@@ -1,11 +1,16 @@
 // Keeps the page's parts up to date from the service.
 
+import { recalled, recalledInteger, remember } from './address.js';
 import { Closed, Connection, repeat } from './connection.js';
 import { CostTable } from './costs.js';
 import { byId, setText, showProblem } from './dom.js';
+import { FlameGraph } from './flame.js';
 import { IsolateList, showCounts } from './isolates.js';
+import { laneKey } from './layout.js';
 import { openInPerfetto } from './perfetto.js';
 import { Picture } from './picture.js';
+import { RowPages } from './rows.js';
+import { Search } from './search.js';
 import { StreamSwitches } from './streams.js';
 
 const STATUS_INTERVAL = 1000;
@@ -16,16 +21,28 @@ const state = {
   started: false,
   live: true,
   isolateId: undefined, // all
+  isolateCount: 0,
   paused: false,
   wantsNewData: true, // else the service shows again what it last read for us
+  keepsView: false, // the next new data is shown in the view that the address gave
+  copy: undefined, // the number of what the service holds for us
+  copyInOverview: undefined,
   edition: 0, // counts the changes that make a reply on its way out of date
 };
 
-const connection = new Connection(() => {
-  showProblem('The service has gone: its process may have ended. This is the last that it sent.');
-  for (const id of ['pause', 'perfetto', 'streams']) byId(id).disabled = true;
+const connection = new Connection({
+  onSilence: (isSilent) => { byId('silence').hidden = !isSilent; },
+  onClose() {
+    showProblem(`The service has gone, at ${new Date().toLocaleTimeString('en-GB')}: its process may have ended. ` +
+      'This is the last picture that it sent. Later events, downloads, search and the table are out of reach.');
+    setText(byId('vm-detail'), 'ended');
+    for (const id of ['pause', 'last', 'format', 'perfetto', 'streams', 'search', 'next', 'previous', 'filter', 'order']) byId(id).disabled = true;
+    for (const id of ['costs-section', 'isolates', 'pages']) byId(id).inert = true;
+    byId('download').removeAttribute('href');
+  },
 });
 const call = (method, params) => connection.call(method, { isolateId: state.isolateId, ...params });
+const askHeld = (method, params) => call(method, { held: true, ...params });
 
 function report(error) {
   if (!(error instanceof Closed)) showProblem(error.message);
@@ -39,11 +56,25 @@ function start(status) {
   setText(byId('vm-name'), status.name);
   setText(byId('vm-detail'), status.live ? `process ${status.pid}` : 'saved trace');
   for (const id of ['pause', 'pause-key', 'last']) byId(id).hidden = !status.live;
-  choose(status.live && status.isolateCount > FEW_ISOLATES ? status.isolates[0]?.id : undefined);
+  const [from, to, start] = ['from', 'to', 'start'].map(recalledInteger);
+  if (from < to) {
+    const selected = { start, name: recalled('name'), stream: recalled('stream'), laneKey: recalled('lane'), duration: recalledInteger('length') ?? 0 };
+    picture.restore({ from, to }, start === undefined ? undefined : selected);
+    Object.assign(state, { keepsView: true, paused: true });
+    setText(byId('pause'), 'Resume');
+  }
+  for (const id of ['last', 'panel'])
+    if ([...byId(id).options].some(({ value }) => value === recalled(id))) byId(id).value = recalled(id);
+  byId('inverted').checked = recalled('inverted') === '1';
+  showPanel();
+  const usual = status.live && status.isolateCount > FEW_ISOLATES ? status.isolates[0]?.id : undefined;
+  const wanted = recalled('isolate') ?? '';
+  show(wanted === 'all' ? undefined : /^\d+$/.test(wanted) ? `isolates/${wanted}` : usual);
 }
 
 const refreshStatus = repeat(STATUS_INTERVAL, async () => {
   const status = await connection.call('getTimelineStatus', isolates.query);
+  state.isolateCount = status.isolateCount;
   if (!state.started) start(status);
   isolates.show(status, state.isolateId);
   const { edition, isolateId } = state;
@@ -56,31 +87,72 @@ const refreshStatus = repeat(STATUS_INTERVAL, async () => {
   return status.live;
 }, report);
 
+const source = () => `${state.isolateId} ${state.copy}`;
 const showsAll = () => byId('last').selectedIndex === byId('last').length - 1;
 
 function whyEmpty() {
   if (!state.live || state.paused) return 'There are no events here.';
-  return switches.anyOn ? 'No events yet.' : 'Nothing is being recorded. Switch on a stream above.';
+  return switches.anyOn ? `No events ${showsAll() ? 'yet' : 'in this time'}.` : 'Nothing is being recorded. Switch on a stream above.';
+}
+
+function showCaveat({ wasCut, copy }) {
+  const caveat = wasCut ? 'This file was cut short. Its last events are missing.'
+    : state.live && !copy ? 'The service has no room to keep a copy for this page, so pausing does not keep events. Choose one isolate, or close other pages.' : '';
+  setText(byId('caveat'), caveat);
+  byId('caveat').hidden = !caveat;
+}
+
+function rememberView() {
+  const view = state.paused ? picture.view : {};
+  const span = state.paused ? picture.selected : undefined;
+  remember({ from: view.from, to: view.to, start: span?.start, length: span?.duration, name: span?.name, stream: span?.stream, lane: span?.laneKey });
+}
+
+async function showCosts(range) {
+  if (byId('panel').value === 'table') {
+    const reply = await askHeld('getCostliestSpans', { ...range, ...costs.query });
+    costs.show(reply);
+    return reply;
+  }
+  // While paused, a pan need not wait for the graph, and cancels it.
+  const drawn = flame.show({ ...range, of: byId('panel').value, inverted: byId('inverted').checked }, source()).catch(report);
+  return state.paused ? undefined : drawn;
+}
+
+async function showOverview() {
+  const copy = state.paused ? source() : undefined;
+  if (copy === state.copyInOverview) return;
+  state.copyInOverview = copy;
+  const { from, to } = picture.bounds;
+  picture.overview.showEvents(copy && (await askHeld('getSpans', { fromNanos: from, toNanos: to, limit: 1 })).lanes || []);
 }
 
 const refreshPicture = repeat(PICTURE_INTERVAL, async () => {
   if (!state.started) return false;
-  const takeRange = state.wantsNewData || !state.paused;
+  const isNewCopy = state.wantsNewData || !state.paused;
+  const takeRange = isNewCopy && !state.keepsView;
   const range = takeRange ? { lastNanos: state.live ? Number(byId('last').value) : undefined }
-    : { held: true, fromNanos: picture.view.from, toNanos: picture.view.to };
+    : { held: !isNewCopy, fromNanos: picture.view.from, toNanos: picture.view.to };
   const { isolateId } = state;
-  const reply = await call('getSpans', range);
+  const reply = await call('getSpans', { ...range, ...pages.query });
   if (isolateId !== state.isolateId || reply.type !== 'Spans') return !state.paused;
+  if (isNewCopy) search.forget();
   // If the user took hold of the view meanwhile, it stays where they put it.
-  picture.show(reply, { takeRange: takeRange && (state.wantsNewData || !state.paused), whenEmpty: whyEmpty() });
-  const isFirstLook = state.wantsNewData;
-  state.wantsNewData = false;
-  const costliest = await call('getCostliestSpans', { held: true, fromNanos: reply.fromNanos, toNanos: reply.toNanos });
-  costs.show(costliest);
+  picture.show(reply, { isNewCopy, takeRange: takeRange && (state.wantsNewData || !state.paused), whenEmpty: whyEmpty() });
+  const isFirstLook = state.wantsNewData && takeRange;
+  Object.assign(state, { wantsNewData: false, keepsView: false, copy: reply.copy });
+  const isCurrent = reply.fromNanos === picture.view.from && reply.toNanos === picture.view.to;
+  pages.show(reply, isCurrent && picture.selected && !picture.selected.row);
+  showCaveat(reply);
+  updateDownload();
+  rememberView();
+  const costliest = await showCosts({ fromNanos: reply.fromNanos, toNanos: reply.toNanos });
+  await showOverview();
   // An isolate that has lately been quiet is better met with its past than with nothing.
-  if (isFirstLook && !costliest.spans?.some((row) => row.count) && reply.firstNanos < reply.fromNanos && !showsAll()) {
+  const isQuiet = costliest?.spans?.every((row) => !row.count) && reply.firstNanos < reply.fromNanos;
+  if (state.live && isFirstLook && isQuiet && !showsAll() && !recalled('last')) {
     byId('last').selectedIndex = byId('last').length - 1;
-    choose(isolateId);
+    show(isolateId);
   }
   return !state.paused;
 }, report);
@@ -88,38 +160,87 @@ const refreshPicture = repeat(PICTURE_INTERVAL, async () => {
 // ---- Acting ----
 
 function downloadAddress(format) {
-  return `download?${new URLSearchParams({ format, ...state.isolateId && { isolateId: state.isolateId } })}`;
+  const copy = state.paused && state.copy && { copy: state.copy };
+  return `download?${new URLSearchParams({ format, ...state.isolateId && { isolateId: state.isolateId }, ...copy })}`;
 }
 
 function updateDownload() {
-  byId('download').href = downloadAddress(byId('format').value);
+  if (!byId('format').disabled) byId('download').href = downloadAddress(byId('format').value);
 }
 
-function choose(isolateId) {
+function show(isolateId) {
   Object.assign(state, { isolateId, wantsNewData: true, edition: state.edition + 1 });
   updateDownload();
   refreshStatus();
   refreshPicture();
 }
 
+function choose(isolateId) {
+  remember({ isolate: isolateId?.split('/')[1] ?? 'all' });
+  if (isolateId === state.isolateId || state.isolateCount === 1) return;
+  pages.reset();
+  show(isolateId);
+}
+
+function showPanel() {
+  const isTable = byId('panel').value === 'table';
+  byId('table').hidden = byId('table-tools').hidden = !isTable;
+  byId('flame').hidden = byId('flame-tools').hidden = isTable;
+  flame.cancel();
+}
+
 function setPaused(paused) {
   state.paused = paused || !state.live;
   setText(byId('pause'), state.paused ? 'Resume' : 'Pause');
+  updateDownload();
   refreshPicture();
 }
 
-const isolates = new IsolateList({ onChoose: choose, onQuery: refreshStatus });
-const picture = new Picture(() => setPaused(true));
+async function findIsolate({ filter }) {
+  const { isolates: found } = await connection.call('getTimelineStatus', { filter, limit: 1 });
+  return found[0];
+}
 
-const switches = new StreamSwitches((recordedStreams) => {
-  state.edition++;
-  call('setVMTimelineFlags', { recordedStreams }).then(refreshStatus, report);
+// A new copy may be on its way. Replies come in order, so it is there after any later one.
+async function holdEverything() {
+  setPaused(true);
+  const { firstNanos, lastNanos } = await askHeld('getSpans', { limit: 1, lastNanos: 1 });
+  return { fromNanos: firstNanos, toNanos: lastNanos };
+}
+
+function goTo(move) {
+  pages.reset();
+  move();
+}
+
+const isolates = new IsolateList({ onChoose: choose, onQuery: refreshStatus, onFind: (query) => findIsolate(query).catch(report) });
+const picture = new Picture(() => setPaused(true));
+const pages = new RowPages(refreshPicture);
+const flame = new FlameGraph(askHeld);
+const costs = new CostTable({ onChoose: (row) => goTo(() => picture.zoomToLongest(row)), onQuery: refreshPicture });
+
+const search = new Search({
+  ask: askHeld,
+  hold: holdEverything,
+  onMatch: (span) => goTo(() => picture.zoomTo({ ...span, laneKey: laneKey(span.lane) })),
+  onError: report,
 });
 
-const costs = new CostTable((row) => picture.zoomToLongest(row));
+const switches = new StreamSwitches((stream, on) => {
+  state.edition++;
+  call('switchStream', { stream, on }).then(refreshStatus, report);
+});
 
 byId('pause').onclick = () => setPaused(!state.paused);
-byId('last').onchange = () => setPaused(false);
+byId('last').onchange = () => {
+  remember({ last: byId('last').value });
+  setPaused(false);
+};
+byId('panel').onchange = byId('inverted').onchange = () => {
+  remember({ panel: byId('panel').value, inverted: byId('inverted').checked ? 1 : undefined });
+  showPanel();
+  refreshPicture();
+};
 byId('format').onchange = updateDownload;
 byId('perfetto').onclick = () => {
   showProblem('');

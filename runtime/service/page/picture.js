@@ -1,20 +1,29 @@
 // The picture of spans: what is in view and selected, by pointer and by keyboard.
 
-import { byId, element, quiet, setText } from './dom.js';
+import { describeCounter, describeSpan } from './details.js';
+import { byId, setText } from './dom.js';
 import { draw } from './drawing.js';
 import { duration, plural } from './format.js';
-import { layOut, ROW } from './layout.js';
+import { callersOf, layOut, ROW } from './layout.js';
+import { Overview } from './overview.js';
 
 const NARROWEST = 20;
 const ZOOM_STEP = 1.6;
 const PAN_STEP = 0.2;
 const REACH = 4; // pixels: how near a click must be, and how far a drag must go
 
-const isSame = (one, other) =>
-  one.start === other.start && one.name === other.name && one.stream === other.stream;
+// A span that the table names has no lane yet. Of those that fit, it is the longest.
+function findSpan(spans, { start, name, stream, laneKey, depth, elapsed = Infinity, duration: length }) {
+  const fitting = spans.filter((span) => span.start === start && span.name === name && span.stream === stream &&
+    span.duration <= elapsed && (laneKey === undefined || span.laneKey === laneKey));
+  const exact = fitting.filter((span) => span.duration === length);
+  return exact.find((span) => span.depth === depth) ?? exact[0] ?? fitting.sort((one, other) => other.duration - one.duration)[0];
+}
 
 export class Picture {
   view = { from: 0, to: 1 };
+  bounds = { from: 0, to: 1 }; // all that the view can show
+  overview = new Overview((time) => this.#pan((time - this.view.from) / (this.view.to - this.view.from) - 0.5));
   #picture;
   #selected;
   #rows = byId('rows');
@@ -48,10 +57,21 @@ export class Picture {
     }[event.key.toLowerCase()]);
   }
 
-  show(reply, { takeRange, whenEmpty }) {
+  get selected() {
+    return this.#selected;
+  }
+
+  // For a view and a selection that the address holds, before the first picture.
+  restore(view, selected) {
+    this.view = view;
+    this.#selected = selected;
+  }
+
+  show(reply, { isNewCopy, takeRange, whenEmpty }) {
     const picture = this.#picture = layOut(reply);
     if (takeRange) this.view = { from: reply.fromNanos, to: Math.max(reply.toNanos, reply.fromNanos + NARROWEST) };
-    const selected = this.#selected && picture.spans.find((span) => isSame(span, this.#selected));
+    if (isNewCopy) this.bounds = { from: Math.min(reply.firstNanos, this.view.from), to: Math.max(reply.lastNanos, this.view.to) };
+    const selected = this.#selected && findSpan(picture.spans, this.#selected);
     if (selected) selected.elapsed = this.#selected.elapsed;
     if (selected && this.#selected.y !== selected.y) this.#reveal(selected);
     if (selected || takeRange) this.#selected = selected;
@@ -86,7 +106,7 @@ export class Picture {
 
   #move(from, to) {
     if (!this.#picture) return;
-    const { firstNanos, lastNanos } = this.#picture;
+    const { from: firstNanos, to: lastNanos } = this.bounds;
     const width = Math.round(Math.max(NARROWEST, Math.min(to - from, lastNanos - firstNanos)));
     const start = Math.round(Math.max(firstNanos, Math.min(from, lastNanos - width)));
     this.view = { from: start, to: start + width };
@@ -95,7 +115,7 @@ export class Picture {
   }
 
   #fit() {
-    this.#move(this.#picture?.firstNanos, this.#picture?.lastNanos);
+    if (this.#picture) this.#move(this.#picture.firstNanos, this.#picture.lastNanos);
   }
 
   #zoom(factor, around = 0.5) {
@@ -117,7 +137,8 @@ export class Picture {
       picture, this.view, this.#selected);
     const notes = picture?.height ? [`${duration(this.view.to - this.view.from)} in view`] : [];
     if (picture?.unlisted) notes.push(`grey bands hold ${plural(picture.unlisted, 'shorter event')}; zoom in to see them`);
-    if (picture?.offLanes) notes.push(`${plural(picture.offLanes, 'event')} on rows that are not shown`);
+    if ([...picture?.lanes ?? [], ...picture?.counters ?? []].some((row) => row.gaps.length)) notes.push('hatched time is not covered');
+    this.overview.place(this.bounds, this.view);
     setText(byId('range'), notes.join(' · '));
     byId('range').title = byId('range').textContent;
   }
@@ -125,26 +146,17 @@ export class Picture {
   // ---- The selection ----
 
   #describe(span) {
-    const details = byId('details');
-    if (!span) {
-      details.replaceChildren(quiet('Point at a span for its details.'));
-    } else {
-      const piece = span.duration ? duration(span.duration) : 'instant';
-      const length = span.elapsed > span.duration ? `${duration(span.elapsed)}, of which this first piece is ${piece}` : piece;
-      details.replaceChildren(element('b', {}, span.name), ' ',
-        element('span', {}, span.unfinished ? `open for ${length}` : length), ' ', quiet(span.stream),
-        ...span.args.flatMap(([key, value]) => [' ', element('span', {}, quiet(`${key} `), String(value))]));
-    }
-    details.title = details.textContent;
+    describeSpan(span && { ...span, callers: callersOf(span) });
   }
 
   #select(span) {
+    const hadOne = Boolean(this.#selected);
     this.#selected = span;
     this.#describe(span);
     setText(byId('spoken'), span ? byId('details').textContent : '');
     if (span?.y !== undefined) this.#reveal(span);
     this.#draw();
-    if (span) this.#onMove();
+    if (span || hadOne) this.#onMove();
   }
 
   #reveal({ y }) {
@@ -181,6 +193,16 @@ export class Picture {
       .sort((one, other) => distance(one) - distance(other))[0];
   }
 
+  #hover(event) {
+    const y = event.offsetY + this.#rows.scrollTop;
+    const counter = this.#picture?.counters.find((each) => y >= each.y && y < each.y + each.height);
+    if (!counter) return this.#describe(this.#spanAt(event) ?? this.#selected);
+    const time = this.view.from + (this.view.to - this.view.from) * event.offsetX / this.#rows.clientWidth;
+    const { fromNanos, toNanos } = this.#picture;
+    const column = Math.floor(counter.values.length * (time - fromNanos) / (toNanos - fromNanos + 1));
+    return describeCounter(counter, counter.values[column] ?? null, time);
+  }
+
   #followPointer() {
     const canvas = this.#canvas;
     let held;
@@ -189,7 +211,7 @@ export class Picture {
       canvas.setPointerCapture(event.pointerId);
     };
     canvas.onpointermove = (event) => {
-      if (!held) return this.#describe(this.#spanAt(event) ?? this.#selected);
+      if (!held) return this.#hover(event);
       if (!held.dragged && Math.hypot(event.clientX - held.x, event.clientY - held.y) < REACH) return undefined;
       this.#rows.scrollTop += held.y - event.clientY;
       this.#pan((held.x - event.clientX) / this.#rows.clientWidth);

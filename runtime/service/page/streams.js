@@ -4,10 +4,14 @@ import { byId, element, swatch } from './dom.js';
 
 export class StreamSwitches {
   #boxes = new Map();
+  #wasClicked = false;
 
   constructor(onSwitch) {
-    byId('streams').onchange = () =>
-      onSwitch([...this.#boxes].filter(([, box]) => box.checked).map(([name]) => name));
+    byId('streams').onchange = ({ target }) => onSwitch(target.value, target.checked);
+    // A box that was clicked gives up the focus, or Space would switch it back in place of pausing.
+    byId('streams').addEventListener('pointerup', () => { this.#wasClicked = true; });
+    byId('streams').addEventListener('keydown', () => { this.#wasClicked = false; });
+    byId('streams').addEventListener('change', ({ target }) => this.#wasClicked && target.blur());
   }
 
   get anyOn() {
@@ -15,13 +19,18 @@ export class StreamSwitches {
   }
 
   // With no flags, as for an isolate that has ended, nothing can be switched.
-  show({ availableStreams = [], recordedStreams }) {
+  show({ availableStreams = [], recordedStreams, mixedStreams = [] }) {
     byId('streams').disabled = !recordedStreams;
     for (const name of availableStreams.filter((each) => !this.#boxes.has(each))) {
-      this.#boxes.set(name, element('input', { type: 'checkbox' }));
+      this.#boxes.set(name, element('input', { type: 'checkbox', value: name }));
       byId('streams').append(element('label', {}, this.#boxes.get(name), name, swatch(name)));
     }
     byId('streams').hidden = this.#boxes.size === 0;
-    for (const [name, box] of this.#boxes) box.checked = recordedStreams?.includes(name) ?? false;
+    // A mixed box counts as ticked, so that one click on it never switches a stream on everywhere.
+    for (const [name, box] of this.#boxes) {
+      box.checked = recordedStreams?.includes(name) ?? false;
+      box.indeterminate = mixedStreams.includes(name);
+      box.parentNode.title = box.indeterminate ? 'On in some isolates' : '';
+    }
   }
 }

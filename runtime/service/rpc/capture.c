@@ -13,8 +13,14 @@ bool holds_events(const TimelineTrace *trace) {
     return !timeline_trace_each(trace, stop_at_once, NULL);
 }
 
+Capture *capture_share(Capture *capture) {
+    atomic_fetch_add(&capture->other_holders, 1); /* pairs with capture_free */
+    return capture;
+}
+
 void capture_free(Capture *capture) {
-    if (!capture)
+    /* It pairs with itself, so that the last holder frees after all reads. */
+    if (!capture || atomic_fetch_sub(&capture->other_holders, 1) != 0)
         return;
     timeline_trace_free(capture->tenants_part);
     for (size_t i = 0; capture->ended && i < capture->ended_count; i++)

@@ -16,6 +16,7 @@ typedef struct Capture {
     EndedTrace **ended;
     size_t ended_count;
     TimelineTrace *tenants_part; /* what a tenant gets in place of its ended trace */
+    atomic_uint other_holders;
 } Capture;
 
 /* Takes the request's isolate, or all, with nothing that its client may not know. Ended isolates
@@ -25,6 +26,8 @@ Capture *capture_take(const Request *request, const TimelineSnapshotOptions *opt
 /* Wraps a trace, and frees it even on failure. */
 Capture *capture_of_trace(TimelineTrace *trace);
 
+/* Returns the capture, which then lasts until one more capture_free. */
+Capture *capture_share(Capture *capture);
 void capture_free(Capture *capture);
 
 bool holds_events(const TimelineTrace *trace);

@@ -27,6 +27,7 @@ typedef enum MethodRule {
     X("streamCancel", method_stream_cancel, METHOD_NEEDS_CONNECTION)                               \
     X("getVMTimelineFlags", method_get_timeline_flags, METHOD_TAKES_ISOLATE)                       \
     X("setVMTimelineFlags", method_set_timeline_flags, METHOD_TAKES_ISOLATE)                       \
+    X("switchStream", method_switch_stream, METHOD_TAKES_ISOLATE | METHOD_NEEDS_PROCESS)           \
     X("getVMTimelineMicros", method_get_timeline_micros, 0)                                        \
     X("getVMTimeline", method_get_timeline, METHOD_READS)                                          \
     X("getPerfettoVMTimeline", method_get_perfetto_timeline, METHOD_READS)                         \
@@ -35,6 +36,8 @@ typedef enum MethodRule {
     X("getProfile", method_get_profile, METHOD_READS)                                              \
     X("getSpans", method_get_spans, METHOD_READS)                                                  \
     X("getCostliestSpans", method_get_costliest_spans, METHOD_READS)                               \
+    X("findSpans", method_find_spans, METHOD_READS)                                                \
+    X("getFlameGraph", method_get_flame_graph, METHOD_READS)                                       \
     X("download", method_download, METHOD_READS | METHOD_NEEDS_HTTP)                               \
     X("record", method_record, METHOD_TAKES_ISOLATE | METHOD_NEEDS_PROCESS | METHOD_NEEDS_HTTP)    \
     X("stopRecording", method_stop_recording, METHOD_NEEDS_PROCESS)

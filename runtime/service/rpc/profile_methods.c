@@ -1,4 +1,5 @@
 /* Where the time went: as a call tree, and by name. */
+#include "runtime/base/sort.h"
 #include "runtime/query/query.h"
 #include "runtime/service/rpc/methods.h"
 #include "runtime/service/rpc/rpc.h"
@@ -6,6 +7,7 @@
 #include "runtime/service/rpc/view.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     DEFAULT_NODES = 10000,
@@ -17,11 +19,12 @@ enum {
 /* ---- The tree ---- */
 
 static json_t *describe_node(const TimelineProfileNode *node, json_int_t parent) {
-    return json_pack("{so so so so so so sI so so}", "name", value_string(node->name), "stream",
-                     value_string(node->stream), "count", value_count(node->count), "totalNanos",
-                     value_count(node->total_ns), "selfNanos", value_count(node->self_ns),
-                     "maxNanos", value_count(node->max_ns), "parent", parent, "file",
-                     value_string(node->file), "line", value_count(node->line));
+    return json_pack("{so so so so so so so sI so so}", "weight",
+                     value_count(tree_node_of(node)->weight_ns), "name", value_string(node->name),
+                     "stream", value_string(node->stream), "count", value_count(node->count),
+                     "totalNanos", value_count(node->total_ns), "selfNanos",
+                     value_count(node->self_ns), "maxNanos", value_count(node->max_ns), "parent",
+                     parent, "file", value_string(node->file), "line", value_count(node->line));
 }
 
 /* Level by level, so that a limit leaves out the deepest nodes. A flat list with parents' indexes
@@ -71,7 +74,75 @@ json_t *method_get_profile(Request *request) {
     return tree;
 }
 
+static json_t *answer_with_flame_graph(Request *request, View *view, TimeRange range) {
+    static const char *const quantities[] = {[QUANTITY_TIME] = "time",
+                                             [QUANTITY_SAMPLES] = "samples",
+                                             [QUANTITY_ALLOCATED] = "allocated",
+                                             [QUANTITY_LIVE] = "live",
+                                             NULL};
+    Query query = {.range = range, .wants_tree = true, .skips_totals = true};
+    size_t of = QUANTITY_TIME;
+    if (!param_bool(request, "inverted", &query.is_inverted) ||
+        !param_choice(request, "of", quantities, &of) || !view_prepare(view, false))
+        return NULL;
+    query.of = (Quantity)of;
+    /* Each walk of samples reads them all, and live blocks do not add up over slices. */
+    if (query.of == QUANTITY_TIME)
+        query.range.to = view_slice_end(view, range);
+    Answer *answer = query_run(&query, view->models.items, view->models.count);
+    json_t *tree = answer ? describe_tree(answer->tree, "events", DEFAULT_NODES) : NULL;
+    answer_free(answer);
+    return value_merge(tree, view_next_slice(request, range, query.range.to));
+}
+
+json_t *method_get_flame_graph(Request *request) {
+    return view_ask(request, answer_with_flame_graph);
+}
+
 /* ---- By name ---- */
+
+typedef enum TableOrder {
+    BY_SELF,
+    BY_TOTAL,
+    BY_COUNT,
+    BY_MAX,
+    BY_NAME
+} TableOrder;
+
+typedef struct TableRow {
+    const Total *total;
+    const Site *site;
+    uint64_t figure; /* that it is sorted by */
+} TableRow;
+
+typedef ARRAY_OF(TableRow) TableRows;
+
+static int compare_table_rows(const void *left, const void *right) {
+    const TableRow *a = left, *b = right;
+    ORDER_BY(a->total->kind, b->total->kind);
+    ORDER_BY(b->figure, a->figure);
+    return site_compare(a->site, b->site);
+}
+
+/* Takes the totals whose name, stream or file holds `filter`. They come in order of self time. */
+static bool choose_rows(const Totals *totals, const Sites *sites, const char *filter,
+                        TableOrder order, TableRows *rows) {
+    for (size_t i = 0; i < totals->count; i++) {
+        const Total *total = &totals->items[i];
+        const Site *site = &sites->all.items[total->site];
+        const uint64_t figures[] = {[BY_TOTAL] = total->total_ns,
+                                    [BY_COUNT] = total->count,
+                                    [BY_MAX] = total->max_ns,
+                                    [BY_NAME] = 0};
+        if ((strcasestr(site->name.bytes, filter) || strcasestr(site->stream.bytes, filter) ||
+             strcasestr(site->file.bytes, filter)) &&
+            !ARRAY_PUSH(*rows, (TableRow){total, site, figures[order]}))
+            return false;
+    }
+    if (order != BY_SELF && rows->count != 0)
+        qsort(rows->items, rows->count, sizeof *rows->items, compare_table_rows);
+    return true;
+}
 
 static json_t *describe_total(const Request *request, const Site *site, const Total *total) {
     return json_pack(
@@ -89,25 +160,34 @@ static json_t *answer_with_totals(Request *request, View *view, TimeRange range)
                                                  [ROW_ASYNC] = "async",
                                                  [ROW_FRAME] = "frames",
                                                  [ROW_SUMMARY] = "summaries"};
+    static const char *const orders[] = {
+        [BY_SELF] = "self", [BY_TOTAL] = "total", [BY_COUNT] = "count",
+        [BY_MAX] = "max",   [BY_NAME] = "name",   NULL};
     int64_t limit = DEFAULT_COSTS;
+    const char *filter = "";
+    size_t order = BY_SELF, left_out = 0;
     Totals totals = {0};
-    json_t *result = param_integer(request, "limit", 1, MAX_COSTS, &limit) &&
-                             totals_find(&view->totals, range, &totals)
-                         ? json_pack("{ss}", "type", "CostliestSpans")
-                         : NULL;
+    TableRows rows = {0};
+    bool ok = param_integer(request, "limit", 1, MAX_COSTS, &limit) &&
+              param_string(request, "filter", &filter) &&
+              param_choice(request, "sortBy", orders, &order) &&
+              totals_find(&view->totals, range, &totals) &&
+              choose_rows(&totals, &view->totals.sites, filter, (TableOrder)order, &rows);
+    json_t *result = ok ? json_pack("{ss}", "type", "CostliestSpans") : NULL;
     for (size_t kind = 0, i = 0; result && kind < ROW_KINDS; kind++) {
-        json_t *rows = json_array();
-        for (; i < totals.count && totals.items[i].kind == kind; i++) {
-            const Total *total = &totals.items[i];
-            if (json_array_size(rows) < (size_t)limit)
-                rows = value_append(
-                    rows,
-                    describe_total(request, &view->totals.sites.all.items[total->site], total));
+        json_t *list = json_array();
+        for (; i < rows.count && rows.items[i].total->kind == kind; i++) {
+            if (json_array_size(list) < (size_t)limit)
+                list = value_append(
+                    list, describe_total(request, rows.items[i].site, rows.items[i].total));
+            else
+                left_out += kind != ROW_SUMMARY;
         }
-        result = value_merge(result, json_pack("{so}", lists[kind], rows));
+        result = value_merge(result, json_pack("{so}", lists[kind], list));
     }
+    heap_free(rows.items);
     heap_free(totals.items);
-    return result;
+    return value_merge(result, json_pack("{so}", "leftOut", value_count(left_out)));
 }
 
 json_t *method_get_costliest_spans(Request *request) {

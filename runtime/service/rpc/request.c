@@ -100,6 +100,18 @@ bool param_string(Request *request, const char *name, const char **value) {
     return check(request, name, !given || is_plain_string(given));
 }
 
+bool param_choice(Request *request, const char *name, const char *const *choices, size_t *index) {
+    const char *text = choices[*index];
+    if (!param_string(request, name, &text))
+        return false;
+    for (*index = 0; choices[*index]; ++*index) {
+        if (strcmp(choices[*index], text) == 0)
+            return true;
+    }
+    request_fail_on_param(request, name);
+    return false;
+}
+
 bool param_required(Request *request, const char *name) {
     if (json_object_get(request->params, name))
         return true;

@@ -54,6 +54,9 @@ bool param_integer(Request *request, const char *name, int64_t min, int64_t max,
 bool param_bool(Request *request, const char *name, bool *value);
 bool param_string(Request *request, const char *name, const char **value);
 
+/* The index of the parameter's text among `choices`, which end with NULL. */
+bool param_choice(Request *request, const char *name, const char *const *choices, size_t *index);
+
 /* Fails the request if the parameter is absent. */
 bool param_required(Request *request, const char *name);
 

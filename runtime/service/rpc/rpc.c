@@ -1,7 +1,7 @@
 #include "runtime/service/rpc/rpc.h"
 
+#include "runtime/service/rpc/held.h"
 #include "runtime/service/rpc/methods.h"
-#include "runtime/service/rpc/view.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -61,6 +61,7 @@ TimelineRpc *timeline_rpc_create(const TimelineRpcOptions *options) {
     rpc->pid = getpid();
     rpc->name = name;
     rpc->file = given.trace;
+    rpc->max_held_bytes = MAX_HELD_BYTES;
     pthread_mutex_init(&rpc->lock, NULL);
     ended_init(&rpc->ended, given.ended_bytes ? given.ended_bytes : DEFAULT_ENDED_BYTES);
     recordings_init(&rpc->recordings);
@@ -177,6 +178,6 @@ void timeline_client_close(TimelineClient *client) {
     *link = client->next;
     pthread_mutex_unlock(&rpc->lock);
     subscriptions_destroy(client);
-    view_close(client->held);
+    held_release(client);
     free(client);
 }

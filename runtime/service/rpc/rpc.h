@@ -33,9 +33,11 @@ struct TimelineRpc {
     EndedIsolates ended;
     Recordings recordings;
 
-    pthread_mutex_t lock; /* guards the two lists, and each client's notices and feed count */
+    pthread_mutex_t lock; /* guards the rest, and each client's notices, feed count and `held` */
     TimelineClient *clients;
     CustomMethod *methods;
+    size_t held_bytes, max_held_bytes; /* as held.h says */
+    uint64_t last_copy;
 };
 
 struct TimelineClient {
@@ -45,6 +47,7 @@ struct TimelineClient {
     Subscriptions subscriptions;
     size_t feed_count;
     struct View *held; /* what getSpans last read, so that a paused page can zoom into it */
+    size_t held_bytes;
 };
 
 /* A method stays valid for the life of `rpc`. NULL if there is none. */

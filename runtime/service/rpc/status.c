@@ -10,6 +10,7 @@
 typedef struct Row {
     const TimelineIsolateInfo *info;
     bool ended;
+    bool is_named; /* the filter is its whole name, or its number */
 } Row;
 
 typedef struct Table {
@@ -25,6 +26,8 @@ static uint64_t offered(const TimelineIsolateInfo *info) {
 static int compare_ids(const void *left, const void *right) {
     const Row *one = left;
     const Row *other = right;
+    if (one->is_named != other->is_named)
+        return other->is_named - one->is_named;
     if (one->ended != other->ended)
         return one->ended - other->ended;
     return (one->info->id > other->info->id) - (one->info->id < other->info->id);
@@ -33,12 +36,14 @@ static int compare_ids(const void *left, const void *right) {
 static int compare_activity(const void *left, const void *right) {
     uint64_t one = offered(((const Row *)left)->info);
     uint64_t other = offered(((const Row *)right)->info);
-    return one == other ? compare_ids(left, right) : (one < other) - (one > other);
+    bool are_alike = ((const Row *)left)->is_named == ((const Row *)right)->is_named;
+    return one == other || !are_alike ? compare_ids(left, right) : (one < other) - (one > other);
 }
 
-static bool matches(const TimelineIsolateInfo *info, const char *filter) {
+static bool is_named_by(const TimelineIsolateInfo *info, const char *filter) {
     int64_t id = 0;
-    return strcasestr(info->name, filter) || (parse_integer(filter, &id) && id == info->id);
+    return (*filter && strcmp(info->name, filter) == 0) ||
+           (parse_integer(filter + (*filter == '#'), &id) && id == info->id);
 }
 
 static bool fill_table(Table *table, const Capture *capture, const char *filter) {
@@ -56,8 +61,9 @@ static bool fill_table(Table *table, const Capture *capture, const char *filter)
             table->total.dropped += info->dropped;
             table->total.capacity += info->capacity;
             table->total.used += info->used;
-            if (matches(info, filter))
-                table->rows[table->matched++] = (Row){info, trace != capture->running};
+            bool is_named = is_named_by(info, filter);
+            if (is_named || strcasestr(info->name, filter))
+                table->rows[table->matched++] = (Row){info, trace != capture->running, is_named};
         }
     }
     return table->rows != NULL;

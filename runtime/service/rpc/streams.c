@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <timeline/companions.h>
 
 enum {
     /* Every stream's longest name and its comma, twice over. */
@@ -101,12 +102,15 @@ json_t *method_set_timeline_flags(Request *request) {
     return streams_apply_request(request) ? value_success() : NULL;
 }
 
-json_t *method_get_timeline_flags(Request *request) {
-    bool is_file = request->rpc->file != NULL;
-    return json_pack("{ss ss so so}", "type", "TimelineFlags", "recorderName",
-                     is_file ? "File" : "Ring", "availableStreams",
-                     value_stream_names(is_file ? 0 : UINT64_MAX), "recordedStreams",
-                     value_stream_names(is_file ? 0 : timeline_enabled_streams(request->isolate)));
+json_t *method_switch_stream(Request *request) {
+    const char *name = NULL;
+    bool on = false;
+    if (!param_required(request, "stream") || !param_string(request, "stream", &name) ||
+        !param_required(request, "on") || !param_bool(request, "on", &on))
+        return NULL;
+    if (timeline_switch_streams_(request->isolate, name, on) != TIMELINE_OK)
+        return request_fail(request, RPC_INVALID_PARAMS, "%s", timeline_last_error());
+    return value_success();
 }
 
 /* ---- Switching back ---- */
@@ -191,4 +195,28 @@ void streams_restore(SavedStreams *saved) {
     }
     streams_forget(now);
     streams_forget(saved);
+}
+
+/* ---- Showing ---- */
+
+static bool find_streams_off_somewhere(uint64_t *mask) {
+    SavedStreams *now = streams_save(0);
+    if (!now)
+        return false;
+    for (size_t i = 0; i < now->count; i++)
+        *mask |= ~now->masks[i];
+    streams_forget(now);
+    return true;
+}
+
+json_t *method_get_timeline_flags(Request *request) {
+    bool is_file = request->rpc->file != NULL;
+    uint64_t on = is_file ? 0 : timeline_enabled_streams(request->isolate);
+    uint64_t off = 0;
+    if (!is_file && request->isolate_id == 0 && !find_streams_off_somewhere(&off))
+        return NULL;
+    return json_pack("{ss ss so so so}", "type", "TimelineFlags", "recorderName",
+                     is_file ? "File" : "Ring", "availableStreams",
+                     value_stream_names(is_file ? 0 : UINT64_MAX), "recordedStreams",
+                     value_stream_names(on), "mixedStreams", value_stream_names(on & off));
 }

@@ -1,9 +1,9 @@
 /* Reading and clearing the timeline. */
+#include "runtime/service/rpc/held.h"
 #include "runtime/service/rpc/methods.h"
 #include "runtime/service/rpc/reply.h"
 #include "runtime/service/rpc/rpc.h"
 #include "runtime/service/rpc/values.h"
-#include "runtime/service/rpc/view.h"
 
 #include <string.h>
 
@@ -49,9 +49,17 @@ static bool read_window(Request *request, TimelineWindowRule rule, TimelineWindo
 
 static Dump open_dump(Request *request, TimelineFormat format, TimelineWindowRule rule) {
     TimelineSnapshotOptions options = {0};
-    if (!read_window(request, rule, &options.window))
+    int64_t copy = 0;
+    if (!read_window(request, rule, &options.window) ||
+        !param_integer(request, "copy", 1, INT64_MAX, &copy))
         return (Dump){0};
-    return dump_open(capture_take(request, &options), format, options.window);
+    Capture *capture =
+        copy ? held_share(request->client, (uint64_t)copy) : capture_take(request, &options);
+    if (copy && !capture) {
+        request_fail(request, RPC_INVALID_PARAMS, "no client holds that copy any longer");
+        return (Dump){0};
+    }
+    return dump_open(capture, format, options.window);
 }
 
 static json_t *describe_dump(const Request *request, Dump dump, const char *type) {

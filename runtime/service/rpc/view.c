@@ -2,7 +2,12 @@
 
 #include "runtime/base/text.h"
 #include "runtime/query/roles.h"
+#include "runtime/service/rpc/held.h"
 #include "runtime/service/rpc/rpc.h"
+
+enum {
+    SLICE_BUCKETS = 4
+};
 
 /* ---- Opening ---- */
 
@@ -21,6 +26,7 @@ static void find_times(View *view) {
     bool has_wrapped = false;
     for (size_t i = 0; i < view->models.count; i++) {
         const Model *model = view->models.items[i];
+        view->moment = GREATER(view->moment, model->moment);
         if (model->events == 0)
             continue;
         extent = (Interval){LESSER(extent.from, model->extent.from),
@@ -131,13 +137,28 @@ static uint64_t absolute_time(const Request *request, int64_t offset) {
     return time;
 }
 
+uint64_t view_slice_end(const View *view, TimeRange range) {
+    BucketRange buckets = buckets_within(&view->edges, range);
+    return buckets.end - buckets.first > SLICE_BUCKETS
+               ? view->edges.items[buckets.first + SLICE_BUCKETS]
+               : range.to;
+}
+
+json_t *view_next_slice(const Request *request, TimeRange range, uint64_t slice_end) {
+    return json_pack("{so}", "nextNanos",
+                     slice_end == range.to ? json_null() : view_time(request, slice_end));
+}
+
+/* A view that there was no room to hold has no number, and the caller closes it. */
 static View *view_of_process(Request *request, bool held) {
-    View **view = &request->client->held;
-    if (!held || !*view || (*view)->capture->isolate != request->isolate_id) {
-        view_close(*view);
-        *view = view_open(capture_take(request, NULL));
-    }
-    return *view;
+    View *view = request->client->held;
+    if (held && view && view->capture->isolate == request->isolate_id)
+        return view;
+    held_release(request->client);
+    view = view_open(capture_take(request, NULL));
+    if (view)
+        held_keep(request->client, view);
+    return view;
 }
 
 /* The view of the whole file comes first. It serves for a lone isolate too. */
@@ -168,12 +189,16 @@ json_t *view_ask(Request *request, ViewQuestion question) {
     View *view = rpc->file ? view_of_file(request) : view_of_process(request, held);
     json_t *answer = NULL;
     if (view) {
+        /* The last ten seconds of a quiet process end now, and not at its last event. */
+        uint64_t end = GREATER(view->extent.to, !rpc->file && last != INT64_MAX ? view->moment : 0);
         TimeRange range = {from == absent ? view->whole_from : absolute_time(request, from),
-                           to == absent ? view->extent.to : absolute_time(request, to)};
+                           to == absent ? end : absolute_time(request, to)};
         range.from = range.to - LESSER(range.to - LESSER(range.from, range.to), (uint64_t)last);
         answer = question(request, view, range);
     }
     if (rpc->file)
         pthread_mutex_unlock(&rpc->file_views_lock);
+    else if (view && view->copy == 0)
+        view_close(view);
     return answer;
 }

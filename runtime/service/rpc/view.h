@@ -12,7 +12,9 @@ typedef struct View {
     struct View *next; /* among a file's */
     Capture *capture;
     Models models;
+    uint64_t copy; /* its number, if a client holds it; or else 0 */
     Interval extent;
+    uint64_t moment;     /* of the latest of its traces */
     uint64_t whole_from; /* before this, a ring that has wrapped has only its long operations */
 
     /* These are made when they are first needed. */
@@ -36,6 +38,13 @@ typedef struct NameFilter {
 } NameFilter;
 
 bool view_index_some(const View *view, NameFilter *only, TimeIndex *index);
+
+/* A question that reads every event is answered for one slice of its range, so that other clients
+ * get their turn. This is where the first slice ends. The view must have its index. */
+uint64_t view_slice_end(const View *view, TimeRange range);
+
+/* As {"nextNanos": where the next slice starts, or null after the last}. */
+json_t *view_next_slice(const Request *request, TimeRange range, uint64_t slice_end);
 
 /* A request's times are nanoseconds from the TimelineRpc's origin, so that JavaScript holds them
  * exactly. */

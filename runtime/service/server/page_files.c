@@ -9,6 +9,14 @@
     X(style, "css", "text/css; charset=utf-8")                                                     \
     X(icon, "svg", "image/svg+xml")                                                                \
     X(main, "js", SCRIPT)                                                                          \
+    X(address, "js", SCRIPT)                                                                       \
+    X(clock, "js", SCRIPT)                                                                         \
+    X(details, "js", SCRIPT)                                                                       \
+    X(flame, "js", SCRIPT)                                                                         \
+    X(overview, "js", SCRIPT)                                                                      \
+    X(rows, "js", SCRIPT)                                                                          \
+    X(scan, "js", SCRIPT)                                                                          \
+    X(search, "js", SCRIPT)                                                                        \
     X(connection, "js", SCRIPT)                                                                    \
     X(costs, "js", SCRIPT)                                                                         \
     X(dom, "js", SCRIPT)                                                                           \

@@ -1,4 +1,5 @@
 // Starts a Chromium that reaches only the given services on loopback.
+const assert = require('node:assert');
 const { chromium } = require('playwright-core');
 
 const FLAGS = ['--no-sandbox', '--headless', '--disable-gpu', '--disable-quic', '--no-first-run',
@@ -21,4 +22,19 @@ exports.withBrowser = async (addresses, work) => {
   } finally {
     await browser.close();
   }
+};
+
+exports.shows = (page, selector, text) => page.locator(selector, { hasText: text }).first().waitFor();
+
+// For a script that is run as SCRIPT SCENARIO URI ARGUMENT... The page may log no error.
+exports.runScenario = (scenarios) => {
+  const [scenario, uri, ...rest] = process.argv.slice(2);
+  return exports.withBrowser([uri], async (context, refused) => {
+    const page = await context.newPage();
+    const errors = [];
+    page.on('pageerror', (error) => errors.push(error.message));
+    page.on('console', (message) => message.type() === 'error' && errors.push(message.text()));
+    await page.goto(uri);
+    await scenarios[scenario](page, ...rest).finally(() => assert.deepEqual([errors, refused], [[], []]));
+  });
 };

@@ -1,17 +1,13 @@
 // page.js SCENARIO URI ARGUMENT...: uses the page as a person would. test_page.py sets the VM up.
 const assert = require('node:assert');
 const fs = require('node:fs');
-const { withBrowser } = require('./browser');
-
-const [scenario, uri, ...rest] = process.argv.slice(2);
+const { runScenario, shows } = require('./browser');
 
 // Stands in for Perfetto's viewer: the browser's request for it is answered here.
 const VIEWER = `<script>onmessage = ({ source, data }) => {
   if (data === 'PING') source.postMessage('PONG', '*');
   else window.handed = [...new Uint8Array(data.perfetto.buffer)];
 }</script>`;
-
-const shows = (page, selector, text) => page.locator(selector, { hasText: text }).first().waitFor();
 
 const paintedPixels = (page) => page.locator('#canvas').evaluate((canvas) =>
   new Uint32Array(canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height).data.buffer)
@@ -20,7 +16,7 @@ const paintedPixels = (page) => page.locator('#canvas').evaluate((canvas) =>
 async function findCulprit(page) {
   await shows(page, '#costs tr:first-child', 'Culprit');
   await page.locator('#costs button').first().press('Enter');
-  await shows(page, '#details', /^Culprit [\d.]+ m?s GC$/);
+  await shows(page, '#headline', /^Culprit [\d.]+ m?s GC$/);
   assert(await paintedPixels(page) > 10000);
 }
 
@@ -61,7 +57,7 @@ const scenarios = {
     assert.notEqual(await background(), light);
 
     await page.setViewportSize({ width: 380, height: 720 });
-    for (const selector of ['html', '#details', '.scroll'])
+    for (const selector of ['html', '#details', '#table'])
       assert(await page.locator(selector).evaluate((node) => node.scrollWidth <= node.clientWidth), selector);
 
     await page.getByLabel('GC').press('Space');
@@ -88,7 +84,7 @@ const scenarios = {
     await shows(page, '#costs tr:nth-child(1)', 'area shapes.lua:4');
     await shows(page, '#costs tr:nth-child(2)', 'area shapes.lua:3');
     await page.locator('#costs button', { hasText: 'fetch async' }).click();
-    await shows(page, '#details', /^fetch [\d.]+ m?s Script$/);
+    await shows(page, '#headline', /^fetch [\d.]+ m?s Script$/);
     await page.locator('#costs button', { hasText: 'request' }).click();
     await shows(page, '#details', /^request [\d.]+ m?s, of which this first piece/);
   },
@@ -105,11 +101,4 @@ const scenarios = {
   },
 };
 
-withBrowser([uri], async (context, refused) => {
-  const page = await context.newPage();
-  const errors = [];
-  page.on('pageerror', (error) => errors.push(error.message));
-  page.on('console', (message) => message.type() === 'error' && errors.push(message.text()));
-  await page.goto(uri);
-  await scenarios[scenario](page, ...rest).finally(() => assert.deepEqual([errors, refused], [[], []]));
-});
+runScenario(scenarios);

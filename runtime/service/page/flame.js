@@ -1,0 +1,101 @@
+// @ts-check
+// The flame graph of the range in view. Its roots are at the top, so a deep one opens on them.
+
+import { byId, colourOf, element, setText } from './dom.js';
+import { bytes, duration, place } from './format.js';
+import { Scanner } from './scan.js';
+
+const LEVEL = 18; // pixels
+const THINNEST = 1 / 1000;
+const MOST_BOXES = 5000;
+
+const QUANTITIES = {
+  time: { format: duration, whole: 'in spans', none: 'No span is in view, in time that the trace covers.' },
+  samples: { format: duration, whole: 'of CPU time', none: 'No sample is in view. The stream Samples takes them.' },
+  allocated: { format: bytes, whole: 'allocated', none: 'No sample is in view. The stream HeapSamples takes them.' },
+  live: { format: bytes, whole: 'live', none: 'No sampled block is live. The stream HeapSamples follows them.' },
+};
+
+/** @typedef {{name: string, stream: string, file: string, line: number, weight: number}} Figures */
+/** @typedef {Figures & {children: Map<string, Box>}} Box */
+
+/** Adds a slice's tree to the sum of those before it.
+ * @param {Box} root
+ * @param {(Figures & {parent: number})[]} nodes each after its parent */
+function addTree(root, nodes) {
+  /** @type {Box[]} */
+  const boxes = [];
+  for (const node of nodes) {
+    const parent = boxes[node.parent] ?? root;
+    const key = JSON.stringify([node.name, node.stream, node.file, node.line]);
+    const box = parent.children.get(key) ?? { ...node, weight: 0, children: new Map() };
+    parent.children.set(key, box);
+    boxes.push(box);
+    box.weight += node.weight;
+    if (parent === root) root.weight += node.weight;
+  }
+}
+
+export class FlameGraph {
+  #scanner;
+  #question = '';
+  #quantity = QUANTITIES.time;
+
+  /** @param {import('./scan.js').Ask} ask */
+  constructor(ask) {
+    this.#scanner = new Scanner(ask, /** @type {HTMLProgressElement} */ (byId('flame-progress')));
+  }
+
+  cancel() {
+    this.#scanner.cancel();
+    this.#question = '';
+  }
+
+  /** @param {import('./scan.js').Range & {of: keyof QUANTITIES, inverted: boolean}} params
+   * @param {string} source what tells one set of events from another */
+  async show(params, source) {
+    const question = JSON.stringify([params, source]);
+    if (question === this.#question) return;
+    this.#question = question;
+    /** @type {Box} */
+    const root = { name: 'All in view', stream: '', file: '', line: 0, weight: 0, children: new Map() };
+    let isCut = false;
+    const isWhole = await this.#scanner.run('getFlameGraph', params, (reply) => {
+      addTree(root, reply.nodes ?? []);
+      isCut ||= reply.truncated;
+    });
+    if (!isWhole) return;
+    this.#quantity = QUANTITIES[params.of];
+    this.#draw(root, root, isCut);
+  }
+
+  /** @param {Box} root
+   * @param {Box} top the box that fills the width. Choosing it again goes back to the root.
+   * @param {boolean} isCut */
+  #draw(root, top, isCut) {
+    const { format, whole, none } = this.#quantity;
+    const queue = root.weight ? [{ box: top, level: 0, offset: 0 }] : [];
+    const buttons = [];
+    for (const { box, level, offset } of queue) {
+      if (buttons.length === MOST_BOXES) break;
+      const share = `${(100 * box.weight / root.weight).toFixed(1)}%`;
+      const title = [box.name, place(box.file, box.line), format(box.weight), share].filter(Boolean).join(' ');
+      const button = element('button', { title }, box.name);
+      button.onclick = () => {
+        this.#draw(root, box === top ? root : box, isCut);
+        byId('flame')?.querySelector('button')?.focus();
+      };
+      Object.assign(button.style, { top: `${level * LEVEL}px`, left: `${100 * offset / top.weight}%`,
+        width: `${100 * box.weight / top.weight}%`, background: box === root ? 'var(--grid)' : colourOf(box.stream, box.name) });
+      buttons.push(button);
+      let next = offset;
+      for (const child of [...box.children.values()].sort((one, other) => other.weight - one.weight)) {
+        if (child.weight > top.weight * THINNEST) queue.push({ box: child, level: level + 1, offset: next });
+        next += child.weight;
+      }
+    }
+    byId('flame')?.replaceChildren(...buttons);
+    const cut = isCut || queue.length > buttons.length ? '; the deepest levels are left out' : '';
+    setText(byId('flame-note'), root.weight ? `${format(root.weight)} ${whole}${cut}` : none);
+  }
+}

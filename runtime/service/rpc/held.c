@@ -1,0 +1,44 @@
+#include "runtime/service/rpc/held.h"
+
+#include "runtime/service/rpc/rpc.h"
+
+static size_t capture_bytes(const Capture *capture) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < capture->count; i++)
+        bytes += timeline_trace_bytes(capture->traces[i]);
+    return bytes;
+}
+
+void held_keep(TimelineClient *client, View *view) {
+    TimelineRpc *rpc = client->rpc;
+    size_t bytes = capture_bytes(view->capture);
+    pthread_mutex_lock(&rpc->lock);
+    if (rpc->held_bytes == 0 || rpc->held_bytes + bytes <= rpc->max_held_bytes) {
+        rpc->held_bytes += client->held_bytes = bytes;
+        view->copy = ++rpc->last_copy;
+        client->held = view;
+    }
+    pthread_mutex_unlock(&rpc->lock);
+}
+
+void held_release(TimelineClient *client) {
+    View *view = client->held;
+    pthread_mutex_lock(&client->rpc->lock);
+    client->rpc->held_bytes -= client->held_bytes;
+    client->held_bytes = 0;
+    client->held = NULL;
+    pthread_mutex_unlock(&client->rpc->lock);
+    view_close(view);
+}
+
+Capture *held_share(const TimelineClient *client, uint64_t copy) {
+    Capture *capture = NULL;
+    pthread_mutex_lock(&client->rpc->lock);
+    for (const TimelineClient *each = client->rpc->clients; each && !capture; each = each->next) {
+        if (each->held && each->held->copy == copy &&
+            each->options.tenant == client->options.tenant)
+            capture = capture_share(each->held->capture);
+    }
+    pthread_mutex_unlock(&client->rpc->lock);
+    return capture;
+}

@@ -1,0 +1,20 @@
+/* The copies of the rings that clients hold, so that a paused page can zoom while the rings wrap.
+ * Together they have a cap in bytes, which only a lone copy may pass. */
+#ifndef TIMELINE_SERVICE_HELD_H
+#define TIMELINE_SERVICE_HELD_H
+
+#include "runtime/service/rpc/view.h"
+
+enum {
+    MAX_HELD_BYTES = 256 << 20
+};
+
+/* Gives a client that holds nothing this view, and numbers it. It does neither if there is no
+ * room. */
+void held_keep(TimelineClient *client, View *view);
+void held_release(TimelineClient *client);
+
+/* A share in the copy with this number, if a client with the same token still holds it; or NULL. */
+Capture *held_share(const TimelineClient *client, uint64_t copy);
+
+#endif

@@ -1,0 +1,92 @@
+"""Finding things in the page, in real Chromium. exploring.js has the steps."""
+
+import json
+import unittest
+
+import served
+from served import Process, Vm, named, result
+from support import TIMELINE, TIMELINE_LUA, run
+
+
+def event(phase, name, millis, thread=1, stream="app", **more):
+    return {"ph": phase, "name": name, "cat": stream, "pid": 1, "tid": thread, "ts": 1000 * millis, **more}
+
+
+def span(name, start, millis, thread=1, **args):
+    return event("X", name, start, thread, dur=1000 * millis, args=args)
+
+
+class Exploring(served.TestCase):
+    def view(self, path):
+        return self.started(Process(TIMELINE, "view", path)).read_line()
+
+    def view_text(self, text):
+        path = self.directory / "input.json"
+        path.write_text(text)
+        return self.view(path)
+
+    def test_details_counters_search_table_and_flame_graph(self):
+        self.browse("exploring.js", "file", self.view_text(json.dumps([
+            event("M", "thread_name", 0, 1, args={"name": "first"}),
+            event("M", "thread_name", 0, 2, args={"name": "second"}),
+            span("turn", 0, 1000),
+            span("task", 100, 50, owner="first"),
+            span("task", 100, 200, 2, owner="second"),
+            span("wide", 400, 100, **{f"key{i}": i for i in range(20)}, query="x" * 900, code=418),
+            event("b", "download", 300, stream="net", id=1, args={"path": "/a"}),
+            event("e", "download", 800, stream="net", id=1, args={"outcome": "refused"}),
+            *(event("C", "backlog", millis, args={"value": value})
+              for millis, value in ((0, 7), (251, 4000), (251.01, 7)))])))
+
+    def test_every_lane_and_counter_of_a_file_that_is_cut_short(self):
+        events = [span(f"work{i}", 0, 1000 - i, i + 1) for i in range(150)]
+        events += [event("C", f"gauge{i}", 0, args={"value": i}) for i in range(20)]
+        events += [span("needle", 400, 1, 150), span("lost", 0, 1)]
+        uri = self.view_text(json.dumps({"traceEvents": events})[:-30])
+        pages = [result(uri, "getSpans", page=page) for page in range(3)]
+        self.assertCountEqual([lane["thread"] for page in pages for lane in page["lanes"]], range(1, 151))
+        self.assertCountEqual([each["name"] for page in pages for each in page["counters"]],
+                              [f"gauge{i}" for i in range(20)])
+        self.browse("exploring.js", "crowd", uri)
+
+    def test_slices_of_a_long_trace_add_up_to_what_the_command_line_says(self):
+        script, path = self.directory / "calls.lua", self.directory / "fib.timeline"
+        script.write_text("local function fib(n) return n < 2 and n or fib(n - 1) + fib(n - 2) end fib(24)")
+        run(TIMELINE_LUA, "--streams", "Calls", "--out", path, script)
+        (row,) = named(json.loads(run(TIMELINE, "report", "--json", path).stdout)["spans"], "fib")
+        uri = self.view(path)
+        weights, start = [], 0
+        while start is not None:
+            graph = result(uri, "getFlameGraph", fromNanos=start, inverted="true")
+            weights += [node["weight"] for node in named(graph["nodes"], "fib") if node["parent"] == -1]
+            start = graph["nextNanos"]
+        self.assertGreater(len(weights), 1)
+        self.assertEqual(sum(weights), row["self_ns"])
+        self.browse("exploring.js", "long", uri, f"{row['count']:,}")
+
+    def test_one_switch_changes_one_stream(self):
+        vm = self.started(Vm())
+        vm.do("isolate", "tenant-2000", 1024)
+        vm.do("isolate", "other", 1024)
+        vm.do("isolates", "tenant", 200)
+        result(vm.uri, "setVMTimelineFlags", recordedStreams="Compiler,GC")
+        result(vm.uri, "setVMTimelineFlags", recordedStreams="Compiler,Embedder,GC", isolateId="isolates/2")
+        self.browse("exploring.js", "switches", vm.uri)
+        streams = {each["name"]: each["recordedStreams"] for each in result(vm.uri, "getTimelineStatus")["isolates"]}
+        self.assertEqual(streams.pop("other"), ["Embedder", "GC"])
+        self.assertEqual(list(streams.values()), [["GC"]] * 201)
+
+    def test_a_paused_page_outlives_the_rings_a_stop_and_the_process(self):
+        vm = self.started(Vm())
+        vm.do("isolate", "main", 1024)
+        vm.do("begin", 1, "Stuck")
+        vm.do("slow", 1, "Overwritten", 300_000)
+        vm.do("spans", 1, "Kept", 2000)
+        self.browse("exploring.js", "paused", vm.uri, vm.uri, vm.pid, self.directory)
+        for extension in ("json", "json.gz", "pftrace", "timeline"):
+            report = json.loads(run(TIMELINE, "report", "--json", self.directory / f"trace.{extension}").stdout)
+            self.assertGreater(named(report["spans"], "Kept")[0]["count"], 100, extension)
+
+
+if __name__ == "__main__":
+    unittest.main()
