@@ -51,7 +51,7 @@ class Memory(lua_support.TestCase):
 
     def assert_leak(self, path, kept):
         live = self.charges(path, "live")
-        # The figure rests on some 700 samples, so this is over five standard errors.
+        # This is about five standard errors.
         self.assertAlmostEqual(live["remember"] / kept, 1, delta=0.3)
         self.assertLess(live.get("churn", 0), kept / 20)
 

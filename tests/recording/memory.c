@@ -1,6 +1,8 @@
 /* Pools of allocations, and references to a VM's objects. */
 #include "tests/support/events.h"
 
+#include "runtime/trace/decode.h"
+
 #include <pthread.h>
 #include <stdio.h>
 
@@ -89,6 +91,34 @@ TEST(a_pool_that_cannot_tell_a_size_says_that_it_is_inexact) {
     ck_assert_uint_eq(events_count_named(&events, "Heap"), 1);
     ck_assert_uint_eq(events_count_named(&events, "Heap (inexact)"), 1);
     events_free(&events);
+    timeline_isolate_release(isolate);
+}
+
+TEST(a_dump_has_just_the_sampled_blocks_that_outlast_the_ring) {
+    enum {
+        SIZE = 1 << 26 /* always sampled */
+    };
+    ASSERT_OK(timeline_declare_stream("HeapSamples", NULL));
+    TimelineIsolate *isolate = isolate_with_capacity(64);
+    TimelinePool *pool = timeline_pool_create(gc_of(isolate), "Heap", 0);
+    for (size_t i = 0; i < 1000; i++)
+        timeline_pool_allocate(pool, arena + i, SIZE);
+    for (size_t i = 3; i < 1000; i++)
+        timeline_pool_free(pool, arena + i, SIZE);
+    for (size_t i = 0; i < 1000; i++)
+        TIMELINE_INSTANT(gc_of(isolate), "Noise");
+    TimelineTrace *trace = timeline_snapshot(isolate, NULL);
+    SlotCursor cursor = {.trace = trace};
+    uint64_t bytes = 0;
+    for (const Slot *event; (event = slot_cursor_next(&cursor));) {
+        if (!slot_is_of_sampled_block(event))
+            continue;
+        ck_assert_uint_lt(event->value - (uintptr_t)arena, 3);
+        bytes += slot_find_cell(event, CELL_BYTES)[1];
+    }
+    ck_assert_uint_eq(bytes, (uint64_t)3 * SIZE);
+    timeline_trace_free(trace);
+    timeline_pool_destroy(pool);
     timeline_isolate_release(isolate);
 }
 
