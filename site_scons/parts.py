@@ -63,6 +63,7 @@ HOT = """
 READERS = """
     runtime/base/decimal.c
     runtime/base/warnings.c
+    runtime/formats/cpuprofile/*.c
     runtime/formats/facts_reader.c
     runtime/formats/import/*.c
     runtime/formats/input.c

@@ -5,9 +5,11 @@
 #include <stddef.h>
 
 enum {
-    /* The most that an item takes: an Origin has the most text, and any may name a stream. */
-    FACT_ITEM_BYTES = 1024 + PRINT_BYTES_PER_BYTE * (sizeof(Origin) + TIMELINE_MAX_STRING)
+    /* The most that an item takes: a label has the most text. */
+    FACT_ITEM_BYTES = 1024 + PRINT_BYTES_PER_BYTE * sizeof(LabelFact)
 };
+
+_Static_assert(sizeof(LabelFact) >= sizeof(Origin), "an origin fits too");
 
 #define MEMBER(Struct, field, key, type, is_always_written)                                        \
     { key, offsetof(Struct, field), sizeof((Struct *)0)->field, FACT_##type, is_always_written }
@@ -70,12 +72,47 @@ static const FactMember cause_members[] = {ALWAYS(TriggerCause, isolate, "isolat
                                            ALWAYS(TriggerCause, is_open, "open", BOOL),
                                            {0}};
 
+static const FactMember thread_members[] = {ALWAYS(ThreadName, id, "id", COUNT),
+                                            IF_SET(ThreadName, os_id, "os_id", COUNT),
+                                            IF_SET(ThreadName, name, "name", TEXT),
+                                            {0}};
+
+static const FactMember label_members[] = {ALWAYS(LabelFact, name, "name", TEXT),
+                                           IF_SET(LabelFact, file, "file", TEXT),
+                                           IF_SET(LabelFact, function, "function", TEXT),
+                                           IF_SET(LabelFact, line, "line", COUNT),
+                                           {0}};
+
+static const FactMember frame_members[] = {
+    ALWAYS(FrameFact, type, "type", COUNT), IF_SET(FrameFact, label, "label", COUNT),
+    IF_SET(FrameFact, place, "place", HEX), IF_SET(FrameFact, outer, "outer", COUNT),
+    IF_SET(FrameFact, is_cut, "cut", BOOL), {0}};
+
+static const FactMember sample_members[] = {
+    ALWAYS(SampleFact, kind, "kind", COUNT),
+    ALWAYS(SampleFact, isolate, "isolate", COUNT),
+    ALWAYS(SampleFact, thread, "thread", COUNT),
+    ALWAYS(SampleFact, stream, "stream", STREAM),
+    ALWAYS(SampleFact, start, "start_ns", COUNT),
+    IF_SET(SampleFact, value, "value", HEX),
+    IF_SET(SampleFact, stamp, "stamp_ns", COUNT),
+    IF_SET(SampleFact, first_start, "first_start_ns", COUNT),
+    IF_SET(SampleFact, bytes, "bytes", COUNT),
+    IF_SET(SampleFact, flags, "flags", COUNT),
+    IF_SET(SampleFact, label, "label", COUNT),
+    IF_SET(SampleFact, frame, "frame", COUNT),
+    {0}};
+
 const FactList *fact_list(FactKind kind) {
     static const FactList lists[] = {[FACTS_OF_TRACE] = {"", trace_members},
                                      [FACTS_OF_ISOLATES] = {"isolates", isolate_members},
                                      [FACTS_OF_ORIGINS] = {"origins", origin_members},
                                      [FACTS_OF_PERIODS] = {"periods", period_members},
-                                     [FACTS_OF_CAUSES] = {"causes", cause_members}};
+                                     [FACTS_OF_CAUSES] = {"causes", cause_members},
+                                     [FACTS_OF_THREADS] = {"threads", thread_members},
+                                     [FACTS_OF_LABELS] = {"labels", label_members},
+                                     [FACTS_OF_FRAMES] = {"frames", frame_members},
+                                     [FACTS_OF_SAMPLES] = {"samples", sample_members}};
     return &lists[kind];
 }
 
@@ -142,6 +179,34 @@ TimelineIsolateInfo facts_of_isolate(const Layout *layout, const TimelineTrace *
     return isolate;
 }
 
+static LabelFact label_fact_of(const Label *label) {
+    TimelineSource source = label_source(label);
+    LabelFact fact = {.line = source.line};
+    text_copy_marked(fact.name, sizeof fact.name, source.name);
+    text_copy_marked(fact.file, sizeof fact.file, source.file);
+    text_copy_marked(fact.function, sizeof fact.function, source.function);
+    return fact;
+}
+
+/* These are of all the traces together, and come as if they were the first's. */
+static char *print_sampled_item(char *at, const FactsWriter *writer, const Layout *layout) {
+    const SampledFacts *sampled = &writer->sampled;
+    size_t index = writer->next_trace == 0 ? writer->next_item : SIZE_MAX;
+    FactKind kind = writer->kind;
+    if (kind == FACTS_OF_THREADS && index < sampled->threads.count)
+        return print_facts(at, kind, sampled->threads.items[index], NULL);
+    if (kind == FACTS_OF_LABELS && index < sampled->labels.count) {
+        LabelFact label = label_fact_of(sampled->labels.items[index]);
+        return print_facts(at, kind, &label, NULL);
+    }
+    if (kind == FACTS_OF_FRAMES && index < sampled->frames.count)
+        return print_facts(at, kind, &sampled->frames.items[index], NULL);
+    if (kind != FACTS_OF_SAMPLES || index >= sampled->samples.count)
+        return NULL;
+    const SampleFact *sample = &sampled->samples.items[index];
+    return print_facts(at, kind, sample, layout->traces[sample->trace]);
+}
+
 /* Returns NULL past the trace's last item of the list. */
 static char *print_item(char *at, const FactsWriter *writer, const Layout *layout) {
     const TimelineTrace *trace = layout->traces[writer->next_trace];
@@ -158,10 +223,9 @@ static char *print_item(char *at, const FactsWriter *writer, const Layout *layou
     } else if (writer->kind == FACTS_OF_CAUSES && index < trace->causes.count) {
         item = &trace->causes.items[index];
     }
-    if (!item)
-        return NULL;
     at = stpcpy(at, writer->list_has_items ? "," : "");
-    return stpcpy(print_facts(at, writer->kind, item, trace), "}");
+    at = item ? print_facts(at, writer->kind, item, trace) : print_sampled_item(at, writer, layout);
+    return at ? stpcpy(at, "}") : NULL;
 }
 
 bool facts_write_more(FactsWriter *writer, const Layout *layout, OutputBuffer *out) {
@@ -176,7 +240,12 @@ bool facts_write_more(FactsWriter *writer, const Layout *layout, OutputBuffer *o
         at = end ? end : at;
     } else {
         at = writer->kind == FACTS_OF_TRACE ? print_trace_facts(at, layout) : stpcpy(at, "]");
-        *writer = (FactsWriter){.kind = writer->kind + 1};
+        *writer = (FactsWriter){.kind = writer->kind + 1, .sampled = writer->sampled};
+        if (writer->kind == FACTS_OF_THREADS && layout->has_samples &&
+            !sampled_facts_gather(&writer->sampled, layout))
+            return false;
+        if (writer->kind == FACTS_OF_THREADS && writer->sampled.samples.count == 0)
+            writer->kind = FACT_KINDS;
         if (writer->kind != FACT_KINDS)
             at = stpcpy(stpcpy(stpcpy(at, ",\""), fact_list(writer->kind)->key), "\":[");
     }

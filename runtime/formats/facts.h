@@ -5,6 +5,7 @@
 #define TIMELINE_RUNTIME_FORMATS_FACTS_H
 
 #include "runtime/formats/drawing/canvas.h"
+#include "runtime/formats/sampled_facts.h"
 
 typedef enum FactType {
     FACT_COUNT, /* unsigned, of any size, or an enum */
@@ -29,6 +30,10 @@ typedef enum FactKind {
     FACTS_OF_ORIGINS,
     FACTS_OF_PERIODS,
     FACTS_OF_CAUSES,
+    FACTS_OF_THREADS, /* these four are SampledFacts, and are left out if there are none */
+    FACTS_OF_LABELS,
+    FACTS_OF_FRAMES,
+    FACTS_OF_SAMPLES,
     FACT_KINDS
 } FactKind;
 
@@ -52,11 +57,12 @@ TimelineTrace facts_of_export(const Layout *layout);
 TimelineIsolateInfo facts_of_isolate(const Layout *layout, const TimelineTrace *trace,
                                      size_t index);
 
-/* Zeroed, it is at the start. */
+/* Zeroed, it is at the start. Free its `sampled`. */
 typedef struct FactsWriter {
     FactKind kind; /* FACT_KINDS when all is written */
     size_t next_trace, next_item;
     bool list_has_items;
+    SampledFacts sampled;
 } FactsWriter;
 
 /* Appends the next few members to `out`. The caller may add members after the last, and writes the

@@ -5,6 +5,7 @@
 #include "runtime/formats/facts.h"
 #include "runtime/formats/plain_trace.h"
 #include "runtime/trace/periods.h"
+#include "runtime/trace/stacks.h"
 
 #include <stdlib.h>
 
@@ -77,7 +78,7 @@ void facts_read(TraceBuilder *builder, const json_t *object, bool one_of_several
     trace->process = stated.process;
     trace_join_totals(trace, &stated);
     bool ok = true;
-    for (FactKind kind = FACTS_OF_ISOLATES; kind < FACT_KINDS; kind++) {
+    for (FactKind kind = FACTS_OF_ISOLATES; kind < FACTS_OF_THREADS; kind++) {
         const json_t *list = json_object_get(object, fact_list(kind)->key);
         for (size_t i = 0; ok && i < json_array_size(list); i++)
             ok = add_item(builder, &stated, kind, json_array_get(list, i));
@@ -87,5 +88,96 @@ void facts_read(TraceBuilder *builder, const json_t *object, bool one_of_several
     for (size_t i = 0; ok && i < stated.periods.count; i++)
         ok = ARRAY_PUSH(trace->periods, stated.periods.items[i]);
     heap_free(stated.periods.items);
+    builder->failed |= !ok;
+}
+
+/* ---- Samples ---- */
+
+/* Both lists count from 1, and start with an empty item. */
+typedef struct ListedStacks {
+    ARRAY_OF(TimelineLabel) labels;
+    ARRAY_OF(FrameFact) frames;
+} ListedStacks;
+
+static TimelineLabel listed_label(const ListedStacks *listed, uint32_t place) {
+    return place < listed->labels.count ? listed->labels.items[place] : 0;
+}
+
+static void add_sampled_event(TraceBuilder *builder, const ListedStacks *listed, SampleFact fact) {
+    Slot event[1 + SLOT_MAX_EXTRA];
+    Cells cells = {.words = (Word *)(event + 1), .room = SLOT_MAX_CELL_WORDS};
+    const struct {
+        uint32_t type;
+        uint64_t value;
+    } numbers[] = {
+        {CELL_TIMED, fact.stamp}, {CELL_FIRST_START, fact.first_start}, {CELL_BYTES, fact.bytes}};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        if (numbers[i].value != 0)
+            cells_add_bits(&cells, numbers[i].type, 0, numbers[i].value);
+    }
+    static const uint8_t types[] = {FRAME_CELL_TYPES};
+    for (uint32_t at = fact.frame; at < listed->frames.count && cells.used != cells.room;
+         at = listed->frames.items[at].outer) {
+        const FrameFact *frame = &listed->frames.items[at];
+        if (!memchr(types, frame->type, sizeof types))
+            break;
+        cells_add_bits(&cells, frame->type, listed_label(listed, frame->label), frame->place);
+        if (frame->is_cut)
+            cells_cut_stack(&cells);
+    }
+    uint32_t flags =
+        (fact.flags & SLOT_FLAG_NOT_LIVE) | (fact.stamp != 0 ? TIMELINE_RECORD_TIMED : 0);
+    event[0] =
+        (Slot){slot_make_head(fact.kind, fact.stream, listed_label(listed, fact.label)) |
+                   slot_make_flags(flags) | slot_make_extra(cells_pad(cells.words, cells.used)),
+               slot_make_owner(fact.isolate, fact.thread), fact.start, fact.value};
+    builder_append(builder, event);
+}
+
+static bool add_sampled_item(TraceBuilder *builder, ListedStacks *listed, FactKind kind,
+                             const json_t *object) {
+    if (kind == FACTS_OF_FRAMES)
+        return ARRAY_PUSH(listed->frames, READ_AS(FrameFact));
+    if (kind == FACTS_OF_LABELS) {
+        LabelFact fact = READ_AS(LabelFact);
+        TimelineSource place = {.file = fact.file, .function = fact.function, .line = fact.line};
+        return ARRAY_PUSH(listed->labels, builder_label(builder, text_of(fact.name), &place));
+    }
+    SampleFact fact = READ_AS(SampleFact);
+    if (fact.kind >= SLOT_KIND_SAMPLE && fact.kind <= SLOT_KIND_SAMPLED_FREE &&
+        fact.stream != EVERY_STREAM)
+        add_sampled_event(builder, listed, fact);
+    else
+        builder->trace->losses.unreadable_events++;
+    return true;
+}
+
+static bool add_sampled_threads(TraceBuilder *builder, FactKind kind, const json_t *list) {
+    TimelineTrace *trace = builder->trace;
+    if (json_array_size(list) != 0)
+        SORT_BY_ID(trace->threads);
+    size_t known = trace->threads.count;
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *object = json_array_get(list, i);
+        ThreadName thread = READ_AS(ThreadName);
+        if (!ids_find(trace->threads.items, known, sizeof thread, thread.id) &&
+            !ARRAY_PUSH(trace->threads, thread))
+            return false;
+    }
+    return true;
+}
+
+void facts_read_samples(TraceBuilder *builder, const json_t *object) {
+    ListedStacks listed = {0};
+    bool ok = ARRAY_REACH(listed.labels, 0) && ARRAY_REACH(listed.frames, 0) &&
+              add_sampled_threads(builder, FACTS_OF_THREADS,
+                                  json_object_get(object, fact_list(FACTS_OF_THREADS)->key));
+    for (FactKind kind = FACTS_OF_LABELS; kind < FACT_KINDS; kind++) {
+        const json_t *list = json_object_get(object, fact_list(kind)->key);
+        for (size_t i = 0; ok && i < json_array_size(list); i++)
+            ok = add_sampled_item(builder, &listed, kind, json_array_get(list, i));
+    }
+    heap_free(listed.labels.items);
+    heap_free(listed.frames.items);
     builder->failed |= !ok;
 }

@@ -13,6 +13,9 @@ bool facts_are_ours(const json_t *object);
  * end to end, an isolate may be listed once for each, and periods_unite must follow the last. */
 void facts_read(TraceBuilder *builder, const json_t *object, bool one_of_several);
 
+/* Adds the events that the facts hold, whose ids and times need no settling. */
+void facts_read_samples(TraceBuilder *builder, const json_t *object);
+
 /* A member that is a number; 0 if it is absent or anything else. */
 int64_t facts_integer(const json_t *object, const char *key);
 

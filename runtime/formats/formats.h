@@ -7,7 +7,7 @@
 /* A row has a format's constant, its extension, its writer in export.c, the test of a file's first
  * bytes, and its reader (reader.h). It is a macro so that export.c and input.c can each take their
  * own columns, and the core links no importer. A file goes to the first row that recognises it,
- * after gzip is undone. */
+ * after gzip is undone. V8's .cpuprofile is only read, so input.c alone lists it. */
 #define FORMATS(ROW)                                                                               \
     ROW(NATIVE, ".timeline", next_native_piece, native_recognises, read_native)                    \
     ROW(JSON, ".json", next_json_piece, json_recognises, json_read)                                \

@@ -3,6 +3,7 @@
 #include "runtime/base/error.h"
 #include "runtime/base/hints.h"
 #include "runtime/base/text.h"
+#include "runtime/formats/cpuprofile/reader.h"
 #include "runtime/formats/formats.h"
 #include "runtime/formats/json/reader.h"
 #include "runtime/formats/native/reader.h"
@@ -73,7 +74,7 @@ static TimelineTrace *read_by_format(FileInput *from) {
     static const struct {
         RecogniseFn recognises;
         ReadFn read;
-    } readers[] = {FORMATS(READER_COLUMNS)};
+    } readers[] = {{cpuprofile_recognises, cpuprofile_read}, FORMATS(READER_COLUMNS)};
     if (!gzip_file_read(&from->file, from->head, sizeof from->head, &from->head_length))
         return NULL;
     for (size_t i = 0; i < COUNT_OF(readers); i++) {
@@ -111,7 +112,8 @@ static TimelineTrace *open_file(const char *path, const ReadOptions *options, Wa
 
 static bool has_trace_extension(const char *path) {
     return format_by_extension(path, &(size_t){0}) != TIMELINE_FORMAT_AUTO ||
-           string_ends_with(path, ".timeline.gz") || string_ends_with(path, ".pftrace.gz");
+           string_ends_with(path, ".timeline.gz") || string_ends_with(path, ".pftrace.gz") ||
+           string_ends_with(path, ".cpuprofile");
 }
 
 bool input_list_files(const char *path, Paths *files) {

@@ -42,7 +42,9 @@ static void survey_owner(Survey *survey, const Slot *slot) {
 /* Most events have no flags, and then their kind says it all. This takes the others, and returns
  * their SegmentContents. */
 static NEVER_INLINE unsigned survey_flagged_event(Survey *survey, const Slot *slot) {
-    unsigned contents = event_is_of(slot, POINT_KINDS) ? HOLDS_POINTS : 0;
+    unsigned contents = event_is_of(slot, POINT_KINDS)     ? HOLDS_POINTS
+                        : event_is_of(slot, SAMPLED_KINDS) ? HOLDS_SAMPLES
+                                                           : 0;
     if (event_is_linked(slot)) {
         contents |= HOLDS_LINKED;
         ++*(event_is_async(slot)   ? &survey->async
@@ -82,7 +84,8 @@ static unsigned survey_kinds(Survey *survey, const uint16_t counts[16]) {
     }
     survey->frames += counts[TIMELINE_KIND_FRAME];
     return (kinds & 1 << TIMELINE_KIND_SPAN ? HOLDS_SPANS : 0U) |
-           (kinds & POINT_KINDS ? HOLDS_POINTS : 0U) | (kinds & LINKED_KINDS ? HOLDS_LINKED : 0U);
+           (kinds & POINT_KINDS ? HOLDS_POINTS : 0U) | (kinds & LINKED_KINDS ? HOLDS_LINKED : 0U) |
+           (kinds & SAMPLED_KINDS ? HOLDS_SAMPLES : 0U);
 }
 
 /* Takes the events that start within a segment's length of `start`, and returns their end. */
@@ -121,6 +124,7 @@ static NEVER_INLINE const Slot *survey_segment(Survey *survey, Segment *segment,
     segment->last = LESSER(last, LATEST_TIME);
     segment->count = (uint16_t)(next - start);
     segment->contents = (uint8_t)(contents | survey_kinds(survey, counts));
+    survey->layout->has_samples |= (segment->contents & HOLDS_SAMPLES) != 0;
     layout_note_shown(survey->layout, 0, segment->first, segment->last);
     return next;
 }

@@ -69,6 +69,7 @@ typedef struct Layout {
     uint64_t first, last;  /* their earliest start, and their latest start or end */
     uint32_t last_id;      /* the largest of any thread or isolate, below LAYOUT_THREAD_LIMIT */
     bool has_orphans;      /* some async event has lost its begin */
+    bool has_samples;      /* or other events of SAMPLED_KINDS */
     bool has_older_pieces; /* some suspended piece does not state its past */
     Segments segments;
     EventCopies copies;

@@ -12,7 +12,8 @@ typedef enum SegmentContent {
     HOLDS_POINTS = 2,
     HOLDS_LINKED = 4, /* events that mean nothing alone, as event_is_linked says */
     HOLDS_FLOWS = 8,
-    HOLDS_PIECES = 16,                        /* of spans that are suspended at some time */
+    HOLDS_PIECES = 16, /* of spans that are suspended at some time */
+    HOLDS_SAMPLES = 32,
     HOLDS_SHAPES = HOLDS_SPANS | HOLDS_POINTS /* events that are drawn as they lie */
 } SegmentContent;
 

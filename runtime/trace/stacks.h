@@ -21,6 +21,8 @@ typedef struct StackFrame {
     Word place;
 } StackFrame;
 
+#define FRAME_CELL_TYPES CELL_SPAN_FRAME, CELL_SCRIPT_FRAME, CELL_NATIVE_FRAME
+
 static inline TimelineLabel frame_label(const StackFrame *frame) {
     return cell_key(frame->cell);
 }

@@ -58,7 +58,11 @@ static bool finish_import(Importer *importer) {
         return false;
     undraw_lanes(importer);
     undraw_events(importer);
-    return order_slices(importer) && settle_ids(importer) && add_warnings(importer);
+    if (!order_slices(importer) || !settle_ids(importer))
+        return false;
+    for (size_t i = 0; i < importer->facts.count; i++)
+        facts_read_samples(&importer->builder, importer->facts.items[i]);
+    return add_warnings(importer);
 }
 
 TimelineTrace *importer_close(Importer *importer, bool ok) {

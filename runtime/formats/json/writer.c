@@ -384,4 +384,5 @@ bool json_writer_fill(JsonWriter *writer, Canvas *canvas) {
 
 COLD void json_writer_close(JsonWriter *writer) {
     heap_free(writer->sites_used);
+    sampled_facts_free(&writer->facts.sampled);
 }

@@ -300,6 +300,8 @@ static bool read_other_data(PerfettoReader *reader, const Sequence *sequence, co
         return read_bundle(reader, data->body);
     case PB_PACKET_ATTRIBUTES:
         return own_metadata_read_attributes(&reader->metadata, data->body, importer_of(reader));
+    case PB_PACKET_SAMPLE: /* ours are in the facts too */
+        return reader->events.tracks.are_ours || omit_packet(reader, data->number);
     case PB_PACKET_DEFLATED:
     case PB_PACKET_ZSTD:
         return refuse(reader, "has compressed packets, which timeline does not read; unpack them "

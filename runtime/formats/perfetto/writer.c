@@ -492,7 +492,7 @@ static COLD void choose_metadata_time(PerfettoWriter *writer, Canvas *canvas) {
     const Layout *layout = &canvas->layout;
     Shape first = {0};
     writer->has_metadata = shapes_next(&canvas->shapes, &first) || !layout->joinable;
-    writer->metadata_time = first.start;
+    writer->metadata_time = first.slot || !layout->has_samples ? first.start : layout->first;
     shapes_start(&canvas->shapes, layout, HOLDS_SHAPES);
 }
 
@@ -541,6 +541,22 @@ static NEVER_INLINE bool write_perfetto_events(PerfettoWriter *writer, Canvas *c
     return true;
 }
 
+static COLD bool write_perfetto_sample(PerfettoWriter *writer, Canvas *canvas) {
+    const PathSample *sample;
+    if (!stack_writer_next(&writer->stacks, &canvas->layout, &sample))
+        return false;
+    if (!sample) {
+        writer->part++;
+        return true;
+    }
+    Shape on_thread = {.trace = canvas->layout.traces[writer->stacks.next_trace - 1],
+                       .slot = &(Slot){.owner = sample->owner}};
+    char *at = put_thread_of(canvas, canvas_reserve(canvas, PERFETTO_TEXT_BYTES), on_thread);
+    if (at)
+        canvas_commit(canvas, at);
+    return at && stack_writer_put(&writer->stacks, canvas, sample);
+}
+
 static COLD bool write_perfetto_facts(PerfettoWriter *writer, Canvas *canvas) {
     OutputBuffer *text = &writer->facts_text;
     text->count = 0;
@@ -566,6 +582,8 @@ bool perfetto_writer_fill(PerfettoWriter *writer, Canvas *canvas) {
             ok = write_perfetto_isolate(writer, canvas);
         else if (writer->part == PERFETTO_PART_EVENTS)
             ok = write_perfetto_events(writer, canvas);
+        else if (writer->part == PERFETTO_PART_SAMPLES)
+            ok = write_perfetto_sample(writer, canvas);
         else
             ok = write_perfetto_facts(writer, canvas);
     }
@@ -575,4 +593,6 @@ bool perfetto_writer_fill(PerfettoWriter *writer, Canvas *canvas) {
 COLD void perfetto_writer_close(PerfettoWriter *writer) {
     heap_free(writer->interned);
     heap_free(writer->facts_text.items);
+    stack_writer_close(&writer->stacks);
+    sampled_facts_free(&writer->facts.sampled);
 }

@@ -3,6 +3,7 @@
 #define TIMELINE_RUNTIME_FORMATS_PERFETTO_WRITER_H
 
 #include "runtime/formats/facts.h"
+#include "runtime/formats/perfetto/stacks.h"
 
 enum {
     PERFETTO_INTERNED_BITS = 12,
@@ -26,6 +27,7 @@ typedef enum PerfettoPart {
     PERFETTO_PART_START,
     PERFETTO_PART_ISOLATES,
     PERFETTO_PART_EVENTS,
+    PERFETTO_PART_SAMPLES,
     PERFETTO_PART_FACTS,
     PERFETTO_PART_DONE
 } PerfettoPart;
@@ -39,6 +41,7 @@ typedef struct PerfettoWriter {
     uint64_t time;        /* of the incremental clock */
     bool has_metadata;
     uint64_t metadata_time;
+    StackWriter stacks;
     FactsWriter facts;
     OutputBuffer facts_text;
 } PerfettoWriter;

@@ -1,7 +1,10 @@
 #include "runtime/formats/formats.h"
+#include "tools/timeline/commands/pprof.h"
 #include "tools/timeline/files/output.h"
+#include "tools/timeline/symbols.h"
 #include "tools/timeline/tool.h"
 
+#include <strings.h>
 #include <unistd.h>
 
 static bool read_format(const Arguments *arguments, TimelineFormat *format) {
@@ -12,8 +15,14 @@ static bool read_format(const Arguments *arguments, TimelineFormat *format) {
     }
     if (!value || *format != TIMELINE_FORMAT_AUTO)
         return true;
-    fail("--format takes json, json.gz, pftrace or timeline, not \"%s\"", value);
+    fail("--format takes json, json.gz, pftrace, timeline or pprof, not \"%s\"", value);
     return false;
+}
+
+static bool names_pprof(const Arguments *arguments, const char *path) {
+    const char *format = option_value(arguments, "format"), *extension = strrchr(path, '.');
+    return format ? strcmp(format, "pprof") == 0
+                  : extension && strcasecmp(extension, ".pprof") == 0;
 }
 
 static ExitStatus run_convert(const Arguments *arguments) {
@@ -22,16 +31,26 @@ static ExitStatus run_convert(const Arguments *arguments) {
         return fail("name the result with -o FILE, or use -o - for standard output");
     TimelineWriteOptions options = {.pretty = option_value(arguments, "pretty") != NULL,
                                     .sources = option_value(arguments, "sources") != NULL};
-    if (!read_format(arguments, &options.format) || !output_spares_inputs(path, arguments))
+    bool is_pprof = names_pprof(arguments, path);
+    if (!is_pprof && option_value(arguments, "of"))
+        return fail("--of is for .pprof; the other formats hold everything");
+    if (!(is_pprof || read_format(arguments, &options.format)) ||
+        !output_spares_inputs(path, arguments))
         return EXIT_TROUBLE;
-    if (options.format == TIMELINE_FORMAT_AUTO && strcmp(path, "-") != 0 &&
+    if (!is_pprof && options.format == TIMELINE_FORMAT_AUTO && strcmp(path, "-") != 0 &&
         timeline_format_of(path) == TIMELINE_FORMAT_AUTO)
-        return fail_with_last_error();
-    if (strcmp(path, "-") == 0 && options.format > TIMELINE_FORMAT_JSON && isatty(STDOUT_FILENO))
+        return fail("%s; convert also writes .pprof", timeline_last_error());
+    if (strcmp(path, "-") == 0 && (is_pprof || options.format > TIMELINE_FORMAT_JSON) &&
+        isatty(STDOUT_FILENO))
         return fail("that format is binary, and standard output is a terminal; use -o FILE");
+    if (is_pprof)
+        return convert_to_pprof(arguments, path);
     TimelineTrace *trace = load_traces(arguments->operands, arguments->operand_count, NULL);
     if (!trace)
         return EXIT_TROUBLE;
+    if ((options.format ? options.format : format_by_extension(path, &(size_t){0})) ==
+        TIMELINE_FORMAT_PERFETTO)
+        name_native_frames(trace);
     ExitStatus status = output_trace(trace, path, &options);
     timeline_trace_free(trace);
     return status;
@@ -45,15 +64,18 @@ const Command convert_command = {
         "Writes a trace in the format that OUT's extension names: .json, .json.gz,\n"
         ".pftrace or .timeline. Several files, or a folder, are merged on one time axis:\n"
         "files of one process join with no event twice, and other processes stay apart.\n"
-        "Whatever cannot be kept is counted and said.\n",
+        "Whatever cannot be kept is counted and said.\n"
+        "A .pprof file is a profile: of the samples, or else of the time in spans.\n",
     .examples = "timeline convert crashes/vm-4182.crash -o last-moments.json\n"
                 "timeline convert client.timeline server.timeline -o both.pftrace\n"
+                "timeline convert run.timeline --of live -o heap.pprof\n"
                 "timeline convert run.timeline -o - | jq '.metadata'\n",
     .min_operands = 1,
     .max_operands = SIZE_MAX,
     .options = {{"output", 'o', "OUT", "the file to write; - is standard output"},
                 {"format", 0, "FORMAT",
-                 "json, json.gz, pftrace or timeline, whatever the\nextension"},
+                 "json, json.gz, pftrace, timeline or pprof, whatever\nthe extension"},
+                {"of", 0, "WHAT", "for .pprof: time, samples, allocated or live"},
                 {"pretty", 0, NULL, "indent JSON"},
                 {"sources", 0, NULL, "give each event its file, line and function as\narguments"}},
     .run = run_convert,

@@ -1,5 +1,6 @@
 #include "tools/timeline/commands/flame_svg.h"
 #include "tools/timeline/commands/inquiry.h"
+#include "tools/timeline/commands/table.h"
 #include "tools/timeline/files/output.h"
 #include "tools/timeline/tool.h"
 
@@ -55,31 +56,10 @@ static void print_folded(FILE *to, const void *context) {
     heap_free(line.items);
 }
 
-/* By site: whether another has its name, but a different file or line. */
-static bool *find_namesakes(const Sites *sites) {
-    bool *has_namesake = heap_allocate_zeroed(sites->all.count, sizeof *has_namesake);
-    size_t *firsts = heap_allocate_zeroed(sites->all.count, sizeof *firsts); /* by name */
-    need(has_namesake && firsts);
-    Numbering names = {0};
-    for (size_t i = 0; i < sites->all.count; i++) {
-        const Site *site = &sites->all.items[i];
-        uint32_t known = names.count;
-        uint32_t name = need_number(numbering_add(&names, (uintptr_t)site->name.bytes, 0));
-        if (name == known)
-            firsts[name] = i;
-        const Site *first = &sites->all.items[firsts[name]];
-        if (first->file.bytes != site->file.bytes || first->line != site->line)
-            has_namesake[i] = has_namesake[firsts[name]] = true;
-    }
-    heap_free(names.keys);
-    heap_free(firsts);
-    return has_namesake;
-}
-
 /* A slip such as "-o run.json" would replace a trace with a picture. */
 static bool names_another_format(const char *path) {
-    static const char *const endings[] = {".json", ".gz",  ".pftrace", ".timeline",
-                                          ".png",  ".jpg", ".jpeg",    ".pdf"};
+    static const char *const endings[] = {".json",       ".gz",  ".pftrace", ".timeline", ".pprof",
+                                          ".cpuprofile", ".png", ".jpg",     ".jpeg",     ".pdf"};
     for (size_t i = 0; i < COUNT_OF(endings); i++) {
         if (string_ends_with(path, endings[i]))
             return true;

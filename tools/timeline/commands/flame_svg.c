@@ -3,6 +3,7 @@
 #include "tools/timeline/commands/flame_svg.h"
 
 #include "tools/timeline/commands/inquiry.h"
+#include "tools/timeline/commands/table.h"
 #include "tools/timeline/tool.h"
 
 #include <inttypes.h>
@@ -121,16 +122,8 @@ static void print_escaped(FILE *to, TimelineText text) {
 }
 
 void flame_add_label(Printer *printer, const Flame *flame, const TimelineProfileNode *node) {
-    Site site = *tree_site_of(flame->profile, node);
-    if (site.name.length == 0)
-        site.name = text_of("(unnamed)");
-    printer_add_name(printer, &site);
-    if ((flame->shows_places || flame->has_namesake[tree_node_of(node)->site]) &&
-        site.file.length != 0) {
-        printer_add_harmless(printer, " (", 2);
-        printer_add_place(printer, &site);
-        printer_add_harmless(printer, ")", 1);
-    }
+    printer_add_label(printer, tree_site_of(flame->profile, node),
+                      flame->shows_places || flame->has_namesake[tree_node_of(node)->site]);
 }
 
 /* ---- Layout ---- */

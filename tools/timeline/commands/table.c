@@ -79,3 +79,35 @@ json_t *json_with_site(json_t *object, const Site *site) {
     need(json_object_update_new(named, object) == 0);
     return named;
 }
+
+bool *find_namesakes(const Sites *sites) {
+    bool *has_namesake = heap_allocate_zeroed(sites->all.count, sizeof *has_namesake);
+    size_t *firsts = heap_allocate_zeroed(sites->all.count, sizeof *firsts); /* by name */
+    need(has_namesake && firsts);
+    Numbering names = {0};
+    for (size_t i = 0; i < sites->all.count; i++) {
+        const Site *site = &sites->all.items[i];
+        uint32_t known = names.count;
+        uint32_t name = need_number(numbering_add(&names, (uintptr_t)site->name.bytes, 0));
+        if (name == known)
+            firsts[name] = i;
+        const Site *first = &sites->all.items[firsts[name]];
+        if (first->file.bytes != site->file.bytes || first->line != site->line)
+            has_namesake[i] = has_namesake[firsts[name]] = true;
+    }
+    heap_free(names.keys);
+    heap_free(firsts);
+    return has_namesake;
+}
+
+void printer_add_label(Printer *printer, const Site *site, bool with_place) {
+    Site named = *site;
+    if (named.name.length == 0)
+        named.name = text_of("(unnamed)");
+    printer_add_name(printer, &named);
+    if (with_place && site->file.length != 0) {
+        printer_add_harmless(printer, " (", 2);
+        printer_add_place(printer, site);
+        printer_add_harmless(printer, ")", 1);
+    }
+}

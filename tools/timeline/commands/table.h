@@ -3,6 +3,7 @@
 #define TIMELINE_TOOL_TABLE_H
 
 #include "runtime/model/samples.h"
+#include "runtime/query/print.h"
 #include "runtime/query/rows.h"
 #include "tools/timeline/command.h"
 
@@ -32,6 +33,12 @@ void print_rest_count(uint64_t count, uint64_t limit);
 
 /* Ends a line with the row's site, its kind if `with_kind`, its threshold and what is open. */
 void print_row_name(const Row *row, bool with_kind);
+
+/* By site: whether another has its name, but a different file or line. The caller frees it. */
+bool *find_namesakes(const Sites *sites);
+
+/* Prints "NAME", or "NAME (FILE:LINE)". */
+void printer_add_label(Printer *printer, const Site *site, bool with_place);
 
 /* An object with a count of samples, and their total and self in nanoseconds or bytes. */
 json_t *json_of_sampled(Quantity quantity, uint64_t count, uint64_t total, uint64_t self);

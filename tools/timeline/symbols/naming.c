@@ -152,6 +152,21 @@ static const char *name_of_scope(Dwarf_Die *scope, const CodeRange *symbol) {
     return linked && (!name || strncmp(linked, "_Z", 2) == 0) ? linked : name;
 }
 
+/* GCC names the parts and copies of a function by adding to its name, as in "sort.part.0". */
+static const char *keep_name_of_whole(Naming *naming, const char *name) {
+    static const char *const marks[] = {".part.", ".isra.", ".constprop.", ".lto_priv.", ".cold"};
+    char *whole = heap_copy_string(name);
+    need(whole != NULL);
+    for (size_t i = 0; i < COUNT_OF(marks); i++) {
+        char *mark = strstr(whole, marks[i]);
+        if (mark && mark != whole)
+            *mark = '\0';
+    }
+    const char *kept = keep_text(naming, whole);
+    heap_free(whole);
+    return kept;
+}
+
 static void name_place(Naming *naming, NativeSymbol symbol, const char *module_path) {
     const CodeRange *function = range_at(&naming->functions, symbol.address);
     CodeRange *unit = range_at(&naming->units, symbol.address);
@@ -167,6 +182,7 @@ static void name_place(Naming *naming, NativeSymbol symbol, const char *module_p
         symbol.first_line = line_attribute(scope, DW_AT_decl_line);
         if (name) {
             symbol.function = keep_text(naming, name);
+            symbol.line = file ? symbol.line : 0;
             symbol.file = file ? keep_text(naming, file) : module_path;
             PUSH(naming->trace->symbols, symbol);
             symbol.level++;
@@ -175,8 +191,8 @@ static void name_place(Naming *naming, NativeSymbol symbol, const char *module_p
     }
     if (symbol.level == 0 && function)
         PUSH(naming->trace->symbols,
-             (NativeSymbol){symbol.address, symbol.module, 0, keep_text(naming, function->name),
-                            module_path, 0, 0});
+             (NativeSymbol){symbol.address, symbol.module, 0,
+                            keep_name_of_whole(naming, function->name), module_path, 0, 0});
 }
 
 /* ---- Modules ---- */
