@@ -85,7 +85,6 @@ READERS = """
 BEYOND_CORE = READERS + """
     runtime/formats/json/strings.c
     runtime/model/index/*.c
-    runtime/model/samples.c
     runtime/query/basis.c
     runtime/query/compare.c
     runtime/query/durations.c
@@ -100,7 +99,6 @@ BEYOND_CORE = READERS + """
     runtime/query/summaries.c
     runtime/query/totals.c
     runtime/service/**/*.c
-    runtime/trace/allocations.c
 """.split()
 
 # The core exports only its public names, so the service's library has its own copy of the other

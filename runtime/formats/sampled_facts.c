@@ -35,7 +35,7 @@ static bool list_thread(SampledFacts *facts, const ThreadName *thread) {
                        (number < facts->threads.count || ARRAY_PUSH(facts->threads, thread)));
 }
 
-static uint64_t value_of_cell(const Slot *event, uint32_t type) {
+static uint64_t number_in_cell(const Slot *event, uint32_t type) {
     const Word *cell = slot_find_cell(event, type);
     return cell ? cell[1] : 0;
 }
@@ -45,9 +45,9 @@ static bool add_sample_fact(SampledFacts *facts, const Layout *layout, uint32_t 
     const TimelineTrace *trace = layout->traces[trace_index];
     SampleFact fact = {.start = event->start,
                        .value = event->value,
-                       .stamp = value_of_cell(event, CELL_TIMED),
-                       .first_start = value_of_cell(event, CELL_FIRST_START),
-                       .bytes = value_of_cell(event, CELL_BYTES),
+                       .stamp = number_in_cell(event, CELL_TIMED),
+                       .first_start = number_in_cell(event, CELL_FIRST_START),
+                       .bytes = number_in_cell(event, CELL_BYTES),
                        .isolate = slot_isolate(event),
                        .thread = slot_thread(event),
                        .stream = slot_stream(event),

@@ -74,19 +74,4 @@ void sample_table_free(SampleTable *table);
 /* The index of the first sample that has this owner and at least this time, or else comes after. */
 size_t sample_table_seek(const SampleTable *table, uint64_t owner, uint64_t time);
 
-/* A time in which one thread ran one isolate. */
-typedef struct Stretch {
-    uint32_t isolate, thread;
-    Interval time;
-} Stretch;
-
-typedef struct HotPath {
-    uint32_t path; /* 0 if there are no samples */
-    uint64_t samples, all_samples;
-} HotPath;
-
-/* Finds the heaviest series of functions in these stretches, and the heaviest path through those.
- * If memory runs out it finds none. */
-HotPath sample_table_hottest(const SampleTable *table, const Stretch *stretches, size_t count);
-
 #endif

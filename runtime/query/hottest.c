@@ -1,7 +1,7 @@
-/* The hottest stack of an operation. */
+#include "runtime/query/hottest.h"
+
 #include "runtime/base/hash.h"
 #include "runtime/base/text.h"
-#include "runtime/model/samples.h"
 
 typedef struct Heat {
     uint64_t weight, samples;

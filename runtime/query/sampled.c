@@ -37,6 +37,12 @@ typedef struct SampleWalk {
     ARRAY_OF(uint32_t) outwards; /* the calls of the path in hand */
 } SampleWalk;
 
+static TimelineText name_of_stream(const SampleWalk *walk, uint32_t stream) {
+    const TimelineTrace *trace = walk->model->trace;
+    TimelineLabel label = stream < trace->stream_count ? trace->streams[stream] : 0;
+    return text_of(timeline_trace_source(trace, label).name);
+}
+
 /* ---- Steps ---- */
 
 /* `file` may be one that the site does not have. */
@@ -87,6 +93,10 @@ static bool enter_around_samples(SpanVisitor *self, NestedSpan *span, const Oper
     pass_samples(walk, left, span->time.to, span->node);
     if (left->first == left->end || walk->table.samples.items[left->end - 1].time < span->time.from)
         return true;
+    /* The spans of calls would only repeat the script's stack. */
+    if (walk->table.has_script_calls &&
+        text_is(name_of_stream(walk, slot_stream(operation->event)), "Calls"))
+        return true;
     Progress progress = walk->spans.items[span->node];
     uint32_t site = site_finder_find(&walk->finder, operation->event);
     site = site_with_arguments(query, &walk->finder, operation, site, &progress.is_below_argument);
@@ -94,10 +104,6 @@ static bool enter_around_samples(SpanVisitor *self, NestedSpan *span, const Oper
         return false;
     TimelineSource source = timeline_trace_source(walk->model->trace, slot_label(operation->event));
     Step step = step_of(walk, site, source.file, false);
-    /* The spans of calls would only repeat the script's stack. */
-    if (walk->table.has_script_calls &&
-        text_is(walk->answer->tree->sites.all.items[site].stream, "Calls"))
-        step.is_shown = false;
     span->node = (uint32_t)walk->spans.count;
     return take_step(walk, &progress, step) && ARRAY_PUSH(walk->spans, progress);
 }
@@ -178,10 +184,8 @@ static bool query_takes_sample(const SampleWalk *walk, const PathSample *sample)
 }
 
 static bool count_sample(SampleWalk *walk, const PathSample *sample, Progress progress) {
-    const TimelineTrace *trace = walk->model->trace;
     Basis *basis = &walk->answer->basis;
-    TimelineLabel label = sample->stream < trace->stream_count ? trace->streams[sample->stream] : 0;
-    StreamBasis *stream = basis_of_stream(basis, text_of(timeline_trace_source(trace, label).name));
+    StreamBasis *stream = basis_of_stream(basis, name_of_stream(walk, sample->stream));
     if (!stream)
         return false;
     stream->has_rows = true;

@@ -56,7 +56,7 @@ class Memory(lua_support.TestCase):
         self.assertLess(live.get("churn", 0), kept / 20)
 
     def test_a_leak_is_named_in_every_format_after_the_ring_has_wrapped(self):
-        names = ("dump.timeline", "again.timeline")
+        names = ("dump.timeline", "dump.json", "dump.pftrace")
         kept, _ = self.serve("".join(f"timeline.write('{name}')" for name in names),
                              "--streams", "all,HeapSamples", "--calls-capacity", "256")
         self.assert_leak(names[0], kept)

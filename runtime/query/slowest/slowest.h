@@ -3,7 +3,7 @@
 #ifndef TIMELINE_RUNTIME_QUERY_SLOWEST_SLOWEST_H
 #define TIMELINE_RUNTIME_QUERY_SLOWEST_SLOWEST_H
 
-#include "runtime/model/samples.h"
+#include "runtime/query/hottest.h"
 #include "runtime/query/summaries.h"
 
 /* Each nanosecond goes to the first that applies. */
