@@ -197,6 +197,11 @@ class Rules(TestCase):
             with self.subTest(arguments):
                 self.assertEqual(names(self.ask(events, *arguments)["operations"]), expected)
 
+    def test_running_a_script_hides_none_of_its_spans(self):
+        answer = self.ask([span("Run script", 0, 500_000, cat="Embedder", args={"path": "a.lua"}),
+                           span("lua_pcall", 1, 499_000), span("request", 10, 1000, cat="Script")])
+        self.assertEqual(names(answer["operations"]), ["Run script", "request"])
+
     def test_a_request_that_hung_at_once_is_listed_and_a_loop_that_still_serves_is_not(self):
         answer = self.ask([event("B", "loop", 0, cat="App", args={"port": 80}),
                            span("request", 900_000, 10, cat="App"), event("B", "late", 950_000, cat="App"),

@@ -12,8 +12,9 @@ typedef enum Rank {
     RANK_NOT_TAKEN,
     RANK_DETAIL, /* a collection, a compile or a function's call */
     RANK_OF_VM,
+    RANK_OF_SCRIPT_RUN, /* by timeline-lua; its arguments tell nothing of what is inside it */
     RANK_OF_PROGRAM,
-    RANK_FOR_ARGUMENTS = 2 /* added to either of the last two */
+    RANK_FOR_ARGUMENTS = 3 /* added to RANK_OF_VM or RANK_OF_PROGRAM */
 } Rank;
 
 /* What the search knows of a piece that the walk is inside. */
@@ -112,6 +113,8 @@ static Rank rank_of_site(const Search *search, const Site *site, const Slot *eve
         return RANK_NOT_TAKEN;
     if (role_of(stream, name) != ROLE_NONE || lists_overlap(stream, "Calls"))
         return RANK_DETAIL;
+    if (lists_overlap(stream, "Embedder") && lists_overlap(name, "Run script,Run statement"))
+        return RANK_OF_SCRIPT_RUN;
     return lists_overlap(stream, "API,Embedder,Isolate") ? RANK_OF_VM : RANK_OF_PROGRAM;
 }
 
@@ -153,7 +156,8 @@ static bool find_rank(Search *search, const Operation *operation, Level *level) 
          filter_excludes_file(filter,
                               timeline_trace_source(search->model->trace, slot_label(event)).file)))
         rank = RANK_NOT_TAKEN;
-    level->rank = rank > RANK_DETAIL && has_arguments ? rank + RANK_FOR_ARGUMENTS : rank;
+    has_arguments &= rank == RANK_OF_VM || rank == RANK_OF_PROGRAM;
+    level->rank = has_arguments ? rank + RANK_FOR_ARGUMENTS : rank;
     return true;
 }
 
@@ -215,18 +219,19 @@ static bool is_hidden_by_open(const Level *outer, size_t count, const Level *lev
 static bool enter_for_search(SpanVisitor *self, NestedSpan *span, const Operation *operation) {
     Search *search = (Search *)self;
     Levels *levels = &search->lanes.items[span->lane];
-    if (!ARRAY_RESERVE(*levels, 1))
-        return false;
-    size_t depth = levels->count++;
-    Level *level = &levels->items[depth];
-    const Level *parent = depth != 0 ? level - 1 : NULL;
+    size_t depth = levels->count;
     const Slot *event = operation->event;
-    *level = (Level){.elapsed = operation->elapsed,
+    Level entered = {.elapsed = operation->elapsed,
                      .length_ns = interval_length(span->time),
-                     .is_taken_by_argument = parent ? parent->is_taken_by_argument
-                                                    : !search->filter->argument_key.bytes,
+                     .is_taken_by_argument = depth != 0
+                                                 ? levels->items[depth - 1].is_taken_by_argument
+                                                 : !search->filter->argument_key.bytes,
                      .is_whole = spans_whole_trace(search, operation),
                      .is_unfinished = event_is_open(event) || is_abandoned(operation)};
+    if (!ARRAY_PUSH(*levels, entered))
+        return false;
+    Level *level = &levels->items[depth];
+    const Level *parent = depth != 0 ? level - 1 : NULL;
     if (!find_rank(search, operation, level))
         return false;
     bool lasts =
@@ -302,11 +307,11 @@ static bool search_off_lanes(Search *search, const Operation *operation) {
         return false;
     if (level.rank == RANK_NOT_TAKEN)
         return true;
-    /* Nothing shows whether it is hung. But what is the VM's own, such as an isolate's life, is
-     * not. */
-    bool is_of_vm = level.rank == RANK_OF_VM;
-    SlowList *list =
-        level.is_whole && is_of_vm ? &search->slowest->left_out : list_for(search, &level);
+    /* One that is open may be hung, unless it is the VM's own, such as an isolate's life. */
+    Slowest *slowest = search->slowest;
+    SlowList *list = level.is_unfinished ? &slowest->unfinished : &slowest->finished;
+    if (level.is_whole && (!level.is_unfinished || level.rank == RANK_OF_VM))
+        list = &slowest->left_out;
     return make_candidate(search, operation, &level) && list_add(search, list, level.candidate);
 }
 
