@@ -2,6 +2,7 @@
 #ifndef TIMELINE_RUNTIME_QUERY_BASIS_H
 #define TIMELINE_RUNTIME_QUERY_BASIS_H
 
+#include "runtime/base/text.h"
 #include "runtime/model/samples.h"
 #include "runtime/query/filter.h"
 #include "runtime/query/print.h"
@@ -44,6 +45,12 @@ StreamBasis *basis_of_stream(Basis *basis, TimelineText name);
 /* The same for the stream whose coverage a site's figures rest on. */
 static inline StreamBasis *basis_of_site(Basis *basis, const Site *site) {
     return basis_of_stream(basis, basis->all_samples != 0 ? basis->sampled_stream : site->stream);
+}
+
+/* Whether its bytes come from pools' own events, which leave out no block. */
+static inline bool basis_counts_every_block(const Basis *basis) {
+    return quantity_is_bytes(basis->of) && basis->all_samples != 0 &&
+           !text_is(basis->sampled_stream, "HeapSamples");
 }
 
 /* A duration, or bytes, as in "850 B" or "1.25 MB". */

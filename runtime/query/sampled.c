@@ -154,6 +154,10 @@ static bool learn_call(SampleWalk *walk, uint32_t index, const char *sampled_str
 
 static bool follow_calls(SampleWalk *walk, Progress *progress, uint32_t path, const char *stream) {
     const Path *paths = walk->table.paths.items;
+    /* A block that has no stack is charged to its innermost span, if one is shown. */
+    if (quantity_is_bytes(walk->query->of) && progress->node != TREE_ROOT &&
+        walk->table.calls.items[paths[path].call].kind == CALL_MISSING)
+        return true;
     for (walk->outwards.count = 0; path != 0; path = paths[path].outer) {
         if (!ARRAY_PUSH(walk->outwards, paths[path].call))
             return false;

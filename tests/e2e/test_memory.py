@@ -123,6 +123,7 @@ class Memory(lua_support.TestCase):
         allocated = self.charges("run.timeline", "allocated")
         self.assertAlmostEqual(allocated["churn"] / churned, 1, delta=0.05)
         self.assertGreater(allocated["remember"], kept)
+        self.assertLess(allocated.get("(no stack)", 0), kept / 4)
 
 
 if __name__ == "__main__":

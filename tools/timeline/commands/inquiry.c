@@ -31,9 +31,10 @@ const char *quantity_name(Quantity quantity) {
 
 SamplesText samples_text(const Basis *basis) {
     SamplesText result;
-    (void)snprintf(result.text, sizeof result.text, "%s %s in %" PRIu64 " sample%s",
+    (void)snprintf(result.text, sizeof result.text, "%s %s in %" PRIu64 " %s%s",
                    amount_text(basis->of, basis->sampled_weight).text, quantities[basis->of].amount,
-                   basis->samples, plural(basis->samples));
+                   basis->samples, basis_counts_every_block(basis) ? "block" : "sample",
+                   plural(basis->samples));
     return result;
 }
 

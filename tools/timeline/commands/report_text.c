@@ -302,9 +302,8 @@ static void print_losses(const Report *report, const Basis *basis) {
         if (others[i].count != 0)
             printf(", %" PRIu64 " %s", others[i].count, others[i].what);
     }
-    bool has_all_live = basis->of == QUANTITY_LIVE &&
-                        text_is(basis->sampled_stream, "HeapSamples") && !basis->was_cut &&
-                        (basis->dropped | other->open_operations) == 0 &&
+    bool has_all_live = basis->of == QUANTITY_LIVE && !basis_counts_every_block(basis) &&
+                        !basis->was_cut && (basis->dropped | other->open_operations) == 0 &&
                         report->inquiry->query.range.to == NO_END;
     printf("%s%s. %s\n", basis->was_cut ? "; the file was cut short" : "", style(STYLE_PLAIN),
            has_all_live ? "Live samples are never overwritten."
@@ -349,7 +348,7 @@ static void print_table(const Report *report, RowKind kind, const char *heading)
 /* ---- Samples ---- */
 
 static void print_sampled_basis(const Basis *basis) {
-    print_heading("Sampled");
+    print_heading(basis_counts_every_block(basis) ? "Counted" : "Sampled");
     printf(": %s", samples_text(basis).text);
     if (basis->samples != basis->all_samples)
         printf(", of the trace's %" PRIu64, basis->all_samples);
