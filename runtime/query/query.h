@@ -9,7 +9,7 @@
 #include "runtime/query/tree.h"
 
 /* The sites of sampled calls have these as their streams. */
-#define SCRIPT_STREAM "Script"
+#define SCRIPT_STREAM "Stack"
 #define NATIVE_STREAM "Native"
 
 /* Zeroed but for `range`, it asks for the totals of everything. */

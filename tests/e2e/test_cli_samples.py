@@ -177,9 +177,11 @@ class NativeNames(TestCase):
 
     def test_inlined_and_cxx_names_from_the_binary_or_a_debug_file(self):
         self.assert_named()
+        self.assertIn("--of samples shows", self.timeline("report", "a.timeline").stdout)
         for name in "a.json", "a.pftrace":
             self.timeline("convert", "a.timeline", "-o", name)
             self.assertEqual(self.folded(name), self.folded("a.timeline"))
+            self.assertEqual(self.folded(name, "a.timeline"), self.folded("a.timeline"))
         (self.directory / "debug").mkdir()
         support.run("objcopy", "--only-keep-debug", self.program, self.directory / "debug/shop.debug")
         support.run("strip", "--strip-debug", self.program)

@@ -358,6 +358,16 @@ static void print_sampled_basis(const Basis *basis) {
     printf(".\n");
 }
 
+static void mention_samples(const Basis *basis) {
+    for (size_t i = 0; i < basis->streams.count; i++) {
+        if (text_is(basis->streams.items[i].name, "Samples") &&
+            basis->streams.items[i].covered_ns != 0) {
+            print_heading("Samples");
+            printf(" were on: --of samples shows the functions that ran.\n");
+        }
+    }
+}
+
 static void print_sampled_figures(const Basis *basis, uint64_t count, uint64_t total,
                                   uint64_t self) {
     double whole = (double)GREATER(basis->sampled_weight, 1);
@@ -398,6 +408,8 @@ void report_print_text(const Report *report) {
     print_summaries(report, &answer->summaries);
     if (answer->basis.of != QUANTITY_TIME)
         print_sampled_basis(&answer->basis);
+    else
+        mention_samples(&answer->basis);
     print_coverage(report, &answer->basis);
     print_losses(report, &answer->basis);
     if (answer->basis.of != QUANTITY_TIME) {
