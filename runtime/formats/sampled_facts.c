@@ -22,7 +22,7 @@ static bool number_frame(SampledFacts *facts, const TimelineTrace *trace, const 
     if (!number_label(facts, trace, frame_label(cell), &frame.label))
         return false;
     uint32_t alike = numbering_add(&facts->cell_numbers, frame.place, frame.label);
-    uint64_t key = (uint64_t)alike << 32 | frame.type << 1 | frame.is_cut;
+    uint64_t key = (uint64_t)alike << 32 | (uint64_t)frame.type << 1 | frame.is_cut;
     uint32_t number = numbering_add(&facts->frame_numbers, key, frame.outer);
     *place = number + 1;
     return alike != NO_NUMBER && number != NO_NUMBER &&

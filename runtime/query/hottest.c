@@ -45,7 +45,17 @@ static uint64_t hash_functions(const SampleTable *table, uint32_t path) {
     return hash;
 }
 
-HotPath sample_table_hottest(const SampleTable *table, const Stretch *stretches, size_t count) {
+/* A path with no script's call stays whole. */
+static uint32_t path_to_script(const SampleTable *table, uint32_t whole) {
+    for (uint32_t path = whole; path != 0; path = table->paths.items[path].outer) {
+        if (table->calls.items[table->paths.items[path].call].kind == CALL_SCRIPT)
+            return path;
+    }
+    return whole;
+}
+
+static HotPath find_hottest(const SampleTable *table, const Stretch *stretches, size_t count,
+                            bool stops_at_script) {
     Heats paths = {0}, series = {0};
     uint64_t all_samples = 0;
     bool ok = true;
@@ -54,7 +64,8 @@ HotPath sample_table_hottest(const SampleTable *table, const Stretch *stretches,
         size_t end = sample_table_seek(table, owner, stretch->time.to);
         for (size_t i = sample_table_seek(table, owner, stretch->time.from); ok && i < end; i++) {
             const PathSample *sample = &table->samples.items[i];
-            ok = heats_add(&paths, sample->path, (Heat){sample->weight, 1, 0, sample->path});
+            uint32_t path = stops_at_script ? path_to_script(table, sample->path) : sample->path;
+            ok = heats_add(&paths, path, (Heat){sample->weight, 1, 0, path});
             all_samples++;
         }
     }
@@ -70,4 +81,10 @@ HotPath sample_table_hottest(const SampleTable *table, const Stretch *stretches,
     heap_free(series.numbers.keys);
     heap_free(series.all.items);
     return ok ? found : (HotPath){0};
+}
+
+HotPath sample_table_hottest(const SampleTable *table, const Stretch *stretches, size_t count) {
+    HotPath whole = find_hottest(table, stretches, count, false);
+    return 2 * whole.samples >= whole.all_samples ? whole
+                                                  : find_hottest(table, stretches, count, true);
 }

@@ -16,7 +16,8 @@ typedef struct HotPath {
 } HotPath;
 
 /* Finds the heaviest series of functions in these stretches, and the heaviest path through those.
- * If memory runs out it finds none. */
+ * Where none has half the samples, native frames below a script's are left out. If memory runs out
+ * it finds none. */
 HotPath sample_table_hottest(const SampleTable *table, const Stretch *stretches, size_t count);
 
 #endif

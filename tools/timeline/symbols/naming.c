@@ -143,6 +143,19 @@ static uint32_t line_attribute(Dwarf_Die *scope, unsigned name) {
     return (uint32_t)line;
 }
 
+/* In DWARF 5, file 0 is the unit's own, and older libdw takes it for none. */
+static const char *file_of_scope(Dwarf_Die *scope) {
+    const char *file = dwarf_decl_file(scope);
+    Dwarf_Attribute attribute;
+    Dwarf_Word index;
+    Dwarf_Die unit;
+    if (!file &&
+        dwarf_formudata(dwarf_attr_integrate(scope, DW_AT_decl_file, &attribute), &index) == 0 &&
+        index == 0 && dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL))
+        return dwarf_diename(&unit);
+    return file;
+}
+
 /* A linkage name has a C++ function's scope and types. In C it is only some alias. */
 static const char *name_of_scope(Dwarf_Die *scope, const CodeRange *symbol) {
     const char *linked = text_attribute(scope, DW_AT_linkage_name);
@@ -178,8 +191,8 @@ static void name_place(Naming *naming, NativeSymbol symbol, const char *module_p
     for (size_t i = naming->scopes.count; i-- != 0;) {
         Dwarf_Die *scope = &naming->scopes.items[i];
         const char *name = name_of_scope(scope, i == 0 ? function : NULL);
-        const char *file = dwarf_decl_file(scope);
-        symbol.first_line = line_attribute(scope, DW_AT_decl_line);
+        const char *file = file_of_scope(scope);
+        symbol.first_line = file ? line_attribute(scope, DW_AT_decl_line) : 0;
         if (name) {
             symbol.function = keep_text(naming, name);
             symbol.line = file ? symbol.line : 0;
