@@ -51,24 +51,43 @@ static TimelineSuspension put_to_sleep(long number) {
     return timeline_suspend(mark);
 }
 
-static void *record_flat_out(void *unused) {
+/* Takes the thread through its rounds, in steps of which four make one. */
+static void advance(long steps) {
+    static _Thread_local long step;
+    static _Thread_local TimelineEvent round;
+    static _Thread_local TimelineMark mark;
+    static _Thread_local TimelineSuspension fiber;
+    static _Thread_local uint64_t job;
     char text[200];
-    (void)TIMELINE_BEGIN(api, "Forever");
-    TimelineSuspension fiber = put_to_sleep(0);
-    uint64_t job = 0;
-    for (long n = 0;; n++) {
-        TIMELINE_SCOPE(api, "Round", "n", n, "text", text_for(n, text));
-        uint64_t next_job = TIMELINE_ASYNC_BEGIN(api, "Job", "n", n);
-        TIMELINE_ASYNC_END(api, job);
-        job = next_job;
-        TIMELINE_INSTANT(api, "Step", "n", n, "text", text_for(n, text));
-        TimelineMark mark = timeline_mark(isolate);
-        timeline_resume(fiber);
-        timeline_end(TIMELINE_BEGIN(api, "Inner"));
-        fiber = timeline_suspend(mark);
-        if (n == 20000)
-            sem_post(&started);
+    if (step == 0) {
+        (void)TIMELINE_BEGIN(api, "Forever");
+        fiber = put_to_sleep(0);
     }
+    for (long end = step + steps; step != end; step++) {
+        long n = step / 4;
+        if (step % 4 == 0) {
+            timeline_end(round);
+            round = TIMELINE_BEGIN(api, "Round", "n", n, "text", text_for(n, text));
+        } else if (step % 4 == 1) {
+            uint64_t next_job = TIMELINE_ASYNC_BEGIN(api, "Job", "n", n);
+            TIMELINE_ASYNC_END(api, job);
+            job = next_job;
+        } else if (step % 4 == 2) {
+            TIMELINE_INSTANT(api, "Step", "n", n, "text", text_for(n, text));
+            mark = timeline_mark(isolate);
+            timeline_resume(fiber);
+        } else {
+            timeline_end(TIMELINE_BEGIN(api, "Inner"));
+            fiber = timeline_suspend(mark);
+        }
+    }
+}
+
+static void *record_flat_out(void *unused) {
+    advance(20000);
+    sem_post(&started);
+    for (;;)
+        advance(1000);
     return unused;
 }
 
@@ -158,6 +177,8 @@ static void obey(const char *word, const char *value) {
         leak(number);
     } else if (strcmp(word, "spin") == 0) {
         spin(number);
+    } else if (strcmp(word, "advance") == 0) {
+        advance(number);
     } else if (strcmp(word, "busy") == 0) {
         start_threads(record_flat_out, number);
     } else if (strcmp(word, "churn") == 0) {
