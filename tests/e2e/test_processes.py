@@ -16,6 +16,7 @@ import cli_support
 import support
 
 TOKEN = "a-token-for-this-test"  # as in programs/watched.c
+ROUNDING_NS = 10  # of JSON's microseconds, as floats
 LUA_SCRIPT = """
 local timeline = require "timeline"
 timeline.set_streams("Script")
@@ -249,8 +250,11 @@ class Reading(ProcessTest):
         rounds, jobs = numbers("Round", "XB"), numbers("Job", "b")
         for found in ([n for n, _ in steps], rounds, jobs):
             self.assertEqual(len(set(found)), len(found))
-        covered = [n for n, at in steps if at * 1000 > covered_from + 1]
+        covered = [n for n, at in steps if at * 1000 > covered_from + ROUNDING_NS]
         if covered:
+            first = next(event["args"] for event in events
+                         if event["name"] == "Step" and event["args"]["n"] == covered[0])
+            self.assertLess(first["last"], covered_from + 2 * ROUNDING_NS)  # the step before it
             whole = range(covered[0], max(rounds))
             self.assertEqual(covered, list(range(covered[0], covered[-1] + 1)))
             self.assertIn(max(rounds) - covered[-1], (0, 1))
@@ -265,7 +269,7 @@ class Reading(ProcessTest):
         by_thread = collections.defaultdict(list)
         for event in trace["traceEvents"]:
             self.assertLessEqual((event.get("ts", 0) + event.get("dur", 0)) * 1000,
-                                 metadata["moment_ns"] + 1)
+                                 metadata["moment_ns"] + ROUNDING_NS)
             if "text" in event.get("args", {}):
                 self.assertEqual(event["args"]["text"], text_for(event["args"]["n"]))
             by_thread[event.get("tid")].append(event)

@@ -57,7 +57,7 @@ static void advance(long steps) {
     static _Thread_local TimelineEvent round;
     static _Thread_local TimelineMark mark;
     static _Thread_local TimelineSuspension fiber;
-    static _Thread_local uint64_t job;
+    static _Thread_local uint64_t job, before_last_step;
     char text[200];
     if (step == 0) {
         (void)TIMELINE_BEGIN(api, "Forever");
@@ -73,7 +73,10 @@ static void advance(long steps) {
             TIMELINE_ASYNC_END(api, job);
             job = next_job;
         } else if (step % 4 == 2) {
-            TIMELINE_INSTANT(api, "Step", "n", n, "text", text_for(n, text));
+            uint64_t now = timeline_now();
+            TIMELINE_INSTANT(api, "Step", "n", n, "text", text_for(n, text), "last",
+                             before_last_step);
+            before_last_step = now;
             mark = timeline_mark(isolate);
             timeline_resume(fiber);
         } else {
