@@ -4,6 +4,9 @@
 #include "runtime/trace/decode.h"
 #include "runtime/trace/usage.h"
 
+#include <errno.h>
+#include <signal.h>
+#include <sys/time.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -124,6 +127,36 @@ TEST(only_isolates_that_have_threads_on_get_figures) {
     events_free(&events);
     timeline_isolate_release(with);
     timeline_isolate_release(without);
+}
+
+static TimelineStream *handler_stream;
+static volatile sig_atomic_t handled, errno_changed;
+
+static void record_long_span(int signal_number) {
+    (void)signal_number;
+    int saved = errno;
+    TimelineEvent event = timeline_begin_named(handler_stream, "Handler");
+    work(NULL, (uint64_t)3 * MS);
+    timeline_end(event);
+    errno_changed |= errno != saved;
+    handled += event.span_ != NULL;
+}
+
+TEST(a_signal_handler_may_interrupt_a_reading_or_take_one) {
+    TimelineIsolate *isolate = isolate_with("all,Threads");
+    handler_stream = gc_of(isolate);
+    TimelineStream *steps = timeline_stream(isolate, "API");
+    work(steps, MS);
+    sigaction(SIGVTALRM, &(struct sigaction){.sa_handler = record_long_span}, NULL);
+    setitimer(ITIMER_VIRTUAL, &(struct itimerval){{0, 10000}, {0, 10000}}, NULL);
+    while (handled < 10) {
+        timeline_end(timeline_begin_named(steps, "Step"));
+        work(NULL, MS / 10);
+    }
+    setitimer(ITIMER_VIRTUAL, &(struct itimerval){{0, 0}, {0, 0}}, NULL);
+    ck_assert(!errno_changed);
+    ck_assert_uint_ge(usage_of(isolate, "Handler").figures[USAGE_CPU_NS], WORK_NS);
+    timeline_isolate_release(isolate);
 }
 
 TEST(a_program_with_a_stream_of_its_own_named_threads_keeps_it) {

@@ -41,7 +41,7 @@ def untraced(bench, program):
 def threads(bench, name, program):
     """Its cost is in the kernel, where instructions are not counted."""
     times = bench.interleave(on=milliseconds(bench, program, FIVE + ",Threads"),
-                             off=milliseconds(bench, program, FIVE), rounds=21)
+                             off=milliseconds(bench, program, FIVE), rounds=41)
     yield Row(f"Lua, {name}: Threads", 100 * (times.ratio("on", "off") - 1), "% more CPU",
               target=at_most(0.5))
 
