@@ -39,6 +39,7 @@ TEST(every_method_survives_a_lack_of_memory) {
                                           "getCostliestSpans",
                                           "getFlameGraph",
                                           "findSpans",
+                                          "getSlowest",
                                           "getVMTimelineFlags",
                                           "download",
                                           "record",

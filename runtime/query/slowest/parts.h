@@ -4,6 +4,12 @@
 
 #include "runtime/query/slowest/slowest.h"
 
+static inline const char *time_part_name(TimePart part) {
+    static const char *const names[TIME_PARTS] = {"suspended", "collector", "running",
+                                                  "preempted", "blocked",   "unknown"};
+    return names[part];
+}
+
 /* With its isolate, this tells a span from others, and is the same for each of its pieces. */
 uint64_t operation_identity(const Operation *operation);
 

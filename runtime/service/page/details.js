@@ -13,6 +13,7 @@ import { duration, exact, place } from './format.js';
  * @property {number} duration
  * @property {number} [elapsed] of the whole operation, if this is its first piece
  * @property {boolean} [unfinished]
+ * @property {string} [why] where its time went, if it was chosen among the slowest
  * @property {string} [file]
  * @property {number} [line]
  * @property {[string, unknown][]} [args]
@@ -39,6 +40,7 @@ export function describeSpan(span) {
   const facts = (span.args ?? []).map(([key, value]) => fact(key, String(value)));
   if (span.row) facts.unshift(fact('at', momentText(span.start, span.row.epochMicros)), fact('on', span.row.title));
   if (span.file) facts.unshift(fact('from', place(span.file, span.line)));
+  if (span.why) facts.unshift(fact('why', span.why));
   if (span.callers?.length) facts.push(fact('inside', span.callers.join(' › ')));
   return show([element('b', {}, span.name), ' ', element('span', {}, span.unfinished ? `open for ${length}` : length),
     ' ', quiet(span.stream)], facts);

@@ -11,6 +11,7 @@ import { openInPerfetto } from './perfetto.js';
 import { Picture } from './picture.js';
 import { RowPages } from './rows.js';
 import { Search } from './search.js';
+import { SlowestList } from './slowest.js';
 import { StreamSwitches } from './streams.js';
 
 const STATUS_INTERVAL = 1000;
@@ -114,6 +115,7 @@ async function showCosts(range) {
     costs.show(reply);
     return reply;
   }
+  if (byId('panel').value === 'slowest') return slowest.show(await askHeld('getSlowest', range));
   // While paused, a pan need not wait for the graph, and cancels it.
   const drawn = flame.show({ ...range, of: byId('panel').value, inverted: byId('inverted').checked }, source()).catch(report);
   return state.paused ? undefined : drawn;
@@ -183,9 +185,10 @@ function choose(isolateId) {
 }
 
 function showPanel() {
-  const isTable = byId('panel').value === 'table';
-  byId('table').hidden = byId('table-tools').hidden = !isTable;
-  byId('flame').hidden = byId('flame-tools').hidden = isTable;
+  const { value } = byId('panel');
+  byId('table').hidden = byId('table-tools').hidden = value !== 'table';
+  byId('slowest').hidden = value !== 'slowest';
+  byId('flame').hidden = byId('flame-tools').hidden = value === 'table' || value === 'slowest';
   flame.cancel();
 }
 
@@ -218,6 +221,7 @@ const picture = new Picture(() => setPaused(true));
 const pages = new RowPages(refreshPicture);
 const flame = new FlameGraph(askHeld);
 const costs = new CostTable({ onChoose: (row) => goTo(() => picture.zoomToLongest(row)), onQuery: refreshPicture });
+const slowest = new SlowestList((span) => goTo(() => picture.zoomTo(span)));
 
 const search = new Search({
   ask: askHeld,

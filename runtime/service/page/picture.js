@@ -12,10 +12,10 @@ const ZOOM_STEP = 1.6;
 const PAN_STEP = 0.2;
 const REACH = 4; // pixels: how near a click must be, and how far a drag must go
 
-// A span that the table names has no lane yet. Of those that fit, it is the longest.
-function findSpan(spans, { start, name, stream, laneKey, depth, elapsed = Infinity, duration: length }) {
+// A span from a list has no lane yet, and its first piece may be shorter than it is.
+function findSpan(spans, { start, name, stream, laneKey, depth, duration: length }) {
   const fitting = spans.filter((span) => span.start === start && span.name === name && span.stream === stream &&
-    span.duration <= elapsed && (laneKey === undefined || span.laneKey === laneKey));
+    (laneKey === undefined || span.laneKey === laneKey));
   const exact = fitting.filter((span) => span.duration === length);
   return exact.find((span) => span.depth === depth) ?? exact[0] ?? fitting.sort((one, other) => other.duration - one.duration)[0];
 }
@@ -26,6 +26,7 @@ export class Picture {
   overview = new Overview((time) => this.#pan((time - this.view.from) / (this.view.to - this.view.from) - 0.5));
   #picture;
   #selected;
+  #pointer; // where it rests on the canvas, until it leaves or something is selected
   #rows = byId('rows');
   #canvas = byId('canvas');
   #onMove;
@@ -72,12 +73,13 @@ export class Picture {
     if (takeRange) this.view = { from: reply.fromNanos, to: Math.max(reply.toNanos, reply.fromNanos + NARROWEST) };
     if (isNewCopy) this.bounds = { from: Math.min(reply.firstNanos, this.view.from), to: Math.max(reply.lastNanos, this.view.to) };
     const selected = this.#selected && findSpan(picture.spans, this.#selected);
-    if (selected) selected.elapsed = this.#selected.elapsed;
+    if (selected) Object.assign(selected, { elapsed: this.#selected.elapsed, why: this.#selected.why });
     if (selected && this.#selected.y !== selected.y) this.#reveal(selected);
     if (selected || takeRange) this.#selected = selected;
     byId('empty').hidden = picture.height !== 0;
     setText(byId('empty'), whenEmpty);
-    this.#describe(this.#selected);
+    if (this.#pointer) this.#hover(this.#pointer);
+    else this.#describe(this.#selected);
     this.#draw();
   }
 
@@ -152,6 +154,7 @@ export class Picture {
   #select(span) {
     const hadOne = Boolean(this.#selected);
     this.#selected = span;
+    this.#pointer = undefined;
     this.#describe(span);
     setText(byId('spoken'), span ? byId('details').textContent : '');
     if (span?.y !== undefined) this.#reveal(span);
@@ -193,11 +196,12 @@ export class Picture {
       .sort((one, other) => distance(one) - distance(other))[0];
   }
 
-  #hover(event) {
-    const y = event.offsetY + this.#rows.scrollTop;
+  #hover({ offsetX, offsetY }) {
+    this.#pointer = { offsetX, offsetY };
+    const y = offsetY + this.#rows.scrollTop;
     const counter = this.#picture?.counters.find((each) => y >= each.y && y < each.y + each.height);
-    if (!counter) return this.#describe(this.#spanAt(event) ?? this.#selected);
-    const time = this.view.from + (this.view.to - this.view.from) * event.offsetX / this.#rows.clientWidth;
+    if (!counter) return this.#describe(this.#spanAt(this.#pointer) ?? this.#selected);
+    const time = this.view.from + (this.view.to - this.view.from) * offsetX / this.#rows.clientWidth;
     const { fromNanos, toNanos } = this.#picture;
     const column = Math.floor(counter.values.length * (time - fromNanos) / (toNanos - fromNanos + 1));
     return describeCounter(counter, counter.values[column] ?? null, time);
@@ -220,7 +224,10 @@ export class Picture {
     };
     canvas.onpointerup = (event) => { if (held && !held.dragged) this.#select(this.#spanAt(event)); };
     canvas.onlostpointercapture = () => { held = undefined; };
-    canvas.onpointerleave = () => this.#describe(this.#selected);
+    canvas.onpointerleave = () => {
+      this.#pointer = undefined;
+      this.#describe(this.#selected);
+    };
     canvas.ondblclick = () => this.zoomTo(this.#selected);
     canvas.addEventListener('wheel', (event) => {
       event.preventDefault();

@@ -2,6 +2,9 @@
 
 import { byId, element, swatch } from './dom.js';
 
+// The service lists these only once something has asked for them.
+const ON_REQUEST = ['Threads', 'Samples'];
+
 export class StreamSwitches {
   #boxes = new Map();
   #wasClicked = false;
@@ -21,7 +24,8 @@ export class StreamSwitches {
   // With no flags, as for an isolate that has ended, nothing can be switched.
   show({ availableStreams = [], recordedStreams, mixedStreams = [] }) {
     byId('streams').disabled = !recordedStreams;
-    for (const name of availableStreams.filter((each) => !this.#boxes.has(each))) {
+    const names = new Set(availableStreams.length ? [...availableStreams, ...ON_REQUEST] : []);
+    for (const name of [...names].filter((each) => !this.#boxes.has(each))) {
       this.#boxes.set(name, element('input', { type: 'checkbox', value: name }));
       byId('streams').append(element('label', {}, this.#boxes.get(name), name, swatch(name)));
     }

@@ -38,6 +38,7 @@ typedef enum MethodRule {
     X("getCostliestSpans", method_get_costliest_spans, METHOD_READS)                               \
     X("findSpans", method_find_spans, METHOD_READS)                                                \
     X("getFlameGraph", method_get_flame_graph, METHOD_READS)                                       \
+    X("getSlowest", method_get_slowest, METHOD_READS)                                              \
     X("download", method_download, METHOD_READS | METHOD_NEEDS_HTTP)                               \
     X("record", method_record, METHOD_TAKES_ISOLATE | METHOD_NEEDS_PROCESS | METHOD_NEEDS_HTTP)    \
     X("stopRecording", method_stop_recording, METHOD_NEEDS_PROCESS)

@@ -1,13 +1,13 @@
 /* getSpans and findSpans: a picture of a range, and the bars in it that hold a text, as JSON. */
 #include "runtime/base/text.h"
 #include "runtime/model/index/picture.h"
+#include "runtime/service/rpc/bar_values.h"
 #include "runtime/service/rpc/methods.h"
 #include "runtime/service/rpc/rpc.h"
 #include "runtime/service/rpc/search.h"
 #include "runtime/service/rpc/values.h"
 #include "runtime/service/rpc/view.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 enum {
@@ -21,72 +21,6 @@ typedef struct Scene {
     const View *view;
     TimeRange range;
 } Scene;
-
-/* ---- Spans ---- */
-
-static json_t *describe_text(const char *bytes, size_t length, bool cut) {
-    json_t *text = value_text(bytes, length);
-    if (!text || !cut)
-        return text;
-    json_t *marked = json_sprintf("%s\xe2\x80\xa6", json_string_value(text));
-    json_decref(text);
-    return marked;
-}
-
-/* As text, which keeps 64-bit numbers exact for JavaScript. NULL for what is not shown. */
-static json_t *describe_value(TimelineValue value) {
-    switch (value.type) {
-    case TIMELINE_TYPE_INT:
-        return json_sprintf("%" PRId64, value.as.integer);
-    case TIMELINE_TYPE_UINT:
-        return json_sprintf("%" PRIu64, value.as.bits);
-    case TIMELINE_TYPE_POINTER:
-        return json_sprintf("0x%" PRIx64, value.as.bits);
-    case TIMELINE_TYPE_BOOL:
-        return json_boolean(value.as.bits != 0);
-    case TIMELINE_TYPE_DOUBLE:
-        return isfinite(value.as.real) ? json_real(value.as.real)
-                                       : json_sprintf("%f", value.as.real);
-    case TIMELINE_TYPE_STRING:
-    case TIMELINE_TYPE_JSON:
-        return describe_text(value.as.text, value.length, (value.flags & TIMELINE_VALUE_CUT) != 0);
-    case TIMELINE_TYPE_NULL:
-        return json_null();
-    default:
-        return NULL;
-    }
-}
-
-static json_t *describe_name(TimelineText text) {
-    return describe_text(text.bytes, text.length, text.cut);
-}
-
-static json_t *append_args(json_t *args, const TimelineRecord *record) {
-    for (size_t i = 0; i < record->arg_count; i++) {
-        json_t *value = describe_value(record->args[i].value);
-        if (value)
-            args = value_append(args, json_pack("[oo]", describe_name(record->args[i].key), value));
-    }
-    return args;
-}
-
-static json_t *describe_bar(const Request *request, const TimelineTrace *trace, const Bar *bar) {
-    DecodedEvent decoded;
-    const TimelineRecord *record = &decoded.record;
-    if (!decode_event(trace, bar->event, &decoded))
-        return NULL;
-    json_t *name = describe_name(record->name);
-    json_t *stream = describe_name(record->stream);
-    TimelineSource source = timeline_trace_source(trace, record->label);
-    json_t *args = append_args(json_array(), record);
-    if (bar->async_end && decode_event(trace, bar->async_end, &decoded))
-        args = append_args(args, record);
-    return json_pack("{so so so so so so sb so so so}", "lane", value_count(bar->track), "depth",
-                     bar->depth == NO_DEPTH ? json_null() : value_count(bar->depth), "name", name,
-                     "stream", stream, "start", view_time(request, bar->time.from), "duration",
-                     value_count(interval_length(bar->time)), "unfinished", bar->is_open, "args",
-                     args, "file", value_string(source.file), "line", value_count(source.line));
-}
 
 /* ---- Rows ---- */
 

@@ -17,6 +17,7 @@
     X(rows, "js", SCRIPT)                                                                          \
     X(scan, "js", SCRIPT)                                                                          \
     X(search, "js", SCRIPT)                                                                        \
+    X(slowest, "js", SCRIPT)                                                                       \
     X(connection, "js", SCRIPT)                                                                    \
     X(costs, "js", SCRIPT)                                                                         \
     X(dom, "js", SCRIPT)                                                                           \

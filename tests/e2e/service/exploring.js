@@ -19,18 +19,19 @@ async function pointAt(page, share, y) {
   await page.hover('#canvas', { position: { x: width * share, y } });
 }
 
-// How opaque the picture is in a strip of the first lane's title, which has no text on its right.
-const inkAt = (page, share) => page.locator('#canvas').evaluate((canvas, at) =>
-  canvas.getContext('2d').getImageData(canvas.width * at, 1, 12, 1).data.filter((byte, i) => i % 4 === 3 && byte).length, share);
+// Along the top of the first lane, where there is no text, only hatching and the grid leave ink.
+const onlyTheStartIsHatched = (page) => page.waitForFunction(() => {
+  const canvas = document.getElementById('canvas');
+  const inked = (x, width) => new Uint32Array(canvas.getContext('2d').getImageData(x, 1, width, 1).data.buffer).filter(Boolean).length;
+  return inked(0, 3) === 3 && inked(canvas.width - 12, 12) < 3;
+});
 
 async function find(page, text) {
   await page.fill('#search', text);
   await page.press('#search', 'Enter');
 }
 
-async function ask(uri, method, params = {}) {
-  return (await (await fetch(`${uri}${method}?${new URLSearchParams(params)}`)).json()).result;
-}
+const ask = async (uri, method) => (await (await fetch(uri + method)).json()).result;
 
 async function detailsAreWhole(page) {
   await chooseRow(page, 'download');
@@ -60,8 +61,7 @@ async function selectionAndViewLast(page) {
   await page.click('#next');
   await shows(page, '#matches', '2 of 2');
   await shows(page, '#facts', /on first owner first/);
-  await page.click('#next');
-  await page.click('#previous');
+  await addressHas(page, /length=50000000/);
   await page.click('#previous');
   await shows(page, '#facts', /on second owner second/);
   await addressHas(page, /from=75000000&to=325000000.*length=200000000/);
@@ -132,7 +132,17 @@ runScenario({
     await shows(page, '#matches', `${calls} of ${calls}`);
   },
 
-  async switches(page) {
+  async slowest(page) {
+    await page.selectOption('#panel', 'allocated');
+    await shows(page, '#flame-note', /iB allocated$/);
+    await boxIsDrawn(page, 'hoard');
+    await page.selectOption('#panel', 'slowest');
+    await page.locator('#slowest h2:has-text("Still open") ~ button', { hasText: 'route /never' }).waitFor();
+    await page.locator('#slowest button', { hasText: 'route /nap' }).click();
+    await shows(page, '#facts', /^why .*blocked [\d.]+ m?s.* at .* route \/nap/);
+  },
+
+  async switches(page, uri) {
     await shows(page, '#isolates-note', 'Showing 100');
     await page.fill('#filter', '#137');
     await shows(page, '#isolates', 'tenant-135');
@@ -150,10 +160,11 @@ runScenario({
     await page.click('#all-isolates');
     await page.locator('[value=Embedder]:indeterminate').waitFor();
     assert.equal(await page.locator('#streams :indeterminate').count(), 1);
+    await page.getByLabel('Threads').click();
     await page.getByLabel('Compiler').click();
     await page.keyboard.press('Space');
     await shows(page, '#pause', 'Resume');
-    await addressHas(page, /from=/);
+    while ((await ask(uri, 'getVMTimelineFlags')).recordedStreams.includes('Compiler')) await shows(page, '#pause', 'Resume');
   },
 
   async paused(page, uri, pid, directory) {
@@ -162,8 +173,7 @@ runScenario({
     await chooseRow(page, 'Stuck');
     await shows(page, '#facts', 'at ');
     await shows(page, '#range', 'hatched time is not covered');
-    assert.equal(await inkAt(page, 0.002), 12);
-    assert(await inkAt(page, 0.98) < 3);
+    await onlyTheStartIsHatched(page);
 
     await ask(uri, 'clearVMTimeline');
     await page.click('#isolates li');

@@ -7,6 +7,25 @@ import served
 from served import Process, Vm, named, result
 from support import TIMELINE, TIMELINE_LUA, run
 
+PARTS = ("suspended", "collector", "running", "preempted", "blocked", "unknown")
+
+REQUESTS = """
+local timeline = require "timeline"
+local function request(route, work)
+  local _ <close> = timeline.span("request", "route", route)
+  work()
+end
+local function hoard()
+  kept = {}
+  for i = 1, 2e5 do kept[i] = {i} end
+end
+request("/hoard", function() hoard() end)
+request("/nap", function() os.execute("sleep 0.05") end)
+stuck = coroutine.create(request)
+coroutine.resume(stuck, "/never", coroutine.yield)
+request("/spin", function() local stop = os.clock() + 0.05 repeat until os.clock() > stop end)
+"""
+
 
 def event(phase, name, millis, thread=1, stream="app", **more):
     return {"ph": phase, "name": name, "cat": stream, "pid": 1, "tid": thread, "ts": 1000 * millis, **more}
@@ -64,6 +83,25 @@ class Exploring(served.TestCase):
         self.assertEqual(sum(weights), row["self_ns"])
         self.browse("exploring.js", "long", uri, f"{row['count']:,}")
 
+    def test_the_slowest_and_the_sampled_are_the_command_lines(self):
+        path = self.directory / "requests.timeline"
+        run(TIMELINE_LUA, "--streams", "Script,GC,Threads,Samples,HeapSamples", "--out", path, "-e", REQUESTS)
+        uri = self.view(path)
+        listed = json.loads(run(TIMELINE, "slowest", "--json", "--top", "20", path).stdout)
+        shown = result(uri, "getSlowest")
+        for ours, theirs in ((shown["finished"], listed["operations"]), (shown["open"], listed["open"])):
+            self.assertTrue(theirs)
+            self.assertEqual([(each["name"], each["duration"], each["parts"]) for each in ours["longest"]],
+                             [(each["name"], each["elapsed_ns"], {part: each[f"{part}_ns"] for part in PARTS})
+                              for each in theirs])
+        for quantity in ("samples", "allocated", "live"):
+            folded = run(TIMELINE, "flame", "--folded", "--of", quantity, path).stdout.splitlines()
+            nodes = result(uri, "getFlameGraph", of=quantity)["nodes"]
+            self.assertTrue(folded, quantity)
+            self.assertEqual(sum(node["weight"] for node in nodes if node["parent"] == -1),
+                             sum(int(line.split()[-1]) for line in folded), quantity)
+        self.browse("exploring.js", "slowest", uri)
+
     def test_one_switch_changes_one_stream(self):
         vm = self.started(Vm())
         vm.do("isolate", "tenant-2000", 1024)
@@ -71,16 +109,16 @@ class Exploring(served.TestCase):
         vm.do("isolates", "tenant", 200)
         result(vm.uri, "setVMTimelineFlags", recordedStreams="Compiler,GC")
         result(vm.uri, "setVMTimelineFlags", recordedStreams="Compiler,Embedder,GC", isolateId="isolates/2")
-        self.browse("exploring.js", "switches", vm.uri)
+        self.browse("exploring.js", "switches", vm.uri, vm.uri)
         streams = {each["name"]: each["recordedStreams"] for each in result(vm.uri, "getTimelineStatus")["isolates"]}
-        self.assertEqual(streams.pop("other"), ["Embedder", "GC"])
-        self.assertEqual(list(streams.values()), [["GC"]] * 201)
+        self.assertEqual(streams.pop("other"), ["Embedder", "GC", "Threads"])
+        self.assertEqual(list(streams.values()), [["GC", "Threads"]] * 201)
 
     def test_a_paused_page_outlives_the_rings_a_stop_and_the_process(self):
         vm = self.started(Vm())
         vm.do("isolate", "main", 1024)
         vm.do("begin", 1, "Stuck")
-        vm.do("slow", 1, "Overwritten", 300_000)
+        vm.do("slow", 1, "Overwritten", 500_000)
         vm.do("spans", 1, "Kept", 2000)
         self.browse("exploring.js", "paused", vm.uri, vm.uri, vm.pid, self.directory)
         for extension in ("json", "json.gz", "pftrace", "timeline"):

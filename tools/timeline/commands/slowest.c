@@ -1,6 +1,7 @@
 #include "runtime/query/slowest/slowest.h"
 #include "runtime/model/samples.h"
 #include "runtime/query/print.h"
+#include "runtime/query/slowest/parts.h"
 #include "runtime/trace/usage.h"
 #include "tools/timeline/commands/report.h"
 #include "tools/timeline/commands/table.h"
@@ -16,9 +17,6 @@ enum {
 };
 
 #define INDENT "             "
-
-static const char *const part_names[TIME_PARTS] = {"suspended", "collector", "running",
-                                                   "preempted", "blocked",   "unknown"};
 
 typedef struct Listing {
     Report report;
@@ -42,7 +40,7 @@ static void print_parts(const SlowOperation *slow) {
             greatest = parts_ns[part] > parts_ns[greatest] ? part : greatest;
         if (parts_ns[greatest] <= elapsed_ns / 100)
             break;
-        printf("%s%s %s (%.0f%%)", separator, part_names[greatest],
+        printf("%s%s %s (%.0f%%)", separator, time_part_name((TimePart)greatest),
                duration_text(parts_ns[greatest]).text,
                100 * (double)parts_ns[greatest] / (double)elapsed_ns);
         parts_ns[greatest] = 0;
@@ -146,7 +144,7 @@ static json_t *json_of_slow(const Listing *listing, const SlowOperation *slow) {
     set_member(object, "elapsed_ns", json_integer(json_count(slow->operation.duration_ns)));
     for (size_t part = 0; part < TIME_PARTS; part++) {
         char key[16];
-        (void)snprintf(key, sizeof key, "%s_ns", part_names[part]);
+        (void)snprintf(key, sizeof key, "%s_ns", time_part_name((TimePart)part));
         set_member(object, key, json_integer(json_count(slow->parts_ns[part])));
     }
     set_member(object, "unclaimed_cpu_ns", json_integer(json_count(slow->unclaimed_cpu_ns)));

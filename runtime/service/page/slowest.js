@@ -1,0 +1,59 @@
+// @ts-check
+// The slowest operations in view and those that are open, each with where its time went.
+
+import { byId, element, quiet } from './dom.js';
+import { count, duration, plural } from './format.js';
+
+/** @typedef {import('./details.js').Span & {parts: Record<string, number>, faults: number | null, abandoned: boolean}} Operation */
+/** @typedef {{count: number, longest: Operation[]}} List */
+
+/** The greatest part first, and none that is under a hundredth.
+ * @param {Operation} operation */
+function whySlow({ parts, duration: elapsed, faults, abandoned }) {
+  const shares = Object.entries(parts).filter(([, nanos]) => nanos > elapsed / 100).sort((one, other) => other[1] - one[1]);
+  return [...shares.map(([part, nanos]) => `${part} ${duration(nanos)}`),
+    faults && plural(faults, 'page fault'), abandoned && 'abandoned'].filter(Boolean).join(', ');
+}
+
+export class SlowestList {
+  #node = /** @type {HTMLElement} */ (byId('slowest'));
+  #shown = '';
+  #pressed = false;
+  #onChoose;
+
+  /** @param {(span: import('./details.js').Span) => void} onChoose */
+  constructor(onChoose) {
+    this.#onChoose = onChoose;
+    this.#node.onpointerdown = () => { this.#pressed = true; };
+    addEventListener('pointerup', () => { this.#pressed = false; });
+  }
+
+  /** @param {{tooWide?: boolean, finished?: List, open?: List}} reply */
+  show(reply) {
+    // Replacing a row between press and release would swallow the click.
+    const text = JSON.stringify(reply);
+    if (this.#pressed || text === this.#shown) return;
+    this.#shown = text;
+    const hadFocus = this.#node.contains(document.activeElement);
+    this.#node.replaceChildren(...reply.tooWide
+      ? [element('p', {}, quiet('Too many events are in view. Zoom in, or run timeline slowest.'))]
+      : [...this.#section('Slowest', reply.finished), ...this.#section('Still open, or abandoned', reply.open)]);
+    if (hadFocus) this.#node.querySelector('button')?.focus({ preventScroll: true });
+  }
+
+  /** @param {string} heading
+   * @param {List} [list] */
+  #section(heading, list = { count: 0, longest: [] }) {
+    const note = list.count > list.longest.length ? `${list.longest.length} of ${count(list.count)}` : list.count ? '' : 'none in view';
+    return [element('h2', {}, heading, ' ', quiet(note)), ...list.longest.map((operation) => this.#row(operation))];
+  }
+
+  /** @param {Operation} operation */
+  #row(operation) {
+    const why = whySlow(operation);
+    const args = (operation.args ?? []).map(([key, value]) => `${key} ${value}`).join(', ');
+    const onclick = () => this.#onChoose({ ...operation, elapsed: operation.duration, why });
+    return element('button', { onclick }, element('span', {}, duration(operation.duration)), ' ',
+      element('span', {}, element('b', {}, operation.name), ' ', quiet(args)), ' ', element('span', {}, why));
+  }
+}

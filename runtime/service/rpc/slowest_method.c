@@ -1,0 +1,83 @@
+/* getSlowest: the lists of `timeline slowest`, for a range. */
+#include "runtime/base/sort.h"
+#include "runtime/query/slowest/parts.h"
+#include "runtime/service/rpc/bar_values.h"
+#include "runtime/service/rpc/methods.h"
+#include "runtime/service/rpc/values.h"
+#include "runtime/service/rpc/view.h"
+
+enum {
+    DEFAULT_OPERATIONS = 20,
+    MAX_OPERATIONS = 1000,
+
+    /* Which operations are listed depends on the whole range, so it cannot be read in slices. */
+    MAX_BUCKETS = 128
+};
+
+/* The lists of several models as one. It borrows their operations. */
+static bool list_join(SlowList *into, const SlowList *list) {
+    into->count += list->count;
+    for (size_t i = 0; i < list->longest.count; i++) {
+        if (!ARRAY_PUSH(into->longest, list->longest.items[i]))
+            return false;
+    }
+    return true;
+}
+
+static json_t *describe_slow(const Request *request, const SlowOperation *slow) {
+    const Highlight *operation = &slow->operation;
+    Bar bar = {.time = {operation->start, operation->start + operation->duration_ns},
+               .event = operation->event,
+               .async_end = operation->async_end,
+               .is_open = operation->is_open};
+    json_t *parts = json_object();
+    for (TimePart part = 0; part < TIME_PARTS; part++)
+        parts = value_merge(
+            parts, json_pack("{so}", time_part_name(part), value_count(slow->parts_ns[part])));
+    json_t *described = describe_bar(request, operation->trace, &bar);
+    json_object_del(described, "lane");
+    json_object_del(described, "depth");
+    return value_merge(
+        described, json_pack("{so so sb}", "parts", parts, "faults",
+                             slow->has_faults ? value_count(slow->minor_faults + slow->major_faults)
+                                              : json_null(),
+                             "abandoned", slow->is_abandoned));
+}
+
+static json_t *describe_list(const Request *request, SlowList *list, size_t limit) {
+    sort_items(list->longest.items, list->longest.count, sizeof(SlowOperation),
+               highlights_longest_first);
+    json_t *operations = json_array();
+    for (size_t i = 0; i < LESSER(list->longest.count, limit); i++)
+        operations = value_append(operations, describe_slow(request, &list->longest.items[i]));
+    return json_pack("{so so}", "count", value_count(list->count), "longest", operations);
+}
+
+static json_t *answer_with_slowest(Request *request, View *view, TimeRange range) {
+    int64_t limit = DEFAULT_OPERATIONS;
+    if (!param_integer(request, "limit", 1, MAX_OPERATIONS, &limit) || !view_prepare(view, false))
+        return NULL;
+    BucketRange buckets = buckets_within(&view->edges, range);
+    if (buckets.end - buckets.first > MAX_BUCKETS)
+        return json_pack("{ss sb}", "type", "Slowest", "tooWide", true);
+    Slowest *each = heap_allocate_zeroed(view->models.count, sizeof *each);
+    SlowList finished = {0}, unfinished = {0};
+    bool ok = each != NULL;
+    for (size_t i = 0; ok && i < view->models.count; i++)
+        ok = slowest_find(&each[i], view->models.items[i], &(Filter){0}, range, (uint64_t)limit) &&
+             list_join(&finished, &each[i].finished) && list_join(&unfinished, &each[i].unfinished);
+    json_t *result = ok ? json_pack("{ss so so}", "type", "Slowest", "finished",
+                                    describe_list(request, &finished, (size_t)limit), "open",
+                                    describe_list(request, &unfinished, (size_t)limit))
+                        : NULL;
+    for (size_t i = 0; each && i < view->models.count; i++)
+        slowest_free(&each[i]);
+    heap_free(finished.longest.items);
+    heap_free(unfinished.longest.items);
+    heap_free(each);
+    return result;
+}
+
+json_t *method_get_slowest(Request *request) {
+    return view_ask(request, answer_with_slowest);
+}
