@@ -201,6 +201,8 @@ class Rules(TestCase):
         answer = self.ask([span("Run script", 0, 500_000, cat="Embedder", args={"path": "a.lua"}),
                            span("lua_pcall", 1, 499_000), span("request", 10, 1000, cat="Script")])
         self.assertEqual(names(answer["operations"]), ["Run script", "request"])
+        idle = self.ask([event("B", "Run script", 0, cat="Embedder"), event("B", "lua_pcall", 1)])
+        self.assertEqual((idle["open"], names(idle["left_out"])), ([], ["Run script"]))
 
     def test_a_request_that_hung_at_once_is_listed_and_a_loop_that_still_serves_is_not(self):
         answer = self.ask([event("B", "loop", 0, cat="App", args={"port": 80}),

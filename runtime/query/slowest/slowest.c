@@ -250,13 +250,13 @@ static bool enter_for_search(SpanVisitor *self, NestedSpan *span, const Operatio
     return !span->bits || make_candidate(search, operation, level);
 }
 
-/* An open span that spans the whole trace is hung, unless others still end inside it. NULL for one
- * that a span inside it stands for. */
+/* An open span that spans the whole trace may be hung, unless others still end inside it or it is
+ * the whole script. NULL for one that a span inside it stands for. */
 static SlowList *list_for(const Search *search, const Level *level) {
     Slowest *slowest = search->slowest;
     uint64_t half_ns = interval_length(level->elapsed) / 2;
-    if (level->is_whole &&
-        (!level->is_unfinished || level->latest_end > level->elapsed.from + half_ns))
+    if (level->is_whole && (!level->is_unfinished || level->rank == RANK_OF_SCRIPT_RUN ||
+                            level->latest_end > level->elapsed.from + half_ns))
         return &slowest->left_out;
     if (level->is_unfinished)
         return level->most_open_rank > level->rank ? NULL : &slowest->unfinished;
