@@ -219,8 +219,8 @@ const Command ps_command = {
     .operands = "",
     .description =
         "Lists your processes that have made an isolate; for root, everybody's. Each PID\n"
-        "can be given to dump, or in place of a file. With a service, it can also be given\n"
-        "to streams and record. \"?\" marks what the system does not let you read.\n",
+        "can be given to dump, or in place of a file. With a service, it can also be\n"
+        "given to streams and record. \"?\" marks what the system does not let you read.\n",
     .examples = "timeline ps --json | jq '.processes[] | select(.service) | .pid'\n",
     .options = {{"json", 0, NULL, "print JSON"}},
     .run = run_ps,
