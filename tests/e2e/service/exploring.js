@@ -142,6 +142,18 @@ runScenario({
     await shows(page, '#facts', /^why .*blocked [\d.]+ m?s.* at .* route \/nap/);
   },
 
+  async svg(page) {
+    for (const [words, result] of [['level1', /^"level1" takes/], ['absent', /^no match for "absent"$/]]) {
+      page.once('dialog', (dialog) => dialog.accept(words));
+      await page.keyboard.press('/');
+      await shows(page, '#status', result);
+    }
+    for (const selector of ['#boxes > :first-child', '#status']) {
+      const { y, height } = await page.locator(selector).boundingBox();
+      assert(y >= 0 && y + height <= page.viewportSize().height, selector);
+    }
+  },
+
   async switches(page, uri) {
     await shows(page, '#isolates-note', 'Showing 100');
     await page.fill('#filter', '#137');

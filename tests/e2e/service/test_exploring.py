@@ -102,6 +102,12 @@ class Exploring(served.TestCase):
                              sum(int(line.split()[-1]) for line in folded), quantity)
         self.browse("exploring.js", "slowest", uri)
 
+    def test_the_svg_of_a_deep_stack_opens_on_its_roots(self):
+        trace, picture = self.directory / "deep.json", self.directory / "deep.svg"
+        trace.write_text(json.dumps([span(f"level{i}", i, 1000 - 2 * i) for i in range(200)]))
+        run(TIMELINE, "flame", trace, "-o", picture)
+        self.browse("exploring.js", "svg", picture.as_uri())
+
     def test_one_switch_changes_one_stream(self):
         vm = self.started(Vm())
         vm.do("isolate", "tenant-2000", 1024)
