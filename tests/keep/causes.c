@@ -4,6 +4,7 @@
 #include "tests/support/events.h"
 
 #include "runtime/model/model.h"
+#include "runtime/trace/usage.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -117,6 +118,39 @@ TEST(spans_async_operations_and_frames_are_in_a_file_whatever_the_noise) {
     Named named = take_files();
     ck_assert(named.ended == (size_t)3 * ROUNDS && named.open + named.lost == 0);
     release_stream(gc);
+}
+END_TEST
+
+/* No copy is taken while one waits for its turn, so the ring has lost most of these by then. */
+TEST(a_cause_that_the_ring_has_lost_still_says_whether_it_ran_or_waited) {
+    enum {
+        ROUNDS = 6
+    };
+    TimelineIsolate *isolate =
+        timeline_isolate_create("main", &(TimelineOptions){.streams = "GC,Threads"});
+    TimelineStream *gc = gc_of(isolate);
+    ASSERT_OK(timeline_stream_set_capacity(gc, 64));
+    TimelineTrigger *trigger =
+        start_trigger(millisecond, (TimelineTriggerOptions){.min_interval = minute});
+    for (int round = 0; round < ROUNDS; round++) {
+        TimelineEvent slow = TIMELINE_BEGIN(gc, "Slow");
+        sleep_ms(3);
+        timeline_end(slow);
+        for (int i = 0; i < 1000; i++)
+            TIMELINE_INSTANT(gc, "Noise");
+    }
+    ASSERT_OK(timeline_trigger_stop(trigger));
+    size_t measured = 0;
+    while (count_files("out/*") != 0) {
+        TimelineTrace *trace = read_trace(first_file("out/*"));
+        SlotCursor cursor = {.trace = trace};
+        for (const Slot *slot; (slot = slot_cursor_next(&cursor));)
+            measured += slot_usage(slot).known != 0;
+        timeline_trace_free(trace);
+        ck_assert_int_eq(unlink(first_file("out/*")), 0);
+    }
+    ck_assert_uint_ge(measured, ROUNDS);
+    timeline_isolate_release(isolate);
 }
 END_TEST
 

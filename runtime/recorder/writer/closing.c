@@ -63,9 +63,11 @@ static void span_publish(Writer *writer, Span *span, Interval time, uint32_t fla
     Slot head = {span->stored.slot.head | slot_make_flags(flags) | slot_make_extra(extra),
                  writer->thread | span_isolate(span), time.from, time.to};
     *slot = head;
-    if (links.usage)
+    if (links.usage) {
         usage_add_to_event(links.usage, slot);
-    block_publish(writer->block, writer->block->published, slot_size(slot));
+        head = *slot;
+    }
+    block_publish(writer->block, writer->block->published, slot_size(&head));
     if ((span->features & FEATURE_WATCHED) && !(flags & TIMELINE_RECORD_SUSPENDED))
         watches_check(head, cells.words, time.to - LESSER(span_first_start(span), time.to));
 }
