@@ -228,6 +228,11 @@ void note_losses_and_thresholds(const Inquiry *inquiry) {
              inquiry->name, basis->losses.open_operations, basis->losses.names);
     for (size_t i = 0; i < basis->streams.count; i++) {
         const StreamBasis *stream = &basis->streams.items[i];
+        /* A count of lost events does not show that a list is of a busy server's last moment. */
+        if (stream->lost_events && inquiry->shows_operations)
+            note("%s covers only %s of the stream %s; a trigger or a recording keeps what is slow "
+                 "at other times",
+                 inquiry->name, duration_text(stream->covered_ns).text, stream->name.bytes);
         if (stream->threshold_ns != 0 && stream->has_rows)
             note("%s lacks the spans of %s under %s", inquiry->name, stream->name.bytes,
                  duration_text(stream->threshold_ns).text);
