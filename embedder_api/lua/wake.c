@@ -11,21 +11,25 @@ static FAST_THREAD_LOCAL Binding *binding_to_wake;
 static void on_signal(int signal) {
     (void)signal;
     Binding *binding = __atomic_load_n(&binding_to_wake, __ATOMIC_RELAXED);
-    if (!binding)
+    /* Samples come by the same signal, and one that is pending hides another. Acquire: pairs with
+     * on_change. */
+    if (!binding || !__atomic_exchange_n(&binding->wake.is_signalled, false, __ATOMIC_ACQUIRE))
         return;
     wake_note(&binding->wake);
     hooks_install(__atomic_load_n(&binding->fibers.running, __ATOMIC_RELAXED));
 }
 
 static void on_change(TimelineObserver *observer, TimelineChange change, TimelineIsolate *isolate) {
-    const Wake *wake = (const Wake *)observer;
+    Wake *wake = (Wake *)observer;
     const Binding *binding = wake->binding;
     if (change != TIMELINE_STREAMS_SWITCHED ||
         (isolate != TIMELINE_ALL_ISOLATES && isolate != binding->isolate))
         return;
     /* The other streams need nothing from the state's thread, and a signal cuts a sleep short. */
-    if (binding_must_watch(binding))
-        pthread_kill(wake->thread, wake->signal);
+    if (!binding_must_watch(binding))
+        return;
+    __atomic_store_n(&wake->is_signalled, true, __ATOMIC_RELEASE); /* pairs with on_signal */
+    pthread_kill(wake->thread, wake->signal);
 }
 
 /* A forked child starts with no observers, and with only the thread that forked. */
@@ -38,18 +42,20 @@ static void follow_forks(void) {
     pthread_atfork(NULL, NULL, observe_again_in_child);
 }
 
+/* A plugin that holds the binding takes on_signal with it, and the core may go on sampling. */
+__attribute__((destructor)) static void stop_sharing_signal(void) {
+    timeline_share_signal_(0, NULL);
+}
+
 TimelineStatus wake_start(Binding *binding, int signal) {
     Wake *wake = &binding->wake;
     if (wake->binding)
         return TIMELINE_OK;
-    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
-    sigemptyset(&action.sa_mask);
-    if (sigaction(signal, &action, NULL) != 0)
+    if (!timeline_share_signal_(signal, on_signal))
         return timeline_fail(TIMELINE_ERROR_ARGUMENT, "signal %d cannot be handled", signal);
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, follow_forks);
-    timeline_keep_sampling_();
-    *wake = (Wake){{.changed = on_change}, binding, pthread_self(), signal, wake->woken};
+    *wake = (Wake){{.changed = on_change}, binding, pthread_self(), signal, wake->woken, false};
     __atomic_store_n(&binding_to_wake, binding, __ATOMIC_RELAXED);
     timeline_observer_add(&wake->observer);
     return TIMELINE_OK;

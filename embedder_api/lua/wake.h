@@ -14,7 +14,8 @@ typedef struct Wake {
     Binding *binding; /* NULL until it is started */
     pthread_t thread;
     int signal;
-    bool woken; /* relaxed: it only asks the state's thread to look at its allocator again */
+    bool woken;        /* relaxed: it only asks the state's thread to look at its allocator again */
+    bool is_signalled; /* and its handler has yet to run */
 } Wake;
 
 /* Call both on the state's thread. Starting again does nothing. */

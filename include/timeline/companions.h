@@ -45,8 +45,10 @@ TIMELINE_API void timeline_forget_service_(void);
 TIMELINE_API TimelineStatus timeline_switch_streams_(TimelineIsolate *isolate, const char *list,
                                                      bool enabled);
 
-/* For code that has just set a signal's handler: if that was sampling's, it takes another. */
-TIMELINE_API void timeline_keep_sampling_(void);
+/* Sets a signal's handler, in a way that leaves sampling free to use that signal too. The handler
+ * is then called for each sample as well. A process has one such handler, and NULL ends those
+ * calls. False if the signal cannot be handled. */
+TIMELINE_API bool timeline_share_signal_(int signal, void (*handler)(int signal));
 
 /* ---- What libtimeline-unwind does for the core ---- */
 

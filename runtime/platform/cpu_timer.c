@@ -9,10 +9,11 @@
 #include <time.h>
 #include <unistd.h>
 
-static bool signal_take_if_free(int signal, SignalHandler handler) {
+static bool signal_take_if_free(int signal, SignalHandler handler, PlainSignalHandler replaceable) {
     static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
     struct sigaction action;
-    if (sigaction(signal, NULL, &action) != 0 || action.sa_handler != SIG_DFL)
+    if (sigaction(signal, NULL, &action) != 0 ||
+        (action.sa_handler != SIG_DFL && action.sa_handler != replaceable))
         return false;
     action = (struct sigaction){.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
     action.sa_sigaction = handler;
@@ -24,12 +25,21 @@ static bool signal_take_if_free(int signal, SignalHandler handler) {
 
 /* SIGURG comes first because it does nothing by default: a daemon that resets every signal lives,
  * and a debugger does not stop. Programs take real-time signals from either end of their range. */
-int signal_claim(SignalHandler handler) {
+int signal_claim(SignalHandler handler, PlainSignalHandler replaceable) {
     int saved = errno, signal = SIGURG;
-    for (int next = (SIGRTMIN + SIGRTMAX) / 2; signal && !signal_take_if_free(signal, handler);)
+    for (int next = (SIGRTMIN + SIGRTMAX) / 2;
+         signal && !signal_take_if_free(signal, handler, replaceable);)
         signal = next <= SIGRTMAX ? next++ : 0;
     errno = saved;
     return signal;
+}
+
+bool signal_set_handler(int signal, PlainSignalHandler handler) {
+    int saved = errno;
+    struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART};
+    bool is_set = sigaction(signal, &action, NULL) == 0;
+    errno = saved;
+    return is_set;
 }
 
 bool signal_has_handler(int signal, SignalHandler handler) {

@@ -8,10 +8,14 @@
 #include <stdint.h>
 
 typedef void (*SignalHandler)(int signal, siginfo_t *info, void *context);
+typedef void (*PlainSignalHandler)(int signal);
 
-/* Gives the handler a signal that has none and is not ignored, and returns it; 0 if there is none.
- * No other signal interrupts the handler, but those that report a fault. */
-int signal_claim(SignalHandler handler);
+/* Gives the handler a signal that is not ignored and has none, or has `replaceable`, and returns
+ * it; 0 if there is none. No other signal interrupts the handler, but those that report a fault. */
+int signal_claim(SignalHandler handler, PlainSignalHandler replaceable);
+
+/* Replaces whatever handler the signal has. False if it cannot have one. */
+bool signal_set_handler(int signal, PlainSignalHandler handler);
 
 bool signal_has_handler(int signal, SignalHandler handler);
 

@@ -4,9 +4,11 @@
 
 #include <lauxlib.h>
 #include <lualib.h>
+#include <signal.h>
 #include <stdio.h>
 #include <time.h>
 #include <timeline_lua.h>
+#include <unistd.h>
 
 typedef struct Search {
     const TimelineTrace *trace;
@@ -59,16 +61,20 @@ static int has_hook(lua_State *L) {
     return 1;
 }
 
-static lua_State *sampled_state(const char *streams) {
+static lua_State *state_with(TimelineLuaOptions options) {
     lua_State *L = luaL_newstate();
     luaL_openlibs(L);
     ASSERT_OK(timeline_set_sample_rate(1000));
-    ck_assert(timeline_lua_attach(L, "test", &(TimelineLuaOptions){.isolate.streams = streams}));
+    ck_assert(timeline_lua_attach(L, "test", &options));
     lua_register(L, "sampled", sampled);
     lua_register(L, "burn", burn);
     lua_register(L, "burn_and_yield", burn_and_yield);
     lua_register(L, "has_hook", has_hook);
     return L;
+}
+
+static lua_State *sampled_state(const char *streams) {
+    return state_with((TimelineLuaOptions){.isolate.streams = streams});
 }
 
 static void run_script(lua_State *L, const char *script) {
@@ -88,6 +94,33 @@ TEST(a_loop_that_calls_nothing_is_sampled_at_its_line) {
                       "repeat\n"
                       "  spin()\n"
                       "until sampled('main chunk <s.lua>:5 spin:2 ') >= 3");
+        lua_close(L);
+    }
+}
+END_TEST
+
+static void *switch_calls_on(void *isolate) {
+    ASSERT_OK(timeline_set_streams(isolate, "Samples,Calls"));
+    return NULL;
+}
+
+/* Either may have the signal first. The burning is done where no script would notice a switch. */
+TEST(samples_share_the_wake_signal_so_a_daemon_that_resets_every_signal_lives) {
+    static const char *const first_streams[] = {"GC", "Samples"};
+    for (size_t i = 0; i < COUNT_OF(first_streams); i++) {
+        lua_State *L = state_with(
+            (TimelineLuaOptions){.isolate.streams = first_streams[i], .wake_signal = SIGURG});
+        ASSERT_OK(timeline_set_streams(timeline_lua_isolate(L), "Samples"));
+        burn(L);
+        ck_assert(!lua_gethook(L));
+        on_another_thread(switch_calls_on, timeline_lua_isolate(L));
+        while (!lua_gethook(L))
+            usleep(100);
+        for (int number = 1; number <= SIGRTMAX; number++)
+            sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+        for (clock_t until = clock() + CLOCKS_PER_SEC / 30; clock() < until;) {
+        }
+        burn(L);
         lua_close(L);
     }
 }

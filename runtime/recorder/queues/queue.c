@@ -4,6 +4,7 @@
 #include "runtime/recorder/isolates/objects.h"
 #include "runtime/recorder/process.h"
 #include "runtime/recorder/queues/filling.h"
+#include "runtime/recorder/sampling/sampler.h"
 #include "runtime/recorder/snapshots/checkpoint.h"
 
 enum {
@@ -238,7 +239,7 @@ TimelineTrace *queue_take(Queue *queue, QueueReach reach, bool borrow) {
     bool is_live = !queue->inherited && queue->selector != 0;
     uint64_t whole_until = reach == REACH_FINAL ? timeline_now() : 0;
     if (taken && is_live) {
-        timeline_keep_sampling_();
+        sampling_keep_signal();
         queues_note_drops();
         if (reach == REACH_STAGED && !queue->must_retake)
             whole_until = queue_add_staged(queue);

@@ -31,6 +31,7 @@ static char *handler_stacks;
 static Lock sampling_lock;
 static Slab sampled_thread_slab = SLAB_OF(SampledThread, REGION_PRIVATE, 31);
 static int sampling_signal;
+static PlainSignalHandler sharing_handler; /* relaxed, with no lock: it leads only to code */
 
 /* Handlers read these three too, relaxed: a timer is set only after they are. */
 static bool is_sampling;
@@ -112,6 +113,9 @@ static bool take_sample_in_workspace(Interruption interruption) {
  * is right on average for a thread of any length, however seldom the kernel looks at timers. */
 static void on_sampling_signal(int signal, siginfo_t *info, void *context) {
     (void)info;
+    PlainSignalHandler sharer = LOAD_RELAXED(sharing_handler);
+    if (sharer)
+        sharer(signal);
     SampledThread *thread = sampled_thread;
     /* Acquire: pairs with thread_start_timer. */
     CpuTimer timer = thread ? LOAD_ACQUIRE(thread->timer) : NO_CPU_TIMER;
@@ -198,7 +202,7 @@ static bool keep_a_signal(void) {
         note_samples_lost((Interval){LOAD_RELAXED(signal_last_ours_at), now});
     }
     if (is_lost)
-        sampling_signal = signal_claim(on_sampling_signal);
+        sampling_signal = signal_claim(on_sampling_signal, LOAD_RELAXED(sharing_handler));
     STORE_RELAXED(signal_last_ours_at, now);
     return is_lost;
 }
@@ -215,13 +219,25 @@ static void sampling_switch(bool wanted) {
     lock_release(&sampling_lock);
 }
 
-void timeline_keep_sampling_(void) {
+void sampling_keep_signal(void) {
     if (!LOAD_RELAXED(is_sampling))
         return;
     lock_acquire(&sampling_lock);
     if (is_sampling && keep_a_signal())
         restart_timers();
     lock_release(&sampling_lock);
+}
+
+/* Sampling would else move to a real-time signal, which ends a host that resets its handlers. */
+bool timeline_share_signal_(int signal, void (*handler)(int signal)) {
+    STORE_RELAXED(sharing_handler, handler);
+    if (!handler)
+        return true;
+    lock_acquire(&sampling_lock);
+    bool is_handled =
+        signal_has_handler(signal, on_sampling_signal) || signal_set_handler(signal, handler);
+    lock_release(&sampling_lock);
+    return is_handled;
 }
 
 TimelineStatus timeline_set_sample_rate(uint32_t per_second) {
@@ -278,7 +294,7 @@ void sampling_catch_up(void) {
     }
     if (!LOAD_RELAXED(is_sampling))
         return;
-    timeline_keep_sampling_();
+    sampling_keep_signal();
     lock_acquire(&sampling_lock);
     if (is_sampling)
         count_all_missed_samples(OVERDUE_NS);

@@ -15,6 +15,9 @@ void sampling_follow(TimelineChange change, TimelineIsolate *isolate);
 /* Before events are read: records this thread's backlog, and counts what threads have missed. */
 void sampling_catch_up(void);
 
+/* Claims a signal anew, if the host has taken or reset the one in use. */
+void sampling_keep_signal(void);
+
 /* Call the first before taking any Lock for the fork, and the second last. */
 void sampling_before_fork(void);
 void sampling_after_fork(bool child);
