@@ -149,7 +149,7 @@ class ServerInLua(TestCase):
     def test_after_the_ring_has_wrapped(self):
         answer = self.serve(requests=30000)
         self.assertLess(answer["operation_count"], 10000)
-        self.assertRegex(self.timeline("slowest", "traces").stderr, r"covers only \S+ m?s of the stream Script")
+        self.assertRegex(self.timeline("slowest", "traces").stderr, r"covers only \S+ [mu]?s with no loss")
         self.assert_names_each_cause(answer)
 
     def test_samples_give_the_hottest_stack(self):

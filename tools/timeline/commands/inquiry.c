@@ -214,6 +214,20 @@ void inquiry_free(Inquiry *inquiry) {
     timeline_trace_free(inquiry->trace);
 }
 
+/* A count of lost events does not show that a list is of a busy server's last moment. */
+static void note_least_coverage(const Inquiry *inquiry) {
+    const Basis *basis = &inquiry->answer->basis;
+    uint64_t least_ns = UINT64_MAX;
+    for (size_t i = 0; i < basis->streams.count; i++) {
+        if (basis->streams.items[i].lost_events)
+            least_ns = LESSER(least_ns, basis->streams.items[i].covered_ns);
+    }
+    if (least_ns != UINT64_MAX)
+        note("%s covers only %s with no loss; a trigger or a recording keeps what is slow at other "
+             "times",
+             inquiry->name, duration_text(least_ns).text);
+}
+
 void note_losses_and_thresholds(const Inquiry *inquiry) {
     const Basis *basis = &inquiry->answer->basis;
     if (basis->samples_near_loss != 0)
@@ -222,17 +236,14 @@ void note_losses_and_thresholds(const Inquiry *inquiry) {
     if (basis->overwritten != 0 || basis->dropped != 0)
         note("%s lost events: %" PRIu64 " overwritten, %" PRIu64 " dropped", inquiry->name,
              basis->overwritten, basis->dropped);
+    if (inquiry->shows_operations)
+        note_least_coverage(inquiry);
     if (basis->losses.open_operations != 0 || basis->losses.names != 0)
         note("%s lacks the beginnings of %" PRIu64 " operations, and the names of %" PRIu64
              " events",
              inquiry->name, basis->losses.open_operations, basis->losses.names);
     for (size_t i = 0; i < basis->streams.count; i++) {
         const StreamBasis *stream = &basis->streams.items[i];
-        /* A count of lost events does not show that a list is of a busy server's last moment. */
-        if (stream->lost_events && inquiry->shows_operations)
-            note("%s covers only %s of the stream %s; a trigger or a recording keeps what is slow "
-                 "at other times",
-                 inquiry->name, duration_text(stream->covered_ns).text, stream->name.bytes);
         if (stream->threshold_ns != 0 && stream->has_rows)
             note("%s lacks the spans of %s under %s", inquiry->name, stream->name.bytes,
                  duration_text(stream->threshold_ns).text);
