@@ -20,6 +20,8 @@ void kept_from_add_ring(KeptFrom *kept, const StoredIsolate *isolate, uint32_t s
 
 static bool periods_add_lost(TimelineTrace *trace, uint32_t isolate, uint32_t stream,
                              Interval time) {
+    if (stream > SLOT_MAX_STREAM)
+        stream = EVERY_STREAM; /* a damaged crash file can name any number */
     return time.from >= time.to ||
            ARRAY_PUSH(trace->periods, (StreamPeriod){time, 0, isolate, stream, STREAM_LOST});
 }

@@ -139,10 +139,11 @@ void trace_join_totals(TimelineTrace *trace, const TimelineTrace *other) {
 }
 
 bool trace_add_origin(TimelineTrace *trace, const Origin *origin) {
-    Origin *last =
-        trace->origins.count != 0 ? &trace->origins.items[trace->origins.count - 1] : NULL;
-    if (!last || last->recorder == 0 || last->recorder != origin->recorder)
+    size_t count = trace->origins.count;
+    if (count == 0 || origin->recorder == 0 ||
+        trace->origins.items[count - 1].recorder != origin->recorder)
         return ARRAY_PUSH(trace->origins, *origin);
+    Origin *last = &trace->origins.items[count - 1];
     last->first_isolate = LESSER(last->first_isolate, origin->first_isolate);
     last->last_isolate = GREATER(last->last_isolate, origin->last_isolate);
     return true;

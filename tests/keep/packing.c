@@ -86,7 +86,7 @@ TEST(slots_of_no_whole_event_are_left_out) {
     slots_pack(slots, COUNT_OF(slots), packed, &packing);
     ck_assert(packing.slots_read == COUNT_OF(slots) && packing.run.count == 1);
     unpack_copy(packing.run, &unpacked);
-    ck_assert_mem_eq(&unpacked, &slots[1], sizeof(Slot));
+    ck_assert_int_eq(memcmp(&unpacked, &slots[1], sizeof(Slot)), 0);
 }
 END_TEST
 
