@@ -85,11 +85,21 @@ static void run_script(lua_State *L, const char *script) {
 
 static const char *const stream_lists[] = {"Samples", "Samples,Calls"};
 
+/* ThreadSanitizer holds a signal back until the thread calls the C library. */
+#ifndef __has_feature
+#define __has_feature(feature) 0 /* NOLINT(bugprone-reserved-identifier): clang's */
+#endif
+#if defined(__SANITIZE_THREAD__) || __has_feature(thread_sanitizer)
+#define SPINNING_LOOP "for i = 1, 1e4 do local _ = {} end"
+#else
+#define SPINNING_LOOP "for i = 1, 1e6 do end"
+#endif
+
 TEST(a_loop_that_calls_nothing_is_sampled_at_its_line) {
     for (size_t i = 0; i < COUNT_OF(stream_lists); i++) {
         lua_State *L = sampled_state(stream_lists[i]);
         run_script(L, "local function spin()\n"
-                      "  for i = 1, 1e6 do end\n"
+                      "  " SPINNING_LOOP "\n"
                       "end\n"
                       "repeat\n"
                       "  spin()\n"
