@@ -26,6 +26,15 @@ exports.withBrowser = async (addresses, work) => {
 
 exports.shows = (page, selector, text) => page.locator(selector, { hasText: text }).first().waitFor();
 
+// From then on, the browser itself logs each request that finds nobody there.
+let serviceHasEnded = false;
+exports.endService = (pid) => {
+  serviceHasEnded = true;
+  process.kill(Number(pid));
+};
+
+const isExpected = (text) => serviceHasEnded && /^(Failed to load resource: net::|WebSocket connection to)/.test(text);
+
 // For a script that is run as SCRIPT SCENARIO URI ARGUMENT... The page may log no error.
 exports.runScenario = (scenarios) => {
   const [scenario, uri, ...rest] = process.argv.slice(2);
@@ -33,7 +42,9 @@ exports.runScenario = (scenarios) => {
     const page = await context.newPage();
     const errors = [];
     page.on('pageerror', (error) => errors.push(error.message));
-    page.on('console', (message) => message.type() === 'error' && errors.push(message.text()));
+    page.on('console', (message) => {
+      if (message.type() === 'error' && !isExpected(message.text())) errors.push(message.text());
+    });
     await page.goto(uri);
     await scenarios[scenario](page, ...rest).finally(() => assert.deepEqual([errors, refused], [[], []]));
   });

@@ -1,6 +1,6 @@
 // exploring.js SCENARIO URI ARGUMENT...: finds things in the page. test_exploring.py sets it up.
 const assert = require('node:assert');
-const { runScenario, shows } = require('./browser');
+const { endService, runScenario, shows } = require('./browser');
 
 const chooseRow = (page, name) => page.locator('#costs button', { hasText: name }).first().click();
 const headline = (page, text) => shows(page, '#headline', text);
@@ -202,7 +202,7 @@ runScenario({
     process.kill(Number(pid), 'SIGCONT');
     await page.locator('#silence').waitFor({ state: 'hidden' });
 
-    process.kill(Number(pid));
+    endService(pid);
     await shows(page, '#problem', 'The service has gone');
     assert.equal(await page.getAttribute('#download', 'href'), null);
     assert(await page.isDisabled('#search') && await page.locator('#costs-section').evaluate((node) => node.inert));

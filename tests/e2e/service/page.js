@@ -1,7 +1,7 @@
 // page.js SCENARIO URI ARGUMENT...: uses the page as a person would. test_page.py sets the VM up.
 const assert = require('node:assert');
 const fs = require('node:fs');
-const { runScenario, shows } = require('./browser');
+const { endService, runScenario, shows } = require('./browser');
 
 // Stands in for Perfetto's viewer: the browser's request for it is answered here.
 const VIEWER = `<script>onmessage = ({ source, data }) => {
@@ -76,7 +76,7 @@ const scenarios = {
     await shows(page, '#costs', 'Request');
     await page.keyboard.press('ArrowUp');
     await shows(page, '#counts', '10,007 events kept');
-    process.kill(Number(pid));
+    endService(pid);
     await shows(page, '#problem', 'The service has gone');
   },
 
