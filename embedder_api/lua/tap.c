@@ -9,7 +9,7 @@ enum {
 };
 
 /* By the host's user data. One may have had a guest since it was listed. */
-static Tap *idle_taps[TAP_BUCKETS];
+static Tap *idle_taps[TAP_BUCKETS], *newest_tap;
 
 static Tap **bucket_of(const void *user_data) {
     return &idle_taps[(uintptr_t)user_data % TAP_BUCKETS];
@@ -44,8 +44,10 @@ static Tap *take_idle(lua_Alloc allocate, const void *user_data) {
 Tap *tap_take(Binding *binding, lua_Alloc allocate, void *user_data) {
     bindings_lock();
     Tap *tap = take_idle(allocate, user_data);
-    if (!tap && (tap = malloc(sizeof *tap)))
-        *tap = (Tap){.allocate = allocate, .user_data = user_data};
+    if (!tap && (tap = malloc(sizeof *tap))) {
+        *tap = (Tap){.allocate = allocate, .user_data = user_data, .made_before = newest_tap};
+        newest_tap = tap;
+    }
     if (tap) {
         tap->held = true;
         __atomic_store_n(&tap->binding, binding, __ATOMIC_RELAXED);

@@ -24,6 +24,7 @@ typedef struct Tap {
     bool crowded;      /* it has had two guests at once, so it is never used again */
     bool listed;
     struct Tap *next_idle;
+    struct Tap *made_before; /* so that a leak checker finds one that no state uses now */
 } Tap;
 
 /* NULL if there is no memory. */
