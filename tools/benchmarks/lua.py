@@ -1,5 +1,7 @@
 """What tracing costs real Lua programs."""
 
+import statistics
+
 from harness import HERE, Row, at_most
 
 SCRIPTS = HERE / "lua"
@@ -38,11 +40,20 @@ def untraced(bench, program):
     return lambda: 1000 * bench.cost("lua5.4", *program).cpu_seconds
 
 
+def more_cpu(bench, program, stream, rounds):
+    """In percent, for a cost that is partly the kernel's, where instructions are not counted.
+
+    It is far smaller than what other work on the machine adds to some runs. So each side takes
+    each place in turn, and their lower quartiles are compared."""
+    on, off = milliseconds(bench, program, f"{FIVE},{stream}"), milliseconds(bench, program, FIVE)
+    times = bench.interleave(rounds // 2, on=on, off=off, off_again=off, on_again=on)
+    on_time, off_time = (statistics.quantiles(times[side] + times[f"{side}_again"])[0]
+                         for side in ("on", "off"))
+    return 100 * (on_time / off_time - 1)
+
+
 def threads(bench, name, program):
-    """Its cost is in the kernel, where instructions are not counted."""
-    times = bench.interleave(on=milliseconds(bench, program, FIVE + ",Threads"),
-                             off=milliseconds(bench, program, FIVE), rounds=41)
-    yield Row(f"Lua, {name}: Threads", 100 * (times.ratio("on", "off") - 1), "% more CPU",
+    yield Row(f"Lua, {name}: Threads", more_cpu(bench, program, "Threads", 80), "% more CPU",
               target=at_most(0.5))
 
 
@@ -59,9 +70,7 @@ def calls(bench, name, program):
 def samples(bench, name, program):
     # These run for about a second, so that loading the unwinder is not most of the cost.
     longer = (*program[:-1], 10 * program[-1])
-    times = bench.interleave(on=milliseconds(bench, longer, f"{FIVE},Samples"),
-                             off=milliseconds(bench, longer, f"{FIVE}        "), rounds=9)
-    yield Row(f"Lua, {name}: Samples", 100 * (times.ratio("on", "off") - 1), "% more CPU",
+    yield Row(f"Lua, {name}: Samples", more_cpu(bench, longer, "Samples", 24), "% more CPU",
               target=at_most(1))
 
 
