@@ -167,19 +167,31 @@ TEST(a_stack_goes_to_each_sample_that_awaited_it_and_to_no_other) {
 }
 END_TEST
 
-static void *spin_in_span(void *isolate) {
-    TIMELINE_SCOPE(gc_of(isolate), "Work");
-    spin_until_sampled(isolate, 3);
+typedef struct Spinner {
+    TimelineIsolate *isolate;
+    Interval time; /* in which its span was open */
+} Spinner;
+
+static void *spin_in_span(void *argument) {
+    Spinner *spinner = argument;
+    TIMELINE_SCOPE(gc_of(spinner->isolate), "Work");
+    spinner->time.from = timeline_now();
+    spin_until_sampled(spinner->isolate, 3);
+    spinner->time.to = timeline_now();
     return NULL;
 }
 
 TEST(a_sample_is_of_the_isolate_whose_span_is_open) {
     TimelineIsolate *worked = sampled_isolate(), *idle = sampled_isolate();
+    Spinner spinners[] = {{.isolate = worked}, {.isolate = worked}};
     TimelineEvent span = TIMELINE_BEGIN(gc_of(worked), "Wait");
-    uint64_t before = tally_of(idle).samples;
-    spin_until_sampled(worked, 3);
-    on_another_thread(spin_in_span, worked);
-    ck_assert_uint_eq(tally_of(idle).samples, before);
+    spin_in_span(&spinners[0]);
+    on_another_thread(spin_in_span, &spinners[1]);
+    for (size_t i = 0; i < 2; i++) {
+        Tally during = {.time = spinners[i].time};
+        ck_assert_uint_ge(tally_in(timeline_snapshot(worked, NULL), during).samples, 1);
+        ck_assert_uint_eq(tally_in(timeline_snapshot(idle, NULL), during).samples, 0);
+    }
     timeline_end(span);
     timeline_isolate_release(worked);
     timeline_isolate_release(idle);
