@@ -25,13 +25,13 @@ void sampled_thread_leave(SampledThread *thread) {
     STORE_RELAXED(thread->is_busy, false);
 }
 
-/* The writer may have been interrupted. Its stack moves, and its block is emptied, only under a
- * lock; short of that, both can be read as they can from another thread. */
+/* The writer may have been interrupted, even under a lock. Its stack can be read all the same: one
+ * that grows is filled before it takes the old one's place, and the old one is freed after that. */
 uint32_t sampled_thread_isolate(const SampledThread *thread) {
     const Writer *writer = this_thread.writer;
     if (thread->running_id != 0 || !writer)
         return thread->running_id != 0 ? thread->running_id : thread->created;
-    for (size_t i = this_thread.holds == 0 ? writer->depth : 0; i-- > 0;) {
+    for (size_t i = writer->depth; i-- > 0;) {
         const Span *span = writer->stack[i];
         if (span && span_is_open(span))
             return span_isolate(span);
