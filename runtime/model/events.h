@@ -9,11 +9,6 @@
 /* Viewers hold times as signed numbers, and add to them. */
 #define LATEST_TIME (UINT64_C(1) << 62)
 
-static inline bool event_is_open(const Slot *slot) {
-    return slot_kind(slot) == TIMELINE_KIND_SPAN &&
-           (slot_flags(slot) & TIMELINE_RECORD_UNFINISHED) != 0;
-}
-
 /* Whether a slot is a whole span that has no cells and no flags, as most do. */
 static inline bool slot_is_plain_span(const Slot *slot) {
     return (slot->head & ((1 << SLOT_STREAM_SHIFT) - 1)) ==

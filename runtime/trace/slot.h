@@ -197,6 +197,11 @@ static inline bool slot_is_of_sampled_block(const Slot *slot) {
     return slot_kind(slot) == SLOT_KIND_SAMPLED_BLOCK || slot_kind(slot) == SLOT_KIND_SAMPLED_FREE;
 }
 
+static inline bool event_is_open(const Slot *slot) {
+    return slot_kind(slot) == TIMELINE_KIND_SPAN &&
+           (slot_flags(slot) & TIMELINE_RECORD_UNFINISHED) != 0;
+}
+
 /* Whether the event stands for a span that was asleep when the trace was taken. Such an event is
  * on no lane. Its start is that of the span's first piece, its value is the end of the latest, and
  * its CELL_EARLIER_NS counts them all. */

@@ -113,7 +113,7 @@ static inline bool copy_event(Copying *copying, const Slot *event, Overlap *over
     if (!translate_event(copying, copy))
         return false;
     copying->count += size;
-    copying->isolate->kept += is_real && !is_unfinished(event);
+    copying->isolate->kept += is_real && !event_is_open(event);
     copying->part->adds_events = true;
     return true;
 }
@@ -126,7 +126,7 @@ static bool copy_part(Copying *copying, Overlap *overlap) {
     part->first_run = builder->trace->runs.count;
     for (const Slot *event; ok && (event = part_next_event(part, &cursor));) {
         uint64_t time = last_time_of(event);
-        if (!is_unfinished(event))
+        if (!event_is_open(event))
             part->time = (Interval){LESSER(part->time.from, time), GREATER(part->time.to, time)};
         ok = copy_event(copying, event, overlap, true) && !builder->failed;
     }

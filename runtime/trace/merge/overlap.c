@@ -185,7 +185,7 @@ static uint64_t imported_id_of(const TimelineTrace *trace, const Slot *begin) {
 
 static bool survey_event(Overlap *overlap, const Part *part, const Slot *event) {
     const TimelineTrace *trace = part->input->trace;
-    if (is_unfinished(event))
+    if (event_is_open(event))
         return numbering_add(&overlap->open_starts, slot_first_start(event), slot_isolate(event)) !=
                NO_NUMBER;
     if (slot_kind(event) == TIMELINE_KIND_ASYNC_BEGIN)
@@ -218,7 +218,7 @@ static bool note_own_id(Overlap *overlap, const Part *part, const Slot *event) {
 }
 
 static bool digest_event(Overlap *overlap, const Part *part, const Slot *event) {
-    if (is_unfinished(event) || may_be_repeated(event))
+    if (event_is_open(event) || may_be_repeated(event))
         return true;
     const LaneStretch *stretch = stretch_of(overlap, part, event);
     if (!stretch || !is_shared(stretch, event))
@@ -373,7 +373,7 @@ static bool keeps_async(Overlap *overlap, const Part *part, Slot *event) {
 }
 
 bool overlap_keeps(Overlap *overlap, const Part *part, Slot *event) {
-    if (is_unfinished(event))
+    if (event_is_open(event))
         return keeps_open_span(overlap, part, event);
     if (is_async(event))
         return keeps_async(overlap, part, event);

@@ -56,11 +56,6 @@ static inline bool merge_note(Merge *merge, bool ok) {
     return ok;
 }
 
-static inline bool is_unfinished(const Slot *event) {
-    return slot_kind(event) == TIMELINE_KIND_SPAN &&
-           (slot_flags(event) & TIMELINE_RECORD_UNFINISHED);
-}
-
 static inline bool is_async(const Slot *event) {
     return slot_kind(event) >= TIMELINE_KIND_ASYNC_BEGIN &&
            slot_kind(event) <= TIMELINE_KIND_ASYNC_END;
@@ -69,7 +64,7 @@ static inline bool is_async(const Slot *event) {
 /* The latest time that an event speaks of. */
 static inline uint64_t last_time_of(const Slot *event) {
     bool has_end =
-        slot_kind(event) == TIMELINE_KIND_SPAN && (!is_unfinished(event) || slot_is_asleep(event));
+        slot_kind(event) == TIMELINE_KIND_SPAN && (!event_is_open(event) || slot_is_asleep(event));
     return has_end ? GREATER(event->value, event->start) : event->start;
 }
 
