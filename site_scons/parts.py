@@ -150,7 +150,9 @@ class Parts:
                                             SERVICE)
         self.unwind_objects = self.compile(find("embedder_api/unwind/*.c") * can_unwind(env),
                                            NEEDS["unwind"])
-        self.lua_objects = self.compile(find("embedder_api/lua/*.c"), NEEDS["lua"])
+        self.vm_objects = self.compile(find("embedder_api/vm/*.c"), ())
+        self.launcher_objects = self.compile(find("embedder_api/vm/launcher/*.c"), ())
+        self.lua_objects = self.compile(find("embedder_api/lua/*.c"), NEEDS["lua"]) + self.vm_objects
         self.cli_objects = self.compile(find("tools/timeline/**/*.c", *READERS), NEEDS["cli"])
         # The assembler embeds the page, out of sight of the scan for headers.
         page = [path for path in find("runtime/service/page/**") if os.path.isfile(path)]
@@ -238,7 +240,7 @@ class Parts:
         env = self.env
         # These two load the service's shared library when it is first started.
         loader = env.StaticLibrary("$BUILD/objects/on-demand",
-                                   self.compile(find("embedder_api/lua/on_demand/*.c"), ()))
+                                   self.compile(find("embedder_api/vm/on_demand/*.c"), ()))
         hide_loader = f"-Wl,--exclude-libs,{loader[0].name}"
         module = self.shared_object("lua/5.4/timeline.so", self.lua_objects + loader + self.shared,
                                     (), "/../..", hide_loader)
@@ -247,7 +249,8 @@ class Parts:
         if env["VARIANT"] != "release":
             search.append("-Wl,--disable-new-dtags")  # a sanitizer's dlopen ignores a RUNPATH
         objects = self.compile(find("tools/timeline-lua/*.c"), NEEDS["lua"])
-        program = self.program("bin/timeline-lua", objects + archive + loader + self.archives[-1:],
+        objects += self.launcher_objects + self.lua_objects
+        program = self.program("bin/timeline-lua", objects + loader + self.archives[-1:],
                                (*CORE, LUA), hide_loader, *search)
         env.Requires(program, self.shared)
         return archive + module + program

@@ -5,19 +5,13 @@
 #include "probes.h"
 #include "stand_ins.h"
 
-#include <stdio.h>
 #include <string.h>
 
+_Static_assert(TIMELINE_LUA_DEFAULT_CALLS_CAPACITY == VM_DEFAULT_CALLS_CAPACITY,
+               "the header states the default");
+
 TimelineStatus timeline_lua_declare_streams(void) {
-    const TimelineStreamOptions costly = {.costly = true};
-    TimelineStatus status = timeline_declare_stream("Script", NULL);
-    if (status == TIMELINE_OK)
-        status = timeline_declare_stream("Calls", &costly);
-    if (status == TIMELINE_OK)
-        status = timeline_declare_stream("Allocations", &costly);
-    if (status == TIMELINE_OK)
-        status = timeline_declare_stream("HeapSamples", &costly);
-    return status;
+    return vm_declare_streams();
 }
 
 void binding_follow_switches(Binding *binding, lua_State *L) {
@@ -40,29 +34,19 @@ static void use_isolate(Binding *binding, TimelineIsolate *isolate) {
         timeline_builtin_stream(binding->probed ? NULL : isolate, TIMELINE_STREAM_GC);
 }
 
-void binding_record_life(TimelineIsolate *isolate) {
-    /* Recorded whole at the end, so that it outlasts a ring that has wrapped. As a span it would
-     * be counted again beside all the work that it contains. */
-    TimelineStream *stream = timeline_builtin_stream(isolate, TIMELINE_STREAM_ISOLATE);
-    uint64_t id = timeline_stream_enabled(stream) ? timeline_new_id() : 0;
-    timeline_emit(stream, &(TimelineEventSpec){.kind = TIMELINE_KIND_ASYNC_BEGIN,
-                                               .name = "Life",
-                                               .value = timeline_uint(id),
-                                               .timed = true,
-                                               .start = timeline_isolate_created(isolate)});
-    TIMELINE_ASYNC_END(stream, id);
+static bool needs_waking(void *binding) {
+    return binding_must_watch(binding);
 }
 
-void binding_report(TimelineStatus status) {
-    if (status != TIMELINE_OK)
-        (void)fprintf(stderr, "timeline: %s\n", timeline_last_error());
+static void hook_running_coroutine(void *context) {
+    Binding *binding = context;
+    /* Relaxed: pairs with the stores in resume.h, on this thread. */
+    hooks_install(__atomic_load_n(&binding->fibers.running, __ATOMIC_RELAXED));
 }
 
-void binding_end_isolate(TimelineIsolate *isolate, bool unasked) {
-    binding_record_life(isolate);
-    if (unasked)
-        binding_report(timeline_isolate_shutdown(isolate));
-    timeline_isolate_release(isolate);
+TimelineStatus binding_wake_by_signal(Binding *binding, int signal) {
+    return wake_start(&binding->wake, binding->isolate, signal,
+                      (Sleeper){needs_waking, hook_running_coroutine, binding});
 }
 
 static void detach(Binding *binding) {
@@ -70,17 +54,17 @@ static void detach(Binding *binding) {
         return;
     TimelineIsolate *isolate = binding->isolate;
     binding->closed = true;
-    stack_stop(binding);
+    request_stop(&binding->stack.request, binding);
     wake_stop(&binding->wake);
     heap_stop(binding);
     fibers_free(&binding->fibers);
-    names_free(&binding->names);
+    labels_free(&binding->names.labels);
     binding_unregister(binding);
     use_isolate(binding, NULL);
     if (binding->probed)
         timeline_isolate_release(isolate); /* the probe on lua_close ends it, when that is over */
     else
-        binding_end_isolate(isolate, binding->unasked);
+        vm_end_isolate(isolate, binding->unasked);
 }
 
 static int finalize(lua_State *L) {
@@ -138,19 +122,13 @@ static Binding *prepared(lua_State *L) {
 }
 
 static TimelineStatus start(Binding *binding, const char *name, const TimelineLuaOptions *options) {
-    TimelineIsolate *isolate = timeline_isolate_create(name, &options->isolate);
+    TimelineIsolate *isolate = vm_create_isolate(name, &options->isolate, options->calls_capacity,
+                                                 options->calls_threshold);
     if (!isolate)
         return TIMELINE_ERROR_ARGUMENT;
     use_isolate(binding, isolate);
-    size_t capacity =
-        options->calls_capacity ? options->calls_capacity : TIMELINE_LUA_DEFAULT_CALLS_CAPACITY;
-    TimelineStatus status = timeline_stream_set_capacity(binding->calls, capacity);
-    if (status == TIMELINE_OK)
-        status = timeline_stream_set_capacity(binding->allocations, capacity);
-    if (status == TIMELINE_OK)
-        status = timeline_stream_set_capacity(binding->heap_samples, capacity);
-    if (status == TIMELINE_OK && options->wake_signal)
-        status = wake_start(binding, options->wake_signal);
+    TimelineStatus status =
+        options->wake_signal ? binding_wake_by_signal(binding, options->wake_signal) : TIMELINE_OK;
     if (status == TIMELINE_OK && !binding_register(binding))
         status = timeline_fail(TIMELINE_ERROR_MEMORY, "out of memory");
     if (status != TIMELINE_OK) {
@@ -159,8 +137,6 @@ static TimelineStatus start(Binding *binding, const char *name, const TimelineLu
         timeline_isolate_release(isolate);
         return status;
     }
-    if (options->calls_threshold)
-        timeline_stream_set_threshold(binding->calls, options->calls_threshold);
     binding->heap.may_hide_user_data = options->watch_allocator;
     binding->closed = false;
     if (options->wake_signal)

@@ -1,5 +1,5 @@
 /* What the binding keeps for one Lua state. Only the thread that is using the state touches it,
- * apart from the observer and the signal handler in wake.c, and a guest in tap.c.
+ * apart from the observer and the signal handler of its Wake, and a guest in tap.c.
  *
  * Any thread may switch a stream, but only the state's own may set a hook or an allocator. So each
  * place where the binding gets control calls binding_poll, which makes them match the switches. */
@@ -10,11 +10,13 @@
 #include <lua.h>
 #include <timeline_lua.h>
 
+#include "embedder_api/vm/fast.h"
+#include "embedder_api/vm/isolate.h"
+#include "embedder_api/vm/wake.h"
 #include "fibers.h"
 #include "heap.h"
 #include "names.h"
 #include "stack.h"
-#include "wake.h"
 
 _Static_assert(LUA_VERSION_NUM == 504, "the binding is for Lua 5.4");
 
@@ -57,15 +59,6 @@ typedef struct BindingCache {
     size_t epoch;
 } BindingCache;
 
-#define OUT_OF_LINE __attribute__((noinline))
-
-/* The module is loaded late, and would otherwise pay for a call on each use. */
-#ifdef __GLIBC__
-#define FAST_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
-#else
-#define FAST_THREAD_LOCAL _Thread_local
-#endif
-
 #pragma GCC visibility push(hidden)
 extern FAST_THREAD_LOCAL BindingCache binding_cache;
 extern size_t binding_epoch;
@@ -77,14 +70,6 @@ void bindings_unlock(void);
 Binding *binding_find(lua_State *L);
 bool binding_register(Binding *binding);
 void binding_unregister(Binding *binding);
-
-void binding_record_life(TimelineIsolate *isolate);
-
-/* Records the life of a closed state's isolate, and releases it. */
-void binding_end_isolate(TimelineIsolate *isolate, bool unasked);
-
-/* Says on stderr why a trace that the environment asked for is missing. */
-void binding_report(TimelineStatus status);
 
 /* If so, binding_cache.binding is the binding, and not NULL. */
 static inline bool binding_is_cached(const lua_State *L) {
@@ -99,11 +84,6 @@ static inline Binding *binding_of(lua_State *L) {
     return binding_is_cached(L) ? binding_cache.binding : binding_find(L);
 }
 
-/* Relaxed: pairs with the store that switches the stream, and orders nothing else. */
-static inline bool is_on(const TimelineStream *stream) {
-    return __atomic_load_n(&stream->enabled, __ATOMIC_RELAXED) != 0;
-}
-
 /* Whether a stream is on that needs a hook or the allocator. */
 static inline bool binding_must_watch(const Binding *binding) {
     return is_on(binding->calls) || is_on(binding->allocations) || is_on(binding->heap_samples) ||
@@ -111,6 +91,9 @@ static inline bool binding_must_watch(const Binding *binding) {
 }
 
 void binding_follow_switches(Binding *binding, lua_State *L);
+
+/* Lua lets a signal handler set a hook, but not another thread. Call it on the state's thread. */
+TimelineStatus binding_wake_by_signal(Binding *binding, int signal);
 
 /* `L` is the coroutine that is about to run. */
 static inline void binding_poll(Binding *binding, lua_State *L) {

@@ -27,18 +27,12 @@ void fibers_init(Fibers *fibers, lua_State *L, lua_State *main) {
 static bool has_work_set_aside(const Fiber *fiber) {
     static const TimelineSuspension none;
     /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c) */
-    return fiber->depth > 0 || memcmp(&fiber->sleeping, &none, sizeof none) != 0;
-}
-
-static void forget_calls(Fiber *fiber) {
-    free(fiber->frames);
-    fiber->frames = NULL;
-    fiber->depth = fiber->room = 0;
+    return fiber->calls.depth > 0 || memcmp(&fiber->sleeping, &none, sizeof none) != 0;
 }
 
 static void discard(Fiber *fiber) {
     timeline_abandon(fiber->sleeping);
-    forget_calls(fiber);
+    call_stack_free(&fiber->calls);
     free(fiber);
 }
 
@@ -101,9 +95,9 @@ static void leave_top(Fibers *fibers) {
             keep(fibers, fiber);
     } else {
         /* Spans that a coroutine leaves open when it returns go on in its resumer. */
-        if (status != LUA_OK || fiber->depth > 0)
+        if (status != LUA_OK || fiber->calls.depth > 0)
             timeline_unwind(fiber->mark);
-        forget_calls(fiber);
+        call_stack_free(&fiber->calls);
     }
     lua_pop(fibers->keeper, 1);
     fibers->top = fiber->resumer;
@@ -176,5 +170,5 @@ void fibers_free(Fibers *fibers) {
     }
     discard_dead(fibers);
     fibers->sleepers = 0;
-    forget_calls(&fibers->main);
+    call_stack_free(&fibers->main.calls);
 }

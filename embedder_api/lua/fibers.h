@@ -3,19 +3,14 @@
 #ifndef TIMELINE_LUA_FIBERS_H
 #define TIMELINE_LUA_FIBERS_H
 
+#include "embedder_api/vm/call_stack.h"
+
 #include <lua.h>
 #include <timeline.h>
 
-typedef struct Frame {
-    /* Lua's own records of the call, and of the last one that it made: compared, never followed. */
-    const struct CallInfo *call, *callee;
-    TimelineEvent event;
-} Frame;
-
 typedef struct Fiber {
     lua_State *state;
-    Frame *frames;
-    size_t depth, room;
+    CallStack calls;
     struct Fiber *resumer;       /* while it is awake */
     TimelineMark mark;           /* likewise */
     TimelineSuspension sleeping; /* while it is not */

@@ -75,7 +75,7 @@ static void shut_down_one(const void *node, VISIT visit, int depth) {
     if (visit != postorder && visit != leaf)
         return;
     TimelineIsolate *isolate = (*(Binding *const *)node)->isolate;
-    binding_record_life(isolate);
+    vm_record_life(isolate);
     TimelineStatus status = timeline_isolate_shutdown(isolate);
     if (status != TIMELINE_OK)
         shutdown_status = status;

@@ -27,7 +27,7 @@ static OUT_OF_LINE void *allocate_and_note(Binding *binding, void *old, size_t o
     if (!block && size > 0)
         return NULL;
     if (!old && old_size == LUA_TFUNCTION)
-        names_forget(&binding->names, block);
+        labels_forget_address(&binding->names.labels, block);
     heap->bytes += (int64_t)size - (old ? (int64_t)old_size : 0);
     if (heap->reported) {
         timeline_pool_free(heap->pool, old, old_size);
@@ -78,7 +78,7 @@ void heap_stop(Binding *binding) {
         lua_setallocf(binding->main, tap->allocate, tap->user_data);
     tap_give(tap, on_top ? NULL : binding->main);
     heap->tap = NULL;
-    names_set_closures_watched(&binding->names, false);
+    labels_set_addresses_watched(&binding->names.labels, false);
 }
 
 /* A state that was made with another's allocator has a tap, which is no data of the host's. */
@@ -132,8 +132,8 @@ bool heap_follow_switches(Binding *binding, lua_State *L) {
         heap_stop(binding);
     if (!wanted || !start_watching(binding))
         return true;
-    if (binding->names.closures_watched != named)
-        names_set_closures_watched(&binding->names, named);
+    if (binding->names.labels.addresses_watched != named)
+        labels_set_addresses_watched(&binding->names.labels, named);
     if (counted && !heap->counted) {
         heap->bytes = heap_bytes(L);
         if (heap->bytes < 0) {

@@ -3,7 +3,6 @@
 #define TIMELINE_LUA_HEAP_H
 
 #include "tap.h"
-#include "wake.h"
 
 #include <lua.h>
 

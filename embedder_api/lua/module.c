@@ -1,8 +1,6 @@
 /* require "timeline": opening the module, and its functions that control the timeline. */
 #include "script.h"
 
-#include <stdlib.h>
-#include <strings.h>
 #include <timeline_service.h>
 
 /* Lua's way to report what the script could not have prevented. */
@@ -12,16 +10,12 @@ static int push_failure(lua_State *L) {
     return 2;
 }
 
-/* Unlike timeline_stream, this does not declare a misspelt name. */
 static TimelineStream *check_stream(lua_State *L) {
     const char *name = luaL_checkstring(L, 1);
-    const char *known;
-    for (size_t index = 0; (known = timeline_stream_name_at(index)); index++)
-        if (strcasecmp(known, name) == 0)
-            break;
-    if (!known)
+    TimelineStream *stream = vm_find_stream(script_binding(L)->isolate, name);
+    if (!stream)
         luaL_argerror(L, 1, lua_pushfstring(L, "no stream is named '%s'", name));
-    return timeline_stream(script_binding(L)->isolate, known);
+    return stream;
 }
 
 static int set_streams(lua_State *L) {
@@ -34,17 +28,8 @@ static int set_streams(lua_State *L) {
 }
 
 static int streams(lua_State *L) {
-    uint64_t enabled = timeline_enabled_streams(script_binding(L)->isolate);
-    luaL_Buffer list;
-    luaL_buffinit(L, &list);
-    for (size_t index = 0; index < TIMELINE_MAX_STREAMS; index++) {
-        if (enabled >> index & 1) {
-            luaL_addstring(&list, luaL_bufflen(&list) ? "," : "");
-            luaL_addstring(&list, timeline_stream_name_at(index));
-        }
-    }
-    luaL_addstring(&list, enabled ? "" : "none");
-    luaL_pushresult(&list);
+    char list[VM_STREAM_LIST_SIZE];
+    lua_pushstring(L, vm_list_streams(script_binding(L)->isolate, list));
     return 1;
 }
 
@@ -83,7 +68,7 @@ static int now(lua_State *L) {
 /* An interpreter runs its state on one thread, so the service can wake it. */
 static TimelineStatus wake_for_service(Binding *binding) {
     bool wanted = binding->is_interpreter && !binding->closed && timeline_service_shared();
-    return wanted ? wake_start(binding, SIGURG) : TIMELINE_OK;
+    return wanted ? binding_wake_by_signal(binding, SIGURG) : TIMELINE_OK;
 }
 
 static int serve(lua_State *L) {
@@ -98,23 +83,6 @@ static int serve(lua_State *L) {
 
 /* ---- A state whose host knows nothing of the timeline ---- */
 
-static pthread_once_t configuration = PTHREAD_ONCE_INIT;
-static char configuration_error[256];
-
-static void shut_down_at_exit(void) {
-    binding_report(timeline_lua_shutdown_all());
-    binding_report(timeline_configure_finish());
-}
-
-static void configure(void) {
-    if (timeline_lua_declare_streams() != TIMELINE_OK ||
-        timeline_configure_from_environment(timeline_service_serve) != TIMELINE_OK)
-        (void)snprintf(configuration_error, sizeof configuration_error, "%s",
-                       timeline_last_error());
-    else
-        (void)atexit(shut_down_at_exit); /* os.exit does not close the state */
-}
-
 static const char *script_name(lua_State *L) {
     lua_pushglobaltable(L);
     lua_pushliteral(L, "arg");
@@ -123,11 +91,9 @@ static const char *script_name(lua_State *L) {
 }
 
 static Binding *attach_unasked(lua_State *L) {
-    pthread_once(&configuration, configure);
-    if (*configuration_error)
-        luaL_error(L, "timeline: %s", configuration_error);
     const char *script = script_name(L);
-    if (!timeline_lua_attach(L, script ? script : "lua", NULL))
+    if (vm_configure_unasked(timeline_lua_shutdown_all) != TIMELINE_OK ||
+        !timeline_lua_attach(L, script ? script : "lua", NULL))
         luaL_error(L, "timeline: %s", timeline_last_error());
     Binding *binding = binding_of(L);
     binding->unasked = true;

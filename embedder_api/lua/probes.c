@@ -269,5 +269,5 @@ void __wrap_lua_close(lua_State *L) {
     TimelineEvent event = TIMELINE_BEGIN(binding->api, "lua_close");
     __real_lua_close(L);
     timeline_end(event);
-    binding_end_isolate(isolate, unasked);
+    vm_end_isolate(isolate, unasked);
 }

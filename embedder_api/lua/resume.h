@@ -37,7 +37,7 @@ static inline void resume_end(Binding *binding, lua_State *resumer) {
     if (stack_is_wanted(&binding->stack) && !binding->closed)
         stack_give(binding, coroutine, 0);
     if (--binding->stack.depth == 0 && !binding->stack.stays_on_thread)
-        stack_leave_thread(binding);
+        request_leave_thread(&binding->stack.request);
     if (fibers->top != &fibers->main)
         fibers_settle(fibers);
     follow_calls(binding, resumer);

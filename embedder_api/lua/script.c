@@ -114,7 +114,7 @@ static int finish(lua_State *L) {
         return 0;
     add_args(span, L);
     /* Calls, and another coroutine's spans, may be open inside it and still be running. */
-    if (fiber->depth > 0 || span->coroutine != L)
+    if (fiber->calls.depth > 0 || span->coroutine != L)
         timeline_end_alone(span->event);
     else
         timeline_end(span->event);

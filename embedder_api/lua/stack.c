@@ -3,28 +3,21 @@
 #include "binding.h"
 #include "hooks.h"
 
-enum {
-    FRAME_ROOM = TIMELINE_MAX_FRAMES + 1 /* one more shows that the stack was cut */
-};
-
 bool stack_ask(Binding *binding) {
     ScriptStack *stack = &binding->stack;
     if (__atomic_load_n(&stack->hook_is_changing, __ATOMIC_RELAXED) ||
         !hooks_interrupt(__atomic_load_n(&binding->fibers.running, __ATOMIC_RELAXED)))
         return false;
-    __atomic_store_n(&stack->is_wanted, true, __ATOMIC_RELAXED);
+    request_note(&stack->request);
     return true;
 }
 
-static size_t add_frames(Binding *binding, lua_State *L, int level, TimelineScriptFrame *frames,
-                         size_t count) {
-    for (lua_Debug call; count < FRAME_ROOM && lua_getstack(L, level, &call); level++) {
+static void add_frames(Binding *binding, lua_State *L, int level, ScriptFrames *frames) {
+    for (lua_Debug call; frames_have_room(frames) && lua_getstack(L, level, &call); level++) {
         TimelineLabel label = names_label_of_call(&binding->names, L, &call);
         lua_getinfo(L, "l", &call);
-        frames[count++] =
-            (TimelineScriptFrame){label, call.currentline > 0 ? (uint32_t)call.currentline : 0};
+        frames_add(frames, label, call.currentline);
     }
-    return count;
 }
 
 /* A coroutine that called into C and back is listed again, and its frames are there already. */
@@ -37,14 +30,14 @@ static bool is_listed_later(const ScriptStack *stack, size_t index, size_t end) 
 
 void stack_give(Binding *binding, lua_State *L, int skipped) {
     ScriptStack *stack = &binding->stack;
-    TimelineScriptFrame frames[FRAME_ROOM];
-    __atomic_store_n(&stack->is_wanted, false, __ATOMIC_RELAXED);
-    size_t count = add_frames(binding, L, skipped, frames, 0);
+    ScriptFrames frames;
+    request_answer(&stack->request, &frames);
+    add_frames(binding, L, skipped, &frames);
     size_t listed = stack->depth < MAX_RESUMERS ? stack->depth : MAX_RESUMERS;
     for (size_t i = listed; i-- > 0;)
         if (stack->resumers[i] != L && !is_listed_later(stack, i, listed))
-            count = add_frames(binding, stack->resumers[i], 0, frames, count);
-    timeline_give_stack(frames, count);
+            add_frames(binding, stack->resumers[i], 0, &frames);
+    timeline_give_stack(frames.frames, frames.count);
 }
 
 /* A function that is only being called has not run yet, and one that is returning has. */
@@ -61,12 +54,8 @@ static bool ask_for_stack(void *binding) {
 }
 
 void stack_enter_thread(Binding *binding) {
-    binding->stack.outer =
-        timeline_set_running((TimelineRunning){binding->isolate, ask_for_stack, binding});
-}
-
-void stack_leave_thread(Binding *binding) {
-    timeline_set_running(binding->stack.outer);
+    request_enter_thread(&binding->stack.request,
+                         (TimelineRunning){binding->isolate, ask_for_stack, binding});
 }
 
 void stack_stay_on_thread(Binding *binding) {
@@ -74,10 +63,5 @@ void stack_stay_on_thread(Binding *binding) {
         return;
     binding->stack.stays_on_thread = true;
     stack_enter_thread(binding);
-    binding->stack.outer = (TimelineRunning){0}; /* that may be closed first */
-}
-
-void stack_stop(Binding *binding) {
-    TimelineRunning running = timeline_set_running((TimelineRunning){0});
-    timeline_set_running(running.context == binding ? binding->stack.outer : running);
+    binding->stack.request.outer = (TimelineRunning){0}; /* that may be closed first */
 }

@@ -4,6 +4,8 @@
 #ifndef TIMELINE_LUA_STACK_H
 #define TIMELINE_LUA_STACK_H
 
+#include "embedder_api/vm/stack_request.h"
+
 #include <lua.h>
 #include <timeline.h>
 
@@ -14,21 +16,20 @@ enum {
 };
 
 typedef struct ScriptStack {
-    /* Relaxed, both: each pairs with a signal handler on the state's thread. */
-    bool is_wanted;
-    bool hook_is_changing; /* a script is setting or getting its own */
+    StackRequest request;
+    /* A script is setting or getting its own hook. Relaxed: pairs with the load in stack_ask. */
+    bool hook_is_changing;
 
     size_t depth; /* of resumes and protected calls from C; the outermost are listed */
     lua_State *resumers[MAX_RESUMERS];
-    TimelineRunning outer; /* what the thread ran before the outermost */
-    bool stays_on_thread;  /* so the thread runs it even outside those */
+    bool stays_on_thread; /* so the thread runs it even outside those */
 } ScriptStack;
 
 /* Safe in a signal handler and in the allocator. False if no stack will be given. */
 bool stack_ask(Binding *binding);
 
 static inline bool stack_is_wanted(const ScriptStack *stack) {
-    return __atomic_load_n(&stack->is_wanted, __ATOMIC_RELAXED);
+    return request_is_pending(&stack->request);
 }
 
 /* Gives the stack of `L` and of what resumed it, less its innermost `skipped` calls. */
@@ -37,14 +38,10 @@ void stack_give(Binding *binding, lua_State *L, int skipped);
 /* The same in any hook, if it is wanted. */
 void stack_give_in_hook(lua_State *L, const lua_Debug *ar);
 
-/* This thread runs the state, until stack_leave_thread. */
+/* This thread runs the state, until request_leave_thread. */
 void stack_enter_thread(Binding *binding);
-void stack_leave_thread(Binding *binding);
 
 /* For a state that never moves to another thread. Only then can one without probes be asked. */
 void stack_stay_on_thread(Binding *binding);
-
-/* As the state is closed. */
-void stack_stop(Binding *binding);
 
 #endif

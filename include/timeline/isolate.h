@@ -13,6 +13,7 @@
 #define TIMELINE_DEFAULT_CAPACITY 8192
 #define TIMELINE_MAX_CAPACITY (sizeof(void *) < 8 ? 1u << 25 : 1u << 28)
 #define TIMELINE_MAX_STREAMS 64
+#define TIMELINE_MAX_STREAM_NAME 63 /* bytes */
 
 typedef struct TimelineOptions {
     size_t capacity;       /* the ring's 32-byte slots; 0 means the default */
@@ -82,7 +83,7 @@ typedef struct TimelineStreamOptions {
 } TimelineStreamOptions;
 
 /* Gives every isolate, present and future, a stream. Declaring a name again changes nothing.
- * A name has up to 63 bytes and no comma, and is neither "all" nor "none". [blocks] */
+ * A name has no comma, and is neither "all" nor "none". [blocks] */
 TIMELINE_API TimelineStatus timeline_declare_stream(const char *name,
                                                     const TimelineStreamOptions *options);
 

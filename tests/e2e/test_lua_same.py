@@ -156,6 +156,7 @@ class SameAsLua(lua_support.TestCase):
         support.run(support.require("clang"), "-fsanitize=address", "-D_GNU_SOURCE", "-Wall", "-Werror",
                     f"-I{support.ROOT}/include", f"-I{prefix}/include", "-o", host,
                     support.PROGRAMS / "lua_borrowed_allocator.c",
+                    f"-I{support.ROOT}", *support.ROOT.glob("embedder_api/vm/*.c"),
                     *support.ROOT.glob("embedder_api/lua/*.c"), f"-L{prefix}/lib", "-llua",
                     f"-L{support.LIB}", "-ltimeline-service", "-ltimeline",
                     f"-Wl,-rpath,{support.LIB}:{prefix}/lib")

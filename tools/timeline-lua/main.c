@@ -98,13 +98,13 @@ static void show_version(void) {
 }
 
 static bool run(lua_State *L, const Options *options) {
-    int status = options->ignore_environment ? LUA_OK : run_init(L);
+    int status = options->launch.ignore_environment ? LUA_OK : run_init(L);
     for (size_t i = 0; status == LUA_OK && i < options->action_count; i++)
         status = run_action(L, options->actions[i]);
     bool has_script = options->script < options->argc;
     if (status == LUA_OK && has_script)
         status = run_script(L, options);
-    if (!chunks_report(L, options->program, status))
+    if (!chunks_report(L, options->launch.program, status))
         return false;
 
     bool had_nothing_to_do = !has_script && !options->has_statement && !options->show_version;
@@ -114,7 +114,8 @@ static bool run(lua_State *L, const Options *options) {
         show_version();
         prompt_run(L);
     } else if (had_nothing_to_do) {
-        chunks_report(L, options->program, run_file(L, NULL)); /* lua5.4 exits with 0 even so */
+        chunks_report(L, options->launch.program,
+                      run_file(L, NULL)); /* lua5.4 exits with 0 even so */
     }
     return true;
 }
@@ -124,7 +125,7 @@ static int interpret(lua_State *L) {
     const Options *options = lua_touserdata(L, 1);
     if (options->show_version)
         show_version();
-    if (options->ignore_environment) {
+    if (options->launch.ignore_environment) {
         lua_pushboolean(L, true);
         lua_setfield(L, LUA_REGISTRYINDEX, "LUA_NOENV");
     }
@@ -144,16 +145,17 @@ int main(int argc, char **argv) {
     options = options_parse(argc, argv);
     lua_State *L = luaL_newstate();
     if (!L) {
-        (void)fprintf(stderr, "%s: cannot create state: not enough memory\n", options.program);
+        (void)fprintf(stderr, "%s: cannot create state: not enough memory\n",
+                      options.launch.program);
         return EXIT_FAILURE;
     }
     lua_pushcfunction(L, interpret);
     lua_pushlightuserdata(L, &options);
     lua_pushnil(L); /* lua5.4 passes two values, and a stack overflow shows the difference */
     bool succeeded =
-        chunks_report(L, options.program, lua_pcall(L, 2, 1, 0)) && lua_toboolean(L, -1);
+        chunks_report(L, options.launch.program, lua_pcall(L, 2, 1, 0)) && lua_toboolean(L, -1);
     lua_close(L);
     free(options.actions);
-    free(options.trigger_rules);
+    free(options.launch.trigger_rules);
     return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }

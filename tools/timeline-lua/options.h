@@ -2,6 +2,8 @@
 #ifndef TIMELINE_LUA_OPTIONS_H
 #define TIMELINE_LUA_OPTIONS_H
 
+#include "embedder_api/vm/launcher/options.h"
+
 #include <timeline_lua.h>
 
 /* One of -e, -l and -W, which act in the order given. */
@@ -13,23 +15,15 @@ typedef struct Action {
 typedef struct Options {
     int argc;
     char **argv;
-    const char *program;
     int script; /* its index in argv; argc if there is none */
     bool script_is_stdin;
-    bool interactive, show_version, has_statement, ignore_environment;
+    bool interactive, show_version, has_statement;
     Action *actions;
     size_t action_count;
-
-    TimelineSettings settings;
-    char *trigger_rules; /* those of every --trigger, joined */
-    TimelineLuaOptions attachment;
-    bool profile;
+    LaunchOptions launch;
 } Options;
 
-/* Exits after --help, --version or a mistake. Free `actions` and `trigger_rules`. */
+/* Exits after --help, --version or a mistake. Free `actions` and `launch.trigger_rules`. */
 Options options_parse(int argc, char **argv);
-
-/* An option's text, or else its variable's; NULL if neither has any. */
-const char *options_setting(const Options *options, const char *text, const char *variable);
 
 #endif

@@ -1,32 +1,29 @@
 #include "wake.h"
 
-#include "binding.h"
-#include "hooks.h"
+#include "fast.h"
 
 #include <timeline/companions.h>
 
 /* Relaxed throughout: pairs only with the handler, on the same thread. */
-static FAST_THREAD_LOCAL Binding *binding_to_wake;
+static FAST_THREAD_LOCAL Wake *thread_wake;
 
 static void on_signal(int signal) {
     (void)signal;
-    Binding *binding = __atomic_load_n(&binding_to_wake, __ATOMIC_RELAXED);
+    Wake *wake = __atomic_load_n(&thread_wake, __ATOMIC_RELAXED);
     /* Samples come by the same signal, and one that is pending hides another. Acquire: pairs with
      * on_change. */
-    if (!binding || !__atomic_exchange_n(&binding->wake.is_signalled, false, __ATOMIC_ACQUIRE))
+    if (!wake || !__atomic_exchange_n(&wake->is_signalled, false, __ATOMIC_ACQUIRE))
         return;
-    wake_note(&binding->wake);
-    hooks_install(__atomic_load_n(&binding->fibers.running, __ATOMIC_RELAXED));
+    wake_note(wake);
+    wake->sleeper.interrupt(wake->sleeper.context);
 }
 
 static void on_change(TimelineObserver *observer, TimelineChange change, TimelineIsolate *isolate) {
     Wake *wake = (Wake *)observer;
-    const Binding *binding = wake->binding;
     if (change != TIMELINE_STREAMS_SWITCHED ||
-        (isolate != TIMELINE_ALL_ISOLATES && isolate != binding->isolate))
+        (isolate != TIMELINE_ALL_ISOLATES && isolate != wake->isolate))
         return;
-    /* The other streams need nothing from the state's thread, and a signal cuts a sleep short. */
-    if (!binding_must_watch(binding))
+    if (!wake->sleeper.needs_waking(wake->sleeper.context))
         return;
     __atomic_store_n(&wake->is_signalled, true, __ATOMIC_RELEASE); /* pairs with on_signal */
     pthread_kill(wake->thread, wake->signal);
@@ -34,8 +31,8 @@ static void on_change(TimelineObserver *observer, TimelineChange change, Timelin
 
 /* A forked child starts with no observers, and with only the thread that forked. */
 static void observe_again_in_child(void) {
-    if (binding_to_wake)
-        timeline_observer_add(&binding_to_wake->wake.observer);
+    if (thread_wake)
+        timeline_observer_add(&thread_wake->observer);
 }
 
 static void follow_forks(void) {
@@ -47,25 +44,25 @@ __attribute__((destructor)) static void stop_sharing_signal(void) {
     timeline_share_signal_(0, NULL);
 }
 
-TimelineStatus wake_start(Binding *binding, int signal) {
-    Wake *wake = &binding->wake;
-    if (wake->binding)
+TimelineStatus wake_start(Wake *wake, TimelineIsolate *isolate, int signal, Sleeper sleeper) {
+    if (wake->isolate)
         return TIMELINE_OK;
     if (!timeline_share_signal_(signal, on_signal))
         return timeline_fail(TIMELINE_ERROR_ARGUMENT, "signal %d cannot be handled", signal);
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, follow_forks);
-    *wake = (Wake){{.changed = on_change}, binding, pthread_self(), signal, wake->woken, false};
-    __atomic_store_n(&binding_to_wake, binding, __ATOMIC_RELAXED);
+    *wake = (Wake){
+        {.changed = on_change}, isolate, sleeper, pthread_self(), signal, wake->woken, false};
+    __atomic_store_n(&thread_wake, wake, __ATOMIC_RELAXED);
     timeline_observer_add(&wake->observer);
     return TIMELINE_OK;
 }
 
 void wake_stop(Wake *wake) {
-    if (!wake->binding)
+    if (!wake->isolate)
         return;
     timeline_observer_remove(&wake->observer);
-    if (binding_to_wake == wake->binding)
-        __atomic_store_n(&binding_to_wake, NULL, __ATOMIC_RELAXED);
-    wake->binding = NULL;
+    if (thread_wake == wake)
+        __atomic_store_n(&thread_wake, NULL, __ATOMIC_RELAXED);
+    wake->isolate = NULL;
 }

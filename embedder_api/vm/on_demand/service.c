@@ -1,6 +1,6 @@
-/* Takes the service's place in timeline-lua and the module, and loads it when it is first started.
- * Loading libwebsockets and OpenSSL takes several times as long as all of Lua's own start-up. The
- * library finds the core in the program or module that loads it. */
+/* Takes the service's place in a binding's launcher and module, and loads it when it is first
+ * started. Loading libwebsockets and OpenSSL takes several times as long as all of a small VM's own
+ * start-up. The library finds the core in the program or module that loads it. */
 #include <timeline_service.h>
 
 #include <dlfcn.h>
