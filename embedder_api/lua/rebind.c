@@ -1,0 +1,103 @@
+#include "rebind.h"
+
+#include <link.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+typedef struct Rebinding {
+    const char *name;
+    uintptr_t original, stand_in;
+    bool is_past_program; /* the loader lists the program first */
+    bool found;
+} Rebinding;
+
+typedef struct dl_phdr_info Object;
+
+/* NOLINTBEGIN(performance-no-int-to-ptr): ELF gives every address as a number. */
+
+static const ElfW(Phdr) * segment_at(const Object *object, uint32_t type, uintptr_t address) {
+    for (size_t i = 0; i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        if (segment->p_type == type &&
+            address - (object->dlpi_addr + segment->p_vaddr) < segment->p_memsz)
+            return segment;
+    }
+    return NULL;
+}
+
+/* 0 if the dynamic section has no such entry. */
+static uintptr_t dynamic_value(const Object *object, int tag) {
+    for (size_t i = 0; i < object->dlpi_phnum; i++) {
+        if (object->dlpi_phdr[i].p_type != PT_DYNAMIC)
+            continue;
+        const ElfW(Dyn) *entry = (void *)(object->dlpi_addr + object->dlpi_phdr[i].p_vaddr);
+        for (; entry->d_tag != DT_NULL; entry++)
+            if (entry->d_tag == tag)
+                return entry->d_un.d_val;
+    }
+    return 0;
+}
+
+/* glibc adds the object's base to these addresses, and musl does not. */
+static const void *dynamic_table(const Object *object, int tag) {
+    uintptr_t address = dynamic_value(object, tag);
+    return (void *)(address < object->dlpi_addr ? object->dlpi_addr + address : address);
+}
+
+/* The loader leaves the whole pages of PT_GNU_RELRO read-only. */
+static bool store(const Object *object, uintptr_t place, uintptr_t value) {
+    uintptr_t page_size = (uintptr_t)sysconf(_SC_PAGESIZE), page = place - place % page_size;
+    bool is_read_only = segment_at(object, PT_GNU_RELRO, page + page_size - 1) != NULL;
+    if (is_read_only && mprotect((void *)page, page_size, PROT_READ | PROT_WRITE) != 0)
+        return false;
+    /* Relaxed: pairs with other threads' calls through the entry, for which either value works. */
+    __atomic_store_n((uintptr_t *)place, value, __ATOMIC_RELAXED);
+    if (is_read_only)
+        mprotect((void *)page, page_size, PROT_READ);
+    return true;
+}
+
+/* A library may use another Lua, so its entry must lead to ours already. The program's Lua is the
+ * module's, even if lazy binding has yet to fill the entry in. */
+static void rebind_in_table(Rebinding *rebinding, const Object *object, int table_tag,
+                            int size_tag) {
+    const ElfW(Sym) *symbols = dynamic_table(object, DT_SYMTAB);
+    const char *names = dynamic_table(object, DT_STRTAB), *table = dynamic_table(object, table_tag);
+    bool has_addends = table_tag == DT_RELA || dynamic_value(object, DT_PLTREL) == DT_RELA;
+    size_t step = has_addends ? sizeof(ElfW(Rela)) : sizeof(ElfW(Rel));
+    /* Relocations with no symbol come first, and are most of them. */
+    size_t first = table_tag == DT_RELA ? dynamic_value(object, DT_RELACOUNT) * step : 0;
+    for (size_t at = first, end = dynamic_value(object, size_tag); at < end; at += step) {
+        const ElfW(Rel) *relocation = (const void *)(table + at);
+        const ElfW(Sym) *symbol = &symbols[relocation->r_info >> (sizeof(void *) == 8 ? 32 : 8)];
+        /* A symbol with a value is Lua's own, or is the address by which we call the original. */
+        if (symbol->st_value != 0 || strcmp(names + symbol->st_name, rebinding->name) != 0)
+            continue;
+        uintptr_t place = object->dlpi_addr + relocation->r_offset, target = *(uintptr_t *)place;
+        bool is_lazy = !rebinding->is_past_program && segment_at(object, PT_LOAD, target);
+        if (target == rebinding->stand_in || ((target == rebinding->original || is_lazy) &&
+                                              store(object, place, rebinding->stand_in)))
+            rebinding->found = true;
+    }
+}
+
+/* NOLINTEND(performance-no-int-to-ptr) */
+
+static int rebind_in_object(Object *object, size_t size, void *context) {
+    (void)size;
+    Rebinding *rebinding = context;
+    if (!segment_at(object, PT_LOAD, rebinding->stand_in)) {
+        rebind_in_table(rebinding, object, DT_JMPREL, DT_PLTRELSZ);
+        rebind_in_table(rebinding, object, DT_RELA, DT_RELASZ); /* for code built with -fno-plt */
+    }
+    rebinding->is_past_program = true;
+    return 0;
+}
+
+bool rebind(const char *name, AnyFunction original, AnyFunction stand_in) {
+    Rebinding rebinding = {name, (uintptr_t)original, (uintptr_t)stand_in, false, false};
+    dl_iterate_phdr(rebind_in_object, &rebinding);
+    return rebinding.found;
+}
