@@ -12,6 +12,7 @@
 #include <ctype.h>
 #include <pthread.h>
 #include <setjmp.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,7 +26,7 @@ enum {
 
 typedef struct Cell {
     double number;
-    bool used;
+    bool used, marked;
 } Cell;
 
 typedef struct Instruction {
@@ -40,6 +41,7 @@ typedef struct Task {
     Cell *stack[MAX_STACK];
     size_t depth;
     bool started, finished;
+    TimelineLabel label;
     TimelineEvent span;
     TimelineSuspension suspension;
 } Task;
@@ -47,6 +49,8 @@ typedef struct Task {
 typedef struct Vm {
     TimelineIsolate *isolate;
     TimelineStream *gc, *compiler, *interpreter;
+    TimelinePool *cells;
+    volatile sig_atomic_t stack_is_wanted;
     Cell heap[HEAP_CELLS];
     Task tasks[MAX_TASKS];
     size_t task_count;
@@ -59,11 +63,13 @@ static bool vm_start(Vm *vm, const char *name) {
     vm->gc = timeline_builtin_stream(vm->isolate, TIMELINE_STREAM_GC);
     vm->compiler = timeline_builtin_stream(vm->isolate, TIMELINE_STREAM_COMPILER);
     vm->interpreter = timeline_stream(vm->isolate, "Interpreter");
+    vm->cells = timeline_pool_create(timeline_stream(vm->isolate, "Allocations"), "Cells", 0);
     return vm->isolate != NULL;
 }
 
 static bool vm_stop(Vm *vm) {
     bool written = timeline_isolate_shutdown(vm->isolate) == TIMELINE_OK;
+    timeline_pool_destroy(vm->cells);
     timeline_isolate_release(vm->isolate);
     return written;
 }
@@ -78,17 +84,31 @@ static size_t mark_stacks(Vm *vm) {
     size_t live = 0;
     for (size_t task = 0; task < vm->task_count; task++)
         for (size_t i = 0; i < vm->tasks[task].depth; i++, live++)
-            vm->tasks[task].stack[i]->used = true;
+            vm->tasks[task].stack[i]->marked = true;
     return live;
+}
+
+static void sweep(Vm *vm) {
+    for (Cell *cell = vm->heap; cell < vm->heap + HEAP_CELLS; cell++) {
+        if (cell->used && !cell->marked)
+            timeline_pool_free(vm->cells, cell, sizeof *cell);
+        cell->used = cell->marked;
+        cell->marked = false;
+    }
+}
+
+static Cell *allocate(Vm *vm, Cell *cell, double number) {
+    *cell = (Cell){.number = number, .used = true};
+    timeline_pool_allocate(vm->cells, cell, sizeof *cell);
+    return cell;
 }
 
 static void collect(Vm *vm) {
     TIMELINE_SCOPE_AS(collection, vm->gc, "Collect", "reason", "heap full");
-    TimelineEvent phase = TIMELINE_BEGIN(vm->gc, "Clear");
-    for (size_t i = 0; i < HEAP_CELLS; i++)
-        vm->heap[i].used = false;
-    TIMELINE_PHASE(phase, vm->gc, "Mark");
+    TimelineEvent phase = TIMELINE_BEGIN(vm->gc, "Mark");
     size_t live = mark_stacks(vm);
+    TIMELINE_PHASE(phase, vm->gc, "Sweep");
+    sweep(vm);
     timeline_end(phase);
     TIMELINE_ARG(collection, "freed", HEAP_CELLS - live);
     TIMELINE_COUNTER(vm->gc, "Heap", live * sizeof(Cell));
@@ -104,8 +124,7 @@ static void push(Vm *vm, Task *task, double number) {
             at = 0;
         }
     }
-    vm->heap[at] = (Cell){number, true};
-    task->stack[task->depth++] = &vm->heap[at];
+    task->stack[task->depth++] = allocate(vm, &vm->heap[at], number);
 }
 
 static double pop(Vm *vm, Task *task) {
@@ -151,9 +170,22 @@ static void calculate(Vm *vm, Task *task, char operation) {
                             : left / right);
 }
 
+static bool ask_for_stack(void *vm) {
+    ((Vm *)vm)->stack_is_wanted = true;
+    return true;
+}
+
+static void give_stack_if_wanted(Vm *vm, const Task *task) {
+    if (vm->stack_is_wanted) {
+        vm->stack_is_wanted = false;
+        timeline_give_stack(&(TimelineScriptFrame){.function = task->label}, 1);
+    }
+}
+
 /* Returns true at the program's end, and false at a yield. */
 static bool execute(Vm *vm, Task *task) {
     for (;;) {
+        give_stack_if_wanted(vm, task);
         Instruction instruction = task->code[task->next++];
         if (instruction.operation == '\0' || instruction.operation == '~')
             return instruction.operation == '\0';
@@ -205,6 +237,7 @@ static void *take_turn(void *argument) {
     Turn *turn = argument;
     timeline_set_thread_name("Worker");
     TIMELINE_ENTER(turn->posted, turn->vm->interpreter, "Turn");
+    timeline_set_running((TimelineRunning){turn->vm->isolate, ask_for_stack, turn->vm});
     resume(turn->vm, turn->task);
     return NULL;
 }
@@ -228,7 +261,10 @@ static bool run_all(Vm *vm) {
 }
 
 static bool configure_timeline(void) {
+    const TimelineStreamOptions costly = {.costly = true};
     return timeline_declare_stream("Interpreter", NULL) == TIMELINE_OK &&
+           timeline_declare_stream("Allocations", &costly) == TIMELINE_OK &&
+           timeline_declare_stream("HeapSamples", &costly) == TIMELINE_OK &&
            timeline_configure_from_environment(timeline_service_serve) == TIMELINE_OK;
 }
 
@@ -244,7 +280,7 @@ int main(int argc, char **argv) {
     if (!configure_timeline() || !vm_start(&vm, "calculator"))
         return fail(timeline_last_error());
     for (int i = 1; i < argc; i++)
-        vm.tasks[vm.task_count++].source = argv[i];
+        vm.tasks[vm.task_count++] = (Task){.source = argv[i], .label = timeline_label(argv[i])};
     if (!run_all(&vm))
         return fail("cannot start a thread");
     return vm_stop(&vm) ? EXIT_SUCCESS : fail(timeline_last_error());

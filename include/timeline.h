@@ -23,6 +23,7 @@
 
 #include "timeline/base.h"
 #include "timeline/events.h"
+#include "timeline/fibers.h"
 #include "timeline/isolate.h"
 #include "timeline/keep.h"
 #include "timeline/macros.h"

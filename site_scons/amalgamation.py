@@ -19,6 +19,7 @@ SOURCE_PREAMBLE = """\
 #define _FILE_OFFSET_BITS 64
 #endif
 
+#define TIMELINE_EXPORT_INLINE_
 #include "timeline.h"
 
 /* Only the public names can meet the host's. Some others serve programs that are not here. */

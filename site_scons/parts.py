@@ -48,6 +48,7 @@ HOT = """
     runtime/recorder/storage/lock.c
     runtime/recorder/writer/clo*.c
     runtime/recorder/writer/emit.c
+    runtime/recorder/writer/fibers.c
     runtime/recorder/writer/handover.c
     runtime/recorder/writer/record*.c
     runtime/recorder/writer/s*.c

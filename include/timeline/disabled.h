@@ -97,6 +97,8 @@ extern "C++" template <typename T> inline T timeline_result_(T result) { return 
 #define timeline_suspend(...) TIMELINE_OR_ZERO_(TimelineSuspension, timeline_suspend, __VA_ARGS__)
 #define timeline_resume(...) TIMELINE_OR_VOID_(timeline_resume, __VA_ARGS__)
 #define timeline_abandon(...) TIMELINE_OR_VOID_(timeline_abandon, __VA_ARGS__)
+#define timeline_switch_fiber(...) TIMELINE_OR_VOID_(timeline_switch_fiber, __VA_ARGS__)
+#define timeline_abandon_fiber(...) TIMELINE_OR_VOID_(timeline_abandon_fiber, __VA_ARGS__)
 #define timeline_set_running(...) TIMELINE_OR_ZERO_(TimelineRunning, timeline_set_running, __VA_ARGS__)
 #define timeline_give_stack(...) TIMELINE_OR_VOID_(timeline_give_stack, __VA_ARGS__)
 #define timeline_set_sample_rate(...) TIMELINE_OR_OK_(timeline_set_sample_rate, __VA_ARGS__)

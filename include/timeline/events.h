@@ -83,7 +83,7 @@ TIMELINE_API void timeline_add_args(TimelineEvent event, const TimelineArg *args
 TIMELINE_API TimelineEvent timeline_innermost(TimelineStream *stream);
 
 /* Whether a span was begun at all: a cheap test before working out its arguments. */
-TIMELINE_INLINE_ bool timeline_event_is_empty(TimelineEvent event) {
+TIMELINE_INLINE_API bool timeline_event_is_empty(TimelineEvent event) {
     return !event.span_;
 }
 

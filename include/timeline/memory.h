@@ -42,8 +42,8 @@ TIMELINE_API TimelineSampler *timeline_pool_take_sampler(TimelinePool *pool);
 
 /* Call it for each block `old` that is freed, or NULL, and `size` that is allocated, or 0. It is
  * nearly always true. If not, it has changed nothing: report the two once they are done. [pure] */
-TIMELINE_INLINE_ bool timeline_sampler_skips(TimelineSampler *sampler, const void *old,
-                                             size_t size) {
+TIMELINE_INLINE_API bool timeline_sampler_skips(TimelineSampler *sampler, const void *old,
+                                                size_t size) {
     if (!sampler)
         return true;
     if ((old && sampler->marks_[(uintptr_t)old >> 4 & 0xffff] != 0) || size > sampler->countdown_)

@@ -57,6 +57,13 @@ typedef struct TimelineArg {
 
 #define TIMELINE_INLINE_ static inline __attribute__((always_inline, unused))
 
+/* A function that is inline here, and that the library also exports, for FFIs. */
+#ifdef TIMELINE_EXPORT_INLINE_
+#define TIMELINE_INLINE_API TIMELINE_API
+#else
+#define TIMELINE_INLINE_API TIMELINE_INLINE_
+#endif
+
 TIMELINE_INLINE_ TimelineValue timeline_bits_(TimelineType type, uint64_t bits) {
     TimelineValue value = {0, 0, 0, {0}};
     value.type = type & 0xff;
@@ -71,37 +78,37 @@ TIMELINE_INLINE_ TimelineValue timeline_text_(TimelineType type, const char *tex
     return value;
 }
 
-TIMELINE_INLINE_ TimelineValue timeline_int(int64_t integer) {
+TIMELINE_INLINE_API TimelineValue timeline_int(int64_t integer) {
     TimelineValue value = timeline_bits_(TIMELINE_TYPE_INT, 0);
     value.as.integer = integer;
     return value;
 }
 
-TIMELINE_INLINE_ TimelineValue timeline_uint(uint64_t integer) {
+TIMELINE_INLINE_API TimelineValue timeline_uint(uint64_t integer) {
     return timeline_bits_(TIMELINE_TYPE_UINT, integer);
 }
 
-TIMELINE_INLINE_ TimelineValue timeline_double(double real) {
+TIMELINE_INLINE_API TimelineValue timeline_double(double real) {
     TimelineValue value = timeline_bits_(TIMELINE_TYPE_DOUBLE, 0);
     value.as.real = real;
     return value;
 }
 
-TIMELINE_INLINE_ TimelineValue timeline_bool(bool truth) {
+TIMELINE_INLINE_API TimelineValue timeline_bool(bool truth) {
     return timeline_bits_(TIMELINE_TYPE_BOOL, truth);
 }
 
 /* An address, shown in hexadecimal and never followed. */
-TIMELINE_INLINE_ TimelineValue timeline_address(uintptr_t address) {
+TIMELINE_INLINE_API TimelineValue timeline_address(uintptr_t address) {
     return timeline_bits_(TIMELINE_TYPE_POINTER, address);
 }
 
 /* Copied. NULL text is recorded as null. */
-TIMELINE_INLINE_ TimelineValue timeline_string_n(const char *text, size_t length) {
+TIMELINE_INLINE_API TimelineValue timeline_string_n(const char *text, size_t length) {
     return timeline_text_(TIMELINE_TYPE_STRING, text, length);
 }
 
-TIMELINE_INLINE_ TimelineValue timeline_string(const char *text) {
+TIMELINE_INLINE_API TimelineValue timeline_string(const char *text) {
     TimelineValue value = timeline_string_n(text, 0);
     value.length = TIMELINE_TERMINATED;
     return value;
@@ -109,14 +116,14 @@ TIMELINE_INLINE_ TimelineValue timeline_string(const char *text) {
 
 /* Hands over text from malloc. The call that takes the value frees it, recorded or not. Make it
  * inside a macro's arguments, which are not evaluated while the stream is off. */
-TIMELINE_INLINE_ TimelineValue timeline_owned_string(char *text) {
+TIMELINE_INLINE_API TimelineValue timeline_owned_string(char *text) {
     TimelineValue value = timeline_string(text);
     value.flags = TIMELINE_VALUE_OWNED;
     return value;
 }
 
 /* Nested JSON. It is checked at export, and appears as a string if it is not valid. */
-TIMELINE_INLINE_ TimelineValue timeline_json(const char *text) {
+TIMELINE_INLINE_API TimelineValue timeline_json(const char *text) {
     TimelineValue value = timeline_string(text);
     value.type = TIMELINE_TYPE_JSON;
     return value;
@@ -124,11 +131,11 @@ TIMELINE_INLINE_ TimelineValue timeline_json(const char *text) {
 
 /* An arrow runs from the span or instant with flow_out(id) to each one with flow_in(id), across
  * threads and isolates. Take the id from timeline_new_id; 0 draws nothing. The key is not shown. */
-TIMELINE_INLINE_ TimelineValue timeline_flow_out(uint64_t id) {
+TIMELINE_INLINE_API TimelineValue timeline_flow_out(uint64_t id) {
     return timeline_bits_(TIMELINE_TYPE_FLOW_OUT, id);
 }
 
-TIMELINE_INLINE_ TimelineValue timeline_flow_in(uint64_t id) {
+TIMELINE_INLINE_API TimelineValue timeline_flow_in(uint64_t id) {
     return timeline_bits_(TIMELINE_TYPE_FLOW_IN, id);
 }
 

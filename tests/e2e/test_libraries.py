@@ -1,5 +1,6 @@
 """The built libraries and their headers, as a linker and a compiler see them."""
 
+import ctypes
 import re
 import unittest
 
@@ -14,9 +15,9 @@ CXX = [[compiler, f"-std=c++{year}", "-xc++"]
 LINK = ["-xnone", LIB / "libtimeline.so", f"-Wl,-rpath,{LIB}"]
 
 
-def declared(*patterns):
+def declared(*patterns, kinds="API|HOT_|INLINE_API"):
     text = "".join(path.read_text() for pattern in patterns for path in ROOT.glob(pattern))
-    return set(re.findall(r"^TIMELINE_(?:API|HOT_)\s[^;(]*?(\w+)\(", text, re.MULTILINE))
+    return set(re.findall(rf"^TIMELINE_(?:{kinds})\s[^;(]*?(\w+)\(", text, re.MULTILINE))
 
 
 def dynamic_section(path):
@@ -31,6 +32,18 @@ class Libraries(unittest.TestCase):
                             ("libtimeline-service.a", service), ("libtimeline-service.so", service)):
             with self.subTest(file):
                 self.assertEqual(support.exported_names(LIB / file), names)
+
+    def test_every_inline_function_that_users_may_call_is_exported(self):
+        self.assertEqual({name for name in declared("include/**/*.h", kinds="INLINE_")
+                          if not name.endswith("_")}, set())
+        core = ctypes.CDLL(str(LIB / "libtimeline.so"))
+
+        class Value(ctypes.Structure):
+            _fields_ = [("type", ctypes.c_uint16), ("flags", ctypes.c_uint16),
+                        ("length", ctypes.c_uint32), ("integer", ctypes.c_int64)]
+        core.timeline_int.restype = Value
+        value = core.timeline_int(ctypes.c_int64(-7))
+        self.assertEqual((value.type, value.integer), (1, -7))
 
     def test_the_lua_binding_exports_only_its_api_and_its_probes(self):
         for file in ("libtimeline-lua.a", "lua/5.4/timeline.so"):
@@ -87,7 +100,7 @@ class Headers(support.TestCase):
                     self.build_and_run(compiler, "every_macro.c", "-DTIMELINE_DISABLE", level)
 
     def test_disabling_covers_every_call(self):
-        calls = {name for name in declared("include/timeline/*.h")
+        calls = {name for name in declared("include/timeline/*.h", kinds="API|HOT_")
                  if "_site_" not in name and not name.endswith("_")}
         text = (ROOT / "include/timeline/disabled.h").read_text()
         self.assertEqual(set(re.findall(r"^#define (timeline_\w+)", text, re.MULTILINE)), calls)

@@ -8,8 +8,9 @@ import support
 
 
 class Examples(lua_support.TestCase):
-    def test_the_guides_listings_are_in_the_tiny_vm(self):
-        source = (support.ROOT / "examples/tiny_vm.c").read_text()
+    def test_the_guides_listings_are_in_the_examples(self):
+        source = "".join((support.ROOT / "examples" / name).read_text()
+                         for name in ("tiny_vm.c", "fibers.c"))
         listings = re.findall(r"(?s)```c\n(.*?)```", (support.ROOT / "docs/guide.md").read_text())
         self.assertGreaterEqual(len(listings), 7)
         for listing in listings:
@@ -28,6 +29,22 @@ class Examples(lua_support.TestCase):
                                  from slice group by name""")}
         self.assertEqual([spans[name] for name in ["Turn", "20 ~ 1 + ~ 2 * .", "Compile", "Mark"]],
                          [(6, 0, 0), (3, 1, 0), (4, 2, 1), (1, 3, 0)])
+
+    def test_the_tiny_vms_pool_knows_its_live_cells(self):
+        support.run(support.BUILD / "examples/tiny_vm", "0" + " 1 +" * 40, cwd=self.directory,
+                    env={"TIMELINE_STREAMS": "GC,Allocations", "TIMELINE_DIR": "traces"})
+        values = [row["value"] for row in support.trace_sql(self.only_file(), """
+            select value from counter join counter_track track on track.id = track_id
+            where track.name like 'Cells%' order by ts""")]
+        # 81 cells of 16 bytes are made. The heap has 65, and then only one is on the stack.
+        self.assertEqual((max(values), values[-1]), (65 * 16, (81 - 65 + 1) * 16))
+
+    def test_the_fibers_spans_follow_calls_and_transfers(self):
+        support.run(support.BUILD / "examples/fibers", "[main c1 c1 ]", "[next ^ t2 ]", "[other ] t1",
+                    cwd=self.directory, env={"TIMELINE_STREAMS": "all", "TIMELINE_DIR": "traces"})
+        pieces = support.trace_sql(self.only_file(), "select name, depth from slice order by ts")
+        self.assertEqual([(row["name"], row["depth"]) for row in pieces],
+                         [("main", 0), ("next", 1), ("next", 1), ("other", 0), ("main", 0), ("next", 1)])
 
     def run_pool(self, program, *wanted):
         process = self.start(program)

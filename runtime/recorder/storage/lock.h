@@ -20,10 +20,11 @@ typedef struct Turn {
 } Turn;
 
 typedef struct ThreadState {
-    Writer *ready;  /* the writer, unless it is in use or the thread is held */
-    Writer *writer; /* NULL until the thread first records */
-    Writer *parked; /* what `ready` goes back to when the last hold ends */
-    Turn turn;      /* of the innermost coroutine that runs here */
+    Writer *ready;        /* the writer, unless it is in use or the thread is held */
+    Writer *writer;       /* NULL until the thread first records */
+    Writer *parked;       /* what `ready` goes back to when the last hold ends */
+    Turn turn;            /* of the innermost coroutine that runs here */
+    uint64_t fiber_since; /* spans that started later belong to the fiber that runs here */
     uint32_t holds;
     bool has_forked;    /* its writer is not ready until it has started the child's crash file */
     bool blocks_queues; /* queues are not emptied without it, so it must not wait for room in one */

@@ -7,12 +7,8 @@
 #include "runtime/recorder/writer/closing.h"
 #include "runtime/recorder/writer/span_stack.h"
 
-static uint64_t latest_stamp(void) {
-    return this_thread.writer ? clock_last(&this_thread.writer->clock) : 0;
-}
-
 TimelineMark timeline_mark(TimelineIsolate *isolate) {
-    TimelineMark mark = {.time_ = latest_stamp(),
+    TimelineMark mark = {.time_ = thread_latest_stamp(),
                          .coroutine_ = this_thread.turn.coroutine,
                          .resumed_at_ = this_thread.turn.resumed_at,
                          .isolate_ = timeline_isolate_id(isolate)};
@@ -49,7 +45,7 @@ static void turn_begin(Writer *writer, uint64_t coroutine) {
                 --writer->outer_turn_count * sizeof(Turn));
     if (writer)
         writer->outer_turns[writer->outer_turn_count++] = this_thread.turn;
-    this_thread.turn = (Turn){coroutine, latest_stamp()};
+    this_thread.turn = (Turn){coroutine, thread_latest_stamp()};
 }
 
 /* A span has a new start each time it resumes. To a scheduler's mark it is then new. To a mark from
@@ -113,14 +109,18 @@ static void span_set_aside(Writer *writer, size_t index, bool linked) {
     stack_remove(writer, index);
 }
 
+static bool span_is_of(const Span *span, uint32_t isolate) {
+    return isolate == ANY_ISOLATE || span_isolate(span) == isolate;
+}
+
 Span *spans_set_aside(Writer *writer, size_t from, uint32_t isolate, bool linked) {
     while (from < writer->depth &&
-           (span_isolate(writer->stack[from]) != isolate || !span_is_open(writer->stack[from])))
+           (!span_is_of(writer->stack[from], isolate) || !span_is_open(writer->stack[from])))
         from++;
     Span *outermost = NULL;
     for (size_t i = writer->depth; i-- > from;) {
         Span *span = writer->stack[i];
-        if (span_isolate(span) != isolate)
+        if (!span_is_of(span, isolate))
             continue;
         lock_acquire(&span->lock);
         if (span_is_open(span)) {
@@ -163,25 +163,32 @@ void spans_take_up(Writer *writer, Span *outermost) {
     }
 }
 
-TimelineSuspension timeline_suspend(TimelineMark mark) {
-    bool resumed = this_thread.turn.coroutine != mark.coroutine_;
-    TimelineSuspension suspension = {NULL, 0, resumed ? this_thread.turn.coroutine : 0};
-    Writer *writer = writer_enter_if_any();
-    size_t from = return_to_mark(writer, &mark);
-    if (writer) {
-        Span *outermost = spans_set_aside(writer, from, mark.isolate_, true);
-        if (outermost) {
-            suspension.outermost_ = outermost;
-            suspension.ticket_ = writer_new_id(writer);
-            STORE_RELEASE(outermost->ticket, suspension.ticket_); /* pairs with suspension_claim */
-        }
-        writer_leave(writer);
+TimelineSuspension suspension_make(Writer *writer, size_t from, uint32_t isolate) {
+    TimelineSuspension suspension = {spans_set_aside(writer, from, isolate, true), 0, 0};
+    if (suspension.outermost_) {
+        suspension.ticket_ = writer_new_id(writer);
+        /* Pairs with suspension_claim. */
+        STORE_RELEASE(suspension.outermost_->ticket, suspension.ticket_);
     }
     return suspension;
 }
 
-/* Only one claim of a ticket succeeds. Pairs with timeline_suspend. */
-static bool suspension_claim(TimelineSuspension suspension) {
+TimelineSuspension timeline_suspend(TimelineMark mark) {
+    bool resumed = this_thread.turn.coroutine != mark.coroutine_;
+    uint64_t coroutine = resumed ? this_thread.turn.coroutine : 0;
+    TimelineSuspension suspension = {0};
+    Writer *writer = writer_enter_if_any();
+    size_t from = return_to_mark(writer, &mark);
+    if (writer) {
+        suspension = suspension_make(writer, from, mark.isolate_);
+        writer_leave(writer);
+    }
+    suspension.coroutine_ = coroutine;
+    return suspension;
+}
+
+bool suspension_claim(TimelineSuspension suspension) {
+    /* Pairs with suspension_make. */
     return suspension.outermost_ && suspension.ticket_ != 0 &&
            SWAP_IF_ACQ_REL(suspension.outermost_->ticket, suspension.ticket_, 0);
 }
