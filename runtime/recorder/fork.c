@@ -5,6 +5,7 @@
 
 #include "runtime/recorder/crash_file.h"
 #include "runtime/recorder/isolates/objects.h"
+#include "runtime/recorder/metrics/hooks.h"
 #include "runtime/recorder/operations/begins.h"
 #include "runtime/recorder/operations/watch.h"
 #include "runtime/recorder/process.h"
@@ -83,6 +84,7 @@ static void after_fork_in_child(void) {
     spans_after_fork();
     begins_after_fork();
     writers_after_fork();
+    METRICS_HOOK(after_fork());
     thread_names_after_fork(this_thread.writer ? this_thread.writer->name : NULL);
     stand_in_after_fork();
     sampling_after_fork(true);

@@ -6,12 +6,14 @@
 #include "runtime/platform/identity.h"
 #include "runtime/recorder/fork.h"
 #include "runtime/recorder/isolates/streams.h"
+#include "runtime/recorder/metrics/hooks.h"
 #include "runtime/recorder/stand_in.h"
 #include "runtime/recorder/storage/labels.h"
 #include "runtime/recorder/writer/clock.h"
 #include "runtime/recorder/writer/record_spans.h"
 
 StoredProcess *stored_process;
+const MetricsHooks *started_metrics_hooks;
 
 /* No two recorders have all of these in common. */
 static void origin_renew(Origin *origin) {

@@ -5,6 +5,7 @@
 #include "runtime/platform/os.h"
 #include "runtime/recorder/isolates/drops.h"
 #include "runtime/recorder/isolates/objects.h"
+#include "runtime/recorder/metrics/hooks.h"
 #include "runtime/recorder/operations/begins.h"
 #include "runtime/recorder/profile/live_profile.h"
 #include "runtime/recorder/storage/arena.h"
@@ -134,6 +135,7 @@ static void isolate_free(TimelineIsolate *isolate) {
     suspensions_sweep();
     begins_release(isolate);
     live_profile_free(isolate);
+    METRICS_HOOK(free_isolate(isolate));
     objects_free(isolate);
     heap_free(isolate->directory);
     heap_free(isolate->file);

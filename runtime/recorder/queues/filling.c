@@ -1,5 +1,6 @@
 #include "runtime/recorder/queues/filling.h"
 
+#include "runtime/recorder/metrics/hooks.h"
 #include "runtime/recorder/stand_in.h"
 #include "runtime/recorder/writer/handover.h"
 
@@ -132,8 +133,10 @@ size_t queues_fill_and_lock(Writer *writer) {
             heard = bell_listen(&queue->for_writers);
             full = queue_fill(queue, writer, end, SHORTAGE_BY_POLICY) ? NULL : queue;
         }
-        if (!full)
+        if (!full) {
+            METRICS_HOOK(count_staged(writer, end));
             return end;
+        }
         lock_release(&writer->lock);
         bell_wait(&full->for_writers, heard, BELL_FOREVER);
     }
