@@ -8,8 +8,6 @@
 #include "runtime/recorder/process.h"
 #include "runtime/recorder/stand_in.h"
 
-#include <stdlib.h>
-
 static void (*first_at_exit)(void); /* relaxed: it is only code */
 
 void exit_begin_with(void (*finish)(void)) {
@@ -41,5 +39,5 @@ __attribute__((destructor(101))) static void finish_at_exit(void) {
 
 /* Handlers run in reverse order, so this too comes after the host's own. */
 __attribute__((constructor(101))) static void finish_at_quick_exit_too(void) {
-    (void)at_quick_exit(finish_at_exit);
+    os_at_quick_exit(finish_at_exit);
 }

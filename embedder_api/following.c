@@ -6,6 +6,7 @@
 #include "embedder_api/worker.h"
 #include "runtime/base/error.h"
 #include "runtime/platform/os.h"
+#include "runtime/platform/sync.h"
 #include "runtime/recorder/fork.h"
 #include "runtime/recorder/stand_in.h"
 #include "runtime/recorder/storage/lock.h"
@@ -118,11 +119,11 @@ static void following_add_handlers(void) {
     fork_watch();
     exit_begin_with(following_at_exit);
     following_forks =
-        pthread_atfork(following_before_fork, following_in_parent, following_in_child) == 0;
+        fork_add_handlers(following_before_fork, following_in_parent, following_in_child);
 }
 
 TimelineStatus following_start(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, following_add_handlers);
+    static Once once = ONCE_INIT;
+    once_run(&once, following_add_handlers);
     return following_forks ? TIMELINE_OK : error_out_of_memory();
 }

@@ -1,37 +1,38 @@
 #include "embedder_api/observers.h"
 
 #include "runtime/platform/os.h"
+#include "runtime/platform/sync.h"
 #include "runtime/platform/thread.h"
 #include "runtime/recorder/sampling/sampler.h"
 
 /* Calls share it, so that an observer may itself make a change. */
-static pthread_rwlock_t observers_lock = PTHREAD_RWLOCK_INITIALIZER;
+static SharedLock observers_lock = SHARED_LOCK_INIT;
 static TimelineObserver *first_observer;
 
 static void forget_observers(void) {
-    observers_lock = (pthread_rwlock_t)PTHREAD_RWLOCK_INITIALIZER;
+    observers_lock = (SharedLock)SHARED_LOCK_INIT;
     first_observer = NULL;
 }
 
 __attribute__((constructor(101))) static void forget_observers_on_fork(void) {
-    pthread_atfork(NULL, NULL, forget_observers);
+    fork_add_handlers(NULL, NULL, forget_observers);
 }
 
 void timeline_observer_add(TimelineObserver *observer) {
-    pthread_rwlock_wrlock(&observers_lock);
+    shared_lock_write(&observers_lock);
     observer->next_ = first_observer;
     first_observer = observer;
-    pthread_rwlock_unlock(&observers_lock);
+    shared_lock_release(&observers_lock);
 }
 
 void timeline_observer_remove(TimelineObserver *observer) {
-    pthread_rwlock_wrlock(&observers_lock);
+    shared_lock_write(&observers_lock);
     TimelineObserver **link = &first_observer;
     while (*link && *link != observer)
         link = &(*link)->next_;
     if (*link)
         *link = observer->next_;
-    pthread_rwlock_unlock(&observers_lock);
+    shared_lock_release(&observers_lock);
 }
 
 typedef struct News {
@@ -42,10 +43,10 @@ typedef struct News {
 static void tell_each_observer(void *context) {
     const News *news = context;
     int cancel = os_defer_cancel();
-    pthread_rwlock_rdlock(&observers_lock);
+    shared_lock_read(&observers_lock);
     for (TimelineObserver *observer = first_observer; observer; observer = observer->next_)
         observer->changed(observer, news->change, news->isolate);
-    pthread_rwlock_unlock(&observers_lock);
+    shared_lock_release(&observers_lock);
     os_restore_cancel(cancel);
 }
 

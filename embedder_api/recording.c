@@ -11,7 +11,6 @@
 #include "runtime/platform/claim.h"
 #include "runtime/platform/os.h"
 
-#include <dirent.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -50,31 +49,37 @@ static bool recording_names_file(const char *end, const char *extension) {
     return !end[length] || (digits > 2 && strcmp(end + length + digits, "timeline") == 0);
 }
 
+typedef struct NumberSearch {
+    TimelineRecording *recording;
+    const char *stem, *extension;
+    bool is_claimed;
+} NumberSearch;
+
+static void note_file_number(const char *name, void *context) {
+    NumberSearch *search = context;
+    TimelineRecording *recording = search->recording;
+    size_t length = (size_t)(search->extension - search->stem);
+    if (strncmp(name, search->stem, length) != 0 || name[length] != '.')
+        return;
+    char *rest, path[PATH_ROOM];
+    uint64_t number = strtoull(name + length + 1, &rest, 10);
+    if (number >= INT64_MAX || number < recording->number ||
+        !recording_names_file(rest, search->extension))
+        return;
+    recording->number = number;
+    (void)snprintf(path, sizeof path, "%s%s", recording->numbered_path, name);
+    search->is_claimed |= file_is_claimed(path);
+}
+
 /* A restart goes on from the highest number, so it replaces nothing and the order holds.
  * Two recordings at once would replace each other's files, so the second is refused. */
 static TimelineStatus recording_find_last_number(TimelineRecording *recording) {
-    const char *stem = strrchr(recording->path, '/') + 1;
-    const char *extension = recording->path + recording->stem_length;
-    size_t length = (size_t)(extension - stem);
-    memcpy(recording->numbered_path, recording->path, (size_t)(stem - recording->path));
-    DIR *directory = opendir(recording->numbered_path);
-    if (!directory)
-        return TIMELINE_OK; /* opening the file will say why */
-    bool claimed = false;
-    for (const struct dirent *entry; (entry = readdir(directory));) {
-        const char *name = entry->d_name;
-        if (strncmp(name, stem, length) != 0 || name[length] != '.')
-            continue;
-        char *rest;
-        uint64_t number = strtoull(name + length + 1, &rest, 10);
-        if (number < INT64_MAX && number >= recording->number &&
-            recording_names_file(rest, extension)) {
-            recording->number = number;
-            claimed |= file_is_claimed(dirfd(directory), name);
-        }
-    }
-    (void)closedir(directory);
-    return claimed ? recording_file_refuse(&recording->file, recording->path) : TIMELINE_OK;
+    const char *path = recording->path;
+    NumberSearch search = {recording, strrchr(path, '/') + 1, path + recording->stem_length, false};
+    memcpy(recording->numbered_path, path, (size_t)(search.stem - path));
+    /* If this fails, opening the file will say why. */
+    fs_list(recording->numbered_path, note_file_number, &search);
+    return search.is_claimed ? recording_file_refuse(&recording->file, path) : TIMELINE_OK;
 }
 
 static TimelineStatus recording_open_next(TimelineRecording *recording) {

@@ -9,12 +9,9 @@
 #include "runtime/trace/trace.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <timeline/keep.h>
-#include <unistd.h>
 
 const char *recording_file_native_path(const RecordingFile *file) {
     return file->native_path ? file->native_path : file->path;
@@ -25,7 +22,7 @@ bool recording_file_keeps_descriptor(RecordingFile *file) {
         return true;
     const char *path = path_from_root(recording_file_native_path(file));
     bool is_there = !file->is_stream && is_same_file(path_identity(path), file->seal.file);
-    file->fd = is_there ? open(path, O_RDWR | O_APPEND | O_CLOEXEC) : -1;
+    file->fd = is_there ? fs_open(path, OPEN_TO_APPEND) : -1;
     if (file->fd < 0)
         return false;
     file->seal = descriptor_seal(file->fd, false);
@@ -75,7 +72,7 @@ static TimelineStatus recording_file_create(RecordingFile *file) {
     if (status == TIMELINE_OK) {
         file->is_stream = pending.is_stream;
         file->seal = pending.seal;
-        file->fd = fcntl(pending.fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+        file->fd = fs_duplicate(pending.fd);
         status = file->fd < 0 ? error_from_os(errno, "open", path) : status;
     }
     if (status == TIMELINE_OK && !file->is_stream)
@@ -90,10 +87,10 @@ static TimelineStatus recording_file_create(RecordingFile *file) {
 
 /* Passes over the files that killed runs have left, but not over one that is being written. */
 static TimelineStatus recording_file_choose_native_path(RecordingFile *file) {
-    struct stat info;
-    bool exists = stat(path_from_root(file->path), &info) == 0;
+    FileStatus old;
+    bool exists = fs_status(path_from_root(file->path), &old) == 0;
     file->name_is_taken = exists && file->must_be_new;
-    if (file->name_is_taken || (exists && S_ISDIR(info.st_mode)))
+    if (file->name_is_taken || (exists && old.kind == KIND_DIRECTORY))
         return error_from_os(file->name_is_taken ? EEXIST : EISDIR, "write", file->path);
     size_t size = strlen(file->path) + sizeof ".4294967295.timeline";
     char *path = file->native_path = heap_allocate(size);
@@ -102,8 +99,7 @@ static TimelineStatus recording_file_choose_native_path(RecordingFile *file) {
     unsigned number = 0;
     do
         (void)snprintf(path, size, "%s.%u.timeline", file->path, ++number);
-    while (lstat(path_from_root(path), &info) == 0 &&
-           !file_is_claimed(AT_FDCWD, path_from_root(path)));
+    while (fs_name_is_taken(path_from_root(path)) && !file_is_claimed(path_from_root(path)));
     return TIMELINE_OK;
 }
 
@@ -171,7 +167,7 @@ TimelineStatus recording_file_explain(const RecordingFile *file, TimelineStatus 
 
 void recording_file_disown(const RecordingFile *file) {
     if (descriptor_keeps_seal(file->fd, file->seal))
-        (void)close(file->fd);
+        fs_close(file->fd);
 }
 
 void recording_file_close(RecordingFile *file) {

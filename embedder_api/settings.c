@@ -6,9 +6,9 @@
 #include "embedder_api/started.h"
 #include "embedder_api/switches.h"
 #include "runtime/base/error.h"
+#include "runtime/platform/os.h"
 #include "runtime/recorder/process.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <timeline.h>
 #include <timeline/companions.h>
@@ -125,7 +125,7 @@ static void plan_gather(Plan *plan, const TimelineSettings *settings) {
         plan->origin[setting] = setting_names[setting].name;
         if (!text && settings->use_environment) {
             plan->origin[setting] = setting_names[setting].variable;
-            text = secure_getenv(plan->origin[setting]); /* these name files to replace */
+            text = os_trusted_variable(plan->origin[setting]); /* these name files to replace */
         }
         plan->text[setting] = text && text[0] ? text : NULL;
     }

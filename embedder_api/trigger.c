@@ -15,9 +15,7 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <timeline.h>
-#include <unistd.h>
 
 enum {
     TRIGGER_SECOND_NS = 1000 * 1000 * 1000,
@@ -197,8 +195,8 @@ static TimelineStatus trigger_write_file(const TimelineTrigger *trigger, const T
 
 static TimelineStatus trigger_keep_file(TimelineTrigger *trigger, const char *path, size_t causes) {
     const TimelineTriggerOptions *options = &trigger->options;
-    struct stat info;
-    uint64_t bytes = stat(path_from_root(path), &info) == 0 ? (uint64_t)info.st_size : 0;
+    FileStatus file;
+    uint64_t bytes = fs_status(path_from_root(path), &file) == 0 ? file.size : 0;
     TimelineStatus status =
         bytes <= options->max_bytes
             ? kept_files_add(&trigger->files, path, bytes)
@@ -395,8 +393,8 @@ static bool trigger_prepare(TimelineTrigger *trigger, TimelineIsolate *isolate,
     trigger->directory = trigger->watch ? file_absolute_path(directory) : NULL;
     if (!trigger->directory || file_make_directory(directory) != TIMELINE_OK)
         return false;
-    return access(path_from_root(directory), W_OK | X_OK) == 0 ||
-           error_from_os(errno, "write in", directory) == TIMELINE_OK;
+    int code = fs_check_writable(path_from_root(directory));
+    return code == 0 || error_from_os(code, "write in", directory) == TIMELINE_OK;
 }
 
 TimelineTrigger *trigger_start(TimelineIsolate *isolate, const char *directory,

@@ -2,6 +2,7 @@
 
 #include "runtime/base/atomic.h"
 #include "runtime/platform/os.h"
+#include "runtime/platform/sync.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -17,8 +18,8 @@ enum {
 static _Thread_local char *error_page;
 static _Thread_local TimelineStatus last_status;
 
-static pthread_key_t error_page_key;
-static bool error_page_key_made; /* relaxed: pthread_once orders the key */
+static ThreadExitHook error_page_key;
+static bool error_page_key_made; /* relaxed: once_run orders the key */
 
 static void free_error_page(void *page) {
     os_pages_unmap(page, ERROR_BYTES);
@@ -27,20 +28,20 @@ static void free_error_page(void *page) {
 }
 
 static void make_error_page_key(void) {
-    STORE_RELAXED(error_page_key_made, pthread_key_create(&error_page_key, free_error_page) == 0);
+    STORE_RELAXED(error_page_key_made, thread_exit_hook_create(&error_page_key, free_error_page));
 }
 
 __attribute__((destructor(101))) static void delete_error_page_key(void) {
     if (EXCHANGE_ACQ_REL(error_page_key_made, false))
-        pthread_key_delete(error_page_key);
+        thread_exit_hook_delete(error_page_key);
 }
 
 static bool map_error_page(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, make_error_page_key);
+    static Once once = ONCE_INIT;
+    once_run(&once, make_error_page_key);
     error_page = os_pages_map(ERROR_BYTES);
     if (error_page && LOAD_RELAXED(error_page_key_made))
-        pthread_setspecific(error_page_key, error_page);
+        thread_exit_hook_arm(error_page_key, error_page);
     return error_page != NULL;
 }
 

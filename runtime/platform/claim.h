@@ -9,7 +9,7 @@
 void claim_take(int fd);
 void claim_give_up(int fd);
 
-bool file_is_claimed(int directory, const char *path); /* as for openat */
+bool file_is_claimed(const char *path);
 
 typedef enum Placement {
     PLACEMENT_DONE,

@@ -3,11 +3,16 @@
 #ifndef TIMELINE_RUNTIME_PLATFORM_CPU_TIMER_H
 #define TIMELINE_RUNTIME_PLATFORM_CPU_TIMER_H
 
-#include <signal.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "runtime/platform/system.h"
 
-typedef void (*SignalHandler)(int signal, siginfo_t *info, void *context);
+#if SYSTEM_POSIX
+#include <signal.h>
+typedef siginfo_t SignalInfo;
+#else
+typedef struct SignalInfo SignalInfo;
+#endif
+
+typedef void (*SignalHandler)(int signal, SignalInfo *info, void *context);
 typedef void (*PlainSignalHandler)(int signal);
 
 /* Gives the handler a signal that is not ignored and has none, or has `replaceable`, and returns

@@ -3,9 +3,7 @@
 #ifndef TIMELINE_RUNTIME_PLATFORM_FILE_H
 #define TIMELINE_RUNTIME_PLATFORM_FILE_H
 
-#include "runtime/platform/descriptor.h"
-
-#include <timeline/base.h>
+#include "runtime/platform/file_system.h"
 
 /* Creates a directory and any missing parents. */
 TimelineStatus file_make_directory(const char *directory);
@@ -24,19 +22,11 @@ char *file_absolute_path(const char *path);
 char *file_absolute_pattern(const char *pattern);
 char *file_expand_pattern(const char *pattern);
 
-/* Writes all the bytes, through short writes and signals. A closed pipe or a file size limit is an
- * error, never a signal. `name` is for the message. */
+/* As fs_write. `name` is for the message. */
 TimelineStatus file_write_all(int fd, const void *bytes, size_t length, const char *name);
-
-/* The same, but it sets no error. Returns 0 or an errno value. */
-int file_write_quietly(int fd, const void *bytes, size_t length);
 
 /* Sets the error for a descriptor that has lost its seal. */
 TimelineStatus file_fail_as_closed(const char *name);
-
-/* Gives a file the name `to` unless that is taken; it may keep its old name too. Returns 0 or an
- * errno value. */
-int file_link_new(const char *from, const char *to);
 
 /* The descriptor that `path` stands for, as /dev/stdout does, or -1. Opening such a path would
  * lose its offset, and check its permissions again. */

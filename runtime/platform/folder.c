@@ -1,6 +1,9 @@
 #include "runtime/platform/folder.h"
 
 #include "runtime/base/error.h"
+#include "runtime/platform/system.h"
+
+#if SYSTEM_LINUX
 
 #include <dirent.h>
 #include <errno.h>
@@ -49,3 +52,5 @@ bool folder_list(const char *folder, Paths *paths) {
     free(entries);
     return ok;
 }
+
+#endif

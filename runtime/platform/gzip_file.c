@@ -2,6 +2,9 @@
 
 #include "runtime/base/error.h"
 #include "runtime/base/hints.h"
+#include "runtime/platform/system.h"
+
+#if SYSTEM_POSIX
 
 #include <errno.h>
 #include <fcntl.h>
@@ -48,3 +51,5 @@ uint64_t gzip_file_offset(const GzipFile *file) {
 void gzip_file_close(GzipFile *file) {
     gzclose(file->stream);
 }
+
+#endif

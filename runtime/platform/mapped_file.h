@@ -3,12 +3,10 @@
 #ifndef TIMELINE_RUNTIME_PLATFORM_MAPPED_FILE_H
 #define TIMELINE_RUNTIME_PLATFORM_MAPPED_FILE_H
 
-#include <timeline/base.h>
-
-#include <limits.h>
+#include "runtime/platform/system.h"
 
 typedef struct MappedFile {
-    char path[PATH_MAX];
+    char path[PATH_ROOM];
     uint64_t device, inode;
     uint64_t identity; /* which a copy of the file does not share */
     uint64_t length;   /* kept ahead of `mapped`, as the path may go out of reach */

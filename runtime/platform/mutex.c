@@ -3,31 +3,13 @@
 #include "runtime/base/atomic.h"
 #include "runtime/base/hints.h"
 #include "runtime/platform/cpu_timer.h"
+#include "runtime/platform/os.h"
 #include "runtime/platform/thread.h"
-
-#include <errno.h>
-#include <limits.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 enum {
     MUTEX_SPINS = 200, /* about as long as a holder takes to copy a block */
     MUTEX_NAP_NS = 2000000
 };
-
-/* From <linux/futex.h>, which a musl toolchain may lack. */
-enum {
-    FUTEX_PRIVATE_WAIT = 128,
-    FUTEX_PRIVATE_WAKE = 129
-};
-
-static void futex_call(uint32_t *word, int operation, uint32_t value, uint64_t timeout_ns) {
-    long timeout[2] = {(long)LESSER(timeout_ns / 1000000000, INT_MAX),
-                       (long)(timeout_ns % 1000000000)};
-    int saved = errno;
-    syscall(SYS_futex, word, operation, value, timeout_ns == BELL_FOREVER ? NULL : timeout);
-    errno = saved;
-}
 
 bool mutex_try(Mutex *mutex) {
     thread_role.mutexes++;
@@ -42,15 +24,13 @@ static NEVER_INLINE void mutex_wait_for(Mutex *mutex) {
     for (int spin = 0; spin < MUTEX_SPINS; spin++) {
         if (LOAD_RELAXED(mutex->held) == 0 && mutex_try(mutex))
             return;
-#if defined(__x86_64__)
-        __builtin_ia32_pause();
-#endif
+        os_relax_processor();
     }
     ADD_RELAXED(mutex->sleepers, 1); /* a hint to mutex_release */
     for (unsigned naps = 0; !mutex_try(mutex); naps++) {
         if (naps > 1)
             signal_let_others_in();
-        futex_call(&mutex->held, FUTEX_PRIVATE_WAIT, 1, MUTEX_NAP_NS);
+        os_wait(&mutex->held, 1, MUTEX_NAP_NS);
     }
     SUBTRACT_RELAXED(mutex->sleepers, 1);
 }
@@ -68,7 +48,7 @@ void mutex_release(Mutex *mutex) {
     FENCE_COMPILER();
     thread_role.mutexes--;
     if (UNLIKELY(awaited))
-        futex_call(&mutex->held, FUTEX_PRIVATE_WAKE, 1, BELL_FOREVER);
+        os_wake(&mutex->held, false);
 }
 
 /* Acquire: pairs with bell_ring, so that a listener who missed the ring sees its cause. */
@@ -77,10 +57,10 @@ uint32_t bell_listen(const Bell *bell) {
 }
 
 void bell_wait(Bell *bell, uint32_t heard, uint64_t timeout_ns) {
-    futex_call(&bell->rings, FUTEX_PRIVATE_WAIT, heard, timeout_ns);
+    os_wait(&bell->rings, heard, timeout_ns);
 }
 
 void bell_ring(Bell *bell) {
     ADD_RELEASE(bell->rings, 1); /* pairs with bell_listen */
-    futex_call(&bell->rings, FUTEX_PRIVATE_WAKE, INT_MAX, BELL_FOREVER);
+    os_wake(&bell->rings, true);
 }

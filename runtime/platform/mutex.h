@@ -1,4 +1,4 @@
-/* Waiting, on futexes. Unlike those of pthreads, these are ready when zeroed
+/* Locks and waits. Unlike those of pthreads, these are ready when zeroed
  * (as in mapped pages, or after a fork), work in a signal handler, and are never cancelled. */
 #ifndef TIMELINE_RUNTIME_PLATFORM_MUTEX_H
 #define TIMELINE_RUNTIME_PLATFORM_MUTEX_H

@@ -2,9 +2,10 @@
 #ifndef TIMELINE_RUNTIME_PLATFORM_OS_H
 #define TIMELINE_RUNTIME_PLATFORM_OS_H
 
-#include <timeline/base.h>
+#include "runtime/platform/sync.h"
+#include "runtime/platform/system.h"
 
-#include <pthread.h>
+size_t os_page_size(void);
 
 /* Rounds up to whole pages. */
 size_t os_page_round(size_t size);
@@ -13,10 +14,13 @@ size_t os_page_round(size_t size);
 void *os_pages_map(size_t size);
 void os_pages_unmap(void *pages, size_t size);
 
+/* Keeps only the first whole pages of a mapping, which then has that size. */
+void os_pages_shrink(void *pages, size_t size, size_t kept);
+
 /* The same, but forked children share them. */
 void *os_pages_map_shared(size_t size);
 
-/* Gives back the memory of private pages, which then read as zeroes. False if they are locked. */
+/* Gives back the memory of private pages, and returns whether they now read as zeroes. */
 bool os_pages_discard(void *pages, size_t size);
 
 /* Puts `pages` in place of those at `place`. */
@@ -38,8 +42,29 @@ void os_pages_commit(void *start, size_t size);
 uint64_t os_monotonic_ns(void);
 uint64_t os_clock_resolution_ns(void);
 
+/* Nanoseconds since 1970, and what to add to another clock, now, to get them. */
+int64_t os_wall_ns(void);
+int64_t os_wall_offset_from(uint64_t (*read_clock)(void));
+
+static inline int64_t os_wall_offset_ns(void) {
+    return os_wall_offset_from(os_monotonic_ns);
+}
+
 /* For less than a second. A signal may cut it short. */
 void os_sleep(uint32_t ns);
+void os_yield(void);
+
+/* Waits while the word has this value. It may return early. UINT64_MAX is no timeout. A signal
+ * handler may make both calls. */
+void os_wait(uint32_t *word, uint32_t value, uint64_t timeout_ns);
+void os_wake(uint32_t *word, bool all);
+
+/* For each turn of a loop that spins. */
+static inline void os_relax_processor(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#endif
+}
 
 /* The name of the CPU's counter if the kernel keeps time by it; else NULL. */
 const char *os_trusted_counter(void);
@@ -58,7 +83,18 @@ static inline uint64_t os_read_counter(void) {
 
 uint32_t os_process_id(void);
 uint32_t os_thread_id(void);
-uint32_t os_current_cpu(void);
+uint32_t os_current_cpu(void); /* UINT32_MAX if it is unknown */
+
+/* How much of a new thread's stack the C library takes for itself. */
+size_t os_stack_overhead(void);
+
+/* A variable of the environment; NULL in a program with more privileges than whoever ran it. */
+const char *os_trusted_variable(const char *name);
+
+void os_at_quick_exit(void (*function)(void));
+
+/* Renames a file unless the new name is taken. It may change errno. */
+bool os_rename_if_free(const char *from, const char *to);
 
 enum {
     OS_THREAD_NAME_BYTES = 16
@@ -71,9 +107,6 @@ uint32_t os_session_id(void);
 /* Whether this process is in another PID namespace than its parent. */
 bool os_parent_is_hidden(void);
 
-/* False without /proc. */
-bool os_main_thread_has_ended(void);
-
 typedef enum ProcessState {
     PROCESS_BUSY, /* or there is no /proc to tell */
     PROCESS_ASLEEP,
@@ -82,7 +115,7 @@ typedef enum ProcessState {
 
 ProcessState os_process_state(uint32_t process);
 
-/* Between these, pthread_cancel cannot end the thread halfway through a job. */
+/* Between these, cancellation cannot end the thread halfway through a job. */
 int os_defer_cancel(void);
 void os_restore_cancel(int state);
 

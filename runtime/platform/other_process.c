@@ -4,8 +4,10 @@
 #include "runtime/base/text.h"
 #include "runtime/platform/beacon.h"
 #include "runtime/platform/descriptor.h"
-#include "runtime/platform/identity.h"
 #include "runtime/platform/last_thread.h"
+#include "runtime/platform/linux/proc.h"
+
+#if SYSTEM_LINUX
 
 #include <dirent.h>
 #include <errno.h>
@@ -139,12 +141,12 @@ TimelineStatus other_process_find(OtherProcess *process, uint32_t pid) {
     int code = find_recorders(process);
     if (code != 0)
         return other_process_fail(process, code);
-    process->start_ns = os_process_start_ns(thread_path(pid, pid, "stat").text);
+    process->start_ns = proc_start_ns(thread_path(pid, pid, "stat").text);
     return TIMELINE_OK;
 }
 
 void other_process_command(const OtherProcess *process, char *command, size_t room) {
-    os_command_line(path_of(process, "cmdline").text, command, room);
+    proc_command_line(path_of(process, "cmdline").text, command, room);
 }
 
 /* ---- Its service ---- */
@@ -256,3 +258,5 @@ TimelineStatus other_process_fail(const OtherProcess *process, int code) {
                                           : strerror(code);
     return timeline_fail(TIMELINE_ERROR_IO, "cannot read %s: %s", process->name, reason);
 }
+
+#endif

@@ -3,6 +3,8 @@
 #include "runtime/base/error.h"
 #include "runtime/platform/os.h"
 
+#if SYSTEM_LINUX
+
 #include <sys/mman.h>
 
 void *pages_reserve(Pages *pages, size_t more) {
@@ -27,3 +29,5 @@ void pages_free(Pages *pages) {
         os_pages_unmap(pages->bytes, pages->room);
     *pages = (Pages){0};
 }
+
+#endif

@@ -3,17 +3,15 @@
 #include "runtime/base/atomic.h"
 #include "runtime/base/text.h"
 #include "runtime/base/utf8.h"
+#include "runtime/platform/file_system.h"
+#include "runtime/platform/os.h"
 
 #include <errno.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <time.h>
-#include <unistd.h>
 
 enum {
-    DIRECTORY_MODE = 0755,
     STEM_BYTES = 100
 };
 
@@ -21,7 +19,7 @@ bool path_expand_pid(char *path, size_t room, const char *pattern) {
     size_t length = 0;
     for (; *pattern && length < room; pattern++) {
         if (pattern[0] == '%' && pattern[1] == 'p') {
-            length += (size_t)snprintf(path + length, room - length, "%d", (int)getpid());
+            length += (size_t)snprintf(path + length, room - length, "%u", os_process_id());
             pattern++;
         } else {
             pattern += strncmp(pattern, "%%p", 3) == 0;
@@ -66,32 +64,36 @@ static void clean_stem(char clean[STEM_BYTES + 1], const char *stem) {
     }
 }
 
-void path_unique_name(char name[NAME_MAX + 1], const char *stem, const char *extension) {
+void path_unique_name(char name[FILE_NAME_ROOM], const char *stem, const char *extension) {
     static unsigned serial; /* Relaxed: only its uniqueness matters. */
     char clean[STEM_BYTES + 1] = ".timeline";
     if (stem)
         clean_stem(clean, stem[0] ? stem : "trace");
-    uint64_t now = (uint64_t)time(NULL);
+    uint64_t now = (uint64_t)os_wall_ns() / 1000000000;
     unsigned second = (unsigned)(now % 86400);
-    (void)snprintf(name, NAME_MAX + 1, "%s-%u-%02u%02u%02u-%d-%u%s", clean,
+    (void)snprintf(name, FILE_NAME_ROOM, "%s-%u-%02u%02u%02u-%u-%u%s", clean,
                    utc_date((unsigned)(now / 86400)), second / 3600, second / 60 % 60, second % 60,
-                   (int)getpid(), ADD_RELAXED(serial, 1) + 1, extension);
+                   os_process_id(), ADD_RELAXED(serial, 1) + 1, extension);
 }
 
+static int check_directory(const char *path) {
+    FileStatus status;
+    int code = fs_status(path, &status);
+    return code != 0 || status.kind == KIND_DIRECTORY ? code : ENOTDIR;
+}
+
+/* A failure counts only if all after it fail too, as a path may start like //server/share. */
 int path_make_directory(char *path) {
-    struct stat info;
-    if (stat(path, &info) == 0 && S_ISDIR(info.st_mode))
+    if (check_directory(path) == 0)
         return 0;
-    int code = 0;
-    for (char *end = path; code == 0 && *end;) {
+    int failure = 0;
+    for (char *end = path; *end;) {
         end += 1 + strcspn(end + 1, "/");
         char separator = *end;
         *end = '\0';
-        if (mkdir(path, DIRECTORY_MODE) != 0 && errno != EEXIST)
-            code = errno;
+        int code = fs_make_directory(path);
+        failure = code == 0 || code == EEXIST ? 0 : failure != 0 ? failure : code;
         *end = separator;
     }
-    if (code != 0)
-        return code;
-    return stat(path, &info) != 0 ? errno : S_ISDIR(info.st_mode) ? 0 : ENOTDIR;
+    return failure != 0 ? failure : check_directory(path);
 }

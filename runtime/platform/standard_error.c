@@ -1,15 +1,12 @@
 /* A daemon may close stderr, and the next file or connection that it opens gets that number. */
 #include "runtime/base/atomic.h"
 #include "runtime/base/hints.h"
-#include "runtime/platform/descriptor.h"
-#include "runtime/platform/file.h"
+#include "runtime/platform/file_system.h"
 #include "runtime/platform/os.h"
 
-#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <timeline/companions.h>
-#include <unistd.h>
 
 typedef struct PrintedLine {
     char text[640];
@@ -20,27 +17,26 @@ typedef struct PrintedLine {
 static struct { uint64_t device, inode; } __attribute__((aligned(8))) trusted_stderr;
 
 void timeline_trust_stderr_(void) {
-    FileIdentity now = descriptor_identity(STDERR_FILENO);
+    FileIdentity now = descriptor_identity(STANDARD_ERROR);
     STORE_RELAXED(trusted_stderr.device, now.device);
     STORE_RELAXED(trusted_stderr.inode, now.inode);
 }
 
 /* A redirection shows as a terminal, a log that is appended to, or the same file as stdout. */
 static bool stderr_takes_messages(void) {
-    FileIdentity now = descriptor_identity(STDERR_FILENO);
-    int flags = fcntl(STDERR_FILENO, F_GETFL);
+    FileIdentity now = descriptor_identity(STANDARD_ERROR);
     FileIdentity trusted = {LOAD_RELAXED(trusted_stderr.device),
                             LOAD_RELAXED(trusted_stderr.inode)};
-    return is_same_file(now, trusted) || isatty(STDERR_FILENO) ||
-           is_same_file(now, descriptor_identity(STDOUT_FILENO)) ||
-           (flags >= 0 && (flags & (O_APPEND | O_ACCMODE)) == (O_APPEND | O_WRONLY));
+    return is_same_file(now, trusted) || fs_is_terminal(STANDARD_ERROR) ||
+           is_same_file(now, descriptor_identity(STANDARD_OUTPUT)) ||
+           fs_only_appends(STANDARD_ERROR);
 }
 
 static void print_to_stderr(void *context) {
     const PrintedLine *line = context;
     int cancel = os_defer_cancel();
     if (stderr_takes_messages())
-        file_write_quietly(STDERR_FILENO, line->text, line->length);
+        fs_write(STANDARD_ERROR, line->text, line->length);
     os_restore_cancel(cancel);
 }
 

@@ -2,16 +2,15 @@
 #ifndef TIMELINE_RUNTIME_PLATFORM_THREAD_H
 #define TIMELINE_RUNTIME_PLATFORM_THREAD_H
 
+#include "runtime/platform/system.h"
+
 #include <timeline/companions.h>
 
-#include <limits.h> /* for __GLIBC__ */
+#if SYSTEM_POSIX
 #include <signal.h>
-
-/* This model makes access one instruction. musl cannot dlopen a library that uses it. */
-#if defined(__GLIBC__) && defined(__PIC__) && !defined(__PIE__)
-#define THREAD_STATE_MODEL __attribute__((tls_model("initial-exec")))
+typedef sigset_t SignalSet;
 #else
-#define THREAD_STATE_MODEL
+typedef int SignalSet;
 #endif
 
 typedef struct InterruptedPlace InterruptedPlace;
@@ -30,7 +29,7 @@ extern _Thread_local ThreadRole thread_role THREAD_STATE_MODEL;
 
 /* What the thread had before, to be put back. */
 typedef struct Interruptions {
-    sigset_t signals;
+    SignalSet signals;
     int cancel, error;
 } Interruptions;
 

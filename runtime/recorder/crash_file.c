@@ -28,10 +28,11 @@ static MappedFile file;
 static uint32_t file_creator;
 
 /* Under storage_lock. The pattern is empty unless each process gets a file. */
-static char directory_pattern[PATH_MAX], directory[PATH_MAX];
+static char directory_pattern[PATH_ROOM], directory[PATH_ROOM];
 
 typedef struct TailPlace {
-    char pattern[PATH_MAX], stem[NAME_MAX]; /* the directory's pattern is empty if it is unused */
+    char pattern[PATH_ROOM],
+        stem[FILE_NAME_ROOM]; /* the directory's pattern is empty if it is unused */
 } TailPlace;
 
 /* Under storage_lock too. */
@@ -154,7 +155,7 @@ static int tail_become_crash_file(const char *path, CrashFileScope scope) {
 static int start_held_still(const char *path, CrashFileScope scope) {
     if (arenas_file() && (stem == crash_stem || LOAD_RELAXED(state) != CRASH_FILE_IN_USE))
         return EBUSY;
-    if (strlen(path) >= PATH_MAX)
+    if (strlen(path) >= PATH_ROOM)
         return ENAMETOOLONG;
     stem = crash_stem;
     if (arenas_file())
@@ -230,6 +231,8 @@ void crash_file_remove(void) {
 }
 
 void crash_file_keep_tails(TailUse use, const char *pattern) {
+    if (!SYSTEM_HAS_CRASH_FILES)
+        return;
     TailPlace *tail = &tail_places[use];
     const char *name = strrchr(pattern, '/') + 1;
     lock_acquire(&storage_lock);

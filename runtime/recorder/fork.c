@@ -3,6 +3,7 @@
  * away, so a fork never waits for a dump or a disk. */
 #include "runtime/recorder/fork.h"
 
+#include "runtime/platform/sync.h"
 #include "runtime/recorder/crash_file.h"
 #include "runtime/recorder/isolates/objects.h"
 #include "runtime/recorder/metrics/hooks.h"
@@ -92,10 +93,10 @@ static void after_fork_in_child(void) {
 }
 
 static void add_fork_handlers(void) {
-    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+    fork_add_handlers(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
 __attribute__((constructor)) void fork_watch(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, add_fork_handlers);
+    static Once once = ONCE_INIT;
+    once_run(&once, add_fork_handlers);
 }

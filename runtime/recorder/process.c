@@ -27,8 +27,8 @@ static void origin_renew(Origin *origin) {
 static void origin_find(Origin *origin) {
     os_host_name(origin->host, sizeof origin->host);
     os_boot_id(origin->boot, sizeof origin->boot);
-    os_command_line("/proc/self/cmdline", origin->command, sizeof origin->command);
-    origin->process_start_ns = os_process_start_ns("/proc/self/stat");
+    os_command_line(origin->command, sizeof origin->command);
+    origin->process_start_ns = os_process_start_ns();
     origin->first_isolate = 1;
     origin->last_isolate = UINT32_MAX;
     origin_renew(origin);

@@ -9,6 +9,7 @@
 #include "runtime/base/numbering.h"
 #include "runtime/base/warnings.h"
 #include "runtime/platform/pages.h"
+#include "runtime/platform/sync.h"
 #include "runtime/trace/cells.h"
 #include "runtime/trace/trace.h"
 

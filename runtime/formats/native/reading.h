@@ -2,6 +2,7 @@
 #ifndef TIMELINE_RUNTIME_FORMATS_NATIVE_READING_H
 #define TIMELINE_RUNTIME_FORMATS_NATIVE_READING_H
 
+#include "runtime/platform/sync.h"
 #include "runtime/trace/meter.h"
 
 /* Records of the file, to find by a key. Once sorted, equal keys are in the file's order. */

@@ -7,7 +7,6 @@
 #include "runtime/recorder/isolates/streams.h"
 #include "runtime/trace/decode.h"
 
-#include <sched.h>
 #include <string.h>
 #include <timeline/memory.h>
 
@@ -136,7 +135,7 @@ static bool object_describe(TimelineTrace *trace, ObjectTable *table, uint32_t i
     Describing asked = {.table = table, .text = "(collected)"};
     const char *text = asked.text;
     while (LOAD_RELAXED(table->waiting_visits) != 0)
-        sched_yield();
+        os_yield();
     mutex_acquire(&table->mutex);
     bool known = table->describe && object_read(table, serial, &asked.object);
     if (known && asked.object)

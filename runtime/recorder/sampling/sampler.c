@@ -111,7 +111,7 @@ static bool take_sample_in_workspace(Interruption interruption) {
 
 /* Samples are due at equal steps of CPU time, and each stands for the steps that have passed. That
  * is right on average for a thread of any length, however seldom the kernel looks at timers. */
-static void on_sampling_signal(int signal, siginfo_t *info, void *context) {
+static void on_sampling_signal(int signal, SignalInfo *info, void *context) {
     (void)info;
     PlainSignalHandler sharer = LOAD_RELAXED(sharing_handler);
     if (sharer)
@@ -252,7 +252,7 @@ TimelineStatus timeline_set_sample_rate(uint32_t per_second) {
     return TIMELINE_OK;
 }
 
-/* Threads that race here all get the same library. pthread_once could deadlock with a constructor
+/* Threads that race here all get the same library. once_run could deadlock with a constructor
  * that creates an isolate, since that runs under the loader's lock. */
 static void load_unwinder(void) {
     static bool was_tried; /* relaxed: at worst it is tried twice */

@@ -180,7 +180,7 @@ static bool copy_planned_rings(Snapshot *snapshot) {
     }
     size_t needed = os_page_round(snapshot->used * sizeof(Slot));
     if (mapped && needed < size) {
-        os_pages_unmap((char *)snapshot->slots + needed, size - needed);
+        os_pages_shrink(snapshot->slots, size, needed);
         size = needed;
     }
     if (needed == 0) {

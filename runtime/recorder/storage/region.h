@@ -4,6 +4,7 @@
 #ifndef TIMELINE_RUNTIME_RECORDER_STORAGE_REGION_H
 #define TIMELINE_RUNTIME_RECORDER_STORAGE_REGION_H
 
+#include "runtime/platform/sync.h"
 #include "runtime/recorder/storage/lock.h"
 #include "runtime/trace/crash_layout.h"
 

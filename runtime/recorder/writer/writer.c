@@ -1,5 +1,6 @@
 #include "runtime/recorder/writer/writer.h"
 
+#include "runtime/platform/sync.h"
 #include "runtime/recorder/crash_file.h"
 #include "runtime/recorder/operations/begins.h"
 #include "runtime/recorder/sampling/sampler.h"
@@ -19,7 +20,7 @@ static Slab writer_slab = SLAB_OF(Writer, REGION_PRIVATE, 7);
 static Slab block_slab = SLAB_OF(Block, REGION_BLOCKS, 7);
 
 /* Under storage_lock. The key's only use is to call thread_exits. */
-static pthread_key_t exit_key;
+static ThreadExitHook exit_key;
 static bool exit_key_made;
 
 /* Relaxed: they only hand out numbers. */
@@ -57,7 +58,7 @@ static void thread_exits(void *key_value) {
 
 static bool make_exit_key(void) {
     lock_acquire(&storage_lock);
-    exit_key_made = exit_key_made || pthread_key_create(&exit_key, thread_exits) == 0;
+    exit_key_made = exit_key_made || thread_exit_hook_create(&exit_key, thread_exits);
     bool made = exit_key_made;
     lock_release(&storage_lock);
     return made;
@@ -71,12 +72,12 @@ __attribute__((constructor)) static void make_exit_key_early(void) {
 /* A plugin that holds the static library can be unloaded while its threads live on. */
 __attribute__((destructor(101))) static void delete_exit_key(void) {
     if (exit_key_made)
-        pthread_key_delete(exit_key);
+        thread_exit_hook_delete(exit_key);
 }
 
 bool thread_watch_exit(void) {
     int saved = errno;
-    bool watched = make_exit_key() && pthread_setspecific(exit_key, &this_thread) == 0;
+    bool watched = make_exit_key() && thread_exit_hook_arm(exit_key, &this_thread);
     errno = saved;
     return watched;
 }

@@ -1,5 +1,9 @@
 #include "runtime/platform/unwinder.h"
 
+#include "runtime/platform/system.h"
+
+#if SYSTEM_LINUX
+
 #include <dlfcn.h>
 
 /* Binding now keeps the loader out of the signal handler. Binding locally keeps libunwind's own
@@ -13,3 +17,5 @@ TimelineUnwindFn_ unwinder_load(void) {
         timeline_print_line_("timeline: samples will have no native stacks: %s", dlerror());
     return unwind;
 }
+
+#endif

@@ -2,11 +2,15 @@
 
 #include "runtime/base/atomic.h"
 #include "runtime/base/hints.h"
+#include "runtime/platform/linux/proc.h"
 #include "runtime/platform/mutex.h"
 #include "runtime/platform/os.h"
 #include "runtime/platform/thread.h"
 
+#if SYSTEM_LINUX
+
 #include <dirent.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -168,3 +172,5 @@ __attribute__((destructor(101))) static void delete_starter_key(void) {
     if (EXCHANGE_ACQ_REL(starter_key_made, false))
         pthread_key_delete(starter_key);
 }
+
+#endif

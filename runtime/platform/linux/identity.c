@@ -1,12 +1,14 @@
 #include "runtime/platform/identity.h"
 
 #include "runtime/base/text.h"
+#include "runtime/platform/linux/proc.h"
 #include "runtime/platform/os.h"
+
+#if SYSTEM_LINUX
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/utsname.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -31,16 +33,11 @@ size_t os_read_kernel_line(const char *path, char *line, size_t room) {
     return length;
 }
 
-void os_host_name(char *name, size_t room) {
-    struct utsname system;
-    text_copy_marked(name, room, uname(&system) == 0 ? system.nodename : "");
-}
-
 void os_boot_id(char *id, size_t room) {
     os_read_kernel_line("/proc/sys/kernel/random/boot_id", id, room);
 }
 
-void os_command_line(const char *path, char *command, size_t room) {
+void proc_command_line(const char *path, char *command, size_t room) {
     char arguments[1024];
     size_t length = os_read_kernel_line(path, arguments, sizeof arguments);
     while (length != 0 && arguments[length - 1] == '\0')
@@ -51,27 +48,13 @@ void os_command_line(const char *path, char *command, size_t room) {
     text_copy_marked(command, room, arguments);
 }
 
-static int64_t clock_read_ns(clockid_t clock) {
+static uint64_t boot_clock_ns(void) {
     struct timespec now = {0};
-    clock_gettime(clock, &now);
-    return (int64_t)now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }
 
-/* The thread may lose its CPU between two reads, so the closest of a few pairs is taken. */
-static int64_t wall_offset_from(clockid_t clock) {
-    int64_t offset = INT64_MIN;
-    for (int i = 0; i < 3; i++) {
-        int64_t wall = clock_read_ns(CLOCK_REALTIME), found = wall - clock_read_ns(clock);
-        offset = found > offset ? found : offset;
-    }
-    return offset;
-}
-
-int64_t os_wall_offset_ns(void) {
-    return wall_offset_from(CLOCK_MONOTONIC);
-}
-
-int64_t os_process_start_ns(const char *path) {
+int64_t proc_start_ns(const char *path) {
     char stat[512];
     /* The second field, the program's name in brackets, may itself hold brackets and spaces. */
     const char *field = os_read_kernel_line(path, stat, sizeof stat) ? strrchr(stat, ')') : NULL;
@@ -82,5 +65,15 @@ int64_t os_process_start_ns(const char *path) {
     int saved = errno;
     int64_t since_boot = strtoll(field, NULL, 10) * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
     errno = saved;
-    return wall_offset_from(CLOCK_BOOTTIME) + since_boot;
+    return os_wall_offset_from(boot_clock_ns) + since_boot;
 }
+
+void os_command_line(char *command, size_t room) {
+    proc_command_line("/proc/self/cmdline", command, room);
+}
+
+int64_t os_process_start_ns(void) {
+    return proc_start_ns("/proc/self/stat");
+}
+
+#endif

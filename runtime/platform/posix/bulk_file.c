@@ -4,8 +4,9 @@
 #include "runtime/platform/file.h"
 #include "runtime/platform/os.h"
 
+#if SYSTEM_POSIX
+
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -32,7 +33,7 @@ static int bulk_map_descriptor(int fd, void **bytes, size_t *length) {
 
 TimelineStatus bulk_file_map(const char *path, void **bytes, size_t *length) {
     int named = file_named_descriptor(path);
-    int fd = named >= 0 ? named : open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    int fd = named >= 0 ? named : fs_open(path, OPEN_TO_READ);
     if (fd < 0)
         return error_from_os(errno, "read", path);
     int code = bulk_map_descriptor(fd, bytes, length);
@@ -49,3 +50,5 @@ void bulk_file_release_pages(const void *start, size_t size) {
     (void)madvise((char *)start - into_page, size + into_page, MADV_DONTNEED);
     errno = saved;
 }
+
+#endif

@@ -3,6 +3,8 @@
 #include "runtime/base/hints.h"
 #include "runtime/platform/os.h"
 
+#if SYSTEM_LINUX
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -110,3 +112,5 @@ bool thread_counters_update(ThreadCounters *counters, OsThread thread) {
     errno = saved;
     return is_known;
 }
+
+#endif

@@ -2,6 +2,8 @@
 
 #include "runtime/platform/os.h"
 
+#if SYSTEM_LINUX
+
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -29,3 +31,5 @@ int beacon_open_service(const char *uri) {
     (void)close(fd);
     return -1;
 }
+
+#endif

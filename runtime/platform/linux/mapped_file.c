@@ -5,8 +5,11 @@
 #include "runtime/platform/path.h"
 #include "runtime/platform/root.h"
 
+#if SYSTEM_LINUX
+
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -26,12 +29,13 @@ enum {
     FUTEX_ADD_ZERO = 1 << 28
 };
 
-static int new_path(char path[PATH_MAX], char *directory, const char *stem, const char *extension) {
-    char name[NAME_MAX + 1];
+static int new_path(char path[PATH_ROOM], char *directory, const char *stem,
+                    const char *extension) {
+    char name[FILE_NAME_ROOM];
     path_unique_name(name, stem, extension);
     directory += root_prefix_length(directory);
     const char *slash = *directory && directory[strlen(directory) - 1] == '/' ? "" : "/";
-    if (snprintf(path, PATH_MAX, "%s%s%s", directory, slash, name) >= PATH_MAX)
+    if (snprintf(path, PATH_ROOM, "%s%s%s", directory, slash, name) >= PATH_ROOM)
         return ENAMETOOLONG;
     return *directory ? path_make_directory(directory) : 0;
 }
@@ -105,7 +109,7 @@ static int check_path(const MappedFile *file) {
 
 void mapped_file_rename(MappedFile *file, char *directory, const char *stem,
                         const char *extension) {
-    static char path[PATH_MAX]; /* too large for a signal handler's stack */
+    static char path[PATH_ROOM]; /* too large for a signal handler's stack */
     if (check_path(file) == 0 && new_path(path, directory, stem, extension) == 0 &&
         link(path_from_root(file->path), path) == 0) {
         (void)unlink(path_from_root(file->path));
@@ -125,7 +129,7 @@ static bool path_is_open_to_others(char *path) {
 }
 
 static int lengthen(MappedFile *file, uint64_t needed) {
-    static char path[PATH_MAX]; /* other threads may be reading the file's own */
+    static char path[PATH_ROOM]; /* other threads may be reading the file's own */
     const char *reachable = path_from_root(file->path);
     uint64_t length = length_for(needed);
     int code = length < needed ? EFBIG : check_path(file);
@@ -234,3 +238,5 @@ MappedFileUse mapped_file_use(const char *path, uint64_t identity) {
     (void)close(fd);
     return use;
 }
+
+#endif

@@ -3,6 +3,8 @@
 #include "runtime/base/hints.h"
 #include "runtime/platform/thread.h"
 
+#if SYSTEM_LINUX
+
 #include <errno.h>
 #include <pthread.h>
 #include <sys/syscall.h>
@@ -151,3 +153,5 @@ void signal_let_others_in(void) {
         call_on_stack(place, take_pending_signals, place->free_stack);
     thread_role.interrupted = place;
 }
+
+#endif
