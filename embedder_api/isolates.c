@@ -1,9 +1,9 @@
 /* An isolate's life, from its options to the file that its shutdown writes. */
 #include "embedder_api/defaults.h"
 #include "embedder_api/observers.h"
+#include "embedder_api/settings_text.h"
 #include "embedder_api/shutdown.h"
 #include "embedder_api/succession.h"
-#include "embedder_api/worker.h"
 #include "embedder_api/write.h"
 #include "runtime/base/error.h"
 #include "runtime/platform/file.h"

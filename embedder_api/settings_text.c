@@ -4,6 +4,7 @@
 
 #include <string.h>
 #include <timeline.h>
+#include <timeline/companions.h>
 
 typedef struct SettingUnit {
     char name[4];
@@ -93,4 +94,8 @@ TimelineStatus timeline_parse_duration(const char *text, uint64_t *nanoseconds) 
         return timeline_fail(TIMELINE_ERROR_ARGUMENT, "the duration \"%.100s\" is too long", text);
     *nanoseconds = duration;
     return TIMELINE_OK;
+}
+
+void setting_print_failure(const char *setting) {
+    timeline_print_line_("timeline: %s: %s", setting, timeline_last_error());
 }

@@ -1,6 +1,7 @@
 #include "embedder_api/started.h"
 
 #include "embedder_api/recording.h"
+#include "embedder_api/settings_text.h"
 #include "embedder_api/succession.h"
 #include "embedder_api/switches.h"
 #include "embedder_api/trigger.h"

@@ -1,5 +1,6 @@
 #include "embedder_api/worker.h"
 
+#include "embedder_api/settings_text.h"
 #include "runtime/base/atomic.h"
 #include "runtime/base/error.h"
 #include "runtime/base/text.h"
@@ -50,10 +51,6 @@ TimelineStatus worker_start(Worker *worker) {
 
 bool worker_is_stopping(const Worker *worker) {
     return LOAD_ACQUIRE(worker->stopping); /* pairs with worker_end */
-}
-
-void setting_print_failure(const char *setting) {
-    timeline_print_line_("timeline: %s: %s", setting, timeline_last_error());
 }
 
 /* Relaxed: the names are constants. */

@@ -47,9 +47,6 @@ TimelineStatus worker_report(const Worker *worker);
 /* Has a failure from now on printed on stderr, under a setting's name; NULL ends that. */
 void worker_speak_for(Worker *worker, const char *setting);
 
-/* Prints the last error on stderr, for a setting whose caller cannot be told. */
-void setting_print_failure(const char *setting);
-
 typedef enum WorkerEnd {
     WORKER_JOINED,
     WORKER_ABSENT,   /* it never started, or runs in the parent: what it changes may be torn */

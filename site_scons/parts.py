@@ -102,6 +102,41 @@ BEYOND_CORE = READERS + """
     runtime/service/**/*.c
 """.split()
 
+# What -DTIMELINE_MINIMAL leaves out of the core. embedder_api/minimal stands in for it.
+BEYOND_MINIMAL = """
+    embedder_api/consumer.c
+    embedder_api/crash_file.c
+    embedder_api/feed.c
+    embedder_api/following.c
+    embedder_api/kept_files.c
+    embedder_api/profile.c
+    embedder_api/recording*.c
+    embedder_api/sink.c
+    embedder_api/started.c
+    embedder_api/succession.c
+    embedder_api/trigger.c
+    embedder_api/worker.c
+    runtime/formats/drawing/checked_json.c
+    runtime/formats/json/compressor.c
+    runtime/formats/native/*.c
+    runtime/formats/perfetto/*.c
+    runtime/formats/sampled_facts.c
+    runtime/model/samples.c
+    runtime/query/*.c
+    runtime/recorder/crash_file.c
+    runtime/recorder/metrics/*.c
+    runtime/recorder/operations/causes.c
+    runtime/recorder/operations/watch.c
+    runtime/recorder/profile/*.c
+    runtime/recorder/queues/*.c
+    runtime/recorder/sampling/*.c
+    runtime/recorder/writer/metering.c
+    runtime/trace/allocations.c
+    runtime/trace/packing.c
+    runtime/trace/part.c
+    runtime/trace/stacks.c
+""".split()
+
 # The core exports only its public names, so the service's library has its own copy of the other
 # functions that it calls from here. Those must keep no state.
 COPIED_FOLDERS = tuple(f"runtime/{name}/" for name in "base platform trace model formats query".split())

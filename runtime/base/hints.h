@@ -2,11 +2,19 @@
 #ifndef TIMELINE_RUNTIME_HINTS_H
 #define TIMELINE_RUNTIME_HINTS_H
 
+#include "runtime/base/features.h"
+
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
-#define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define NEVER_INLINE __attribute__((noinline))
 #define COLD __attribute__((cold)) /* seldom run, so compiled for size */
+
+/* Whoever builds the minimal library for size wants one copy of each function. */
+#if IS_MINIMAL && defined(__OPTIMIZE_SIZE__)
+#define ALWAYS_INLINE static inline
+#else
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+#endif
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))

@@ -2,8 +2,10 @@
 #include "runtime/formats/export.h"
 
 #include "runtime/base/error.h"
+#include "runtime/base/features.h"
 #include "runtime/formats/formats.h"
-#include "runtime/formats/json/filters.h"
+#include "runtime/formats/json/compressor.h"
+#include "runtime/formats/json/indenter.h"
 #include "runtime/formats/json/writer.h"
 #include "runtime/formats/native/writer.h"
 #include "runtime/formats/perfetto/writer.h"
@@ -15,7 +17,7 @@ struct TimelineExport {
     JsonWriter json;
     PerfettoWriter perfetto;
     Indenter indenter;
-    Compressor compressor;
+    Compressor *compressor;
     OutputBuffer indented, compressed;
     Canvas canvas;
     const TimelineTrace *traces[];
@@ -24,6 +26,9 @@ struct TimelineExport {
 TimelineStatus export_check_options(const TimelineWriteOptions *options) {
     if (!format_extension(options->format))
         return timeline_fail(TIMELINE_ERROR_ARGUMENT, "unknown format %u", options->format);
+    if (IS_MINIMAL && options->format != TIMELINE_FORMAT_AUTO &&
+        options->format != TIMELINE_FORMAT_JSON)
+        return timeline_fail(TIMELINE_ERROR_ARGUMENT, "the minimal build writes only .json");
     if ((unsigned)options->window.rule > TIMELINE_WINDOW_FINISHED)
         return timeline_fail(TIMELINE_ERROR_ARGUMENT, "unknown window rule %u",
                              options->window.rule);
@@ -55,7 +60,7 @@ TimelineExport *timeline_export_open(const TimelineTrace *const *traces, size_t 
     TimelineExport *exporter = heap_allocate_zeroed(1, sizeof *exporter + count * sizeof *traces);
     if (!exporter)
         return NULL;
-    if (chosen.format == TIMELINE_FORMAT_AUTO)
+    if (IS_MINIMAL || chosen.format == TIMELINE_FORMAT_AUTO)
         chosen.format = TIMELINE_FORMAT_JSON;
     exporter->options = chosen;
     exporter->canvas.sources = chosen.sources;
@@ -128,9 +133,11 @@ static TimelineStatus next_compressed_piece(TimelineExport *exporter, const char
                                             size_t *length) {
     OutputBuffer *out = &exporter->compressed;
     out->count = 0;
+    if (!exporter->compressor && !(exporter->compressor = compressor_open()))
+        return hand_out(exporter, NULL, bytes, length);
     while (!exporter->ended && out->count < CANVAS_PIECE_BYTES / 2) {
         const OutputBuffer *plain = fill_json_piece(exporter);
-        if (!plain || !compressor_add(&exporter->compressor, plain, out))
+        if (!plain || !compressor_add(exporter->compressor, plain, out))
             return hand_out(exporter, NULL, bytes, length);
         exporter->ended = plain->count == 0;
     }
@@ -144,8 +151,8 @@ TimelineStatus timeline_export_next(TimelineExport *exporter, const char **bytes
         return timeline_fail(TIMELINE_ERROR_ARGUMENT, "there is no export to read");
     *bytes = "";
     *length = 0;
-    return exporter->failed ? error_out_of_memory()
-                            : writers[exporter->options.format](exporter, bytes, length);
+    TimelineFormat format = IS_MINIMAL ? TIMELINE_FORMAT_JSON : exporter->options.format;
+    return exporter->failed ? error_out_of_memory() : writers[format](exporter, bytes, length);
 }
 
 TimelineWindow timeline_export_extent(const TimelineExport *exporter) {
@@ -169,7 +176,7 @@ void timeline_export_close(TimelineExport *exporter) {
     native_writer_close(exporter->native);
     json_writer_close(&exporter->json);
     perfetto_writer_close(&exporter->perfetto);
-    compressor_close(&exporter->compressor);
+    compressor_close(exporter->compressor);
     heap_free(exporter->indented.items);
     heap_free(exporter->compressed.items);
     canvas_close(&exporter->canvas);

@@ -191,7 +191,7 @@ static LabelFact label_fact_of(const Label *label) {
 /* These are of all the traces together, and come as if they were the first's. */
 static char *print_sampled_item(char *at, const FactsWriter *writer, const Layout *layout) {
     const SampledFacts *sampled = &writer->sampled;
-    size_t index = writer->next_trace == 0 ? writer->next_item : SIZE_MAX;
+    size_t index = !IS_MINIMAL && writer->next_trace == 0 ? writer->next_item : SIZE_MAX;
     FactKind kind = writer->kind;
     if (kind == FACTS_OF_THREADS && index < sampled->threads.count)
         return print_facts(at, kind, sampled->threads.items[index], NULL);

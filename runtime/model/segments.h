@@ -85,7 +85,7 @@ const Slot *event_copies_add(EventCopies *copies, const Slot *event);
  * out of memory. */
 static inline const Slot *event_copies_keep(EventCopies *copies, const SegmentCursor *cursor,
                                             const Slot *event) {
-    return cursor->segment->run->slots ? event : event_copies_add(copies, event);
+    return IS_MINIMAL || cursor->segment->run->slots ? event : event_copies_add(copies, event);
 }
 
 void event_copies_free(EventCopies *copies);

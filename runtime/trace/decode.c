@@ -9,7 +9,7 @@
 static const TimelineText no_text = {"", 0, false};
 
 const Slot *slot_run_read(const SlotRun *run, Slot room[PACKED_RUN_SLOTS]) {
-    if (run->slots)
+    if (IS_MINIMAL || run->slots)
         return run->slots;
     if (run->release_after != 0)
         bulk_file_release_pages(run->packed - run->release_before,

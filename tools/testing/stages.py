@@ -55,7 +55,8 @@ def run_suites(name, built, launcher=(), core_only=False):
             for suite in suites(core_only)]
 
 
-BUILD_RELEASE = build("release", "core", "service", "unwind", "lua", "cli", "examples", "tests")
+BUILD_RELEASE = build("release", "core", "service", "unwind", "lua", "cli", "examples", "tests",
+                      "amalgamation")
 BUILD_ASAN = build("asan", "VARIANT=asan", "lua", "cli", "examples", "tests")
 BUILD_TSAN = build("tsan", "VARIANT=tsan", "core", "service", "lua", "examples", "tests")
 

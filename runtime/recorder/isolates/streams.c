@@ -69,7 +69,7 @@ size_t streams_find(const char *name, size_t length) {
 }
 
 size_t recorder_stream_index(RecorderStream which) {
-    return LOAD_RELAXED(recorder_stream_indexes[which]);
+    return IS_MINIMAL ? NO_STREAM : LOAD_RELAXED(recorder_stream_indexes[which]);
 }
 
 bool recorder_stream_is_on(RecorderStream which, uint32_t isolate) {
@@ -88,6 +88,9 @@ static TimelineStatus declare_if_recorder_stream(const char *name, size_t length
         const char *known = recorder_streams[which].name;
         if (!names_match(known, name, length) || streams_find(name, length) != NO_STREAM)
             continue;
+        if (IS_MINIMAL)
+            return timeline_fail(TIMELINE_ERROR_ARGUMENT, "the minimal build has no stream %s",
+                                 known);
         if (which == RECORDER_STREAM_THREADS && !SYSTEM_HAS_THREAD_COUNTERS)
             return system_refuse("the stream Threads");
         if (which == RECORDER_STREAM_SAMPLES && !SYSTEM_HAS_CPU_TIMERS)
@@ -108,7 +111,7 @@ TimelineStatus streams_refuse_unknown(const char *name, size_t length) {
     const char *known;
     for (size_t i = 0; (known = timeline_stream_name_at(i)); i++)
         timeline_fail(status, "%s, %s", timeline_last_error(), known);
-    for (size_t which = 0; which < RECORDER_STREAMS; which++) {
+    for (size_t which = 0; !IS_MINIMAL && which < RECORDER_STREAMS; which++) {
         known = recorder_streams[which].name;
         if (streams_find(known, strlen(known)) == NO_STREAM)
             timeline_fail(status, "%s, %s", timeline_last_error(), known);

@@ -47,7 +47,8 @@ static void directory_replace(ArenaUse use, const char *old_start, const char *n
 }
 
 MappedFile *arenas_file(void) {
-    return LOAD_RELAXED(arena_file); /* it is set before any other thread records */
+    /* Relaxed: it is set before any other thread records. */
+    return IS_MINIMAL ? NULL : LOAD_RELAXED(arena_file);
 }
 
 void region_header_write(RegionHeader *region, RegionType type, size_t size) {
@@ -80,7 +81,7 @@ static int arena_map_in_file(Arena *arena) {
 }
 
 static int arena_map(Arena *arena) {
-    if (arena->in_file)
+    if (!IS_MINIMAL && arena->in_file)
         return arena_map_in_file(arena);
     arena->start = os_pages_map(arena->size);
     if (arena->start && !arena->alone)

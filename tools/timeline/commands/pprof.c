@@ -2,7 +2,7 @@
  * time or bytes of its own is a sample. The fields are those of pprof's profile.proto. */
 #include "tools/timeline/commands/pprof.h"
 
-#include "runtime/formats/json/filters.h"
+#include "runtime/formats/json/compressor.h"
 #include "runtime/formats/perfetto/protobuf.h"
 #include "tools/timeline/commands/inquiry.h"
 #include "tools/timeline/commands/report.h"
@@ -42,12 +42,12 @@ typedef struct Pprof {
     FILE *to;
     TextNumbering strings;
     OutputBuffer plain, compressed;
-    Compressor compressor;
+    Compressor *compressor;
 } Pprof;
 
 /* With nothing to write, it ends the file. */
 static void flush_pprof(Pprof *pprof) {
-    need(compressor_add(&pprof->compressor, &pprof->plain, &pprof->compressed));
+    need(compressor_add(pprof->compressor, &pprof->plain, &pprof->compressed));
     if (pprof->compressed.count != 0)
         write_to_file(pprof->compressed.items, pprof->compressed.count, pprof->to);
     pprof->plain.count = pprof->compressed.count = 0;
@@ -170,7 +170,8 @@ static void put_node(Pprof *pprof, const TimelineProfileNode *node, Quantity of)
 
 static void print_pprof(FILE *to, const void *context) {
     const Inquiry *inquiry = context;
-    Pprof pprof = {.to = to};
+    Pprof pprof = {.to = to, .compressor = compressor_open()};
+    need(pprof.compressor);
     put_header(&pprof, inquiry);
     put_sites(&pprof, inquiry->answer);
     size_t depth = 0;
@@ -181,7 +182,7 @@ static void print_pprof(FILE *to, const void *context) {
     if (pprof.plain.count != 0)
         flush_pprof(&pprof);
     flush_pprof(&pprof);
-    compressor_close(&pprof.compressor);
+    compressor_close(pprof.compressor);
     text_numbering_free(&pprof.strings);
     heap_free(pprof.plain.items);
     heap_free(pprof.compressed.items);

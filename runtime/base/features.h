@@ -1,0 +1,13 @@
+/* -DTIMELINE_MINIMAL keeps the recorder, JSON dumps and the shutdown file. It leaves out whole
+ * files, which site_scons/parts.py lists, and embedder_api/minimal stands in for those. Code that
+ * stays may test this constant, so that the compiler drops what can no longer happen. */
+#ifndef TIMELINE_RUNTIME_BASE_FEATURES_H
+#define TIMELINE_RUNTIME_BASE_FEATURES_H
+
+#ifdef TIMELINE_MINIMAL
+#define IS_MINIMAL 1
+#else
+#define IS_MINIMAL 0
+#endif
+
+#endif
