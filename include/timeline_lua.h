@@ -58,4 +58,7 @@ TIMELINE_API TimelineStatus timeline_lua_shutdown_all(void);
  * the environment; a trace that those ask for and that cannot be written is reported on stderr. */
 TIMELINE_API int luaopen_timeline(struct lua_State *L);
 
+/* Opens the module "timeline.configure": a function that does the same with a table of settings. */
+TIMELINE_API int luaopen_timeline_configure(struct lua_State *L);
+
 #endif

@@ -65,7 +65,8 @@ def declare(env, built):
                 installed += symlink(env, destination(folder).File(file.name), original)
             else:
                 install(folder, file)
-        if part in LIBRARIES:
+        # Without Lua 5.4, the lua part is only its modules.
+        if part in LIBRARIES and any(file.suffix == ".a" for file in files):
             install("include", f"include/{LIBRARIES[part][1]}")
             install(f"{libdir}/pkgconfig", pkg_config_file(env, part, libdir))
     install("include/timeline", find("include/timeline/*.h"))

@@ -9,7 +9,7 @@ import subprocess
 from SCons.Action import Action
 from SCons.Errors import UserError
 
-from lua_linking import LUA, LUA_LINK_FLAGS
+from lua_linking import LUA, LUA_LINK_FLAGS, LUA_PACKAGES
 
 SOVERSION = "0"
 
@@ -141,6 +141,8 @@ BEYOND_MINIMAL = """
 # functions that it calls from here. Those must keep no state.
 COPIED_FOLDERS = tuple(f"runtime/{name}/" for name in "base platform trace model formats query".split())
 
+LUA_BINDING = ("embedder_api/lua/*.c", "embedder_api/lua/versions/*.c")
+
 NOT_SUITES = ("support", "e2e", "fuzz", "fixtures")
 
 
@@ -176,6 +178,33 @@ def can_unwind(env):
     return "DLFO_EH_SEGMENT_TYPE" in macros and bool({"__x86_64__", "__aarch64__"} & set(macros))
 
 
+def find_lua_headers(env):
+    """The flags that find each installed Lua's headers, by its version. LuaJIT's count as 5.1's."""
+    for folder in env["LUA_HEADERS"]:
+        if not os.path.exists(f"{folder}/lua.h"):
+            raise UserError(f"LUA_HEADERS: {folder} has no lua.h")
+    given = [[f"-I{os.path.abspath(folder)}"] for folder in env["LUA_HEADERS"]]
+    found = {}
+    for flags in given + [package_flags(env["PKG_CONFIG"], name, "--cflags") for name in LUA_PACKAGES]:
+        if flags is not None and (version := lua_version(tuple(env["CC"]), tuple(flags))):
+            found.setdefault(version, flags)
+    return found
+
+
+@functools.lru_cache(maxsize=None)
+def lua_version(compiler, flags):
+    """The version whose lua.h these flags find, as in 5.4; None unless the binding serves it."""
+    tests = "".join(f"#if LUA_VERSION_NUM == 50{minor}\n5.{minor}\n#endif\n" for minor in range(1, 6))
+    words = subprocess.run([*compiler, *flags, "-E", "-P", "-"], capture_output=True, text=True,
+                           input=f"#include <lua.h>\nnone\n{tests}").stdout.split()
+    return words[-1] if words and words[-1].startswith("5.") else None
+
+
+def as_system_headers(flags):
+    """As such, the dependencies' headers are not held to this project's warnings."""
+    return [flag.replace("-I", "-isystem", 1) if flag.startswith("-I") else flag for flag in flags]
+
+
 class Parts:
     def __init__(self, env):
         self.env = env
@@ -188,7 +217,8 @@ class Parts:
                                            NEEDS["unwind"])
         self.vm_objects = self.compile(find("embedder_api/vm/*.c"), ())
         self.launcher_objects = self.compile(find("embedder_api/vm/launcher/*.c"), ())
-        self.lua_objects = self.compile(find("embedder_api/lua/*.c"), NEEDS["lua"]) + self.vm_objects
+        self.lua_headers = find_lua_headers(env)
+        self.lua_objects = self.compile(find(*LUA_BINDING), NEEDS["lua"]) + self.vm_objects
         self.cli_objects = self.compile(find("tools/timeline/**/*.c", *READERS), NEEDS["cli"])
         # The assembler embeds the page, out of sight of the scan for headers.
         page = [path for path in find("runtime/service/page/**") if os.path.isfile(path)]
@@ -204,9 +234,7 @@ class Parts:
                 if package_flags(self.env["PKG_CONFIG"], package, "--libs") is None]
 
     def compile(self, sources, packages, *extra_flags):
-        # As system headers, the dependencies' are not held to this project's warnings.
-        flags = [flag.replace("-I", "-isystem", 1) if flag.startswith("-I") else flag
-                 for flag in self.flags(packages, "--cflags")]
+        flags = as_system_headers(self.flags(packages, "--cflags"))
         return [self.env.Object(f"$BUILD/objects/{source}", CPPFLAGS=self.env["CPPFLAGS"] + flags,
                                 CFLAGS=self.env["CFLAGS"] + list(extra_flags))[0]
                 for source in sources]
@@ -269,6 +297,17 @@ class Parts:
         return self.shared_object(soname, self.unwind_objects, NEEDS["unwind"], "",
                                   f"-Wl,-soname,{soname}")
 
+    def module_objects(self, version):
+        """The probes on the collector need a static Lua, and so are of no use to a module."""
+        sources = [source for source in find(*LUA_BINDING, *["embedder_api/lua/jit/*.c"] * (version == "5.1"))
+                   if stem(source) != "probes"]
+        flags = self.lua_headers[version]
+        if flags == self.flags([LUA], "--cflags") and not self.missing([LUA]):
+            return self.compile(sources, NEEDS["lua"]) + self.vm_objects
+        return [self.env.Object(f"$BUILD/lua-{version}/{source[:-2]}.o", f"$BUILD/objects/{source}",
+                                CPPFLAGS=self.env["CPPFLAGS"] + as_system_headers(flags))[0]
+                for source in sources] + self.vm_objects
+
     def lua(self):
         # There is no shared library, since --wrap works only within one link. The module does not
         # link Lua: its host has one, and a second copy would corrupt the state.
@@ -278,8 +317,9 @@ class Parts:
         loader = env.StaticLibrary("$BUILD/objects/on-demand",
                                    self.compile(find("embedder_api/vm/on_demand/*.c"), ()))
         hide_loader = f"-Wl,--exclude-libs,{loader[0].name}"
-        module = self.shared_object("lua/5.4/timeline.so", self.lua_objects + loader + self.shared,
-                                    (), "/../..", hide_loader)
+        modules = [self.shared_object(f"lua/{version}/timeline.so",
+                                      self.module_objects(version) + loader + self.shared, (),
+                                      "/../..", hide_loader)[0] for version in self.lua_headers]
         search = [env.Literal(f"-Wl,-rpath,$ORIGIN/../{folder}")
                   for folder in sorted({"lib", library_folder(env)})]
         if env["VARIANT"] != "release":
@@ -289,7 +329,7 @@ class Parts:
         program = self.program("bin/timeline-lua", objects + loader + self.archives[-1:],
                                (*CORE, LUA), hide_loader, *search)
         env.Requires(program, self.shared)
-        return archive + module + program
+        return modules if self.missing([LUA]) else archive + modules + program
 
     def cli(self):
         return self.program("bin/timeline",
@@ -346,7 +386,9 @@ def declare(env, targets):
         if not getattr(parts, f"{name}_objects"):
             continue
         env.Alias(name, files)
-        missing = " and ".join(parts.missing(packages))
+        # Any Lua will do for the module.
+        missing = " and ".join(package for package in parts.missing(packages)
+                               if package != LUA or not parts.lua_headers)
         if missing and (name in targets or name in env["PARTS"]):
             raise UserError(f"the {name} part needs {missing}, which pkg-config does not find")
         if env["PARTS"] and name not in env["PARTS"]:

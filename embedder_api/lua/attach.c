@@ -1,10 +1,12 @@
 /* A binding's life. It is a userdata in the registry, so lua_close ends it through its finalizer,
  * and its memory outlasts every finalizer that might still use the module. */
 #include "binding.h"
+#include "entries.h"
 #include "hooks.h"
 #include "probes.h"
 #include "stand_ins.h"
 
+#include <stdio.h>
 #include <string.h>
 
 _Static_assert(TIMELINE_LUA_DEFAULT_CALLS_CAPACITY == VM_DEFAULT_CALLS_CAPACITY,
@@ -14,7 +16,17 @@ TimelineStatus timeline_lua_declare_streams(void) {
     return vm_declare_streams();
 }
 
+void binding_refuse(TimelineStream *stream, const char *name, const char *reason) {
+    if (!is_on(stream))
+        return;
+    timeline_stream_set_enabled(stream, false);
+    (void)fprintf(stderr, "timeline: %s stays off: %s\n", name, reason);
+}
+
 void binding_follow_switches(Binding *binding, lua_State *L) {
+    if (!hooks_are_usable())
+        binding_refuse(binding->calls, "Calls",
+                       "LuaJIT tells of no calls in compiled code; use Samples");
     bool followed = heap_follow_switches(binding, L);
     /* What cannot be done now is done by the hook, which then removes itself. */
     if (is_on(binding->calls) || !followed)
@@ -30,8 +42,8 @@ static void use_isolate(Binding *binding, TimelineIsolate *isolate) {
     binding->gc = timeline_builtin_stream(isolate, TIMELINE_STREAM_GC);
     binding->api = timeline_builtin_stream(isolate, TIMELINE_STREAM_API);
     binding->compiler = timeline_builtin_stream(isolate, TIMELINE_STREAM_COMPILER);
-    binding->counted_gc =
-        timeline_builtin_stream(binding->probed ? NULL : isolate, TIMELINE_STREAM_GC);
+    bool must_count = FINALIZERS_CANNOT_COUNT && !binding->probed;
+    binding->counted_gc = timeline_builtin_stream(must_count ? isolate : NULL, TIMELINE_STREAM_GC);
 }
 
 static bool needs_waking(void *binding) {
@@ -75,48 +87,47 @@ static int finalize(lua_State *L) {
 /* Everything that takes memory from Lua, and so may raise. A binding that goes no further than
  * this stays closed, and its stand-ins only pass calls on. */
 static int prepare(lua_State *L) {
-    Binding *binding = lua_newuserdatauv(L, sizeof *binding, 1);
+    Binding **result = lua_touserdata(L, 1);
+    Binding *binding = lua_newuserdatauv(L, sizeof *binding, 0);
     int self = lua_gettop(L);
     memset(binding, 0, sizeof *binding);
     binding->closed = true;
     binding->probed = probes_are_linked();
     use_isolate(binding, NULL);
     binding->registry = lua_topointer(L, LUA_REGISTRYINDEX);
-    lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
-    binding->main = lua_tothread(L, -1);
-
     lua_createtable(L, 0, 1);
     lua_pushcfunction(L, finalize);
     lua_setfield(L, -2, "__gc");
     lua_setmetatable(L, self);
+    binding->main = push_main_coroutine(L);
     fibers_init(&binding->fibers, L, binding->main);
-    lua_setiuservalue(L, self, 1);
-    /* Keyed by its address, so that a retry never unanchors one that stand-ins point to. */
-    luaL_getsubtable(L, LUA_REGISTRYINDEX, "timeline.bindings");
-    lua_pushvalue(L, self);
-    lua_rawsetp(L, -2, binding);
+    /* They are keys, so that a retry never unanchors a binding that stand-ins point to. */
+    int last = lua_gettop(L);
+    luaL_getsubtable(L, LUA_REGISTRYINDEX, "timeline.anchors");
+    for (int value = self; value <= last; value++) {
+        lua_pushvalue(L, value);
+        lua_pushboolean(L, true);
+        lua_rawset(L, -3);
+    }
 
-    luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
+    push_preload_table(L);
     lua_pushcfunction(L, luaopen_timeline);
     lua_setfield(L, -2, "timeline");
+    lua_pushcfunction(L, luaopen_timeline_configure);
+    lua_setfield(L, -2, "timeline.configure");
     stand_ins_install(binding, L);
     if (binding->probed)
         binding->generational = probes_find_generational(L);
     else
         heap_mark_cycles(L);
-    lua_settop(L, self);
-    return 1;
+    (void)snprintf(binding->version, sizeof binding->version, "%s", push_running_version(L));
+    *result = binding;
+    return 0;
 }
 
 static Binding *prepared(lua_State *L) {
     Binding *binding = NULL;
-    if (lua_checkstack(L, 1)) {
-        lua_pushcfunction(L, prepare);
-        if (lua_pcall(L, 0, 1, 0) == LUA_OK)
-            binding = lua_touserdata(L, -1);
-        lua_pop(L, 1);
-    }
-    if (!binding)
+    if (!call_protected(L, prepare, &binding))
         timeline_fail(TIMELINE_ERROR_MEMORY, "the Lua state has no room for a timeline");
     return binding;
 }
@@ -142,7 +153,7 @@ static TimelineStatus start(Binding *binding, const char *name, const TimelineLu
     if (options->wake_signal)
         stack_stay_on_thread(binding);
     TIMELINE_INSTANT(timeline_builtin_stream(isolate, TIMELINE_STREAM_ISOLATE), "Start", "version",
-                     LUA_RELEASE);
+                     (const char *)binding->version);
     return TIMELINE_OK;
 }
 
@@ -159,6 +170,7 @@ TimelineIsolate *timeline_lua_attach(lua_State *L, const char *name,
     Binding *binding = prepared(L);
     if (!binding || start(binding, name, options ? options : &defaults) != TIMELINE_OK)
         return NULL;
+    entries_redirect();
     binding_poll(binding, binding->main);
     binding_poll(binding, L);
     return binding->isolate;

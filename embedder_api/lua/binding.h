@@ -6,8 +6,6 @@
 #ifndef TIMELINE_LUA_BINDING_H
 #define TIMELINE_LUA_BINDING_H
 
-#include <lauxlib.h>
-#include <lua.h>
 #include <timeline_lua.h>
 
 #include "embedder_api/vm/fast.h"
@@ -17,8 +15,7 @@
 #include "heap.h"
 #include "names.h"
 #include "stack.h"
-
-_Static_assert(LUA_VERSION_NUM == 504, "the binding is for Lua 5.4");
+#include "versions/versions.h"
 
 enum {
     MAX_NESTED_REQUIRES = 32
@@ -34,19 +31,21 @@ struct Binding {
     lua_State *main;
     TimelineIsolate *isolate;
     TimelineStream *calls, *script, *allocations, *heap_samples, *gc, *api, *compiler;
-    /* GC in a state whose collector has no probes, where the allocator must count the heap. */
+    /* GC in a state where only the allocator can tell the heap's size as a cycle ends. */
     TimelineStream *counted_gc;
     bool probed;         /* Lua's own calls go through probes.c */
     bool unasked;        /* the module attached it, so no host will hear of a failure */
     bool is_interpreter; /* and it found a script's `arg` */
     bool generational;
     bool closed;
+    char version[32];
     Fibers fibers;
     Names names;
     Heap heap;
     Wake wake;
     ScriptStack stack;
-    lua_CFunction lua_sethook, lua_gethook, lua_require; /* what the stand-ins replace */
+    lua_CFunction lua_sethook, lua_gethook, lua_require,
+        lua_loadlib; /* what the stand-ins replace */
     OpenRequire open_requires[MAX_NESTED_REQUIRES];
     size_t require_depth;
 };
@@ -91,6 +90,9 @@ static inline bool binding_must_watch(const Binding *binding) {
 }
 
 void binding_follow_switches(Binding *binding, lua_State *L);
+
+/* Switches off a stream that the state cannot give, and says why on stderr. */
+void binding_refuse(TimelineStream *stream, const char *name, const char *reason);
 
 /* Lua lets a signal handler set a hook, but not another thread. Call it on the state's thread. */
 TimelineStatus binding_wake_by_signal(Binding *binding, int signal);

@@ -4,17 +4,22 @@
 #include "hooks.h"
 #include "script.h"
 
-/* Makes the innermost call the caller's, and room for one more. The function is on the stack. */
-static OUT_OF_LINE bool find_caller(Fiber *fiber, const lua_Debug *ar) {
-    lua_Debug caller;
-    if (!lua_getstack(fiber->state, 1, &caller))
-        caller.i_ci = NULL;
+/* NULL if the stack is not that deep. */
+static const void *record_at(lua_State *L, int level) {
+    lua_Debug call;
+    return find_call(L, level, &call) ? call_record(&call) : NULL;
+}
+
+/* Makes the innermost call the one at `level`, and room for one more. The function is on the stack.
+ */
+static OUT_OF_LINE bool find_caller(Fiber *fiber, const void *record, int level) {
+    const void *caller = record_at(fiber->state, level);
     /* A span that is closed after an error unwinds the calls inside it, and no others. */
-    bool in_place = call_stack_is_innermost(&fiber->calls, caller.i_ci) ||
+    bool in_place = call_stack_is_innermost(&fiber->calls, caller) ||
                     (lua_tocfunction(fiber->state, -1) != script_close_span &&
-                     call_stack_unwind_to(&fiber->calls, caller.i_ci));
+                     call_stack_unwind_to(&fiber->calls, caller));
     if (in_place)
-        call_stack_top(&fiber->calls)->callee = ar->i_ci;
+        call_stack_top(&fiber->calls)->callee = record;
     return call_stack_reserve(&fiber->calls);
 }
 
@@ -23,14 +28,19 @@ static OUT_OF_LINE void on_call(lua_State *L, lua_Debug *ar, Binding *binding, F
     if (wake_take(&binding->wake))
         heap_follow_switches(binding, L);
     lua_getinfo(L, "f", ar);
-    if (ar->event == LUA_HOOKTAILCALL)
-        call_stack_return(&fiber->calls, ar->i_ci);
+    const void *record = call_record(ar);
+    int callers_level = 1;
+    if (is_tail_call(L, ar)) {
+        if (TAIL_CALL_HAS_OWN_LEVEL)
+            record = record_at(L, callers_level++);
+        call_stack_return(&fiber->calls, record);
+    }
     /* Lua reuses a call's record for each of the calls that it makes. */
     bool as_before = fiber->calls.depth > 0 && fiber->calls.depth < fiber->calls.room &&
-                     call_stack_top(&fiber->calls)->callee == ar->i_ci;
-    if (!as_before && !find_caller(fiber, ar))
+                     call_stack_top(&fiber->calls)->callee == record;
+    if (!as_before && !find_caller(fiber, record, callers_level))
         return;
-    OpenCall *call = call_stack_push(&fiber->calls, ar->i_ci);
+    OpenCall *call = call_stack_push(&fiber->calls, record);
     TimelineLabel label = labels_at_address(&binding->names.labels, lua_topointer(L, -1));
     call->event = label ? timeline_begin(binding->calls, label)
                         : names_begin_call(&binding->names, binding->calls, fiber, ar);
@@ -48,8 +58,8 @@ void calls_switch_off(Binding *binding, lua_State *L) {
 
 static inline void on_event(lua_State *L, lua_Debug *ar, Binding *binding, Fiber *fiber) {
     if (ar->event == LUA_HOOKRET)
-        call_stack_return(&fiber->calls, ar->i_ci);
-    else
+        call_stack_return(&fiber->calls, call_record(ar));
+    else if (TAIL_EVENT_IS_CALL || ar->event != TAIL_EVENT)
         on_call(L, ar, binding, fiber);
 }
 
@@ -75,15 +85,12 @@ void calls_hook(lua_State *L, lua_Debug *ar) {
 }
 
 void calls_step_aside(Fiber *fiber) {
-    lua_Debug running;
-    if (lua_getstack(fiber->state, 0, &running) &&
-        call_stack_is_innermost(&fiber->calls, running.i_ci))
+    if (fiber->calls.depth > 0 &&
+        call_stack_is_innermost(&fiber->calls, record_at(fiber->state, 0)))
         timeline_end(call_stack_top(&fiber->calls)->event);
 }
 
 void calls_unwind_dead(Fibers *fibers, lua_State *L) {
-    lua_Debug catcher;
     if (fibers->top->state == L)
-        call_stack_unwind_to(&fibers->top->calls,
-                             lua_getstack(L, 0, &catcher) ? catcher.i_ci : NULL);
+        call_stack_unwind_to(&fibers->top->calls, record_at(L, 0));
 }

@@ -4,24 +4,33 @@
 #include <string.h>
 
 enum {
-    WEAK_TABLE = 1, /* its place on the keeper's stack */
+    WEAK_TABLE = 1, /* these two are places on the keeper's stack */
+    ADD_FIBER = 2,
     FIRST_SWEEP = 64,
     /* With this much room, no call on the keeper grows its stack, which could run finalizers. */
     KEEPER_SLOTS = 2 * LUA_MINSTACK
 };
+
+static int add_fiber(lua_State *L) {
+    Fiber *fiber = lua_touserdata(L, 3);
+    lua_rawset(L, 1);
+    fiber->kept = true;
+    return 0;
+}
 
 void fibers_init(Fibers *fibers, lua_State *L, lua_State *main) {
     fibers->main.state = fibers->running = main;
     fibers->top = &fibers->main;
     fibers->sweep_at = FIRST_SWEEP;
     fibers->keeper = lua_newthread(L);
-    lua_sethook(fibers->keeper, NULL, 0, 0);
+    versions_learn(fibers->keeper);
     lua_newtable(L);
     lua_createtable(L, 0, 1);
     lua_pushliteral(L, "k");
     lua_setfield(L, -2, "__mode");
     lua_setmetatable(L, -2);
-    lua_xmove(L, fibers->keeper, 1);
+    lua_pushcfunction(L, add_fiber);
+    lua_xmove(L, fibers->keeper, 2);
 }
 
 static bool has_work_set_aside(const Fiber *fiber) {
@@ -60,11 +69,6 @@ static void sweep(Fibers *fibers) {
     fibers->sweep_at = 2 * fibers->kept_count + FIRST_SWEEP;
 }
 
-static int set_field(lua_State *L) {
-    lua_rawset(L, 1);
-    return 0;
-}
-
 /* The fiber's coroutine is on top of the keeper's stack. */
 static void keep(Fibers *fibers, Fiber *fiber) {
     lua_State *keeper = fibers->keeper;
@@ -73,11 +77,13 @@ static void keep(Fibers *fibers, Fiber *fiber) {
     if (fibers->kept_count >= fibers->sweep_at)
         sweep(fibers);
     int top = lua_gettop(keeper);
-    lua_pushcfunction(keeper, set_field);
+    lua_pushvalue(keeper, ADD_FIBER);
     lua_pushvalue(keeper, WEAK_TABLE);
     lua_pushvalue(keeper, top);
     lua_pushlightuserdata(keeper, fiber);
-    fiber->kept = lua_pcall(keeper, 3, 0, 0) == LUA_OK;
+    fibers->is_keeping = true;
+    (void)lua_pcall(keeper, 3, 0, 0);
+    fibers->is_keeping = false;
     lua_settop(keeper, top);
     if (fiber->kept) {
         fiber->next_kept = fibers->kept;
@@ -113,7 +119,7 @@ static bool is_running(lua_State *L) {
 }
 
 void fibers_settle(Fibers *fibers) {
-    while (fibers->top != &fibers->main && !is_running(fibers->top->state))
+    while (fibers->top != &fibers->main && !fibers->is_keeping && !is_running(fibers->top->state))
         leave_top(fibers);
 }
 
@@ -123,6 +129,8 @@ void fibers_unwind_closed(Fibers *fibers, const lua_State *L) {
 }
 
 static Fiber *enter(Fibers *fibers, TimelineIsolate *isolate, lua_State *L, bool create) {
+    if (fibers->is_keeping)
+        return NULL;
     fibers_settle(fibers);
     for (Fiber *awake = fibers->top; awake; awake = awake->resumer)
         if (awake->state == L)
@@ -134,7 +142,7 @@ static Fiber *enter(Fibers *fibers, TimelineIsolate *isolate, lua_State *L, bool
     lua_pushthread(L);
     lua_xmove(L, keeper, 1);
     lua_pushvalue(keeper, -1);
-    lua_rawget(keeper, WEAK_TABLE);
+    (void)lua_rawget(keeper, WEAK_TABLE);
     Fiber *fiber = lua_touserdata(keeper, -1);
     if (!fiber && create)
         fiber = calloc(1, sizeof *fiber);

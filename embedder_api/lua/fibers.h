@@ -5,7 +5,8 @@
 
 #include "embedder_api/vm/call_stack.h"
 
-#include <lua.h>
+#include "versions/versions.h"
+
 #include <timeline.h>
 
 typedef struct Fiber {
@@ -23,11 +24,13 @@ typedef struct Fibers {
     Fiber *top;         /* the latest to wake; resumers lead from it to `main` */
     lua_State *running; /* as far as resumes are seen; read by the wake signal's handler */
     size_t sleepers;    /* fibers that have spans or calls set aside */
-    /* Its stack holds a weak table from coroutine to fiber, then each awake coroutine, so that
-     * none of those is collected before the binding has seen it stop. */
+    /* Its stack holds a weak table from coroutine to fiber, a function that adds to it, and then
+     * each awake coroutine, so that none of those is collected before the binding has seen it stop.
+     */
     lua_State *keeper;
     Fiber *kept;
     size_t kept_count, sweep_at;
+    bool is_keeping; /* the keeper runs a call, in which an older Lua may run finalizers */
     Fiber main;
 } Fibers;
 

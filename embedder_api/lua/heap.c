@@ -26,7 +26,7 @@ static OUT_OF_LINE void *allocate_and_note(Binding *binding, void *old, size_t o
     void *block = pass_on(binding, old, old_size, size);
     if (!block && size > 0)
         return NULL;
-    if (!old && old_size == LUA_TFUNCTION)
+    if (may_be_new_closure(old, old_size))
         labels_forget_address(&binding->names.labels, block);
     heap->bytes += (int64_t)size - (old ? (int64_t)old_size : 0);
     if (heap->reported) {
@@ -36,20 +36,21 @@ static OUT_OF_LINE void *allocate_and_note(Binding *binding, void *old, size_t o
     return block;
 }
 
-/* For a new block, Lua passes the type of its object in place of the old size. */
 static OUT_OF_LINE void *watch_closely(Tap *tap, void *old, size_t old_size, size_t size) {
     Binding *binding = tap_binding(tap);
-    if (!binding || is_new_state(old, old_size, size))
-        return tap_serve_guest(tap, old, old_size, size);
-    if (binding->heap.counted || old_size == LUA_TFUNCTION)
+    if (!binding)
+        return tap_serve_guest(tap, old, old_size, size, false);
+    if (binding->heap.counted || may_be_new_closure(old, old_size))
         return allocate_and_note(binding, old, old_size, size);
     return pass_on(binding, old, old_size, size);
 }
 
 static void *watch(void *user_data, void *old, size_t old_size, size_t size) {
     Tap *tap = user_data;
+    if (is_new_state(old, old_size, size, __builtin_return_address(0)))
+        return tap_serve_guest(tap, old, old_size, size, true);
     TimelineSampler *sampler = tap_only_sampler(tap);
-    if (sampler && old_size != LUA_TTHREAD && timeline_sampler_skips(sampler, old, size))
+    if (sampler && timeline_sampler_skips(sampler, old, size))
         return tap->allocate(tap->user_data, old, old_size, size);
     return watch_closely(tap, old, old_size, size);
 }
@@ -70,13 +71,14 @@ void heap_stop(Binding *binding) {
         return;
     tap_set_only_sampler(tap, NULL);
     void *user_data;
-    bool on_top = lua_getallocf(binding->main, &user_data) == watch && user_data == tap;
+    bool can_leave = !STRINGS_KEEP_ALLOCATOR && lua_getallocf(binding->main, &user_data) == watch &&
+                     user_data == tap;
     /* An allocator that the host has put on top goes on calling ours, which may be wanted again. */
-    if (!on_top && !binding->closed && tap_binding(tap))
+    if (!can_leave && !binding->closed && tap_binding(tap))
         return;
-    if (on_top)
+    if (can_leave)
         lua_setallocf(binding->main, tap->allocate, tap->user_data);
-    tap_give(tap, on_top ? NULL : binding->main);
+    tap_give(tap, can_leave ? NULL : binding->main);
     heap->tap = NULL;
     labels_set_addresses_watched(&binding->names.labels, false);
 }
@@ -84,7 +86,9 @@ void heap_stop(Binding *binding) {
 /* A state that was made with another's allocator has a tap, which is no data of the host's. */
 static bool has_user_data(lua_Alloc allocate, const void *user_data) {
     const Tap *tap = user_data;
-    return allocate == watch ? has_user_data(tap->allocate, tap->user_data) : user_data != NULL;
+    if (allocate == watch)
+        return has_user_data(tap->allocate, tap->user_data);
+    return user_data != NULL && !is_luajits_allocator(allocate);
 }
 
 /* Returns whether the allocator is watched. */
@@ -94,8 +98,14 @@ static bool start_watching(Binding *binding) {
         return true;
     void *user_data;
     lua_Alloc allocate = lua_getallocf(binding->main, &user_data);
-    if (!heap->may_hide_user_data && has_user_data(allocate, user_data))
+    if (!heap->may_hide_user_data && has_user_data(allocate, user_data)) {
+        static const char reason[] = "the host's allocator has user data; see watch_allocator";
+        if (binding->unasked) {
+            binding_refuse(binding->allocations, "Allocations", reason);
+            binding_refuse(binding->heap_samples, "HeapSamples", reason);
+        }
         return false;
+    }
     heap->tap = tap_take(binding, allocate, user_data);
     if (!heap->tap)
         return false;
@@ -162,8 +172,9 @@ static int on_cycle(lua_State *L) {
         return 0;
     TIMELINE_INSTANT(binding->gc, "Cycle ended");
     binding_poll(binding, L);
-    if (binding->heap.counted)
-        TIMELINE_COUNTER(binding->gc, "Heap", binding->heap.bytes);
+    int64_t bytes = binding->heap.counted ? binding->heap.bytes : heap_bytes(L);
+    if (bytes >= 0)
+        TIMELINE_COUNTER(binding->gc, "Heap", bytes);
     lua_getmetatable(L, 1);
     drop_marker(L);
     return 0;

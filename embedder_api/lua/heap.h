@@ -4,7 +4,7 @@
 
 #include "tap.h"
 
-#include <lua.h>
+#include "versions/versions.h"
 
 typedef struct Heap {
     Tap *tap;                 /* while watched */
@@ -16,9 +16,9 @@ typedef struct Heap {
     bool may_hide_user_data;
 } Heap;
 
-/* Negative inside a finalizer, where Lua does not tell. */
+/* Negative inside a finalizer, if Lua does not tell there. */
 static inline int64_t heap_bytes(lua_State *L) {
-    return (int64_t)lua_gc(L, LUA_GCCOUNT) * 1024 + lua_gc(L, LUA_GCCOUNTB);
+    return (int64_t)lua_gc(L, LUA_GCCOUNT, 0) * 1024 + lua_gc(L, LUA_GCCOUNTB, 0);
 }
 
 /* Starts or stops watching the allocator. Returns false if that has to wait. */

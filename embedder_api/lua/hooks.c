@@ -21,7 +21,8 @@ static lua_Hook guest_of(int shared) {
 }
 
 static void share(lua_State *L, lua_Debug *ar, int shared) {
-    int event = ar->event == LUA_HOOKTAILCALL ? LUA_MASKCALL : 1 << ar->event;
+    int tail_event = TAIL_EVENT_IS_CALL ? LUA_MASKCALL : LUA_MASKRET;
+    int event = ar->event == TAIL_EVENT ? tail_event : 1 << ar->event;
     stack_give_in_hook(L, ar);
     /* Ours runs first, since the guest may raise an error or yield. */
     if (event & OUR_MASK) {
@@ -74,18 +75,20 @@ static void interrupting_hook(lua_State *L, lua_Debug *ar) {
 bool hooks_interrupt(lua_State *L) {
     lua_Hook hook = lua_gethook(L);
     int mask = lua_gethookmask(L);
-    if (!hook != !mask)
-        return false; /* lua_sethook was interrupted */
+    /* With only one of the two, lua_sethook has been interrupted. */
+    if (!hooks_are_usable() || !hook != !mask)
+        return false;
     if (!hook || hook == calls_hook || hook == interrupting_hook) {
         lua_sethook(L, interrupting_hook, OUR_MASK | LUA_MASKCOUNT, 1);
         return true;
     }
-    if (!(mask & LUA_MASKCOUNT))
-        hooks_install(L);
-    return hooks_are_shared(L);
+    hooks_install(L);
+    return index_of_shared(lua_gethook(L)) >= 0;
 }
 
 void hooks_install(lua_State *L) {
+    if (!hooks_are_usable())
+        return;
     lua_Hook hook = lua_gethook(L);
     int mask = lua_gethookmask(L);
     if (!hook || !mask) {
@@ -93,13 +96,9 @@ void hooks_install(lua_State *L) {
     } else if (hook != calls_hook && hook != interrupting_hook && index_of_shared(hook) < 0) {
         int guest = admit_guest(hook);
         if (guest >= 0)
-            lua_sethook(L, shared_hooks[guest * MASK_CHOICES + (mask & OUR_MASK)], mask | OUR_MASK,
-                        lua_gethookcount(L));
+            replace_hook(L, shared_hooks[guest * MASK_CHOICES + (mask & OUR_MASK)],
+                         mask | OUR_MASK);
     }
-}
-
-bool hooks_are_shared(lua_State *L) {
-    return index_of_shared(lua_gethook(L)) >= 0;
 }
 
 bool hooks_remove(lua_State *L) {
@@ -110,7 +109,6 @@ bool hooks_remove(lua_State *L) {
     }
     int shared = index_of_shared(hook);
     if (shared >= 0)
-        lua_sethook(L, guest_of(shared), (lua_gethookmask(L) & ~OUR_MASK) | shared % MASK_CHOICES,
-                    lua_gethookcount(L));
+        replace_hook(L, guest_of(shared), (lua_gethookmask(L) & ~OUR_MASK) | shared % MASK_CHOICES);
     return shared >= 0;
 }

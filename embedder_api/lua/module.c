@@ -1,6 +1,8 @@
 /* require "timeline": opening the module, and its functions that control the timeline. */
 #include "script.h"
 
+#include <errno.h>
+#include <string.h>
 #include <timeline_service.h>
 
 /* Lua's way to report what the script could not have prevented. */
@@ -90,17 +92,24 @@ static const char *script_name(lua_State *L) {
     return known ? lua_tostring(L, -1) : NULL;
 }
 
-static Binding *attach_unasked(lua_State *L) {
+static void apply_environment(lua_State *L) {
+    if (vm_configure_unasked(timeline_lua_shutdown_all) != TIMELINE_OK)
+        luaL_error(L, "timeline: %s", timeline_last_error());
+}
+
+static Binding *attach_unasked(lua_State *L, const char *name, const TimelineLuaOptions *options) {
     const char *script = script_name(L);
-    if (vm_configure_unasked(timeline_lua_shutdown_all) != TIMELINE_OK ||
-        !timeline_lua_attach(L, script ? script : "lua", NULL))
+    if (!name)
+        name = script ? script : program_invocation_short_name;
+    if (!timeline_lua_attach(L, name, options))
         luaL_error(L, "timeline: %s", timeline_last_error());
     Binding *binding = binding_of(L);
     binding->unasked = true;
-    binding->is_interpreter = script != NULL;
+    binding->is_interpreter = script || is_interpreter_without_arg();
     if (binding->is_interpreter)
         stack_stay_on_thread(binding);
     wake_for_service(binding);
+    binding_poll(binding, L);
     return binding;
 }
 
@@ -116,13 +125,88 @@ int luaopen_timeline(lua_State *L) {
                                         {NULL, NULL}};
     luaL_checkversion(L);
     Binding *binding = binding_of(L);
-    if (!binding)
-        binding = attach_unasked(L);
+    if (!binding) {
+        apply_environment(L);
+        binding = attach_unasked(L, NULL, NULL);
+    }
     lua_newtable(L);
     script_add_functions(binding, L);
     lua_pushlightuserdata(L, binding);
     luaL_setfuncs(L, controls, 1);
     lua_pushstring(L, timeline_version());
     lua_setfield(L, -2, "version");
+    return 1;
+}
+
+/* ---- require "timeline.configure" {...}, for a host that hides or clears its environment ---- */
+
+typedef struct Configuration {
+    TimelineSettings settings;
+    const char *name, *calls_capacity, *calls_threshold;
+    TimelineLuaOptions options;
+} Configuration;
+
+/* The setting's name is under its value, which is on top of the stack. */
+static void take_setting(lua_State *L, Configuration *given, int texts) {
+    TimelineSettings *settings = &given->settings;
+    const struct {
+        const char *key, **text;
+    } known[] = {{"streams", &settings->streams},
+                 {"capacity", &settings->capacity},
+                 {"dir", &settings->dir},
+                 {"service", &settings->service},
+                 {"out", &settings->out},
+                 {"crash_dir", &settings->crash_dir},
+                 {"trigger", &settings->trigger},
+                 {"when_behind", &settings->when_behind},
+                 {"tags", &settings->tags},
+                 {"sample_rate", &settings->sample_rate},
+                 {"name", &given->name},
+                 {"calls_capacity", &given->calls_capacity},
+                 {"calls_threshold", &given->calls_threshold}};
+    luaL_argcheck(L, lua_type(L, -2) == LUA_TSTRING, 1, "each setting needs a name");
+    const char *key = lua_tostring(L, -2);
+    if (strcmp(key, "watch_allocator") == 0) {
+        given->options.watch_allocator = lua_toboolean(L, -1);
+        return;
+    }
+    for (size_t i = 0; i < sizeof known / sizeof *known; i++) {
+        if (strcmp(key, known[i].key) != 0)
+            continue;
+        *known[i].text = lua_tostring(L, -1);
+        if (!*known[i].text)
+            luaL_error(L, "timeline: %s must be a string or a number", key);
+        lua_pushvalue(L, -1);
+        lua_setfield(L, texts, key); /* a number's text would be collected */
+        return;
+    }
+    luaL_error(L, "timeline: no setting is named '%s'", key);
+}
+
+static int configure(lua_State *L) {
+    luaL_checktype(L, 1, LUA_TTABLE);
+    if (binding_of(L))
+        return luaL_error(L, "timeline: too late to configure: this state has its timeline");
+    Configuration given = {.settings = {.use_environment = true, .serve = timeline_service_serve}};
+    lua_settop(L, 1);
+    lua_newtable(L);
+    for (lua_pushnil(L); lua_next(L, 1); lua_pop(L, 1))
+        take_setting(L, &given, 2);
+    TimelineLuaOptions *options = &given.options;
+    if (given.calls_capacity &&
+        timeline_parse_capacity(given.calls_capacity, &options->calls_capacity) != TIMELINE_OK)
+        return luaL_error(L, "timeline: calls_capacity: %s", timeline_last_error());
+    if (given.calls_threshold &&
+        timeline_parse_duration(given.calls_threshold, &options->calls_threshold) != TIMELINE_OK)
+        return luaL_error(L, "timeline: calls_threshold: %s", timeline_last_error());
+    if (vm_configure_unasked_with(&given.settings, timeline_lua_shutdown_all) != TIMELINE_OK)
+        return luaL_error(L, "timeline: %s", timeline_last_error());
+    attach_unasked(L, given.name, options);
+    return luaopen_timeline(L);
+}
+
+int luaopen_timeline_configure(lua_State *L) {
+    luaL_checkversion(L);
+    lua_pushcfunction(L, configure);
     return 1;
 }

@@ -23,7 +23,8 @@ static bool is_chunk(const lua_Debug *ar) {
 
 /* A file's whole path; Lua's short form of anything else, which may be a chunk's whole text. */
 static const char *file_of(const lua_Debug *ar) {
-    return ar->source[0] == '@' && ar->srclen <= MAX_FILE ? ar->source + 1 : ar->short_src;
+    bool is_path = ar->source[0] == '@' && strnlen(ar->source, MAX_FILE + 1) <= MAX_FILE;
+    return is_path ? ar->source + 1 : ar->short_src;
 }
 
 /* Takes the fields of "Su". */
@@ -31,7 +32,7 @@ static uint64_t definition_key(const lua_Debug *ar) {
     const char *file = file_of(ar);
     uint64_t key =
         labels_mix(labels_mix(0, (uint64_t)ar->linedefined), (uint64_t)ar->lastlinedefined);
-    return labels_mix_text(labels_mix(key, (uint64_t)ar->nups << 8 | ar->nparams), file,
+    return labels_mix_text(labels_mix(key, (uint64_t)ar->nups << 8 | parameter_count(ar)), file,
                            strlen(file));
 }
 
@@ -101,7 +102,8 @@ static void describe(lua_State *L, const lua_Debug *ar, char name[MAX_NAME]) {
     if (is_chunk(ar))
         (void)snprintf(name, MAX_NAME, "main chunk <%s>", file);
     else if (ar->name)
-        (void)snprintf(name, MAX_NAME, "%s%s", is_metamethod(ar) ? "__" : "", ar->name);
+        (void)snprintf(name, MAX_NAME, "%s%s", is_metamethod(ar) && ar->name[0] != '_' ? "__" : "",
+                       ar->name);
     else if (is_c(ar))
         (void)snprintf(name, MAX_NAME,
                        lua_tocfunction(L, -1) == script_close_span ? "__close" : "function <C>");

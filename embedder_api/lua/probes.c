@@ -1,18 +1,10 @@
-/* With --wrap=f, the linker sends each call of f that crosses object files to __wrap_f, and
- * __real_f to f itself. The real ones are weak here, so this file also links without those
- * options, and is then never called. */
 #include "probes.h"
 
-#include "binding.h"
-#include "calls.h"
-#include "resume.h"
-#include "values.h"
+#include "entries.h"
 
 #include <string.h>
 
-#define PROBE(result, name, parameters)                                                            \
-    __attribute__((weak, visibility("default"))) result __real_##name parameters;                  \
-    __attribute__((visibility("default"))) result __wrap_##name parameters
+_Static_assert(LUA_VERSION_NUM == 504, "these probes are for Lua 5.4");
 
 /* clang-format off */
 PROBE(void, luaC_step, (lua_State *L));
@@ -20,11 +12,6 @@ PROBE(void, luaC_fullgc, (lua_State *L, int emergency));
 PROBE(void, luaC_changemode, (lua_State *L, int kind));
 PROBE(int, lua_load, (lua_State *L, lua_Reader read, void *data, const char *name,
                       const char *mode));
-PROBE(int, lua_pcallk, (lua_State *L, int arguments, int results, int handler, lua_KContext context,
-                        lua_KFunction continuation));
-PROBE(int, lua_resume, (lua_State *L, lua_State *from, int arguments, int *results));
-PROBE(int, lua_resetthread, (lua_State *L, lua_State *from)); /* as in releases.h */
-PROBE(int, lua_closethread, (lua_State *L, lua_State *from)); /* since 5.4.6 */
 PROBE(void, lua_close, (lua_State *L));
 /* clang-format on */
 
@@ -131,20 +118,6 @@ void __wrap_luaC_changemode(lua_State *L, int kind) {
     collection_end(binding, L, collection);
 }
 
-bool probes_are_linked(void) {
-    return __real_luaC_step != NULL;
-}
-
-/* The error is on top of the stack. */
-static void end_with_status(TimelineEvent event, lua_State *L, int status) {
-    if (status == LUA_OK) {
-        timeline_end_alone(event);
-    } else {
-        TIMELINE_ARG(event, "error", values_at(L, -1));
-        timeline_end(event);
-    }
-}
-
 typedef struct CountingReader {
     lua_Reader read;
     void *data;
@@ -178,84 +151,8 @@ int __wrap_lua_load(lua_State *L, lua_Reader read, void *data, const char *name,
     TimelineEvent event = TIMELINE_BEGIN(binding->compiler, "Compile", "chunk", chunk_name(name));
     int status = __real_lua_load(L, read_and_count, &reader, name, mode);
     TIMELINE_ARG(event, "bytes", reader.bytes);
-    end_with_status(event, L, status);
+    entries_end_with_status(event, L, status);
     return status;
-}
-
-/* No event tells of the requires and calls that a caught error has ended. */
-static OUT_OF_LINE void after_error(lua_State *L) {
-    Binding *binding = binding_of(L);
-    if (!binding || L == binding->fibers.keeper)
-        return;
-    /* This frame is where the protected call's was, so whatever was deeper is gone. */
-    uintptr_t here = (uintptr_t)__builtin_frame_address(0);
-    while (binding->require_depth > 0 &&
-           binding->open_requires[binding->require_depth - 1].c_frame < here)
-        timeline_end_unwound(binding->open_requires[--binding->require_depth].event);
-    calls_unwind_dead(&binding->fibers, L);
-    binding_poll(binding, L); /* the error may have come from a hook that replaced ours */
-}
-
-static int protected_call(lua_State *L, int arguments, int results, int handler,
-                          lua_KContext context, lua_KFunction continuation) {
-    int status = __real_lua_pcallk(L, arguments, results, handler, context, continuation);
-    if (status != LUA_OK)
-        after_error(L);
-    return status;
-}
-
-static OUT_OF_LINE int call_from_c(lua_State *L, int arguments, int results, int handler) {
-    Binding *binding = binding_of(L);
-    if (!binding || L == binding->fibers.keeper)
-        return __real_lua_pcallk(L, arguments, results, handler, 0, NULL);
-    binding_poll(binding, L);
-    lua_State *caller = resume_begin(binding, L);
-    TimelineEvent event = TIMELINE_BEGIN(binding->api, "lua_pcall");
-    int status = protected_call(L, arguments, results, handler, 0, NULL);
-    resume_end(binding, caller);
-    end_with_status(event, L, status);
-    return status;
-}
-
-/* A call with a continuation, such as Lua's pcall, gets no span: it may never come back here. */
-int __wrap_lua_pcallk(lua_State *L, int arguments, int results, int handler, lua_KContext context,
-                      lua_KFunction continuation) {
-    if (continuation)
-        return protected_call(L, arguments, results, handler, context, continuation);
-    return call_from_c(L, arguments, results, handler);
-}
-
-int __wrap_lua_resume(lua_State *L, lua_State *from, int arguments, int *results) {
-    Binding *binding = binding_of(from ? from : L);
-    if (!binding)
-        return __real_lua_resume(L, from, arguments, results);
-    lua_State *resumer = resume_begin(binding, L);
-    int status = __real_lua_resume(L, from, arguments, results);
-    resume_end(binding, resumer);
-    return status;
-}
-
-/* Closing a coroutine runs its __close handlers, so it is one last resume. */
-static int close_coroutine(lua_State *L, lua_State *from,
-                           int (*close)(lua_State *L, lua_State *from)) {
-    Binding *binding = binding_of(L);
-    if (!binding)
-        return close(L, from);
-    lua_State *closer = resume_begin(binding, L);
-    int status = close(L, from);
-    fibers_unwind_closed(&binding->fibers, L);
-    resume_end(binding, closer);
-    return status;
-}
-
-int __wrap_lua_resetthread(lua_State *L, lua_State *from) {
-    return close_coroutine(L, from, __real_lua_resetthread);
-}
-
-/* The stand-in for coroutine.wrap comes here even if Lua has no such function. */
-int __wrap_lua_closethread(lua_State *L, lua_State *from) {
-    return close_coroutine(
-        L, from, __real_lua_closethread ? __real_lua_closethread : __real_lua_resetthread);
 }
 
 void __wrap_lua_close(lua_State *L) {

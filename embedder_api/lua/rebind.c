@@ -101,3 +101,15 @@ bool rebind(const char *name, AnyFunction original, AnyFunction stand_in) {
     dl_iterate_phdr(rebind_in_object, &rebinding);
     return rebinding.found;
 }
+
+static int read_loads(Object *object, size_t size, void *loads) {
+    (void)size;
+    *(unsigned long long *)loads = object->dlpi_adds;
+    return 1;
+}
+
+unsigned long long rebind_count_loads(void) {
+    unsigned long long loads = 0;
+    dl_iterate_phdr(read_loads, &loads);
+    return loads;
+}

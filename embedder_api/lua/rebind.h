@@ -9,10 +9,10 @@ typedef void (*AnyFunction)(void);
 
 /* From now on, the program and its loaded libraries call `stand_in` where they called `original`,
  * whose name this is. Lua's own calls and the binding's stay as they are. Returns whether any
- * caller was found. It cannot be undone, so the module is never unloaded. */
+ * caller was found. It cannot be undone, so the stand-in must never be unloaded. */
 bool rebind(const char *name, AnyFunction original, AnyFunction stand_in);
 
-#define REBIND(function, stand_in)                                                                 \
-    rebind(#function, (AnyFunction)(function), (AnyFunction)(stand_in))
+/* It grows with each library that is loaded, and so with each that may need rebinding. */
+unsigned long long rebind_count_loads(void);
 
 #endif

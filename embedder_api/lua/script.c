@@ -5,6 +5,7 @@
 
 #include "calls.h"
 #include "values.h"
+#include "versions/call_in_span.h"
 
 typedef struct Span {
     TimelineEvent event;
@@ -12,11 +13,6 @@ typedef struct Span {
 } Span;
 
 #define SPAN_METATABLE lua_upvalueindex(2)
-
-static void check_name(lua_State *L, int index) {
-    if (!lua_isstring(L, index))
-        luaL_typeerror(L, index, "string");
-}
 
 /* The running coroutine's fiber, with what has stopped running put to sleep; or NULL. */
 static Fiber *current_fiber(Binding *binding, lua_State *L) {
@@ -75,7 +71,7 @@ static Span *check_span(lua_State *L) {
 }
 
 static OUT_OF_LINE int begin_recorded_span(lua_State *L, Binding *binding) {
-    check_name(L, 1);
+    script_check_name(L, 1);
     binding_poll(binding, L);
     Span *span = push_span(L);
     lua_insert(L, 1);
@@ -89,7 +85,7 @@ static int begin_span(lua_State *L) {
     Binding *binding = binding_is_cached(L) ? binding_cache.binding : script_binding(L);
     if (is_on(binding->script))
         return begin_recorded_span(L, binding);
-    check_name(L, 1);
+    script_check_name(L, 1);
     lua_pushnil(L);
     return 1;
 }
@@ -121,68 +117,29 @@ static int finish(lua_State *L) {
     return 0;
 }
 
-int script_close_span(lua_State *L) {
+int script_begin_call(lua_State *L) {
+    Binding *binding = script_binding(L);
+    if (!is_recording(binding, L))
+        return 0;
+    const char *name = lua_tostring(L, 1);
+    Span *span = push_span(L);
+    if (step_aside(binding, L))
+        span->event = timeline_begin_named(binding->script, name);
+    return 1;
+}
+
+void script_end_call(lua_State *L, int error) {
     const Span *span = check_span(L);
     if (!span || !step_aside(script_binding(L), L))
-        return 0;
-    if (!lua_isnoneornil(L, 2))
-        TIMELINE_ARG(span->event, "error", values_at(L, 2));
+        return;
+    if (error && !lua_isnoneornil(L, error))
+        TIMELINE_ARG(span->event, "error", values_at(L, error));
     timeline_end(span->event);
+}
+
+int script_close_span(lua_State *L) {
+    script_end_call(L, 2);
     return 0;
-}
-
-/* `first` is where the results start. */
-static int return_results(lua_State *L, int status, lua_KContext first) {
-    (void)status;
-    if (first > 1) {
-        const Span *span = lua_touserdata(L, 1);
-        if (current_fiber(script_binding(L), L))
-            timeline_end(span->event);
-    }
-    return lua_gettop(L) - (int)first + 1;
-}
-
-/* The stack holds a name, a function and its arguments. */
-static int call_in_span(lua_State *L) {
-    Binding *binding = script_binding(L);
-    int first = 1;
-    if (is_recording(binding, L)) {
-        const char *name = lua_tostring(L, 1);
-        Span *span = push_span(L);
-        if (step_aside(binding, L))
-            span->event = timeline_begin_named(binding->script, name);
-        lua_replace(L, 1);
-        lua_toclose(L, 1);
-        first = 2;
-    } else {
-        lua_remove(L, 1);
-    }
-    lua_callk(L, lua_gettop(L) - first, LUA_MULTRET, first, return_results);
-    return return_results(L, LUA_OK, first);
-}
-
-static int call(lua_State *L) {
-    check_name(L, 1);
-    luaL_checkany(L, 2);
-    return call_in_span(L);
-}
-
-static int call_wrapped(lua_State *L) {
-    lua_pushvalue(L, lua_upvalueindex(3));
-    lua_pushvalue(L, lua_upvalueindex(4));
-    lua_rotate(L, 1, 2);
-    return call_in_span(L);
-}
-
-static int wrap(lua_State *L) {
-    check_name(L, 1);
-    luaL_checkany(L, 2);
-    lua_pushvalue(L, lua_upvalueindex(1));
-    lua_pushvalue(L, SPAN_METATABLE);
-    lua_pushvalue(L, 1);
-    lua_pushvalue(L, 2);
-    lua_pushcclosure(L, call_wrapped, 4);
-    return 1;
 }
 
 /* ---- Moments ---- */
@@ -190,7 +147,7 @@ static int wrap(lua_State *L) {
 /* The name is the first on the stack, and is followed by the arguments. */
 static int record(lua_State *L, TimelineKind kind, TimelineValue value) {
     Binding *binding = script_binding(L);
-    check_name(L, 1);
+    script_check_name(L, 1);
     if (is_recording(binding, L))
         emit(binding, L, kind, value, 1, 2);
     return 0;
@@ -231,7 +188,7 @@ static TimelineValue check_id(lua_State *L) {
 
 static int async_begin(lua_State *L) {
     Binding *binding = script_binding(L);
-    check_name(L, 1);
+    script_check_name(L, 1);
     if (is_recording(binding, L)) {
         uint64_t id = timeline_new_id();
         emit(binding, L, TIMELINE_KIND_ASYNC_BEGIN, timeline_uint(id), 1, 2);
@@ -245,7 +202,7 @@ static int async_begin(lua_State *L) {
 static int async_instant(lua_State *L) {
     Binding *binding = script_binding(L);
     TimelineValue id = check_id(L);
-    check_name(L, 2);
+    script_check_name(L, 2);
     if (id.as.bits && is_recording(binding, L))
         emit(binding, L, TIMELINE_KIND_ASYNC_INSTANT, id, 2, 3);
     return 0;
@@ -262,8 +219,6 @@ void script_add_functions(Binding *binding, lua_State *L) {
     static const luaL_Reg functions[] = {{"span", begin_span},
                                          {"annotate", annotate},
                                          {"finish", finish},
-                                         {"call", call},
-                                         {"wrap", wrap},
                                          {"instant", instant},
                                          {"counter", counter},
                                          {"frame", frame},
@@ -282,5 +237,6 @@ void script_add_functions(Binding *binding, lua_State *L) {
     lua_pushvalue(L, -2);
     lua_pushcclosure(L, script_close_span, 2);
     lua_setfield(L, -2, "__close");
+    call_in_span_add_functions(L);
     luaL_setfuncs(L, functions, 2);
 }

@@ -9,8 +9,20 @@ static inline Binding *script_binding(lua_State *L) {
     return lua_touserdata(L, lua_upvalueindex(1));
 }
 
+static inline void script_check_name(lua_State *L, int index) {
+    if (!lua_isstring(L, index))
+        luaL_typeerror(L, index, "string");
+}
+
 /* Adds them to the table on top of the stack. */
 void script_add_functions(Binding *binding, lua_State *L);
+
+/* These two are for a function that has the module's two upvalues. If Script is on, this begins a
+ * span whose name is first on the stack, and pushes it. Returns how many values it pushed. */
+int script_begin_call(lua_State *L);
+
+/* Ends the span, or nil, that is first on the stack. `error` is a place on the stack, or 0. */
+void script_end_call(lua_State *L, int error);
 
 /* A span's __close. */
 int script_close_span(lua_State *L);

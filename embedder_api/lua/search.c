@@ -1,6 +1,5 @@
 #include "search.h"
 
-#include <lauxlib.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -60,8 +59,7 @@ bool search_callers(lua_State *L, const void *function, char name[MAX_NAME]) {
     lua_Debug caller;
     if (!lua_checkstack(L, SLOTS_USED))
         return false;
-    for (int level = 1; !found && level <= MAX_CALLERS && lua_getstack(L, level, &caller);
-         level++) {
+    for (int level = 1; !found && level <= MAX_CALLERS && find_call(L, level, &caller); level++) {
         lua_getinfo(L, "f", &caller);
         /* A C function's slots have no names, and may be many. */
         if (!lua_iscfunction(L, -1)) {

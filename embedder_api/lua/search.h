@@ -3,7 +3,8 @@
 #ifndef TIMELINE_LUA_SEARCH_H
 #define TIMELINE_LUA_SEARCH_H
 
-#include <lua.h>
+#include "versions/versions.h"
+
 #include <stdbool.h>
 
 enum {

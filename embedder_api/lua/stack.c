@@ -13,7 +13,7 @@ bool stack_ask(Binding *binding) {
 }
 
 static void add_frames(Binding *binding, lua_State *L, int level, ScriptFrames *frames) {
-    for (lua_Debug call; frames_have_room(frames) && lua_getstack(L, level, &call); level++) {
+    for (lua_Debug call; frames_have_room(frames) && find_call(L, level, &call); level++) {
         TimelineLabel label = names_label_of_call(&binding->names, L, &call);
         lua_getinfo(L, "l", &call);
         frames_add(frames, label, call.currentline);

@@ -6,7 +6,8 @@
 
 #include "embedder_api/vm/stack_request.h"
 
-#include <lua.h>
+#include "versions/versions.h"
+
 #include <timeline.h>
 
 typedef struct Binding Binding;

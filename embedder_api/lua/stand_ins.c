@@ -1,8 +1,7 @@
 #include "stand_ins.h"
 
+#include "entries.h"
 #include "hooks.h"
-#include "releases.h"
-#include "resume.h"
 
 #include <lualib.h>
 #include <stdio.h>
@@ -38,34 +37,7 @@ static int call_without_our_hook(lua_State *L, lua_CFunction original) {
     return results;
 }
 
-/* Setting a hook starts its count afresh, so the original is asked about a copy of the hook. */
-static int get_counting_hook(lua_State *L, lua_State *coroutine) {
-    if (!lua_isthread(L, 1)) {
-        lua_pushthread(L);
-        lua_insert(L, 1);
-    }
-    lua_settop(L, 1);
-    lua_State *copy = lua_newthread(L);
-    lua_insert(L, 1);
-    lua_sethook(copy, lua_gethook(coroutine), lua_gethookmask(coroutine),
-                lua_gethookcount(coroutine));
-    hooks_remove(copy);
-    int results = own_binding(L)->lua_gethook(L);
-    int top = lua_gettop(L), function = top - results + 1;
-    /* The debug library keeps each coroutine's function in this table. */
-    if (lua_isnil(L, function) && lua_getfield(L, LUA_REGISTRYINDEX, "_HOOKKEY") == LUA_TTABLE) {
-        lua_pushvalue(L, 2);
-        lua_rawget(L, -2);
-        lua_replace(L, function);
-    }
-    lua_settop(L, top);
-    return results;
-}
-
 static int get_hook(lua_State *L) {
-    lua_State *coroutine = hooked_coroutine(L);
-    if (lua_gethookcount(coroutine) > 0 && hooks_are_shared(coroutine))
-        return get_counting_hook(L, coroutine);
     return call_without_our_hook(L, own_binding(L)->lua_gethook);
 }
 
@@ -75,31 +47,30 @@ static int set_hook(lua_State *L) {
     if (!lua_isnoneornil(L, function)) {
         luaL_checkstring(L, function + 1);
         luaL_checktype(L, function, LUA_TFUNCTION);
-        luaL_optinteger(L, function + 2, 0);
+        (void)(luaL_optinteger)(L, function + 2, 0);
     }
     return call_without_our_hook(L, own_binding(L)->lua_sethook);
 }
 
-/* ---- require: a span for each module that is loaded ---- */
+/* ---- package: a span for each module that is loaded, and probes for those in C ---- */
 
 static bool is_loaded(lua_State *L) {
     int top = lua_gettop(L);
     bool loaded = lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE) == LUA_TTABLE;
     if (loaded) {
         lua_pushvalue(L, 1);
-        lua_rawget(L, -2);
+        (void)lua_rawget(L, -2);
         loaded = lua_toboolean(L, -1);
     }
     lua_settop(L, top);
     return loaded;
 }
 
-static int require_module(lua_State *L) {
-    Binding *binding = own_binding(L);
+static int require_in_span(lua_State *L, Binding *binding) {
     size_t depth = binding->require_depth;
     /* Only on the main coroutine does every caught error come back through a probe. */
-    if (!is_on(binding->api) || L != binding->main || depth == MAX_NESTED_REQUIRES ||
-        lua_type(L, 1) != LUA_TSTRING || is_loaded(L))
+    if (!binding->probed || !is_on(binding->api) || L != binding->main ||
+        depth == MAX_NESTED_REQUIRES)
         return binding->lua_require(L);
 
     char name[128];
@@ -112,21 +83,34 @@ static int require_module(lua_State *L) {
     return results;
 }
 
-/* ---- coroutine: for a Lua whose lua_resume has no probe ---- */
+static int require_module(lua_State *L) {
+    Binding *binding = own_binding(L);
+    if (lua_type(L, 1) != LUA_TSTRING || is_loaded(L))
+        return binding->lua_require(L);
+    int results = require_in_span(L, binding);
+    entries_redirect();
+    return results;
+}
+
+static int load_library(lua_State *L) {
+    int results = own_binding(L)->lua_loadlib(L);
+    entries_redirect();
+    return results;
+}
+
+/* ---- coroutine: for a Lua whose own calls of lua_resume have no probe ---- */
 
 /* Leaves on L's stack what the coroutine gave, and returns how many values; or its error, and -1.
  */
 static int transfer(lua_State *L, lua_State *coroutine, int arguments) {
-    Binding *binding = own_binding(L);
-    if (!lua_checkstack(coroutine, arguments)) {
-        lua_pushliteral(L, "too many arguments to resume");
+    const char *refusal = why_not_resumable(L, coroutine);
+    if (refusal || !lua_checkstack(coroutine, arguments)) {
+        lua_pushstring(L, refusal ? refusal : "too many arguments to resume");
         return -1;
     }
     lua_xmove(L, coroutine, arguments);
     int results = 0;
-    lua_State *resumer = resume_begin(binding, coroutine);
-    bool failed = lua_resume(coroutine, L, arguments, &results) > LUA_YIELD;
-    resume_end(binding, resumer);
+    bool failed = entries_resume(own_binding(L), coroutine, L, arguments, &results) > LUA_YIELD;
     if (!failed && !lua_checkstack(L, results + 1)) {
         lua_pop(coroutine, results);
         lua_pushliteral(L, "too many results to resume");
@@ -137,8 +121,7 @@ static int transfer(lua_State *L, lua_State *coroutine, int arguments) {
 }
 
 static int resume_coroutine(lua_State *L) {
-    luaL_argexpected(L, lua_isthread(L, 1), 1, "thread");
-    int results = transfer(L, lua_tothread(L, 1), lua_gettop(L) - 1);
+    int results = transfer(L, check_coroutine(L), lua_gettop(L) - 1);
     int count = 1 + (results < 0 ? 1 : results);
     lua_pushboolean(L, results >= 0);
     lua_insert(L, -count);
@@ -148,27 +131,11 @@ static int resume_coroutine(lua_State *L) {
 static int resume_wrapped(lua_State *L) {
     lua_State *coroutine = lua_tothread(L, lua_upvalueindex(1));
     int results = transfer(L, coroutine, lua_gettop(L));
-    if (results >= 0)
-        return results;
-    int status = lua_status(coroutine);
-    if (status > LUA_YIELD) {
-        int closed = close_thread ? close_thread(coroutine, L) : reset_thread(coroutine, L);
-        /* Before 5.4.3, an error in a __close handler does not replace the first one. */
-        if (running_release() >= 3) {
-            status = closed;
-            lua_xmove(coroutine, L, 1);
-        }
-    }
-    if (status != LUA_ERRMEM && lua_type(L, -1) == LUA_TSTRING) {
-        luaL_where(L, 1);
-        lua_insert(L, -2);
-        lua_concat(L, 2);
-    }
-    return lua_error(L);
+    return results >= 0 ? results : raise_wrapped_error(L, coroutine);
 }
 
 static int wrap_coroutine(lua_State *L) {
-    luaL_checktype(L, 1, LUA_TFUNCTION);
+    check_coroutine_body(L);
     lua_State *coroutine = lua_newthread(L);
     lua_pushvalue(L, 1);
     lua_xmove(L, coroutine, 1);
@@ -176,40 +143,53 @@ static int wrap_coroutine(lua_State *L) {
     return 1;
 }
 
-/* Returns the original, or NULL if the library is absent or the function is not in C, as when the
- * host has replaced it. */
-static lua_CFunction replace(Binding *binding, lua_State *L, const char *library, const char *name,
-                             lua_CFunction stand_in, int upvalues) {
+typedef struct Replacement {
+    const char *library, *name;
+    lua_CFunction stand_in;
+    int upvalues;            /* of the original */
+    lua_CFunction *original; /* where to keep it, if the stand-in calls it */
+} Replacement;
+
+/* It does nothing if the library is absent, or the host has put another function there. */
+static void replace(Binding *binding, lua_State *L, Replacement what) {
     int top = lua_gettop(L);
-    lua_CFunction original = NULL;
     luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
-    if (lua_getfield(L, -1, library) == LUA_TTABLE) {
+    if (lua_getfield(L, -1, what.library) == LUA_TTABLE) {
         int table = lua_gettop(L);
         lua_Debug ar;
-        lua_pushstring(L, name);
+        lua_pushstring(L, what.name);
         lua_pushvalue(L, -1);
-        lua_rawget(L, table);
+        (void)lua_rawget(L, table);
         lua_pushvalue(L, -1);
-        if (lua_iscfunction(L, -1) && lua_getinfo(L, ">u", &ar) && ar.nups == upvalues) {
-            original = lua_tocfunction(L, -1);
+        bool fits = what.original ? lua_tocfunction(L, -1) != NULL : is_coroutine_function(L);
+        if (fits && lua_getinfo(L, ">u", &ar) && ar.nups == what.upvalues) {
+            if (what.original)
+                *what.original = lua_tocfunction(L, -1);
             if (!lua_getupvalue(L, -1, 1))
                 lua_pushnil(L);
-            push_stand_in(L, stand_in, binding);
+            push_stand_in(L, what.stand_in, binding);
+            copy_environment(L);
             lua_remove(L, -2);
             lua_rawset(L, table);
         }
     }
     lua_settop(L, top);
-    return original;
 }
 
 void stand_ins_install(Binding *binding, lua_State *L) {
-    binding->lua_gethook = replace(binding, L, LUA_DBLIBNAME, "gethook", get_hook, 0);
-    binding->lua_sethook = replace(binding, L, LUA_DBLIBNAME, "sethook", set_hook, 0);
-    if (binding->probed) {
-        binding->lua_require = replace(binding, L, LUA_GNAME, "require", require_module, 1);
-    } else {
-        replace(binding, L, LUA_COLIBNAME, "resume", resume_coroutine, 0);
-        replace(binding, L, LUA_COLIBNAME, "wrap", wrap_coroutine, 0);
+    replace(binding, L,
+            (Replacement){LUA_GNAME, "require", require_module, REQUIRE_UPVALUES,
+                          &binding->lua_require});
+    replace(binding, L,
+            (Replacement){LUA_LOADLIBNAME, "loadlib", load_library, 0, &binding->lua_loadlib});
+    if (hooks_are_usable()) {
+        replace(binding, L,
+                (Replacement){LUA_DBLIBNAME, "gethook", get_hook, 0, &binding->lua_gethook});
+        replace(binding, L,
+                (Replacement){LUA_DBLIBNAME, "sethook", set_hook, 0, &binding->lua_sethook});
+    }
+    if (!binding->probed) {
+        replace(binding, L, (Replacement){LUA_COLIBNAME, "resume", resume_coroutine, 0, NULL});
+        replace(binding, L, (Replacement){LUA_COLIBNAME, "wrap", wrap_coroutine, 0, NULL});
     }
 }

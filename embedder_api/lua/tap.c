@@ -79,7 +79,7 @@ void tap_give(Tap *tap, lua_State *user) {
     bindings_unlock();
 }
 
-void *tap_serve_guest(Tap *tap, void *old, size_t old_size, size_t size) {
+void *tap_serve_guest(Tap *tap, void *old, size_t old_size, size_t size, bool for_new_state) {
     if (old && old == __atomic_load_n(&tap->guest, __ATOMIC_RELAXED)) {
         bindings_lock();
         __atomic_store_n(&tap->guest, NULL, __ATOMIC_RELAXED);
@@ -87,7 +87,7 @@ void *tap_serve_guest(Tap *tap, void *old, size_t old_size, size_t size) {
         bindings_unlock();
     }
     void *block = tap->allocate(tap->user_data, old, old_size, size);
-    if (block && is_new_state(old, old_size, size)) {
+    if (block && for_new_state) {
         bindings_lock();
         admit_guest(tap, block);
         /* The holder takes another tap at its next call or poll. */

@@ -4,7 +4,8 @@
 #ifndef TIMELINE_LUA_TAP_H
 #define TIMELINE_LUA_TAP_H
 
-#include <lua.h>
+#include "versions/versions.h"
+
 #include <timeline.h>
 
 typedef struct Binding Binding;
@@ -43,12 +44,7 @@ static inline TimelineSampler *tap_only_sampler(const Tap *tap) {
 
 void tap_set_only_sampler(Tap *tap, TimelineSampler *sampler);
 
-/* Whether a call comes from lua_newstate, whose first block is far larger than a coroutine. */
-static inline bool is_new_state(const void *old, size_t old_size, size_t size) {
-    return old_size == LUA_TTHREAD && !old && size > LUA_EXTRASPACE + 512;
-}
-
 /* Passes on a call that is not known to come from the binding's state. */
-void *tap_serve_guest(Tap *tap, void *old, size_t old_size, size_t size);
+void *tap_serve_guest(Tap *tap, void *old, size_t old_size, size_t size, bool for_new_state);
 
 #endif

@@ -2,7 +2,8 @@
 #ifndef TIMELINE_LUA_VALUES_H
 #define TIMELINE_LUA_VALUES_H
 
-#include <lua.h>
+#include "versions/versions.h"
+
 #include <timeline.h>
 
 enum {

@@ -60,8 +60,8 @@ void vm_end_isolate(TimelineIsolate *isolate, bool unasked) {
 
 static struct {
     pthread_mutex_t lock;
-    TimelineStatus (*shut_down_all)(void); /* NULL until the settings have been tried */
-    TimelineStatus status;
+    TimelineStatus (*shut_down_all)(void); /* NULL until some settings have been applied */
+    TimelineStatus status;                 /* of the environment's, if those failed */
     char error[256];
 } unasked_settings = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -70,24 +70,39 @@ static void shut_down_at_exit(void) {
     vm_report(timeline_configure_finish());
 }
 
-TimelineStatus vm_configure_unasked(TimelineStatus (*shut_down_all)(void)) {
-    pthread_mutex_lock(&unasked_settings.lock);
-    if (!unasked_settings.shut_down_all) {
+/* Call it under the lock. */
+static TimelineStatus apply_unasked(const TimelineSettings *settings,
+                                    TimelineStatus (*shut_down_all)(void)) {
+    TimelineStatus status = vm_declare_streams();
+    if (status == TIMELINE_OK)
+        status = timeline_configure(settings);
+    if (status == TIMELINE_OK && !unasked_settings.shut_down_all) {
         unasked_settings.shut_down_all = shut_down_all;
-        TimelineStatus status = vm_declare_streams();
-        if (status == TIMELINE_OK)
-            status = timeline_configure_from_environment(timeline_service_serve);
-        if (status == TIMELINE_OK)
-            (void)atexit(shut_down_at_exit); /* a script can exit without closing its VM */
-        else
-            (void)snprintf(unasked_settings.error, sizeof unasked_settings.error, "%s",
-                           timeline_last_error());
-        unasked_settings.status = status;
+        (void)atexit(shut_down_at_exit); /* a script can exit without closing its VM */
     }
+    return status;
+}
+
+TimelineStatus vm_configure_unasked(TimelineStatus (*shut_down_all)(void)) {
+    const TimelineSettings environment = {.use_environment = true, .serve = timeline_service_serve};
+    pthread_mutex_lock(&unasked_settings.lock);
+    if (!unasked_settings.shut_down_all && unasked_settings.status == TIMELINE_OK) {
+        unasked_settings.status = apply_unasked(&environment, shut_down_all);
+        (void)snprintf(unasked_settings.error, sizeof unasked_settings.error, "%s",
+                       timeline_last_error());
+    }
+    TimelineStatus status = unasked_settings.shut_down_all ? TIMELINE_OK : unasked_settings.status;
     pthread_mutex_unlock(&unasked_settings.lock);
-    return unasked_settings.status == TIMELINE_OK
-               ? TIMELINE_OK
-               : timeline_fail(unasked_settings.status, "%s", unasked_settings.error);
+    return status == TIMELINE_OK ? TIMELINE_OK
+                                 : timeline_fail(status, "%s", unasked_settings.error);
+}
+
+TimelineStatus vm_configure_unasked_with(const TimelineSettings *settings,
+                                         TimelineStatus (*shut_down_all)(void)) {
+    pthread_mutex_lock(&unasked_settings.lock);
+    TimelineStatus status = apply_unasked(settings, shut_down_all);
+    pthread_mutex_unlock(&unasked_settings.lock);
+    return status;
 }
 
 TimelineStream *vm_find_stream(TimelineIsolate *isolate, const char *name) {

@@ -31,6 +31,10 @@ void vm_report(TimelineStatus status);
  * time only, and has `shut_down_all` called at exit. A failure is returned every time. */
 TimelineStatus vm_configure_unasked(TimelineStatus (*shut_down_all)(void));
 
+/* The same with a script's own settings, which are applied each time. */
+TimelineStatus vm_configure_unasked_with(const TimelineSettings *settings,
+                                         TimelineStatus (*shut_down_all)(void));
+
 /* NULL if no stream has the name. Unlike timeline_stream, this does not declare a misspelt one. */
 TimelineStream *vm_find_stream(TimelineIsolate *isolate, const char *name);
 

@@ -50,7 +50,8 @@ class Libraries(unittest.TestCase):
             with self.subTest(file):
                 names = support.exported_names(LIB / file)
                 self.assertEqual({name for name in names if not name.startswith("__wrap_lua")},
-                                 declared("include/timeline_lua.h") | {"luaopen_timeline"})
+                                 declared("include/timeline_lua.h")
+                                 | {"luaopen_timeline", "luaopen_timeline_configure"})
 
     def test_shared_libraries_have_sonames_and_are_never_unloaded(self):
         for name in ("libtimeline.so", "libtimeline-service.so"):

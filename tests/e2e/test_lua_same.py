@@ -157,7 +157,8 @@ class SameAsLua(lua_support.TestCase):
                     f"-I{support.ROOT}/include", f"-I{prefix}/include", "-o", host,
                     support.PROGRAMS / "lua_borrowed_allocator.c",
                     f"-I{support.ROOT}", *support.ROOT.glob("embedder_api/vm/*.c"),
-                    *support.ROOT.glob("embedder_api/lua/*.c"), f"-L{prefix}/lib", "-llua",
+                    *support.ROOT.glob("embedder_api/lua/*.c"),
+                    *support.ROOT.glob("embedder_api/lua/versions/*.c"), f"-L{prefix}/lib", "-llua",
                     f"-L{support.LIB}", "-ltimeline-service", "-ltimeline",
                     f"-Wl,-rpath,{support.LIB}:{prefix}/lib")
         for streams in ("GC", "Calls,Allocations", "HeapSamples"):

@@ -1,5 +1,5 @@
 /* The binding as a host sees it. */
-#include "embedder_api/lua/releases.h"
+#include "embedder_api/lua/versions/versions.h"
 #include "tests/support/test.h"
 
 #include <lauxlib.h>
