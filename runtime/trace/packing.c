@@ -6,29 +6,31 @@
 
 #include <string.h>
 
-/* An event's first byte has the lengths of its two numbers, and these. */
+/* An event starts with a flag for its form and the place of its like: an earlier event with the
+ * same head and owner. The short form then has its step and its value, in one 32-bit word. The long
+ * form has their lengths, in a 16-bit word, and the numbers follow. */
 enum {
+    FORM_IS_LONG = 1,
+    PLACE_SHIFT = 1,
+    PLACE_MASK = PACKED_RUN_SLOTS - 1,
+    NO_LIKE = PLACE_MASK, /* nothing comes after a run's last slot */
+    FIELDS_SHIFT = 10,
+    SHORT_BITS = 11,
+    SHORT_MOST = (1 << SHORT_BITS) - 1,
     LENGTH_BITS = 3,
     LENGTH_MASK = 7,
-    STEP_IS_TO_END = 0x40, /* of a span that began before the last event's time */
-    HAS_PREFIX = 0x80
+    LIKE_HASH_BITS = 10
 };
 
-/* The second number of a prefix: the high bytes of the event's two, then this. */
-enum {
-    PREFIX_STEP_IS_BACK = 1 << 16,
-    LOW_BITS = 56,
-    HEAD_HASH_BITS = 11
-};
+_Static_assert(PACKED_RUN_SLOTS << PLACE_SHIFT == 1 << FIELDS_SHIFT, "a place fills its field");
 
-/* What both directions know of the run so far. Heads are numbered as they first come, and the
- * numbers go round. */
+/* What both directions know of the run so far. */
 typedef struct Coder {
-    uint64_t time, owner, new_head;
-    uint8_t head_count;
+    uint64_t time;
+    uint64_t head_number, owner; /* of the latest event that had no like */
 } Coder;
 
-/* An event with a new head is coded against this. */
+/* An event with no like is coded against this. */
 static const Slot zero_event[1 + SLOT_MAX_EXTRA];
 
 ALWAYS_INLINE uint64_t zigzag(uint64_t difference) {
@@ -49,266 +51,338 @@ ALWAYS_INLINE uint64_t head_of_number(uint64_t number) {
            SLOT_MARKER;
 }
 
+ALWAYS_INLINE bool head_has_cells(uint64_t head) {
+    return (head & slot_make_extra(SLOT_MAX_EXTRA)) != 0;
+}
+
+ALWAYS_INLINE bool head_is_timed(uint64_t head) {
+    return (head & slot_make_flags(TIMELINE_RECORD_TIMED)) != 0;
+}
+
+ALWAYS_INLINE bool head_is_plain_span(uint64_t head) {
+    return (head & ((uint64_t)0xf << SLOT_KIND_SHIFT | slot_make_extra(SLOT_MAX_EXTRA))) == 0;
+}
+
+/* The bytes of a number whose length has this code. */
+ALWAYS_INLINE size_t length_bytes(size_t code) {
+    return code + (code == LENGTH_MASK);
+}
+
 /* ---- Packing ---- */
 
+/* Its places, and its end, are in bytes from the first slot, which saves a shift at each use. */
 typedef struct Packer {
+    /* For each hash of a head and an owner, the place of an event that may have them. */
+    uint16_t likes[1 << LIKE_HASH_BITS];
     Coder coder;
+    const Slot *slots;
+    size_t end;
     uint8_t *out;
-    uint64_t earliest, latest, latest_stamp; /* `latest` is of the times of events with cells */
+    uint64_t earliest, latest, latest_stamp; /* `latest` is of the times of timed events */
     bool has_links;
 } Packer;
 
-/* The heads of the run so far, by their numbers, and the latest event with each. */
-typedef struct KnownHeads {
-    uint8_t by_hash[1 << HEAD_HASH_BITS];
-    uint64_t heads[UINT8_MAX + 1];
-    uint16_t latest[UINT8_MAX + 1];
-} KnownHeads;
-
-ALWAYS_INLINE uint8_t *head_index(KnownHeads *known, uint64_t head) {
-    return &known->by_hash[head * HASH_SPREAD >> (64 - HEAD_HASH_BITS)];
+ALWAYS_INLINE const Slot *slot_at_offset(const Slot *slots, size_t offset) {
+    return (const void *)((const char *)slots + offset);
 }
 
-/* Stores a number of up to two bytes, and returns how many are needed. */
-ALWAYS_INLINE size_t put_short_number(uint8_t *out, uint64_t number) {
-    memcpy(out, &number, sizeof number);
-    return (size_t)(number != 0) + (number > UINT8_MAX);
+ALWAYS_INLINE size_t slot_offset(const Slot *slots, const Slot *slot) {
+    return (size_t)(slot - slots) * sizeof(Slot);
 }
 
-/* Counting leading zeroes is slow on some CPUs, and most numbers are short. */
-ALWAYS_INLINE size_t put_number(uint8_t *out, uint64_t number) {
-    size_t length = put_short_number(out, number);
-    return LIKELY(number <= UINT16_MAX) ? length : (size_t)(71 - __builtin_clzll(number)) / 8;
+ALWAYS_INLINE uint16_t *likes_entry(Packer *packer, const Slot *event) {
+    return &packer->likes[(event->head + event->owner) * HASH_SPREAD >> (64 - LIKE_HASH_BITS)];
 }
 
-ALWAYS_INLINE uint8_t *put_pair(uint8_t *out, uint64_t first, uint64_t second) {
-    size_t first_length = put_number(out + 1, first);
-    size_t second_length = put_number(out + 1 + first_length, second);
-    *out = (uint8_t)(first_length | second_length << 4);
-    return out + 1 + first_length + second_length;
+ALWAYS_INLINE bool slots_are_alike(const Slot *event, const Slot *like) {
+    return like->head == event->head && like->owner == event->owner;
 }
 
-ALWAYS_INLINE uint8_t *pack_cells(uint8_t *out, const Slot *event, const Slot *like) {
-    const Word *cells = slot_cells(event), *earlier = slot_cells(like);
-    for (size_t i = 0, words = (size_t)(slot_size(event) - 1) * SLOT_WORDS; i < words; i += 2) {
-        uint64_t first = cells[i] - earlier[i], second = cells[i + 1] - earlier[i + 1];
-        if ((first | second) == 0)
-            *out++ = 0;
-        else
-            out = put_pair(out, zigzag(first), zigzag(second));
+/* Returns the code of its length. Counting leading zeroes is slow on some CPUs, and most numbers
+ * are short. */
+ALWAYS_INLINE size_t put_number(uint8_t **out, uint64_t number) {
+    memcpy(*out, &number, sizeof number);
+    size_t code = (size_t)(number != 0) + (number > UINT8_MAX);
+    if (UNLIKELY(number > UINT16_MAX))
+        code = LESSER((size_t)(71 - __builtin_clzll(number)) / 8, LENGTH_MASK);
+    *out += length_bytes(code);
+    return code;
+}
+
+/* Returns the codes of both lengths. */
+ALWAYS_INLINE size_t put_numbers(uint8_t **out, uint64_t first, uint64_t second) {
+    size_t code = put_number(out, first);
+    return code | put_number(out, second) << LENGTH_BITS;
+}
+
+ALWAYS_INLINE uint32_t place_field(size_t place) {
+    return (uint32_t)(place / (sizeof(Slot) >> PLACE_SHIFT));
+}
+
+ALWAYS_INLINE uint8_t *put_short_form(uint8_t *out, size_t place, uint64_t step, uint64_t value) {
+    uint32_t word = (uint32_t)(((value << SHORT_BITS) + step) << FIELDS_SHIFT) + place_field(place);
+    memcpy(out, &word, sizeof word);
+    return out + sizeof word;
+}
+
+ALWAYS_INLINE uint8_t *put_long_form(uint8_t *out, Coder *coder, const Slot *event, size_t place,
+                                     uint64_t step, uint64_t value) {
+    uint8_t *at = out + sizeof(uint16_t);
+    if (place == NO_LIKE * sizeof(Slot)) {
+        uint64_t number = head_to_number(event->head);
+        uint8_t *lengths = at++;
+        *lengths = (uint8_t)put_numbers(&at, number ^ coder->head_number,
+                                        zigzag(event->owner - coder->owner));
+        coder->head_number = number;
+        coder->owner = event->owner;
     }
+    uint16_t word = (uint16_t)(FORM_IS_LONG | place_field(place) |
+                               put_numbers(&at, zigzag(step), value) << FIELDS_SHIFT);
+    memcpy(out, &word, sizeof word);
+    return at;
+}
+
+/* Stores a signed difference in no bytes, or in 2, 4 or 8. Returns 0 to 3 for those. */
+ALWAYS_INLINE unsigned put_difference(uint8_t **out, uint64_t difference) {
+    if (difference == 0)
+        return 0;
+    memcpy(*out, &difference, sizeof difference);
+    if (difference + 0x8000 <= UINT16_MAX) {
+        *out += 2;
+        return 1;
+    }
+    unsigned is_wide = difference + 0x80000000 > UINT32_MAX;
+    *out += 4 + 4 * is_wide;
+    return 2 + is_wide;
+}
+
+ALWAYS_INLINE uint8_t *pack_cells(uint8_t *out, const Slot *event, const Slot *like, size_t size) {
+    const Slot *last = event + size - 1;
+    do {
+        event++, like++;
+        uint8_t *widths = out++;
+        unsigned bits = put_difference(&out, event->head - like->head);
+        bits |= put_difference(&out, event->owner - like->owner) << 2;
+        bits |= put_difference(&out, event->start - like->start) << 4;
+        bits |= put_difference(&out, event->value - like->value) << 6;
+        *widths = (uint8_t)bits;
+    } while (event != last);
     return out;
 }
 
-/* Everything but the cells. `like` is the latest event with this head, whose number is `index`. */
-ALWAYS_INLINE uint8_t *pack_head_slot(uint8_t *out, Coder *coder, const Slot *event,
-                                      const Slot *like, uint8_t index) {
-    bool is_span = slot_kind(event) == TIMELINE_KIND_SPAN;
-    bool to_end = is_span & (event->start < coder->time);
-    uint64_t time = is_span ? event->value : event->start;
-    uint64_t step = (to_end ? time : event->start) - coder->time;
-    uint64_t value = is_span ? event->value - event->start : zigzag(event->value - like->value);
-    unsigned control = to_end ? STEP_IS_TO_END : 0;
-    uint8_t *first = out;
-    first[1] = index;
-    out += 2;
-    if (UNLIKELY(like == zero_event)) {
-        uint64_t number = head_to_number(event->head);
-        *out = (uint8_t)put_number(out + 1, number ^ coder->new_head);
-        out += 1 + *out;
-        coder->new_head = number;
-    }
-    if (UNLIKELY(((step | value) >> LOW_BITS | (event->owner ^ coder->owner)) != 0)) {
-        uint64_t back = step >> 63 ? PREFIX_STEP_IS_BACK : 0;
-        step = back ? 0 - step : step;
-        out = put_pair(out, zigzag(event->owner - coder->owner),
-                       step >> LOW_BITS | value >> LOW_BITS << 8 | back);
-        step = step << 8 >> 8;
-        value = value << 8 >> 8;
-        coder->owner = event->owner;
-        control |= HAS_PREFIX;
-    }
-    size_t step_length = put_number(out, step), value_length = put_number(out + step_length, value);
-    *first = (uint8_t)(control | step_length | value_length << LENGTH_BITS);
-    coder->time = time;
-    return out + step_length + value_length;
-}
-
-/* The short way, for most of any long trace: spans with no cells, a known head, the same owner and
- * short numbers. Returns the first slot that is not one. */
-ALWAYS_INLINE const Slot *pack_plain_spans(Packer *packer, KnownHeads *known, const Slot *event,
-                                           const Slot *end) {
-    uint64_t shape = slot_make_head(0xf, 0, 0) | slot_make_extra(SLOT_MAX_EXTRA);
-    uint64_t time = packer->coder.time;
-    for (; event != end && (event->head & shape) == SLOT_MARKER; event++) {
-        uint64_t start = event->start, finish = event->value;
-        uint8_t index = *head_index(known, event->head);
-        uint64_t to_end = 0 - (uint64_t)(start < time), length = finish - start;
-        uint64_t step = start - time + (length & to_end);
-        if (UNLIKELY(known->heads[index] != event->head || index >= packer->coder.head_count ||
-                     event->owner != packer->coder.owner || (step | length) > UINT16_MAX))
+/* The short way, for most of any long trace: events that take the short form, and whose times were
+ * not given. Their stamps are their times, which only rise. Returns the first that is not one. */
+ALWAYS_INLINE const Slot *pack_short_events(Packer *packer, const Slot *first, bool takes_cells) {
+    uint64_t time = packer->coder.time, earliest = LESSER(packer->earliest, first->start);
+    uint8_t *out = packer->out;
+    const Slot *slots = packer->slots;
+    size_t at = slot_offset(slots, first);
+    do {
+        const Slot *event = slot_at_offset(slots, at);
+        uint16_t *entry = likes_entry(packer, event);
+        size_t place = *entry;
+        const Slot *like = slot_at_offset(slots, place);
+        if (UNLIKELY(!slots_are_alike(event, like)))
             break;
-        uint8_t *out = packer->out;
-        size_t step_length = put_short_number(out + 2, step);
-        size_t value_length = put_short_number(out + 2 + step_length, length);
-        out[0] = (uint8_t)((to_end & STEP_IS_TO_END) | step_length | value_length << LENGTH_BITS);
-        out[1] = index;
-        packer->out = out + 2 + step_length + value_length;
-        packer->earliest = LESSER(packer->earliest, start);
-        packer->latest_stamp = GREATER(packer->latest_stamp, finish);
-        time = finish;
+        uint64_t head = event->head, next_time, value;
+        size_t size = takes_cells ? slot_size(event) : 1;
+        if (takes_cells && UNLIKELY(at + size * sizeof(Slot) > packer->end || head_is_timed(head)))
+            break;
+        if (LIKELY(takes_cells ? slot_kind(event) == TIMELINE_KIND_SPAN
+                               : head_is_plain_span(head))) {
+            next_time = event->value;
+            value = next_time - event->start;
+            if (UNLIKELY(value > SHORT_MOST) || UNLIKELY(next_time - time > SHORT_MOST))
+                break;
+            earliest = LESSER(earliest, event->start);
+            if (takes_cells)
+                *entry = (uint16_t)at;
+        } else {
+            next_time = event->start;
+            value = zigzag(event->value - like->value);
+            if (UNLIKELY(!takes_cells && head_has_cells(head)) || UNLIKELY(value > SHORT_MOST) ||
+                UNLIKELY(next_time - time > SHORT_MOST))
+                break;
+            *entry = (uint16_t)at;
+        }
+        out = put_short_form(out, place, next_time - time, value);
+        time = next_time;
+        if (size != 1)
+            out = pack_cells(out, event, like, size);
+        at += size * sizeof(Slot);
+    } while (at != packer->end);
+    if (out != packer->out) {
+        packer->out = out;
+        packer->coder.time = time;
+        packer->earliest = earliest;
+        packer->latest_stamp = GREATER(packer->latest_stamp, time);
     }
-    packer->coder.time = time;
-    return event;
+    return slot_at_offset(slots, at);
 }
 
-ALWAYS_INLINE void pack_event(Packer *packer, KnownHeads *known, const Slot *slots,
-                              const Slot *event) {
-    uint8_t *index = head_index(known, event->head);
-    const Slot *like = zero_event;
-    if (LIKELY(*index < packer->coder.head_count && known->heads[*index] == event->head)) {
-        like = slots + known->latest[*index];
-    } else {
-        *index = packer->coder.head_count++;
-        known->heads[*index] = event->head;
+/* Each is a function, so that its loop has all the registers. */
+static NEVER_INLINE const Slot *pack_short_bare_events(Packer *packer, const Slot *first) {
+    return pack_short_events(packer, first, false);
+}
+
+static NEVER_INLINE const Slot *pack_short_events_with_cells(Packer *packer, const Slot *first) {
+    return pack_short_events(packer, first, true);
+}
+
+ALWAYS_INLINE void pack_event(Packer *packer, const Slot *event) {
+    uint16_t *entry = likes_entry(packer, event);
+    size_t place = *entry;
+    const Slot *like = slot_at_offset(packer->slots, place);
+    *entry = (uint16_t)slot_offset(packer->slots, event);
+    if (UNLIKELY(like == event || !slots_are_alike(event, like))) {
+        place = NO_LIKE * sizeof(Slot);
+        like = zero_event;
         packer->has_links |=
             slot_matters_outside_window(event) || (slot_flags(event) & TIMELINE_RECORD_UNFINISHED);
     }
-    known->latest[*index] = (uint16_t)(event - slots);
-    packer->out = pack_head_slot(packer->out, &packer->coder, event, like, *index);
-    uint64_t stamp = packer->coder.time;
-    if (slot_size(event) != 1) {
-        packer->out = pack_cells(packer->out, event, like);
-        packer->latest = GREATER(packer->latest, stamp);
-        stamp = slot_stamp(event);
-        packer->earliest = LESSER(packer->earliest, stamp);
+    bool is_span = slot_kind(event) == TIMELINE_KIND_SPAN;
+    uint64_t time = is_span ? event->value : event->start, step = time - packer->coder.time;
+    uint64_t value = is_span ? time - event->start : zigzag(event->value - like->value);
+    packer->out = LIKELY(like != zero_event && (step | value) <= SHORT_MOST)
+                      ? put_short_form(packer->out, place, step, value)
+                      : put_long_form(packer->out, &packer->coder, event, place, step, value);
+    packer->coder.time = time;
+    if (head_has_cells(event->head))
+        packer->out = pack_cells(packer->out, event, like, slot_size(event));
+    if (UNLIKELY(head_is_timed(event->head))) {
+        packer->latest = GREATER(packer->latest, time);
+        time = slot_stamp(event);
+        packer->earliest = LESSER(packer->earliest, time);
     }
     packer->earliest = LESSER(packer->earliest, event->start);
-    packer->latest_stamp = GREATER(packer->latest_stamp, stamp);
+    packer->latest_stamp = GREATER(packer->latest_stamp, time);
+}
+
+ALWAYS_INLINE bool slot_starts_event(const Slot *slot, const Slot *end) {
+    return slot_is_head(slot) && slot_size(slot) <= (size_t)(end - slot);
+}
+
+static const Slot *skip_broken_slots(const Slot *at, const Slot *end) {
+    while (at != end && !slot_starts_event(at, end))
+        at++;
+    return at;
 }
 
 void slots_pack(const Slot *slots, size_t count, uint8_t packed[PACKED_RUN_MAX_BYTES],
                 Packing *packing) {
-    KnownHeads known = {0};
-    Packer packer = {.out = packed, .earliest = UINT64_MAX};
-    const Slot *at = slots, *end = slots + LESSER(count, PACKED_RUN_SLOTS);
-    size_t skipped = 0;
-    while ((at = pack_plain_spans(&packer, &known, at, end)) != end) {
-        size_t size = slot_size(at);
-        if (UNLIKELY(!slot_is_head(at) || size > (size_t)(slots + count - at))) {
-            at++;
-            skipped++;
-        } else if (LIKELY(size <= (size_t)(end - at))) {
-            pack_event(&packer, &known, slots, at);
-            at += size;
-        } else {
-            break;
-        }
+    const Slot *first = skip_broken_slots(slots, slots + count), *at = first,
+               *end = first + LESSER((size_t)(slots + count - first), PACKED_RUN_SLOTS);
+    Packer packer = {
+        .slots = first, .end = slot_offset(first, end), .out = packed, .earliest = UINT64_MAX};
+    while (at != end && slot_starts_event(at, end)) {
+        pack_event(&packer, at);
+        at += slot_size(at);
+        /* A time that is near its end could wrap, and so not rise. */
+        if (at != end && packer.coder.time <= INT64_MAX)
+            at = head_has_cells(at->head) ? pack_short_events_with_cells(&packer, at)
+                                          : pack_short_bare_events(&packer, at);
     }
     uint64_t last = GREATER(packer.latest, packer.latest_stamp);
-    *packing = (Packing){.run = {.count = (size_t)(at - slots) - skipped,
+    *packing = (Packing){.run = {.count = (size_t)(at - first),
                                  .packed = packed,
                                  .packed_bytes = (size_t)(packer.out - packed),
                                  .time = {packer.earliest, last + (last != UINT64_MAX)},
                                  .has_links = packer.has_links},
-                         .slots_read = (size_t)(at - slots),
+                         .slots_read = (size_t)(skip_broken_slots(at, slots + count) - slots),
                          .latest_stamp = packer.latest_stamp};
 }
 
 /* ---- Unpacking ---- */
 
-/* A length over 8 is damage, and gives 0. */
-ALWAYS_INLINE uint64_t get_number(const uint8_t *in, size_t length) {
-    static const uint64_t masks[16] = {0,          0xff,         0xffff,         0xffffff,
-                                       0xffffffff, 0xffffffffff, 0xffffffffffff, 0xffffffffffffff,
-                                       UINT64_MAX};
+ALWAYS_INLINE uint64_t get_number(const uint8_t **in, size_t code) {
+    static const uint64_t masks[LENGTH_MASK + 1] = {
+        0, 0xff, 0xffff, 0xffffff, 0xffffffff, 0xffffffffff, 0xffffffffffff, UINT64_MAX};
     uint64_t number;
-    memcpy(&number, in, sizeof number);
-    return number & masks[length];
+    memcpy(&number, *in, sizeof number);
+    *in += length_bytes(code & LENGTH_MASK);
+    return number & masks[code & LENGTH_MASK];
 }
 
-ALWAYS_INLINE const uint8_t *get_pair(const uint8_t *in, uint64_t *first, uint64_t *second) {
-    size_t first_length = *in & 0xf, second_length = *in >> 4;
-    *first = get_number(in + 1, first_length);
-    *second = get_number(in + 1 + first_length, second_length);
-    return in + 1 + first_length + second_length;
+ALWAYS_INLINE uint64_t get_difference(const uint8_t **in, unsigned width) {
+    if (width == 0)
+        return 0;
+    uint64_t number;
+    memcpy(&number, *in, sizeof number);
+    *in += 1U << width;
+    unsigned unused = 64 - (8U << width);
+    return (uint64_t)((int64_t)(number << unused) >> unused);
 }
 
 ALWAYS_INLINE const uint8_t *unpack_cells(const uint8_t *in, const uint8_t *end, Slot *event,
                                           const Slot *like) {
-    Word *cells = (Word *)(event + 1);
-    const Word *earlier = slot_cells(like);
-    size_t words = (size_t)(slot_size(event) - 1) * SLOT_WORDS;
-    for (size_t i = 0; i < words && in <= end; i += 2) {
-        uint64_t first = 0, second = 0;
-        in = *in == 0 ? in + 1 : get_pair(in, &first, &second);
-        cells[i] = earlier[i] + unzigzag(first);
-        cells[i + 1] = earlier[i + 1] + unzigzag(second);
+    for (const Slot *last = event + slot_size(event) - 1; event != last && in <= end;) {
+        event++, like++;
+        unsigned widths = *in++;
+        event->head = like->head + get_difference(&in, widths & 3);
+        event->owner = like->owner + get_difference(&in, widths >> 2 & 3);
+        event->start = like->start + get_difference(&in, widths >> 4 & 3);
+        event->value = like->value + get_difference(&in, widths >> 6);
     }
     return in;
 }
 
-/* `in` is after the event's first two bytes, and its head if that is new. */
-ALWAYS_INLINE const uint8_t *unpack_head_slot(const uint8_t *in, unsigned control, Coder *coder,
-                                              Slot *event, const Slot *like) {
-    uint64_t owner_step, high = 0;
-    if (UNLIKELY(control & HAS_PREFIX)) {
-        in = get_pair(in, &owner_step, &high);
-        coder->owner += unzigzag(owner_step);
-    }
-    size_t step_length = control & LENGTH_MASK, value_length = control >> LENGTH_BITS & LENGTH_MASK;
-    uint64_t step = get_number(in, step_length), value = get_number(in + step_length, value_length);
-    if (UNLIKELY(high != 0)) {
-        step |= high << LOW_BITS;
-        step = high & PREFIX_STEP_IS_BACK ? 0 - step : step;
-        value |= high >> 8 << LOW_BITS;
-    }
+/* Fills in the head and the owner of an event with no like. */
+ALWAYS_INLINE const uint8_t *unpack_new_head(const uint8_t *in, Coder *coder, Slot *event) {
+    size_t lengths = *in++;
+    coder->head_number ^= get_number(&in, lengths);
+    coder->owner += unzigzag(get_number(&in, lengths >> LENGTH_BITS));
+    event->head = head_of_number(coder->head_number);
     event->owner = coder->owner;
-    coder->time += step;
-    if (LIKELY(slot_kind(event) == TIMELINE_KIND_SPAN)) {
-        /* A mask, since a branch on this would often be mispredicted. */
-        coder->time += value & ((uint64_t)((control & STEP_IS_TO_END) != 0) - 1);
-        event->start = coder->time - value;
-        event->value = coder->time;
-    } else {
-        event->start = coder->time;
-        event->value = like->value + unzigzag(value);
-    }
-    return in + step_length + value_length;
+    return in;
 }
 
-void slots_unpack(const SlotRun *run, Slot *slots) {
-    uint16_t latest[UINT8_MAX + 1];
+/* Returns the first slot that it has not filled. */
+static Slot *unpack_events(const uint8_t *in, const uint8_t *end, Slot *slots, const Slot *full) {
     Coder coder = {0};
-    const uint8_t *in = run->packed, *end = in + run->packed_bytes;
-    size_t at = 0, count = run->count;
-    while (at < count) {
-        Slot *event = slots + at;
-        const Slot *like = zero_event;
-        unsigned control = in[0], index = in[1];
-        in += 2;
-        if (LIKELY(index < coder.head_count)) {
-            like = slots + latest[index];
+    Slot *event = slots;
+    while (event != full) {
+        uint32_t word;
+        memcpy(&word, in, sizeof word);
+        size_t place = word >> PLACE_SHIFT & PLACE_MASK;
+        const Slot *like = slots + LESSER(place, (size_t)(event - slots));
+        in += sizeof(uint16_t);
+        if (LIKELY(like != event && slot_is_head(like))) {
             event->head = like->head;
-        } else if (index == coder.head_count++) {
-            coder.new_head ^= get_number(in + 1, *in & LENGTH_MASK);
-            in += 1 + (*in & LENGTH_MASK);
-            event->head = head_of_number(coder.new_head);
+            event->owner = like->owner;
+        } else if (place == NO_LIKE && (word & FORM_IS_LONG)) {
+            like = zero_event;
+            in = unpack_new_head(in, &coder, event);
         } else {
             break;
         }
-        latest[index] = (uint16_t)at;
-        in = unpack_head_slot(in, control, &coder, event, like);
-        size_t size = 1;
-        if (UNLIKELY(slot_size(event) != 1)) {
-            size = slot_size(event);
-            if (size > count - at)
+        uint64_t value;
+        if (LIKELY(!(word & FORM_IS_LONG))) {
+            coder.time += word >> FIELDS_SHIFT & SHORT_MOST;
+            value = word >> (FIELDS_SHIFT + SHORT_BITS);
+            in += sizeof(uint16_t);
+        } else {
+            coder.time += unzigzag(get_number(&in, word >> FIELDS_SHIFT));
+            value = get_number(&in, word >> (FIELDS_SHIFT + LENGTH_BITS));
+        }
+        bool is_span = LIKELY(slot_kind(event) == TIMELINE_KIND_SPAN);
+        event->start = is_span ? coder.time - value : coder.time;
+        event->value = is_span ? coder.time : like->value + unzigzag(value);
+        Slot *next = event + 1;
+        if (UNLIKELY(head_has_cells(event->head))) {
+            if (slot_size(event) > (size_t)(full - event))
                 break;
+            next = event + slot_size(event);
             in = unpack_cells(in, end, event, like);
         }
         if (UNLIKELY(in > end))
             break;
-        at += size;
+        event = next;
     }
-    memset(slots + at, 0, (count - at) * sizeof(Slot));
+    return event;
+}
+
+void slots_unpack(const SlotRun *run, Slot *slots) {
+    Slot *full = slots + run->count;
+    Slot *rest = unpack_events(run->packed, run->packed + run->packed_bytes, slots, full);
+    memset(rest, 0, (size_t)(full - rest) * sizeof(Slot));
 }

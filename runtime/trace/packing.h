@@ -8,8 +8,8 @@
 enum {
     /* Numbers are moved a word at a time, so so many bytes after a packed run must be readable. */
     PACKED_RUN_SLACK = 64,
-    PACKED_SLOT_LEAST_BYTES = 2,
-    PACKED_SLOT_MOST_BYTES = 42,
+    PACKED_SLOT_LEAST_BYTES = 1,
+    PACKED_SLOT_MOST_BYTES = 35,
     PACKED_RUN_MAX_BYTES = PACKED_RUN_SLOTS * PACKED_SLOT_MOST_BYTES + PACKED_RUN_SLACK
 };
 
@@ -19,7 +19,7 @@ typedef struct Packing {
     uint64_t latest_stamp;
 } Packing;
 
-/* Packs the whole events that lie within the first PACKED_RUN_SLOTS of `count` slots. */
+/* Packs up to PACKED_RUN_SLOTS of `count` slots: the first whole events that adjoin. */
 void slots_pack(const Slot *slots, size_t count, uint8_t packed[PACKED_RUN_MAX_BYTES],
                 Packing *packing);
 

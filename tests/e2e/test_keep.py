@@ -22,30 +22,33 @@ class PackedRun:
         self.at += length
         return int.from_bytes(self.data[self.at - length:self.at], "little")
 
-    def pair(self):
-        lengths = self.number(1)
-        return self.number(lengths & 15), self.number(lengths >> 4)
+    def coded(self, code):
+        return self.number((0, 1, 2, 3, 4, 5, 6, 8)[code & 7])
 
     def events(self, slots):
         """Yields (head, start, end); the end means something only for a span."""
-        heads, count, new_head, time = {}, 0, 0, 0
-        while slots:
-            control, index = self.number(1), self.number(1)
-            if index == count:
-                new_head ^= self.number(self.number(1))
-                heads[index] = (new_head & 0xffffff) << 40 | new_head >> 24 << 8 | 0xff
-                count = (count + 1) % 256
-            head, high = heads[index], self.pair()[1] if control & 0x80 else 0
-            step = self.number(control & 7) | (high & 0xff) << 56
-            value = self.number(control >> 3 & 7) | (high >> 8 & 0xff) << 56
-            time += -step if high >> 16 else step
-            if head & 0xf00 == 0 and not control & 0x40:
-                time += value
-            time %= 1 << 64
+        heads, slot, new_head, time = {}, 0, 0, 0
+        while slot < slots:
+            word = self.number(2)
+            place = word >> 1 & 511
+            if place == 511:
+                lengths = self.number(1)
+                new_head ^= self.coded(lengths)
+                self.coded(lengths >> 3)
+                heads[place] = (new_head & 0xffffff) << 40 | new_head >> 24 << 8 | 0xff
+            head = heads[slot] = heads[place]
+            if word & 1:
+                step, value = self.coded(word >> 10), self.coded(word >> 13)
+                step = -(step + 1) // 2 if step & 1 else step // 2
+            else:
+                word |= self.number(2) << 16
+                step, value = word >> 10 & 2047, word >> 21
+            time = (time + step) % (1 << 64)
             yield head, time - value, time
-            for _ in range(2 * (head >> 17 & 127)):
-                self.pair()
-            slots -= 1 + (head >> 17 & 127)
+            for _ in range(head >> 17 & 127):
+                widths = self.number(1)
+                self.number(sum((0, 2, 4, 8)[widths >> shift & 3] for shift in (0, 2, 4, 6)))
+            slot += 1 + (head >> 17 & 127)
 
 
 def events_of_chunk(data, chunk, start, end):

@@ -9,7 +9,9 @@
 #include <string.h>
 
 enum {
-    NATIVE_PIECE_BYTES = 42 << 10, /* with the largest run after that, it is under 64 KiB */
+    NATIVE_PIECE_BYTES = 42 << 10,       /* with the largest run after that, it is under 64 KiB */
+    NATIVE_DISK_PIECE_BYTES = 192 << 10, /* fewer writes take the kernel less time */
+    NATIVE_HEADERS_BYTES = 1 << 10,
     NATIVE_CHUNK_RUNS = 64,
     NATIVE_KNOWN_RECORDS = 4096
 };
@@ -55,7 +57,8 @@ struct NativeWriter {
     uint32_t latest_thread;
 
     ARRAY_OF(char) piece;
-    size_t chunk_at; /* the piece's last chunk, which takes more records of this type */
+    size_t piece_bytes; /* it is given out once it has so many */
+    size_t chunk_at;    /* the piece's last chunk, which takes more records of this type */
     ChunkType chunk_type;
 
     /* Events go from the trace's run, through `wanted` if that is short or has a window, to
@@ -210,8 +213,8 @@ static bool writer_put_events(NativeWriter *writer, const TimelineTrace *trace) 
     StoredEvents chunk = {.from = UINT64_MAX};
     StoredRunSize sizes[NATIVE_CHUNK_RUNS];
     size_t bytes = 0;
-    while (chunk.run_count != NATIVE_CHUNK_RUNS &&
-           writer->piece.count + bytes < NATIVE_PIECE_BYTES && writer_has_slots(writer, trace)) {
+    while (chunk.run_count != NATIVE_CHUNK_RUNS && bytes < NATIVE_PIECE_BYTES &&
+           writer->piece.count + bytes < writer->piece_bytes && writer_has_slots(writer, trace)) {
         SlotRun run = writer_pack_run(writer, trace, writer->packed + bytes);
         if (run.count == 0)
             continue;
@@ -356,7 +359,7 @@ static bool writer_put_next(NativeWriter *writer, const TimelineTrace *trace) {
 
 static void writer_fill_piece(NativeWriter *writer) {
     while (writer->trace_count != 0) {
-        if (writer->failed || writer->piece.count >= NATIVE_PIECE_BYTES)
+        if (writer->failed || writer->piece.count >= writer->piece_bytes)
             return;
         if (writer_put_next(writer, writer->traces[0]))
             continue;
@@ -387,13 +390,16 @@ TimelineStatus native_writer_next(NativeWriter *writer, const char **bytes, size
 NativeWriter *native_writer_open_growing(NativeUse use) {
     static const NativeHeader header = {.magic = NATIVE_MAGIC, .version = NATIVE_VERSION};
     NativeWriter *writer = heap_allocate_zeroed(1, sizeof *writer);
-    if (!writer || !ARRAY_RESERVE(writer->piece, 64 << 10)) {
+    size_t piece_bytes = use == NATIVE_FOR_DISK ? NATIVE_DISK_PIECE_BYTES : NATIVE_PIECE_BYTES;
+    if (!writer ||
+        !ARRAY_RESERVE(writer->piece, piece_bytes + PACKED_RUN_MAX_BYTES + NATIVE_HEADERS_BYTES)) {
         heap_free(writer);
         return NULL;
     }
     memcpy(writer->piece.items, &header, sizeof header);
     writer->piece.count = sizeof header;
     writer->use = use;
+    writer->piece_bytes = piece_bytes;
     return writer;
 }
 

@@ -9,7 +9,7 @@ typedef struct NativeWriter NativeWriter;
 
 typedef enum NativeUse {
     NATIVE_FOR_ANYONE, /* only the names that its events use */
-    NATIVE_FOR_DISK    /* every name, ahead of the events, which is cheaper */
+    NATIVE_FOR_DISK    /* every name ahead of the events, and larger pieces: both are cheaper */
 } NativeUse;
 
 /* A whole file, for anyone, from traces that share their labels and have no isolate
