@@ -24,6 +24,7 @@ TIMELINE_HOT_ TimelineEvent timeline_site_phase(TimelineEvent event, TimelineStr
                                                 TimelineSite *site);
 TIMELINE_HOT_ void timeline_site_args(TimelineEvent event, TimelineSite *site,
                                       const TimelineValue *values, size_t count);
+TIMELINE_HOT_ void timeline_site_instant(TimelineStream *stream, TimelineSite *site);
 TIMELINE_HOT_ void timeline_site_point(TimelineStream *stream, TimelineSite *site,
                                        TimelineKind kind, TimelineValue value);
 TIMELINE_HOT_ void timeline_site_point_with(TimelineStream *stream, TimelineSite *site,
@@ -33,6 +34,25 @@ TIMELINE_HOT_ void timeline_site_timed(TimelineStream *stream, TimelineSite *sit
                                        TimelineLabel lane, uint64_t start, uint64_t end,
                                        const TimelineValue *values, size_t count);
 TIMELINE_HOT_ void timeline_log(TimelineStream *stream, TimelineLevel level, TimelineValue message);
+TIMELINE_HOT_ void timeline_site_log(TimelineStream *stream, TimelineLevel level, const char *text,
+                                     size_t length);
+
+/* For a site with one or two keys and no threshold. A number is any value that is not text, and
+ * the text is a string, whose length is SIZE_MAX if it is NULL. */
+TIMELINE_HOT_ TimelineEvent timeline_site_begin_numbers(TimelineStream *stream, TimelineSite *site,
+                                                        unsigned first_type, uint64_t first,
+                                                        unsigned second_type, uint64_t second);
+TIMELINE_HOT_ TimelineEvent timeline_site_begin_number_text(TimelineStream *stream,
+                                                            TimelineSite *site, unsigned type,
+                                                            uint64_t number, const char *text,
+                                                            size_t length);
+TIMELINE_HOT_ TimelineEvent timeline_site_begin_text_number(TimelineStream *stream,
+                                                            TimelineSite *site, unsigned type,
+                                                            uint64_t number, const char *text,
+                                                            size_t length);
+
+/* strnlen, which C11 lacks. */
+TIMELINE_HOT_ size_t timeline_site_text_length(const char *text, size_t most);
 
 #ifdef TIMELINE_DISABLE
 #define TIMELINE_IF_(condition) if (0 && (condition))
@@ -48,6 +68,60 @@ TIMELINE_INLINE_ void timeline_scope_end_(TimelineEvent *event) {
     TIMELINE_IF_(event->span_) {
         timeline_end(*event);
     }
+}
+
+/* ---- Choices that the compiler makes, as it knows each site's kind, count and types ---- */
+
+#define TIMELINE_KNOWN_(condition) (__builtin_constant_p(condition) && (condition))
+
+TIMELINE_INLINE_ bool timeline_is_number_(TimelineValue value) {
+    return TIMELINE_KNOWN_(value.type < TIMELINE_TYPE_STRING);
+}
+
+TIMELINE_INLINE_ bool timeline_is_string_(TimelineValue value) {
+    return TIMELINE_KNOWN_(value.type == TIMELINE_TYPE_STRING) && TIMELINE_KNOWN_(value.flags == 0);
+}
+
+/* A string is measured here, where a literal costs nothing, and a call seldom saves a register. */
+TIMELINE_INLINE_ size_t timeline_length_(TimelineValue string) {
+    if (string.length != TIMELINE_TERMINATED)
+        return string.length;
+    return __builtin_constant_p(__builtin_strlen(string.as.text))
+               ? __builtin_strlen(string.as.text)
+               : timeline_site_text_length(string.as.text, TIMELINE_MAX_STRING + 1);
+}
+
+TIMELINE_INLINE_ void timeline_log_(TimelineStream *stream, TimelineLevel level,
+                                    TimelineValue message) {
+    if (timeline_is_string_(message) && message.as.text)
+        timeline_site_log(stream, level, message.as.text, timeline_length_(message));
+    else
+        timeline_log(stream, level, message);
+}
+
+TIMELINE_INLINE_ TimelineEvent timeline_site_begin_with_(TimelineStream *stream, TimelineSite *site,
+                                                         const TimelineValue *values,
+                                                         size_t count) {
+    if (count > 2)
+        return timeline_site_begin_with(stream, site, values, count);
+    TimelineValue a = values[0], b = count == 2 ? values[1] : timeline_uint(0);
+    if (timeline_is_number_(a) && timeline_is_number_(b))
+        return timeline_site_begin_numbers(stream, site, a.type, a.as.bits, b.type, b.as.bits);
+    if (timeline_is_number_(a) && timeline_is_string_(b))
+        return timeline_site_begin_number_text(stream, site, a.type, a.as.bits, b.as.text,
+                                               b.as.text ? timeline_length_(b) : SIZE_MAX);
+    if (timeline_is_string_(a) && timeline_is_number_(b))
+        return timeline_site_begin_text_number(stream, site, b.type, b.as.bits, a.as.text,
+                                               a.as.text ? timeline_length_(a) : SIZE_MAX);
+    return timeline_site_begin_with(stream, site, values, count);
+}
+
+TIMELINE_INLINE_ void timeline_site_point_(TimelineStream *stream, TimelineSite *site,
+                                           TimelineKind kind, TimelineValue value) {
+    if (kind == TIMELINE_KIND_INSTANT)
+        timeline_site_instant(stream, site);
+    else
+        timeline_site_point(stream, site, kind, value);
 }
 
 /* ---- Pairs of keys and values ---- */
@@ -100,7 +174,7 @@ TIMELINE_INLINE_ void timeline_scope_end_(TimelineEvent *event) {
 
 #define TIMELINE_CALL_BEGIN_(u, stream, ...) timeline_site_begin(stream, &TIMELINE_AT_(u))
 #define TIMELINE_CALL_BEGIN_WITH_(u, stream, ...)                                                  \
-    timeline_site_begin_with(stream, &TIMELINE_AT_(u), TIMELINE_VALUES_(__VA_ARGS__))
+    timeline_site_begin_with_(stream, &TIMELINE_AT_(u), TIMELINE_VALUES_(__VA_ARGS__))
 #define TIMELINE_SPAN_(u, stream, threshold, colour, ...) __extension__({                          \
     TimelineStream *TIMELINE_ON_(u) = (stream);                                                    \
     TimelineEvent u = {TIMELINE_NULL_, 0};                                                         \
@@ -156,7 +230,7 @@ TIMELINE_INLINE_ void timeline_scope_end_(TimelineEvent *event) {
 } while (0)
 
 #define TIMELINE_CALL_POINT_(u, stream, kind, value, ...)                                          \
-    timeline_site_point(stream, &TIMELINE_AT_(u), kind, value)
+    timeline_site_point_(stream, &TIMELINE_AT_(u), kind, value)
 #define TIMELINE_CALL_POINT_WITH_(u, stream, kind, value, ...)                                     \
     timeline_site_point_with(stream, &TIMELINE_AT_(u), kind, (value).as.bits,                      \
                              TIMELINE_VALUES_(__VA_ARGS__))
@@ -173,7 +247,7 @@ TIMELINE_INLINE_ void timeline_scope_end_(TimelineEvent *event) {
 
 #define TIMELINE_LOG_(u, stream, level, message) do {                                              \
     TimelineStream *u = (stream);                                                                  \
-    TIMELINE_IF_ON_(u) { timeline_log(u, level, TIMELINE_VALUE(message)); }                        \
+    TIMELINE_IF_ON_(u) { timeline_log_(u, level, TIMELINE_VALUE(message)); }                       \
 } while (0)
 
 #define TIMELINE_IDENTIFIED_(u, stream, kind, id, ...) __extension__({                             \

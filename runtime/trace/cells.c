@@ -25,7 +25,7 @@ void cells_add_text(Cells *cells, uint32_t type, TimelineLabel key, TimelineValu
     if (length > limit)
         length = text_cut_length(text.as.text, limit);
     cells->used = cells_store_text(cells->words, cells->used, cell_make(type, cut, length, key),
-                                   text.as.text);
+                                   text.as.text, length);
 }
 
 void cells_add_value(Cells *cells, TimelineLabel key, TimelineValue value) {

@@ -2,6 +2,7 @@
 #ifndef TIMELINE_RUNTIME_CELLS_H
 #define TIMELINE_RUNTIME_CELLS_H
 
+#include "runtime/base/atomic.h"
 #include "runtime/base/hints.h"
 #include "runtime/trace/slot.h"
 
@@ -32,26 +33,55 @@ ALWAYS_INLINE void cells_store_bits(Word *cell, uint32_t type, TimelineLabel key
     cell[1] = bits;
 }
 
+/* Copies from `size` to twice as many bytes, by two moves that may overlap. */
+ALWAYS_INLINE void text_copy_ends(char *copy, const char *text, size_t length, size_t size) {
+    memcpy(copy, text, size);
+    memcpy(copy + length - size, text + length - size, size);
+}
+
+/* Of text that lies in the cells from `at`: the byte that starts the slot after that word's. */
+ALWAYS_INLINE void cells_unmark_next_slot(Word *words, size_t at) {
+    unsigned char *first = (unsigned char *)(words + (at | (SLOT_WORDS - 1)) + 1);
+    if (UNLIKELY(*first == SLOT_MARKER))
+        *first = SLOT_MARKER - 1;
+}
+
 /* Stores a text cell at words[at], and returns the index after it. It reads only the text's own
- * bytes, and zeroes the rest of the cell so that no older text reaches a file. */
-ALWAYS_INLINE size_t cells_store_text(Word *words, size_t at, uint64_t cell, const char *text) {
-    size_t length = cell_length(cell);
+ * bytes, and zeroes the rest of the cell so that no older text reaches a file. It has no call to
+ * memcpy, so that those who record save no registers. */
+ALWAYS_INLINE size_t cells_store_text(Word *words, size_t at, uint64_t cell, const char *text,
+                                      size_t length) {
     size_t end = at + cell_words(length);
-    words[end - 2] = words[end - 1] = 0;
+    memset(words + end - CELL_WORDS, 0, CELL_WORDS * sizeof(Word));
     words[at] = cell;
     char *copy = (char *)(words + at + 1);
-    if (length >= 16 && length <= 32) {
-        memcpy(copy, text, 16);
-        memcpy(copy + length - 16, text + length - 16, 16);
-    } else {
-        memcpy(copy, text, length);
+    if (LIKELY(length >= 16)) {
+        text_copy_ends(copy, text, length, 16);
+    } else if (length >= 8) {
+        text_copy_ends(copy, text, length, 8);
+    } else if (length >= 4) {
+        text_copy_ends(copy, text, length, 4);
+    } else if (length != 0) {
+        text_copy_ends(copy, text, length, 1);
+        copy[length / 2] = text[length / 2];
     }
-    for (at = (at | (SLOT_WORDS - 1)) + 1; at < end; at += SLOT_WORDS) {
-        unsigned char *first = (unsigned char *)(words + at);
-        if (UNLIKELY(*first == SLOT_MARKER))
-            *first = SLOT_MARKER - 1;
+    if (UNLIKELY(length > 32)) {
+        for (size_t done = 16; done + 16 < length; done += 16) {
+            memcpy(copy + done, text + done, 16);
+            FENCE_COMPILER(); /* or the loop becomes a call again */
+        }
+        for (size_t word = at + SLOT_WORDS; (word | (SLOT_WORDS - 1)) + 1 < end; word += SLOT_WORDS)
+            cells_unmark_next_slot(words, word);
     }
+    if (length > (SLOT_WORDS - 1 - at % SLOT_WORDS) * sizeof(Word))
+        cells_unmark_next_slot(words, at);
     return end;
+}
+
+/* Whether a value is a string that needs no cutting or freeing, if it is not too long. */
+ALWAYS_INLINE bool value_is_plain_string(TimelineValue value) {
+    return LIKELY(((uint32_t)value.flags << 16 | value.type) == TIMELINE_TYPE_STRING) &&
+           LIKELY(value.as.text);
 }
 
 /* What cells_try_value returns for a value that needs cells_add_value. */
@@ -67,12 +97,13 @@ ALWAYS_INLINE size_t cells_try_value(Word *words, size_t used, size_t room, uint
         cells_store_bits(words + used, cell_type_of(value->type), key, value->as.bits);
         return used + CELL_WORDS;
     }
-    if (UNLIKELY(value->type != TIMELINE_TYPE_STRING || value->flags != 0 || !value->as.text))
+    if (UNLIKELY(!value_is_plain_string(*value)))
         return CELLS_NOT_SIMPLE;
     size_t length = value_length(*value);
     if (UNLIKELY(length > TIMELINE_MAX_STRING || cell_words(length) > room - used))
         return CELLS_NOT_SIMPLE;
-    return cells_store_text(words, used, cell_make(text_type, false, length, key), value->as.text);
+    return cells_store_text(words, used, cell_make(text_type, false, length, key), value->as.text,
+                            length);
 }
 
 /* Pads `used` words to whole slots, and returns how many those are. */

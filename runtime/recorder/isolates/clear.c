@@ -8,8 +8,10 @@ static void disown_staged(Writer *writer, uint32_t isolate) {
     size_t end = queues_fill_and_lock(writer);
     for (size_t at = 0; at < end; at += slot_size(&writer->block->slots[at])) {
         Slot *event = &writer->block->slots[at];
-        if (selector_matches(isolate, slot_isolate(event)))
-            STORE_RELAXED(event->owner, writer->thread); /* read by span_has_contents */
+        if (!selector_matches(isolate, slot_isolate(event)))
+            continue;
+        STORE_RELAXED(event->owner, writer->thread);              /* read by span_has_contents */
+        STORE_RELAXED(writer->isolate_changed_at, (uint32_t)end); /* read by block_batch */
     }
     lock_release(&writer->lock);
 }

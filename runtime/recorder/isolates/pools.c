@@ -147,9 +147,9 @@ static void pool_record(TimelinePool *pool, TimelineKind kind, uintptr_t address
     uint64_t change = kind == TIMELINE_KIND_ALLOCATE ? size : 0 - (uint64_t)size;
     uint64_t live = ADD_RELAXED(pool->live_bytes, change) + change;
     if (stream_is_on(pool->stream))
-        timeline_site_point_with(
-            pool->stream, LOAD_RELAXED(pool->inexact) ? &pool->inexact_site : &pool->site, kind,
-            live, (const TimelineValue[]){timeline_address(address), timeline_uint(size)}, 2);
+        record_pool_event(pool->stream,
+                          LOAD_RELAXED(pool->inexact) ? &pool->inexact_site : &pool->site, kind,
+                          live, address, size);
 }
 
 void timeline_pool_allocate(TimelinePool *pool, const void *address, size_t size) {

@@ -204,24 +204,16 @@ ALWAYS_INLINE void bucket_push(Bucket *bucket, Span *record) {
 
 /* ---- Recording ---- */
 
-static Slot *block_next(const Writer *writer) {
-    return &writer->block->slots[block_used(writer->block)];
-}
-
-ALWAYS_INLINE void publish_next(Writer *writer) {
-    block_publish(writer->block, writer->block->published, slot_size(block_next(writer)));
-}
-
 /* Hands the block over, and moves the unpublished event to its start. */
 static NEVER_INLINE Slot *make_room_after_next(Writer *writer) {
-    const Slot *event = block_next(writer);
+    const Slot *event = block_next(writer->block);
     writer_hand_over(writer);
     return memmove(writer->block->slots, event, slot_size(event) * sizeof(Slot));
 }
 
 /* Publishes the block's next event with the begin that it closes, and frees that record. */
 ALWAYS_INLINE void publish_closing(Writer *writer, TimelineStream *stream, Span *record) {
-    Slot *event = block_next(writer);
+    Slot *event = block_next(writer->block);
     const Slot *begin = &record->stored.slot;
     size_t words = record->stored.cell_words;
     if (UNLIKELY(block_used(writer->block) + slot_size(event) + 1 + words / SLOT_WORDS >
@@ -232,7 +224,7 @@ ALWAYS_INLINE void publish_closing(Writer *writer, TimelineStream *stream, Span 
         event->start = clock_stamp_at(&writer->clock, begin->start + CLOCK_STEP_NS);
     restore_attach_begin(event, begin, span_cells(record), words);
     uint64_t begun = begin->start;
-    publish_next(writer);
+    block_publish_next(writer);
     record_close(writer, stream, record);
     /* Relaxed: stored by stream_set_feature; a watch is read under its own lock. */
     if (UNLIKELY(LOAD_RELAXED(stream->features_) & FEATURE_WATCHED) &&
@@ -253,12 +245,12 @@ static NEVER_INLINE bool end_came_early(Bucket *bucket, const Slot *begin) {
 }
 
 static void publish_begin(Writer *writer, TimelineStream *stream) {
-    Slot *event = block_next(writer);
+    Slot *event = block_next(writer->block);
     Bucket *bucket = bucket_of(stream->isolate_, event->value);
     Span *record = UNLIKELY(is_timed(event)) && end_came_early(bucket, event)
                        ? NULL
                        : record_open(writer, stream, event, event->value);
-    publish_next(writer);
+    block_publish_next(writer);
     if (LIKELY(record)) {
         mutex_acquire(&bucket->mutex);
         bucket_push(bucket, record);
@@ -267,7 +259,7 @@ static void publish_begin(Writer *writer, TimelineStream *stream) {
 }
 
 static void publish_end(Writer *writer, TimelineStream *stream) {
-    const Slot *event = block_next(writer);
+    const Slot *event = block_next(writer->block);
     Bucket *bucket = bucket_of(stream->isolate_, event->value);
     mutex_acquire(&bucket->mutex);
     Span **link = bucket_find(bucket, event, event->value), *record = *link;
@@ -281,7 +273,7 @@ static void publish_end(Writer *writer, TimelineStream *stream) {
     if (LIKELY(record))
         publish_closing(writer, stream, record);
     else
-        publish_next(writer);
+        block_publish_next(writer);
 }
 
 /* Frames are of one set if their names are equal, though their labels may differ. */
@@ -294,7 +286,7 @@ static uint64_t frame_set_of(const Slot *mark) {
 }
 
 static NEVER_INLINE void publish_frame(Writer *writer, TimelineStream *stream) {
-    Slot *mark = block_next(writer);
+    Slot *mark = block_next(writer->block);
     uint64_t set = frame_set_of(mark);
     Bucket *bucket = bucket_of(stream->isolate_, set);
     Span *record = record_open(writer, stream, mark, set);
@@ -311,7 +303,7 @@ static NEVER_INLINE void publish_frame(Writer *writer, TimelineStream *stream) {
     if (is_latest && previous)
         publish_closing(writer, stream, previous);
     else
-        publish_next(writer);
+        block_publish_next(writer);
     if (!is_latest && record)
         record_close(writer, stream, record);
 }
@@ -322,9 +314,9 @@ ALWAYS_INLINE bool stream_has_ended(TimelineStream *stream) {
 }
 
 void begins_publish(Writer *writer, TimelineStream *stream) {
-    uint32_t kind = slot_kind(block_next(writer));
+    uint32_t kind = slot_kind(block_next(writer->block));
     if (UNLIKELY(stream_has_ended(stream)))
-        publish_next(writer);
+        block_publish_next(writer);
     else if (kind == TIMELINE_KIND_ASYNC_BEGIN)
         publish_begin(writer, stream);
     else if (kind == TIMELINE_KIND_ASYNC_END)
@@ -341,12 +333,12 @@ static bool holds_block_of(const Span *record, uint32_t isolate) {
 }
 
 bool begins_publish_block(Writer *writer, TimelineStream *stream, uint32_t sampler) {
-    Slot *event = block_next(writer);
+    Slot *event = block_next(writer->block);
     Bucket *bucket = bucket_of(stream->isolate_, event->value);
     Span *record = record_open(writer, stream, event, event->value);
     if (!record)
         event->head |= slot_make_flags(SLOT_FLAG_NOT_LIVE);
-    publish_next(writer);
+    block_publish_next(writer);
     if (!record)
         return false;
     record->sampler = sampler;
@@ -359,7 +351,7 @@ bool begins_publish_block(Writer *writer, TimelineStream *stream, uint32_t sampl
 void begins_publish_block_again(Writer *writer, TimelineStream *stream) {
     if (stream_has_ended(stream))
         return;
-    Slot *event = block_next(writer);
+    Slot *event = block_next(writer->block);
     uint64_t allocated_at = slot_first_start(event);
     Bucket *bucket = bucket_of(stream->isolate_, event->value);
     Span *record = record_open(writer, stream, event, event->value);
@@ -381,7 +373,7 @@ void begins_publish_block_again(Writer *writer, TimelineStream *stream) {
     }
     event->head &= ~slot_make_flags(SLOT_FLAG_HELD);
     event->head |= slot_make_flags(SLOT_FLAG_NOT_LIVE);
-    publish_next(writer);
+    block_publish_next(writer);
     if (record)
         record_close(writer, stream, record);
 }

@@ -94,11 +94,10 @@ static bool queue_fill(Queue *queue, Writer *writer, size_t end, QueueShortage s
     uint16_t *fed = &writer->queued[queue - all_queues];
     if (*fed >= end || (writer->finished_queues & queue_bit(queue)))
         return true;
-    const Slot *slots = writer->block->slots;
     lock_acquire(&queue->lock);
     bool full = false;
     while (*fed < end) {
-        Batch batch = batch_of_one_isolate(slots + *fed, slots + end);
+        Batch batch = block_batch(writer, *fed, end);
         uint32_t isolate = slot_isolate(batch.slots);
         Batch wanted = {NULL, 0, 0};
         if (selector_matches(queue->isolate, isolate))

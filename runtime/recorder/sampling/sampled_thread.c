@@ -94,7 +94,7 @@ void backlog_record(SampledThread *thread, bool may_wait) {
         clock_stamp(&writer->clock);
         cells_store_bits((Word *)(slot + 1), CELL_TIMED, 0,
                          clock_stamp_at(&writer->clock, slot->start));
-        block_publish(writer->block, writer->block->published, size);
+        block_publish_next(writer);
         thread->backlog_from += size;
     }
     if (thread->backlog_from == thread->backlog_to)

@@ -37,15 +37,6 @@ TimelineEvent timeline_begin_named(TimelineStream *stream, const char *name) {
     return record_span_spec(stream, &span, timeline_string(name));
 }
 
-void timeline_log(TimelineStream *stream, TimelineLevel level, TimelineValue message) {
-    if (!stream_is_on(stream)) {
-        value_free_if_owned(message);
-        return;
-    }
-    bool text = message.type == TIMELINE_TYPE_STRING || message.type == TIMELINE_TYPE_JSON;
-    TimelineArg arg = {"message", message, 0};
-    TimelineEventSpec spec = spec_of_kind(TIMELINE_KIND_LOG, timeline_uint(level));
-    spec.args = &arg;
-    spec.arg_count = text ? 0 : 1;
-    record_point_spec(stream, &spec, text ? message : timeline_string(NULL));
+size_t timeline_site_text_length(const char *text, size_t most) {
+    return strnlen(text, most);
 }

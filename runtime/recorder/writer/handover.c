@@ -18,12 +18,11 @@ typedef struct BatchChains {
     size_t count;
 } BatchChains;
 
-Batch batch_of_one_isolate(const Slot *slots, const Slot *end) {
+static Batch batch_of_one_isolate(const Slot *slots, const Slot *end) {
     uint32_t isolate = slot_isolate(slots);
     size_t extra_slots = 0;
     const Slot *at = slots;
     /* Slot by slot: stepping by each event's size would wait on every load. */
-#pragma GCC unroll 4
     for (; at != end; at++) {
         if (!slot_is_head(at))
             extra_slots++;
@@ -31,6 +30,14 @@ Batch batch_of_one_isolate(const Slot *slots, const Slot *end) {
             break;
     }
     return (Batch){slots, (size_t)(at - slots), (size_t)(at - slots) - extra_slots};
+}
+
+Batch block_batch(const Writer *writer, size_t from, size_t end) {
+    const Slot *slots = writer->block->slots;
+    uint64_t published = LOAD_ACQUIRE(writer->block->published); /* pairs with block_publish */
+    if (from == 0 && end == (uint32_t)published && LOAD_RELAXED(writer->isolate_changed_at) == 0)
+        return (Batch){slots, end, (size_t)(published >> 32)};
+    return batch_of_one_isolate(slots + from, slots + end);
 }
 
 Batch batch_until(Batch batch, uint64_t stamp) {
@@ -100,11 +107,12 @@ static void deliver_batch(const Writer *writer, TimelineIsolate *isolate, Batch 
     }
 }
 
-static void chain_batches(const Slot *slots, size_t used, BatchChains *chains) {
+static void chain_batches(const Writer *writer, size_t used, BatchChains *chains) {
+    const Slot *slots = writer->block->slots;
     uint16_t latest[RECENT_ISOLATES] = {0};
     size_t count = 0;
     for (size_t at = 0; at != used; count++) {
-        Batch batch = batch_of_one_isolate(slots + at, slots + used);
+        Batch batch = block_batch(writer, at, used);
         uint32_t isolate = slot_isolate(batch.slots);
         size_t recent = isolate % RECENT_ISOLATES;
         uint16_t before = latest[recent];
@@ -178,7 +186,7 @@ static void deliver_block(Writer *writer, size_t used) {
     const Slot *slots = writer->block->slots;
     find_lowest_watched(writer);
     BatchChains chains;
-    chain_batches(slots, used, &chains);
+    chain_batches(writer, used, &chains);
     if (used != 0) {
         writer->handed_stamp = batch_last_stamp((Batch){slots, used, 0});
         writer->handed_isolate = slot_isolate(slots + chains.starts[chains.count - 1]);
@@ -201,6 +209,7 @@ static void deliver_block(Writer *writer, size_t used) {
 void writer_hand_over(Writer *writer) {
     deliver_block(writer, queues_fill_and_lock(writer));
     writer->hand_overs++;
+    STORE_RELAXED(writer->isolate_changed_at, 0);
     memset(writer->queued, 0, sizeof writer->queued);
     FENCE_RELEASE(); /* pairs with the reads of another process, in process_reader.c */
     STORE_RELAXED(writer->block->published, 0); /* the lock orders it for readers */

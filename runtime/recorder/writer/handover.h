@@ -11,13 +11,14 @@ void writer_hand_over(Writer *writer);
 
 /* Returns room for an event of so many slots, to be followed by block_publish. */
 ALWAYS_INLINE Slot *writer_reserve(Writer *writer, size_t slots) {
-    if (UNLIKELY(block_used(writer->block) + slots > BLOCK_SLOTS))
+    if (UNLIKELY(!block_has_room(writer->block, slots)))
         writer_hand_over(writer);
-    return &writer->block->slots[block_used(writer->block)];
+    return block_next(writer->block);
 }
 
-/* The events from `slots` on that have the same isolate as the first, short of `end`. */
-Batch batch_of_one_isolate(const Slot *slots, const Slot *end);
+/* The block's events from the slot `from` on that have the same isolate as the first, short of
+ * `end`. The caller holds the writer's lock. */
+Batch block_batch(const Writer *writer, size_t from, size_t end);
 
 /* The time in which the events of a batch, which is not empty, were recorded. */
 Interval batch_stamps(Batch batch);

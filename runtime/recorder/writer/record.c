@@ -111,7 +111,7 @@ static void record_finished(Writer *writer, TimelineStream *stream, const Timeli
     if (kind_bounds_operation(spec->kind))
         begins_publish(writer, stream);
     else
-        block_publish(writer->block, writer->block->published, 1 + extra);
+        block_publish_next(writer);
     if (span && (LOAD_RELAXED(stream->features_) & FEATURE_WATCHED))
         watches_check(event, cells.words, value - spec->start);
 }

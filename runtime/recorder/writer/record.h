@@ -7,20 +7,6 @@
 
 #include <timeline/expansion.h>
 
-/* Field by field, since gcc zeroes a struct of this size with a slow string instruction. */
-ALWAYS_INLINE TimelineEventSpec spec_of_kind(TimelineKind kind, TimelineValue value) {
-    TimelineEventSpec spec;
-    spec.kind = kind;
-    spec.label = spec.lane = 0;
-    spec.name = NULL;
-    spec.args = NULL;
-    spec.arg_count = 0;
-    spec.value = value;
-    spec.threshold = spec.start = spec.end = spec.reserved[0] = spec.reserved[1] = 0;
-    spec.timed = false;
-    return spec;
-}
-
 /* `name` is copied if the spec has no label. The stream need not be on. Owned text is freed. */
 TimelineEvent record_event(TimelineStream *stream, const TimelineEventSpec *spec,
                            TimelineValue name);
@@ -49,6 +35,23 @@ ALWAYS_INLINE TimelineLabel site_label(const TimelineSite *site) {
 /* Returns 0 if the table of labels is full; then its names are copied instead. */
 TimelineLabel site_intern(TimelineSite *site);
 
+/* These two store the site's value of this index. The key is relaxed, as it follows site_label. */
+ALWAYS_INLINE void site_store_bits(const TimelineSite *site, size_t index, Word *cell,
+                                   TimelineType type, uint64_t bits) {
+    /* Atomic for the reason that span_finish gives. */
+    STORE_RELAXED(cell[0],
+                  cell_make(cell_type_of(type), false, 0, LOAD_RELAXED(site->keys[index])));
+    STORE_RELAXED(cell[1], bits);
+}
+
+/* Returns the words then used. */
+ALWAYS_INLINE size_t site_store_text(const TimelineSite *site, size_t index, Word *words,
+                                     size_t used, const char *text, size_t length) {
+    uint64_t cell = cell_make(cell_type_of(TIMELINE_TYPE_STRING), false, length,
+                              LOAD_RELAXED(site->keys[index]));
+    return cells_store_text(words, used, cell, text, length);
+}
+
 /* The short ways to encode what an event has beside its slot. They return the words then used, or
  * CELLS_NOT_SIMPLE. */
 ALWAYS_INLINE size_t site_encode(const TimelineSite *site, const TimelineValue *values,
@@ -76,6 +79,10 @@ ALWAYS_INLINE size_t spec_encode(const TimelineEventSpec *spec, const TimelineVa
 TimelineEvent record_span_spec(TimelineStream *stream, const TimelineEventSpec *spec,
                                TimelineValue name);
 void record_point_spec(TimelineStream *stream, const TimelineEventSpec *spec, TimelineValue name);
+
+/* An allocation or a free, whose site has the keys of an address and a size. */
+void record_pool_event(TimelineStream *stream, TimelineSite *site, TimelineKind kind, uint64_t live,
+                       uintptr_t address, size_t size);
 
 /* Frees the text that a value, or any of the arguments, hands over. */
 void value_free_if_owned(TimelineValue value);

@@ -1,5 +1,6 @@
-/* The short ways for instants, counters and async events: a slot, straight into the
+/* The short ways for instants, counters, messages and async events: straight into the
  * block. Each leaves for record.c by a tail call, so that it saves no registers on the way. */
+#include "runtime/recorder/isolates/streams.h"
 #include "runtime/recorder/operations/begins.h"
 #include "runtime/recorder/writer/record.h"
 
@@ -21,32 +22,47 @@ ALWAYS_INLINE bool point_lacks_id(TimelineKind kind, uint64_t value) {
     return (unsigned)kind - TIMELINE_KIND_ASYNC_BEGIN <= 2 && value == 0;
 }
 
-/* The block has room, and any cells are in place. */
-ALWAYS_INLINE bool point_publish(Writer *writer, TimelineStream *stream, uint64_t head,
-                                 uint64_t value, size_t extra, bool bounds_operation) {
-    StoredBlock *block = writer->block;
-    uint64_t published = block->published, stamp;
-    if (!clock_try_stamp(&writer->clock, &stamp))
-        return false;
-    slot_store(&block->slots[(uint32_t)published], head | slot_make_extra(extra),
-               writer->thread | stream->isolate_, stamp, value);
+/* Enters the writer, and stamps an event of so many slots. NULL if there is no short way. */
+ALWAYS_INLINE Writer *point_enter(size_t slots, uint64_t *stamp) {
+    Writer *writer = writer_try_enter();
+    if (UNLIKELY(!writer))
+        return NULL;
+    if (LIKELY(block_has_room(writer->block, slots)) &&
+        LIKELY(clock_try_stamp(&writer->clock, stamp)))
+        return writer;
+    writer_leave(writer);
+    return NULL;
+}
+
+/* Four plain stores, atomic for the reason that span_finish gives. */
+ALWAYS_INLINE void point_store(const Writer *writer, Slot *slot, const TimelineStream *stream,
+                               uint32_t kind, TimelineLabel label, size_t extra, uint64_t stamp,
+                               uint64_t value) {
+    STORE_RELAXED(slot->start, stamp);
+    STORE_RELAXED(slot->value, value);
+    STORE_RELAXED(slot->head, slot_make_head(kind, stream->index_, label) | slot_make_extra(extra));
+    STORE_RELAXED(slot->owner, writer->thread | stream->isolate_);
+}
+
+ALWAYS_INLINE void point_publish(Writer *writer, TimelineStream *stream, size_t extra,
+                                 bool bounds_operation) {
     if (bounds_operation)
         begins_publish(writer, stream);
     else
-        block_publish(block, published, 1 + extra);
-    return true;
+        block_publish(writer, stream->isolate_, 1 + extra);
+    writer_leave(writer);
 }
 
 ALWAYS_INLINE bool point_try(TimelineStream *stream, TimelineLabel label, TimelineKind kind,
                              TimelineValue value, bool bounds_operation) {
-    Writer *writer = LIKELY(label != 0) ? writer_try_enter() : NULL;
+    uint64_t stamp;
+    Writer *writer = LIKELY(label != 0) ? point_enter(1, &stamp) : NULL;
     if (UNLIKELY(!writer))
         return false;
-    uint64_t head = slot_make_head(cells_kind_for(kind, value), stream->index_, label);
-    bool done = LIKELY(block_used(writer->block) < BLOCK_SLOTS) &&
-                point_publish(writer, stream, head, value.as.bits, 0, bounds_operation);
-    writer_leave(writer);
-    return LIKELY(done);
+    point_store(writer, block_next(writer->block), stream, cells_kind_for(kind, value), label, 0,
+                stamp, value.as.bits);
+    point_publish(writer, stream, 0, bounds_operation);
+    return true;
 }
 
 ALWAYS_INLINE bool kind_is_of_operation(TimelineKind kind) {
@@ -61,12 +77,74 @@ static NEVER_INLINE void point_of_operation(TimelineStream *stream, TimelineSite
         point_in_general(stream, site, kind, value);
 }
 
+void timeline_site_instant(TimelineStream *stream, TimelineSite *site) {
+    if (!point_try(stream, site_label(site), TIMELINE_KIND_INSTANT, timeline_uint(0), false))
+        point_in_general(stream, site, TIMELINE_KIND_INSTANT, timeline_uint(0));
+}
+
 void timeline_site_point(TimelineStream *stream, TimelineSite *site, TimelineKind kind,
                          TimelineValue value) {
-    if (kind_is_of_operation(kind))
+    if (kind == TIMELINE_KIND_COUNTER) {
+        if (!point_try(stream, site_label(site), TIMELINE_KIND_COUNTER, value, false))
+            point_in_general(stream, site, TIMELINE_KIND_COUNTER, value);
+    } else if (kind == TIMELINE_KIND_INSTANT) {
+        timeline_site_instant(stream, site); /* for a program built with the headers of 0.1.0 */
+    } else {
         point_of_operation(stream, site, kind, value);
-    else if (!point_try(stream, site_label(site), kind, value, false))
-        point_in_general(stream, site, kind, value);
+    }
+}
+
+static NEVER_INLINE void log_in_general(TimelineStream *stream, TimelineLevel level,
+                                        TimelineValue message) {
+    bool text = message.type == TIMELINE_TYPE_STRING || message.type == TIMELINE_TYPE_JSON;
+    TimelineArg arg = {"message", message, 0};
+    TimelineEventSpec spec = {.kind = TIMELINE_KIND_LOG,
+                              .value = timeline_uint(level),
+                              .args = &arg,
+                              .arg_count = text ? 0 : 1};
+    record_event(stream, &spec, text ? message : timeline_string(NULL));
+}
+
+void timeline_site_log(TimelineStream *stream, TimelineLevel level, const char *text,
+                       size_t length) {
+    size_t extra = (cell_words(length) + CELL_WORDS) / SLOT_WORDS;
+    uint64_t stamp;
+    Writer *writer = LIKELY(length <= TIMELINE_MAX_STRING) ? point_enter(1 + extra, &stamp) : NULL;
+    if (UNLIKELY(!writer)) {
+        log_in_general(stream, level, timeline_string_n(text, length));
+        return;
+    }
+    Slot *slot = block_next(writer->block);
+    point_store(writer, slot, stream, TIMELINE_KIND_LOG, 0, extra, stamp, level);
+    memset((Word *)(slot + extra) + CELL_WORDS, 0, CELL_WORDS * sizeof(Word)); /* any padding */
+    cells_store_text((Word *)(slot + 1), 0, cell_make(CELL_NAME, false, length, 0), text, length);
+    point_publish(writer, stream, extra, false);
+}
+
+void timeline_log(TimelineStream *stream, TimelineLevel level, TimelineValue message) {
+    if (!stream_is_on(stream))
+        value_free_if_owned(message);
+    else if (value_is_plain_string(message))
+        timeline_site_log(stream, level, message.as.text, value_length(message));
+    else
+        log_in_general(stream, level, message);
+}
+
+void record_pool_event(TimelineStream *stream, TimelineSite *site, TimelineKind kind, uint64_t live,
+                       uintptr_t address, size_t size) {
+    uint64_t stamp;
+    Writer *writer = LIKELY(site_label(site) != 0) ? point_enter(2, &stamp) : NULL;
+    if (UNLIKELY(!writer)) {
+        point_with_in_general(
+            stream, site, kind, live,
+            (const TimelineValue[]){timeline_address(address), timeline_uint(size)}, 2);
+        return;
+    }
+    Slot *slot = block_next(writer->block);
+    point_store(writer, slot, stream, kind, site_label(site), 1, stamp, live);
+    site_store_bits(site, 0, (Word *)(slot + 1), TIMELINE_TYPE_POINTER, address);
+    site_store_bits(site, 1, (Word *)(slot + 1) + CELL_WORDS, TIMELINE_TYPE_UINT, size);
+    point_publish(writer, stream, 1, false);
 }
 
 /* Where the next event's cells would go. There is no room if its slot would be the last. */
@@ -79,11 +157,16 @@ ALWAYS_INLINE Cells block_next_cells(StoredBlock *block) {
 /* Leaves the writer. */
 ALWAYS_INLINE bool point_finish(Writer *writer, TimelineStream *stream, uint32_t kind,
                                 TimelineLabel label, uint64_t value, Cells cells) {
-    bool done = LIKELY(cells.used != CELLS_NOT_SIMPLE && cells.room != 0) &&
-                point_publish(writer, stream, slot_make_head(kind, stream->index_, label), value,
-                              cells_pad(cells.words, cells.used), kind_bounds_operation(kind));
-    writer_leave(writer);
-    return LIKELY(done);
+    uint64_t stamp;
+    if (UNLIKELY(cells.used == CELLS_NOT_SIMPLE || cells.room == 0 ||
+                 !clock_try_stamp(&writer->clock, &stamp))) {
+        writer_leave(writer);
+        return false;
+    }
+    size_t extra = cells_pad(cells.words, cells.used);
+    point_store(writer, block_next(writer->block), stream, kind, label, extra, stamp, value);
+    point_publish(writer, stream, extra, kind_bounds_operation(kind));
+    return true;
 }
 
 void timeline_site_point_with(TimelineStream *stream, TimelineSite *site, TimelineKind kind,

@@ -52,22 +52,27 @@ ALWAYS_INLINE bool span_is_on_top(const Writer *writer, TimelineEvent event) {
 
 /* Whether a span has nothing beside its slot, and the block has room for that. */
 ALWAYS_INLINE bool span_ends_plainly(const Writer *writer, const Span *span) {
-    return (span->stored.cell_words | span->extras) == 0 && block_used(writer->block) < BLOCK_SLOTS;
+    return LIKELY(span->stored.cell_words == 0) && LIKELY(span->extras == 0) &&
+           block_has_room(writer->block, 1);
 }
 
 /* Publishes and retires the top span, whose `extra` slots of cells are in place. */
-ALWAYS_INLINE void span_finish(StoredBlock *block, TimelineEvent event, uint64_t end,
-                               size_t extra) {
-    uint64_t published = block->published;
+ALWAYS_INLINE void span_finish(Writer *writer, TimelineEvent event, uint64_t end, size_t extra) {
     const Slot *open = &event.span_->stored.slot;
-    slot_store(&block->slots[(uint32_t)published], open->head | slot_make_extra(extra), open->owner,
-               open->start, end);
-    block_publish(block, published, 1 + extra);
+    Slot *slot = block_next(writer->block);
+    /* Four plain stores. They are atomic only to stop the compiler from packing them into vectors,
+     * which costs more than it saves. */
+    STORE_RELAXED(slot->value, end);
+    STORE_RELAXED(slot->start, open->start);
+    STORE_RELAXED(slot->head, open->head | slot_make_extra(extra));
+    uint64_t owner = open->owner;
+    STORE_RELAXED(slot->owner, owner);
+    block_publish(writer, (uint32_t)owner, 1 + extra);
     span_retire(event.span_, event.generation_);
 }
 
 ALWAYS_INLINE void span_pop(Writer *writer, TimelineEvent event, uint64_t end, size_t extra) {
-    span_finish(writer->block, event, end, extra);
+    span_finish(writer, event, end, extra);
     stack_set_depth(writer, writer->depth - 1);
 }
 
@@ -84,7 +89,7 @@ static NEVER_INLINE TimelineEvent begin_in_general(TimelineStream *stream, Timel
     return record_event(stream, &spec, timeline_string(NULL));
 }
 
-/* The writer is entered, and has a free record. These two leave it. */
+/* The writer is entered, and has a free record. This leaves it. */
 static NEVER_INLINE TimelineEvent begin_with_features(TimelineStream *stream, TimelineLabel label,
                                                       Writer *writer, uint64_t threshold) {
     Span *span = writer->stack[writer->depth];
@@ -100,33 +105,36 @@ static NEVER_INLINE TimelineEvent begin_with_features(TimelineStream *stream, Ti
     return event;
 }
 
-ALWAYS_INLINE TimelineEvent begin_entered(TimelineStream *stream, TimelineLabel label,
-                                          Writer *writer, uint64_t threshold) {
-    uint64_t start;
-    if (UNLIKELY(threshold != 0 || !stream_is_plain(stream) ||
-                 !clock_try_stamp(&writer->clock, &start)))
-        return begin_with_features(stream, label, writer, threshold);
+ALWAYS_INLINE bool begins_plainly(const TimelineStream *stream, Writer *writer, uint64_t *start) {
+    return LIKELY(stream_is_plain(stream)) && LIKELY(clock_try_stamp(&writer->clock, start));
+}
+
+ALWAYS_INLINE TimelineEvent span_push_and_leave(Writer *writer, const TimelineStream *stream,
+                                                TimelineLabel label, uint64_t start) {
     TimelineEvent event = span_push(writer, stream, label, start);
     writer_leave(writer);
     return event;
 }
 
-ALWAYS_INLINE TimelineEvent begin_labelled(TimelineStream *stream, TimelineLabel label) {
+/* NULL unless the writer is ready, and has a free record. */
+ALWAYS_INLINE Writer *enter_to_begin(void) {
     Writer *writer = writer_try_enter();
-    if (UNLIKELY(!writer))
-        return begin_in_general(stream, label);
-    if (UNLIKELY(!stack_has_free_record(writer))) {
+    if (LIKELY(writer) && UNLIKELY(!stack_has_free_record(writer))) {
         writer_leave(writer);
-        return begin_in_general(stream, label);
+        return NULL;
     }
-    return begin_entered(stream, label, writer, 0);
+    return writer;
 }
 
 TimelineEvent timeline_site_begin(TimelineStream *stream, TimelineSite *site) {
     TimelineLabel label = site_label(site);
-    if (UNLIKELY(label == 0))
+    Writer *writer = LIKELY(label != 0) ? enter_to_begin() : NULL;
+    uint64_t start;
+    if (UNLIKELY(!writer))
         return begin_at_site(stream, site, NULL, 0);
-    return begin_labelled(stream, label);
+    if (!begins_plainly(stream, writer, &start))
+        return begin_with_features(stream, label, writer, 0);
+    return span_push_and_leave(writer, stream, label, start);
 }
 
 TimelineEvent timeline_begin(TimelineStream *stream, TimelineLabel name) {
@@ -134,47 +142,130 @@ TimelineEvent timeline_begin(TimelineStream *stream, TimelineLabel name) {
         return (TimelineEvent){NULL, 0};
     if (UNLIKELY(name == 0))
         return begin_with_lost_name(stream);
-    return begin_labelled(stream, name);
+    Writer *writer = enter_to_begin();
+    if (UNLIKELY(!writer))
+        return begin_in_general(stream, name);
+    uint64_t start;
+    if (!begins_plainly(stream, writer, &start))
+        return begin_with_features(stream, name, writer, 0);
+    return span_push_and_leave(writer, stream, name, start);
 }
+
+/* ---- Beginning with arguments ---- */
 
 /* Enters the writer if a span can take cells before it opens; else NULL. Two features need more
  * than that: one adds a cell of its own, and the other counts a copied name. */
-ALWAYS_INLINE Writer *enter_for_cells(const TimelineStream *stream, TimelineLabel label) {
-    unsigned awkward = label != 0 ? FEATURE_CPU : FEATURE_CPU | FEATURE_PROFILE;
-    Writer *writer =
-        UNLIKELY(LOAD_RELAXED(stream->features_) & awkward) ? NULL : writer_try_enter();
-    if (UNLIKELY(writer && !stack_has_free_record(writer))) {
-        writer_leave(writer);
-        return NULL;
-    }
-    return writer;
+ALWAYS_INLINE Writer *enter_for_cells(const TimelineStream *stream, bool has_label) {
+    unsigned awkward = has_label ? FEATURE_CPU : FEATURE_CPU | FEATURE_PROFILE;
+    return UNLIKELY(LOAD_RELAXED(stream->features_) & awkward) ? NULL : enter_to_begin();
+}
+
+/* The free record has its cells. */
+ALWAYS_INLINE TimelineEvent begin_with_cells(TimelineStream *stream, TimelineLabel label,
+                                             Writer *writer, uint64_t threshold) {
+    uint64_t start;
+    if (UNLIKELY(threshold != 0) || !begins_plainly(stream, writer, &start))
+        return begin_with_features(stream, label, writer, threshold);
+    return span_push_and_leave(writer, stream, label, start);
 }
 
 TimelineEvent timeline_site_begin_with(TimelineStream *stream, TimelineSite *site,
                                        const TimelineValue *values, size_t count) {
     TimelineLabel label = site_label(site);
-    Writer *writer = LIKELY(label != 0) ? enter_for_cells(stream, label) : NULL;
+    Writer *writer = LIKELY(label != 0) ? enter_for_cells(stream, true) : NULL;
     if (LIKELY(writer)) {
         Span *span = writer->stack[writer->depth];
         size_t used = site_encode(site, values, count, span->stored.cells, 0, SPAN_INLINE_WORDS);
         if (LIKELY(used != CELLS_NOT_SIMPLE)) {
             span_set_cell_words(span, used);
-            return begin_entered(stream, label, writer, site->threshold);
+            return begin_with_cells(stream, label, writer, site->threshold);
         }
         writer_leave(writer);
     }
     return begin_at_site(stream, site, values, count);
 }
 
+/* The usual lists of arguments have a function each, which the macros choose at compile time. Those
+ * take their values in registers, and test everything before they store anything. The second
+ * value of a site that has one key is stored all the same, but not counted. */
+
+enum {
+    TEXT_BESIDE_NUMBER_MOST_BYTES = (SPAN_INLINE_WORDS - CELL_WORDS - 1) * sizeof(Word)
+};
+
+ALWAYS_INLINE Writer *enter_for_site(const TimelineStream *stream, const TimelineSite *site) {
+    return LIKELY(site_label(site) != 0) && LIKELY(stream_is_plain(stream)) ? enter_to_begin()
+                                                                            : NULL;
+}
+
+static NEVER_INLINE TimelineEvent begin_with_two(TimelineStream *stream, TimelineSite *site,
+                                                 TimelineValue first, TimelineValue second) {
+    return timeline_site_begin_with(stream, site, (TimelineValue[]){first, second},
+                                    site->key_count);
+}
+
+TimelineEvent timeline_site_begin_numbers(TimelineStream *stream, TimelineSite *site,
+                                          unsigned first_type, uint64_t first, unsigned second_type,
+                                          uint64_t second) {
+    Writer *writer = enter_for_site(stream, site);
+    if (UNLIKELY(!writer))
+        return begin_with_two(stream, site, timeline_bits_(first_type, first),
+                              timeline_bits_(second_type, second));
+    Span *span = writer->stack[writer->depth];
+    site_store_bits(site, 0, span->stored.cells, first_type, first);
+    site_store_bits(site, 1, span->stored.cells + CELL_WORDS, second_type, second);
+    span_set_cell_words(span, (size_t)site->key_count * CELL_WORDS);
+    uint64_t start;
+    if (!clock_try_stamp(&writer->clock, &start))
+        return begin_with_features(stream, site_label(site), writer, 0);
+    return span_push_and_leave(writer, stream, site_label(site), start);
+}
+
+TimelineEvent timeline_site_begin_number_text(TimelineStream *stream, TimelineSite *site,
+                                              unsigned type, uint64_t number, const char *text,
+                                              size_t length) {
+    Writer *writer =
+        LIKELY(length <= TEXT_BESIDE_NUMBER_MOST_BYTES) ? enter_for_site(stream, site) : NULL;
+    if (UNLIKELY(!writer))
+        return begin_with_two(stream, site, timeline_bits_(type, number),
+                              timeline_string_n(text, length));
+    Span *span = writer->stack[writer->depth];
+    site_store_bits(site, 0, span->stored.cells, type, number);
+    span_set_cell_words(span,
+                        site_store_text(site, 1, span->stored.cells, CELL_WORDS, text, length));
+    uint64_t start;
+    if (!clock_try_stamp(&writer->clock, &start))
+        return begin_with_features(stream, site_label(site), writer, 0);
+    return span_push_and_leave(writer, stream, site_label(site), start);
+}
+
+TimelineEvent timeline_site_begin_text_number(TimelineStream *stream, TimelineSite *site,
+                                              unsigned type, uint64_t number, const char *text,
+                                              size_t length) {
+    Writer *writer =
+        LIKELY(length <= TEXT_BESIDE_NUMBER_MOST_BYTES) ? enter_for_site(stream, site) : NULL;
+    if (UNLIKELY(!writer))
+        return begin_with_two(stream, site, timeline_string_n(text, length),
+                              timeline_bits_(type, number));
+    Span *span = writer->stack[writer->depth];
+    site_store_bits(site, 1, span->stored.cells + cell_words(length), type, number);
+    size_t used = site_store_text(site, 0, span->stored.cells, 0, text, length);
+    span_set_cell_words(span, used + (size_t)(site->key_count - 1) * CELL_WORDS);
+    uint64_t start;
+    if (!clock_try_stamp(&writer->clock, &start))
+        return begin_with_features(stream, site_label(site), writer, 0);
+    return span_push_and_leave(writer, stream, site_label(site), start);
+}
+
 TimelineEvent record_span_spec(TimelineStream *stream, const TimelineEventSpec *spec,
                                TimelineValue name) {
-    Writer *writer = enter_for_cells(stream, spec->label);
+    Writer *writer = enter_for_cells(stream, spec->label != 0);
     if (LIKELY(writer)) {
         Span *span = writer->stack[writer->depth];
         size_t used = spec_encode(spec, &name, span->stored.cells, SPAN_INLINE_WORDS);
         if (LIKELY(used != CELLS_NOT_SIMPLE)) {
             span_set_cell_words(span, used);
-            return begin_entered(stream, spec->label, writer, spec->threshold);
+            return begin_with_cells(stream, spec->label, writer, spec->threshold);
         }
         writer_leave(writer);
     }
@@ -247,46 +338,74 @@ static NEVER_INLINE void end_entered(TimelineEvent event, Writer *writer, EndRul
     writer_leave(writer);
 }
 
-/* For the top span: its arguments, or its profile, are still quick. */
-static NEVER_INLINE void end_with_extras(TimelineEvent event, Writer *writer) {
+ALWAYS_INLINE bool block_has_room_for_record(const StoredBlock *block) {
+    return block_has_room(block, 1 + SPAN_INLINE_WORDS / SLOT_WORDS);
+}
+
+/* Copies the cells of a span that has no spill to the block, by halves, which takes no loop.
+ * Returns their slots. */
+ALWAYS_INLINE size_t span_stage_cells(StoredBlock *block, const Span *span) {
+    enum {
+        HALF = SPAN_INLINE_WORDS / 2
+    };
+    Word *cells = (Word *)(block_next(block) + 1);
+    memcpy(cells, span->stored.cells, HALF * sizeof(Word));
+    size_t used = span->stored.cell_words;
+    if (UNLIKELY(used > HALF))
+        memcpy(cells + HALF, span->stored.cells + HALF, HALF * sizeof(Word));
+    return cells_pad(cells, used);
+}
+
+/* For the top span: its profile, or its arguments, are still quick. */
+static NEVER_INLINE void end_with_features(TimelineEvent event, Writer *writer) {
     Span *span = event.span_;
-    size_t used = span->stored.cell_words, extra = (used + CELL_WORDS) / SLOT_WORDS;
-    StoredBlock *block = writer->block;
     uint64_t end;
-    if (UNLIKELY((span->extras & ~FEATURE_PROFILE) != 0 ||
-                 block_used(block) + extra >= BLOCK_SLOTS ||
+    if (UNLIKELY(span->extras != FEATURE_PROFILE || !block_has_room_for_record(writer->block) ||
                  !clock_try_stamp(&writer->clock, &end))) {
         end_entered(event, writer, END_UNWINDING_INNER);
         return;
     }
-    Slot *cells = &block->slots[block_used(block) + 1];
-    for (size_t i = 0; i < extra; i++) {
-        memcpy(&cells[i], &span->stored.cells[i * SLOT_WORDS], sizeof(Slot));
-        FENCE_COMPILER(); /* or the loop becomes a slow string instruction */
-    }
-    if (span->features != 0) {
-        live_profile_leave(writer, writer->depth - 1, end, true);
-        span->features = 0;
-    }
-    span_pop(writer, event, end, cells_pad((Word *)cells, used));
+    live_profile_leave(writer, writer->depth - 1, end, true);
+    span->features = 0;
+    span_pop(writer, event, end,
+             span->stored.cell_words != 0 ? span_stage_cells(writer->block, span) : 0);
     span_set_cell_words(span, 0);
     writer_leave(writer);
 }
 
+ALWAYS_INLINE bool span_try_end_with_cells(Writer *writer, TimelineEvent event) {
+    if (UNLIKELY(!block_has_room_for_record(writer->block)))
+        return false;
+    size_t extra = span_stage_cells(writer->block, event.span_);
+    uint64_t end;
+    if (!clock_try_stamp(&writer->clock, &end))
+        return false;
+    span_pop(writer, event, end, extra);
+    span_set_cell_words(event.span_, 0);
+    return true;
+}
+
+ALWAYS_INLINE bool span_try_end_plainly(Writer *writer, TimelineEvent event) {
+    uint64_t end;
+    if (UNLIKELY(!block_has_room(writer->block, 1)) || !clock_try_stamp(&writer->clock, &end))
+        return false;
+    span_pop(writer, event, end, 0);
+    return true;
+}
+
 ALWAYS_INLINE void end_by_rule(TimelineEvent event, EndRule rule) {
     Writer *writer = writer_try_enter();
-    uint64_t end;
-    if (UNLIKELY(!writer)) {
+    if (UNLIKELY(!writer))
         end_in_general(event, rule);
-    } else if (UNLIKELY(!span_is_on_top(writer, event))) {
+    else if (UNLIKELY(!span_is_on_top(writer, event)))
         end_entered(event, writer, rule);
-    } else if (UNLIKELY(!span_ends_plainly(writer, event.span_) ||
-                        !clock_try_stamp(&writer->clock, &end))) {
-        end_with_extras(event, writer);
-    } else {
-        span_pop(writer, event, end, 0);
+    else if (UNLIKELY(event.span_->extras != 0))
+        end_with_features(event, writer);
+    else if (LIKELY(event.span_->stored.cell_words == 0) ? span_try_end_plainly(writer, event)
+                                                         : span_try_end_with_cells(writer, event))
         writer_leave(writer);
-    }
+    else
+        end_entered(event, writer, rule);
 }
 
 void timeline_end(TimelineEvent event) {
@@ -323,7 +442,7 @@ ALWAYS_INLINE TimelineEvent phase_labelled(TimelineEvent event, TimelineStream *
         uint64_t end;
         if (LIKELY(span_is_on_top(writer, event) && span_ends_plainly(writer, event.span_) &&
                    stream_is_plain(stream) && clock_try_stamp(&writer->clock, &end))) {
-            span_finish(writer->block, event, end, 0);
+            span_finish(writer, event, end, 0);
             event =
                 span_open(event.span_, slot_make_head(TIMELINE_KIND_SPAN, stream->index_, label),
                           writer->thread | stream->isolate_, clock_stamp_next(&writer->clock));

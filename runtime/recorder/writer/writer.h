@@ -29,6 +29,10 @@ struct Writer {
     StoredBlock *block;
     Word thread; /* as in Slot.owner */
 
+    /* The isolate of the latest event, and where in the block it last changed: at 0, the block has
+     * no other. The place is relaxed, and ordered by block_publish or by the lock. */
+    uint32_t latest_isolate, isolate_changed_at;
+
     /* Open spans, outermost first, up to `depth`; then free records, up to `stocked`. */
     Span **stack;
     size_t depth, stocked, stack_room;
@@ -106,19 +110,31 @@ static inline size_t block_published(const StoredBlock *block) {
     return (uint32_t)LOAD_ACQUIRE(block->published);
 }
 
-/* Four plain stores. They are atomic only to stop the compiler from packing them into vectors,
- * which costs more than it saves. */
-ALWAYS_INLINE void slot_store(Slot *slot, uint64_t head, uint64_t owner, uint64_t start,
-                              uint64_t value) {
-    STORE_RELAXED(slot->head, head);
-    STORE_RELAXED(slot->owner, owner);
-    STORE_RELAXED(slot->start, start);
-    STORE_RELAXED(slot->value, value);
+/* For its own thread: the first free slot. */
+ALWAYS_INLINE Slot *block_next(StoredBlock *block) {
+    return &block->slots[block_used(block)];
 }
 
-ALWAYS_INLINE void block_publish(StoredBlock *block, uint64_t published, size_t slots) {
+ALWAYS_INLINE bool block_has_room(const StoredBlock *block, size_t slots) {
+    return block_used(block) + slots <= BLOCK_SLOTS;
+}
+
+/* Publishes the event in the block's first free slots. */
+ALWAYS_INLINE void block_publish(Writer *writer, uint32_t isolate, size_t slots) {
+    StoredBlock *block = writer->block;
+    uint64_t published = block->published;
+    if (UNLIKELY(isolate != writer->latest_isolate)) {
+        writer->latest_isolate = isolate;
+        STORE_RELAXED(writer->isolate_changed_at, (uint32_t)published);
+    }
     /* Release: pairs with block_published. */
     STORE_RELEASE(block->published, published + slots + ((uint64_t)1 << 32));
+}
+
+/* The same, by what the event says of itself. */
+ALWAYS_INLINE void block_publish_next(Writer *writer) {
+    const Slot *event = block_next(writer->block);
+    block_publish(writer, slot_isolate(event), slot_size(event));
 }
 
 /* Notes where the block stands as a span with a threshold, or a piece of one, begins. */
