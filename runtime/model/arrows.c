@@ -1,4 +1,5 @@
 /* Turns flow arguments into arrows. Only slices that are drawn take part, so no arrow dangles. */
+#include "runtime/base/pacer.h"
 #include "runtime/base/sort.h"
 #include "runtime/model/shapes.h"
 
@@ -7,17 +8,29 @@ enum {
     ARROW_LANDING_MARGIN = 2
 };
 
-static bool collect_flow_ends(Layout *layout, size_t count) {
+static bool slice_has_flow(const Slot *slice, uint64_t flow) {
+    size_t at = 0;
+    const Word *cell;
+    while ((cell = next_flow_cell(slice, &at)) && cell[1] != flow) {
+    }
+    return cell != NULL;
+}
+
+static bool collect_flow_ends(Layout *layout, size_t count, const Slot *slice) {
     ShapeCursor *cursor = heap_allocate_zeroed(1, sizeof *cursor);
     Layout only_slices = *layout;
     bool ok = cursor && ARRAY_RESERVE(layout->arrows, count);
     only_slices.async.count = only_slices.frames.count = 0;
     if (ok)
         shapes_start(cursor, &only_slices, HOLDS_FLOWS);
+    size_t shapes = 0;
     for (Shape shape; ok && shapes_next(cursor, &shape);) {
+        ok = ++shapes % PACKED_RUN_SLOTS != 0 || pacer_step(PACKED_RUN_SLOTS);
         size_t at = 0;
         for (const Word *cell;
              ok && event_is_slice(shape.slot) && (cell = next_flow_cell(shape.slot, &at));) {
+            if (slice && !slice_has_flow(slice, cell[1]))
+                continue;
             bool is_source = cell_type(cell[0]) == cell_type_of(TIMELINE_TYPE_FLOW_OUT);
             ok = ARRAY_PUSH(layout->arrows, (ArrowEnd){.flow = cell[1],
                                                        .start = shape.start,
@@ -84,8 +97,8 @@ static void connect_flow(const Layout *layout, ArrowEnd *ends, size_t count, uin
     }
 }
 
-bool arrows_connect(Layout *layout, size_t end_count) {
-    if (!collect_flow_ends(layout, end_count))
+bool arrows_connect(Layout *layout, size_t end_count, const Slot *slice) {
+    if (!collect_flow_ends(layout, end_count, slice))
         return false;
     SORT_INLINE(layout->arrows, compare_by_flow);
     ArrowEnd *ends = layout->arrows.items;

@@ -1,5 +1,6 @@
 #include "runtime/model/layout.h"
 
+#include "runtime/base/pacer.h"
 #include "runtime/base/sort.h"
 #include "runtime/model/depths.h"
 
@@ -45,6 +46,7 @@ static NEVER_INLINE unsigned survey_flagged_event(Survey *survey, const Slot *sl
     unsigned contents = event_is_of(slot, POINT_KINDS)     ? HOLDS_POINTS
                         : event_is_of(slot, SAMPLED_KINDS) ? HOLDS_SAMPLES
                                                            : 0;
+    contents |= event_is_of(slot, POOL_KINDS) ? HOLDS_POOLS : 0;
     if (event_is_linked(slot)) {
         contents |= HOLDS_LINKED;
         ++*(event_is_async(slot)   ? &survey->async
@@ -85,7 +87,7 @@ static unsigned survey_kinds(Survey *survey, const uint16_t counts[16]) {
     survey->frames += counts[TIMELINE_KIND_FRAME];
     return (kinds & 1 << TIMELINE_KIND_SPAN ? HOLDS_SPANS : 0U) |
            (kinds & POINT_KINDS ? HOLDS_POINTS : 0U) | (kinds & LINKED_KINDS ? HOLDS_LINKED : 0U) |
-           (kinds & SAMPLED_KINDS ? HOLDS_SAMPLES : 0U);
+           (kinds & SAMPLED_KINDS ? HOLDS_SAMPLES : 0U) | (kinds & POOL_KINDS ? HOLDS_POOLS : 0U);
 }
 
 /* Takes the events that start within a segment's length of `start`, and returns their end. */
@@ -151,7 +153,8 @@ static bool survey_run(Survey *survey, uint32_t trace, const SlotRun *run) {
         cursor->end = at = survey_segment(survey, segment, at, end);
         if (survey->layout->limits_depth && !survey_depths(&survey->depths, cursor->first, at))
             return false;
-        if (survey->reader && !survey->reader->read(survey->reader, cursor))
+        if (survey->reader &&
+            (!survey->reader->read(survey->reader, cursor) || !pacer_step(segment->count)))
             return false;
     }
     return true;
@@ -387,7 +390,7 @@ bool layout_build(Layout *layout, SegmentReader *reader) {
     for (size_t i = 0; !hides && i < layout->frames.count; i++)
         layout->events -= layout->frames.items[i].is_hidden;
     layout->first = LESSER(layout->first, layout->last);
-    return flow_ends == 0 || arrows_connect(layout, flow_ends);
+    return flow_ends == 0 || arrows_connect(layout, flow_ends, NULL);
 }
 
 COLD void layout_free(Layout *layout) {

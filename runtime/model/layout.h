@@ -108,7 +108,8 @@ bool layout_holds(const Layout *layout, uint32_t trace, const Slot *slot);
 bool pairs_match_async(Layout *layout);
 void pairs_match_frames(Layout *layout);
 
-/* arrows.c connects the flows, of which the events have `end_count` ends. */
-bool arrows_connect(Layout *layout, size_t end_count);
+/* arrows.c connects the flows, of which the events have about `end_count` ends. With a `slice`, it
+ * takes only the flows that this has. */
+bool arrows_connect(Layout *layout, size_t end_count, const Slot *slice);
 
 #endif

@@ -107,10 +107,22 @@ typedef struct SpanVisitor {
     bool (*leave)(struct SpanVisitor *self, const NestedSpan *span);
 } SpanVisitor;
 
+static inline bool span_leave_unseen(SpanVisitor *self, const NestedSpan *span) {
+    (void)self, (void)span;
+    return true;
+}
+
 /* Visits the pieces that touch the range, and reads little else of the trace. A piece is entered
  * before those inside it and left after them. Siblings come latest first, since spans are recorded
  * as they end, and lanes take turns. Returns false if out of memory, or stopped. */
 bool model_walk_spans(const Model *model, SpanVisitor *visitor);
+
+/* The same, but it may pass over spans that are never suspended, so only their times and operations
+ * mean anything. */
+bool model_walk_pieces(const Model *model, SpanVisitor *visitor);
+
+/* About how many slots a walk of the range's spans reports to the thread's pacer. */
+uint64_t model_span_slots(const Model *model, TimeRange range);
 
 /* Visits the events that take no time: instants, logs, counters, allocations, frees and async
  * instants. `lane` is an index in model->lanes for the first two, and otherwise NO_LANE. They come

@@ -1,5 +1,6 @@
 #include "runtime/model/samples.h"
 
+#include "runtime/base/pacer.h"
 #include "runtime/base/sort.h"
 #include "runtime/base/text.h"
 #include "runtime/model/events.h"
@@ -165,7 +166,7 @@ bool sample_table_fill(SampleTable *table, const TimelineTrace *trace, Quantity 
     heap_free(filling.native_calls.items);
     sort_items(table->samples.items, table->samples.count, sizeof(PathSample),
                compare_path_samples);
-    return ok;
+    return ok && pacer_step(0); /* a pacer may have ended the passes early */
 }
 
 void sample_table_free(SampleTable *table) {

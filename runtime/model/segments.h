@@ -14,6 +14,7 @@ typedef enum SegmentContent {
     HOLDS_FLOWS = 8,
     HOLDS_PIECES = 16, /* of spans that are suspended at some time */
     HOLDS_SAMPLES = 32,
+    HOLDS_POOLS = 64,
     HOLDS_SHAPES = HOLDS_SPANS | HOLDS_POINTS /* events that are drawn as they lie */
 } SegmentContent;
 

@@ -1,5 +1,6 @@
 /* Nesting and measuring. A thread records its spans as they end, children first. So reading them
  * backwards meets each parent before its children, and needs only a stack for each lane. */
+#include "runtime/base/pacer.h"
 #include "runtime/base/sort.h"
 #include "runtime/model/tables.h"
 
@@ -309,7 +310,19 @@ static bool segment_concerns(const Segment *segment, SegmentContent content, Tim
            segment->last >= range.from;
 }
 
-bool model_walk_spans(const Model *model, SpanVisitor *visitor) {
+uint64_t model_span_slots(const Model *model, TimeRange range) {
+    const Segments *segments = &model->tables->layout.segments;
+    uint64_t slots = 0;
+    for (size_t i = 0;
+         (i = envelopes_skip(&model->tables->segment_times, i, range)) != segments->count; i++)
+        slots += segment_concerns(&segments->items[i], HOLDS_SPANS, range)
+                     ? segments->items[i].count
+                     : 0;
+    return slots;
+}
+
+static bool walk_spans_of_segments(const Model *model, SpanVisitor *visitor,
+                                   SegmentContent content) {
     const Segments *segments = &model->tables->layout.segments;
     Walk *walk = heap_allocate(sizeof *walk);
     LaneWalk *lanes = heap_allocate_zeroed(model->lanes.count, sizeof *lanes);
@@ -324,9 +337,9 @@ bool model_walk_spans(const Model *model, SpanVisitor *visitor) {
     const Envelopes *times = &model->tables->segment_times;
     for (size_t left = segments->count;
          ok && (left = envelopes_skip_back(times, left, visitor->range)) != 0; left--) {
-        if (segment_concerns(&segments->items[left - 1], HOLDS_SPANS, visitor->range)) {
+        if (segment_concerns(&segments->items[left - 1], content, visitor->range)) {
             segment_cursor_enter(&walk->cursor, &segments->items[left - 1]);
-            ok = walk_segment(walk);
+            ok = walk_segment(walk) && pacer_step(segments->items[left - 1].count);
         }
     }
     ok = ok && walk_meet_lanes_of_strays(walk);
@@ -342,6 +355,15 @@ bool model_walk_spans(const Model *model, SpanVisitor *visitor) {
     return ok;
 }
 
+bool model_walk_spans(const Model *model, SpanVisitor *visitor) {
+    return walk_spans_of_segments(model, visitor, HOLDS_SPANS);
+}
+
+bool model_walk_pieces(const Model *model, SpanVisitor *visitor) {
+    return walk_spans_of_segments(
+        model, visitor, model->tables->layout.has_older_pieces ? HOLDS_SPANS : HOLDS_PIECES);
+}
+
 /* ---- Points ---- */
 
 bool model_walk_points(const Model *model, PointVisitor *visitor) {
@@ -352,6 +374,8 @@ bool model_walk_points(const Model *model, PointVisitor *visitor) {
          i++) {
         if (!segment_concerns(&segments->items[i], HOLDS_POINTS, visitor->range))
             continue;
+        if (!pacer_step(0))
+            return false;
         segment_cursor_enter(&cursor, &segments->items[i]);
         for (const Slot *slot; (slot = segment_next_event(&cursor));) {
             if (event_is_of(slot, POINT_KINDS) && window_holds(&model->trace->window, slot) &&

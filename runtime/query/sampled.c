@@ -1,6 +1,7 @@
 #include "runtime/query/sampled.h"
 
 #include "runtime/base/text.h"
+#include "runtime/model/tables.h"
 
 /* How far the query has come along a path. */
 typedef struct Progress {
@@ -214,6 +215,28 @@ static bool count_sample(SampleWalk *walk, const PathSample *sample, Progress pr
     return true;
 }
 
+/* Samples are few, so the table is filled from a trace of only the segments that have any. */
+static bool fill_table(SampleWalk *walk, StackChoice choice) {
+    const Segments *segments = &walk->model->tables->layout.segments;
+    unsigned wanted = HOLDS_SAMPLES | (quantity_is_bytes(walk->query->of) ? HOLDS_POOLS : 0);
+    TimelineTrace sampled = *walk->model->trace;
+    sampled.runs.items = NULL;
+    sampled.runs.count = sampled.runs.room = 0;
+    bool ok = true;
+    for (size_t i = 0; ok && i < segments->count; i++) {
+        const Segment *segment = &segments->items[i];
+        SlotRun run = *segment->run;
+        if (run.slots) {
+            run.slots += segment->offset;
+            run.count = segment->count;
+        }
+        ok = !(segment->contents & wanted) || ARRAY_PUSH(sampled.runs, run);
+    }
+    ok = ok && sample_table_fill(&walk->table, &sampled, walk->query->of, choice);
+    heap_free(sampled.runs.items);
+    return ok;
+}
+
 static bool add_samples_of(SampleWalk *walk, const Model *model) {
     const Query *query = walk->query;
     const Filter *filter = &query->filter;
@@ -224,8 +247,7 @@ static bool add_samples_of(SampleWalk *walk, const Model *model) {
     walk->finder = (SiteFinder){.trace = model->trace, .sites = &walk->answer->tree->sites};
     walk->table = (SampleTable){.live_at = query->of == QUANTITY_LIVE ? query->range.to : 0};
     walk->lanes.count = walk->spans.count = 0;
-    bool ok = sample_table_fill(&walk->table, model->trace, query->of,
-                                leaves_out_script ? STACKS_NATIVE : STACKS_JOINED);
+    bool ok = fill_table(walk, leaves_out_script ? STACKS_NATIVE : STACKS_JOINED);
     walk->spans_of_samples = heap_allocate_zeroed(walk->table.samples.count, sizeof(uint32_t));
     walk->calls = heap_allocate_zeroed(walk->table.calls.count, sizeof(Step));
     ok = ok && walk->spans_of_samples && walk->calls && site_finder_start(&walk->finder) &&
@@ -237,7 +259,8 @@ static bool add_samples_of(SampleWalk *walk, const Model *model) {
         /* Only the spans themselves have arguments. */
         bool skips_spans = sample->path_is_spans && !filter->argument_key.bytes;
         ok = count_sample(walk, sample,
-                          walk->spans.items[skips_spans ? 0 : walk->spans_of_samples[i]]);
+                          walk->spans.items[skips_spans ? 0 : walk->spans_of_samples[i]]) &&
+             pacer_step(0);
     }
     heap_free(walk->calls);
     heap_free(walk->spans_of_samples);

@@ -113,12 +113,13 @@ bool trace_each_allocation(const TimelineTrace *trace, bool only_live, uint64_t 
                            .until = has_window ? LESSER(trace->window.to, until) : until};
     bool going = true, has_pool_events = false;
     SlotCursor cursor = {.trace = trace};
-    for (const Slot *event; going && (event = slot_cursor_next(&cursor));) {
+    for (const Slot *event; going && (event = slot_cursor_next_paced(&cursor));) {
         has_pool_events |= slot_kind(event) == TIMELINE_KIND_ALLOCATE;
         going = !slot_is_of_sampled_block(event) || note_sampled_event(&blocks, event);
     }
     cursor = (SlotCursor){.trace = trace};
-    for (const Slot *event; going && has_pool_events && (event = slot_cursor_next(&cursor));) {
+    for (const Slot *event;
+         going && has_pool_events && (event = slot_cursor_next_paced(&cursor));) {
         uint64_t address;
         TracedBlock block;
         if (!read_pool_event(&blocks, event, &address, &block))

@@ -2,6 +2,7 @@
 #ifndef TIMELINE_RUNTIME_DECODE_H
 #define TIMELINE_RUNTIME_DECODE_H
 
+#include "runtime/base/pacer.h"
 #include "runtime/trace/trace.h"
 
 /* The run's `count` slots: where they lie, or unpacked into `room`. What is damaged in a packed run
@@ -43,6 +44,11 @@ static inline const Slot *slot_cursor_next(SlotCursor *cursor) {
             cursor->end = cursor->at + run->count;
         }
     }
+}
+
+/* The same, but it ends early if the thread's pacer says so. */
+static inline const Slot *slot_cursor_next_paced(SlotCursor *cursor) {
+    return cursor->at != cursor->end || pacer_step(0) ? slot_cursor_next(cursor) : NULL;
 }
 
 /* A record, and room for the most arguments that one can have. */

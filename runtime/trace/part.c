@@ -65,6 +65,8 @@ static bool part_add_tables(TimelineTrace *part, const TimelineTrace *whole, uin
         if (isolate == 0 || whole->causes.items[i].isolate == isolate)
             added = ARRAY_PUSH(part->causes, whole->causes.items[i]);
     }
+    for (size_t i = 0; i < whole->symbols.count && added; i++)
+        added = ARRAY_PUSH(part->symbols, whole->symbols.items[i]);
     return added && trace_set_origins(part, whole->origins.items, whole->origins.count) &&
            periods_apply_window(part);
 }

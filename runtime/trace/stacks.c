@@ -59,7 +59,7 @@ static int compare_given_stacks(const void *left, const void *right) {
 
 static bool gather_given_stacks(const TimelineTrace *trace, GivenStacks *given) {
     SlotCursor cursor = {.trace = trace};
-    for (const Slot *event; (event = slot_cursor_next(&cursor));) {
+    for (const Slot *event; (event = slot_cursor_next_paced(&cursor));) {
         if (slot_kind(event) != SLOT_KIND_SCRIPT_STACK)
             continue;
         Stack stack = slot_stack(event, CELL_SCRIPT_FRAME);
@@ -87,7 +87,7 @@ bool trace_each_sample(const TimelineTrace *trace, SampleFn visit, void *context
     GivenStacks given = {0};
     bool going = gather_given_stacks(trace, &given);
     SlotCursor cursor = {.trace = trace};
-    for (const Slot *event; going && (event = slot_cursor_next(&cursor));) {
+    for (const Slot *event; going && (event = slot_cursor_next_paced(&cursor));) {
         if (slot_kind(event) == SLOT_KIND_SAMPLE && window_holds(&trace->window, event))
             going = visit(&(Sample){slot_isolate(event), slot_thread(event), slot_stream(event),
                                     event->start, event->value, script_stack_of(&given, event),

@@ -246,7 +246,10 @@ TEST(held_copies_are_capped) {
     TimelineClient *second = timeline_client_open(first->rpc, NULL);
     record_spans(start_isolate("main", 1024), "Work", 5);
     first->rpc->max_held_bytes = 1;
+    ck_assert_int_eq(number_in(call(first, "getSpans", "{}"), "result.copy"), 0);
+    first->rpc->max_held_bytes = SIZE_MAX;
     ck_assert_int_eq(number_in(call(first, "getSpans", "{}"), "result.copy"), 1);
+    first->rpc->max_held_bytes = first->held_bytes * 3 / 2;
     json_t *unheld = call(second, "getSpans", "{}");
     ck_assert_int_eq(number_in(unheld, "result.copy"), 0);
     ck_assert_uint_eq(count_named(at(unheld, "result.spans"), "Work"), 5);

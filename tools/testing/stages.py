@@ -148,8 +148,8 @@ CROSS = "make cmake bzip2 locales"
 # name: (what it runs, Debian packages, jobs). The slowest come first, to keep every core busy.
 STAGES = {
     "unit": ("the Check suites: the quick subset for everyday use", "check locales", unit),
-    "e2e": ("end-to-end tests, judged by Perfetto, a WebSocket client, Dart's tools and Chromium",
-            f"check {CLANG} @lua-programs clang-14 clang-19 g++ git valgrind make cmake locales man-db nodejs node-ws chromium",
+    "e2e": ("end-to-end tests, judged by Perfetto, a WebSocket client, Dart's tools and browsers",
+            f"check {CLANG} @lua-programs clang-14 clang-19 g++ git valgrind make cmake locales man-db nodejs node-ws chromium firefox-esr",
             e2e),
     "tsan": ("the suites under ThreadSanitizer", f"check locales {CLANG}", tsan),
     "asan": ("the suites under AddressSanitizer and UBSan", "check locales", asan),

@@ -110,7 +110,11 @@ static NEVER_INLINE bool add_counter_value(TimeIndex *index, const TimelineTrace
     uint32_t number =
         name != NO_NUMBER ? numbering_add(&index->counter_numbers, name, record->isolate) : name;
     if (number == index->counters.count) {
-        Counter counter = {trace, record->isolate, record->name, {.has_values = true}};
+        Counter counter = {trace,
+                           record->isolate,
+                           record->name,
+                           {.has_values = true},
+                           event_is_of(event, POOL_KINDS)};
         counter.name.bytes = index->counter_names.texts.items[name].bytes;
         if (!ARRAY_PUSH(index->counters, counter))
             return false;

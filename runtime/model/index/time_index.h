@@ -28,6 +28,7 @@ typedef struct Counter {
     uint32_t isolate;
     TimelineText name;
     TimeSeries values; /* the finite ones */
+    bool is_pool;      /* so its values are bytes */
 } Counter;
 
 typedef struct EventFilter {

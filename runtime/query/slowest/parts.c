@@ -121,11 +121,6 @@ static bool enter_for_parts(SpanVisitor *self, NestedSpan *span, const Operation
     return true;
 }
 
-static bool leave_for_parts(SpanVisitor *self, const NestedSpan *span) {
-    (void)self, (void)span;
-    return true;
-}
-
 /* ---- Adding them up ---- */
 
 /* How much of a time may have had collections that are no longer in the trace. */
@@ -190,7 +185,7 @@ static bool choose_for_walk(PartsWalk *walk, SlowOperation *slow) {
 }
 
 bool slowest_find_parts(Slowest *slowest, const Model *model) {
-    PartsWalk walk = {.visitor = {{UINT64_MAX, 0}, NULL, enter_for_parts, leave_for_parts},
+    PartsWalk walk = {.visitor = {{UINT64_MAX, 0}, NULL, enter_for_parts, span_leave_unseen},
                       .model = model};
     walk.finder = (SiteFinder){.trace = model->trace, .sites = &walk.sites};
     bool ok = site_finder_start(&walk.finder);

@@ -88,17 +88,21 @@ static bool is_abandoned(const Operation *operation) {
            slot_find_cell(operation->event, CELL_ABANDONED);
 }
 
+static bool copy_for_listing(SlowOperation *slow, const Model *model, const Operation *operation) {
+    uint64_t elapsed_ns = interval_length(operation->elapsed);
+    *slow = (SlowOperation){.operation = highlight_of(model, operation),
+                            .identity = operation_identity(operation),
+                            .is_abandoned = is_abandoned(operation),
+                            .parts_ns[PART_SUSPENDED] =
+                                elapsed_ns - LESSER(operation->total_ns, elapsed_ns)};
+    return highlight_copy_events(&slow->operation, operation);
+}
+
 /* It gets no event if it is too short to be listed. False if out of memory. */
 static bool make_candidate(const Search *search, const Operation *operation, Level *level) {
     uint64_t elapsed_ns = interval_length(operation->elapsed);
-    if (!level->is_whole && elapsed_ns < search->shortest_ns[level->is_unfinished])
-        return true;
-    level->candidate = (SlowOperation){.operation = highlight_of(search->model, operation),
-                                       .identity = operation_identity(operation),
-                                       .is_abandoned = is_abandoned(operation),
-                                       .parts_ns[PART_SUSPENDED] =
-                                           elapsed_ns - LESSER(operation->total_ns, elapsed_ns)};
-    return highlight_copy_events(&level->candidate.operation, operation);
+    return (!level->is_whole && elapsed_ns < search->shortest_ns[level->is_unfinished]) ||
+           copy_for_listing(&level->candidate, search->model, operation);
 }
 
 /* ---- Judging one operation ---- */
@@ -190,11 +194,6 @@ static bool note_if_lasting(SpanVisitor *self, NestedSpan *span, const Operation
            !(event_is_open(event) || spans_whole_trace(search, operation)) ||
            numbering_add(&search->lasting, operation_identity(operation), slot_isolate(event)) !=
                NO_NUMBER;
-}
-
-static bool leave_unseen(SpanVisitor *self, const NestedSpan *span) {
-    (void)self, (void)span;
-    return true;
 }
 
 /* A span is not inside the scheduler's that only ran its latest piece. */
@@ -320,10 +319,10 @@ static bool search_off_lanes(Search *search, const Operation *operation) {
 static bool search_model(Search *search, TimeRange range) {
     const Model *model = search->model;
     search->visitor =
-        (SpanVisitor){last_tenth(model), search_wants_lane, note_if_lasting, leave_unseen};
+        (SpanVisitor){last_tenth(model), search_wants_lane, note_if_lasting, span_leave_unseen};
     bool ok = site_finder_start(&search->finder) &&
               ARRAY_REACH(search->lanes, model->lanes.count) &&
-              model_walk_spans(model, &search->visitor);
+              model_walk_pieces(model, &search->visitor);
     for (size_t i = 0; ok && i < model->operations.count; i++)
         ok = note_if_lasting(&search->visitor, NULL, &model->operations.items[i]);
     search->visitor = (SpanVisitor){range, search_wants_lane, enter_for_search, leave_for_search};
@@ -354,6 +353,13 @@ bool slowest_find(Slowest *slowest, const Model *model, const Filter *filter, Ti
     list_keep(&slowest->unfinished, limit);
     list_keep(&slowest->left_out, limit);
     return ok && slowest_find_parts(slowest, model);
+}
+
+bool slowest_explain(Slowest *slowest, const Model *model, const Operation *operation) {
+    SlowList *list = &slowest->finished;
+    return ARRAY_REACH(list->longest, 0) &&
+           copy_for_listing(list->longest.items, model, operation) &&
+           slowest_find_parts(slowest, model);
 }
 
 void slowest_free(Slowest *slowest) {

@@ -48,6 +48,10 @@ typedef struct Slowest {
  * way, free it. The model must outlive it. */
 bool slowest_find(Slowest *slowest, const Model *model, const Filter *filter, TimeRange range,
                   uint64_t limit);
+
+/* The same for one whole operation, which becomes the only one of `finished`. */
+bool slowest_explain(Slowest *slowest, const Model *model, const Operation *operation);
+
 void slowest_free(Slowest *slowest);
 
 #endif

@@ -1,8 +1,10 @@
 // JSON-RPC over the service's WebSocket.
 
 export class Closed extends Error {}
+export class Cancelled extends Error {}
 
 const PATIENCE = 2000;
+const CANCELLED = -32800;
 
 export class Connection {
   #socket = new WebSocket(new URL('ws', location.href).href.replace(/^http/, 'ws'));
@@ -14,25 +16,31 @@ export class Connection {
   #onSilence;
 
   // `onSilence` hears when the service has left a call unanswered for a while, and when it answers again.
-  constructor({ onClose, onSilence }) {
+  constructor({ onClose = () => {}, onSilence = () => {}, onEvent = () => {} } = {}) {
     this.#onSilence = onSilence;
     this.#socket.onmessage = ({ data }) => {
-      const { id, result, error } = JSON.parse(data);
+      const { id, result, error, params } = JSON.parse(data);
+      if (params) onEvent(params.event);
       const call = this.#waiting.get(id);
       this.#waiting.delete(id);
-      this.#heard();
-      if (error) call?.reject(new Error(error.data?.details ?? error.message));
+      this.heard();
+      if (error) call?.reject(new (error.code === CANCELLED ? Cancelled : Error)(error.data?.details ?? error.message));
       else call?.resolve(result);
     };
     this.#socket.onclose = () => {
       for (const call of this.#waiting.values()) call.reject(new Closed());
       this.#waiting.clear();
-      this.#heard();
+      this.heard();
       onClose();
     };
   }
 
-  #heard() {
+  close() {
+    this.#opened.then(() => this.#socket.close());
+  }
+
+  // The service has given a sign of life.
+  heard() {
     clearTimeout(this.#silence);
     this.#silence = undefined;
     this.#onSilence(false);
@@ -53,29 +61,34 @@ export class Connection {
   }
 }
 
-// Runs `work` now, and again as often as it returns true. The VM's thread does the work, so the
+// Runs `work` now, and again as often as it returns true. The host's CPU does the work, so the
 // pause grows with the time that it takes; but one slow run may only mean that the process was
-// stopped. The returned function asks for a run soon.
+// stopped. The returned function asks for a run soon. Its `once` awaits a new run, even in a hidden tab.
 export function repeat(interval, work, onError) {
   let timer;
-  let running = false;
+  let running;
   let wanted = false;
   let tookBefore = 0;
-  async function run() {
+  async function runNow() {
     clearTimeout(timer);
-    wanted = true;
-    if (running || document.hidden) return;
-    running = true;
     wanted = false;
     const started = performance.now();
     const again = await work().catch((error) => { onError(error); return !(error instanceof Closed); });
-    running = false;
+    running = undefined;
     const took = performance.now() - started;
     const pause = Math.max(interval, 8 * Math.min(took, tookBefore));
     tookBefore = took;
     if (wanted) run();
     else if (again) timer = setTimeout(run, pause);
   }
+  function run() {
+    wanted = true;
+    return document.hidden ? undefined : running ??= runNow();
+  }
+  async function once() {
+    await running;
+    await (running ??= runNow());
+  }
   document.addEventListener('visibilitychange', run);
-  return run;
+  return Object.assign(run, { once });
 }

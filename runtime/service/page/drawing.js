@@ -2,17 +2,18 @@
 
 import { clockText, onClock } from './clock.js';
 import { colourOf } from './dom.js';
-import { short } from './format.js';
 import { PLOT, ROW, STRIP, TITLE } from './layout.js';
+import { roughValue } from './units.js';
 
 const FONT = '12px system-ui, sans-serif';
 const TICK_SPACING = 130;
 const HATCH = 8;
 const MOST_NAMES = 30;
+const WAIT = 4; // pixels: the height of the line that shows a span's waiting
 
 function theme() {
   const style = getComputedStyle(document.documentElement);
-  return Object.fromEntries(['text', 'quiet', 'line', 'grid', 'accent', 'panel', 'span-lightness']
+  return Object.fromEntries(['text', 'quiet', 'line', 'grid', 'accent', 'panel', 'blocked', 'preempted', 'span-lightness']
     .map((name) => [name, style.getPropertyValue(`--${name}`).trim()]));
 }
 
@@ -64,7 +65,7 @@ function drawCounter(scene, counter) {
   Object.assign(pen, { fillStyle: colours.accent, globalAlpha: 0.25 }).fill();
   pen.globalAlpha = 1;
   fill(pen, colours.line, 0, base, width, 1);
-  write(pen, colours.text, `${counter.title}${known.length ? `, peak ${short(high)}` : ''}`, 6, counter.y + 11);
+  write(pen, colours.text, `${counter.title}${known.length ? `, peak ${roughValue(counter, high)}` : ''}`, 6, counter.y + 11);
 }
 
 // Hatches the times that the row's isolate does not cover.
@@ -124,6 +125,38 @@ function spanBox({ x, width }, span) {
   return [left, span.y, Math.max(1, right - left - (right - left > 3 ? 1 : 0)), ROW - 1];
 }
 
+// A span says how long it waited, but not when. So the line's length is that share of its visible width.
+function drawWaits({ pen, colours }, span, [left, top, width, height]) {
+  let from = left;
+  for (const kind of ['blocked', 'preempted']) {
+    const length = width * Math.min(1, span.waits[kind] / span.duration);
+    fill(pen, colours[kind], from, top + height - WAIT, Math.min(length, left + width - from), WAIT);
+    from += length;
+  }
+}
+
+// A far end that is not in the picture has no row, so its arrow runs level.
+function drawArrow({ pen, colours, x, width }, source, target) {
+  const edge = (time) => Math.max(-width, Math.min(2 * width, x(time)));
+  const landing = Math.max(source.start, target.start);
+  const [fromX, toX] = [edge(Math.min(source.start + source.duration, landing)), edge(landing)];
+  const [fromY, toY] = [(source.y ?? target.y) + ROW / 2, (target.y ?? source.y) + ROW / 2];
+  const bend = Math.max(16, (toX - fromX) / 2);
+  Object.assign(pen, { strokeStyle: colours.text, fillStyle: colours.text, lineWidth: 1.25 });
+  pen.stroke(new Path2D(`M${fromX} ${fromY}C${fromX + bend} ${fromY} ${toX - bend} ${toY} ${toX} ${toY}`));
+  pen.fill(new Path2D(`M${toX} ${toY}l-7 -4v8z`));
+}
+
+function drawSelection(scene, { span, pieces, sources, targets }, inView) {
+  const { pen, colours } = scene;
+  Object.assign(pen, { strokeStyle: colours.text, lineWidth: 1 });
+  for (const piece of pieces.filter(inView)) pen.strokeRect(...spanBox(scene, piece));
+  if (inView(span)) Object.assign(pen, { lineWidth: 2 }).strokeRect(...spanBox(scene, span));
+  if (span.y === undefined) return;
+  for (const source of sources) drawArrow(scene, source, span);
+  for (const target of targets) drawArrow(scene, span, target);
+}
+
 function drawSpan(scene, span) {
   const { pen, colours } = scene;
   const [left, top, width, height] = spanBox(scene, span);
@@ -135,11 +168,12 @@ function drawSpan(scene, span) {
     return;
   }
   fill(pen, colour, left, top, width, height);
+  if (span.waits) drawWaits(scene, span, [left, top, width, height]);
   const text = span.unfinished ? `${span.name} (still open)` : span.name;
-  if (width > 24) write(pen, colours.text, fitted(pen, text, width - 8), Math.max(left, 0) + 4, top + ROW / 2);
+  if (width > 24) write(pen, colours.text, fitted(pen, text, width - 8), Math.max(left, 0) + 4, top + (ROW - (span.waits ? WAIT : 0)) / 2);
 }
 
-export function draw({ axis, canvas, width, height, scroll }, picture, view, selected) {
+export function draw({ axis, canvas, width, height, scroll }, picture, view, selection) {
   const colours = theme();
   const x = (time) => (time - view.from) * width / (view.to - view.from);
   const ruler = prepare(axis, width, axis.clientHeight);
@@ -162,6 +196,5 @@ export function draw({ axis, canvas, width, height, scroll }, picture, view, sel
   const inView = (span) => span.y > scroll - ROW && span.y < scroll + height &&
     span.start <= view.to && span.start + span.duration >= view.from;
   for (const span of picture.spans.filter(inView)) drawSpan(scene, span);
-  if (selected && inView(selected))
-    Object.assign(pen, { strokeStyle: colours.text, lineWidth: 2 }).strokeRect(...spanBox(scene, selected));
+  if (selection) drawSelection(scene, selection, inView);
 }

@@ -3,7 +3,6 @@
 
 import { byId, colourOf, element, setText } from './dom.js';
 import { bytes, duration, place } from './format.js';
-import { Scanner } from './scan.js';
 
 const LEVEL = 18; // pixels
 const THINNEST = 1 / 1000;
@@ -17,56 +16,28 @@ const QUANTITIES = {
 };
 
 /** @typedef {{name: string, stream: string, file: string, line: number, weight: number}} Figures */
-/** @typedef {Figures & {children: Map<string, Box>}} Box */
+/** @typedef {Figures & {children: Box[]}} Box */
 
-/** Adds a slice's tree to the sum of those before it.
- * @param {Box} root
- * @param {(Figures & {parent: number})[]} nodes each after its parent */
-function addTree(root, nodes) {
+/** @param {(Figures & {parent: number})[]} nodes each after its parent */
+function treeOf(nodes) {
+  /** @type {Box} */
+  const root = { name: 'All in view', stream: '', file: '', line: 0, weight: 0, children: [] };
   /** @type {Box[]} */
-  const boxes = [];
-  for (const node of nodes) {
-    const parent = boxes[node.parent] ?? root;
-    const key = JSON.stringify([node.name, node.stream, node.file, node.line]);
-    const box = parent.children.get(key) ?? { ...node, weight: 0, children: new Map() };
-    parent.children.set(key, box);
-    boxes.push(box);
-    box.weight += node.weight;
-    if (parent === root) root.weight += node.weight;
-  }
+  const boxes = nodes.map((node) => ({ ...node, children: [] }));
+  nodes.forEach(({ parent }, index) => (boxes[parent] ?? root).children.push(boxes[index]));
+  root.weight = root.children.reduce((sum, box) => sum + box.weight, 0);
+  return root;
 }
 
 export class FlameGraph {
-  #scanner;
-  #question = '';
   #quantity = QUANTITIES.time;
 
-  /** @param {import('./scan.js').Ask} ask */
-  constructor(ask) {
-    this.#scanner = new Scanner(ask, /** @type {HTMLProgressElement} */ (byId('flame-progress')));
-  }
-
-  cancel() {
-    this.#scanner.cancel();
-    this.#question = '';
-  }
-
-  /** @param {import('./scan.js').Range & {of: keyof QUANTITIES, inverted: boolean}} params
-   * @param {string} source what tells one set of events from another */
-  async show(params, source) {
-    const question = JSON.stringify([params, source]);
-    if (question === this.#question) return;
-    this.#question = question;
-    /** @type {Box} */
-    const root = { name: 'All in view', stream: '', file: '', line: 0, weight: 0, children: new Map() };
-    let isCut = false;
-    const isWhole = await this.#scanner.run('getFlameGraph', params, (reply) => {
-      addTree(root, reply.nodes ?? []);
-      isCut ||= reply.truncated;
-    });
-    if (!isWhole) return;
-    this.#quantity = QUANTITIES[params.of];
-    this.#draw(root, root, isCut);
+  /** @param {{nodes?: (Figures & {parent: number})[], truncated: boolean}} reply
+   * @param {keyof QUANTITIES} of */
+  show({ nodes = [], truncated }, of) {
+    const root = treeOf(nodes);
+    this.#quantity = QUANTITIES[of];
+    this.#draw(root, root, truncated);
   }
 
   /** @param {Box} root
@@ -89,7 +60,7 @@ export class FlameGraph {
         width: `${100 * box.weight / top.weight}%`, background: box === root ? 'var(--grid)' : colourOf(box.stream, box.name) });
       buttons.push(button);
       let next = offset;
-      for (const child of [...box.children.values()].sort((one, other) => other.weight - one.weight)) {
+      for (const child of box.children.sort((one, other) => other.weight - one.weight)) {
         if (child.weight > top.weight * THINNEST) queue.push({ box: child, level: level + 1, offset: next });
         next += child.weight;
       }

@@ -9,6 +9,7 @@ import { IsolateList, showCounts } from './isolates.js';
 import { laneKey } from './layout.js';
 import { openInPerfetto } from './perfetto.js';
 import { Picture } from './picture.js';
+import { Progress, SideQuery } from './query.js';
 import { RowPages } from './rows.js';
 import { Search } from './search.js';
 import { SlowestList } from './slowest.js';
@@ -28,18 +29,26 @@ const state = {
   keepsView: false, // the next new data is shown in the view that the address gave
   copy: undefined, // the number of what the service holds for us
   copyInOverview: undefined,
+  isStopped: false, // the user stopped the picture that was on its way
+  hasLastEvents: false, // the process said that it was ending, and they were shown
   edition: 0, // counts the changes that make a reply on its way out of date
 };
 
 const connection = new Connection({
   onSilence: (isSilent) => { byId('silence').hidden = !isSilent; },
+  onEvent({ kind }) {
+    if (kind === 'Exiting') takeLastEvents().catch(report);
+  },
   onClose() {
-    showProblem(`The service has gone, at ${new Date().toLocaleTimeString('en-GB')}: its process may have ended. ` +
-      'This is the last picture that it sent. Later events, downloads, search and the table are out of reach.');
+    const hasFile = byId('download').protocol === 'blob:';
+    const picture = state.hasLastEvents ? 'its process ended, and this picture has the last events'
+      : 'its process may have ended, and later events than this picture’s are lost';
+    showProblem(`The service has gone, at ${new Date().toLocaleTimeString('en-GB')}: ${picture}. ` +
+      (hasFile ? 'To look further, download the trace and open it with timeline view.' : 'Downloads, search and the table are out of reach.'));
     setText(byId('vm-detail'), 'ended');
     for (const id of ['pause', 'last', 'format', 'perfetto', 'streams', 'search', 'next', 'previous', 'filter', 'order']) byId(id).disabled = true;
     for (const id of ['costs-section', 'isolates', 'pages']) byId(id).inert = true;
-    byId('download').removeAttribute('href');
+    if (!hasFile) byId('download').removeAttribute('href');
   },
 });
 const call = (method, params) => connection.call(method, { isolateId: state.isolateId, ...params });
@@ -57,6 +66,7 @@ function start(status) {
   setText(byId('vm-name'), status.name);
   setText(byId('vm-detail'), status.live ? `process ${status.pid}` : 'saved trace');
   for (const id of ['pause', 'pause-key', 'last']) byId(id).hidden = !status.live;
+  if (status.live) connection.call('streamListen', { streamId: 'Exit' }).catch(report);
   const [from, to, start] = ['from', 'to', 'start'].map(recalledInteger);
   if (from < to) {
     const selected = { start, name: recalled('name'), stream: recalled('stream'), laneKey: recalled('lane'), duration: recalledInteger('length') ?? 0 };
@@ -88,7 +98,7 @@ const refreshStatus = repeat(STATUS_INTERVAL, async () => {
   return status.live;
 }, report);
 
-const source = () => `${state.isolateId} ${state.copy}`;
+const source = () => state.copy ? { copy: state.copy } : { isolateId: state.isolateId };
 const showsAll = () => byId('last').selectedIndex === byId('last').length - 1;
 
 function whyEmpty() {
@@ -115,28 +125,47 @@ async function showCosts(range) {
     costs.show(reply);
     return reply;
   }
-  if (byId('panel').value === 'slowest') return slowest.show(await askHeld('getSlowest', range));
-  // While paused, a pan need not wait for the graph, and cancels it.
-  const drawn = flame.show({ ...range, of: byId('panel').value, inverted: byId('inverted').checked }, source()).catch(report);
+  const of = byId('panel').value;
+  // While paused, a pan need not wait for these, and cancels them.
+  const drawn = of === 'slowest' ? panelQuery.ask('getSlowest', { ...source(), ...range }, (reply) => slowest.show(reply))
+    : panelQuery.ask('getFlameGraph', { ...source(), ...range, of, inverted: byId('inverted').checked }, (reply) => flame.show(reply, of));
   return state.paused ? undefined : drawn;
 }
 
 async function showOverview() {
-  const copy = state.paused ? source() : undefined;
+  const copy = state.paused ? JSON.stringify(source()) : undefined;
   if (copy === state.copyInOverview) return;
   state.copyInOverview = copy;
   const { from, to } = picture.bounds;
   picture.overview.showEvents(copy && (await askHeld('getSpans', { fromNanos: from, toNanos: to, limit: 1 })).lanes || []);
 }
 
-const refreshPicture = repeat(PICTURE_INTERVAL, async () => {
-  if (!state.started) return false;
+function explainSelection() {
+  const span = picture.selected;
+  // With no copy, the spans of a running process may be gone by the next question.
+  if (!span || !state.paused || (state.live && !state.copy)) return detailsQuery.cancel();
+  if (!picture.showsSelected) return undefined;
+  const params = { ...source(), track: span.row.track, name: span.name, fromNanos: span.start, toNanos: span.start + span.duration };
+  return detailsQuery.ask('getSpanDetails', params, (links) => picture.explain(span, links));
+}
+
+function askAgain() {
+  state.isStopped = false;
+  refreshPicture();
+}
+
+async function showPicture() {
+  if (!state.started || state.isStopped) return false;
   const isNewCopy = state.wantsNewData || !state.paused;
+  if (isNewCopy) for (const query of [panelQuery, detailsQuery]) query.cancel();
   const takeRange = isNewCopy && !state.keepsView;
   const range = takeRange ? { lastNanos: state.live ? Number(byId('last').value) : undefined }
     : { held: !isNewCopy, fromNanos: picture.view.from, toNanos: picture.view.to };
   const { isolateId } = state;
-  const reply = await call('getSpans', { ...range, ...pages.query });
+  const ask = (query) => call('getSpans', { ...range, ...pages.query, query });
+  const reply = await (state.wantsNewData ? pictureProgress.follow(ask, askAgain) : ask());
+  state.isStopped = !reply;
+  if (!reply) return false;
   if (isolateId !== state.isolateId || reply.type !== 'Spans') return !state.paused;
   if (isNewCopy) search.forget();
   // If the user took hold of the view meanwhile, it stays where they put it.
@@ -148,6 +177,7 @@ const refreshPicture = repeat(PICTURE_INTERVAL, async () => {
   showCaveat(reply);
   updateDownload();
   rememberView();
+  explainSelection();
   const costliest = await showCosts({ fromNanos: reply.fromNanos, toNanos: reply.toNanos });
   await showOverview();
   // An isolate that has lately been quiet is better met with its past than with nothing.
@@ -157,7 +187,27 @@ const refreshPicture = repeat(PICTURE_INTERVAL, async () => {
     show(isolateId);
   }
   return !state.paused;
-}, report);
+}
+
+const refreshPicture = repeat(PICTURE_INTERVAL, showPicture, report);
+
+// The process waits for this page, but only for a second, and the native format is the quickest.
+async function keepFile() {
+  const response = await fetch(downloadAddress('timeline'));
+  if (!response.headers.has('content-disposition')) return;
+  Object.assign(byId('download'), { href: URL.createObjectURL(await response.blob()), download: 'trace.timeline' });
+  Object.assign(byId('format'), { value: 'timeline', disabled: true });
+}
+
+async function takeLastEvents() {
+  const kept = keepFile().catch(() => {});
+  if (!state.paused) {
+    await Promise.all([refreshStatus.once(), refreshPicture.once()]);
+    state.hasLastEvents = !state.isStopped;
+  }
+  await kept;
+  await connection.call('streamCancel', { streamId: 'Exit' });
+}
 
 // ---- Acting ----
 
@@ -171,7 +221,7 @@ function updateDownload() {
 }
 
 function show(isolateId) {
-  Object.assign(state, { isolateId, wantsNewData: true, edition: state.edition + 1 });
+  Object.assign(state, { isolateId, wantsNewData: true, isStopped: false, edition: state.edition + 1 });
   updateDownload();
   refreshStatus();
   refreshPicture();
@@ -189,7 +239,7 @@ function showPanel() {
   byId('table').hidden = byId('table-tools').hidden = value !== 'table';
   byId('slowest').hidden = value !== 'slowest';
   byId('flame').hidden = byId('flame-tools').hidden = value === 'table' || value === 'slowest';
-  flame.cancel();
+  panelQuery.cancel();
 }
 
 function setPaused(paused) {
@@ -216,17 +266,22 @@ function goTo(move) {
   move();
 }
 
+const goToSpan = (span) => goTo(() => picture.zoomTo(span));
+
 const isolates = new IsolateList({ onChoose: choose, onQuery: refreshStatus, onFind: (query) => findIsolate(query).catch(report) });
-const picture = new Picture(() => setPaused(true));
+const picture = new Picture({ onMove: () => setPaused(true), onChoose: goToSpan });
+const pictureProgress = new Progress(byId('picture-progress'), () => connection.heard());
+const panelQuery = new SideQuery(byId('panel-progress'), report);
+const detailsQuery = new SideQuery(byId('details-progress'), report);
 const pages = new RowPages(refreshPicture);
-const flame = new FlameGraph(askHeld);
+const flame = new FlameGraph();
 const costs = new CostTable({ onChoose: (row) => goTo(() => picture.zoomToLongest(row)), onQuery: refreshPicture });
-const slowest = new SlowestList((span) => goTo(() => picture.zoomTo(span)));
+const slowest = new SlowestList(goToSpan);
 
 const search = new Search({
   ask: askHeld,
   hold: holdEverything,
-  onMatch: (span) => goTo(() => picture.zoomTo({ ...span, laneKey: laneKey(span.lane) })),
+  onMatch: (span) => goToSpan({ ...span, laneKey: laneKey(span.lane) }),
   onError: report,
 });
 
@@ -243,7 +298,8 @@ byId('last').onchange = () => {
 byId('panel').onchange = byId('inverted').onchange = () => {
   remember({ panel: byId('panel').value, inverted: byId('inverted').checked ? 1 : undefined });
   showPanel();
-  refreshPicture();
+  if (state.paused && !state.wantsNewData) showCosts({ fromNanos: picture.view.from, toNanos: picture.view.to }).catch(report);
+  else refreshPicture();
 };
 byId('format').onchange = updateDownload;
 byId('perfetto').onclick = () => {

@@ -1,6 +1,6 @@
 // The picture of spans: what is in view and selected, by pointer and by keyboard.
 
-import { describeCounter, describeSpan } from './details.js';
+import { Details } from './details.js';
 import { byId, setText } from './dom.js';
 import { draw } from './drawing.js';
 import { duration, plural } from './format.js';
@@ -20,20 +20,25 @@ function findSpan(spans, { start, name, stream, laneKey, depth, duration: length
   return exact.find((span) => span.depth === depth) ?? exact[0] ?? fitting.sort((one, other) => other.duration - one.duration)[0];
 }
 
+const isSame = (one, other) => ['start', 'duration', 'name', 'laneKey'].every((key) => one[key] === other[key]);
+
 export class Picture {
   view = { from: 0, to: 1 };
   bounds = { from: 0, to: 1 }; // all that the view can show
   overview = new Overview((time) => this.#pan((time - this.view.from) / (this.view.to - this.view.from) - 0.5));
   #picture;
   #selected;
+  #explained; // a span that the service was asked about, with its links
+  #details;
   #pointer; // where it rests on the canvas, until it leaves or something is selected
   #rows = byId('rows');
   #canvas = byId('canvas');
   #onMove;
 
-  // `onMove` hears whenever the user takes hold of the view.
-  constructor(onMove) {
+  // `onMove` hears whenever the user takes hold of the view, and `onChoose` of a link in the details.
+  constructor({ onMove, onChoose }) {
     this.#onMove = onMove;
+    this.#details = new Details(onChoose);
     byId('zoom-in').onclick = () => this.#zoom(1 / ZOOM_STEP);
     byId('zoom-out').onclick = () => this.#zoom(ZOOM_STEP);
     byId('fit').onclick = () => this.#fit();
@@ -62,6 +67,16 @@ export class Picture {
     return this.#selected;
   }
 
+  // Whether the selected span is in the latest picture, and so has that picture's lane.
+  get showsSelected() {
+    return this.#picture.spans.includes(this.#selected);
+  }
+
+  explain(span, links) {
+    this.#explained = { span, links };
+    this.#refresh();
+  }
+
   // For a view and a selection that the address holds, before the first picture.
   restore(view, selected) {
     this.view = view;
@@ -73,11 +88,16 @@ export class Picture {
     if (takeRange) this.view = { from: reply.fromNanos, to: Math.max(reply.toNanos, reply.fromNanos + NARROWEST) };
     if (isNewCopy) this.bounds = { from: Math.min(reply.firstNanos, this.view.from), to: Math.max(reply.lastNanos, this.view.to) };
     const selected = this.#selected && findSpan(picture.spans, this.#selected);
-    if (selected) Object.assign(selected, { elapsed: this.#selected.elapsed, why: this.#selected.why });
+    if (isNewCopy) this.#explained = undefined;
     if (selected && this.#selected.y !== selected.y) this.#reveal(selected);
     if (selected || takeRange) this.#selected = selected;
     byId('empty').hidden = picture.height !== 0;
     setText(byId('empty'), whenEmpty);
+    byId('waits').hidden = !picture.spans.some((span) => span.waits);
+    this.#refresh();
+  }
+
+  #refresh() {
     if (this.#pointer) this.#hover(this.#pointer);
     else this.#describe(this.#selected);
     this.#draw();
@@ -95,7 +115,7 @@ export class Picture {
   zoomToLongest({ name, stream, maxStart, maxNanos }) {
     const isRunning = (span) => span.name === name && span.stream === stream && span.start + span.duration >= this.view.to;
     this.zoomTo(maxStart === null ? this.#picture.spans.find(isRunning)
-      : { name, stream, start: maxStart, duration: maxNanos, elapsed: maxNanos, args: [] });
+      : { name, stream, start: maxStart, duration: maxNanos, args: [] });
   }
 
   #run(event, action) {
@@ -136,7 +156,7 @@ export class Picture {
     const picture = this.#picture;
     byId('spacer').style.height = `${Math.max(0, (picture?.height ?? 0) - height)}px`;
     draw({ axis: byId('axis'), canvas: this.#canvas, width, height, scroll: this.#rows.scrollTop },
-      picture, this.view, this.#selected);
+      picture, this.view, picture && this.#selected && this.#selection());
     const notes = picture?.height ? [`${duration(this.view.to - this.view.from)} in view`] : [];
     if (picture?.unlisted) notes.push(`grey bands hold ${plural(picture.unlisted, 'shorter event')}; zoom in to see them`);
     if ([...picture?.lanes ?? [], ...picture?.counters ?? []].some((row) => row.gaps.length)) notes.push('hatched time is not covered');
@@ -147,8 +167,19 @@ export class Picture {
 
   // ---- The selection ----
 
+  #linksOf(span) {
+    return span && this.#explained && isSame(span, this.#explained.span) ? this.#explained.links : undefined;
+  }
+
+  // What it is linked with has a place down the picture only if the picture has it too.
+  #selection() {
+    const links = this.#linksOf(this.#selected);
+    const placed = (list) => (links?.[list].longest ?? []).map((span) => findSpan(this.#picture.spans, span) ?? span);
+    return { span: this.#selected, pieces: placed('pieces'), sources: placed('sources'), targets: placed('targets') };
+  }
+
   #describe(span) {
-    describeSpan(span && { ...span, callers: callersOf(span) });
+    this.#details.showSpan(span && { ...span, callers: callersOf(span) }, this.#linksOf(span));
   }
 
   #select(span) {
@@ -204,7 +235,7 @@ export class Picture {
     const time = this.view.from + (this.view.to - this.view.from) * offsetX / this.#rows.clientWidth;
     const { fromNanos, toNanos } = this.#picture;
     const column = Math.floor(counter.values.length * (time - fromNanos) / (toNanos - fromNanos + 1));
-    return describeCounter(counter, counter.values[column] ?? null, time);
+    return this.#details.showCounter(counter, counter.values[column] ?? null, time);
   }
 
   #followPointer() {

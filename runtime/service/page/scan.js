@@ -1,6 +1,6 @@
 // @ts-check
-// A question that must read every event is asked a slice of time at once. So the service answers
-// its other clients in between, and the page can show progress and stop.
+// A search is asked a slice of time at once. So the page can count as it goes, and later find any
+// match by reading one slice again.
 
 /** @typedef {{fromNanos: number, toNanos: number}} Range */
 /** @typedef {(method: string, params: object) => Promise<any>} Ask */

@@ -1,19 +1,12 @@
 // @ts-check
 // The slowest operations in view and those that are open, each with where its time went.
 
+import { whySlow } from './details.js';
 import { byId, element, quiet } from './dom.js';
-import { count, duration, plural } from './format.js';
+import { count, duration } from './format.js';
 
-/** @typedef {import('./details.js').Span & {parts: Record<string, number>, faults: number | null, abandoned: boolean}} Operation */
+/** @typedef {import('./details.js').Operation} Operation */
 /** @typedef {{count: number, longest: Operation[]}} List */
-
-/** The greatest part first, and none that is under a hundredth.
- * @param {Operation} operation */
-function whySlow({ parts, duration: elapsed, faults, abandoned }) {
-  const shares = Object.entries(parts).filter(([, nanos]) => nanos > elapsed / 100).sort((one, other) => other[1] - one[1]);
-  return [...shares.map(([part, nanos]) => `${part} ${duration(nanos)}`),
-    faults && plural(faults, 'page fault'), abandoned && 'abandoned'].filter(Boolean).join(', ');
-}
 
 export class SlowestList {
   #node = /** @type {HTMLElement} */ (byId('slowest'));
@@ -28,16 +21,14 @@ export class SlowestList {
     addEventListener('pointerup', () => { this.#pressed = false; });
   }
 
-  /** @param {{tooWide?: boolean, finished?: List, open?: List}} reply */
+  /** @param {{finished?: List, open?: List}} reply */
   show(reply) {
     // Replacing a row between press and release would swallow the click.
     const text = JSON.stringify(reply);
     if (this.#pressed || text === this.#shown) return;
     this.#shown = text;
     const hadFocus = this.#node.contains(document.activeElement);
-    this.#node.replaceChildren(...reply.tooWide
-      ? [element('p', {}, quiet('Too many events are in view. Zoom in, or run timeline slowest.'))]
-      : [...this.#section('Slowest', reply.finished), ...this.#section('Still open, or abandoned', reply.open)]);
+    this.#node.replaceChildren(...this.#section('Slowest', reply.finished), ...this.#section('Still open, or abandoned', reply.open));
     if (hadFocus) this.#node.querySelector('button')?.focus({ preventScroll: true });
   }
 
@@ -50,10 +41,9 @@ export class SlowestList {
 
   /** @param {Operation} operation */
   #row(operation) {
-    const why = whySlow(operation);
     const args = (operation.args ?? []).map(([key, value]) => `${key} ${value}`).join(', ');
-    const onclick = () => this.#onChoose({ ...operation, elapsed: operation.duration, why });
+    const onclick = () => this.#onChoose(operation);
     return element('button', { onclick }, element('span', {}, duration(operation.duration)), ' ',
-      element('span', {}, element('b', {}, operation.name), ' ', quiet(args)), ' ', element('span', {}, why));
+      element('span', {}, element('b', {}, operation.name), ' ', quiet(args)), ' ', element('span', {}, whySlow(operation)));
   }
 }

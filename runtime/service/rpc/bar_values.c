@@ -1,7 +1,9 @@
 #include "runtime/service/rpc/bar_values.h"
 
+#include "runtime/query/slowest/parts.h"
 #include "runtime/service/rpc/values.h"
 #include "runtime/service/rpc/view.h"
+#include "runtime/trace/usage.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -52,7 +54,18 @@ static json_t *append_args(json_t *args, const TimelineRecord *record) {
     return args;
 }
 
-json_t *describe_bar(const Request *request, const TimelineTrace *trace, const Bar *bar) {
+/* No members if the stream Threads noted no wait in the span. */
+static json_t *describe_waits(const Slot *event) {
+    Usage usage = slot_usage(event);
+    uint64_t preempted_ns = usage.figures[USAGE_PREEMPTED_NS];
+    uint64_t blocked_ns = usage.figures[USAGE_BLOCKED_NS];
+    if (preempted_ns == 0 && blocked_ns == 0)
+        return json_object();
+    return json_pack("{s{so so}}", "waits", "preempted", value_count(preempted_ns), "blocked",
+                     value_count(blocked_ns));
+}
+
+json_t *describe_loose_bar(const Request *request, const TimelineTrace *trace, const Bar *bar) {
     DecodedEvent decoded;
     const TimelineRecord *record = &decoded.record;
     if (!decode_event(trace, bar->event, &decoded))
@@ -63,9 +76,39 @@ json_t *describe_bar(const Request *request, const TimelineTrace *trace, const B
     json_t *args = append_args(json_array(), record);
     if (bar->async_end && decode_event(trace, bar->async_end, &decoded))
         args = append_args(args, record);
-    return json_pack("{so so so so so so sb so so so}", "lane", value_count(bar->track), "depth",
-                     bar->depth == NO_DEPTH ? json_null() : value_count(bar->depth), "name", name,
-                     "stream", stream, "start", view_time(request, bar->time.from), "duration",
-                     value_count(interval_length(bar->time)), "unfinished", bar->is_open, "args",
-                     args, "file", value_string(source.file), "line", value_count(source.line));
+    return value_merge(json_pack("{so so so so sb so so so}", "name", name, "stream", stream,
+                                 "start", view_time(request, bar->time.from), "duration",
+                                 value_count(interval_length(bar->time)), "unfinished",
+                                 bar->is_open, "args", args, "file", value_string(source.file),
+                                 "line", value_count(source.line)),
+                       describe_waits(bar->event));
+}
+
+json_t *describe_bar(const Request *request, const TimelineTrace *trace, const Bar *bar) {
+    return value_merge(json_pack("{so so}", "lane", value_count(bar->track), "depth",
+                                 bar->depth == NO_DEPTH ? json_null() : value_count(bar->depth)),
+                       describe_loose_bar(request, trace, bar));
+}
+
+static json_t *describe_highlight(const Request *request, const Highlight *operation) {
+    Bar bar = {.time = {operation->start, operation->start + operation->duration_ns},
+               .event = operation->event,
+               .async_end = operation->async_end,
+               .is_open = operation->is_open};
+    return bar.event ? describe_loose_bar(request, operation->trace, &bar) : json_null();
+}
+
+json_t *describe_slow(const Request *request, const SlowOperation *slow) {
+    json_t *parts = json_object();
+    for (TimePart part = 0; part < TIME_PARTS; part++)
+        parts = value_merge(
+            parts, json_pack("{so}", time_part_name(part), value_count(slow->parts_ns[part])));
+    json_t *described = describe_highlight(request, &slow->operation);
+    json_object_del(described, "waits"); /* those are only of its last piece */
+    return value_merge(
+        described, json_pack("{so so sb so}", "parts", parts, "faults",
+                             slow->has_faults ? value_count(slow->minor_faults + slow->major_faults)
+                                              : json_null(),
+                             "abandoned", slow->is_abandoned, "longestInside",
+                             describe_highlight(request, &slow->longest_inside)));
 }

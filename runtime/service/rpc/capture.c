@@ -67,7 +67,7 @@ Capture *capture_of_trace(TimelineTrace *trace) {
     return trace ? combine(trace, NULL, 0) : NULL;
 }
 
-static Capture *take_of_file(const TimelineTrace *file, uint32_t isolate, bool counts_only) {
+Capture *capture_of_file(const TimelineTrace *file, uint32_t isolate, bool counts_only) {
     TimelineTrace source = *file;
     if (counts_only)
         source.runs.count = 0;
@@ -103,7 +103,7 @@ static Capture *hide_origin(Capture *capture) {
 Capture *capture_take(const Request *request, const TimelineSnapshotOptions *options) {
     TimelineRpc *rpc = request->rpc;
     Capture *capture =
-        rpc->file ? take_of_file(rpc->file, request->isolate_id, options && options->counts_only)
+        rpc->file ? capture_of_file(rpc->file, request->isolate_id, options && options->counts_only)
                   : take_of_process(rpc, request->isolate_id, options);
     return capture && request->client->options.tenant ? hide_origin(capture) : capture;
 }

@@ -23,6 +23,9 @@ typedef struct Capture {
  * are there whole, whatever the options. Returns NULL on failure. */
 Capture *capture_take(const Request *request, const TimelineSnapshotOptions *options);
 
+/* One isolate of a file, or all for 0. It hides nothing from tenants. */
+Capture *capture_of_file(const TimelineTrace *file, uint32_t isolate, bool counts_only);
+
 /* Wraps a trace, and frees it even on failure. */
 Capture *capture_of_trace(TimelineTrace *trace);
 

@@ -1,4 +1,5 @@
 /* From a request's text to its reply. */
+#include "runtime/service/rpc/jobs.h"
 #include "runtime/service/rpc/methods.h"
 #include "runtime/service/rpc/reply.h"
 #include "runtime/service/rpc/rpc.h"
@@ -119,6 +120,68 @@ static json_t *run_on_isolate(Request *request, const Method *method) {
                                                             : value_collected();
 }
 
+static TimelineStatus make_reply(Request *request, json_t *result, TimelineReply **reply) {
+    if (!result && !request->reply && !request->error)
+        request_fail(request, RPC_INTERNAL_ERROR, "%s", timeline_last_error());
+    if (request->reply)
+        *reply = request->reply;
+    else if (result)
+        *reply = reply_of_json(request_envelope(request, "result", result));
+    else
+        *reply = reply_of_json(request_envelope(request, "error", request->error));
+    return *reply ? TIMELINE_OK : TIMELINE_ERROR_MEMORY;
+}
+
+static json_t *run_method(Request *request, const Method *method) {
+    /* Building JSON fails only for want of memory, and leaves no message of its own. */
+    rpc_out_of_memory();
+    return method->rules & METHOD_TAKES_ISOLATE ? run_on_isolate(request, method)
+                                                : method->run(request);
+}
+
+static bool takes_turns(const Request *request, const Method *method) {
+    return method->rules & (METHOD_TAKES_TURNS | (request->rpc->file ? METHOD_TELLS_TIME : 0));
+}
+
+static json_t *run_in_turns(Request *request, const Method *method) {
+    task_take_turn(request->task);
+    json_t *result = task_advance(request->task, 0) && view_open_file(request)
+                         ? run_method(request, method)
+                         : NULL;
+    task_give_turn(request->task);
+    if (request->error || task_advance(request->task, 0))
+        return result;
+    json_decref(result);
+    return request_fail(request, RPC_CANCELLED, NULL);
+}
+
+static TimelineReply *answer_in_job(Request *request) {
+    const Method *method = builtin_method(request->method);
+    TimelineReply *reply = NULL;
+    json_t *result =
+        takes_turns(request, method) ? run_in_turns(request, method) : run_method(request, method);
+    (void)make_reply(request, result, &reply);
+    return reply;
+}
+
+static json_t *run_long_method(Request *request, const Method *method) {
+    if (request->client->takes_jobs) {
+        request->method = method->name;
+        rpc_out_of_memory();
+        /* With no id, nobody wants the answer. */
+        request->reply = request->id ? job_start(request, answer_in_job) : NULL;
+        return NULL;
+    }
+    if (!takes_turns(request, method))
+        return run_method(request, method);
+    Task task = {.turns = NULL};
+    request_enlist(request, &task);
+    json_t *result = run_in_turns(request, method);
+    task_delist(&task);
+    request->task = NULL;
+    return result;
+}
+
 static json_t *run(Request *request) {
     static const Method custom = {NULL, run_custom_method, METHOD_TAKES_ISOLATE};
     const char *name = request->method;
@@ -134,22 +197,9 @@ static json_t *run(Request *request) {
     if ((method->rules & METHOD_NEEDS_PROCESS) && request->rpc->file)
         return request_fail(request, RPC_FEATURE_DISABLED,
                             "%s needs a running process, and this service shows a file", name);
-    /* Building JSON fails only for want of memory, and leaves no message of its own. */
-    rpc_out_of_memory();
-    return method->rules & METHOD_TAKES_ISOLATE ? run_on_isolate(request, method)
-                                                : method->run(request);
-}
-
-static TimelineStatus make_reply(Request *request, json_t *result, TimelineReply **reply) {
-    if (!result && !request->reply && !request->error)
-        request_fail(request, RPC_INTERNAL_ERROR, "%s", timeline_last_error());
-    if (request->reply)
-        *reply = request->reply;
-    else if (result)
-        *reply = reply_of_json(request_envelope(request, "result", result));
-    else
-        *reply = reply_of_json(request_envelope(request, "error", request->error));
-    return *reply ? TIMELINE_OK : TIMELINE_ERROR_MEMORY;
+    return takes_turns(request, method) || (method->rules & METHOD_DUMPS)
+               ? run_long_method(request, method)
+               : run_method(request, method);
 }
 
 /* Returns what is wrong with the message, or NULL. */

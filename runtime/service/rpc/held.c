@@ -13,10 +13,10 @@ void held_keep(TimelineClient *client, View *view) {
     TimelineRpc *rpc = client->rpc;
     size_t bytes = capture_bytes(view->capture);
     pthread_mutex_lock(&rpc->lock);
-    if (rpc->held_bytes == 0 || rpc->held_bytes + bytes <= rpc->max_held_bytes) {
+    if (rpc->held_bytes + bytes <= rpc->max_held_bytes) {
         rpc->held_bytes += client->held_bytes = bytes;
         view->copy = ++rpc->last_copy;
-        client->held = view;
+        client->held = view_share(view);
     }
     pthread_mutex_unlock(&rpc->lock);
 }
@@ -31,14 +31,17 @@ void held_release(TimelineClient *client) {
     view_close(view);
 }
 
-Capture *held_share(const TimelineClient *client, uint64_t copy) {
-    Capture *capture = NULL;
+View *held_share(Request *request, uint64_t copy) {
+    const TimelineClient *client = request->client;
+    View *view = NULL;
     pthread_mutex_lock(&client->rpc->lock);
-    for (const TimelineClient *each = client->rpc->clients; each && !capture; each = each->next) {
+    for (const TimelineClient *each = client->rpc->clients; each && !view; each = each->next) {
         if (each->held && each->held->copy == copy &&
             each->options.tenant == client->options.tenant)
-            capture = capture_share(each->held->capture);
+            view = view_share(each->held);
     }
     pthread_mutex_unlock(&client->rpc->lock);
-    return capture;
+    if (!view)
+        request_fail(request, RPC_INVALID_PARAMS, "no client holds that copy any longer");
+    return view;
 }

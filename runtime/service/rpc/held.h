@@ -1,5 +1,5 @@
 /* The copies of the rings that clients hold, so that a paused page can zoom while the rings wrap.
- * Together they have a cap in bytes, which only a lone copy may pass. */
+ * Together they have a cap in bytes. */
 #ifndef TIMELINE_SERVICE_HELD_H
 #define TIMELINE_SERVICE_HELD_H
 
@@ -9,12 +9,13 @@ enum {
     MAX_HELD_BYTES = 256 << 20
 };
 
-/* Gives a client that holds nothing this view, and numbers it. It does neither if there is no
- * room. */
+/* Gives a client that holds nothing a share in this view, and numbers it. It does neither if there
+ * is no room. */
 void held_keep(TimelineClient *client, View *view);
 void held_release(TimelineClient *client);
 
-/* A share in the copy with this number, if a client with the same token still holds it; or NULL. */
-Capture *held_share(const TimelineClient *client, uint64_t copy);
+/* A share in the copy with this number, if a client with the same token still holds it. If none
+ * does, this fails the request. */
+View *held_share(Request *request, uint64_t copy);
 
 #endif

@@ -11,14 +11,18 @@ typedef enum MethodRule {
     METHOD_NEEDS_PROCESS = 4, /* it means nothing while a file is served */
     METHOD_NEEDS_HTTP = 8,
     METHOD_NEEDS_CONNECTION = 16,
-    METHOD_READS = METHOD_TAKES_ISOLATE | METHOD_READS_ENDED
+    METHOD_TAKES_TURNS = 32, /* it may take long, and uses views */
+    METHOD_DUMPS = 64,       /* it may take long, and uses none */
+    METHOD_TELLS_TIME = 128, /* a file's times are known only from its view */
+    METHOD_READS = METHOD_TAKES_ISOLATE | METHOD_READS_ENDED,
+    METHOD_QUERIES = METHOD_READS | METHOD_TAKES_TURNS
 } MethodRule;
 
 #define BUILTIN_METHODS(X)                                                                         \
     X("getVersion", method_get_version, 0)                                                         \
     X("getSupportedProtocols", method_get_supported_protocols, 0)                                  \
-    X("getVM", method_get_vm, METHOD_READS)                                                        \
-    X("getIsolate", method_get_isolate, METHOD_TAKES_ISOLATE)                                      \
+    X("getVM", method_get_vm, METHOD_READS | METHOD_TELLS_TIME)                                    \
+    X("getIsolate", method_get_isolate, METHOD_TAKES_ISOLATE | METHOD_TELLS_TIME)                  \
     X("getIsolateGroup", method_get_isolate_group, METHOD_READS)                                   \
     X("getFlagList", method_get_flag_list, 0)                                                      \
     X("getScripts", method_get_scripts, METHOD_TAKES_ISOLATE)                                      \
@@ -28,18 +32,21 @@ typedef enum MethodRule {
     X("getVMTimelineFlags", method_get_timeline_flags, METHOD_TAKES_ISOLATE)                       \
     X("setVMTimelineFlags", method_set_timeline_flags, METHOD_TAKES_ISOLATE)                       \
     X("switchStream", method_switch_stream, METHOD_TAKES_ISOLATE | METHOD_NEEDS_PROCESS)           \
-    X("getVMTimelineMicros", method_get_timeline_micros, 0)                                        \
-    X("getVMTimeline", method_get_timeline, METHOD_READS)                                          \
-    X("getPerfettoVMTimeline", method_get_perfetto_timeline, METHOD_READS)                         \
+    X("getVMTimelineMicros", method_get_timeline_micros, METHOD_TELLS_TIME)                        \
+    X("getVMTimeline", method_get_timeline, METHOD_READS | METHOD_DUMPS)                           \
+    X("getPerfettoVMTimeline", method_get_perfetto_timeline, METHOD_READS | METHOD_DUMPS)          \
     X("clearVMTimeline", method_clear_timeline, METHOD_READS | METHOD_NEEDS_PROCESS)               \
     X("getTimelineStatus", method_get_status, METHOD_READS)                                        \
-    X("getProfile", method_get_profile, METHOD_READS)                                              \
-    X("getSpans", method_get_spans, METHOD_READS)                                                  \
-    X("getCostliestSpans", method_get_costliest_spans, METHOD_READS)                               \
-    X("findSpans", method_find_spans, METHOD_READS)                                                \
-    X("getFlameGraph", method_get_flame_graph, METHOD_READS)                                       \
-    X("getSlowest", method_get_slowest, METHOD_READS)                                              \
-    X("download", method_download, METHOD_READS | METHOD_NEEDS_HTTP)                               \
+    X("getProfile", method_get_profile, METHOD_QUERIES)                                            \
+    X("getSpans", method_get_spans, METHOD_QUERIES)                                                \
+    X("getCostliestSpans", method_get_costliest_spans, METHOD_QUERIES)                             \
+    X("findSpans", method_find_spans, METHOD_QUERIES)                                              \
+    X("getFlameGraph", method_get_flame_graph, METHOD_QUERIES)                                     \
+    X("getSlowest", method_get_slowest, METHOD_QUERIES)                                            \
+    X("getSpanDetails", method_get_span_details, METHOD_QUERIES)                                   \
+    X("getQueryProgress", method_get_query_progress, 0)                                            \
+    X("cancelQuery", method_cancel_query, 0)                                                       \
+    X("download", method_download, METHOD_READS | METHOD_DUMPS | METHOD_NEEDS_HTTP)                \
     X("record", method_record, METHOD_TAKES_ISOLATE | METHOD_NEEDS_PROCESS | METHOD_NEEDS_HTTP)    \
     X("stopRecording", method_stop_recording, METHOD_NEEDS_PROCESS)
 

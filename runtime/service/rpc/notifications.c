@@ -15,14 +15,16 @@ enum {
     TAKE_INTERVAL = 90 * NANOS_PER_MILLI /* a little under the polling interval */
 };
 
-/* The protocol calls these streams. Dart's tools listen to all; only the first two ever speak. */
+/* The protocol calls these streams. Dart's tools listen to all but Exit, which is ours. Only
+ * the first three ever speak. */
 static const char *const topic_names[] = {
-    "Timeline", "Isolate", "VM",     "Debug",   "GC",       "Extension",    "Timer",
+    "Timeline", "Isolate", "Exit",   "VM",      "Debug",    "GC",           "Extension", "Timer",
     "Logging",  "Stdout",  "Stderr", "Service", "Profiler", "HeapSnapshot", "ToolEvent"};
 
 enum {
     TOPIC_TIMELINE = 1,
-    TOPIC_ISOLATE = 2
+    TOPIC_ISOLATE = 2,
+    TOPIC_EXIT = 4
 };
 
 struct Notice {
@@ -77,6 +79,26 @@ void notifications_post(TimelineRpc *rpc, TimelineChange change, const TimelineI
         bool may_see = !options->tenant || id == 0 || id == options->tenant;
         if (may_see && post_to(&client->subscriptions, change, isolate) && options->wake)
             options->wake(options->context);
+    }
+    pthread_mutex_unlock(&rpc->lock);
+}
+
+static bool exit_has_listener(const TimelineRpc *rpc) {
+    const TimelineClient *client = rpc->clients;
+    while (client && !(client->subscriptions.topics & TOPIC_EXIT))
+        client = client->next;
+    return client != NULL;
+}
+
+void notifications_finish(TimelineRpc *rpc, const struct timespec *deadline) {
+    pthread_mutex_lock(&rpc->lock);
+    for (TimelineClient *client = rpc->clients; client; client = client->next) {
+        client->subscriptions.exit_is_due = client->subscriptions.topics & TOPIC_EXIT;
+        if (client->subscriptions.exit_is_due && client->options.wake)
+            client->options.wake(client->options.context);
+    }
+    while (exit_has_listener(rpc) &&
+           pthread_cond_timedwait(&rpc->listener_left, &rpc->lock, deadline) == 0) {
     }
     pthread_mutex_unlock(&rpc->lock);
 }
@@ -145,6 +167,8 @@ static json_t *toggle_topic(TimelineClient *client, unsigned topic) {
         forget_notices(subscriptions);
     if (topic == TOPIC_TIMELINE)
         subscriptions->streams_switched = false;
+    if (topic == TOPIC_EXIT)
+        pthread_cond_broadcast(&client->rpc->listener_left);
     pthread_mutex_unlock(&client->rpc->lock);
     return value_success();
 }
@@ -242,11 +266,21 @@ static TimelineReply *take_notice(TimelineClient *client) {
     return reply;
 }
 
+static TimelineReply *take_exit(TimelineClient *client) {
+    pthread_mutex_lock(&client->rpc->lock);
+    bool is_due = client->subscriptions.exit_is_due;
+    client->subscriptions.exit_is_due = false;
+    pthread_mutex_unlock(&client->rpc->lock);
+    return is_due ? reply_of_json(notification("Exit", "Exiting", timeline_now(), json_object()))
+                  : NULL;
+}
+
 TimelineReply *timeline_client_notification(TimelineClient *client) {
     if (!client)
         return NULL;
     Subscriptions *subscriptions = &client->subscriptions;
     TimelineReply *notice = take_notice(client);
+    notice = notice ? notice : take_exit(client);
     if (notice || !subscriptions->feed || timeline_now() < subscriptions->next_take)
         return notice;
     subscriptions->next_take = timeline_now() + TAKE_INTERVAL;

@@ -4,6 +4,8 @@
 
 #include <timeline_service.h>
 
+#include <time.h>
+
 typedef struct Notice Notice;
 
 typedef struct Subscriptions {
@@ -12,7 +14,7 @@ typedef struct Subscriptions {
     Notice *oldest, *newest;
     size_t notice_count;
     uint64_t missed_notices;
-    bool streams_switched;
+    bool streams_switched, exit_is_due;
 
     /* The client's alone. */
     TimelineFeed *feed;
@@ -22,6 +24,9 @@ typedef struct Subscriptions {
 
 /* Tells the clients that listen. Any thread may call it; it formats nothing. */
 void notifications_post(TimelineRpc *rpc, TimelineChange change, const TimelineIsolate *isolate);
+
+/* Tells those that listen to the stream Exit, and waits until they have stopped listening. */
+void notifications_finish(TimelineRpc *rpc, const struct timespec *deadline);
 
 void subscriptions_destroy(TimelineClient *client);
 

@@ -19,6 +19,7 @@ enum {
 typedef struct Scene {
     const Request *request;
     const View *view;
+    const TimeIndex *index;
     TimeRange range;
 } Scene;
 
@@ -62,11 +63,10 @@ static bool find_gaps(const Model *model, uint32_t isolate, TimeRange range, Int
 
 /* Gaps that are less than a column apart become one, which bounds their number. */
 static json_t *describe_gaps(const Scene *scene, const TimelineTrace *trace, uint32_t isolate) {
-    const Model *const *model = scene->view->models.items;
-    while ((*model)->trace != trace)
-        model++;
     Intervals gaps = {0};
-    json_t *list = find_gaps(*model, isolate, scene->range, &gaps) ? json_array() : NULL;
+    json_t *list = find_gaps(view_model_of(scene->view, trace), isolate, scene->range, &gaps)
+                       ? json_array()
+                       : NULL;
     uint64_t column = interval_length(scene->range) / PICTURE_COLUMNS;
     for (size_t i = 0; list && i < gaps.count; i++) {
         uint64_t from = gaps.items[i].from;
@@ -100,8 +100,10 @@ static json_t *describe_track(const Scene *scene, const Track *track, const uint
         counts = value_append(counts, value_count(unlisted[column]));
     return value_merge(
         describe_row(scene, track->trace, lane.isolate, describe_name(text_of(name))),
-        json_pack("{ss so so so}", "kind", kinds[track->kind], "thread", value_count(lane.thread),
-                  "row", value_count(lane.row), "unlisted", counts));
+        json_pack("{so ss so so so}", "track",
+                  value_count((uint64_t)(track - scene->index->tracks.items)), "kind",
+                  kinds[track->kind], "thread", value_count(lane.thread), "row",
+                  value_count(lane.row), "unlisted", counts));
 }
 
 static json_t *describe_counter(const Scene *scene, const ShownCounter *shown) {
@@ -113,7 +115,7 @@ static json_t *describe_counter(const Scene *scene, const ShownCounter *shown) {
     }
     return value_merge(
         describe_row(scene, counter->trace, counter->isolate, describe_name(counter->name)),
-        json_pack("{so}", "values", values));
+        json_pack("{so sb}", "values", values, "isPool", counter->is_pool));
 }
 
 /* ---- The whole ---- */
@@ -159,19 +161,22 @@ static json_t *answer_with_picture(Request *request, View *view, TimeRange range
     if (!param_integer(request, "limit", 1, MAX_SPANS, &limit) ||
         !param_integer(request, "page", 0, MAX_PAGE, &page) ||
         !param_bool(request, "held", &held) || !param_string(request, "name", &only.name) ||
-        !param_string(request, "stream", &only.stream) || !view_prepare(view, held))
+        !param_string(request, "stream", &only.stream) || !view_prepare(request, view, held))
         return NULL;
     bool is_filtered = only.name || only.stream;
+    if (is_filtered)
+        task_begin_stage(request->task, "indexing", view_slots(view, ALL_TIME));
     if (is_filtered && !view_index_some(view, &only, &some))
         return NULL;
+    const TimeIndex *index = is_filtered ? &some : &view->index;
     Picture picture = {.page = (size_t)page};
     json_t *result = NULL;
-    if (picture_draw(&picture, is_filtered ? &some : &view->index, range, (size_t)limit))
+    if (picture_draw(&picture, index, range, (size_t)limit))
         result = value_merge(
             value_merge(describe_view(request, view),
                         json_pack("{so so}", "fromNanos", view_time(request, range.from), "toNanos",
                                   view_time(request, range.to))),
-            describe_picture(&(Scene){request, view, range}, &picture));
+            describe_picture(&(Scene){request, view, index, range}, &picture));
     picture_free(&picture);
     if (is_filtered)
         time_index_free(&some);
@@ -188,14 +193,16 @@ static json_t *describe_match(const Request *request, const View *view, const Ba
     const Track *track = &view->index.tracks.items[bar->track];
     return value_merge(
         describe_bar(request, track->trace, bar),
-        json_pack("{so}", "lane", describe_track(&(Scene){request, view, bar->time}, track, NULL)));
+        json_pack("{so}", "lane",
+                  describe_track(&(Scene){request, view, &view->index, bar->time}, track, NULL)));
 }
 
 static json_t *answer_with_matches(Request *request, View *view, TimeRange range) {
     const char *text = NULL;
     int64_t index = 0;
     if (!param_required(request, "text") || !param_string(request, "text", &text) ||
-        !param_integer(request, "index", 0, INT64_MAX, &index) || !view_prepare(view, false))
+        !param_integer(request, "index", 0, INT64_MAX, &index) ||
+        !view_prepare(request, view, false))
         return NULL;
     uint64_t end = view_slice_end(view, range);
     Interval starts = {range.from, end + (end == range.to && end != UINT64_MAX)};

@@ -52,8 +52,8 @@ static json_t *describe_tree(TimelineProfile *profile, const char *source, size_
                      "nodes", nodes);
 }
 
-static json_t *describe_tree_of_events(const Request *request, size_t limit) {
-    View *view = view_open(capture_take(request, NULL));
+static json_t *describe_tree_of_events(Request *request, size_t limit) {
+    View *view = view_open(request, capture_take(request, NULL));
     Query query = {.range = ALL_TIME, .wants_tree = true, .parts_macros = true};
     Answer *answer = view ? query_run(&query, view->models.items, view->models.count) : NULL;
     json_t *tree = answer ? describe_tree(answer->tree, "events", limit) : NULL;
@@ -83,16 +83,14 @@ static json_t *answer_with_flame_graph(Request *request, View *view, TimeRange r
     Query query = {.range = range, .wants_tree = true, .skips_totals = true};
     size_t of = QUANTITY_TIME;
     if (!param_bool(request, "inverted", &query.is_inverted) ||
-        !param_choice(request, "of", quantities, &of) || !view_prepare(view, false))
+        !param_choice(request, "of", quantities, &of))
         return NULL;
     query.of = (Quantity)of;
-    /* Each walk of samples reads them all, and live blocks do not add up over slices. */
-    if (query.of == QUANTITY_TIME)
-        query.range.to = view_slice_end(view, range);
+    task_begin_stage(request->task, "scanning", view_slots(view, range));
     Answer *answer = query_run(&query, view->models.items, view->models.count);
     json_t *tree = answer ? describe_tree(answer->tree, "events", DEFAULT_NODES) : NULL;
     answer_free(answer);
-    return value_merge(tree, view_next_slice(request, range, query.range.to));
+    return tree;
 }
 
 json_t *method_get_flame_graph(Request *request) {
@@ -155,6 +153,15 @@ static json_t *describe_total(const Request *request, const Site *site, const To
         total->count ? view_time(request, total->max_start) : json_null());
 }
 
+static bool find_totals(Request *request, View *view, TimeRange range, Totals *totals) {
+    if ((request->rpc->file && !view_prepare(request, view, true)) ||
+        !task_claim(request->task, &view->is_claimed))
+        return false;
+    bool ok = totals_find(&view->totals, range, totals);
+    view->is_claimed = false;
+    return ok;
+}
+
 static json_t *answer_with_totals(Request *request, View *view, TimeRange range) {
     static const char *const lists[ROW_KINDS] = {[ROW_SPAN] = "spans",
                                                  [ROW_ASYNC] = "async",
@@ -171,7 +178,7 @@ static json_t *answer_with_totals(Request *request, View *view, TimeRange range)
     bool ok = param_integer(request, "limit", 1, MAX_COSTS, &limit) &&
               param_string(request, "filter", &filter) &&
               param_choice(request, "sortBy", orders, &order) &&
-              totals_find(&view->totals, range, &totals) &&
+              find_totals(request, view, range, &totals) &&
               choose_rows(&totals, &view->totals.sites, filter, (TableOrder)order, &rows);
     json_t *result = ok ? json_pack("{ss}", "type", "CostliestSpans") : NULL;
     for (size_t kind = 0, i = 0; result && kind < ROW_KINDS; kind++) {

@@ -19,7 +19,6 @@ enum {
     QUEUE_BYTES = 64 << 20,
     TENANT_QUEUE_BYTES = 8 << 20,
     TAKE_INTERVAL = 5 * NANOS_PER_MILLI,
-    FINISH_SECONDS = 1,
     GZIP_WINDOW_BITS = 15 + 16,
     GZIP_MEMORY_LEVEL = 8,
     GZIP_PIECE = 32 << 10
@@ -46,11 +45,7 @@ struct LiveRecording {
 /* ---- The list ---- */
 
 void recordings_init(Recordings *recordings) {
-    pthread_condattr_t monotonic;
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&recordings->one_left, &monotonic);
-    pthread_condattr_destroy(&monotonic);
+    condition_init(&recordings->one_left);
     pthread_mutex_init(&recordings->lock, NULL);
     pthread_mutex_init(&recordings->switching, NULL);
     recordings->first = NULL;
@@ -77,14 +72,10 @@ size_t recordings_stop(Recordings *recordings, uint32_t isolate, const char *nam
     return count;
 }
 
-void recordings_finish(Recordings *recordings) {
-    recordings_stop(recordings, 0, NULL);
-    struct timespec deadline;
-    (void)clock_gettime(CLOCK_MONOTONIC, &deadline);
-    deadline.tv_sec += FINISH_SECONDS;
+void recordings_await(Recordings *recordings, const struct timespec *deadline) {
     pthread_mutex_lock(&recordings->lock);
     while (recordings->first &&
-           pthread_cond_timedwait(&recordings->one_left, &recordings->lock, &deadline) == 0) {
+           pthread_cond_timedwait(&recordings->one_left, &recordings->lock, deadline) == 0) {
     }
     pthread_mutex_unlock(&recordings->lock);
 }

@@ -23,8 +23,7 @@ void recordings_destroy(Recordings *recordings);
 /* Has those of an isolate, with a name, end their files; 0 and NULL match any. Returns how many. */
 size_t recordings_stop(Recordings *recordings, uint32_t isolate, const char *name);
 
-/* Stops all, and gives their clients a moment to take the rest. Not on the thread that serves them.
- */
-void recordings_finish(Recordings *recordings);
+/* Waits until their clients have taken them all. */
+void recordings_await(Recordings *recordings, const struct timespec *deadline);
 
 #endif

@@ -1,5 +1,6 @@
 #include "runtime/service/rpc/request.h"
 
+#include "runtime/service/rpc/rpc.h"
 #include "runtime/service/rpc/values.h"
 
 #include <errno.h>
@@ -118,4 +119,12 @@ bool param_required(Request *request, const char *name) {
     request_fail(request, RPC_INVALID_PARAMS, "%s expects the '%s' parameter", request->method,
                  name);
     return false;
+}
+
+void request_enlist(Request *request, Task *task) {
+    task->turns = &request->rpc->turns;
+    task->name = json_string_value(json_object_get(request->params, "query"));
+    task->tenant = request->client->options.tenant;
+    request->task = task;
+    task_enlist(task);
 }

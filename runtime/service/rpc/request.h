@@ -2,6 +2,8 @@
 #ifndef TIMELINE_SERVICE_REQUEST_H
 #define TIMELINE_SERVICE_REQUEST_H
 
+#include "runtime/service/rpc/turns.h"
+
 #include <timeline_service.h>
 
 #include <jansson.h>
@@ -12,6 +14,7 @@
     X(RPC_METHOD_NOT_FOUND, -32601, "Method not found")                                            \
     X(RPC_INVALID_PARAMS, -32602, "Invalid params")                                                \
     X(RPC_INTERNAL_ERROR, -32603, "Internal error")                                                \
+    X(RPC_CANCELLED, -32800, "Query cancelled")                                                    \
     X(RPC_FEATURE_DISABLED, 100, "Feature is disabled")                                            \
     X(RPC_ALREADY_SUBSCRIBED, 103, "Stream already subscribed")                                    \
     X(RPC_NOT_SUBSCRIBED, 104, "Stream not subscribed")
@@ -28,6 +31,7 @@ typedef struct Request {
     const char *method;
     json_t *id, *params;
     bool over_http;
+    Task *task; /* of a method that reads a trace */
 
     /* What "isolateId" names, or else the tenant's isolate, or else 0 and TIMELINE_ALL_ISOLATES.
      * `isolate` is borrowed; it is NULL for one that is not running, and while serving a file. */
@@ -39,6 +43,9 @@ typedef struct Request {
     json_t *error;
     TimelineReply *reply;
 } Request;
+
+/* Gives the request a zeroed task, under the name in its parameter "query". */
+void request_enlist(Request *request, Task *task);
 
 /* These return NULL. With no format, the error has no details. */
 json_t *request_fail(Request *request, RpcError error, const char *format, ...)

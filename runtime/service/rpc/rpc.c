@@ -1,6 +1,7 @@
 #include "runtime/service/rpc/rpc.h"
 
 #include "runtime/service/rpc/held.h"
+#include "runtime/service/rpc/jobs.h"
 #include "runtime/service/rpc/methods.h"
 
 #include <errno.h>
@@ -10,7 +11,8 @@
 #include <unistd.h>
 
 enum {
-    DEFAULT_ENDED_BYTES = 16 << 20
+    DEFAULT_ENDED_BYTES = 16 << 20,
+    FINISH_SECONDS = 1
 };
 
 TimelineStatus rpc_out_of_memory(void) {
@@ -22,6 +24,14 @@ int64_t rpc_epoch_millis(uint64_t time) {
     (void)clock_gettime(CLOCK_REALTIME, &now);
     int64_t age = (int64_t)(timeline_now() - time);
     return (int64_t)now.tv_sec * 1000 + (now.tv_nsec - age) / NANOS_PER_MILLI;
+}
+
+void condition_init(pthread_cond_t *condition) {
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(condition, &monotonic);
+    pthread_condattr_destroy(&monotonic);
 }
 
 static void on_change(TimelineObserver *observer, TimelineChange change, TimelineIsolate *isolate) {
@@ -65,26 +75,20 @@ TimelineRpc *timeline_rpc_create(const TimelineRpcOptions *options) {
     pthread_mutex_init(&rpc->lock, NULL);
     ended_init(&rpc->ended, given.ended_bytes ? given.ended_bytes : DEFAULT_ENDED_BYTES);
     recordings_init(&rpc->recordings);
-    pthread_mutex_init(&rpc->file_views_lock, NULL);
+    turns_init(&rpc->turns);
+    condition_init(&rpc->listener_left);
     if (!rpc->file) {
         rpc->origin = timeline_now();
         rpc->observer.changed = on_change;
         timeline_observer_add(&rpc->observer);
-        return rpc;
     }
-    rpc->file_views =
-        view_open(capture_of_trace(timeline_trace_part(rpc->file, 0, (TimelineWindow){0})));
-    if (!rpc->file_views || !view_prepare(rpc->file_views, true)) {
-        timeline_rpc_free(rpc);
-        return NULL;
-    }
-    rpc->origin = rpc->file_views->extent.from;
     return rpc;
 }
 
 void timeline_rpc_free(TimelineRpc *rpc) {
     if (!rpc || rpc->pid != getpid())
         return;
+    jobs_finish(rpc);
     if (!rpc->file)
         timeline_observer_remove(&rpc->observer);
     while (rpc->methods) {
@@ -97,12 +101,22 @@ void timeline_rpc_free(TimelineRpc *rpc) {
         rpc->file_views = view->next;
         view_close(view);
     }
-    pthread_mutex_destroy(&rpc->file_views_lock);
+    turns_destroy(&rpc->turns);
+    pthread_cond_destroy(&rpc->listener_left);
     recordings_destroy(&rpc->recordings);
     ended_destroy(&rpc->ended);
     pthread_mutex_destroy(&rpc->lock);
     free(rpc->name);
     free(rpc);
+}
+
+void rpc_finish(TimelineRpc *rpc) {
+    struct timespec deadline;
+    (void)clock_gettime(CLOCK_MONOTONIC, &deadline);
+    deadline.tv_sec += FINISH_SECONDS;
+    recordings_stop(&rpc->recordings, 0, NULL);
+    notifications_finish(rpc, &deadline);
+    recordings_await(&rpc->recordings, &deadline);
 }
 
 /* ---- The VM's own methods ---- */
@@ -176,8 +190,16 @@ void timeline_client_close(TimelineClient *client) {
     while (*link != client)
         link = &(*link)->next;
     *link = client->next;
+    pthread_cond_broadcast(&rpc->listener_left);
     pthread_mutex_unlock(&rpc->lock);
     subscriptions_destroy(client);
+    client_let_go(client);
+}
+
+void client_let_go(TimelineClient *client) {
+    /* It pairs with itself, so that the last holder frees after all uses. */
+    if (atomic_fetch_sub(&client->other_holders, 1) != 0)
+        return;
     held_release(client);
     free(client);
 }

@@ -27,9 +27,13 @@ struct TimelineRpc {
     pid_t pid;
     char *name;
     const TimelineTrace *file; /* served in place of the process, or NULL */
-    uint64_t origin;           /* what the page's times count from */
+
+    /* While a file is served, only a query that has the turn may use the next three. */
+    Turns turns;
+    uint64_t origin;         /* what the page's times count from */
     struct View *file_views; /* the whole file's, then those of the isolates that were asked for */
-    pthread_mutex_t file_views_lock; /* held while one of them is in use */
+    bool is_opening_view;
+
     EndedIsolates ended;
     Recordings recordings;
 
@@ -38,6 +42,8 @@ struct TimelineRpc {
     CustomMethod *methods;
     size_t held_bytes, max_held_bytes; /* as held.h says */
     uint64_t last_copy;
+    struct Job *abandoned_jobs;
+    pthread_cond_t listener_left; /* the stream Exit has one listener fewer */
 };
 
 struct TimelineClient {
@@ -48,13 +54,25 @@ struct TimelineClient {
     size_t feed_count;
     struct View *held; /* what getSpans last read, so that a paused page can zoom into it */
     size_t held_bytes;
+    bool takes_jobs;           /* its transport can wait for a reply, as jobs.h says */
+    atomic_uint other_holders; /* its jobs, which may outlast its closing */
 };
+
+/* The last holder frees the client. */
+void client_let_go(TimelineClient *client);
 
 /* A method stays valid for the life of `rpc`. NULL if there is none. */
 const CustomMethod *rpc_find_custom_method(TimelineRpc *rpc, const char *name);
 
 /* A time on timeline_now's clock, as milliseconds since 1970. */
 int64_t rpc_epoch_millis(uint64_t time);
+
+/* Before a stop or an exit, this gives recordings and pages a moment to take the last events. Do
+ * not call it on the thread that serves them. */
+void rpc_finish(TimelineRpc *rpc);
+
+/* Its deadlines are on CLOCK_MONOTONIC. */
+void condition_init(pthread_cond_t *condition);
 
 /* Sets the last error, and returns TIMELINE_ERROR_MEMORY. */
 TimelineStatus rpc_out_of_memory(void);

@@ -1,6 +1,5 @@
 /* getSlowest: the lists of `timeline slowest`, for a range. */
 #include "runtime/base/sort.h"
-#include "runtime/query/slowest/parts.h"
 #include "runtime/service/rpc/bar_values.h"
 #include "runtime/service/rpc/methods.h"
 #include "runtime/service/rpc/values.h"
@@ -8,10 +7,7 @@
 
 enum {
     DEFAULT_OPERATIONS = 20,
-    MAX_OPERATIONS = 1000,
-
-    /* Which operations are listed depends on the whole range, so it cannot be read in slices. */
-    MAX_BUCKETS = 128
+    MAX_OPERATIONS = 1000
 };
 
 /* The lists of several models as one. It borrows their operations. */
@@ -22,26 +18,6 @@ static bool list_join(SlowList *into, const SlowList *list) {
             return false;
     }
     return true;
-}
-
-static json_t *describe_slow(const Request *request, const SlowOperation *slow) {
-    const Highlight *operation = &slow->operation;
-    Bar bar = {.time = {operation->start, operation->start + operation->duration_ns},
-               .event = operation->event,
-               .async_end = operation->async_end,
-               .is_open = operation->is_open};
-    json_t *parts = json_object();
-    for (TimePart part = 0; part < TIME_PARTS; part++)
-        parts = value_merge(
-            parts, json_pack("{so}", time_part_name(part), value_count(slow->parts_ns[part])));
-    json_t *described = describe_bar(request, operation->trace, &bar);
-    json_object_del(described, "lane");
-    json_object_del(described, "depth");
-    return value_merge(
-        described, json_pack("{so so sb}", "parts", parts, "faults",
-                             slow->has_faults ? value_count(slow->minor_faults + slow->major_faults)
-                                              : json_null(),
-                             "abandoned", slow->is_abandoned));
 }
 
 static json_t *describe_list(const Request *request, SlowList *list, size_t limit) {
@@ -55,11 +31,10 @@ static json_t *describe_list(const Request *request, SlowList *list, size_t limi
 
 static json_t *answer_with_slowest(Request *request, View *view, TimeRange range) {
     int64_t limit = DEFAULT_OPERATIONS;
-    if (!param_integer(request, "limit", 1, MAX_OPERATIONS, &limit) || !view_prepare(view, false))
+    if (!param_integer(request, "limit", 1, MAX_OPERATIONS, &limit))
         return NULL;
-    BucketRange buckets = buckets_within(&view->edges, range);
-    if (buckets.end - buckets.first > MAX_BUCKETS)
-        return json_pack("{ss sb}", "type", "Slowest", "tooWide", true);
+    /* One walk chooses the operations, and another shares out their time. */
+    task_begin_stage(request->task, "scanning", 2 * view_slots(view, range));
     Slowest *each = heap_allocate_zeroed(view->models.count, sizeof *each);
     SlowList finished = {0}, unfinished = {0};
     bool ok = each != NULL;

@@ -53,12 +53,11 @@ static Dump open_dump(Request *request, TimelineFormat format, TimelineWindowRul
     if (!read_window(request, rule, &options.window) ||
         !param_integer(request, "copy", 1, INT64_MAX, &copy))
         return (Dump){0};
-    Capture *capture =
-        copy ? held_share(request->client, (uint64_t)copy) : capture_take(request, &options);
-    if (copy && !capture) {
-        request_fail(request, RPC_INVALID_PARAMS, "no client holds that copy any longer");
+    View *held = copy ? held_share(request, (uint64_t)copy) : NULL;
+    if (copy && !held)
         return (Dump){0};
-    }
+    Capture *capture = held ? capture_share(held->capture) : capture_take(request, &options);
+    view_close(held);
     return dump_open(capture, format, options.window);
 }
 

@@ -10,6 +10,7 @@
 
 typedef struct View {
     struct View *next; /* among a file's */
+    atomic_uint other_holders;
     Capture *capture;
     Models models;
     uint64_t copy; /* its number, if a client holds it; or else 0 */
@@ -22,14 +23,27 @@ typedef struct View {
     TimeIndex index;
     TotalsIndex totals;
     bool has_index, has_totals;
+    bool is_claimed; /* by a query that builds those, or uses the totals */
 } View;
 
 /* Consumes the capture, which may be NULL. Each call here that fails has set the last error. */
-View *view_open(Capture *capture);
+View *view_open(Request *request, Capture *capture);
+
+/* Returns the view, which then lasts until one more view_close. */
+View *view_share(View *view);
 void view_close(View *view);
 
+/* If a file is served, this opens its whole view, which gives the TimelineRpc its origin. */
+bool view_open_file(Request *request);
+
+/* For one of its traces. */
+const Model *view_model_of(const View *view, const TimelineTrace *trace);
+
+/* How many slots a walk of the range's spans reads. */
+uint64_t view_slots(const View *view, TimeRange range);
+
 /* Makes the time index and, for a view that will be asked many questions, that of the totals. */
-bool view_prepare(View *view, bool with_totals);
+bool view_prepare(Request *request, View *view, bool with_totals);
 
 /* Builds an index of only the events with this name and stream; NULL takes any. */
 typedef struct NameFilter {
@@ -39,8 +53,8 @@ typedef struct NameFilter {
 
 bool view_index_some(const View *view, NameFilter *only, TimeIndex *index);
 
-/* A question that reads every event is answered for one slice of its range, so that other clients
- * get their turn. This is where the first slice ends. The view must have its index. */
+/* A search is answered for one slice of its range, so that its matches fit in memory. This is where
+ * the first slice ends. The view must have its index. */
 uint64_t view_slice_end(const View *view, TimeRange range);
 
 /* As {"nextNanos": where the next slice starts, or null after the last}. */
@@ -52,7 +66,8 @@ json_t *view_time(const Request *request, uint64_t time);
 
 typedef json_t *(*ViewQuestion)(Request *request, View *view, TimeRange range);
 
-/* Reads "held", "fromNanos", "toNanos" and "lastNanos", and asks about that view and range. */
+/* Reads "held", "copy", "fromNanos", "toNanos" and "lastNanos", and asks about that view and range.
+ */
 json_t *view_ask(Request *request, ViewQuestion question);
 
 #endif

@@ -1,5 +1,6 @@
 #include "runtime/service/server/connection.h"
 
+#include "runtime/service/rpc/rpc.h"
 #include "runtime/service/server/thread.h"
 
 #include <stdio.h>
@@ -96,6 +97,8 @@ bool connection_admit(Connection *connection, char *path, size_t path_room, cons
     connection->client = timeline_client_open(
         service->rpc, &(TimelineClientOptions){
                           .tenant = grant.isolate, .wake = service_wake, .context = service});
+    if (connection->client)
+        connection->client->takes_jobs = true;
     *rest = path + 1 + token_length;
     return connection->client != NULL;
 }

@@ -24,6 +24,7 @@ struct Connection {
     Grant grant;
     TimelineClient *client;
     bool is_websocket, is_chunked, wants_tick;
+    uint64_t head_due_since; /* of an HTTP response whose reply is not ready; or else 0 */
 
     /* The message that is going out. A page's file has bytes, but no reply. */
     TimelineReply *reply;

@@ -1,4 +1,5 @@
 /* HTTP: the page's files, and methods called by GET. A connection carries one exchange. */
+#include "runtime/service/rpc/jobs.h"
 #include "runtime/service/server/connection.h"
 #include "runtime/service/server/page_files.h"
 
@@ -7,7 +8,9 @@
 
 enum {
     MAX_QUERY_PARAMS = 32,
-    LINGER_SECONDS = 5
+    LINGER_SECONDS = 5,
+    JOB_TICK_MILLISECONDS = 250,
+    HALF_CLOSED_NANOS = 1000000000 /* how long a job goes on for a client that may have left */
 };
 
 /* HTTP/1.0, which proxies often speak, has no chunks: a response ends with its connection. */
@@ -18,9 +21,6 @@ static bool knows_chunks(const Connection *connection) {
 }
 
 static Verdict send_head(Connection *connection, const char *type, const char *file_name) {
-    connection->is_chunked = knows_chunks(connection);
-    if (!loop_take_over(connection))
-        return connection_refuse(connection, "503 Service Unavailable", "too many open files");
     char *head = (char *)connection->service->send_buffer + LWS_PRE;
     int length = snprintf(
         head, SEND_BYTES,
@@ -34,8 +34,29 @@ static Verdict send_head(Connection *connection, const char *type, const char *f
         type, file_name ? "content-disposition: attachment; filename=" : "",
         file_name ? file_name : "", file_name ? "\r\n" : "",
         connection->is_chunked ? "transfer-encoding: chunked\r\n" : "");
+    return connection_send(connection, (unsigned char *)head, (size_t)length, LWS_WRITE_RAW);
+}
+
+static Verdict send_head_of_reply(Connection *connection) {
+    if (!reply_is_ready(connection->reply)) {
+        connection_wait_for_tick(connection, JOB_TICK_MILLISECONDS);
+        return VERDICT_GO_ON;
+    }
+    connection->head_due_since = 0;
+    const char *file_name = timeline_reply_file_name(connection->reply);
+    return send_head(connection,
+                     file_name ? "application/octet-stream" : "application/json; charset=utf-8",
+                     file_name);
+}
+
+/* With no file, the response is the connection's reply. */
+static Verdict begin_response(Connection *connection, const PageFile *file) {
+    connection->is_chunked = knows_chunks(connection);
+    if (!loop_take_over(connection))
+        return connection_refuse(connection, "503 Service Unavailable", "too many open files");
+    connection->head_due_since = file ? 0 : timeline_now();
     /* A verdict here would be the parser's, which no longer has the connection. */
-    if (connection_send(connection, (unsigned char *)head, (size_t)length, LWS_WRITE_RAW) ==
+    if ((file ? send_head(connection, file->type, NULL) : send_head_of_reply(connection)) ==
         VERDICT_CLOSE)
         connection_drop(connection);
     return VERDICT_GO_ON;
@@ -46,7 +67,7 @@ static Verdict send_page_file(Connection *connection, const PageFile *file) {
     connection->unsent = file->start;
     connection->unsent_length = (size_t)(file->end - file->start);
     connection->has_last_piece = true;
-    return send_head(connection, file->type, NULL);
+    return begin_response(connection, file);
 }
 
 static Verdict call_method(Connection *connection, const char *method) {
@@ -68,10 +89,7 @@ static Verdict call_method(Connection *connection, const char *method) {
     if (timeline_client_get(connection->client, method, params, count, &reply) != TIMELINE_OK)
         return connection_refuse(connection, "503 Service Unavailable", timeline_last_error());
     connection_begin_message(connection, reply);
-    const char *file_name = timeline_reply_file_name(reply);
-    return send_head(connection,
-                     file_name ? "application/octet-stream" : "application/json; charset=utf-8",
-                     file_name);
+    return begin_response(connection, NULL);
 }
 
 /* The page's links are relative, so its address must end in a slash. The path is a checked token.
@@ -117,6 +135,8 @@ static Verdict end_response(Connection *connection) {
 }
 
 Verdict http_on_writable(Connection *connection) {
+    if (connection->head_due_since != 0)
+        return send_head_of_reply(connection);
     /* We are told that more can go only once the last chunk has gone. */
     if (!connection->sending)
         return end_response(connection);
@@ -145,5 +165,7 @@ bool http_client_has_left(const Connection *connection) {
     ssize_t length =
         recv(lws_get_socket_fd(connection->wsi), ignored, sizeof ignored, MSG_DONTWAIT);
     /* One that has only shut its sending side, as netcat does, is served while it keeps up. */
+    if (length == 0 && connection->head_due_since != 0)
+        return timeline_now() - connection->head_due_since > HALF_CLOSED_NANOS;
     return length == 0 && (connection->wants_tick || lws_send_pipe_choked(connection->wsi));
 }

@@ -52,7 +52,7 @@ static void on_wake(TimelineService *service) {
         Connection *connection = &service->connections[i];
         if (tenant_removed && !access_still_granted(&service->access, connection->grant))
             connection_drop(connection);
-        else if (connection->is_websocket)
+        else if (connection->is_websocket || connection->head_due_since != 0)
             lws_callback_on_writable(connection->wsi);
     }
 }

@@ -14,6 +14,8 @@
     X(details, "js", SCRIPT)                                                                       \
     X(flame, "js", SCRIPT)                                                                         \
     X(overview, "js", SCRIPT)                                                                      \
+    X(query, "js", SCRIPT)                                                                         \
+    X(units, "js", SCRIPT)                                                                         \
     X(rows, "js", SCRIPT)                                                                          \
     X(scan, "js", SCRIPT)                                                                          \
     X(search, "js", SCRIPT)                                                                        \

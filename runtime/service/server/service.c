@@ -68,7 +68,7 @@ void timeline_service_stop(TimelineService *service) {
     if (atomic_compare_exchange_strong(&shared_service, &expected, NULL))
         timeline_forget_service_();
     if (service->thread) {
-        recordings_finish(&service->rpc->recordings);
+        rpc_finish(service->rpc);
         service_thread_stop(service);
     }
     sockets_close(&service->sockets);
@@ -98,15 +98,15 @@ TimelineService *timeline_service_shared(void) {
     return is_ours(service) ? service : NULL;
 }
 
-/* Whoever is recording a program that exits gets its last events, and a whole file. */
-static void finish_recordings_at_exit(void) {
+/* Whoever is recording or watching a program that exits gets its last events. */
+static void finish_at_exit(void) {
     TimelineService *service = timeline_service_shared();
     if (service)
-        recordings_finish(&service->rpc->recordings);
+        rpc_finish(service->rpc);
 }
 
 static void watch_exit(void) {
-    (void)atexit(finish_recordings_at_exit);
+    (void)atexit(finish_at_exit);
 }
 
 /* Every process that the program starts inherits the variable, and only one can have the port. */

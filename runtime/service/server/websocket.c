@@ -111,6 +111,8 @@ Verdict websocket_on_writable(Connection *connection) {
     Outgoing out;
     if (!connection_next_bytes(connection, &out))
         return VERDICT_CLOSE;
+    if (out.length == 0 && !out.is_last)
+        return VERDICT_GO_ON;
     if (out.is_last)
         connection_end_message(connection);
     int how = lws_write_ws_flags(LWS_WRITE_TEXT, out.is_first, out.is_last);

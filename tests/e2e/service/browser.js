@@ -28,8 +28,9 @@ exports.shows = (page, selector, text) => page.locator(selector, { hasText: text
 
 // From then on, the browser itself logs each request that finds nobody there.
 let serviceHasEnded = false;
+exports.expectEnd = () => { serviceHasEnded = true; };
 exports.endService = (pid) => {
-  serviceHasEnded = true;
+  exports.expectEnd();
   process.kill(Number(pid));
 };
 

@@ -139,7 +139,7 @@ runScenario({
     await page.selectOption('#panel', 'slowest');
     await page.locator('#slowest h2:has-text("Still open") ~ button', { hasText: 'route /never' }).waitFor();
     await page.locator('#slowest button', { hasText: 'route /nap' }).click();
-    await shows(page, '#facts', /^why .*blocked [\d.]+ m?s.* at .* route \/nap/);
+    await shows(page, '#details', /why .*blocked [\d.]+ m?s.* at .* route \/nap/);
   },
 
   async svg(page) {

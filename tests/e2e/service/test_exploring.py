@@ -68,19 +68,15 @@ class Exploring(served.TestCase):
                               [f"gauge{i}" for i in range(20)])
         self.browse("exploring.js", "crowd", uri)
 
-    def test_slices_of_a_long_trace_add_up_to_what_the_command_line_says(self):
+    def test_a_long_trace_adds_up_to_what_the_command_line_says(self):
         script, path = self.directory / "calls.lua", self.directory / "fib.timeline"
         script.write_text("local function fib(n) return n < 2 and n or fib(n - 1) + fib(n - 2) end fib(24)")
         run(TIMELINE_LUA, "--streams", "Calls", "--out", path, script)
         (row,) = named(json.loads(run(TIMELINE, "report", "--json", path).stdout)["spans"], "fib")
         uri = self.view(path)
-        weights, start = [], 0
-        while start is not None:
-            graph = result(uri, "getFlameGraph", fromNanos=start, inverted="true")
-            weights += [node["weight"] for node in named(graph["nodes"], "fib") if node["parent"] == -1]
-            start = graph["nextNanos"]
-        self.assertGreater(len(weights), 1)
-        self.assertEqual(sum(weights), row["self_ns"])
+        roots = [node for node in result(uri, "getFlameGraph", inverted="true")["nodes"] if node["parent"] == -1]
+        self.assertEqual([node["weight"] for node in named(roots, "fib")], [row["self_ns"]])
+        self.assertIsNotNone(result(uri, "findSpans", text="fib")["nextNanos"])
         self.browse("exploring.js", "long", uri, f"{row['count']:,}")
 
     def test_the_slowest_and_the_sampled_are_the_command_lines(self):

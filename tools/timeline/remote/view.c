@@ -1,5 +1,6 @@
 #include "runtime/service/server/service.h"
 #include "tools/timeline/remote/remote.h"
+#include "tools/timeline/symbols.h"
 #include "tools/timeline/tool.h"
 
 #include <timeline_service.h>
@@ -7,6 +8,7 @@
 #include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 /* The address is printed too, so a desktop with no opener loses nothing. Any user can read a
@@ -51,6 +53,17 @@ static ExitStatus serve(const TimelineServiceOptions *options, bool wants_browse
     return EXIT_OK;
 }
 
+/* Looking for frames takes a pass over the events, which most large traces can be spared. */
+static bool may_have_native_frames(const TimelineTrace *trace) {
+    for (size_t i = 0; i < trace->periods.count; i++) {
+        const StreamPeriod *period = &trace->periods.items[i];
+        const Label *stream = trace_find_stream(trace, period->stream);
+        if (stream && strcmp(stream->text, "Samples") == 0)
+            return true;
+    }
+    return trace->periods.count == 0;
+}
+
 static ExitStatus run_view(const Arguments *arguments) {
     const char *path = arguments->operands[0];
     uint64_t port = 0;
@@ -62,6 +75,8 @@ static ExitStatus run_view(const Arguments *arguments) {
     if (!trace)
         return EXIT_TROUBLE;
     progress_end();
+    if (may_have_native_frames(trace))
+        name_native_frames(trace);
     TimelineServiceOptions options = {.port = (uint16_t)port,
                                       .rpc = {.name = basename(input_name(path)), .trace = trace}};
     ExitStatus status = serve(&options, !option_value(arguments, "no-browser"));

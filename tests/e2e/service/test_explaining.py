@@ -1,0 +1,106 @@
+"""What the page says of one span, and of a process's end. explaining.js has the steps."""
+
+import json
+import os
+import unittest
+
+import served
+from served import Process, get, named, result
+from support import TIMELINE, TIMELINE_LUA, run
+from test_exploring import PARTS, event, span
+
+TURNS = """
+local timeline = require "timeline"
+local function nap()
+  local _ <close> = timeline.span("nap")
+  os.execute("sleep 0.05")
+end
+local function serve(name)
+  local _ <close> = timeline.span(name)
+  coroutine.yield()
+  nap()
+  coroutine.yield()
+end
+local request, stuck = coroutine.create(serve), coroutine.create(serve)
+coroutine.resume(stuck, "stuck")
+for turn = 1, 3 do
+  coroutine.resume(request, "request")
+  os.execute("sleep 0.02")
+end
+coroutine.resume(stuck)
+"""
+
+
+def details(uri, picture, bar):
+    return result(uri, "getSpanDetails", name=bar["name"], track=picture["lanes"][bar["lane"]]["track"],
+                  fromNanos=bar["start"], toNanos=bar["start"] + bar["duration"])
+
+
+class Explaining(served.TestCase):
+    def view(self, path):
+        return self.started(Process(TIMELINE, "view", path)).read_line()
+
+    def test_arrows_and_units(self):
+        path = self.directory / "arrows.json"
+        path.write_text(json.dumps([
+            {**span("post", 0, 10), "bind_id": 1, "flow_out": True},
+            {**span("handle", 100, 100, 2), "bind_id": 1, "flow_in": True},
+            {**span("log", 300, 50, 3), "bind_id": 1, "flow_in": True},
+            {**span("other", 20, 10), "bind_id": 2, "flow_out": True},
+            {**span("another", 40, 10, 3), "bind_id": 2, "flow_in": True},
+            *(event("C", name, 0, args={"value": value})
+              for name, value in (("lagMs", 1500), ("sent_bytes", 2048), ("users", 3)))]))
+        uri = self.view(path)
+        picture = result(uri, "getSpans")
+        arrows = {bar["name"]: [[far["name"] for far in details(uri, picture, bar)[end]["longest"]]
+                                for end in ("sources", "targets")] for bar in picture["spans"]}
+        self.assertEqual(arrows, {"post": [[], ["handle", "log"]], "handle": [["post"], []], "log": [["post"], []],
+                                  "other": [[], ["another"]], "another": [["other"], []]})
+        self.assertIn(b"no such span", get(f"{uri}getSpanDetails?name=absent&track=0").body)
+        self.browse("explaining.js", "arrows", uri)
+
+    def test_every_piece_gives_the_command_lines_answer(self):
+        path = self.directory / "turns.timeline"
+        run(TIMELINE_LUA, "--streams", "Script,GC,Threads", "--out", path, "-e", TURNS)
+        uri = self.view(path)
+        picture = result(uri, "getSpans")
+        for name, count in (("request", 3), ("stuck", 2)):
+            listed = json.loads(run(TIMELINE, "slowest", "--json", "--name", name, path).stdout)
+            (theirs,) = listed["operations"] + listed["open"]
+            bars = named(picture["spans"], name)
+            self.assertGreaterEqual(len(bars), count)
+            for bar in bars:
+                ours = details(uri, picture, bar)
+                self.assertEqual((ours["operation"]["duration"], ours["operation"]["parts"]),
+                                 (theirs["elapsed_ns"], {part: theirs[f"{part}_ns"] for part in PARTS}), name)
+                self.assertEqual([each["start"] for each in ours["pieces"]["longest"]],
+                                 [each["start"] for each in bars if picture["lanes"][each["lane"]]["kind"] == "spans"])
+        self.browse("explaining.js", "pieces", uri)
+
+    def test_view_names_native_frames_as_flame_does(self):
+        path = self.directory / "sorting.timeline"
+        run(TIMELINE_LUA, "--streams", "Samples", "--out", path, "-e",
+            'while os.clock() < 0.3 do ("ab"):rep(5e4):upper() end')
+        folded = run(TIMELINE, "flame", "--folded", "--of", "samples", path).stdout
+        nodes = result(self.view(path), "getFlameGraph", of="samples")["nodes"]
+        native = {node["name"] for node in nodes if node["stream"] == "Native"}
+        self.assertTrue(any("0x" not in name for name in native), native)
+        for name in native:
+            self.assertIn(name, folded)
+
+    def test_the_last_events_arrive_when_the_process_ends(self):
+        gate = self.directory / "gate"
+        os.mkfifo(gate)
+        process = self.lua(f"""
+            local timeline = require "timeline"
+            timeline.finish(timeline.span("first"))
+            io.open({str(gate)!r}):read()
+            timeline.finish(timeline.span("last words"))""", "--streams", "Script")
+        self.browse("explaining.js", "ending", process.uri, gate, self.directory)
+        self.assertEqual(process.wait(), 0)
+        report = json.loads(run(TIMELINE, "report", "--json", self.directory / "trace.timeline").stdout)
+        self.assertEqual(len(named(report["spans"], "last words")), 1)
+
+
+if __name__ == "__main__":
+    unittest.main()
