@@ -78,6 +78,7 @@ READERS = """
     runtime/platform/gzip_file.c
     runtime/platform/other_process*.c
     runtime/platform/pages.c
+    runtime/query/sum.c
     runtime/trace/builder.c
     runtime/trace/merge/*.c
 """.split()

@@ -37,4 +37,7 @@ void heap_free(void *memory);
 bool heap_extend(void *items, size_t *count, size_t *room, size_t new_count, size_t item_size);
 bool heap_grow(void *items, size_t *room, size_t count, size_t more, size_t item_size);
 
+/* Gives an empty array the items of another, which is left empty. */
+#define ARRAY_MOVE(to, from) ((to) = (from), (from).items = NULL, (from).count = (from).room = 0)
+
 #endif

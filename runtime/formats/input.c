@@ -90,8 +90,8 @@ const char *input_name(const char *path) {
     return strcmp(path, "-") == 0 ? "standard input" : path;
 }
 
-static TimelineTrace *open_file(const char *path, const ReadOptions *options, Warnings *warnings,
-                                bool *is_no_trace) {
+TimelineTrace *input_open_file(const char *path, const ReadOptions *options, Warnings *warnings,
+                               bool *is_no_trace) {
     const char *name = options->name ? options->name : input_name(path);
     FileInput from = {{read_file, name, NULL, options->needs_arguments, warnings, false},
                       .options = options};
@@ -145,7 +145,7 @@ static bool open_files_of(const char *path, Paths *files, MergeInputs *inputs,
     bool ok = input_list_files(path, files) && ARRAY_RESERVE(*inputs, files->count - first);
     for (size_t i = first; ok && i < files->count; i++) {
         bool is_no_trace = false;
-        TimelineTrace *trace = open_file(files->items[i], options, warnings, &is_no_trace);
+        TimelineTrace *trace = input_open_file(files->items[i], options, warnings, &is_no_trace);
         if (trace)
             inputs->items[inputs->count++] =
                 (MergeInput){trace, .name = input_name(files->items[i])};

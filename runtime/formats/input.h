@@ -25,6 +25,11 @@ typedef struct ReadOptions {
 TimelineTrace *traces_open(const char *const *paths, size_t count, const ReadOptions *options,
                            Warnings *warnings);
 
+/* Reads one file, and looks for no other. On failure, `*is_no_trace` says whether it is something
+ * else altogether. */
+TimelineTrace *input_open_file(const char *path, const ReadOptions *options, Warnings *warnings,
+                               bool *is_no_trace);
+
 /* Appends the files that a path stands for. Returns false, with the last error set, on failure. */
 bool input_list_files(const char *path, Paths *files);
 

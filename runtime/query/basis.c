@@ -28,15 +28,26 @@ const char *taken_stream_name(const Filter *filter, const TimelineTrace *trace,
     return is_taken ? name : NULL;
 }
 
+static void add_covered(StreamBasis *sum, Interval bounds, uint64_t covered_ns) {
+    if (covered_ns == 0)
+        return;
+    sum->bounds.from = sum->covered_ns ? LESSER(sum->bounds.from, bounds.from) : bounds.from;
+    sum->bounds.to = GREATER(sum->bounds.to, bounds.to);
+    sum->covered_ns += covered_ns;
+}
+
+static void add_other_losses(OtherLosses *sum, const OtherLosses *more) {
+    sum->open_operations += more->open_operations;
+    sum->names += more->names;
+    sum->trigger_causes += more->trigger_causes;
+    sum->unreadable_events += more->unreadable_events;
+}
+
 static void add_coverage(StreamBasis *sum, const StreamCoverage *stream, const Intervals *any_lost,
                          TimeRange range) {
     for (size_t i = 0; i < stream->covered.count; i++) {
         Interval part = interval_within(stream->covered.items[i], range);
-        if (interval_length(part) == 0)
-            continue;
-        sum->bounds.from = sum->covered_ns ? LESSER(sum->bounds.from, part.from) : part.from;
-        sum->bounds.to = GREATER(sum->bounds.to, part.to);
-        sum->covered_ns += interval_length(part);
+        add_covered(sum, part, interval_length(part));
         sum->lossless_ns += interval_length(part) - intervals_length(any_lost, part);
     }
     sum->threshold_ns = GREATER(sum->threshold_ns, stream->threshold_ns);
@@ -56,7 +67,7 @@ bool basis_add(Basis *basis, const Model *model, const Filter *filter, TimeRange
         if (!sum)
             return false;
         add_coverage(sum, stream, &coverage_of_isolate(&model->coverage, stream->isolate)->lost,
-                     range_of_isolate(model, stream->isolate, range));
+                     range_of_isolate(&model->coverage, stream->isolate, range));
     }
     for (size_t i = 0; i < trace->isolates.count; i++) {
         const TimelineIsolateInfo *isolate = &trace->isolates.items[i];
@@ -66,11 +77,36 @@ bool basis_add(Basis *basis, const Model *model, const Filter *filter, TimeRange
             basis->dropped += isolate->dropped;
         }
     }
-    basis->losses.open_operations += trace->losses.open_operations;
-    basis->losses.names += trace->losses.names;
-    basis->losses.trigger_causes += trace->losses.trigger_causes;
-    basis->losses.unreadable_events += trace->losses.unreadable_events;
+    add_other_losses(&basis->losses, &trace->losses);
     basis->was_cut |= trace->was_cut;
+    return true;
+}
+
+bool basis_take_in(Basis *basis, const Basis *other) {
+    for (size_t i = 0; i < other->streams.count; i++) {
+        const StreamBasis *more = &other->streams.items[i];
+        StreamBasis *sum = basis_of_stream(basis, more->name);
+        if (!sum)
+            return false;
+        add_covered(sum, more->bounds, more->covered_ns);
+        sum->lossless_ns += more->lossless_ns;
+        sum->threshold_ns = GREATER(sum->threshold_ns, more->threshold_ns);
+        sum->lost_events |= more->lost_events;
+        sum->other_lost_events |= more->other_lost_events;
+        sum->has_rows |= more->has_rows;
+        if (more->name.bytes == other->sampled_stream.bytes)
+            basis->sampled_stream = sum->name;
+    }
+    basis->kept += other->kept;
+    basis->overwritten += other->overwritten;
+    basis->dropped += other->dropped;
+    add_other_losses(&basis->losses, &other->losses);
+    basis->was_cut |= other->was_cut;
+    basis->is_inferred |= other->is_inferred;
+    basis->all_samples += other->all_samples;
+    basis->samples += other->samples;
+    basis->sampled_weight += other->sampled_weight;
+    basis->samples_near_loss += other->samples_near_loss;
     return true;
 }
 

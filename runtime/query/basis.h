@@ -38,6 +38,9 @@ typedef struct Basis {
 /* False if out of memory. */
 bool basis_add(Basis *basis, const Model *model, const Filter *filter, TimeRange range);
 
+/* Adds the basis of an answer for other processes. False if out of memory. */
+bool basis_take_in(Basis *basis, const Basis *other);
+
 /* Finds a stream, or adds one that covers nothing, which may move the others. NULL if out of
  * memory. */
 StreamBasis *basis_of_stream(Basis *basis, TimelineText name);
@@ -61,9 +64,9 @@ const char *taken_stream_name(const Filter *filter, const TimelineTrace *trace,
                               const StreamCoverage *stream);
 
 /* The part of a range in which an isolate that has coverage could record. */
-static inline Interval range_of_isolate(const Model *model, uint32_t isolate, TimeRange range) {
-    return interval_within(range,
-                           (Interval){0, coverage_of_isolate(&model->coverage, isolate)->moment});
+static inline Interval range_of_isolate(const Coverage *coverage, uint32_t isolate,
+                                        TimeRange range) {
+    return interval_within(range, (Interval){0, coverage_of_isolate(coverage, isolate)->moment});
 }
 
 static inline uint64_t basis_lost_events(const Basis *basis) {

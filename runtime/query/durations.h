@@ -1,4 +1,5 @@
-/* Exact percentiles, in linear time, and in four bytes for each duration that is not tiny. */
+/* Exact percentiles, in linear time, and in four bytes for each duration that is not tiny. The sum
+ * for many processes would grow without bound, so past a count it becomes a histogram. */
 #ifndef TIMELINE_RUNTIME_QUERY_DURATIONS_H
 #define TIMELINE_RUNTIME_QUERY_DURATIONS_H
 
@@ -8,7 +9,8 @@
 #include <stdint.h>
 
 enum {
-    TINY_DURATION_NS = 1024
+    TINY_DURATION_NS = 1024,
+    MAX_EXACT_SUMMED = 100000
 };
 
 /* Zeroed, it is empty. */
@@ -17,11 +19,13 @@ typedef struct Durations {
     uint64_t counted_below; /* TINY_DURATION_NS if there are counts, or else 0 */
     ARRAY_OF(uint32_t) brief;
     ARRAY_OF(uint64_t) lengthy; /* over four seconds, so there are few */
+    uint64_t *histogram;        /* if it is not NULL, the rest are empty */
 } Durations;
 
 typedef struct Percentiles {
-    uint64_t median; /* of an even count, halfway between the middle two, rounded down */
-    uint64_t p99;    /* the least value that 99% do not exceed */
+    uint64_t median;     /* of an even count, halfway between the middle two, rounded down */
+    uint64_t p99;        /* the least value that 99% do not exceed */
+    bool is_approximate; /* they are within 1% */
 } Percentiles;
 
 /* These return false if out of memory. The first is the second's slow path. */
@@ -33,6 +37,9 @@ static inline bool durations_add(Durations *durations, uint64_t nanoseconds) {
     durations->tiny_counts[nanoseconds]++;
     return true;
 }
+
+/* Moves all of `other` into a sum, to which nothing is added in any other way. */
+bool durations_take_in(Durations *sum, Durations *other);
 
 /* Leaves it empty. Of no durations, both percentiles are 0. */
 Percentiles durations_consume(Durations *durations);

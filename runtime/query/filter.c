@@ -20,7 +20,58 @@ static bool id_matches(const char *pattern, uint32_t id) {
     return strcmp(pattern, digits) == 0;
 }
 
+/* Copies the value of the last tag with this key. False if there is none. */
+static bool find_tag(const Origin *origin, TimelineText key, ArgumentText *value) {
+    bool found = false;
+    const char *tags = origin->tags;
+    for (TimelineText tag; list_take(&tags, &tag);) {
+        if (tag.length <= key.length || memcmp(tag.bytes, key.bytes, key.length) != 0 ||
+            tag.bytes[key.length] != '=')
+            continue;
+        (void)snprintf(value->bytes, sizeof value->bytes, "%.*s",
+                       (int)(tag.length - key.length - 1), tag.bytes + key.length + 1);
+        found = true;
+    }
+    return found;
+}
+
+bool filter_takes_origin(const Filter *filter, const Origin *origin) {
+    for (size_t i = 0; i < filter->tags.count; i++) {
+        const char *wanted = filter->tags.items[i];
+        TimelineText key = {wanted, (uint32_t)strcspn(wanted, "="), false};
+        ArgumentText value;
+        if (!origin || !find_tag(origin, key, &value) ||
+            (wanted[key.length] && !name_matches(wanted + key.length + 1, value.bytes)))
+            return false;
+    }
+    return name_matches(filter->host, origin ? origin->host : "");
+}
+
+TimelineText isolate_group(const TimelineTrace *trace, uint32_t isolate, const char *key,
+                           ArgumentText *room) {
+    const Origin *origin = trace_find_origin(trace, isolate);
+    const TimelineIsolateInfo *info = trace_find_isolate(trace, isolate);
+    uint32_t pid = origin ? origin->pid : trace->process.pid;
+    const char *host = origin ? origin->host : "";
+    *room->bytes = '\0';
+    if (strcmp(key, "isolate") == 0)
+        (void)snprintf(room->bytes, sizeof room->bytes, "%s", info ? info->name : "");
+    else if (strcmp(key, "host") == 0)
+        (void)snprintf(room->bytes, sizeof room->bytes, "%s", host);
+    else if (strcmp(key, "process") == 0 && pid != 0)
+        (void)snprintf(room->bytes, sizeof room->bytes, "%s%s%" PRIu32, host, *host ? "/" : "",
+                       pid);
+    else if (origin)
+        find_tag(origin, text_of(key), room);
+    if (!*room->bytes)
+        (void)snprintf(room->bytes, sizeof room->bytes, "(none)");
+    return text_of(room->bytes);
+}
+
 bool filter_takes_isolate(const Filter *filter, const TimelineTrace *trace, uint32_t id) {
+    if ((filter->host || filter->tags.count != 0) &&
+        !filter_takes_origin(filter, trace_find_origin(trace, id)))
+        return false;
     if (!filter->isolate || id_matches(filter->isolate, id))
         return true;
     const TimelineIsolateInfo *isolate = trace_find_isolate(trace, id);

@@ -13,8 +13,10 @@ typedef struct Patterns {
 /* Zeroed, it takes everything. A name, a file or a value may be a shell pattern. */
 typedef struct Filter {
     const char *isolate, *thread; /* by id or name */
-    const char *streams;          /* a list */
-    const char *name;             /* a tree starts at the spans so named */
+    const char *host;
+    Patterns tags;       /* each is KEY=VALUE or KEY, and a process must have them all */
+    const char *streams; /* a list */
+    const char *name;    /* a tree starts at the spans so named */
 
     /* With a key, it takes the spans that have such an argument, and all that is inside them. */
     TimelineText argument_key;
@@ -25,6 +27,8 @@ typedef struct Filter {
     Patterns excluded_names, excluded_files, excluded_streams;
 } Filter;
 
+/* NULL stands for a process of which nothing is known. */
+bool filter_takes_origin(const Filter *filter, const Origin *origin);
 bool filter_takes_isolate(const Filter *filter, const TimelineTrace *trace, uint32_t id);
 bool filter_takes_lane(const Filter *filter, const TimelineTrace *trace, const Lane *lane);
 bool filter_takes_stream(const Filter *filter, const char *stream);
@@ -33,6 +37,11 @@ bool filter_takes_value(const Filter *filter, const char *text);
 bool filter_excludes_name(const Filter *filter, const char *name);
 bool filter_excludes_file(const Filter *filter, const char *file);
 bool filter_excludes_stream(const Filter *filter, const char *stream);
+
+/* Only the part of a filter that chooses isolates. */
+static inline Filter filter_of_isolates(const Filter *filter) {
+    return (Filter){.isolate = filter->isolate, .host = filter->host, .tags = filter->tags};
+}
 
 /* ---- Lists have commas between their items. Case, and spaces around an item, are ignored. ---- */
 
@@ -55,5 +64,10 @@ typedef struct ArgumentText {
 
 /* A value as people write it, with a NUL after it. It lasts as long as `room`. */
 TimelineText argument_text(TimelineValue value, ArgumentText *room);
+
+/* What an isolate has in common with others: its "host", its "process", its name for "isolate", or
+ * else the value of that tag. It is "(none)" if that is unknown, and lasts as long as `room`. */
+TimelineText isolate_group(const TimelineTrace *trace, uint32_t isolate, const char *key,
+                           ArgumentText *room);
 
 #endif

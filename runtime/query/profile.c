@@ -59,9 +59,15 @@ bool tree_merge(TimelineProfile *into, const TimelineProfile *other, const char 
     }
     /* Counted apart, so that a failure leaves every count as it was. */
     for (size_t i = 1; ok && i < count; i++) {
-        const TimelineProfileNode *node = &other->nodes.items[i].shown;
-        if (nodes[i] != TREE_ROOT)
-            tree_count(into, nodes[i], node->count, node->total_ns, node->self_ns, node->max_ns);
+        const TreeNode *node = &other->nodes.items[i];
+        if (nodes[i] == TREE_ROOT)
+            continue;
+        tree_count(into, nodes[i], node->shown.count, node->shown.total_ns, node->shown.self_ns,
+                   node->shown.max_ns);
+        TreeNode *sum = &into->nodes.items[nodes[i]];
+        sum->open_count += node->open_count;
+        sum->open_ns += node->open_ns;
+        sum->own_ns += node->own_ns;
     }
     heap_free(nodes);
     return ok;

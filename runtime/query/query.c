@@ -8,6 +8,8 @@
 #include "runtime/query/roles.h"
 #include "runtime/query/sampled.h"
 
+#include <stdio.h>
+
 /* A NestedSpan's bits hold the Roles of the spans around it, these, and above them its level. A
  * span that is left out keeps its parent's `site`, `node` and bits, and so gives it its self time.
  */
@@ -107,6 +109,19 @@ static TimelineText read_argument(SiteFinder *finder, const Operation *operation
     return (TimelineText){0};
 }
 
+uint32_t site_in_group(const Query *query, SiteFinder *finder, uint32_t isolate, uint32_t site) {
+    if (!query->group_by || site == NO_NUMBER)
+        return site;
+    ArgumentText group;
+    Site grouped = finder->sites->all.items[site];
+    TimelineText split = grouped.argument;
+    size_t length = isolate_group(finder->trace, isolate, query->group_by, &group).length;
+    if (split.length != 0)
+        (void)snprintf(group.bytes + length, sizeof group.bytes - length, ", %s", split.bytes);
+    grouped.argument = text_of(group.bytes);
+    return sites_add(finder->sites, &grouped);
+}
+
 NEVER_INLINE uint32_t site_with_arguments(const Query *query, SiteFinder *finder,
                                           const Operation *operation, uint32_t site,
                                           bool *is_taken) {
@@ -129,6 +144,8 @@ ALWAYS_INLINE SiteFacts *find_site(Walk *walk, const Operation *operation, uint3
         *site = site_with_arguments(walk->query, &walk->finder, operation, *site, &is_taken);
         *bits |= is_taken ? BELOW_ARGUMENT : 0;
     }
+    if (UNLIKELY(walk->query->group_by))
+        *site = site_in_group(walk->query, &walk->finder, slot_isolate(operation->event), *site);
     if (LIKELY(*site < walk->facts.count && walk->facts.items[*site].is_known))
         return &walk->facts.items[*site];
     return learn_facts(walk, *site, operation->event);
@@ -429,6 +446,8 @@ static bool finish_rows(Answer *answer, const Query *query) {
         row->threshold_ns = row->kind == ROW_SPAN ? stream->threshold_ns : 0;
         row->is_listed |= row->count != 0;
         row->percentiles = durations_consume(&row->durations);
+        row->percentiles.median = LESSER(row->percentiles.median, row->max_ns);
+        row->percentiles.p99 = LESSER(row->percentiles.p99, row->max_ns);
         row->rank = row_measure(row, query->sort_by);
     }
     if (!query->leaves_rows_unsorted)
@@ -467,18 +486,25 @@ static bool answer_from_spans(Answer *answer, const Query *query, const Model *c
     return ok;
 }
 
-Answer *query_run(const Query *query, const Model *const *models, size_t count) {
+Answer *query_start(const Query *query, const Model *const *models, size_t count) {
     Answer *answer = heap_allocate_zeroed(1, sizeof *answer);
-    if (!answer)
-        return NULL;
-    answer->tree = tree_create();
-    bool ok = answer->tree &&
-              (query->of == QUANTITY_TIME ? answer_from_spans : answer_from_samples)(answer, query,
-                                                                                     models, count);
-    if (ok && finish_rows(answer, query) && finish_tree(answer->tree, query)) {
-        summaries_finish(&answer->summaries);
+    if (answer && (answer->tree = tree_create()) &&
+        (query->of == QUANTITY_TIME ? answer_from_spans : answer_from_samples)(answer, query,
+                                                                               models, count))
         return answer;
-    }
+    answer_free(answer);
+    return NULL;
+}
+
+bool answer_finish(Answer *answer, const Query *query) {
+    summaries_finish(&answer->summaries);
+    return finish_rows(answer, query) && finish_tree(answer->tree, query);
+}
+
+Answer *query_run(const Query *query, const Model *const *models, size_t count) {
+    Answer *answer = query_start(query, models, count);
+    if (answer && answer_finish(answer, query))
+        return answer;
     answer_free(answer);
     return NULL;
 }

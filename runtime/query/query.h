@@ -17,8 +17,9 @@ typedef struct Query {
     TimeRange range;
     Quantity of; /* if sampled, counts are of samples, and each "_ns" is in its unit */
     Filter filter;
-    const char *split; /* spans whose values of this argument differ have different sites */
-    uint32_t depth;    /* deeper levels count as the last one's own time; 0 for no limit */
+    const char *split;    /* spans whose values of this argument differ have different sites */
+    const char *group_by; /* likewise for spans and calls whose isolates differ by isolate_group */
+    uint32_t depth;       /* deeper levels count as the last one's own time; 0 for no limit */
     Measure sort_by;
     uint64_t frame_budget_ns;
     bool parts_macros; /* as in SiteFinder */
@@ -43,6 +44,13 @@ typedef struct Answer {
  * failure. */
 Answer *query_run(const Query *query, const Model *const *models, size_t count);
 void answer_free(Answer *answer);
+
+/* query_run in two steps, between which sum.h can add answers up. */
+Answer *query_start(const Query *query, const Model *const *models, size_t count);
+bool answer_finish(Answer *answer, const Query *query);
+
+/* Returns a site as the query groups it in this isolate, or NO_NUMBER. */
+uint32_t site_in_group(const Query *query, SiteFinder *finder, uint32_t isolate, uint32_t site);
 
 /* Returns an operation's site as the query splits it, or NO_NUMBER. Sets `*is_taken` if the filter
  * takes the operation's arguments. */

@@ -31,6 +31,12 @@ typedef struct Row {
     uint64_t rank;         /* the measure that rows are sorted by */
 } Row;
 
+/* Of two that took as long, the earlier counts as the longer. */
+static inline bool is_longer_run(uint64_t ns, uint64_t start, uint64_t than_ns,
+                                 uint64_t than_start) {
+    return ns > than_ns || (ns == than_ns && start < than_start);
+}
+
 typedef enum Measure {
     MEASURE_TOTAL,
     MEASURE_SELF,

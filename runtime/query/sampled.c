@@ -13,6 +13,7 @@ typedef struct Progress {
 /* A span or a call, as the query sees it. */
 typedef struct Step {
     uint32_t site;
+    uint32_t isolate; /* whose group the site of a call is in */
     bool is_known, is_shown, name_is_taken;
 } Step;
 
@@ -34,6 +35,7 @@ typedef struct SampleWalk {
     ARRAY_OF(SamplesLeft) lanes;
     ARRAY_OF(Progress) spans;    /* a NestedSpan's `node` is an index here; 0 is outside all */
     uint32_t *spans_of_samples;  /* likewise, by sample */
+    uint32_t grouped_isolate;    /* of the sample in hand, if the query has groups */
     Step *calls;                 /* by call */
     ARRAY_OF(uint32_t) outwards; /* the calls of the path in hand */
 } SampleWalk;
@@ -54,7 +56,7 @@ static Step step_of(const SampleWalk *walk, uint32_t site, const char *file, boo
                        filter_excludes_stream(filter, named->stream.bytes) ||
                        filter_excludes_file(filter, file);
     is_taken |= filter_takes_stream(filter, named->stream.bytes);
-    return (Step){site, true, is_taken && !is_excluded,
+    return (Step){site, walk->grouped_isolate, true, is_taken && !is_excluded,
                   filter_takes_name(filter, named->name.bytes)};
 }
 
@@ -101,6 +103,7 @@ static bool enter_around_samples(SpanVisitor *self, NestedSpan *span, const Oper
     Progress progress = walk->spans.items[span->node];
     uint32_t site = site_finder_find(&walk->finder, operation->event);
     site = site_with_arguments(query, &walk->finder, operation, site, &progress.is_below_argument);
+    site = site_in_group(query, &walk->finder, slot_isolate(operation->event), site);
     if (site == NO_NUMBER)
         return false;
     TimelineSource source = timeline_trace_source(walk->model->trace, slot_label(operation->event));
@@ -144,7 +147,8 @@ static bool learn_call(SampleWalk *walk, uint32_t index, const char *sampled_str
                  .stream = text_of(streams[call->kind]),
                  .file = text_of(call->file),
                  .line = walk->query->parts_lines && call->line ? call->line : call->first_line};
-    uint32_t number = sites_add(&answer->tree->sites, &site);
+    uint32_t number = site_in_group(walk->query, &walk->finder, walk->grouped_isolate,
+                                    sites_add(&answer->tree->sites, &site));
     if (number == NO_NUMBER || !ARRAY_REACH(answer->first_lines, number))
         return false;
     answer->first_lines.items[number] = call->first_line;
@@ -165,7 +169,9 @@ static bool follow_calls(SampleWalk *walk, Progress *progress, uint32_t path, co
     }
     for (size_t i = walk->outwards.count; i-- != 0;) {
         uint32_t call = walk->outwards.items[i];
-        if ((!walk->calls[call].is_known && !learn_call(walk, call, stream)) ||
+        bool is_known =
+            walk->calls[call].is_known && walk->calls[call].isolate == walk->grouped_isolate;
+        if ((!is_known && !learn_call(walk, call, stream)) ||
             !take_step(walk, progress, walk->calls[call]))
             return false;
     }
@@ -198,6 +204,7 @@ static bool count_sample(SampleWalk *walk, const PathSample *sample, Progress pr
     basis->all_samples++;
     if (!query_takes_sample(walk, sample))
         return true;
+    walk->grouped_isolate = walk->query->group_by ? (uint32_t)sample->owner : 0;
     if (!follow_calls(walk, &progress, sample->path, stream->name.bytes) ||
         !ARRAY_REACH(walk->own_samples, progress.node))
         return false;
@@ -243,6 +250,7 @@ static bool add_samples_of(SampleWalk *walk, const Model *model) {
     bool leaves_out_script =
         filter_excludes_stream(filter, SCRIPT_STREAM) ||
         (!filter_takes_stream(filter, SCRIPT_STREAM) && filter_takes_stream(filter, NATIVE_STREAM));
+    const Filter of_isolates = filter_of_isolates(filter);
     walk->model = model;
     walk->finder = (SiteFinder){.trace = model->trace, .sites = &walk->answer->tree->sites};
     walk->table = (SampleTable){.live_at = query->of == QUANTITY_LIVE ? query->range.to : 0};
@@ -251,8 +259,7 @@ static bool add_samples_of(SampleWalk *walk, const Model *model) {
     walk->spans_of_samples = heap_allocate_zeroed(walk->table.samples.count, sizeof(uint32_t));
     walk->calls = heap_allocate_zeroed(walk->table.calls.count, sizeof(Step));
     ok = ok && walk->spans_of_samples && walk->calls && site_finder_start(&walk->finder) &&
-         basis_add(&walk->answer->basis, model, &(Filter){.isolate = filter->isolate},
-                   query->range) &&
+         basis_add(&walk->answer->basis, model, &of_isolates, query->range) &&
          find_spans_of_samples(walk);
     for (size_t i = 0; ok && i < walk->table.samples.count; i++) {
         const PathSample *sample = &walk->table.samples.items[i];

@@ -201,7 +201,7 @@ static bool add_collector_share(Summaries *summaries, const Model *model, TimeRa
         /* The lanes that did not collect are zeroed, and so of no isolate. */
         if (coverage_of_isolate(&model->coverage, isolate) &&
             !add_isolate_share(summaries, lanes + first, end - first,
-                               range_of_isolate(model, isolate, range)))
+                               range_of_isolate(&model->coverage, isolate, range)))
             return false;
     }
     return true;
@@ -278,7 +278,7 @@ static bool pass_piece(SpanVisitor *self, const NestedSpan *span) {
 
 /* An operation that fired while it was open may have ended at any later time. */
 static bool add_cause(Summaries *summaries, const Model *model, const TriggerCause *trigger) {
-    if (!ARRAY_PUSH(summaries->causes, (Cause){.trigger = trigger, .trace = model->trace}))
+    if (!ARRAY_PUSH(summaries->causes, (Cause){trigger, {.trace = model->trace}}))
         return false;
     uint64_t fired = trigger->start + trigger->elapsed_ns;
     CauseFinder finder = {
@@ -320,6 +320,48 @@ bool summaries_end_model(Summaries *summaries, const Model *model, const Filter 
     }
     forget_model(summaries);
     return ok;
+}
+
+static bool highlights_take_in(Highlights *list, Highlights *other) {
+    if (!ARRAY_RESERVE(*list, other->count))
+        return false;
+    while (other->count != 0)
+        list->items[list->count++] = other->items[--other->count];
+    return true;
+}
+
+bool activity_take_in(Activity *activity, Activity *other) {
+    if (!highlights_take_in(&activity->worst, &other->worst))
+        return false;
+    activity->count += other->count;
+    activity->total_ns += other->total_ns;
+    highlights_sort(&activity->worst, highlights_longest_first);
+    highlights_keep(&activity->worst, WORST_COUNT);
+    return true;
+}
+
+bool summaries_take_in(Summaries *summaries, Summaries *other, size_t max_open) {
+    if (!activity_take_in(&summaries->collections, &other->collections) ||
+        !activity_take_in(&summaries->compiles, &other->compiles) ||
+        !highlights_take_in(&summaries->open, &other->open) ||
+        !highlights_take_in(&summaries->errors, &other->errors) ||
+        !ARRAY_RESERVE(summaries->causes, other->causes.count))
+        return false;
+    while (other->causes.count != 0)
+        summaries->causes.items[summaries->causes.count++] =
+            other->causes.items[--other->causes.count];
+    summaries->collecting_ns += other->collecting_ns;
+    summaries->collector_covered_ns += other->collector_covered_ns;
+    for (size_t level = 0; level < COUNT_OF(summaries->logs); level++)
+        summaries->logs[level] += other->logs[level];
+    if (summaries->errors.count >= 2 * MAX_ERROR_LOGS)
+        keep_latest_errors(&summaries->errors);
+    if (summaries->open.count > max_open) {
+        summaries->open_unlisted += summaries->open.count - max_open / 2;
+        highlights_sort(&summaries->open, highlights_longest_first);
+        highlights_keep(&summaries->open, max_open / 2);
+    }
+    return true;
 }
 
 static int compare_causes(const void *left, const void *right) {

@@ -47,7 +47,6 @@ typedef struct FrameSet {
 
 typedef struct Cause {
     const TriggerCause *trigger;
-    const TimelineTrace *trace;
     Highlight operation; /* its event is NULL if the trace lacks it */
 } Cause;
 
@@ -67,6 +66,7 @@ typedef struct Summaries {
     uint64_t collecting_ns, collector_covered_ns;
     ARRAY_OF(FrameSet) frame_sets;
     Highlights open; /* in order of start */
+    uint64_t open_unlisted;
     uint64_t logs[TIMELINE_LEVEL_ERROR + 1];
     Highlights errors; /* the latest MAX_ERROR_LOGS, in order of time */
 
@@ -88,6 +88,10 @@ bool summaries_add_open(Summaries *summaries, const Model *model, const Operatio
 /* Adds the model's causes and logs, and makes ready for the next model. */
 bool summaries_end_model(Summaries *summaries, const Model *model, const Filter *filter,
                          TimeRange range);
+
+/* These move in those of other processes, but for their sets of frames. */
+bool activity_take_in(Activity *activity, Activity *other);
+bool summaries_take_in(Summaries *summaries, Summaries *other, size_t max_open);
 
 /* Call it after the last model. */
 void summaries_finish(Summaries *summaries);

@@ -19,8 +19,8 @@ static bool add_total(TotalsIndex *index, Totals *sum, const Total *more) {
         return ARRAY_PUSH(*sum, *more);
     }
     Total *total = &sum->items[*place];
-    bool is_longer = total->count == 0 || more->max_ns > total->max_ns ||
-                     (more->max_ns == total->max_ns && more->max_start < total->max_start);
+    bool is_longer = total->count == 0 ||
+                     is_longer_run(more->max_ns, more->max_start, total->max_ns, total->max_start);
     if (more->count != 0 && is_longer) {
         total->max_ns = more->max_ns;
         total->max_start = more->max_start;

@@ -115,6 +115,15 @@ const TimelineIsolateInfo *trace_find_isolate(const TimelineTrace *trace, uint32
     return FIND_BY_ID(trace->isolates, id);
 }
 
+const Origin *trace_find_origin(const TimelineTrace *trace, uint32_t isolate) {
+    for (size_t i = 0; i < trace->origins.count; i++) {
+        const Origin *origin = &trace->origins.items[i];
+        if (origin->first_isolate <= isolate && isolate <= origin->last_isolate)
+            return origin;
+    }
+    return NULL;
+}
+
 const ThreadName *trace_find_thread(const TimelineTrace *trace, uint32_t id) {
     return FIND_BY_ID(trace->threads, id);
 }

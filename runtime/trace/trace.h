@@ -197,6 +197,7 @@ bool trace_add_origin(TimelineTrace *trace, const Origin *origin);
 
 /* These return NULL for what the trace does not know. */
 const TimelineIsolateInfo *trace_find_isolate(const TimelineTrace *trace, uint32_t id);
+const Origin *trace_find_origin(const TimelineTrace *trace, uint32_t isolate);
 const ThreadName *trace_find_thread(const TimelineTrace *trace, uint32_t id);
 const ObjectDescription *trace_find_object(const TimelineTrace *trace, uint32_t isolate,
                                            uint64_t serial);

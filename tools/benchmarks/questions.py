@@ -9,7 +9,7 @@ import os
 import pathlib
 from collections.abc import Iterator
 
-from harness import HERE, Bench, Row, at_least, at_most
+from harness import HERE, Bench, Row, at_least, at_most, support
 
 MILLION = 1_000_000
 COMMANDS = ("report", "flame")
@@ -45,12 +45,34 @@ def against_baseline(bench: Bench, programs: pathlib.Path, path: pathlib.Path, e
                   "M events/s", rates.ratio("ours", "old"), "0.1.0", at_least(2))
 
 
+def on_many_files(bench: Bench) -> Iterator[Row]:
+    """Each file is from a process of its own."""
+    title = "Report on 2,000 processes' files"
+    if not bench.wants(f"{title}, speed, cores, memory"):
+        return
+    folder = bench.directory / "fleet"
+    folder.mkdir()
+    member = support.compile_program("fleet_member.c")
+    for number in range(2000):
+        bench.run(member, str(number), "1000", folder / f"{number}.timeline")
+    events = json.loads(bench.run(bench.timeline, "report", folder, "--json").stdout)["events"]
+    some = sorted(folder.iterdir())[:200]
+    costs = bench.interleave(3, all=lambda: bench.cost(bench.timeline, "report", folder),
+                             some=lambda: bench.cost(bench.timeline, "report", *some))
+    wall, peak = costs.field("seconds").median("all"), costs.field("peak_bytes")
+    yield Row(f"{title}, speed", events / MILLION / wall, "M events/s")
+    yield Row(f"{title}, cores", costs.field("cpu_seconds").median("all") / wall, "busy")
+    yield Row(f"{title}, memory", (peak.median("all") - peak.median("some")) / 1800 / 1024,
+              "KiB for each further one")
+
+
 def rows(bench: Bench) -> Iterator[Row]:
     rounds = 20
     path, events = record(bench, bench.timeline.parent, "short.timeline", rounds)
     yield from speed_and_memory(bench, path, events, rounds=5)
     if baseline := os.environ.get("TIMELINE_BASELINE"):
         yield from against_baseline(bench, pathlib.Path(baseline) / "bin", path, events, rounds)
+    yield from on_many_files(bench)
     if any(bench.wants(f"{command} on 100 million Lua calls, speed, memory") for command in COMMANDS):
         long = record(bench, bench.timeline.parent, "long.timeline", round(rounds * 100 * MILLION / events))
         yield from speed_and_memory(bench, *long, rounds=1)

@@ -18,7 +18,7 @@ typedef enum ExitStatus {
 /* ---- Declaring a command; main.c has the table of them ---- */
 
 enum {
-    COMMAND_MAX_OPTIONS = 24
+    COMMAND_MAX_OPTIONS = 32
 };
 
 typedef struct Option {
@@ -75,6 +75,7 @@ void print_harmless(FILE *to, const char *text, size_t length);
 /* Shows "ACTIVITY 12.3 MB", with a percentage unless `total_bytes` is 0, on standard error if that
  * is a terminal. Call it as often as you like. progress_end, fail and note erase it. */
 void progress_show(const char *activity, uint64_t bytes, uint64_t total_bytes);
+void progress_count(const char *activity, size_t done, size_t all); /* "ACTIVITY 12 of 500" */
 void progress_end(void);
 
 /* ---- Files (input.c, output.c). "-" is standard input or output. ---- */

@@ -51,18 +51,29 @@ void print_harmless(FILE *to, const char *text, size_t length) {
     printer_flush(&printer);
 }
 
-void progress_show(const char *activity, uint64_t bytes, uint64_t total_bytes) {
+static bool begin_progress(const char *activity) {
     uint64_t now = os_monotonic_ns();
     if (now < progress_due)
-        return;
+        return false;
     bool is_first = progress_due == 0; /* quick work shows nothing */
     progress_due = now + PROGRESS_INTERVAL_NS;
     if (is_first || !is_capable_terminal(STDERR_FILENO))
+        return false;
+    print_to(stderr, "\r\033[K%s", activity);
+    return progress_is_shown = true;
+}
+
+void progress_count(const char *activity, size_t done, size_t all) {
+    if (begin_progress(activity))
+        print_to(stderr, " %zu of %zu", done + 1, all);
+}
+
+void progress_show(const char *activity, uint64_t bytes, uint64_t total_bytes) {
+    if (!begin_progress(activity))
         return;
-    print_to(stderr, "\r\033[K%s %.1f MB", activity, (double)bytes / 1e6);
+    print_to(stderr, " %.1f MB", (double)bytes / 1e6);
     if (total_bytes != 0)
         print_to(stderr, " (%.0f%%)", 100 * (double)bytes / (double)total_bytes);
-    progress_is_shown = true;
 }
 
 void progress_end(void) {

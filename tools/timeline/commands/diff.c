@@ -57,6 +57,11 @@ static void print_change(const Comparison *diff, const Change *change) {
     print_row_name(change->named, true);
 }
 
+static bool is_approximate(const Comparison *diff) {
+    return (diff->measure == MEASURE_MEDIAN || diff->measure == MEASURE_P99) &&
+           (has_approximate_row(diff->old) || has_approximate_row(diff->new));
+}
+
 static void print_as_text(const Comparison *diff, uint64_t rows) {
     uint64_t before = diff->old_span_ns;
     uint64_t after = diff->new_span_ns;
@@ -80,6 +85,8 @@ static void print_as_text(const Comparison *diff, uint64_t rows) {
             hidden++;
     }
     print_rest_count(hidden, 0);
+    if (is_approximate(diff))
+        printf("\nPercentiles of over %d operations are within 1%%.\n", MAX_EXACT_SUMMED);
 }
 
 static json_t *json_of_side(const Row *row, uint64_t value, Quantity of) {
@@ -96,6 +103,7 @@ static void print_as_json(const Comparison *diff, uint64_t rows) {
     Quantity of = diff->new->basis.of;
     json_output_member(&output, "of", json_string(quantity_name(of)));
     json_output_member(&output, "measure", json_string(measure_name(diff->measure)));
+    json_output_member(&output, "approximate", json_boolean(is_approximate(diff)));
     json_output_member(&output, "over_limit",
                        json_integer(json_count(diff->verdicts[VERDICT_OVER])));
     json_output_list(&output, "changes");
@@ -192,8 +200,10 @@ static ExitStatus compare_files(Diff *diff, const Arguments *arguments) {
     diff->old.query.wants_percentiles = comparison->measure >= MEASURE_MEDIAN;
     diff->old.query.sort_by = comparison->measure;
     diff->new = diff->old;
-    if (!inquiry_compare(comparison, &diff->old, &diff->new, arguments->operands[0],
-                         arguments->operands + 1, 1))
+    if (!inquiry_for_old_side(&diff->old, &diff->new, arguments) && arguments->operand_count == 1)
+        return fail("diff takes OLD and NEW, or else one folder with --old-tag or --old-host");
+    if (!inquiry_compare(comparison, &diff->old, &diff->new, arguments->operands, 1,
+                         arguments->operands + arguments->operand_count - 1, 1))
         return EXIT_TROUBLE;
     (option_value(arguments, "json") ? print_as_json : print_as_text)(comparison, rows);
     return diff->limit_text ? give_verdict(diff) : EXIT_OK;
@@ -211,15 +221,17 @@ static ExitStatus run_diff(const Arguments *arguments) {
 const Command diff_command = {
     .name = "diff",
     .summary = "say what changed between two traces",
-    .operands = "OLD NEW",
+    .operands = "OLD [NEW]",
     .description = "Compares the spans of each stream and name, and lists the changes, largest\n"
                    "first. With --fail-over, the exit status is 1 if any span grew by more than\n"
                    "that, and 2 if the traces cannot show that none did. OLD and NEW are each a\n"
-                   "file or a folder. `timeline flame --base` draws the changes.\n",
+                   "file or a folder. `timeline flame --base` draws the changes. With one\n"
+                   "folder, --old-tag or --old-host chooses the old side from it.\n",
     .examples = "timeline diff before.timeline after.timeline\n"
                 "timeline diff main.json branch.json --fail-over 10%\n"
-                "timeline diff main.json branch.json --stream GC --by p99 --fail-over 25%\n",
-    .min_operands = 2,
+                "timeline diff main.json branch.json --stream GC --by p99 --fail-over 25%\n"
+                "timeline diff traces/ --old-tag release=1.3 --tag release=1.4 --by p99\n",
+    .min_operands = 1,
     .max_operands = 2,
     .options = {{"by", 0, "MEASURE", MEASURE_NAMES ";\nthe default is total"},
                 {"fail-over", 0, "PERCENT", "fail if a span grew by more, as in 10%"},
@@ -227,6 +239,7 @@ const Command diff_command = {
                  "let a smaller growth pass; the default is 1ms, or\n"
                  "1% of OLD's time in spans if that is less"},
                 TABLE_OPTIONS,
+                OLD_SIDE_OPTIONS,
                 QUERY_OPTIONS},
     .run = run_diff,
 };

@@ -76,6 +76,11 @@ typedef struct Drawing {
 static bool find_tree(Drawing *drawing, const Arguments *arguments, const char *path) {
     Inquiry *inquiry = &drawing->inquiry;
     const char *base = option_value(arguments, "base");
+    bool has_old_side = inquiry_for_old_side(&drawing->base, inquiry, arguments);
+    if (!base && has_old_side)
+        return inquiry_compare(&drawing->comparison, &drawing->base, inquiry, arguments->operands,
+                               arguments->operand_count, arguments->operands,
+                               arguments->operand_count);
     if (!base) {
         if (!inquiry_run(inquiry, arguments->operands, arguments->operand_count))
             return false;
@@ -86,10 +91,9 @@ static bool find_tree(Drawing *drawing, const Arguments *arguments, const char *
         if (!inputs_are_distinct((const char *[]){base, arguments->operands[i]}, 2))
             return false;
     }
-    drawing->base = *inquiry;
     return output_spares_inputs(path, &(Arguments){.operands = &base, .operand_count = 1}) &&
-           inquiry_compare(&drawing->comparison, &drawing->base, inquiry, base, arguments->operands,
-                           arguments->operand_count);
+           inquiry_compare(&drawing->comparison, &drawing->base, inquiry, &base, 1,
+                           arguments->operands, arguments->operand_count);
 }
 
 static const char *file_name(const char *path) {
@@ -165,6 +169,7 @@ const Command flame_command = {
                 {"title", 0, "TEXT", "the heading, in place of the file's name"},
                 {"inverted", 0, NULL, "go from each span to its callers"},
                 {"base", 0, "OLD", "colour each span by its change since this run"},
+                OLD_SIDE_OPTIONS,
                 QUERY_OPTIONS},
     .run = run_flame,
 };

@@ -3,6 +3,7 @@
 #include "runtime/query/print.h"
 #include "runtime/query/reshape.h"
 #include "runtime/query/roles.h"
+#include "tools/timeline/commands/many_files.h"
 #include "tools/timeline/symbols.h"
 #include "tools/timeline/tool.h"
 
@@ -55,6 +56,8 @@ bool inquiry_read_options(Inquiry *inquiry, const Arguments *arguments) {
     Query *query = &inquiry->query;
     Filter *filter = &query->filter;
     *filter = (Filter){.isolate = option_value(arguments, "isolate"),
+                       .host = option_value(arguments, "host"),
+                       .tags = option_patterns(arguments, "tag"),
                        .thread = option_value(arguments, "thread"),
                        .streams = option_value(arguments, "stream"),
                        .name = option_value(arguments, "name"),
@@ -68,6 +71,7 @@ bool inquiry_read_options(Inquiry *inquiry, const Arguments *arguments) {
         filter->argument_value = argument[length] ? argument + length + 1 : NULL;
     }
     query->split = option_value(arguments, "split");
+    query->group_by = option_value(arguments, "group-by");
     query->parts_lines = option_value(arguments, "lines") != NULL;
     query->range = ALL_TIME;
     uint64_t depth = 0;
@@ -77,8 +81,9 @@ bool inquiry_read_options(Inquiry *inquiry, const Arguments *arguments) {
         !option_count(arguments, "depth", &depth))
         return false;
     query->depth = (uint32_t)LESSER(depth, UINT32_MAX);
-    inquiry->is_filtered = filter->isolate || filter->thread || filter->streams || filter->name ||
-                           argument || query->range.from != 0 || query->range.to != UINT64_MAX ||
+    inquiry->is_filtered = filter->isolate || filter->host || filter->tags.count ||
+                           filter->thread || filter->streams || filter->name || argument ||
+                           query->range.from != 0 || query->range.to != UINT64_MAX ||
                            filter->excluded_names.count || filter->excluded_files.count ||
                            filter->excluded_streams.count;
     if (query->range.from > query->range.to)
@@ -91,7 +96,10 @@ static void note_unknown_streams(const Inquiry *inquiry, const char *list) {
     for (TimelineText item; list && list_take(&list, &item);) {
         bool names_calls =
             inquiry->query.of != QUANTITY_TIME && list_holds(SCRIPT_STREAM "," NATIVE_STREAM, item);
-        if (!names_calls && !trace_has_stream(inquiry->trace, item))
+        bool is_known = names_calls || inquiry->outlines.count == 0;
+        for (size_t i = 0; !is_known && i < inquiry->outlines.count; i++)
+            is_known = trace_has_stream(inquiry->outlines.items[i].trace, item);
+        if (!is_known)
             note("%s has no stream \"%.*s\"", inquiry->name, (int)item.length, item.bytes);
     }
 }
@@ -108,6 +116,12 @@ static void note_what_missed(const Inquiry *inquiry) {
     bool was_split = false;
     for (size_t i = 0; i < sites->all.count; i++)
         was_split |= sites->all.items[i].argument.length != 0;
+    bool was_grouped = false;
+    for (size_t i = 0; i < sites->all.count; i++)
+        was_grouped |= sites->all.items[i].argument.length != 0 &&
+                       !text_starts_with(sites->all.items[i].argument, "(none)");
+    if (query->group_by && was_split && !was_grouped)
+        note("no process in %s has a \"%s\" to group by", inquiry->name, query->group_by);
     if (query->split && !was_split)
         note("no span in %s has the argument \"%s\"", inquiry->name, query->split);
 }
@@ -117,25 +131,30 @@ static bool needs_all_arguments(const char *stream, const char *name) {
     return true;
 }
 
-static bool can_be_read_again(const char *path) {
+bool can_be_read_again(const char *path) {
     struct stat file;
     return strcmp(path, "-") != 0 && stat(path, &file) == 0 &&
            (S_ISREG(file.st_mode) || S_ISDIR(file.st_mode));
 }
 
-/* An import saves much memory by keeping few arguments. But a report shows those of a trigger's
- * cause, and only the end of a file says whether it has one. */
-static TimelineTrace *load_for(const Inquiry *inquiry, const char *const *paths, size_t count) {
+NeedsArgumentsFn inquiry_needs_arguments(const Inquiry *inquiry, bool has_causes) {
     const Query *query = &inquiry->query;
-    bool needs_all = inquiry->shows_operations || query->split || query->filter.argument_key.bytes;
-    for (size_t i = 0; query->wants_summaries && i < count; i++)
-        needs_all |= !can_be_read_again(paths[i]);
-    if (!needs_all) {
-        TimelineTrace *trace = load_traces(paths, count, role_needs_arguments);
-        if (!trace || trace->causes.count == 0 || !query->wants_summaries)
-            return trace;
-        timeline_trace_free(trace);
-    }
+    bool needs_all = inquiry->shows_operations || query->split ||
+                     query->filter.argument_key.bytes || (has_causes && query->wants_summaries);
+    return needs_all ? needs_all_arguments : role_needs_arguments;
+}
+
+/* A report shows the arguments of a trigger's cause, and only the end of a file says whether it has
+ * one. */
+static TimelineTrace *load_for(const Inquiry *inquiry, const char *const *paths, size_t count) {
+    bool is_read_once = false;
+    for (size_t i = 0; i < count; i++)
+        is_read_once |= !can_be_read_again(paths[i]);
+    NeedsArgumentsFn first = inquiry_needs_arguments(inquiry, is_read_once);
+    TimelineTrace *trace = load_traces(paths, count, first);
+    if (!trace || trace->causes.count == 0 || inquiry_needs_arguments(inquiry, true) == first)
+        return trace;
+    timeline_trace_free(trace);
     return load_traces(paths, count, needs_all_arguments);
 }
 
@@ -145,18 +164,16 @@ static bool stop_at_sample(const Sample *sample, void *found) {
     return false;
 }
 
-static bool has_samples(const TimelineTrace *trace) {
+bool trace_has_samples(const TimelineTrace *trace) {
     bool found = false;
     need(trace_each_sample(trace, stop_at_sample, &found) || found);
     return found;
 }
 
 static void settle_quantity(Inquiry *inquiry) {
-    const Model *model = inquiry->model;
     Query *query = &inquiry->query;
-    bool has_spans = model->lanes.count != 0 || model->operations.count != 0;
-    if (!inquiry->states_quantity && (inquiry->prefers_samples || !has_spans))
-        query->of = has_samples(inquiry->trace) ? QUANTITY_SAMPLES : QUANTITY_TIME;
+    if (!inquiry->states_quantity && (inquiry->prefers_samples || !model_has_spans(inquiry->model)))
+        query->of = trace_has_samples(inquiry->trace) ? QUANTITY_SAMPLES : QUANTITY_TIME;
     if (query->of != QUANTITY_TIME || inquiry->shows_operations)
         name_native_frames(inquiry->trace);
 }
@@ -175,9 +192,7 @@ static bool has_sampled(const Basis *basis) {
 /* Says why not. */
 static bool answer_is_usable(const Inquiry *inquiry) {
     const Query *query = &inquiry->query;
-    if (!inquiry->answer)
-        fail_with_last_error();
-    else if (query->of != QUANTITY_TIME && !has_sampled(&inquiry->answer->basis))
+    if (query->of != QUANTITY_TIME && !has_sampled(&inquiry->answer->basis))
         fail("%s has no %s", inquiry->name, quantities[query->of].lacking);
     else if (query->of != QUANTITY_TIME && query->sort_by >= MEASURE_MEAN)
         fail("samples have only a total, a self and a count");
@@ -186,30 +201,68 @@ static bool answer_is_usable(const Inquiry *inquiry) {
     return false;
 }
 
-bool inquiry_run(Inquiry *inquiry, const char *const *paths, size_t count) {
-    Query *query = &inquiry->query;
-    (void)snprintf(inquiry->name, sizeof inquiry->name, count == 1 ? "%s" : "%s and %zu more",
-                   input_name(paths[0]), count - 1);
+static bool answer_for_merged_files(Inquiry *inquiry, const char *const *paths, size_t count) {
     inquiry->trace = load_for(inquiry, paths, count);
     if (!inquiry->trace)
         return false;
     const Model *model = inquiry->model = model_open(inquiry->trace);
     if (model) {
-        /* Coverage may begin before the first event, and a range from 0 has all of it. */
-        uint64_t first = model->extent.from;
-        query->range.from = query->range.from ? first + LESSER(query->range.from, ~first) : 0;
-        query->range.to = first + LESSER(query->range.to, ~first);
+        inquiry->first_time = model->extent.from;
+        inquiry->query.range = range_after(inquiry->query.range, model->extent.from);
         settle_quantity(inquiry);
-        inquiry->answer = query_run(query, &model, 1);
+        inquiry->answer = query_run(&inquiry->query, &model, 1);
+        PUSH(inquiry->outlines,
+             (Outline){inquiry->trace, model->coverage, 0, model->events, model->extent});
     }
-    if (!answer_is_usable(inquiry))
+    if (!inquiry->answer)
+        fail_with_last_error();
+    return inquiry->answer != NULL;
+}
+
+static void add_up_outlines(Inquiry *inquiry) {
+    for (size_t i = 0; i < inquiry->outlines.count; i++) {
+        const Outline *outline = &inquiry->outlines.items[i];
+        if (outline->events != 0 && !inquiry->model &&
+            (inquiry->first_time == 0 || outline->extent.from < inquiry->first_time))
+            inquiry->first_time = outline->extent.from;
+        if (outline->events != 0 || inquiry->model)
+            inquiry->last_time = GREATER(inquiry->last_time, outline->extent.to);
+        inquiry->events += outline->events;
+        inquiry->isolates += outline->coverage.isolates.count;
+        inquiry->threads += outline->trace->threads.count;
+        inquiry->processes += outline->trace->origins.count;
+    }
+}
+
+/* The two sides of a comparison may differ only in their hosts or tags. */
+static void name_files(Inquiry *inquiry, const char *const *paths, size_t count) {
+    const Filter *filter = &inquiry->query.filter;
+    (void)snprintf(inquiry->name, sizeof inquiry->name, count == 1 ? "%s" : "%s and %zu more",
+                   input_name(paths[0]), count - 1);
+    for (size_t i = filter->host ? 0 : 1; i <= filter->tags.count; i++) {
+        size_t length = strlen(inquiry->name);
+        (void)snprintf(inquiry->name + length, sizeof inquiry->name - length, " (%s)",
+                       i == 0 ? filter->host : filter->tags.items[i - 1]);
+    }
+}
+
+bool inquiry_run(Inquiry *inquiry, const char *const *paths, size_t count) {
+    name_files(inquiry, paths, count);
+    bool are_many = !inquiry->needs_model && files_are_many(paths, count);
+    if (!(are_many ? answer_for_many_files : answer_for_merged_files)(inquiry, paths, count) ||
+        !answer_is_usable(inquiry))
         return false;
+    add_up_outlines(inquiry);
     note_what_missed(inquiry);
     return true;
 }
 
 void inquiry_free(Inquiry *inquiry) {
     answer_free(inquiry->answer);
+    for (size_t i = 0; !inquiry->model && i < inquiry->outlines.count; i++)
+        outline_free(&inquiry->outlines.items[i]);
+    heap_free(inquiry->outlines.items);
+    memset(&inquiry->outlines, 0, sizeof inquiry->outlines);
     model_close(inquiry->model);
     timeline_trace_free(inquiry->trace);
 }
@@ -268,9 +321,21 @@ static void note_caveats(const Comparison *comparison, const Inquiry *old, const
     }
 }
 
-bool inquiry_compare(Comparison *comparison, Inquiry *old, Inquiry *new, const char *old_path,
-                     const char *const *new_paths, size_t new_count) {
-    if (!inquiry_run(old, &old_path, 1))
+bool inquiry_for_old_side(Inquiry *old, const Inquiry *new, const Arguments *arguments) {
+    const char *host = option_value(arguments, "old-host");
+    Patterns tags = option_patterns(arguments, "old-tag");
+    *old = *new;
+    if (host)
+        old->query.filter.host = host;
+    if (tags.count != 0)
+        old->query.filter.tags = tags;
+    return host || tags.count != 0;
+}
+
+bool inquiry_compare(Comparison *comparison, Inquiry *old, Inquiry *new,
+                     const char *const *old_paths, size_t old_count, const char *const *new_paths,
+                     size_t new_count) {
+    if (!inquiry_run(old, old_paths, old_count))
         return false;
     new->query.of = old->query.of;
     new->states_quantity = true;

@@ -190,6 +190,7 @@ static void print_pprof(FILE *to, const void *context) {
 
 ExitStatus convert_to_pprof(const Arguments *arguments, const char *path) {
     Inquiry inquiry = {
+        .needs_model = true,
         .query = {.range = ALL_TIME, .parts_lines = true, .wants_tree = true, .skips_totals = true},
         .prefers_samples = true};
     ExitStatus status = EXIT_TROUBLE;

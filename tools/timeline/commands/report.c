@@ -53,13 +53,10 @@ ClockText clock_text(int64_t nanoseconds) {
 }
 
 int64_t wall_time(const TimelineTrace *trace, uint32_t isolate, uint64_t time) {
-    for (size_t i = 0; i < trace->origins.count; i++) {
-        const Origin *origin = &trace->origins.items[i];
-        if (origin->wall_offset_ns != 0 && origin->first_isolate <= isolate &&
-            isolate <= origin->last_isolate)
-            return (int64_t)(time + (uint64_t)origin->wall_offset_ns);
-    }
-    return 0;
+    const Origin *origin = trace_find_origin(trace, isolate);
+    return origin && origin->wall_offset_ns != 0
+               ? (int64_t)(time + (uint64_t)origin->wall_offset_ns)
+               : 0;
 }
 
 static ExitStatus ask_and_print(Inquiry *inquiry, const Arguments *arguments) {
@@ -113,6 +110,7 @@ const Command report_command = {
                 "timeline report run.timeline --inverted --name string.format\n"
                 "timeline report run.timeline --of samples --name request\n"
                 "timeline report traces/ --name request --split route\n"
+                "timeline report traces/ --name request --group-by host --sort p99\n"
                 "timeline report run.timeline --stream GC --from 2s --to 3.5s\n"
                 "timeline report run.timeline --json | jq '.spans[0]'\n",
     .min_operands = 1,

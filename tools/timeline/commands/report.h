@@ -38,7 +38,11 @@ int64_t wall_time(const TimelineTrace *trace, uint32_t isolate, uint64_t time);
 
 /* As --from takes it. It is negative for what began before the first event that is kept. */
 static inline int64_t report_offset(const Report *report, uint64_t time) {
-    return (int64_t)(time - report->inquiry->model->extent.from);
+    return (int64_t)(time - report->inquiry->first_time);
+}
+
+static inline uint64_t report_duration(const Report *report) {
+    return interval_length((Interval){report->inquiry->first_time, report->inquiry->last_time});
 }
 
 #endif

@@ -28,19 +28,29 @@ static json_t *json_of_time(int64_t since_1970_ns) {
     return since_1970_ns > 0 ? json_string(clock_text(since_1970_ns).text) : json_null();
 }
 
+/* An isolate's id may recur in another process. */
+static json_t *json_with_process(json_t *object, const TimelineTrace *trace, uint32_t isolate) {
+    const Origin *origin = trace_find_origin(trace, isolate);
+    need(json_object_update_new(
+             object, json_pack("{so sI}", "host", json_of_text(text_of(origin ? origin->host : "")),
+                               "pid", json_count(origin ? origin->pid : trace->process.pid))) == 0);
+    return object;
+}
+
 json_t *json_of_highlight(const Report *report, const Highlight *highlight) {
     const TimelineRecord *record = highlight_record(highlight);
     TimelineSource source = timeline_trace_source(highlight->trace, record->label);
-    return json_pack("{so so so sI so so sb sb sb sI sI sI so sI}", "name",
-                     json_of_text(record->name), "stream", json_of_text(record->stream), "file",
-                     json_of_text(text_of(source.file)), "line", json_count(source.line), "detail",
-                     json_of_text(record_detail(record)), "args", json_of_arguments(record),
-                     "async", record->kind == TIMELINE_KIND_ASYNC_BEGIN, "open", highlight->is_open,
-                     "asleep", highlight->is_asleep, "isolate", json_count(record->isolate),
-                     "thread", json_count(record->thread), "start_ns",
-                     (json_int_t)report_offset(report, highlight->start), "time",
-                     json_of_time(wall_time(highlight->trace, record->isolate, highlight->start)),
-                     "duration_ns", json_count(highlight->duration_ns));
+    json_t *object = json_pack(
+        "{so so so sI so so sb sb sb sI sI sI so sI}", "name", json_of_text(record->name), "stream",
+        json_of_text(record->stream), "file", json_of_text(text_of(source.file)), "line",
+        json_count(source.line), "detail", json_of_text(record_detail(record)), "args",
+        json_of_arguments(record), "async", record->kind == TIMELINE_KIND_ASYNC_BEGIN, "open",
+        highlight->is_open, "asleep", highlight->is_asleep, "isolate", json_count(record->isolate),
+        "thread", json_count(record->thread), "start_ns",
+        (json_int_t)report_offset(report, highlight->start), "time",
+        json_of_time(wall_time(highlight->trace, record->isolate, highlight->start)), "duration_ns",
+        json_count(highlight->duration_ns));
+    return json_with_process(object, highlight->trace, record->isolate);
 }
 
 static json_t *json_of_highlights(const Report *report, const Highlights *highlights) {
@@ -64,10 +74,11 @@ static json_t *json_of_role(const Report *report, const Activity *activity, Role
 }
 
 static json_t *json_of_frames(const Report *report, const FrameSet *set) {
-    return json_pack("{so sI sI sI sI sI so}", "name", json_of_text(set->name), "isolate",
+    return json_pack("{so sI sI sI sI sb sI so}", "name", json_of_text(set->name), "isolate",
                      json_count(set->isolate), "count", json_count(set->count), "median_ns",
                      json_count(set->percentiles.median), "p99_ns",
-                     json_count(set->percentiles.p99), "budget_ns",
+                     json_count(set->percentiles.p99), "approximate",
+                     set->percentiles.is_approximate, "budget_ns",
                      json_count(report->inquiry->query.frame_budget_ns), "slow",
                      json_of_activity(report, &set->slow));
 }
@@ -82,9 +93,9 @@ static json_t *json_of_cause(const Report *report, const Cause *cause) {
         cause->operation.event ? json_of_highlight(report, &cause->operation) : json_null());
 }
 
-static json_t *json_of_origin(const Report *report, const Origin *origin) {
-    const Inquiry *inquiry = report->inquiry;
-    int64_t first = wall_time(inquiry->trace, origin->first_isolate, inquiry->model->extent.from);
+static json_t *json_of_origin(const Report *report, const TimelineTrace *trace,
+                              const Origin *origin) {
+    int64_t first = wall_time(trace, origin->first_isolate, report->inquiry->first_time);
     return json_pack("{so sI so so so so}", "host", json_of_text(text_of(origin->host)), "pid",
                      json_count(origin->pid), "command", json_of_text(text_of(origin->command)),
                      "tags", json_of_text(text_of(origin->tags)), "process_start",
@@ -116,17 +127,20 @@ static json_t *json_of_samples(const Basis *basis) {
                      "near_loss", json_count(basis->samples_near_loss));
 }
 
-static json_t *json_of_coverage(const Report *report, const StreamCoverage *stream,
-                                const char *name) {
-    const Inquiry *inquiry = report->inquiry;
-    Interval range = range_of_isolate(inquiry->model, stream->isolate, inquiry->query.range);
+static json_t *json_of_coverage(const Report *report, const Outline *outline,
+                                const StreamCoverage *stream, const char *name) {
+    Interval range =
+        range_of_isolate(&outline->coverage, stream->isolate,
+                         range_before_shift(report->inquiry->query.range, outline->shift));
     json_t *intervals = json_array();
     for (size_t i = 0; i < stream->covered.count; i++) {
         Interval part = interval_within(stream->covered.items[i], range);
         if (interval_length(part) != 0)
-            need(json_array_append_new(
-                     intervals, json_pack("[II]", (json_int_t)report_offset(report, part.from),
-                                          (json_int_t)report_offset(report, part.to))) == 0);
+            need(
+                json_array_append_new(
+                    intervals,
+                    json_pack("[II]", (json_int_t)report_offset(report, part.from + outline->shift),
+                              (json_int_t)report_offset(report, part.to + outline->shift))) == 0);
     }
     return json_pack("{sI so sI sI sI sb so}", "isolate", json_count(stream->isolate), "stream",
                      json_of_text(text_of(name)), "covered_ns",
@@ -147,14 +161,15 @@ static json_t *json_of_row(const Row *row, Quantity of) {
     if (of != QUANTITY_TIME)
         return json_with_site(json_of_sampled(of, row->count, row->total_ns, row->self_ns),
                               &row->site);
-    json_t *figures = json_pack(
-        "{ss sI sI sI sI sI sI sI sI sI sI sI sI}", "kind", row_kind_name(row->kind), "count",
-        json_count(row->count), "total_ns", json_count(row->total_ns), "self_ns",
-        json_count(row->self_ns), "elapsed_ns", json_count(row->elapsed_ns), "median_ns",
-        json_count(row->percentiles.median), "p99_ns", json_count(row->percentiles.p99), "max_ns",
-        json_count(row->max_ns), "unfinished", json_count(row->unfinished), "open_ns",
-        json_count(row->open_ns), "unwound", json_count(row->unwound), "suspended",
-        json_count(row->suspended), "threshold_ns", json_count(row->threshold_ns));
+    json_t *figures =
+        json_pack("{ss sI sI sI sI sI sI sb sI sI sI sI sI sI}", "kind", row_kind_name(row->kind),
+                  "count", json_count(row->count), "total_ns", json_count(row->total_ns), "self_ns",
+                  json_count(row->self_ns), "elapsed_ns", json_count(row->elapsed_ns), "median_ns",
+                  json_count(row->percentiles.median), "p99_ns", json_count(row->percentiles.p99),
+                  "approximate", row->percentiles.is_approximate, "max_ns", json_count(row->max_ns),
+                  "unfinished", json_count(row->unfinished), "open_ns", json_count(row->open_ns),
+                  "unwound", json_count(row->unwound), "suspended", json_count(row->suspended),
+                  "threshold_ns", json_count(row->threshold_ns));
     return json_with_site(figures, &row->site);
 }
 
@@ -193,6 +208,7 @@ static void print_summaries(JsonOutput *output, const Report *report, const Summ
     json_output_list(output, "open");
     for (size_t i = 0; i < summaries->open.count; i++)
         json_output_item(output, json_of_highlight(report, &summaries->open.items[i]));
+    json_output_member(output, "open_unlisted", json_integer(json_count(summaries->open_unlisted)));
     json_output_member(output, "logs", json_of_logs(report, summaries));
 }
 
@@ -209,47 +225,68 @@ static int compare_coverage(const void *left, const void *right) {
     return strcmp(a->name, b->name);
 }
 
-static void print_basis(JsonOutput *output, const Report *report) {
-    const Inquiry *inquiry = report->inquiry;
-    const TimelineTrace *trace = inquiry->trace;
-    const Filter *filter = &inquiry->query.filter;
-    json_output_list(output, "origins");
-    for (size_t i = 0; i < trace->origins.count; i++)
-        json_output_item(output, json_of_origin(report, &trace->origins.items[i]));
+static void print_coverage(JsonOutput *output, const Report *report, const Outline *outline) {
+    const Query *query = &report->inquiry->query;
     /* No choice of streams leaves out the one that samples rest on. */
-    const Filter of_isolates = {.isolate = filter->isolate};
-    bool is_sampled = inquiry->query.of != QUANTITY_TIME;
+    const Filter filter =
+        query->of != QUANTITY_TIME ? filter_of_isolates(&query->filter) : query->filter;
     ARRAY_OF(NamedCoverage) taken = {0};
-    for (size_t i = 0; i < inquiry->model->coverage.streams.count; i++) {
-        const StreamCoverage *stream = &inquiry->model->coverage.streams.items[i];
-        const char *name = taken_stream_name(is_sampled ? &of_isolates : filter, trace, stream);
+    for (size_t i = 0; i < outline->coverage.streams.count; i++) {
+        const StreamCoverage *stream = &outline->coverage.streams.items[i];
+        const char *name = taken_stream_name(&filter, outline->trace, stream);
         if (name)
             PUSH(taken, (NamedCoverage){stream, name});
     }
     SORT(taken, compare_coverage);
-    json_output_list(output, "coverage");
-    for (size_t i = 0; i < taken.count; i++)
-        json_output_item(output,
-                         json_of_coverage(report, taken.items[i].stream, taken.items[i].name));
+    for (size_t i = 0; i < taken.count; i++) {
+        NamedCoverage each = taken.items[i];
+        json_output_item(
+            output, json_with_process(json_of_coverage(report, outline, each.stream, each.name),
+                                      outline->trace, each.stream->isolate));
+    }
     heap_free(taken.items);
-    json_output_member(output, "losses", json_of_losses(&inquiry->answer->basis));
-    json_output_list(output, "isolates");
-    for (size_t i = 0; i < trace->isolates.count; i++) {
-        if (filter_takes_isolate(filter, trace, trace->isolates.items[i].id))
-            json_output_item(output, json_of_isolate(&trace->isolates.items[i]));
+}
+
+static void print_origins(JsonOutput *output, const Report *report, const Outline *outline) {
+    const TimelineTrace *trace = outline->trace;
+    for (size_t i = 0; i < trace->origins.count; i++) {
+        if (filter_takes_origin(&report->inquiry->query.filter, &trace->origins.items[i]))
+            json_output_item(output, json_of_origin(report, trace, &trace->origins.items[i]));
     }
 }
 
+static void print_isolates(JsonOutput *output, const Report *report, const Outline *outline) {
+    const TimelineTrace *trace = outline->trace;
+    for (size_t i = 0; i < trace->isolates.count; i++) {
+        const TimelineIsolateInfo *isolate = &trace->isolates.items[i];
+        if (filter_takes_isolate(&report->inquiry->query.filter, trace, isolate->id))
+            json_output_item(output,
+                             json_with_process(json_of_isolate(isolate), trace, isolate->id));
+    }
+}
+
+static void print_from_outlines(JsonOutput *output, const Report *report, const char *key,
+                                void (*print)(JsonOutput *, const Report *, const Outline *)) {
+    json_output_list(output, key);
+    for (size_t i = 0; i < report->inquiry->outlines.count; i++)
+        print(output, report, &report->inquiry->outlines.items[i]);
+}
+
+static void print_basis(JsonOutput *output, const Report *report) {
+    print_from_outlines(output, report, "origins", print_origins);
+    print_from_outlines(output, report, "coverage", print_coverage);
+    json_output_member(output, "losses", json_of_losses(&report->inquiry->answer->basis));
+    print_from_outlines(output, report, "isolates", print_isolates);
+}
+
 void report_print_json(const Report *report) {
-    const Model *model = report->inquiry->model;
     const Answer *answer = report->inquiry->answer;
     JsonOutput output = {0};
     json_output_list(&output, "causes");
     for (size_t i = 0; i < answer->summaries.causes.count; i++)
         json_output_item(&output, json_of_cause(report, &answer->summaries.causes.items[i]));
-    json_output_member(&output, "events", json_integer(json_count(model->events)));
-    json_output_member(&output, "duration_ns",
-                       json_integer(json_count(interval_length(model->extent))));
+    json_output_member(&output, "events", json_integer(json_count(report->inquiry->events)));
+    json_output_member(&output, "duration_ns", json_integer(json_count(report_duration(report))));
     json_output_member(&output, "of", json_string(quantity_name(answer->basis.of)));
     if (answer->basis.of == QUANTITY_TIME)
         print_summaries(&output, report, &answer->summaries);

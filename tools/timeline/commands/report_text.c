@@ -21,21 +21,27 @@ static void print_heading(const char *heading) {
     printf("\n%s%s%s", style(STYLE_HEADING), heading, style(STYLE_PLAIN));
 }
 
-static void print_isolate(const TimelineTrace *trace, uint32_t id) {
+static void print_isolate(const Inquiry *inquiry, const TimelineTrace *trace, uint32_t id) {
     const TimelineIsolateInfo *isolate = trace_find_isolate(trace, id);
     if (isolate && *isolate->name)
         print_string(isolate->name);
     else
         printf("%" PRIu32, id);
+    const Origin *origin = trace_find_origin(trace, id);
+    if (inquiry->processes > 1 && origin && *origin->host) {
+        ArgumentText process;
+        printf(" of ");
+        print_string(isolate_group(trace, id, "process", &process).bytes);
+    }
 }
 
 /* Says where an event happened, unless there is only one place. */
-static void print_place(const Model *model, const TimelineRecord *record) {
-    const TimelineTrace *trace = model->trace;
+static void print_place(const Inquiry *inquiry, const TimelineTrace *trace,
+                        const TimelineRecord *record) {
     printf("%s", style(STYLE_FAINT));
-    if (model->coverage.isolates.count > 1) {
+    if (inquiry->isolates > 1) {
         printf("  in ");
-        print_isolate(trace, record->isolate);
+        print_isolate(inquiry, trace, record->isolate);
     }
     const char *thread = timeline_trace_thread_name(trace, record->thread);
     if (record->lane.length != 0 || (trace->threads.count > 1 && *thread)) {
@@ -100,7 +106,7 @@ static void print_highlight(const Report *report, const Highlight *highlight, De
                                                                   : "");
     if (detail == WITH_ARGUMENTS)
         print_arguments(record);
-    print_place(report->inquiry->model, record);
+    print_place(report->inquiry, highlight->trace, record);
     printf("\n");
 }
 
@@ -124,11 +130,23 @@ static void print_highlights(const Report *report, const Highlights *list, Detai
     }
 }
 
+static int slowest_cause_first(const void *left, const void *right) {
+    const TriggerCause *a = ((const Cause *)left)->trigger;
+    const TriggerCause *b = ((const Cause *)right)->trigger;
+    ORDER_BY(b->elapsed_ns, a->elapsed_ns);
+    return COMPARE(a->start, b->start);
+}
+
 /* A storm gives a file hundreds of causes, so only the slowest are printed. */
 static void print_causes(const Report *report, const Summaries *summaries) {
     size_t shown = LESSER(summaries->causes.count, 2 * SHOWN_AT_EACH_END);
+    ARRAY_OF(Cause) causes = {0};
+    for (size_t i = 0; i < summaries->causes.count; i++)
+        PUSH(causes, summaries->causes.items[i]);
+    if (shown != causes.count)
+        SORT(causes, slowest_cause_first);
     for (size_t i = 0; i < shown; i++) {
-        const Cause *cause = &summaries->causes.items[i];
+        const Cause *cause = &causes.items[i];
         printf("%sTrigger%s: ", style(STYLE_HEADING), style(STYLE_PLAIN));
         print_string(cause->trigger->name);
         printf(" %s %s, over the limit of %s\n",
@@ -138,6 +156,7 @@ static void print_causes(const Report *report, const Summaries *summaries) {
         if (cause->operation.event)
             print_highlight(report, &cause->operation, WITH_ARGUMENTS);
     }
+    heap_free(causes.items);
     if (shown != summaries->causes.count)
         print_left_to_json(summaries->causes.count - shown);
     printf("%s", summaries->causes.count != 0 ? "\n" : "");
@@ -148,29 +167,34 @@ static void print_if_known(const char *before, const char *text) {
     print_string(text);
 }
 
+static void print_origin(const Outline *outline, const Origin *origin) {
+    printf("Recorded");
+    int64_t first = wall_time(outline->trace, origin->first_isolate, outline->extent.from);
+    print_if_known(" from ", clock_text(outline->events != 0 ? first : 0).text);
+    print_if_known(" on ", origin->host);
+    if (origin->pid != 0)
+        printf(" by process %" PRIu32, origin->pid);
+    print_if_known(" with tags ", origin->tags);
+    print_if_known(": ", origin->command);
+    printf("\n");
+}
+
 static void print_overview(const Report *report) {
-    const Model *model = report->inquiry->model;
-    const TimelineTrace *trace = model->trace;
-    size_t isolates = model->coverage.isolates.count;
-    printf("%" PRIu64 " event%s over %s, from %zu isolate%s and %zu thread%s\n", model->events,
-           plural(model->events), duration_text(interval_length(model->extent)).text, isolates,
-           plural(isolates), trace->threads.count, plural(trace->threads.count));
+    const Inquiry *inquiry = report->inquiry;
+    printf("%" PRIu64 " event%s over %s, from %zu isolate%s and %zu thread%s\n", inquiry->events,
+           plural(inquiry->events), duration_text(report_duration(report)).text, inquiry->isolates,
+           plural(inquiry->isolates), inquiry->threads, plural(inquiry->threads));
     uint64_t limit = LESSER(report->limit, 2 * SHOWN_AT_EACH_END);
     uint64_t count = 0;
-    for (size_t i = 0; i < trace->origins.count; i++) {
-        const Origin *origin = &trace->origins.items[i];
-        /* Each of a build's files has a date and nothing else, and they would all read the same. */
-        if ((i != 0 && origin->pid == 0 && !*origin->host) || count++ >= limit)
-            continue;
-        printf("Recorded");
-        int64_t first = wall_time(trace, origin->first_isolate, model->extent.from);
-        print_if_known(" from ", clock_text(model->events != 0 ? first : 0).text);
-        print_if_known(" on ", origin->host);
-        if (origin->pid != 0)
-            printf(" by process %" PRIu32, origin->pid);
-        print_if_known(" with tags ", origin->tags);
-        print_if_known(": ", origin->command);
-        printf("\n");
+    for (size_t outline = 0; outline < inquiry->outlines.count; outline++) {
+        const TimelineTrace *trace = inquiry->outlines.items[outline].trace;
+        for (size_t i = 0; i < trace->origins.count; i++) {
+            const Origin *origin = &trace->origins.items[i];
+            /* Each of a build's files has only a date, and they would all read the same. */
+            if (filter_takes_origin(&inquiry->query.filter, origin) &&
+                (count == 0 || origin->pid != 0 || *origin->host) && count++ < limit)
+                print_origin(&inquiry->outlines.items[outline], origin);
+        }
     }
     if (count > limit)
         printf("  ... and %" PRIu64 " more, which --json lists\n", count - limit);
@@ -187,13 +211,21 @@ static void print_activity(const Report *report, const Activity *activity, Role 
     print_highlights(report, &activity->worst, collects ? NAME_ALONE : WITH_DETAIL);
 }
 
+static DurationText marked(uint64_t nanoseconds, bool is_approximate) {
+    DurationText text;
+    (void)snprintf(text.text, sizeof text.text, "%s%.*s", is_approximate ? "~" : "",
+                   (int)sizeof text.text - 2, duration_text(nanoseconds).text);
+    return text;
+}
+
 static void print_frames(const Report *report, const FrameSet *set) {
     print_heading("Frames");
     printf(" of ");
     print_harmless(stdout, set->name.bytes, set->name.length);
     printf(": %" PRIu64 " of %" PRIu64 " slow (over %s); median %s, p99 %s.%s\n", set->slow.count,
            set->count, duration_text(report->inquiry->query.frame_budget_ns).text,
-           duration_text(set->percentiles.median).text, duration_text(set->percentiles.p99).text,
+           marked(set->percentiles.median, set->percentiles.is_approximate).text,
+           marked(set->percentiles.p99, set->percentiles.is_approximate).text,
            set->slow.count ? " The slowest:" : "");
     print_highlights(report, &set->slow.worst, NAME_ALONE);
 }
@@ -214,8 +246,9 @@ static void print_summaries(const Report *report, const Summaries *summaries) {
     print_rest_count(summaries->frame_sets.count, report->limit);
     if (summaries->open.count != 0) {
         print_heading("Still open");
-        printf(": %zu unfinished span%s, with the time to the end of the trace:\n",
-               summaries->open.count, plural(summaries->open.count));
+        uint64_t open = summaries->open.count + summaries->open_unlisted;
+        printf(": %" PRIu64 " unfinished span%s, with the time to the end of the trace:\n", open,
+               plural(open));
         print_highlights(report, &summaries->open, WITH_ARGUMENTS);
     }
     uint64_t errors = summaries->logs[TIMELINE_LEVEL_ERROR];
@@ -257,7 +290,7 @@ static void print_coverage(const Report *report, const Basis *basis) {
     if (streams.count != 0) {
         print_heading("Covered");
         printf("%s%s:\n", basis->is_inferred ? ", as far as the events show" : "",
-               report->inquiry->model->coverage.isolates.count > 1 ? ", over all isolates" : "");
+               report->inquiry->isolates > 1 ? ", over all isolates" : "");
     }
     for (size_t first = 0, end = 0; first < streams.count; first = end) {
         const StreamBasis *stream = &streams.items[first];
@@ -279,6 +312,23 @@ static void print_coverage(const Report *report, const Basis *basis) {
         printf("\n");
     }
     heap_free(streams.items);
+}
+
+static void print_losses_by_isolate(const Report *report, const TimelineTrace *trace,
+                                    uint64_t *count) {
+    const Inquiry *inquiry = report->inquiry;
+    bool are_several = trace->isolates.count > 1 || inquiry->outlines.count > 1;
+    for (size_t i = 0; are_several && i < trace->isolates.count; i++) {
+        const TimelineIsolateInfo *isolate = &trace->isolates.items[i];
+        if ((isolate->overwritten == 0 && isolate->dropped == 0) ||
+            !filter_takes_isolate(&inquiry->query.filter, trace, isolate->id) ||
+            (*count)++ >= report->limit)
+            continue;
+        printf("%11" PRIu64 " overwritten, %" PRIu64 " dropped, %" PRIu64 " kept in ",
+               isolate->overwritten, isolate->dropped, isolate->kept);
+        print_isolate(inquiry, trace, isolate->id);
+        printf("\n");
+    }
 }
 
 static void print_losses(const Report *report, const Basis *basis) {
@@ -308,19 +358,9 @@ static void print_losses(const Report *report, const Basis *basis) {
     printf("%s%s. %s\n", basis->was_cut ? "; the file was cut short" : "", style(STYLE_PLAIN),
            has_all_live ? "Live samples are never overwritten."
                         : "The figures cover only what was kept.");
-    const TimelineTrace *trace = report->inquiry->trace;
     uint64_t count = 0;
-    for (size_t i = 0; trace->isolates.count > 1 && i < trace->isolates.count; i++) {
-        const TimelineIsolateInfo *isolate = &trace->isolates.items[i];
-        if ((isolate->overwritten == 0 && isolate->dropped == 0) ||
-            !filter_takes_isolate(&report->inquiry->query.filter, trace, isolate->id) ||
-            count++ >= report->limit)
-            continue;
-        printf("%11" PRIu64 " overwritten, %" PRIu64 " dropped, %" PRIu64 " kept in ",
-               isolate->overwritten, isolate->dropped, isolate->kept);
-        print_isolate(trace, isolate->id);
-        printf("\n");
-    }
+    for (size_t i = 0; i < report->inquiry->outlines.count; i++)
+        print_losses_by_isolate(report, report->inquiry->outlines.items[i].trace, &count);
     print_rest_count(count, report->limit);
 }
 
@@ -338,7 +378,11 @@ static void print_table(const Report *report, RowKind kind, const char *heading)
         printf("%10" PRIu64 " %9s %9s", row->count, duration_text(row->total_ns).text,
                duration_text(row->self_ns).text);
         for (Measure measure = MEASURE_MEDIAN; measure <= MEASURE_MAX; measure++)
-            printf(" %9s", row->count != 0 ? duration_text(row_measure(row, measure)).text : "-");
+            printf(" %9s", row->count != 0
+                               ? marked(row_measure(row, measure),
+                                        row->percentiles.is_approximate && measure != MEASURE_MAX)
+                                     .text
+                               : "-");
         printf("  ");
         print_row_name(row, false);
     }
@@ -423,5 +467,8 @@ void report_print_text(const Report *report) {
         print_table(report, ROW_SPAN, "span");
         print_table(report, ROW_ASYNC, "async operation");
         print_table(report, ROW_SUMMARY, "summary of other spans");
+        if (has_approximate_row(answer))
+            printf("\n~ marks a percentile of over %d operations, which is within 1%%.\n",
+                   MAX_EXACT_SUMMED);
     }
 }

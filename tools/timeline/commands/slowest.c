@@ -216,8 +216,10 @@ static ExitStatus list_slowest(Listing *listing, Inquiry *inquiry, const Argumen
 }
 
 static ExitStatus run_slowest(const Arguments *arguments) {
-    Inquiry inquiry = {
-        .query.skips_totals = true, .states_quantity = true, .shows_operations = true};
+    Inquiry inquiry = {.needs_model = true,
+                       .query.skips_totals = true,
+                       .states_quantity = true,
+                       .shows_operations = true};
     Listing listing = {.report = {.inquiry = &inquiry, .limit = DEFAULT_OPERATIONS}};
     ExitStatus status = list_slowest(&listing, &inquiry, arguments);
     sample_table_free(&listing.samples);
