@@ -158,7 +158,7 @@ static ProcessFiles *process_of_file(Reading *reading, const SurveyedFile *file,
     size_t process = reading->processes.count;
     for (size_t i = 0; i < file->kin.count; i++) {
         uint32_t known = numbering_find(kin_numbers, file->kin.items[i], 0);
-        process = known != NO_NUMBER ? owners->items[known] : process;
+        process = known < owners->count ? owners->items[known] : process;
     }
     for (size_t i = 0; i < file->kin.count; i++) {
         if (need_number(numbering_add(kin_numbers, file->kin.items[i], 0)) == owners->count)
