@@ -21,7 +21,7 @@ NEEDS = {
     "service": SERVICE,
     "unwind": ("libunwind-generic",),
     "lua": (*SERVICE, LUA),
-    "cli": (*SERVICE, "yajl", "libdw"),
+    "cli": (*SERVICE, "yajl", "libdw", "libcurl"),
 }
 
 # The core's files that run for each event, or for each block of them. The rest is built for size.
@@ -71,9 +71,12 @@ READERS = """
     runtime/formats/json/parser.c
     runtime/formats/json/reader.c
     runtime/formats/native/process_*.c
+    runtime/formats/otlp/*.c
     runtime/formats/perfetto/reader.c
     runtime/formats/perfetto/reading/*.c
     runtime/formats/plain_trace.c
+    runtime/model/ancestry.c
+    runtime/model/traceparent.c
     runtime/platform/folder.c
     runtime/platform/gzip_file.c
     runtime/platform/other_process*.c
@@ -242,7 +245,8 @@ class Parts:
 
     def linking(self, packages, *flags):
         """Overrides for a link. The packages' flags come after the objects."""
-        libraries = self.flags([package for package in packages if package != LUA], "--libs")
+        # `timeline` loads libcurl only to send, which keeps its other commands quick to start.
+        libraries = self.flags([each for each in packages if each not in (LUA, "libcurl")], "--libs")
         if "libdw" in packages:
             libraries.append("-l:libstdc++.so.6")  # it demangles the names that libdw finds
         return {"_LIBFLAGS": [*libraries, *(LUA_LINK_FLAGS if LUA in packages else []), "-lm"],

@@ -22,6 +22,32 @@ static inline bool string_ends_with(const char *string, const char *suffix) {
     return length >= strlen(suffix) && strcmp(string + length - strlen(suffix), suffix) == 0;
 }
 
+/* Without the spaces and tabs at its ends. */
+static inline TimelineText text_trimmed(TimelineText text) {
+    for (; text.length != 0 && (*text.bytes == ' ' || *text.bytes == '\t'); text.length--)
+        text.bytes++;
+    while (text.length != 0 &&
+           (text.bytes[text.length - 1] == ' ' || text.bytes[text.length - 1] == '\t'))
+        text.length--;
+    return text;
+}
+
+/* Both are trimmed. The value's bytes are NULL if there was no "=". */
+typedef struct TextPair {
+    TimelineText key, value;
+} TextPair;
+
+/* Takes the next entry that is not blank from a list such as "release=1.4,zone=b". */
+static inline bool text_next_pair(const char **list, TextPair *pair) {
+    const char *entry = *list + strspn(*list, ", \t");
+    uint32_t length = (uint32_t)strcspn(entry, ","), key = (uint32_t)strcspn(entry, ",=");
+    *list = entry + length;
+    *pair = (TextPair){.key = text_trimmed((TimelineText){entry, key, false})};
+    if (key != length)
+        pair->value = text_trimmed((TimelineText){entry + key + 1, length - key - 1, false});
+    return length != 0;
+}
+
 static inline const char *plural(uint64_t count) {
     return count == 1 ? "" : "s";
 }

@@ -10,6 +10,8 @@
 #include "runtime/model/coverage.h"
 #include "runtime/trace/decode.h"
 
+#include <string.h>
+
 /* Spans nest within a lane: an isolate's thread, or a lane that it names. A span that would cross
  * another goes to a further row, which is a lane of its own. */
 typedef struct Lane {
@@ -37,6 +39,17 @@ typedef struct Operation {
     bool is_open;
     bool is_asleep; /* it is open, and suspended */
 } Operation;
+
+/* Spans with given times may start together, so the name counts too, as far as the cause has it. */
+static inline bool operation_is_cause(const TimelineTrace *trace, const Operation *operation,
+                                      const TriggerCause *cause) {
+    const Slot *event = operation->event;
+    if (operation->elapsed.from != cause->start || slot_isolate(event) != cause->isolate ||
+        slot_stream(event) != cause->stream)
+        return false;
+    TimelineText name = decode_name(trace, event);
+    return strncmp(name.bytes, cause->name, LESSER(name.length, sizeof cause->name / 2)) == 0;
+}
 
 typedef struct Model {
     const TimelineTrace *trace;

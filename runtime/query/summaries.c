@@ -248,19 +248,12 @@ typedef struct CauseFinder {
     SpanVisitor visitor;
     const Model *model;
     Cause *cause;
-    DecodedEvent event;
 } CauseFinder;
 
-/* Spans with given times may start together, so the name counts too, as far as the cause has it. */
 static bool consider_cause(CauseFinder *finder, const Operation *operation) {
-    const TriggerCause *trigger = finder->cause->trigger;
-    const TimelineRecord *record = &finder->event.record;
     Highlight *found = &finder->cause->operation;
-    if (found->event || operation->elapsed.from != trigger->start ||
-        !decode_event(finder->model->trace, operation->event, &finder->event) ||
-        record->isolate != trigger->isolate || record->stream_index != trigger->stream ||
-        strncmp(record->name.bytes, trigger->name,
-                LESSER(record->name.length, sizeof trigger->name / 2)) != 0)
+    if (found->event ||
+        !operation_is_cause(finder->model->trace, operation, finder->cause->trigger))
         return true;
     *found = highlight_of(finder->model, operation);
     return highlight_copy_events(found, operation);

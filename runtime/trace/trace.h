@@ -94,11 +94,14 @@ typedef struct Origin {
 } Origin;
 
 /* The wall clock may have been set, or the machine suspended. Changes of up to 1 ms are left alone,
- * so that the traces of one process agree. */
+ * so that the traces of one process agree. Its start moves too, so they always agree on its age. */
 static inline void origin_follow_wall_clock(Origin *origin, int64_t offset_ns) {
-    if (origin->wall_offset_ns < offset_ns - 1000000 ||
-        origin->wall_offset_ns > offset_ns + 1000000)
-        origin->wall_offset_ns = offset_ns;
+    int64_t change = (int64_t)((uint64_t)offset_ns - (uint64_t)origin->wall_offset_ns);
+    if (-1000000 <= change && change <= 1000000)
+        return;
+    origin->wall_offset_ns = offset_ns;
+    if (origin->process_start_ns != 0)
+        origin->process_start_ns = (int64_t)((uint64_t)origin->process_start_ns + (uint64_t)change);
 }
 
 /* A slow operation that fired a trigger. The trace holds its event. */

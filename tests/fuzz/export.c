@@ -1,5 +1,5 @@
 /* Exports any bytes as a trace's slots. JSON must parse strictly, and protobuf must be framed. */
-#include "runtime/trace/trace.h"
+#include "runtime/formats/otlp/writer.h"
 
 #include <jansson.h>
 #include <stdlib.h>
@@ -53,6 +53,20 @@ static void check_packets(Reading *reading) {
     }
 }
 
+static bool check_request(OtlpRequests *self, const OutputBuffer *request, uint64_t spans) {
+    return self && spans != 0 && request->count <= OTLP_REQUEST_BYTES &&
+           otlp_request_is_whole(request->items, request->count);
+}
+
+static void check_otlp(const TimelineTrace *trace, TreeChoice choice) {
+    static const Attributes none;
+    OtlpRequests requests = {.take = check_request};
+    if (!otlp_write(trace, &(OtlpOptions){choice, &none, 0}, &requests, &(OtlpCounts){0}) ||
+        !otlp_requests_flush(&requests))
+        abort();
+    otlp_requests_free(&requests);
+}
+
 static void add_labels(TimelineTrace *trace) {
     static const TimelineLabel streams[] = {1, 2};
     static const Label *labels[FUZZ_LABELS];
@@ -87,6 +101,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     Reading reading = {timeline_export_open(&(const TimelineTrace *){trace}, 1, &options), "", 0};
     (choices & 1 ? check_packets : check_json)(&reading);
     timeline_export_close(reading.exporter);
+    check_otlp(trace, choices & 0x80 ? TREES_INTERRUPTED : TREES_ALL);
     timeline_trace_free(trace);
     return 0;
 }

@@ -9,7 +9,7 @@
 static const Command *const commands[] = {
     &slowest_command, &report_command, &flame_command, &diff_command,
     &convert_command, &view_command,   &ps_command,    &streams_command,
-    &dump_command,    &record_command, &agent_command,
+    &dump_command,    &record_command, &send_command,  &agent_command,
 };
 
 static void print_overview(FILE *to) {

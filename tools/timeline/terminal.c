@@ -76,7 +76,10 @@ void progress_show(const char *activity, uint64_t bytes, uint64_t total_bytes) {
         print_to(stderr, " (%.0f%%)", 100 * (double)bytes / (double)total_bytes);
 }
 
+/* It writes nothing unless progress_show has been called, so any thread of the agent may note. */
 void progress_end(void) {
+    if (progress_due == 0)
+        return;
     if (progress_is_shown)
         print_to(stderr, "\r\033[K");
     progress_is_shown = false;
@@ -88,9 +91,11 @@ __attribute__((format(printf, 1, 0))) static void print_message(const char *form
     (void)vsnprintf(message, sizeof message, format, args);
     progress_end();
     (void)fflush(stdout);
+    flockfile(stderr);
     print_to(stderr, "timeline: ");
     print_harmless(stderr, message, strlen(message));
     print_to(stderr, "\n");
+    funlockfile(stderr);
 }
 
 void note(const char *format, ...) {

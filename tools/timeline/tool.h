@@ -12,7 +12,7 @@
 #include <string.h>
 
 extern const Command slowest_command, report_command, flame_command, diff_command, convert_command;
-extern const Command agent_command;
+extern const Command send_command, agent_command;
 
 /* ---- Memory. Unlike the library, the program simply ends when there is none. ---- */
 

@@ -81,23 +81,11 @@ static void simplify_value(Drawing *drawing, TimelineValue *value) {
     }
 }
 
-/* Keys nearly always differ in their first or last byte, which shows without printing them. */
-static inline bool same_key(TimelineText a, TimelineText b) {
-    if (a.length != 0 && b.length != 0) {
-        signed char first[] = {(signed char)a.bytes[0], (signed char)b.bytes[0]};
-        signed char last[] = {(signed char)a.bytes[a.length - 1],
-                              (signed char)b.bytes[b.length - 1]};
-        if ((first[0] != first[1] && first[0] > 0) || (last[0] != last[1] && last[0] > 0))
-            return false;
-    }
-    return print_texts_match(a, b);
-}
-
 /* The latest value of a key stands. Returns whether any text was cut. */
 static bool add_field(Drawing *drawing, const TimelineField *field) {
     TimelineText key = within_limit(field->key);
     TimelineField *arg = drawing->args, *end = arg + drawing->arg_count;
-    while (arg != end && !same_key(arg->key, key))
+    while (arg != end && !drawing_keys_match(arg->key, key))
         arg++;
     drawing->arg_count += arg == end;
     *arg = (TimelineField){key, field->label, field->value};
@@ -260,7 +248,7 @@ bool drawing_take_usual_args(Drawing *drawing, const TimelineTrace *trace, const
         arg->key = (TimelineText){key->text, key->name_length, false};
         arg->label = cell_key(*cell);
         for (const TimelineField *earlier = drawing->args; earlier != arg; earlier++) {
-            if (same_key(earlier->key, arg->key))
+            if (drawing_keys_match(earlier->key, arg->key))
                 return false;
         }
         text_length += key->name_length + cell_length(*cell);

@@ -40,6 +40,18 @@ typedef struct Drawing {
     "thread_clock_ns", "thread_cpu_ns", "thread_preempted_ns", "thread_blocked_ns",                \
         "thread_minor_faults", "thread_major_faults"
 
+/* Keys nearly always differ in their first or last byte, which shows without printing them. */
+static inline bool drawing_keys_match(TimelineText a, TimelineText b) {
+    if (a.length != 0 && b.length != 0) {
+        signed char first[] = {(signed char)a.bytes[0], (signed char)b.bytes[0]};
+        signed char last[] = {(signed char)a.bytes[a.length - 1],
+                              (signed char)b.bytes[b.length - 1]};
+        if ((first[0] != first[1] && first[0] > 0) || (last[0] != last[1] && last[0] > 0))
+            return false;
+    }
+    return print_texts_match(a, b);
+}
+
 static inline bool shape_shows_args(const Shape *shape) {
     return shape->kind != SHAPE_COUNTER && shape->kind != SHAPE_LANDING;
 }

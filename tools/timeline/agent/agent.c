@@ -1,5 +1,7 @@
 /* `timeline agent`: the one process of a machine and user that speaks to a fleet's stores. */
+#include "tools/timeline/agent/sending.h"
 #include "tools/timeline/agent/server.h"
+#include "tools/timeline/otlp/endpoint.h"
 #include "tools/timeline/tool.h"
 
 enum {
@@ -7,12 +9,14 @@ enum {
 };
 
 struct Agent {
+    Sending *sending;
     uint64_t scrapes;
 };
 
 static void print_metrics(Agent *agent, FILE *to) {
     print_to(to, "# TYPE timeline_agent_scrapes_total counter\ntimeline_agent_scrapes_total %llu\n",
              (unsigned long long)++agent->scrapes);
+    sending_print_metrics(agent->sending, to);
 }
 
 static void each_second(Agent *agent) {
@@ -28,9 +32,12 @@ static ExitStatus run_agent(const Arguments *arguments) {
         return fail("--port is at most %d", UINT16_MAX);
 
     Agent agent = {0};
+    if (!sending_start(arguments, &agent.sending))
+        return EXIT_TROUBLE;
     AgentServerPlan plan = {address ? address : "127.0.0.1", (uint16_t)port, &agent, print_metrics,
                             each_second};
     ExitStatus status = agent_serve(&plan);
+    sending_stop(agent.sending);
     return status;
 }
 
@@ -44,6 +51,11 @@ const Command agent_command = {
         {
             {"address", 0, "IP", "listen here, not on 127.0.0.1"},
             {"port", 'p', "PORT", "listen here, not on 9747; 0 picks a free port"},
+            {"watch", 'w', "DIR...",
+             "send the slow operations in the files that triggers\nand crashes leave here"},
+            ENDPOINT_OPTION,
+            {"spool", 0, "DIR", "where they wait; default\n~/.local/state/timeline/spool"},
+            {"spool-limit", 0, "SIZE", "past it, the oldest are dropped; default 256M"},
         },
     .run = run_agent,
 };

@@ -1,0 +1,214 @@
+"""The half of `timeline agent` that sends slow operations."""
+
+import os
+import random
+import re
+import signal
+import time
+import unittest
+import urllib.request
+
+import receiving
+import support
+from cli_support import span
+from receiving import DISCONNECT, HANG, failure, outline, partial_success, traceparent
+
+SERVER = """
+local timeline = require "timeline"
+collectgarbage("stop")
+local function serve(name, header, work)
+  local request <close> = timeline.span(name, "traceparent", header)
+  timeline.call(name .. ".work", work)
+end
+for _ = 1, 20000 do timeline.call("old", type, 1) end
+serve("fast", arg[1], function() end)
+serve("slow", arg[2], function()
+  collectgarbage()
+  print("ready")
+  io.stdout:flush()
+  io.read()
+end)
+"""
+
+
+class Agent(receiving.TestCase):
+    def setUp(self):
+        super().setUp()
+        (self.directory / "slow").mkdir()
+
+    def start_agent(self, endpoint, *options, **env):
+        self.agent = self.start(support.TIMELINE, "agent", "--port=0", "--watch=slow",
+                                "--spool=spool", "--endpoint", endpoint.url, *options, env=env)
+        self.url = re.search(r"http://127\S+", self.agent.stdout.readline())[0]
+
+    def stop_agent(self):
+        self.agent.terminate()
+        self.assertEqual(self.agent.wait(support.TIMEOUT_SECONDS), 0)
+        return self.agent.stderr.read()
+
+    def metrics(self):
+        with urllib.request.urlopen(self.url) as page:
+            found = re.findall(r"^timeline_agent_(\w+) (\d+)$", page.read().decode(), re.MULTILINE)
+        return {name: int(value) for name, value in found}
+
+    def wait_for_metrics(self, **wanted):
+        self.wait_for(lambda: wanted.items() <= self.metrics().items())
+
+    def trigger_file(self, number):
+        """As a trigger leaves it, with two spans to send and one to keep back."""
+        start = 100 * number
+        cause = {"isolate": 1, "stream": "API", "name": f"slow{number}", "start_ns": start * 1000}
+        path = self.write({"traceEvents": [span(f"slow{number}", start, 9),
+                                           span("inside", start + 1, 1), span("fast", start + 20, 1)],
+                           "metadata": {"libtimeline": "0.1.0", "isolates": [], "causes": [cause]}})
+        return path.rename(self.directory / f"slow/trigger-{number}.json")
+
+    def assert_has(self, endpoint, numbers):
+        self.assertCountEqual(re.findall(r"\S+", outline(endpoint.taken())),
+                              [f"slow{number}(inside)" for number in numbers])
+
+    def start_server(self, *options):
+        server = self.start(support.TIMELINE_LUA, *options, self.script(SERVER), traceparent(1),
+                            traceparent(2))
+        self.assertEqual(server.stdout.readline(), "ready\n")
+        return server
+
+    def test_only_the_slow_request_of_a_real_vm_leaves_the_machine(self):
+        endpoint = self.endpoint()
+        self.start_agent(endpoint, "--watch=later", OTEL_SERVICE_NAME="shop")
+        server = self.start_server("--trigger=Script:400ms", "--dir=later", "--out=run.timeline")
+        time.sleep(0.4)
+        server.communicate("\n")
+        # On a busy machine, one of the others may have been slow too.
+        expected = self.convert("later", "--only=slow")
+        self.assertIn("slow(slow.work(Full collection))", outline(expected))
+        self.assertLess(len(expected), 10)
+        self.wait_for(lambda: outline(endpoint.taken()) == outline(expected))
+        recorded = {each["name"]: each for each in self.convert("run.timeline", "--only=traced")}
+        for name in "slow", "Full collection":
+            sent = [each for each in endpoint.taken() if each["name"] == name][0]
+            self.assertEqual((sent["trace"], sent["id"], sent["resource"]["service.name"]),
+                             (f"{2:032x}", recorded[name]["id"], "shop"))
+
+    def test_a_crash_file_waits_for_its_process_to_die(self):
+        endpoint = self.endpoint()
+        server = self.start_server("--crash-dir=slow")
+        server.send_signal(signal.SIGSTOP)
+        (crash_file,) = (self.directory / "slow").iterdir()
+        os.utime(crash_file, (1, 1))
+        self.trigger_file(1)
+        self.start_agent(endpoint)
+        self.wait_for_metrics(sent_spans_total=2, files_total=1)
+        server.kill()
+        self.wait_for_metrics(files_total=2, waiting_spans=0)
+        spans = endpoint.taken()[2:]
+        self.assertRegex(outline(spans), r"Run script\S* slow\(slow.work\(Full collection\)\)$")
+        self.assertFalse({"old", "fast"} & {each["name"] for each in spans})
+        self.assertEqual(receiving.named(spans, "slow")["error"], "the process died")
+        self.assertTrue(crash_file.exists())
+
+    def test_unfinished_and_foreign_files_are_passed_over(self):
+        endpoint = self.endpoint()
+        path = self.trigger_file(1)
+        whole = path.read_bytes()
+        path.write_bytes(whole[:-5])
+        for name in ".trigger-hidden.json", "run.json", "trigger-notes.txt":
+            self.write(whole, f"slow/{name}")
+        self.write(b"rubbish", "slow/crash-1.timeline")
+        self.start_agent(endpoint)
+        self.wait_for_metrics(unreadable_files_total=2)
+        self.assertEqual(endpoint.posts, [])
+        path.write_bytes(whole)
+        self.wait_for_metrics(sent_spans_total=2, files_total=1)
+        self.assertIn("trigger-1.json is cut short", self.stop_agent())
+
+    def test_an_outage_loses_nothing_though_the_files_go_and_the_agent_is_killed(self):
+        endpoint = self.enterContext(receiving.Endpoint(
+            HANG, DISCONNECT, failure(429, Retry_After=2)))
+        self.start_agent(endpoint)
+        first = self.trigger_file(1)
+        self.wait_for(lambda: self.metrics()["failed_posts_total"])
+        first.unlink()
+        endpoint.listen()
+        self.wait_for(lambda: endpoint.posts)
+        self.trigger_file(2)
+        self.wait_for_metrics(waiting_spans=4, files_total=2)
+        self.agent.kill()
+        self.agent.wait()
+        self.start_agent(endpoint)
+        self.wait_for_metrics(sent_spans_total=4, files_total=0, spool_bytes=0)
+        self.assertEqual(len(endpoint.taken()), 4)
+        self.assert_has(endpoint, [1, 2])
+        self.assertGreaterEqual(endpoint.posts[3].time - endpoint.posts[2].time, 2)
+
+    def test_kills_at_random_moments_lose_nothing(self):
+        endpoint, chance = self.endpoint(), random.Random(1)
+        for number in range(1, 301):
+            self.trigger_file(number)
+            if number % 20 == 0:
+                self.start_agent(endpoint)
+                time.sleep(chance.uniform(0, 0.02))
+                self.agent.kill()
+                self.agent.wait()
+        self.start_agent(endpoint)
+        self.wait_for(lambda: len(list(self.directory.glob("spool/seen/*"))) == 300)
+        self.wait_for_metrics(spool_bytes=0)
+        self.assert_has(endpoint, range(1, 301))
+
+    def test_what_is_refused_is_kept_and_not_tried_again(self):
+        endpoint = self.endpoint(failure(400, "bad"), failure(401, "who is s3cr3t?"),
+                                 partial_success(1, "too old"))
+        self.start_agent(endpoint, OTEL_EXPORTER_OTLP_HEADERS="key=s3cr3t")
+        for number in 1, 2, 3:
+            self.trigger_file(number)
+            self.wait_for(lambda count=number: len(endpoint.posts) == count)
+        self.wait_for_metrics(refused_spans=4, waiting_spans=0, sent_spans_total=1,
+                              rejected_spans_total=1, failed_posts_total=2)
+        self.assertRegex(self.stop_agent(), r"400: bad\n.*401: who is \*\*\*\?\n(.*\n)?.*too old\n")
+        self.start_agent(endpoint)
+        self.wait_for_metrics(refused_spans=2, sent_spans_total=2)
+        self.assert_has(endpoint, [2, 3])
+        self.timeline("send", "spool/refused", "--endpoint", endpoint.url)
+        self.assert_has(endpoint, [1, 2, 3])
+
+    def test_what_passes_the_limit_is_the_oldest_and_is_counted(self):
+        endpoint = self.enterContext(receiving.Endpoint())
+        for number in range(1, 11):
+            self.trigger_file(number)
+        self.start_agent(endpoint, "--spool-limit=16k")
+        self.wait_for_metrics(files_total=10, waiting_spans=8, dropped_spans_total=12,
+                              spool_bytes=16384, spool_limit_bytes=16384)
+        kept = list(self.directory.glob("spool/*.otlp"))
+        self.assertEqual([path.stat().st_mode & 0o777 for path in kept], [0o600] * 4)
+        endpoint.listen()
+        self.wait_for_metrics(sent_spans_total=8)
+        self.assert_has(endpoint, [7, 8, 9, 10])
+        self.assertEqual(self.stop_agent().count("is full"), 1)
+
+    def test_a_damaged_request_spoils_no_other_and_a_hung_post_delays_no_stop(self):
+        endpoint = self.endpoint(HANG)
+        self.trigger_file(1)
+        self.trigger_file(2)
+        self.start_agent(endpoint, OTEL_EXPORTER_OTLP_TIMEOUT=0)
+        self.wait_for(lambda: endpoint.posts and self.metrics()["files_total"] == 2)
+        self.stop_agent()
+        os.truncate(min(self.directory.glob("spool/*.otlp")), 100)
+        self.start_agent(endpoint)
+        self.wait_for_metrics(sent_spans_total=2, refused_spans=2)
+
+    def test_the_folders_and_the_spool_have_defaults_and_a_spool_has_one_agent(self):
+        endpoint = self.endpoint()
+        self.trigger_file(1)
+        self.start(support.TIMELINE, "agent", "--port=0", env={
+            "OTEL_EXPORTER_OTLP_ENDPOINT": endpoint.url, "TIMELINE_DIR": "slow",
+            "HOME": self.directory, "XDG_STATE_HOME": ""})
+        self.wait_for(endpoint.taken)
+        agent = ["agent", "--port=0", "--endpoint", endpoint.url]
+        self.assert_fails([*agent, "--watch=slow", "--spool=.local/state/timeline/spool"],
+                          "another agent")
+        self.assert_fails(agent, "--watch")
+        self.assert_fails([*agent, "--watch=slow", "--spool=spool", "--spool-limit=1T"], "64M")
+
+
+if __name__ == "__main__":
+    unittest.main()

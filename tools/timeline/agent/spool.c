@@ -1,0 +1,318 @@
+#include "tools/timeline/agent/spool.h"
+
+#include "runtime/base/error.h"
+#include "runtime/formats/otlp/requests.h"
+#include "runtime/platform/file.h"
+#include "tools/timeline/tool.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    DISK_BLOCK_BYTES = 4096,
+    NAME_BYTES = 96
+};
+
+typedef enum EntryState {
+    ENTRY_WAITING,
+    ENTRY_BEING_SENT,
+    ENTRY_HELD,   /* it was refused, and waits again once the agent restarts */
+    ENTRY_REFUSED /* for good, and so it is in the folder of those */
+} EntryState;
+
+typedef struct Entry {
+    uint64_t bytes, spans;
+    EntryState state;
+    char name[NAME_BYTES];
+} Entry;
+
+struct AgentSpool {
+    char *folder;
+    int claim;
+    pthread_mutex_t mutex;   /* for the rest */
+    ARRAY_OF(Entry) entries; /* oldest first */
+    SpoolCounts counts;      /* its spans are added up when they are asked for */
+    bool is_dropping;        /* and has said so */
+};
+
+typedef struct SpoolPath {
+    char text[PATH_MAX];
+} SpoolPath;
+
+static SpoolPath path_in(const AgentSpool *spool, const char *subfolder, const char *name) {
+    SpoolPath path;
+    (void)snprintf(path.text, sizeof path.text, "%s/%s%s", spool->folder, subfolder, name);
+    return path;
+}
+
+static SpoolPath path_of(const AgentSpool *spool, const Entry *entry) {
+    return path_in(spool, entry->state == ENTRY_REFUSED ? "refused/" : "", entry->name);
+}
+
+static uint64_t on_disk(uint64_t bytes) {
+    return (bytes + DISK_BLOCK_BYTES - 1) / DISK_BLOCK_BYTES * DISK_BLOCK_BYTES;
+}
+
+/* ---- Room ---- */
+
+static void add_entry(AgentSpool *spool, const Entry *entry) {
+    PUSH(spool->entries, *entry);
+    spool->counts.bytes += on_disk(entry->bytes);
+}
+
+/* The entry stays in the list, with no spans, until drop_deleted_entries. */
+static void delete_entry(AgentSpool *spool, Entry *entry) {
+    file_remove(path_of(spool, entry).text);
+    spool->counts.bytes -= on_disk(entry->bytes);
+    entry->spans = 0;
+}
+
+static void drop_deleted_entries(AgentSpool *spool) {
+    size_t kept = 0;
+    for (size_t i = 0; i < spool->entries.count; i++) {
+        if (spool->entries.items[i].spans != 0)
+            spool->entries.items[kept++] = spool->entries.items[i];
+    }
+    spool->entries.count = kept;
+}
+
+static void count_dropped(AgentSpool *spool, uint64_t spans) {
+    spool->counts.dropped_spans += spans;
+    if (!spool->is_dropping)
+        note("the spool %s is full, so spans are being dropped", spool->folder);
+    spool->is_dropping = true;
+}
+
+static bool has_room(const AgentSpool *spool, uint64_t bytes) {
+    return spool->counts.bytes + bytes <= spool->counts.limit_bytes;
+}
+
+static bool make_room(AgentSpool *spool, uint64_t bytes) {
+    static const EntryState in_turn[] = {ENTRY_REFUSED, ENTRY_HELD, ENTRY_WAITING};
+    if (has_room(spool, bytes) || bytes > spool->counts.limit_bytes)
+        return has_room(spool, bytes);
+    for (size_t turn = 0; turn < COUNT_OF(in_turn); turn++) {
+        for (size_t i = 0; i < spool->entries.count && !has_room(spool, bytes); i++) {
+            Entry *entry = &spool->entries.items[i];
+            if (entry->state != in_turn[turn])
+                continue;
+            count_dropped(spool, entry->spans);
+            delete_entry(spool, entry);
+        }
+    }
+    drop_deleted_entries(spool);
+    return has_room(spool, bytes);
+}
+
+/* ---- Opening ---- */
+
+/* A file that the agent did not name is none of its business. */
+static bool list_entries(AgentSpool *spool, EntryState state) {
+    Paths files = {0};
+    bool ok = folder_list(path_of(spool, &(Entry){.state = state}).text, &files);
+    for (size_t i = 0; ok && i < files.count; i++) {
+        const char *name = strrchr(files.items[i], '/') + 1;
+        char spans[20];
+        int length = 0;
+        struct stat file;
+        if (sscanf(name, "%*[0-9]-%*[0-9a-f]-%*[0-9]-%19[0-9].otlp%n", spans, &length) != 1 ||
+            name[length] != '\0' || length >= NAME_BYTES || stat(files.items[i], &file) != 0)
+            continue;
+        Entry entry = {(uint64_t)file.st_size, strtoull(spans, NULL, 10), state, ""};
+        memcpy(entry.name, name, (size_t)length);
+        if (entry.spans != 0)
+            add_entry(spool, &entry);
+    }
+    paths_free(&files);
+    return ok;
+}
+
+static bool claim_folder(AgentSpool *spool) {
+    if (strlen(spool->folder) + sizeof "/refused/" + NAME_BYTES > PATH_MAX)
+        return error_from_os(ENAMETOOLONG, "use the spool", spool->folder) == TIMELINE_OK;
+    if (file_make_directory(path_in(spool, "refused", "").text) != TIMELINE_OK ||
+        file_make_directory(path_in(spool, "seen", "").text) != TIMELINE_OK)
+        return false;
+    spool->claim = open(path_in(spool, "", ".lock").text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (spool->claim < 0)
+        error_from_os(errno, "use the spool", spool->folder);
+    else if (flock(spool->claim, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        timeline_fail(TIMELINE_ERROR_IO, "another agent has the spool %s", spool->folder);
+    else
+        return true;
+    return false;
+}
+
+AgentSpool *agent_spool_open(const char *folder, uint64_t limit_bytes) {
+    AgentSpool *spool = heap_allocate(sizeof *spool);
+    need(spool != NULL);
+    *spool = (AgentSpool){heap_copy_string(folder), -1, PTHREAD_MUTEX_INITIALIZER,
+                          .counts.limit_bytes = limit_bytes};
+    need(spool->folder != NULL);
+    if (claim_folder(spool) && list_entries(spool, ENTRY_REFUSED) &&
+        list_entries(spool, ENTRY_WAITING)) {
+        make_room(spool, 0);
+        return spool;
+    }
+    fail_with_last_error();
+    agent_spool_close(spool);
+    return NULL;
+}
+
+void agent_spool_close(AgentSpool *spool) {
+    if (!spool)
+        return;
+    if (spool->claim >= 0)
+        (void)close(spool->claim);
+    heap_free(spool->entries.items);
+    heap_free(spool->folder);
+    heap_free(spool);
+}
+
+SpoolCounts agent_spool_counts(AgentSpool *spool) {
+    pthread_mutex_lock(&spool->mutex);
+    SpoolCounts counts = spool->counts;
+    for (size_t i = 0; i < spool->entries.count; i++) {
+        const Entry *entry = &spool->entries.items[i];
+        *(entry->state >= ENTRY_HELD ? &counts.refused_spans : &counts.waiting_spans) +=
+            entry->spans;
+    }
+    pthread_mutex_unlock(&spool->mutex);
+    return counts;
+}
+
+/* ---- Requests ---- */
+
+static bool write_whole(const char *path, const OutputBuffer *bytes) {
+    PendingFile file;
+    bool ok = pending_file_open(&file, path) == TIMELINE_OK &&
+              pending_file_write(&file, bytes->items, bytes->count, path) == TIMELINE_OK &&
+              pending_file_replace(&file) == TIMELINE_OK;
+    pending_file_close(&file);
+    return ok;
+}
+
+static bool add_request(AgentSpool *spool, const Entry *entry, const OutputBuffer *request) {
+    SpoolPath path = path_of(spool, entry);
+    if (access(path.text, F_OK) == 0 ||
+        access(path_in(spool, "refused/", entry->name).text, F_OK) == 0)
+        return true;
+    if (!make_room(spool, on_disk(entry->bytes)))
+        count_dropped(spool, entry->spans);
+    else if (write_whole(path.text, request))
+        add_entry(spool, entry);
+    else
+        return false;
+    return true;
+}
+
+bool agent_spool_add(AgentSpool *spool, const char *name, const OutputBuffer *request,
+                     uint64_t spans) {
+    Entry entry = {request->count, spans, ENTRY_WAITING, ""};
+    (void)snprintf(entry.name, sizeof entry.name, "%s-%" PRIu64 ".otlp", name, spans);
+    pthread_mutex_lock(&spool->mutex);
+    bool ok = add_request(spool, &entry, request);
+    pthread_mutex_unlock(&spool->mutex);
+    return ok;
+}
+
+static void set_aside(const AgentSpool *spool, Entry *entry) {
+    bool moved =
+        rename(path_of(spool, entry).text, path_in(spool, "refused/", entry->name).text) == 0;
+    entry->state = moved ? ENTRY_REFUSED : ENTRY_HELD;
+}
+
+/* A power cut can leave a file damaged, which would spoil those that it is joined to. */
+static void append_entry(AgentSpool *spool, Entry *entry, OutputBuffer *request) {
+    SpoolPath path = path_of(spool, entry);
+    FILE *from = fopen(path.text, "rbe");
+    if (!from) {
+        if (errno == ENOENT) {
+            spool->counts.dropped_spans += entry->spans;
+            delete_entry(spool, entry);
+        }
+        return;
+    }
+    size_t length = (size_t)LESSER(entry->bytes, OTLP_REQUEST_BYTES);
+    need(ARRAY_RESERVE(*request, length + 1));
+    char *bytes = request->items + request->count;
+    if (length != 0 && fread(bytes, 1, length, from) == entry->bytes &&
+        otlp_request_is_whole(bytes, length)) {
+        request->count += length;
+        entry->state = ENTRY_BEING_SENT;
+    } else {
+        note("%s is damaged, and is set aside", path.text);
+        set_aside(spool, entry);
+    }
+    (void)fclose(from);
+}
+
+uint64_t agent_spool_take(AgentSpool *spool, OutputBuffer *request) {
+    uint64_t spans = 0;
+    request->count = 0;
+    pthread_mutex_lock(&spool->mutex);
+    for (size_t i = 0; i < spool->entries.count; i++) {
+        Entry *entry = &spool->entries.items[i];
+        if (entry->state != ENTRY_WAITING)
+            continue;
+        if (spans != 0 && request->count + entry->bytes > OTLP_REQUEST_BYTES)
+            break;
+        append_entry(spool, entry, request);
+        spans += entry->state == ENTRY_BEING_SENT ? entry->spans : 0;
+    }
+    drop_deleted_entries(spool);
+    pthread_mutex_unlock(&spool->mutex);
+    return spans;
+}
+
+void agent_spool_settle(AgentSpool *spool, Verdict verdict) {
+    pthread_mutex_lock(&spool->mutex);
+    for (size_t i = 0; i < spool->entries.count; i++) {
+        Entry *entry = &spool->entries.items[i];
+        if (entry->state != ENTRY_BEING_SENT)
+            continue;
+        if (verdict == VERDICT_TAKEN)
+            delete_entry(spool, entry);
+        else if (verdict == VERDICT_BAD_DATA)
+            set_aside(spool, entry);
+        else
+            entry->state = verdict == VERDICT_TRY_AGAIN ? ENTRY_WAITING : ENTRY_HELD;
+    }
+    drop_deleted_entries(spool);
+    spool->is_dropping &= verdict != VERDICT_TAKEN;
+    pthread_mutex_unlock(&spool->mutex);
+}
+
+/* ---- Watched files ---- */
+
+static SpoolPath path_of_mark(const AgentSpool *spool, uint64_t key) {
+    char name[NAME_BYTES];
+    (void)snprintf(name, sizeof name, "%016" PRIx64, key);
+    return path_in(spool, "seen/", name);
+}
+
+bool agent_spool_has_seen(const AgentSpool *spool, uint64_t key) {
+    return access(path_of_mark(spool, key).text, F_OK) == 0;
+}
+
+bool agent_spool_mark_seen(const AgentSpool *spool, uint64_t key) {
+    return write_whole(path_of_mark(spool, key).text, &(OutputBuffer){0});
+}
+
+void agent_spool_forget_all_but(const AgentSpool *spool, const Numbering *keys) {
+    Paths marks = {0};
+    (void)folder_list(path_in(spool, "seen", "").text, &marks); /* or it is done next time */
+    for (size_t i = 0; i < marks.count; i++) {
+        uint64_t key = strtoull(strrchr(marks.items[i], '/') + 1, NULL, 16);
+        if (numbering_find(keys, key, 0) == NO_NUMBER)
+            file_remove(path_of_mark(spool, key).text);
+    }
+    paths_free(&marks);
+}

@@ -1,0 +1,168 @@
+#include "tools/timeline/agent/watcher.h"
+
+#include "runtime/base/atomic.h"
+#include "runtime/base/error.h"
+#include "runtime/formats/formats.h"
+#include "runtime/formats/otlp/writer.h"
+#include "runtime/platform/file.h"
+#include "runtime/platform/mapped_file.h"
+#include "runtime/platform/other_process.h"
+#include "runtime/trace/crash_layout.h"
+#include "tools/timeline/tool.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+
+/* A file that has changed since may be a crash file that is not locked yet, or half of a copy. */
+#define SETTLING_NS UINT64_C(1000000000)
+
+enum {
+    LOOKS_PER_RETRY = 10,
+    LOOKS_PER_CLEANING = 120,
+    MOST_TROUBLES = 1 << 16
+};
+
+typedef struct WatchedFile {
+    OtlpRequests requests;
+    AgentSpool *spool;
+    const char *path;
+    uint64_t key; /* it changes when the file does */
+    int64_t written_ns;
+    unsigned parts;
+    bool is_crash;
+} WatchedFile;
+
+/* False for a file that neither a trigger nor a crash has left. */
+static bool identify_file(WatchedFile *file) {
+    TimelineText name = text_of(strrchr(file->path, '/') + 1);
+    file->is_crash = text_starts_with(name, "crash-");
+    struct stat status;
+    if (!(file->is_crash || text_starts_with(name, "trigger-")) ||
+        format_by_extension(file->path, &(size_t){0}) == TIMELINE_FORMAT_AUTO ||
+        stat(file->path, &status) != 0)
+        return false;
+    file->written_ns = (int64_t)status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec;
+    file->key =
+        hash_mix(hash_mix(hash_text(name), (uint64_t)status.st_size), (uint64_t)file->written_ns);
+    return true;
+}
+
+static bool crash_file_is_in_use(const char *path) {
+    struct {
+        RegionHeader header;
+        StoredFile file;
+    } start;
+    FILE *from = fopen(path, "rbe");
+    bool is_read = from && fread(&start, sizeof start, 1, from) == 1;
+    if (from)
+        (void)fclose(from);
+    return is_read && start.header.type == REGION_FILE &&
+           mapped_file_use(path, start.file.identity).in_use;
+}
+
+/* The name is the same each time that the file is read, so a kill halfway adds nothing twice. */
+static bool add_to_spool(OtlpRequests *self, const OutputBuffer *request, uint64_t spans) {
+    WatchedFile *file = (WatchedFile *)self;
+    char name[64];
+    (void)snprintf(name, sizeof name, "%" PRIu64 "-%016" PRIx64 "-%u", (uint64_t)file->written_ns,
+                   file->key, ++file->parts);
+    return agent_spool_add(file->spool, name, request, spans);
+}
+
+static bool spool_operations(const Watcher *watcher, WatchedFile *file,
+                             const TimelineTrace *trace) {
+    if (trace->was_cut && !file->is_crash) {
+        timeline_fail(TIMELINE_ERROR_FORMAT, "%s is cut short", file->path);
+        return false;
+    }
+    /* A process that could not remove its crash file has said so in it. */
+    if (file->is_crash && trace->origins.count != 0 &&
+        string_ends_with(trace->origins.items[0].tags, "exit=normal"))
+        return true;
+    OtlpOptions options = {file->is_crash ? TREES_INTERRUPTED : TREES_SLOW,
+                           &watcher->resource.attributes, file->written_ns};
+    bool ok = otlp_write(trace, &options, &file->requests, &(OtlpCounts){0}) &&
+              otlp_requests_flush(&file->requests);
+    otlp_requests_free(&file->requests);
+    return ok;
+}
+
+/* Tells of the last error, unless it has for this key. */
+static void note_trouble(Watcher *watcher, uint64_t key) {
+    if (watcher->troubles.count == MOST_TROUBLES) {
+        heap_free(watcher->troubles.keys);
+        watcher->troubles = (Numbering){0};
+    }
+    uint32_t known = watcher->troubles.count;
+    if (need_number(numbering_add(&watcher->troubles, key, 0)) == known)
+        note("%s", timeline_last_error());
+}
+
+/* Version 1 locks no crash file, and states no origin. */
+static bool is_older_and_running(const TimelineTrace *trace) {
+    return trace->origins.count == 0 &&
+           other_process_find(&(OtherProcess){0}, trace->process.pid) == TIMELINE_OK;
+}
+
+/* A file that is no trace is given up. After any other failure it is tried again. */
+static void take_file(Watcher *watcher, WatchedFile *file) {
+    Warnings warnings = {0};
+    TimelineTrace *trace = traces_open(&file->path, 1, &(ReadOptions){0}, &warnings);
+    heap_free(warnings.items);
+    bool must_wait = trace && file->is_crash && is_older_and_running(trace);
+    bool ok = trace && !must_wait && spool_operations(watcher, file, trace);
+    timeline_trace_free(trace);
+    if (must_wait || (!ok && file_age_ns(file->path) < SETTLING_NS))
+        return;
+    bool is_bad = !ok && error_last_status() == TIMELINE_ERROR_FORMAT;
+    if (!ok)
+        note_trouble(watcher, file->key);
+    if (!ok && !is_bad)
+        return;
+    if (agent_spool_mark_seen(watcher->spool, file->key))
+        ADD_RELAXED(*(ok ? &watcher->files : &watcher->unreadable_files), 1);
+    else
+        note_trouble(watcher, file->key);
+}
+
+static bool is_due(const Watcher *watcher, const WatchedFile *file) {
+    if (agent_spool_has_seen(watcher->spool, file->key) ||
+        (watcher->looks % LOOKS_PER_RETRY != 0 &&
+         numbering_find(&watcher->troubles, file->key, 0) != NO_NUMBER))
+        return false;
+    return !file->is_crash ||
+           (!crash_file_is_in_use(file->path) && file_age_ns(file->path) >= SETTLING_NS);
+}
+
+/* A folder may be made only when its first file is. */
+void watcher_look(Watcher *watcher) {
+    Paths paths = {0};
+    bool has_all = true;
+    for (size_t i = 0; i < watcher->folders.count; i++) {
+        const char *folder = watcher->folders.items[i];
+        if (folder_list(folder, &paths))
+            continue;
+        has_all &= !folder_exists(folder);
+        error_prefix(TIMELINE_ERROR_IO, "waiting for a folder");
+        note_trouble(watcher, hash_text(text_of(folder)));
+    }
+    Numbering keys = {0};
+    for (size_t i = 0; i < paths.count; i++) {
+        WatchedFile file = {{.take = add_to_spool}, watcher->spool, .path = paths.items[i]};
+        if (!identify_file(&file))
+            continue;
+        need_number(numbering_add(&keys, file.key, 0));
+        if (!LOAD_RELAXED(watcher->is_stopping) && is_due(watcher, &file))
+            take_file(watcher, &file);
+    }
+    if (watcher->looks++ % LOOKS_PER_CLEANING == 0 && has_all)
+        agent_spool_forget_all_but(watcher->spool, &keys);
+    heap_free(keys.keys);
+    paths_free(&paths);
+}
+
+void watcher_free(Watcher *watcher) {
+    heap_free(watcher->folders.items);
+    decoded_pairs_free(&watcher->resource);
+    heap_free(watcher->troubles.keys);
+}

@@ -1,0 +1,27 @@
+/* Turns the files of triggers and crashes into requests in the spool. It changes none of them. */
+#ifndef TIMELINE_TOOL_AGENT_WATCHER_H
+#define TIMELINE_TOOL_AGENT_WATCHER_H
+
+#include "tools/timeline/agent/spool.h"
+#include "tools/timeline/command.h"
+#include "tools/timeline/otlp/settings.h"
+
+/* Set the first three, and zero the rest. */
+typedef struct Watcher {
+    OptionValues folders;
+    AgentSpool *spool;
+    DecodedPairs resource;
+
+    /* Another thread may read these two, and set the third. Relaxed: they guard no data. */
+    uint64_t files, unreadable_files;
+    bool is_stopping;
+
+    uint64_t looks;
+    Numbering troubles; /* the files and folders whose failure it has told of */
+} Watcher;
+
+/* Goes once through the folders. */
+void watcher_look(Watcher *watcher);
+void watcher_free(Watcher *watcher);
+
+#endif
