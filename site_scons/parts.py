@@ -309,9 +309,13 @@ class Parts:
         flags = self.lua_headers[version]
         if flags == self.flags([LUA], "--cflags") and not self.missing([LUA]):
             return self.compile(sources, NEEDS["lua"]) + self.vm_objects
-        return [self.env.Object(f"$BUILD/lua-{version}/{source[:-2]}.o", f"$BUILD/objects/{source}",
-                                CPPFLAGS=self.env["CPPFLAGS"] + as_system_headers(flags))[0]
-                for source in sources] + self.vm_objects
+        objects = [self.env.Object(f"$BUILD/lua-{version}/{source[:-2]}.o", f"$BUILD/objects/{source}",
+                                   CPPFLAGS=self.env["CPPFLAGS"] + as_system_headers(flags))[0]
+                   for source in sources]
+        # The assembler embeds these, as it does the page.
+        self.env.Depends([each for each in objects if each.path.endswith("jit/open.o")],
+                         find("embedder_api/lua/jit/*.lua"))
+        return objects + self.vm_objects
 
     def lua(self):
         # There is no shared library, since --wrap works only within one link. The module does not

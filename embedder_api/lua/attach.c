@@ -67,6 +67,8 @@ static void detach(Binding *binding) {
     TimelineIsolate *isolate = binding->isolate;
     binding->closed = true;
     request_stop(&binding->stack.request, binding);
+    if (binding->jit)
+        jit_close(binding);
     wake_stop(&binding->wake);
     heap_stop(binding);
     fibers_free(&binding->fibers);

@@ -13,6 +13,7 @@
 #include "embedder_api/vm/wake.h"
 #include "fibers.h"
 #include "heap.h"
+#include "jit/jit.h"
 #include "names.h"
 #include "stack.h"
 #include "versions/versions.h"
@@ -44,6 +45,7 @@ struct Binding {
     Heap heap;
     Wake wake;
     ScriptStack stack;
+    Jit *jit; /* NULL but on LuaJIT */
     lua_CFunction lua_sethook, lua_gethook, lua_require,
         lua_loadlib; /* what the stand-ins replace */
     OpenRequire open_requires[MAX_NESTED_REQUIRES];
@@ -65,6 +67,9 @@ extern size_t binding_epoch;
 
 void bindings_lock(void);
 void bindings_unlock(void);
+
+/* For tsearch, in a tree of structs that begin with an address. */
+int compare_addresses(const void *a, const void *b);
 
 Binding *binding_find(lua_State *L);
 bool binding_register(Binding *binding);
@@ -102,6 +107,8 @@ static inline void binding_poll(Binding *binding, lua_State *L) {
     timeline_safe_point();
     if (binding_must_watch(binding) || binding->heap.tap)
         binding_follow_switches(binding, L);
+    if (binding->jit)
+        profiler_follow_switches(binding, L);
 }
 
 #endif

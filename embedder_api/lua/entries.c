@@ -50,11 +50,14 @@ static OUT_OF_LINE int call_from_c(PCALL_PARAMETERS) {
     if (!binding || L == binding->fibers.keeper)
         return ORIGINAL(PCALL, PCALL)(PCALL_ARGUMENTS);
     binding_poll(binding, L);
+    bool is_outermost = binding->jit && requests_begin_turn(binding, L);
     lua_State *caller = resume_begin(binding, L);
     TimelineEvent event = TIMELINE_BEGIN(binding->api, "lua_pcall");
     int status = protected_call(PCALL_ARGUMENTS);
     resume_end(binding, caller);
     entries_end_with_status(event, L, status);
+    if (is_outermost)
+        requests_end_turn(binding, L);
     return status;
 }
 
@@ -67,8 +70,11 @@ int __wrap_lua_resume(RESUME_PARAMETERS) {
     Binding *binding = binding_of(RESUMER_OR_RESUMED);
     if (!binding)
         return ORIGINAL(lua_resume, lua_resume)(RESUME_ARGUMENTS);
+    bool is_outermost = binding->jit && requests_begin_turn(binding, L);
     lua_State *resumer = resume_begin(binding, L);
     int status = ORIGINAL(lua_resume, lua_resume)(RESUME_ARGUMENTS);
+    if (is_outermost)
+        requests_end_turn(binding, L);
     resume_end(binding, resumer);
     return status;
 }

@@ -23,7 +23,7 @@ static void guard_against_fork(void) {
     pthread_atfork(bindings_lock, bindings_unlock, bindings_unlock);
 }
 
-static int compare_registries(const void *a, const void *b) {
+int compare_addresses(const void *a, const void *b) {
     uintptr_t left = (uintptr_t) * (const void *const *)a;
     uintptr_t right = (uintptr_t) * (const void *const *)b;
     return (left > right) - (left < right);
@@ -36,7 +36,7 @@ static void forget_look_ups(void) {
 
 static OUT_OF_LINE Binding *look_up(const void *registry, size_t epoch) {
     bindings_lock();
-    Binding *const *found = tfind(&registry, &bindings, compare_registries);
+    Binding *const *found = tfind(&registry, &bindings, compare_addresses);
     Binding *binding = found ? *found : NULL;
     bindings_unlock();
     binding_cache = (BindingCache){binding ? binding->main : NULL, registry, binding, epoch};
@@ -55,7 +55,7 @@ bool binding_register(Binding *binding) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, guard_against_fork);
     bindings_lock();
-    bool added = tsearch(binding, &bindings, compare_registries) != NULL;
+    bool added = tsearch(binding, &bindings, compare_addresses) != NULL;
     bindings_unlock();
     forget_look_ups();
     return added;
@@ -63,7 +63,7 @@ bool binding_register(Binding *binding) {
 
 void binding_unregister(Binding *binding) {
     bindings_lock();
-    tdelete(binding, &bindings, compare_registries);
+    tdelete(binding, &bindings, compare_addresses);
     bindings_unlock();
     forget_look_ups();
 }

@@ -135,6 +135,8 @@ int luaopen_timeline(lua_State *L) {
     luaL_setfuncs(L, controls, 1);
     lua_pushstring(L, timeline_version());
     lua_setfield(L, -2, "version");
+    if (running_luajit() && jit_open)
+        jit_open(binding, L);
     return 1;
 }
 

@@ -60,6 +60,10 @@ static Span *push_span(lua_State *L) {
     return span;
 }
 
+void script_push_span(lua_State *L, TimelineEvent event, const lua_State *coroutine) {
+    *push_span(L) = (Span){event, coroutine};
+}
+
 /* NULL for nil. */
 static Span *check_span(lua_State *L) {
     if (lua_isnoneornil(L, 1))
@@ -90,16 +94,10 @@ static int begin_span(lua_State *L) {
     return 1;
 }
 
-static void add_args(const Span *span, lua_State *L) {
-    Args args;
-    values_read_args(L, 2, &args);
-    timeline_add_args(span->event, args.items, args.count);
-}
-
 static int annotate(lua_State *L) {
     const Span *span = check_span(L);
     if (span && current_fiber(script_binding(L), L))
-        add_args(span, L);
+        values_add_args(span->event, L, 2);
     return 0;
 }
 
@@ -108,7 +106,7 @@ static int finish(lua_State *L) {
     const Fiber *fiber = span ? step_aside(script_binding(L), L) : NULL;
     if (!fiber)
         return 0;
-    add_args(span, L);
+    values_add_args(span->event, L, 2);
     /* Calls, and another coroutine's spans, may be open inside it and still be running. */
     if (fiber->calls.depth > 0 || span->coroutine != L)
         timeline_end_alone(span->event);

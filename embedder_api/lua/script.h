@@ -24,6 +24,9 @@ int script_begin_call(lua_State *L);
 /* Ends the span, or nil, that is first on the stack. `error` is a place on the stack, or 0. */
 void script_end_call(lua_State *L, int error);
 
+/* Pushes a span that has begun, in a function that has those upvalues. */
+void script_push_span(lua_State *L, TimelineEvent event, const lua_State *coroutine);
+
 /* A span's __close. */
 int script_close_span(lua_State *L);
 

@@ -5,6 +5,8 @@
 
 bool stack_ask(Binding *binding) {
     ScriptStack *stack = &binding->stack;
+    if (binding->jit)
+        return profiler_ask(binding);
     if (__atomic_load_n(&stack->hook_is_changing, __ATOMIC_RELAXED) ||
         !hooks_interrupt(__atomic_load_n(&binding->fibers.running, __ATOMIC_RELAXED)))
         return false;
@@ -32,6 +34,8 @@ void stack_give(Binding *binding, lua_State *L, int skipped) {
     ScriptStack *stack = &binding->stack;
     ScriptFrames frames;
     request_answer(&stack->request, &frames);
+    if (stack->activity)
+        frames_add(&frames, stack->activity, 0);
     add_frames(binding, L, skipped, &frames);
     size_t listed = stack->depth < MAX_RESUMERS ? stack->depth : MAX_RESUMERS;
     for (size_t i = listed; i-- > 0;)

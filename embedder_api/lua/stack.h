@@ -20,6 +20,7 @@ typedef struct ScriptStack {
     StackRequest request;
     /* A script is setting or getting its own hook. Relaxed: pairs with the load in stack_ask. */
     bool hook_is_changing;
+    TimelineLabel activity; /* an innermost frame for what Lua itself is doing, or 0 */
 
     size_t depth; /* of resumes and protected calls from C; the outermost are listed */
     lua_State *resumers[MAX_RESUMERS];

@@ -54,3 +54,9 @@ void values_read_args(lua_State *L, int first, Args *args) {
         if (!add(L, key, key + 1, args))
             return;
 }
+
+void values_add_args(TimelineEvent span, lua_State *L, int first) {
+    Args args;
+    values_read_args(L, first, &args);
+    timeline_add_args(span, args.items, args.count);
+}

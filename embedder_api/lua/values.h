@@ -22,4 +22,7 @@ TimelineValue values_at(lua_State *L, int index);
 /* Reads the stack from `first` up: one table, or keys and values in turn. */
 void values_read_args(lua_State *L, int first, Args *args);
 
+/* Adds those to a span. */
+void values_add_args(TimelineEvent span, lua_State *L, int first);
+
 #endif

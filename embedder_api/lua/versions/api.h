@@ -48,9 +48,12 @@ static inline int type_on_top(lua_State *L) {
 #define lua_pushinteger(L, integer) lua_pushnumber(L, (lua_Number)(integer))
 
 #define lua_isinteger is_whole_number
-static inline bool is_whole_number(lua_State *L, int index) {
-    lua_Number number = lua_type(L, index) == LUA_TNUMBER ? lua_tonumber(L, index) : 0.5;
+static inline bool is_whole(lua_Number number) {
     return number >= -0x1p53 && number <= 0x1p53 && (lua_Number)(lua_Integer)number == number;
+}
+
+static inline bool is_whole_number(lua_State *L, int index) {
+    return lua_type(L, index) == LUA_TNUMBER && is_whole(lua_tonumber(L, index));
 }
 
 #undef lua_tointeger

@@ -1,0 +1,135 @@
+#include "state.h"
+
+#include "embedder_api/lua/script.h"
+#include "embedder_api/lua/values.h"
+
+#include <string.h>
+#include <timeline/companions.h>
+
+/* ---- What LuaJIT keeps to itself ---- */
+
+enum {
+    WORDS_SEARCHED = 256 /* the state that they are in is several times as large */
+};
+
+typedef struct Search {
+    const int32_t *words, *found;
+} Search;
+
+static int search_for_running(lua_State *L) {
+    Search *search = lua_touserdata(L, 1);
+    for (size_t i = 0; i < WORDS_SEARCHED && !search->found; i++)
+        if (search->words[i] == (int32_t)(uintptr_t)L)
+            search->found = &search->words[i];
+    return 0;
+}
+
+static int do_nothing(lua_State *L) {
+    (void)L;
+    return 0;
+}
+
+/* The empty string lies inside the global state, with the hooks' flags right behind it. The
+ * running coroutine is further on, at a place that depends on the build, so a trial finds it. */
+static void find_private_fields(Jit *jit, lua_State *L) {
+    lua_pushliteral(L, "");
+    const char *empty = lua_tostring(L, -1);
+    jit->hook_flags = (const uint8_t *)empty + 1;
+    Search search = {(const int32_t *)(const void *)empty, NULL};
+    call_protected(lua_newthread(L), search_for_running, &search);
+    if (call_protected(L, do_nothing, NULL) && search.found &&
+        *search.found == (int32_t)(uintptr_t)L)
+        jit->running_coroutine = search.found;
+    lua_pop(L, 2);
+}
+
+/* ---- Traces ---- */
+
+/* It takes a name, a start and arguments. Recording a trace also runs the program, whose spans it
+ * may cross, so it has a lane of its own. */
+static int record_trace(lua_State *L) {
+    Args args;
+    values_read_args(L, 3, &args);
+    bool is_span = args.count > 0;
+    timeline_emit(script_binding(L)->compiler,
+                  &(TimelineEventSpec){.kind = is_span ? TIMELINE_KIND_SPAN : TIMELINE_KIND_INSTANT,
+                                       .name = lua_tostring(L, 1),
+                                       .args = args.items,
+                                       .arg_count = args.count,
+                                       .timed = true,
+                                       .lane = timeline_label("JIT compiler"),
+                                       .start = (uint64_t)lua_tonumber(L, 2),
+                                       .end = timeline_now()});
+    return 0;
+}
+
+/* Nothing while Compiler is off. */
+static int trace_start(lua_State *L) {
+    lua_pushnumber(L, (lua_Number)timeline_now());
+    return is_on(script_binding(L)->compiler);
+}
+
+static int traces_push_arguments(Jit *jit, lua_State *L, int module) {
+    (void)module;
+    lua_pushlightuserdata(L, jit->binding);
+    lua_pushcclosure(L, record_trace, 1);
+    lua_pushlightuserdata(L, jit->binding);
+    lua_pushcclosure(L, trace_start, 1);
+    luaL_getsubtable(L, LUA_REGISTRYINDEX, "_VMEVENTS");
+    return 3;
+}
+
+/* ---- The parts that are in Lua ---- */
+
+#define EMBED(stem)                                                                                \
+    __asm__(".pushsection .rodata\n" #stem "_source:\n"                                            \
+            ".incbin \"embedder_api/lua/jit/" #stem ".lua\"\n"                                     \
+            ".byte 0\n"                                                                            \
+            ".popsection");                                                                        \
+    extern const char stem##_source[] __attribute__((visibility("hidden")))
+EMBED(traces);
+EMBED(spans);
+EMBED(requests);
+
+/* The module is on top of the stack. A host need not open all of Lua's libraries, and then the
+ * module goes without the part that needs them. */
+static void run_part(Jit *jit, lua_State *L, const char *source,
+                     int (*push_arguments)(Jit *jit, lua_State *L, int module)) {
+    int module = lua_gettop(L);
+    if (luaL_loadbuffer(L, source, strlen(source), "=timeline") != LUA_OK)
+        lua_error(L);
+    (void)lua_pcall(L, push_arguments(jit, L, module), 0, 0);
+    lua_settop(L, module);
+}
+
+/* The library's stream exists once a list has named it. */
+static TimelineStream *samples_of(TimelineIsolate *isolate) {
+    if (!vm_find_stream(isolate, "Samples"))
+        timeline_switch_streams_(isolate, "Samples", false);
+    return timeline_stream(isolate, "Samples");
+}
+
+/* Like the binding, it is a userdata that outlasts every finalizer. */
+static Jit *new_jit(Binding *binding, lua_State *L) {
+    Jit *jit = lua_newuserdata(L, sizeof *jit);
+    *jit = (Jit){.binding = binding, .samples = samples_of(binding->isolate)};
+    lua_setfield(L, LUA_REGISTRYINDEX, "timeline.jit");
+    find_private_fields(jit, L);
+    run_part(jit, L, traces_source, traces_push_arguments);
+    return jit;
+}
+
+void jit_open(Binding *binding, lua_State *L) {
+    if (!binding->jit)
+        binding->jit = new_jit(binding, L);
+    if (binding->jit->running_coroutine)
+        run_part(binding->jit, L, spans_source, spans_push_arguments);
+    run_part(binding->jit, L, requests_source, requests_push_arguments);
+    binding_poll(binding, L);
+}
+
+void jit_close(Binding *binding) {
+    profiler_forget(binding);
+    requests_free(binding->jit);
+    binding->jit->samples = timeline_stream(NULL, "Samples");
+}
