@@ -8,6 +8,8 @@
 #include "runtime/recorder/process.h"
 #include "runtime/recorder/stand_in.h"
 
+#include <timeline/companions.h>
+
 static void (*first_at_exit)(void); /* relaxed: it is only code */
 
 void exit_begin_with(void (*finish)(void)) {
@@ -35,6 +37,10 @@ __attribute__((destructor(101))) static void finish_at_exit(void) {
     crash_file_remove();
     thread_role.is_ending_process = false;
     os_restore_cancel(cancel);
+}
+
+void timeline_finish_process_(void) {
+    finish_at_exit();
 }
 
 /* Handlers run in reverse order, so this too comes after the host's own. */

@@ -33,12 +33,14 @@ void call_stack_return_past_dead(CallStack *stack, const void *call) {
         timeline_end_alone(stack->open[--stack->depth].event);
 }
 
+void call_end_switched_off(TimelineEvent call) {
+    TIMELINE_ARG(call, "cut", "Calls was switched off");
+    timeline_end_alone(call);
+}
+
 void call_stack_switch_off(CallStack *stack) {
-    while (stack->depth > 0) {
-        TimelineEvent event = stack->open[--stack->depth].event;
-        TIMELINE_ARG(event, "cut", "Calls was switched off");
-        timeline_end_alone(event);
-    }
+    while (stack->depth > 0)
+        call_end_switched_off(stack->open[--stack->depth].event);
 }
 
 void call_stack_free(CallStack *stack) {

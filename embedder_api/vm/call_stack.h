@@ -56,7 +56,8 @@ static inline void call_stack_return(CallStack *stack, const void *call) {
         call_stack_return_past_dead(stack, call);
 }
 
-/* Ends every call, for when the hook is removed and no return will be seen. */
+/* These end one call and every call, for when the hook is removed and no return will be seen. */
+void call_end_switched_off(TimelineEvent call);
 void call_stack_switch_off(CallStack *stack);
 
 /* Forgets the calls without ending their spans, and leaves the stack empty. */

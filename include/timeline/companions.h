@@ -27,6 +27,9 @@ TIMELINE_API TimelineThread_ *timeline_thread_start_(const TimelineThreadPlan_ *
  * that it has called, this returns false, and the thread frees itself when it ends. */
 TIMELINE_API bool timeline_thread_join_(TimelineThread_ *thread);
 
+/* How many of the threads that the OS sees in this process are the library's. */
+TIMELINE_API size_t timeline_thread_count_(void);
+
 /* Runs code of the host's where the host's descriptors are, and waits for it. For a thread that
  * owns its descriptors that is another thread; for any other it is the caller. */
 TIMELINE_API void timeline_call_host_(void (*call)(void *context), void *context);
@@ -40,6 +43,13 @@ TIMELINE_API void timeline_trust_stderr_(void);
 
 /* Says that the service which settings started has stopped, so that no forked child starts one. */
 TIMELINE_API void timeline_forget_service_(void);
+
+/* Finishes the files as a normal exit does, for a process that is about to call _exit. */
+TIMELINE_API void timeline_finish_process_(void);
+
+/* Gives this process a tail, as if it were a forked child: for a worker that its parent may kill.
+ * Call it after applying settings, and before the first event. */
+TIMELINE_API void timeline_keep_tail_(void);
 
 /* As timeline_set_streams, but it switches only the streams of the list, on or off. */
 TIMELINE_API TimelineStatus timeline_switch_streams_(TimelineIsolate *isolate, const char *list,

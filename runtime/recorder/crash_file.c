@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <timeline/companions.h>
 
 typedef enum CrashFileState {
     CRASH_FILE_NONE,
@@ -253,6 +254,13 @@ void crash_file_end_recording_tails(void) {
     lock_release(&storage_lock);
     if (is_needless)
         crash_file_remove();
+}
+
+void timeline_keep_tail_(void) {
+    lock_acquire(&storage_lock);
+    if (tail_place() && !arenas_file() && state_leave(CRASH_FILE_NONE, CRASH_FILE_DUE))
+        STORE_RELAXED(state_pid, os_process_id());
+    lock_release(&storage_lock);
 }
 
 void crash_file_after_fork(void) {

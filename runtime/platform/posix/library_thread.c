@@ -127,6 +127,24 @@ static int thread_create(TimelineThread_ *thread) {
     return code;
 }
 
+static size_t running_threads; /* relaxed: it is only a count */
+
+static void forget_running_threads(void) {
+    running_threads = 0;
+}
+
+__attribute__((constructor(101))) static void forget_running_threads_on_fork(void) {
+    pthread_atfork(NULL, NULL, forget_running_threads);
+}
+
+static size_t threads_of(const TimelineThread_ *thread) {
+    return thread->plan.owns_descriptors ? 2 : 1;
+}
+
+size_t timeline_thread_count_(void) {
+    return LOAD_RELAXED(running_threads);
+}
+
 TimelineThread_ *timeline_thread_start_(const TimelineThreadPlan_ *plan) {
     TimelineThread_ *thread = os_pages_map(sizeof *thread);
     if (!thread) {
@@ -139,6 +157,7 @@ TimelineThread_ *timeline_thread_start_(const TimelineThreadPlan_ *plan) {
     last_thread_count_start();
     Interruptions before;
     interruptions_defer(&before); /* a new thread inherits the blocked signals */
+    ADD_RELAXED(running_threads, threads_of(thread));
     int code = thread_create(thread);
     if (code == 0)
         thread_await_change(thread, THREAD_STARTING);
@@ -147,6 +166,7 @@ TimelineThread_ *timeline_thread_start_(const TimelineThreadPlan_ *plan) {
     interruptions_allow(&before);
     if (code == 0)
         return thread;
+    ADD_RELAXED(running_threads, 0 - threads_of(thread));
     last_thread_count_end();
     os_pages_unmap(thread, sizeof *thread);
     error_from_os(code, "start", "a thread");
@@ -155,6 +175,7 @@ TimelineThread_ *timeline_thread_start_(const TimelineThreadPlan_ *plan) {
 
 bool timeline_thread_join_(TimelineThread_ *thread) {
     bool is_caller = thread_role.library_thread == thread;
+    size_t threads = threads_of(thread);
     if (is_caller) {
         thread->frees_itself = true;
         pthread_detach(thread->outer);
@@ -164,6 +185,7 @@ bool timeline_thread_join_(TimelineThread_ *thread) {
         os_restore_cancel(cancel);
         os_pages_unmap(thread, sizeof *thread);
     }
+    ADD_RELAXED(running_threads, 0 - threads);
     last_thread_count_end();
     return !is_caller;
 }
