@@ -69,6 +69,8 @@ def declare(env, built):
         if part in LIBRARIES and any(file.suffix == ".a" for file in files):
             install("include", f"include/{LIBRARIES[part][1]}")
             install(f"{libdir}/pkgconfig", pkg_config_file(env, part, libdir))
+    if any(part.startswith("python") for part in built):
+        install("include", "include/timeline_python.h")
     install("include/timeline", find("include/timeline/*.h"))
     cmake = f"{libdir}/cmake/timeline"
     for name in ("timeline-config.cmake", "timeline-config-version.cmake"):

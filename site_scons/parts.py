@@ -221,6 +221,10 @@ class Parts:
                                            NEEDS["unwind"])
         self.vm_objects = self.compile(find("embedder_api/vm/*.c"), ())
         self.launcher_objects = self.compile(find("embedder_api/vm/launcher/*.c"), ())
+        # What links this loads the service's shared library when it is first started.
+        self.loader = env.StaticLibrary("$BUILD/objects/on-demand",
+                                        self.compile(find("embedder_api/vm/on_demand/*.c"), ()))
+        self.hide_loader = f"-Wl,--exclude-libs,{self.loader[0].name}"
         self.lua_headers = find_lua_headers(env)
         self.lua_objects = self.compile(find(*LUA_BINDING), NEEDS["lua"]) + self.vm_objects
         self.cli_objects = self.compile(find("tools/timeline/**/*.c", *READERS), NEEDS["cli"])
@@ -262,13 +266,16 @@ class Parts:
         return self.env.SharedLibrary(f"$BUILD/lib/{path}", inputs, SHLIBPREFIX="", SHLIBSUFFIX="",
                                       **self.linking(packages, *flags))
 
-    def static_library(self, name, objects):
+    def archive(self, name, objects):
         # Merging the objects lets the names that they share among themselves become local.
         merged = self.env.Command(f"$BUILD/objects/lib{name}.o", objects, Action(
             "$CC -r -nostdlib -o $TARGET $SOURCES && $OBJCOPY --localize-hidden $TARGET",
             "$MERGECOMSTR"))
+        return self.env.StaticLibrary(f"$BUILD/lib/lib{name}.a", merged)
+
+    def static_library(self, name, objects):
         # A library comes before those that it uses, which were declared earlier.
-        self.archives = self.env.StaticLibrary(f"$BUILD/lib/{name}", merged) + self.archives
+        self.archives = self.archive(name, objects) + self.archives
         return self.archives[:1]
 
     def shared_library(self, name, objects, packages):
@@ -321,11 +328,7 @@ class Parts:
         # There is no shared library, since --wrap works only within one link. The module does not
         # link Lua: its host has one, and a second copy would corrupt the state.
         archive = self.static_library("timeline-lua", self.lua_objects)
-        env = self.env
-        # These two load the service's shared library when it is first started.
-        loader = env.StaticLibrary("$BUILD/objects/on-demand",
-                                   self.compile(find("embedder_api/vm/on_demand/*.c"), ()))
-        hide_loader = f"-Wl,--exclude-libs,{loader[0].name}"
+        env, loader, hide_loader = self.env, self.loader, self.hide_loader
         modules = [self.shared_object(f"lua/{version}/timeline.so",
                                       self.module_objects(version) + loader + self.shared, (),
                                       "/../..", hide_loader)[0] for version in self.lua_headers]
@@ -384,9 +387,9 @@ def symlink(env, path, original):
     return link
 
 
-def declare(env, targets):
+def declare(parts, targets):
     """Declares every target. Returns the files of each part that is wanted and can be built."""
-    parts = Parts(env)
+    env = parts.env
     for name in set(env["PARTS"]) - NEEDS.keys():
         raise UserError(f"{name} is not a part; the parts are {', '.join(NEEDS)}")
     built = {}

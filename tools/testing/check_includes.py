@@ -17,6 +17,7 @@ LAYERS: dict[str, tuple[str, ...]] = {
     "embedder_api/": ("runtime/recorder/", "runtime/formats/", "runtime/query/"),
     "embedder_api/vm/": ("include/",),
     "embedder_api/lua/": ("embedder_api/vm/",),
+    "embedder_api/python/": ("embedder_api/vm/",),
     "embedder_api/unwind/": ("include/",),
     "tools/timeline/": ("runtime/service/",),
     "tools/timeline-lua/": ("embedder_api/lua/",),

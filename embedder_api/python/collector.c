@@ -1,0 +1,72 @@
+#include "collector.h"
+
+/* The collector puts these in its dictionary, in this order. */
+enum {
+    GENERATION,
+    COLLECTED,
+    UNCOLLECTABLE,
+    FIGURES
+};
+
+static void read_figures(PyObject *info, long figures[FIGURES]) {
+    static const char *const names[FIGURES] = {"generation", "collected", "uncollectable"};
+    PyObject *name, *value;
+    /* Looking a name up would make a string, which costs more than the whole span. */
+    for (Py_ssize_t at = 0, i = 0; i < FIGURES && PyDict_Next(info, &at, &name, &value);)
+        if (PyUnicode_Check(name) && PyLong_Check(value) &&
+            PyUnicode_CompareWithASCIIString(name, names[i]) == 0)
+            figures[i++] = PyLong_AsLong(value);
+}
+
+static TimelineEvent begin_collection(TimelineStream *gc, long generation) {
+    if (generation == 0)
+        return TIMELINE_BEGIN(gc, "Young collection");
+    if (generation == 1)
+        return TIMELINE_BEGIN(gc, "Middle collection");
+    return TIMELINE_BEGIN(gc, "Full collection");
+}
+
+static void end_collection(Binding *binding) {
+    timeline_end_alone(binding->collection);
+    binding->collection = (TimelineEvent){0};
+}
+
+/* An interpreter runs one collection at a time, in the free-threaded build too. */
+static PyObject *on_collection(Binding *binding, PyObject *const *args, Py_ssize_t count) {
+    if (count != 2 || !PyUnicode_Check(args[0]) || !PyDict_Check(args[1]))
+        return PyErr_Format(PyExc_TypeError, "a collector's callback takes a phase and a dict");
+    long figures[FIGURES] = {0};
+    read_figures(args[1], figures);
+    if (PyUnicode_CompareWithASCIIString(args[0], "start") == 0) {
+        timeline_safe_point();
+        end_collection(binding);
+        binding->collection = begin_collection(binding->gc, figures[GENERATION]);
+    } else {
+        TIMELINE_ARG(binding->collection, "collected", figures[COLLECTED]);
+        if (figures[UNCOLLECTABLE] != 0)
+            TIMELINE_ARG(binding->collection, "uncollectable", figures[UNCOLLECTABLE]);
+        end_collection(binding);
+    }
+    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+}
+
+bool collector_start(Binding *binding) {
+    static PyMethodDef callback = {"record_collection", AS_METHOD(on_collection), METH_FASTCALL,
+                                   NULL};
+    binding->gc_callbacks = imported("gc", "callbacks");
+    binding->gc_callback = binding->gc_callbacks ? binding_function(binding, &callback) : NULL;
+    return binding->gc_callback != NULL;
+}
+
+void collector_follow(Binding *binding, bool on) {
+    if (!succeeded(PyObject_CallMethod(binding->gc_callbacks, on ? "append" : "remove", "O",
+                                       binding->gc_callback)))
+        PyErr_Clear(); /* the script has removed it */
+    if (!on)
+        timeline_end_alone(binding->collection); /* a finalizer may be what switches */
+}
+
+void collector_stop(Binding *binding) {
+    Py_CLEAR(binding->gc_callback);
+    Py_CLEAR(binding->gc_callbacks);
+}

@@ -1,0 +1,107 @@
+#include "threads.h"
+
+#include "generators.h"
+#include "values.h"
+
+static const char capsule_name[] = "timeline.thread";
+
+FAST_THREAD_LOCAL ThreadCache thread_cache;
+uint64_t threads_ended;
+
+static void free_thread(PyObject *capsule) {
+    Thread *thread = PyCapsule_GetPointer(capsule, capsule_name);
+    Binding *binding = thread->binding;
+    __atomic_fetch_add(&threads_ended, 1, __ATOMIC_RELAXED); /* pairs with thread_is_cached */
+    pthread_mutex_lock(&binding->threads_lock);
+    *thread->link = thread->next;
+    if (thread->next)
+        thread->next->link = thread->link;
+    pthread_mutex_unlock(&binding->threads_lock);
+    generators_free_turns(thread);
+    call_stack_free(&thread->calls);
+    call_stack_free(&thread->decorated);
+    labels_free(&thread->labels);
+    free(thread);
+    Py_DECREF(binding);
+}
+
+/* The thread state's dictionary owns the result. */
+static Thread *add_thread(Binding *binding, PyObject *dictionary) {
+    Thread *thread = calloc(1, sizeof *thread);
+    PyObject *capsule = thread ? PyCapsule_New(thread, capsule_name, free_thread) : NULL;
+    if (!capsule) {
+        free(thread);
+        return NULL;
+    }
+    thread->binding = (Binding *)Py_NewRef(binding);
+    labels_set_addresses_watched(&thread->labels, true); /* see code_identity */
+    pthread_mutex_lock(&binding->threads_lock);
+    thread->link = &binding->threads;
+    thread->next = binding->threads;
+    if (thread->next)
+        thread->next->link = &thread->next;
+    binding->threads = thread;
+    pthread_mutex_unlock(&binding->threads_lock);
+    bool is_owned = PyDict_SetItemString(dictionary, capsule_name, capsule) == 0;
+    Py_DECREF(capsule);
+    return is_owned ? thread : NULL;
+}
+
+Thread *thread_find(Binding *binding) {
+    uint64_t ended = PEEK(threads_ended);
+    PyObject *dictionary = binding->isolate ? PyThreadState_GetDict() : NULL;
+    if (!dictionary)
+        return NULL;
+    PyObject *capsule = PyDict_GetItemString(dictionary, capsule_name);
+    Thread *thread =
+        capsule ? PyCapsule_GetPointer(capsule, capsule_name) : add_thread(binding, dictionary);
+    if (thread)
+        thread_cache = (ThreadCache){binding, thread, ended};
+    else
+        PyErr_Clear();
+    return thread;
+}
+
+void threads_end_calls(Binding *binding) {
+    pthread_mutex_lock(&binding->threads_lock);
+    for (Thread *thread = binding->threads; thread; thread = thread->next)
+        call_stack_switch_off(&thread->calls);
+    pthread_mutex_unlock(&binding->threads_lock);
+}
+
+TimelineLabel thread_label(Thread *thread, PyCodeObject *code) {
+    const void *identity = code_identity(code);
+    TimelineLabel label = labels_at_address(&thread->labels, identity);
+    if (label)
+        return label;
+    uint64_t key = labels_mix(0, (uintptr_t)identity);
+    label = labels_look_up(&thread->labels, key);
+    if (!label) {
+        PyObject *kept = NULL;
+        label = timeline_label_at(&(TimelineSource){.name = values_text(code->co_qualname, &kept),
+                                                    .file = values_text(code->co_filename, &kept),
+                                                    .line = (uint32_t)code->co_firstlineno});
+        Py_XDECREF(kept);
+        labels_remember(&thread->labels, key, label);
+    }
+    labels_cache(&thread->labels, identity, label);
+    return label;
+}
+
+TimelineEvent thread_begin_call(Thread *thread, PyCodeObject *code) {
+    TimelineStream *calls = thread->binding->calls;
+    TimelineLabel label = thread_label(thread, code);
+    return label ? timeline_begin(calls, label)
+                 : values_emit(calls, TIMELINE_KIND_SPAN, timeline_uint(0), code->co_qualname,
+                               (Keywords){0});
+}
+
+void thread_end_call(Thread *thread, const PyCodeObject *code, bool unwound) {
+    CallStack *calls = &thread->calls;
+    if (!PEEK(thread->binding->traces_calls))
+        return;
+    if (!unwound)
+        call_stack_return(calls, code);
+    else if (call_stack_is_innermost(calls, code)) /* a debugger may have raised before its start */
+        timeline_end_unwound(calls->open[--calls->depth].event);
+}

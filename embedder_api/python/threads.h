@@ -1,0 +1,61 @@
+/* What the binding keeps for each thread of an interpreter. Only that thread touches it, but for
+ * threads_end_calls. */
+#ifndef TIMELINE_PYTHON_THREADS_H
+#define TIMELINE_PYTHON_THREADS_H
+
+#include "binding.h"
+
+#include "embedder_api/vm/call_stack.h"
+#include "embedder_api/vm/function_labels.h"
+
+typedef struct Thread {
+    Binding *binding;
+    CallStack calls, decorated; /* each call is known by its code object */
+    FunctionLabels labels;
+
+    /* generators.c */
+    struct Turn *turns;
+    size_t turn_count, turn_room;
+    uint32_t calls_period;
+
+    struct Thread *next, **link;
+} Thread;
+
+typedef struct ThreadCache {
+    const Binding *binding;
+    Thread *thread;
+    uint64_t threads_ended;
+} ThreadCache;
+
+extern FAST_THREAD_LOCAL ThreadCache thread_cache;
+
+/* A thread's state may be cleared by another thread, so each end empties every cache. */
+extern uint64_t threads_ended;
+
+Thread *thread_find(Binding *binding);
+
+static inline bool thread_is_cached(const Binding *binding) {
+    return thread_cache.binding == binding && thread_cache.threads_ended == PEEK(threads_ended);
+}
+
+/* NULL, with no exception, if memory is short. */
+static inline Thread *thread_current(Binding *binding) {
+    return thread_is_cached(binding) ? thread_cache.thread : thread_find(binding);
+}
+
+/* Ends every thread's open calls. No hook may be touching them any more. */
+void threads_end_calls(Binding *binding);
+
+/* Stands for a code object's address, which may be reused, in a way that is not. */
+static inline const void *code_identity(const PyCodeObject *code) {
+    return (const void *)((uintptr_t)code ^ (uintptr_t)(code->co_version * 0x9e3779b97f4a7c15u));
+}
+
+/* 0 if the table of labels is full. */
+TimelineLabel thread_label(Thread *thread, PyCodeObject *code);
+
+TimelineEvent thread_begin_call(Thread *thread, PyCodeObject *code);
+
+void thread_end_call(Thread *thread, const PyCodeObject *code, bool unwound);
+
+#endif
