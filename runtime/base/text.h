@@ -32,20 +32,30 @@ static inline TimelineText text_trimmed(TimelineText text) {
     return text;
 }
 
-/* Both are trimmed. The value's bytes are NULL if there was no "=". */
+/* Takes the next item that is not blank from a list with commas, and trims it. False at the end. */
+static inline bool list_take(const char **list, TimelineText *item) {
+    const char *start = *list + strspn(*list, ", \t");
+    *list = start + strcspn(start, ",");
+    *item = text_trimmed((TimelineText){start, (uint32_t)(*list - start), false});
+    return item->length != 0;
+}
+
+/* The value's bytes are NULL if there was no "=". */
 typedef struct TextPair {
     TimelineText key, value;
 } TextPair;
 
-/* Takes the next entry that is not blank from a list such as "release=1.4,zone=b". */
-static inline bool text_next_pair(const char **list, TextPair *pair) {
-    const char *entry = *list + strspn(*list, ", \t");
-    uint32_t length = (uint32_t)strcspn(entry, ","), key = (uint32_t)strcspn(entry, ",=");
-    *list = entry + length;
-    *pair = (TextPair){.key = text_trimmed((TimelineText){entry, key, false})};
-    if (key != length)
-        pair->value = text_trimmed((TimelineText){entry + key + 1, length - key - 1, false});
-    return length != 0;
+/* The same for a list such as "release=1.4,zone=b". */
+static inline bool list_take_pair(const char **list, TextPair *pair) {
+    TimelineText item;
+    if (!list_take(list, &item))
+        return false;
+    uint32_t key = (uint32_t)strcspn(item.bytes, ",=");
+    *pair = (TextPair){.key = text_trimmed((TimelineText){item.bytes, key, false})};
+    if (key < item.length)
+        pair->value =
+            text_trimmed((TimelineText){item.bytes + key + 1, item.length - key - 1, false});
+    return true;
 }
 
 static inline const char *plural(uint64_t count) {

@@ -24,12 +24,12 @@ static bool id_matches(const char *pattern, uint32_t id) {
 static bool find_tag(const Origin *origin, TimelineText key, ArgumentText *value) {
     bool found = false;
     const char *tags = origin->tags;
-    for (TimelineText tag; list_take(&tags, &tag);) {
-        if (tag.length <= key.length || memcmp(tag.bytes, key.bytes, key.length) != 0 ||
-            tag.bytes[key.length] != '=')
+    for (TextPair tag; list_take_pair(&tags, &tag);) {
+        if (!tag.value.bytes || tag.key.length != key.length ||
+            memcmp(tag.key.bytes, key.bytes, key.length) != 0)
             continue;
-        (void)snprintf(value->bytes, sizeof value->bytes, "%.*s",
-                       (int)(tag.length - key.length - 1), tag.bytes + key.length + 1);
+        (void)snprintf(value->bytes, sizeof value->bytes, "%.*s", (int)tag.value.length,
+                       tag.value.bytes);
         found = true;
     }
     return found;
@@ -118,15 +118,6 @@ bool filter_excludes_file(const Filter *filter, const char *file) {
 }
 
 /* ---- Streams ---- */
-
-bool list_take(const char **list, TimelineText *item) {
-    *list += strspn(*list, ", ");
-    *item = (TimelineText){*list, (uint32_t)strcspn(*list, ","), false};
-    *list += item->length;
-    while (item->length != 0 && item->bytes[item->length - 1] == ' ')
-        item->length--;
-    return item->length != 0;
-}
 
 bool list_holds(const char *list, TimelineText wanted) {
     for (TimelineText item; list_take(&list, &item);) {

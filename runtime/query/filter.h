@@ -45,8 +45,6 @@ static inline Filter filter_of_isolates(const Filter *filter) {
 
 /* ---- Lists have commas between their items. Case, and spaces around an item, are ignored. ---- */
 
-/* Takes the next item; false at the end. */
-bool list_take(const char **list, TimelineText *item);
 bool list_holds(const char *list, TimelineText wanted);
 bool lists_overlap(const char *list, const char *other);
 

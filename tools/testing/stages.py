@@ -75,7 +75,7 @@ def tsan():
 
 def e2e():
     downloads = [provide(name, takes_core=False, optional=True)
-                 for name in ("perfetto", "dart", "lua", "go", "playwright")]
+                 for name in ("perfetto", "dart", "lua", "go", "opentelemetry", "playwright")]
     return [Job(f"e2e: {os.path.relpath(path, 'tests/e2e')}",
                 [*fixed_addresses(), sys.executable, "tools/testing/run_unittest.py", path],
                 python_tests, [BUILD_RELEASE, BUILD_ASAN, BUILD_TSAN, *downloads])

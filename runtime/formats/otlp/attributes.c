@@ -108,7 +108,7 @@ static void set_origin(Attributes *attributes, const Origin *origin, ResourceTex
 }
 
 static void set_tags(Attributes *attributes, const char *tags) {
-    for (TextPair tag; text_next_pair(&tags, &tag);)
+    for (TextPair tag; list_take_pair(&tags, &tag);)
         attributes_set(attributes, tag.key, timeline_string_n(tag.value.bytes, tag.value.length));
 }
 

@@ -120,7 +120,7 @@ class Send(receiving.TestCase):
         for answer, words in [
                 (failure(400, "bad id"), "rejected 2 of 2 spans: HTTP status 400: bad id"),
                 (failure(401, f"no such token: {SECRET}\x1b"), "401: no such token: ***?"),
-                (Answer(404, b"/s3cr3t-path?", {"Content_Type": "text/plain"}), "404: /***?"),
+                (Answer(404, b"/s3cr3t-path\r\n", {"Content_Type": "text/plain"}), "404: /***\n"),
                 (failure(500), "500"), (failure(307, Location=elsewhere.url), "307"),
                 (Answer(200, b"<p>Log in", {"Content_Type": "text/html"}), "web page"),
                 (Answer(200, bytes(5 << 20)), "over 4 MiB"),

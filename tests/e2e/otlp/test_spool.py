@@ -13,6 +13,9 @@ import support
 from cli_support import span
 from receiving import DISCONNECT, HANG, failure, outline, partial_success, traceparent
 
+# An agent would otherwise claim the metrics of whoever runs the tests.
+OWN_METRICS = {"TIMELINE_METRICS": "metrics"}
+
 SERVER = """
 local timeline = require "timeline"
 collectgarbage("stop")
@@ -38,7 +41,8 @@ class Agent(receiving.TestCase):
 
     def start_agent(self, endpoint, *options, **env):
         self.agent = self.start(support.TIMELINE, "agent", "--port=0", "--watch=slow",
-                                "--spool=spool", "--endpoint", endpoint.url, *options, env=env)
+                                "--spool=spool", "--endpoint", endpoint.url, *options,
+                                env={**OWN_METRICS, **env})
         self.url = re.search(r"http://127\S+", self.agent.stdout.readline())[0]
 
     def stop_agent(self):
@@ -201,7 +205,7 @@ class Agent(receiving.TestCase):
         self.trigger_file(1)
         self.start(support.TIMELINE, "agent", "--port=0", env={
             "OTEL_EXPORTER_OTLP_ENDPOINT": endpoint.url, "TIMELINE_DIR": "slow",
-            "HOME": self.directory, "XDG_STATE_HOME": ""})
+            "HOME": self.directory, "XDG_STATE_HOME": "", **OWN_METRICS})
         self.wait_for(endpoint.taken)
         agent = ["agent", "--port=0", "--endpoint", endpoint.url]
         self.assert_fails([*agent, "--watch=slow", "--spool=.local/state/timeline/spool"],

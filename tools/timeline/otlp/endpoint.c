@@ -9,6 +9,7 @@
 #include "tools/timeline/tool.h"
 
 #define CURL_DISABLE_TYPECHECK /* its macros would take the place of the table's members */
+#include <ctype.h>
 #include <curl/curl.h>
 #include <dlfcn.h>
 #include <inttypes.h>
@@ -33,8 +34,9 @@ enum {
     X(global_cleanup)                                                                              \
     X(easy_init)                                                                                   \
     X(easy_setopt)                                                                                 \
-    X(easy_perform) X(easy_getinfo) X(easy_cleanup) X(easy_strerror) X(slist_append)               \
-        X(slist_free_all) X(url) X(url_set) X(url_get) X(url_cleanup) X(free)
+    X(easy_perform)                                                                                \
+    X(easy_getinfo) X(easy_cleanup) X(easy_strerror) X(slist_append) X(slist_free_all) X(url)      \
+        X(url_set) X(url_get) X(url_cleanup) X(free)
 
 #undef curl_easy_setopt
 #undef curl_easy_getinfo
@@ -96,6 +98,8 @@ static size_t secret_length_at(const Endpoint *endpoint, const char *at, size_t 
 
 static void append_to_reason(const Endpoint *endpoint, Reply *reply, TimelineText text) {
     char *at = strchr(reply->reason, '\0'), *last = reply->reason + sizeof reply->reason - 4;
+    while (text.length != 0 && isspace((unsigned char)text.bytes[text.length - 1]))
+        text.length--;
     if (text.length != 0 && at != reply->reason)
         at = PRINT_LITERAL(at, ": ");
     for (size_t read = 0; read < text.length && at < last;) {

@@ -61,7 +61,7 @@ static bool read_pairs(Variable variable, DecodedPairs *pairs) {
     need(to != NULL);
     const char *list = variable.value;
     size_t number = 1;
-    for (TextPair pair; text_next_pair(&list, &pair); number++) {
+    for (TextPair pair; list_take_pair(&list, &pair); number++) {
         if (pair.key.length == 0 || !pair.value.bytes) {
             fail("entry %zu of %s is not KEY=VALUE; write a comma in a value as %%2C", number,
                  variable.name);
