@@ -1,9 +1,12 @@
 """What the tests of the Lua binding share."""
 
 import collections
+import functools
 import json
+import pathlib
 import re
 import subprocess
+import tempfile
 
 import support
 
@@ -13,6 +16,35 @@ ENVIRONMENT = {"LUA_CPATH": support.LUA_CPATH}
 WITH_LUACHECK = {"LUA_PATH": ";;/usr/share/lua/5.1/?.lua;/usr/share/lua/5.1/?/init.lua"}
 
 ProfileRow = collections.namedtuple("ProfileRow", "count depth name stream file line")
+
+
+Interpreter = collections.namedtuple("Interpreter", "version program modules cflags")
+VERSIONS = ("5.1", "5.2", "5.3", "5.4", "5.5", "LuaJIT")
+
+_built = tempfile.TemporaryDirectory(prefix="timeline-lua-")
+
+
+def binding_sources():
+    return [path for folder in ("lua", "lua/versions", "vm")
+            for path in support.ROOT.glob(f"embedder_api/{folder}/*.c")]
+
+
+@functools.lru_cache(maxsize=None)
+def interpreter(version):
+    """A stock interpreter, the folder of its module, and the flags for its headers."""
+    if version != "5.5":
+        series = "5.1" if version == "LuaJIT" else version
+        return Interpreter(version, support.require("luajit" if version == "LuaJIT" else f"lua{version}"),
+                           support.LIB / "lua" / series,
+                           tuple(support.run("pkg-config", "--cflags", f"lua{series}").stdout.split()))
+    # Debian has no 5.5, so the build has no module for it.
+    prefix, folder = support.provided("lua-5.5"), pathlib.Path(_built.name)
+    support.run("cc", "-O2", "-shared", "-fPIC", "-fvisibility=hidden", "-D_GNU_SOURCE", "-Wall", "-Wextra",
+                "-Werror", f"-I{support.ROOT}", f"-I{support.ROOT}/include", f"-I{prefix}/include",
+                *(path for path in binding_sources() if path.stem != "probes"), "-o", folder / "timeline.so",
+                f"-L{support.LIB}", "-ltimeline-service", "-ltimeline", f"-Wl,-rpath,{support.LIB}",
+                "-Wl,-z,nodelete")
+    return Interpreter(version, prefix / "bin/lua", folder, (f"-I{prefix}/include",))
 
 
 def profile_rows(text):
@@ -41,6 +73,17 @@ class TestCase(support.TestCase):
         """Runs timeline-lua, or another interpreter, in the test's folder."""
         return support.run(program, *arguments, cwd=self.directory,
                            env={**ENVIRONMENT, **(env or {})}, **options)
+
+    def stock(self, version, *arguments, env=None, **options):
+        """Runs that version's own interpreter, which finds the module and the test's folder."""
+        lua = interpreter(version)
+        return self.lua(*arguments, program="lua", executable=lua.program,
+                        env={"LUA_CPATH": f"{lua.modules}/?.so;./?.so;;", **(env or {})}, **options)
+
+    def c_module(self, version, source, name):
+        support.run("cc", "-shared", "-fPIC", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror",
+                    *interpreter(version).cflags, support.PROGRAMS / source, "-o",
+                    self.directory / f"{name}.so")
 
     def start(self, *command, env=None, **options):
         """Starts a program with pipes, and ends it after the test if need be."""

@@ -156,9 +156,7 @@ class SameAsLua(lua_support.TestCase):
         support.run(support.require("clang"), "-fsanitize=address", "-D_GNU_SOURCE", "-Wall", "-Werror",
                     f"-I{support.ROOT}/include", f"-I{prefix}/include", "-o", host,
                     support.PROGRAMS / "lua_borrowed_allocator.c",
-                    f"-I{support.ROOT}", *support.ROOT.glob("embedder_api/vm/*.c"),
-                    *support.ROOT.glob("embedder_api/lua/*.c"),
-                    *support.ROOT.glob("embedder_api/lua/versions/*.c"), f"-L{prefix}/lib", "-llua",
+                    f"-I{support.ROOT}", *lua_support.binding_sources(), f"-L{prefix}/lib", "-llua",
                     f"-L{support.LIB}", "-ltimeline-service", "-ltimeline",
                     f"-Wl,-rpath,{support.LIB}:{prefix}/lib")
         for streams in ("GC", "Calls,Allocations", "HeapSamples"):
@@ -173,6 +171,20 @@ class SameAsLua(lua_support.TestCase):
         for arguments, text in COMMAND_LINES:
             with self.subTest(arguments):
                 self.assert_same(*arguments, input=text, env={"LUA_INIT": "initialized = 1"})
+
+    def test_what_lua_refuses_on_its_command_line(self):
+        for arguments in (["-vv"], ["-iv"], ["-v", "-Ex"], ["-We", "print()"], ["-h"], ["---"], ["-e"],
+                          ["-l", "-v"], ["-e", "--comment"]):
+            with self.subTest(arguments):
+                (status, output, errors), (lua_status, _, lua_errors) = (
+                    self.outcome(program, *arguments, input="")
+                    for program in (support.TIMELINE_LUA, support.require("lua5.4")))
+                self.assertEqual((status, output, errors.splitlines()[0]),
+                                 (lua_status, "", lua_errors.splitlines()[0]))
+
+    def test_a_module_with_a_version_in_its_name(self):
+        self.script("return 'loaded'", "m-v1.lua")
+        self.assert_same("-l", "m-v1", "-e", "print(m, _G['m-v1'])")
 
     def test_init_variables(self):
         init = self.script("print('from a file')")
@@ -197,11 +209,12 @@ class SameAsLua(lua_support.TestCase):
             self.assertIn("2 warnings", output)
 
     def test_prompt(self):
-        result = self.lua("-i", input="1 + 1\nfor i = 1, 2 do\nprint(i)\nend\n=3, nil\nerror('x')\n"
-                                      "_PROMPT = 'ready '\nif\n")
-        self.assertEqual(result.stdout.split("\n", 1)[1],
-                         "> 2\n> >> >> 1\n2\n> 3\tnil\n> > ready >> ready \n")
-        self.assertRegex(result.stderr, r"(?s)^stdin:1: x\nstack traceback:.*near <eof>\n$")
+        _, output, errors = self.assert_same("-i", input=(
+            "1 + 1\nfor i = 1, 2 do\nprint(i)\nend\n=3, nil\n=10 +\n2\nerror('x')\n"
+            "_PROMPT = 'ready '\n"))
+        self.assertIn("> =10 +\n>> 2\n12\n", output)
+        self.assertRegex(errors, r"(?s)^stdin:1: x\nstack traceback:")
+        self.assertIn("near <eof>", self.lua("-i", input="if\n").stderr)
 
     def interrupt(self, program, text, **env):
         process = self.start("lua", self.script(text), executable=program, env=env)

@@ -51,7 +51,7 @@ bool chunks_report(lua_State *L, const char *program, int status) {
         return true;
     const char *message = lua_tostring(L, -1);
     (void)fprintf(stderr, "%s%s%s\n", program ? program : "", program ? ": " : "",
-                  message ? message : "(error message is not a string)");
+                  message ? message : "(error message not a string)");
     lua_pop(L, 1);
     return false;
 }

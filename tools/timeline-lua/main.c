@@ -1,5 +1,6 @@
 /* timeline-lua: a stand-in for lua5.4 that records a timeline. */
 #include "chunks.h"
+#include "embedder_api/lua/versions/versions.h"
 #include "prompt.h"
 #include "tracing.h"
 
@@ -39,10 +40,12 @@ static int run_init(lua_State *L) {
     return LUA_OK;
 }
 
-/* Takes "module" or "global=module". */
+/* Takes "module" or, from 5.4.4, "global=module". From 5.4.7, "module-v1" sets the global module.
+ */
 static int require_into_global(lua_State *L, const char *text) {
-    const char *equals = strchr(text, '=');
-    const char *global = lua_pushlstring(L, text, equals ? (size_t)(equals - text) : strlen(text));
+    const char *equals = running_release() >= 4 ? strchr(text, '=') : NULL;
+    size_t length = strcspn(text, equals ? "=" : running_release() >= 7 ? "-" : "");
+    const char *global = lua_pushlstring(L, text, length);
     lua_getglobal(L, "require");
     lua_pushstring(L, equals ? equals + 1 : text);
     int status = chunks_call(L, 1, 1);

@@ -5,6 +5,7 @@
 #include <lauxlib.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 static void show_prompt(lua_State *L, const char *variable, const char *fallback) {
     int top = lua_gettop(L);
@@ -24,6 +25,11 @@ static bool push_line(lua_State *L) {
     for (; next != EOF && next != '\n'; next = getchar())
         luaL_addchar(&line, (char)next);
     luaL_pushresult(&line);
+    /* Lua reads with readline, which shows a line even if no terminal has. */
+    if (!isatty(STDIN_FILENO)) {
+        (void)puts(lua_tostring(L, -1));
+        (void)fflush(stdout);
+    }
     return true;
 }
 
@@ -44,7 +50,11 @@ static bool wants_more(lua_State *L, int status) {
  * a statement, with as many more lines as that takes. */
 static int compile_entry(lua_State *L) {
     const char *line = lua_tostring(L, 1);
-    lua_pushfstring(L, "return %s;", line + (*line == '='));
+    if (*line == '=') {
+        line = lua_pushfstring(L, "return %s", line + 1);
+        lua_replace(L, 1);
+    }
+    lua_pushfstring(L, "return %s;", line);
     int status = compile(L, 2);
     if (status == LUA_OK)
         return status;
