@@ -64,7 +64,7 @@ def calls(bench, name, program):
     yield Row(f"Lua, {name}: Calls", times.median("calls"), "ms", times.ratio("calls", "untraced"),
               "untraced")
     yield Row(f"Lua, {name}: Calls, against a hook", times.median("calls"), "ms",
-              times.ratio("calls", "empty"), "empty C hook", at_most(1.5))
+              times.ratio("calls", "empty"), "empty C hook", at_most(1.3))
 
 
 def samples(bench, name, program):

@@ -28,8 +28,10 @@ time_t time(time_t *result) { /* NOLINT(readability-inconsistent-declaration-par
 int luaopen_empty(lua_State *L);
 
 int luaopen_empty(lua_State *L) {
-    static const luaL_Reg functions[] = {{"call", do_nothing}, {"hook", set_hook}, {NULL, NULL}};
     lua_newtable(L);
-    luaL_setfuncs(L, functions, 0);
+    lua_pushcfunction(L, do_nothing);
+    lua_setfield(L, -2, "call");
+    lua_pushcfunction(L, set_hook);
+    lua_setfield(L, -2, "hook");
     return 1;
 }

@@ -3,8 +3,15 @@
 package.path = package.path .. ";/usr/share/lua/5.1/?.lua;/usr/share/lua/5.1/?/init.lua"
 
 local function source_of(module)
-  local file <close> = assert(io.open(assert(package.searchpath(module, package.path))))
-  return file:read("a")
+  for pattern in package.path:gmatch("[^;]+") do
+    local file = io.open((pattern:gsub("%?", (module:gsub("%.", "/")))))
+    if file then
+      local text = file:read("*a")
+      file:close()
+      return text
+    end
+  end
+  error("no module " .. module)
 end
 
 local function records()
@@ -27,7 +34,7 @@ function programs.penlight()
   local lexer, pretty, tablex = require "pl.lexer", require "pl.pretty", require "pl.tablex"
   local counts = {}
   for kind in lexer.lua(source_of "pl.Date") do counts[kind] = (counts[kind] or 0) + 1 end
-  local copy = assert(load("return " .. pretty.write(records())))()
+  local copy = assert((loadstring or load)("return " .. pretty.write(records())))()
   assert(tablex.deepcompare(copy, tablex.deepcopy(records())))
   return counts.keyword + #copy
 end
