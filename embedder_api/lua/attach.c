@@ -118,7 +118,7 @@ static int prepare(lua_State *L) {
     lua_pushcfunction(L, luaopen_timeline_configure);
     lua_setfield(L, -2, "timeline.configure");
     stand_ins_install(binding, L);
-    if (binding->probed)
+    if (probes_are_linked())
         binding->generational = probes_find_generational(L);
     else
         heap_mark_cycles(L);

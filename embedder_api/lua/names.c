@@ -122,7 +122,7 @@ static TimelineLabel find_label(Names *names, const Fiber *fiber, lua_Debug *ar,
         return label;
 
     lua_getinfo(L, "n", ar);
-    if (ar->name && strcmp(ar->name, "?") == 0)
+    if (ar->name && (strcmp(ar->name, "?") == 0 || strcmp(ar->name, NAMELESS) == 0))
         ar->name = NULL;
     uint64_t by_closure = labels_mix(key, (uintptr_t)lua_topointer(L, -1));
     uint64_t by_name = labels_mix_text(key, ar->name, ar->name ? strlen(ar->name) : 0);
@@ -152,6 +152,7 @@ TimelineEvent names_begin_call(Names *names, TimelineStream *stream, const Fiber
                                const lua_Debug *ar) {
     char name[MAX_NAME];
     lua_Debug call = {.i_ci = ar->i_ci};
+    lua_getinfo(fiber->state, "f", &call);
     TimelineLabel label = find_label(names, fiber, &call, name);
     if (!label)
         return timeline_begin_named(stream, name);

@@ -10,7 +10,7 @@ typedef struct Names {
     size_t searches;
 } Names;
 
-/* In a hook, with the function on top of the fiber's stack: names it, and begins its span. */
+/* In a hook: names the function, and begins its span. It leaves the function on the stack. */
 TimelineEvent names_begin_call(Names *names, TimelineStream *stream, const Fiber *fiber,
                                const lua_Debug *ar);
 

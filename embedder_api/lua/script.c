@@ -7,10 +7,10 @@
 #include "values.h"
 #include "versions/call_in_span.h"
 
-typedef struct Span {
+struct Span {
     TimelineEvent event;
     const lua_State *coroutine; /* where it began; only compared */
-} Span;
+};
 
 #define SPAN_METATABLE lua_upvalueindex(2)
 
@@ -64,8 +64,7 @@ void script_push_span(lua_State *L, TimelineEvent event, const lua_State *corout
     *push_span(L) = (Span){event, coroutine};
 }
 
-/* NULL for nil. */
-static Span *check_span(lua_State *L) {
+Span *script_check_span(lua_State *L) {
     if (lua_isnoneornil(L, 1))
         return NULL;
     bool is_span = lua_type(L, 1) == LUA_TUSERDATA && lua_getmetatable(L, 1);
@@ -95,14 +94,14 @@ static int begin_span(lua_State *L) {
 }
 
 static int annotate(lua_State *L) {
-    const Span *span = check_span(L);
+    const Span *span = script_check_span(L);
     if (span && current_fiber(script_binding(L), L))
         values_add_args(span->event, L, 2);
     return 0;
 }
 
 static int finish(lua_State *L) {
-    const Span *span = check_span(L);
+    const Span *span = script_check_span(L);
     const Fiber *fiber = span ? step_aside(script_binding(L), L) : NULL;
     if (!fiber)
         return 0;
@@ -127,7 +126,7 @@ int script_begin_call(lua_State *L) {
 }
 
 void script_end_call(lua_State *L, int error) {
-    const Span *span = check_span(L);
+    const Span *span = script_check_span(L);
     if (!span || !step_aside(script_binding(L), L))
         return;
     if (error && !lua_isnoneornil(L, error))
@@ -181,7 +180,7 @@ static int log_message(lua_State *L) {
 /* ---- Async operations ---- */
 
 static TimelineValue check_id(lua_State *L) {
-    return timeline_uint((uint64_t)luaL_optinteger(L, 1, 0));
+    return timeline_uint(convert_id((uint64_t)luaL_optinteger(L, 1, 0)));
 }
 
 static int async_begin(lua_State *L) {
@@ -190,7 +189,7 @@ static int async_begin(lua_State *L) {
     if (is_recording(binding, L)) {
         uint64_t id = timeline_new_id();
         emit(binding, L, TIMELINE_KIND_ASYNC_BEGIN, timeline_uint(id), 1, 2);
-        lua_pushinteger(L, (lua_Integer)id);
+        lua_pushinteger(L, (lua_Integer)convert_id(id));
     } else {
         lua_pushnil(L);
     }

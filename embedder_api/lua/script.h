@@ -4,6 +4,8 @@
 
 #include "binding.h"
 
+typedef struct Span Span;
+
 /* Every function of the module has the binding as its first upvalue. */
 static inline Binding *script_binding(lua_State *L) {
     return lua_touserdata(L, lua_upvalueindex(1));
@@ -23,6 +25,9 @@ int script_begin_call(lua_State *L);
 
 /* Ends the span, or nil, that is first on the stack. `error` is a place on the stack, or 0. */
 void script_end_call(lua_State *L, int error);
+
+/* The first argument, which must be a span or nil, in such a function. NULL for nil. */
+Span *script_check_span(lua_State *L);
 
 /* Pushes a span that has begun, in a function that has those upvalues. */
 void script_push_span(lua_State *L, TimelineEvent event, const lua_State *coroutine);

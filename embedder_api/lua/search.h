@@ -6,6 +6,7 @@
 #include "versions/versions.h"
 
 #include <stdbool.h>
+#include <string.h>
 
 enum {
     MAX_NAME = 128
@@ -20,9 +21,12 @@ bool search_own_module(lua_State *L, const void *function, const char *file, cha
 /* In package.loaded, as "string.format". */
 bool search_modules(lua_State *L, const void *function, char name[MAX_NAME]);
 
+/* A variable of the module's own Lua code, after which no function is to be named. */
+#define NAMELESS "timeline_callee"
+
 /* Lua gives temporaries and stripped variables names in brackets. */
 static inline bool search_is_identifier(const char *name) {
-    return name[0] != '(' && name[0] != '\0';
+    return name[0] != '(' && name[0] != '\0' && strcmp(name, NAMELESS) != 0;
 }
 
 #endif

@@ -33,9 +33,13 @@ static inline void wake_note(Wake *wake) {
     __atomic_store_n(&wake->woken, true, __ATOMIC_RELAXED);
 }
 
+static inline bool wake_is_noted(const Wake *wake) {
+    return __atomic_load_n(&wake->woken, __ATOMIC_RELAXED);
+}
+
 /* Whether wake_note has been called since the last time. */
 static inline bool wake_take(Wake *wake) {
-    if (!__atomic_load_n(&wake->woken, __ATOMIC_RELAXED))
+    if (!wake_is_noted(wake))
         return false;
     __atomic_store_n(&wake->woken, false, __ATOMIC_RELAXED);
     return true;

@@ -2,6 +2,7 @@
 and in the stock interpreter. A span that was unwound is marked "!", and a piece of one that goes on
 later "...". """
 
+import functools
 import textwrap
 import unittest
 
@@ -152,6 +153,41 @@ SCENARIOS = {
         second
           b
           a"""),
+    "a called span is right across errors and yields": ("Script", """
+        local function fail() timeline.span('skipped') error('x') end
+        assert(not pcall(timeline.call, 'caught', fail))
+        local step = coroutine.wrap(function()
+          timeline.call('outer', function()
+            timeline.wrap('inner', coroutine.yield)()
+            assert(not pcall(timeline.call, 'caught again', fail))
+          end)
+        end)
+        step() timeline.call('between', type, 1) step()""", """
+        caught
+          skipped !
+        outer ...
+          inner ...
+        between
+        outer
+          inner
+          caught again
+            skipped !"""),
+    "tail calls in a chain, and from C": ("Calls", """
+        local function last()
+        end
+        local function again(n)
+          if n == 0 then return pcall(last) end
+          return again(n - 1)
+        end
+        local function outer() again(2) type(1) end
+        outer()""", """
+        outer
+          again
+          again
+          again
+            pcall
+              last
+          type"""),
     "a span among calls": ("Script,Calls", """
         local function leaf() end
         local function work() local _ <close> = timeline.span('span') leaf() end
@@ -199,12 +235,20 @@ SPANS = """select name, depth, extract_arg(arg_set_id, 'args.unwound') as unwoun
            from slice order by ts, depth"""
 
 
+def can_run(version, name, streams, code):
+    if version == "LuaJIT" and "Calls" in streams + code:
+        return False
+    if version == "5.1" and name == "pcall catches after a yield":
+        return False
+    return version in ("5.4", "5.5") or not ("<close>" in code or "coroutine.close" in code)
+
+
 class Nesting(lua_support.TestCase):
-    def check_scenarios(self, program):
+    def check_scenarios(self, run, scenarios=SCENARIOS):
         bodies = ",".join(f"function() timeline.set_streams('{streams}') do {code}\nend "
                           "timeline.set_streams('none') end"
-                          for streams, code, _ in SCENARIOS.values())
-        self.lua(self.script(HARNESS % bodies), program=program, env={"TIMELINE_STREAMS": "none"})
+                          for streams, code, _ in scenarios.values())
+        run(self.script(HARNESS % bodies), env={"TIMELINE_STREAMS": "none"})
         trace = self.directory / "trace.json"
         support.trace_health(trace)
         shown = []
@@ -214,16 +258,20 @@ class Nesting(lua_support.TestCase):
             elif (span["name"], span["depth"]) != ("timeline.set_streams", 0):
                 shown[-1].append("  " * span["depth"] + span["name"] + " !" * bool(span["unwound"])
                                  + " ..." * bool(span["suspended"]))
-        self.assertEqual(len(shown), len(SCENARIOS))
-        for lines, (name, (_, _, expected)) in zip(shown, SCENARIOS.items()):
+        self.assertEqual(len(shown), len(scenarios))
+        for lines, (name, (_, _, expected)) in zip(shown, scenarios.items()):
             with self.subTest(name):
                 self.assertEqual("\n".join(lines), textwrap.dedent(expected).strip())
 
     def test_in_timeline_lua(self):
-        self.check_scenarios(support.TIMELINE_LUA)
+        self.check_scenarios(self.lua)
 
-    def test_in_the_stock_interpreter(self):
-        self.check_scenarios(support.require("lua5.4"))
+    def test_in_each_stock_interpreter(self):
+        for version in lua_support.VERSIONS:
+            with self.subTest(version):
+                self.check_scenarios(functools.partial(self.stock, version), {
+                    name: scenario for name, scenario in SCENARIOS.items()
+                    if can_run(version, name, *scenario[:2])})
 
 
 if __name__ == "__main__":

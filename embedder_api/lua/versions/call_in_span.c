@@ -1,10 +1,29 @@
 #include "call_in_span.h"
 
+#include "embedder_api/lua/calls.h"
 #include "embedder_api/lua/script.h"
+#include "embedder_api/lua/search.h"
+
+static void check_function(lua_State *L) {
+    luaL_checkany(L, 2);
+    /* A function in Lua cannot tell a missing argument from nil. */
+    luaL_argcheck(L, HAS_CLOSING_VARIABLES || !lua_isnil(L, 2), 2, "value expected");
+}
 
 static void check_name_and_function(lua_State *L) {
     script_check_name(L, 1);
-    luaL_checkany(L, 2);
+    check_function(L);
+}
+
+/* The stack starts with a name, a span or nil. Pushes the span to close, if any, and says so. */
+static bool push_span_of_call(lua_State *L, int own_levels) {
+    bool is_name = lua_isstring(L, 1), is_span = !is_name && script_check_span(L);
+    check_function(L);
+    if (is_span || (is_name && is_on(script_binding(L)->script)))
+        calls_step_aside_levels(script_binding(L), L, own_levels);
+    if (is_span)
+        lua_pushvalue(L, 1);
+    return is_name ? script_begin_call(L) : is_span;
 }
 
 static void push_with_upvalues(lua_State *L, int module, lua_CFunction function) {
@@ -24,9 +43,8 @@ static int return_results(lua_State *L, int status, lua_KContext first) {
     return lua_gettop(L) - (int)first + 1;
 }
 
-/* The stack holds a name, a function and its arguments. */
-static int call_in_span(lua_State *L) {
-    int first = 1 + script_begin_call(L);
+static int call(lua_State *L) {
+    int first = 1 + push_span_of_call(L, 1);
     if (first > 1) {
         lua_replace(L, 1);
         lua_toclose(L, 1);
@@ -37,16 +55,11 @@ static int call_in_span(lua_State *L) {
     return return_results(L, LUA_OK, first);
 }
 
-static int call(lua_State *L) {
-    check_name_and_function(L);
-    return call_in_span(L);
-}
-
 static int call_wrapped(lua_State *L) {
     lua_pushvalue(L, lua_upvalueindex(3));
     lua_pushvalue(L, lua_upvalueindex(4));
     lua_rotate(L, 1, 2);
-    return call_in_span(L);
+    return call(L);
 }
 
 static int wrap(lua_State *L) {
@@ -70,22 +83,22 @@ void call_in_span_add_functions(lua_State *L) {
 #else
 /* An error must be caught, and raised again. This part is in Lua, since no coroutine of 5.1 or
  * LuaJIT can yield across a C function. The locals are named for the messages of bad arguments. */
-static const char source[] = "local call, wrap, finish, pcall = ...\n"
-                             "local function call_in_span(name, f, ...)\n"
-                             "  local span, must_catch = call(name, f)\n"
-                             "  if not span then return f(...) end\n"
-                             "  if must_catch then return finish(span, pcall(f, ...)) end\n"
-                             "  return finish(span, true, f(...))\n"
-                             "end\n"
-                             "return call_in_span, function(name, f)\n"
-                             "  wrap(name, f)\n"
-                             "  return function(...) return call_in_span(name, f, ...) end\n"
-                             "end";
+static const char source[] =
+    "local call, wrap, finish, pcall = ...\n"
+    "local function call_in_span(name, " NAMELESS ", ...)\n"
+    "  local span, must_catch = call(name, " NAMELESS ")\n"
+    "  if not span then return " NAMELESS "(...) end\n"
+    "  if must_catch then return finish(span, pcall(" NAMELESS ", ...)) end\n"
+    "  return finish(span, true, " NAMELESS "(...))\n"
+    "end\n"
+    "return call_in_span, function(name, " NAMELESS ")\n"
+    "  wrap(name, " NAMELESS ")\n"
+    "  return function(...) return call_in_span(name, " NAMELESS ", ...) end\n"
+    "end";
 
 /* Where no pcall is used, an error ends the coroutine, and with it the span. */
 static int begin(lua_State *L) {
-    check_name_and_function(L);
-    if (!script_begin_call(L))
+    if (!push_span_of_call(L, 2))
         return 0;
     lua_pushboolean(L, !pcall_would_bar_yields(L));
     return 2;

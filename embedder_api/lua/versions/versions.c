@@ -87,7 +87,7 @@ void copy_environment(lua_State *L) {
 
 bool is_interpreter_without_arg(void) {
     const char *name = program_invocation_short_name;
-    return LUA_VERSION_NUM < 503 && strncmp(name, "lua", 3) == 0 &&
+    return strncmp(name, "lua", 3) == 0 && LUA_VERSION_NUM < 503 &&
            name[3 + strspn(name + 3, "-.0123456789")] == '\0';
 }
 
@@ -167,48 +167,26 @@ void replace_hook(lua_State *L, lua_Hook hook, int mask) {
 
 /* ---- What Lua 5.1 knows of a call, and has no function for ---- */
 
-/* These begin as the structures of 5.1 do. It will have no more releases. */
-typedef struct CallRecord51 {
-    const void *base, *function, *top;
-    const uint32_t *next_instruction;
-    int wanted_results, lost_tail_calls;
-} CallRecord51;
-
-typedef struct State51 {
-    const void *next_object;
-    unsigned char type, color, status;
-    const void *top, *base, *global_state;
-    const CallRecord51 *call;
-    const void *next_instruction, *stack_end, *stack;
-    const CallRecord51 *calls_end, *calls;
-    int stack_size, calls_size;
-    unsigned short c_depth, c_depth_at_resume;
-} State51;
-
 enum {
     OPCODE_MASK = 0x3f,
     OPCODE_TAIL_CALL = 29
 };
 
-/* NULL for a Lua that has been changed, so that they do not fit. `ar` is of the running call. */
-static const State51 *as_state_of_5_1(lua_State *L, const lua_Debug *ar) {
-    const State51 *state = (const State51 *)L;
-    uintptr_t distance = (uintptr_t)state->call - (uintptr_t)state->calls;
-    return distance == (uintptr_t)ar->i_ci * sizeof *state->call ? state : NULL;
+static bool is_in_lua(lua_State *L, lua_Debug *call) {
+    lua_getinfo(L, "f", call);
+    bool in_lua = !lua_iscfunction(L, -1);
+    lua_pop(L, 1);
+    return in_lua;
 }
 
-bool is_tail_call_in_5_1(lua_State *L, const lua_Debug *ar) {
-    const State51 *state = as_state_of_5_1(L, ar);
+bool is_tail_call(lua_State *L, lua_Debug *ar) {
+    if (TAIL_EVENT_IS_CALL)
+        return true;
+    const CallRecord51 *call = ((const State51 *)L)->call;
     lua_Debug caller;
-    /* A C function that is called so leaves its caller in place, as from 5.2. */
-    if (!state || state->call->wanted_results != LUA_MULTRET || lua_iscfunction(L, -1) ||
-        !find_call(L, 1, &caller))
-        return false;
-    lua_getinfo(L, "f", &caller);
-    bool has_instructions = !lua_iscfunction(L, -1);
-    lua_pop(L, 1);
-    return has_instructions &&
-           (state->call[-1].next_instruction[-1] & OPCODE_MASK) == OPCODE_TAIL_CALL;
+    /* A C function that is called so leaves its caller in place, as in 5.2 and 5.3. */
+    return is_in_lua(L, ar) && find_call(L, 1, &caller) && is_in_lua(L, &caller) &&
+           (call[-1].next_instruction[-1] & OPCODE_MASK) == OPCODE_TAIL_CALL;
 }
 
 bool pcall_would_bar_yields(lua_State *L) {

@@ -57,6 +57,12 @@ enum {
     STRINGS_KEEP_ALLOCATOR = LUA_VERSION_NUM >= 505
 };
 
+/* Turns an id into the integer that a script holds, and back. The library's ids count up from 2^63,
+ * which no float can hold, so without integers they count down from -1. */
+static inline uint64_t convert_id(uint64_t id) {
+    return LUA_VERSION_NUM < 503 && id > INT64_MAX ? id ^ INT64_MAX : id;
+}
+
 /* ---- The allocator ---- */
 
 /* From 5.2, a new block comes with the type of its object in place of the old size. */
@@ -108,12 +114,50 @@ enum {
     TAIL_CALL_HAS_OWN_LEVEL = LUA_VERSION_NUM < 504
 };
 
-bool is_tail_call_in_5_1(lua_State *L, const lua_Debug *ar);
+/* These begin as the structures of 5.1 do. It will have no more releases. */
+typedef struct CallRecord51 {
+    const void *base, *const *function, *top;
+    const uint32_t *next_instruction;
+    int wanted_results, lost_tail_calls;
+} CallRecord51;
 
-/* For the event of a call of any kind, with the function on top of the stack. */
-static inline bool is_tail_call(lua_State *L, const lua_Debug *ar) {
-    return TAIL_EVENT_IS_CALL ? ar->event == TAIL_EVENT : is_tail_call_in_5_1(L, ar);
+typedef struct State51 {
+    const void *next_object;
+    unsigned char type, color, status;
+    const void *top, *base, *global_state;
+    const CallRecord51 *call;
+    const void *next_instruction, *stack_end, *stack;
+    const CallRecord51 *calls_end, *calls;
+    int stack_size, calls_size;
+    unsigned short c_depth, c_depth_at_resume;
+} State51;
+
+/* NULL for a Lua that has been changed, so that they do not fit. `ar` is of the running call. */
+static inline const State51 *as_state_of_5_1(lua_State *L, const lua_Debug *ar) {
+    const State51 *state = (const State51 *)L;
+    uintptr_t distance = (uintptr_t)state->call - (uintptr_t)state->calls;
+    return distance == (uintptr_t)ar->i_ci * sizeof *state->call ? state : NULL;
 }
+
+/* In a call's hook: what lua_topointer gives for the function, or else no function's address.
+ * Asking Lua would cost a third of the hook. From 5.2, a call's record starts with the function's
+ * place on the stack. */
+static inline const void *called_function(lua_State *L, const lua_Debug *ar) {
+    if (LUA_VERSION_NUM >= 502)
+        return **(const void *const *const *)call_record(ar);
+    const State51 *state = as_state_of_5_1(L, ar);
+    return state ? *state->call->function : L;
+}
+
+static inline bool may_be_tail_call(lua_State *L, const lua_Debug *ar) {
+    if (TAIL_EVENT_IS_CALL)
+        return ar->event == TAIL_EVENT;
+    const State51 *state = as_state_of_5_1(L, ar);
+    return state && state->call->wanted_results == LUA_MULTRET;
+}
+
+/* Ask only if it may be one. */
+bool is_tail_call(lua_State *L, lua_Debug *ar);
 
 /* Takes the fields of "u". */
 static inline unsigned parameter_count(const lua_Debug *ar) {

@@ -28,6 +28,7 @@ timeline.set_streams("none")
 debug.sethook()
 
 if hook then
-  local file <close> = assert(io.open(output, "w"))
+  local file = assert(io.open(output, "w"))
   for place, calls in pairs(counts) do file:write(calls, " ", place, "\n") end
+  file:close()
 end

@@ -5,10 +5,14 @@
 #include <pthread.h>
 #include <timeline_lua.h>
 
+#if LUA_VERSION_NUM >= 505
+#define lua_newstate(allocate, user_data) lua_newstate(allocate, user_data, 0)
+#endif
+
 static const char garbage[] = "local t = {} for i = 1, 2e4 do t[i] = function() return i end end";
 
 static void *run(void *state) {
-    return luaL_dostring(state, garbage) == LUA_OK ? NULL : state;
+    return luaL_dostring(state, garbage) == 0 ? NULL : state;
 }
 
 int main(int argc, char **argv) {
@@ -22,6 +26,10 @@ int main(int argc, char **argv) {
     pthread_t thread;
     if (!user_data || pthread_create(&thread, NULL, run, second) != 0 || run(first))
         return 3;
+    void *user_data_now;
+    lua_getallocf(first, &user_data_now);
+    if (user_data_now == user_data)
+        return 5; /* the second state's blocks would count as the first's */
     lua_close(first);
     if (pthread_join(thread, &failed) != 0 || failed || run(second))
         return 4;

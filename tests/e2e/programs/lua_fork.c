@@ -19,7 +19,10 @@ static int wait_for_children(lua_State *L) {
 int luaopen_process(lua_State *L);
 
 int luaopen_process(lua_State *L) {
-    static const luaL_Reg functions[] = {{"fork", fork_process}, {"wait", wait_for_children}, {0}};
-    luaL_newlib(L, functions);
+    lua_newtable(L);
+    lua_pushcfunction(L, fork_process);
+    lua_setfield(L, -2, "fork");
+    lua_pushcfunction(L, wait_for_children);
+    lua_setfield(L, -2, "wait");
     return 1;
 }

@@ -24,6 +24,10 @@ local function resume(co)
   end
 end
 
+local function yield()
+  if not coroutine.isyieldable or coroutine.isyieldable() then coroutine.yield() end
+end
+
 actions = {
   several,
   several,
@@ -33,18 +37,25 @@ actions = {
   function() if math.random(3) == 1 then error("planned") end end,
   function() resume(coroutine.create(several)) end,
   function() resume(take(sleepers)) end,
-  function() if coroutine.isyieldable() then coroutine.yield() end end,
-  function() if coroutine.isyieldable() then coroutine.yield() end end,
+  yield,
+  yield,
   function() if math.random(4) == 1 then take(sleepers) end end,
-  function() if math.random(4) == 1 and #sleepers > 0 then coroutine.close(take(sleepers)) end end,
   function() table.sort({1, 2}, function() act() return false end) end,
-  function() local _ <close> = setmetatable({}, {__close = act}) several() end,
-  function() local _ <close> = timeline.span("scoped") several() end,
   function() timeline.call("called", several) end,
   function() spans[#spans + 1] = timeline.span("by hand") or false end,
   function() timeline.finish(take(spans)) timeline.finish(take(spans)) end,
   function() if math.random(20) == 1 then collectgarbage() end end,
 }
+if coroutine.close then
+  local closing = {assert(load([[
+    local timeline, act, several = ...
+    return function() local _ <close> = setmetatable({}, {__close = act}) several() end,
+           function() local _ <close> = timeline.span("scoped") several() end]]))(timeline, act, several)}
+  table.move(closing, 1, 2, #actions + 1, actions)
+  actions[#actions + 1] = function()
+    if math.random(4) == 1 and #sleepers > 0 then coroutine.close(take(sleepers)) end
+  end
+end
 if arg[2] then
   local lists = {"none", "all", "Calls", "all,Calls", "all,Calls", "Script,Allocations",
                  "HeapSamples", "Calls,HeapSamples"}
