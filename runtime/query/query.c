@@ -459,6 +459,7 @@ static bool finish_tree(TimelineProfile *tree, const Query *query) {
     for (size_t i = 0; i < tree->nodes.count; i++)
         tree->nodes.items[i].own_ns += tree->nodes.items[i].shown.self_ns;
     tree->has_own_times = true;
+    tree->most_nodes = 0;
     return !query->is_inverted || tree_invert(tree, &query->filter, query->depth);
 }
 
@@ -488,7 +489,9 @@ static bool answer_from_spans(Answer *answer, const Query *query, const Model *c
 
 Answer *query_start(const Query *query, const Model *const *models, size_t count) {
     Answer *answer = heap_allocate_zeroed(1, sizeof *answer);
-    if (answer && (answer->tree = tree_create()) &&
+    if (answer && (answer->tree = tree_create()))
+        answer->tree->most_nodes = query->most_nodes;
+    if (answer && answer->tree &&
         (query->of == QUANTITY_TIME ? answer_from_spans : answer_from_samples)(answer, query,
                                                                                models, count))
         return answer;

@@ -20,6 +20,7 @@ typedef struct Query {
     const char *split;    /* spans whose values of this argument differ have different sites */
     const char *group_by; /* likewise for spans and calls whose isolates differ by isolate_group */
     uint32_t depth;       /* deeper levels count as the last one's own time; 0 for no limit */
+    size_t most_nodes;    /* the query fails if its upright tree needs more; 0 for no limit */
     Measure sort_by;
     uint64_t frame_budget_ns;
     bool parts_macros; /* as in SiteFinder */

@@ -48,6 +48,11 @@ uint32_t tree_child(TimelineProfile *profile, uint32_t parent, uint32_t site) {
         if (links[child].site == site)
             return child;
     }
+    if (profile->nodes.count == profile->most_nodes) {
+        timeline_fail(TIMELINE_ERROR_LIMIT, "the range has over %zu different stacks; zoom in",
+                      profile->most_nodes);
+        return NO_NUMBER;
+    }
     if (site == NO_NUMBER || !ARRAY_RESERVE(profile->nodes, 1) ||
         !ARRAY_RESERVE(profile->links, 1) || !ARRAY_RESERVE(profile->further_children, 1))
         return NO_NUMBER;

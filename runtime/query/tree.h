@@ -31,6 +31,7 @@ struct TimelineProfile {
     Numbering paths;           /* numbers the further children, by parent and site */
     ARRAY_OF(uint32_t) further_children;
     ARRAY_OF(TreeNode) nodes;
+    size_t most_nodes;  /* past so many, adding one fails; 0 for no limit */
     bool has_own_times; /* without them, a node weighs its total, or its children if that is more */
     bool is_thinned;    /* by tree_invert */
 };

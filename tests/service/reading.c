@@ -1,3 +1,4 @@
+#include "runtime/base/hints.h"
 #include "runtime/service/rpc/rpc.h"
 #include "tests/service/calls.h"
 
@@ -6,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static json_t *events_in(TimelineClient *client, const char *window) {
     return at(call(client, "getVMTimeline", "%s", window), "result.traceEvents");
@@ -255,6 +257,55 @@ TEST(held_copies_are_capped) {
     ck_assert_uint_eq(count_named(at(unheld, "result.spans"), "Work"), 5);
     ck_assert_int_eq(number_in(call(first, "getSpans", "{}"), "result.copy"), 2);
     timeline_client_close(second);
+}
+END_TEST
+
+TEST(a_copy_past_the_cap_keeps_the_latest_events) {
+    TimelineClient *client = connect_with(NULL);
+    TimelineIsolate *isolate = start_isolate("main", 1 << 19);
+    record_spans(isolate, "Early", 100000);
+    record_spans(isolate, "Late", 100000);
+    call(client, "getSpans", "{'limit':1}");
+    size_t cap = client->rpc->max_held_bytes = client->held_bytes / 2;
+    json_t *picture = call(client, "getSpans", "{'limit':1}");
+    ck_assert(json_is_true(at(picture, "result.isPartial")));
+    ck_assert_int_eq(number_in(picture, "result.copy"), 2);
+    ck_assert_uint_le(client->held_bytes, cap);
+    timeline_clear(TIMELINE_ALL_ISOLATES);
+    json_t *rows = at(call(client, "getCostliestSpans", "{'held':true}"), "result.spans");
+    ck_assert_uint_eq(count_named(rows, "Early"), 0);
+    ck_assert_uint_eq(count_named(rows, "Late"), 1);
+}
+END_TEST
+
+TEST(a_flame_graph_keeps_its_widest_boxes_and_refuses_too_many) {
+    TimelineClient *client = connect_with(NULL);
+    TimelineStream *gc =
+        timeline_builtin_stream(start_isolate("main", 1 << 21), TIMELINE_STREAM_GC);
+    TimelineLabel names[1010];
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        char name[16];
+        (void)snprintf(name, sizeof name, "%zu", i);
+        names[i] = timeline_label(name);
+    }
+    TimelineEvent deep[5];
+    for (size_t i = 0; i < COUNT_OF(deep); i++)
+        deep[i] = TIMELINE_BEGIN(gc, "Deep");
+    usleep(100000);
+    for (size_t i = COUNT_OF(deep); i-- != 0;)
+        timeline_end(deep[i]);
+    for (size_t outer = 0; outer < COUNT_OF(names); outer++) {
+        TimelineEvent span = timeline_begin(gc, names[outer]);
+        for (size_t inner = 0; inner < COUNT_OF(names); inner++)
+            timeline_end(timeline_begin(gc, names[inner]));
+        timeline_end(span);
+        if (outer == 20) {
+            json_t *graph = at(call(client, "getFlameGraph", "{}"), "result");
+            ck_assert(json_is_true(at(graph, "truncated")));
+            ck_assert_uint_eq(count_named(at(graph, "nodes"), "Deep"), COUNT_OF(deep));
+        }
+    }
+    assert_error(call(client, "getFlameGraph", "{}"), -32603, "different stacks");
 }
 END_TEST
 

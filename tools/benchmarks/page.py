@@ -1,11 +1,14 @@
-"""The page: what a pan or a zoom costs `timeline view`, on a long trace against a short one."""
+"""The page: what a pan or a zoom costs `timeline view`, on a long trace against a short one, and
+what the queries cost that must scan."""
 
 import contextlib
+import json
 import pathlib
 import random
 import re
 import time
 from collections.abc import Callable, Iterator
+from typing import Optional
 
 from harness import HERE, Bench, Row, at_most
 from service import cpu_nanoseconds, served
@@ -32,9 +35,9 @@ class Viewer(served.Process):
     def __init__(self, bench: Bench, path: pathlib.Path) -> None:
         super().__init__(bench.timeline, "view", path)
         self.uri = self.read_line()
-        self.opening_ns = cpu_nanoseconds(self)
         self.events = served.result(self.uri, "getTimelineStatus")["total"]["kept"]
         self.length_ns = served.result(self.uri, "getSpans", limit=1)["lastNanos"]
+        self.opening_ns = cpu_nanoseconds(self)
 
     def heap_bytes(self) -> int:
         """What it holds beside the mapped file."""
@@ -58,6 +61,37 @@ class Viewer(served.Process):
 
         return measure
 
+    def search(self) -> None:
+        start = 0
+        while start is not None:
+            start = served.result(self.uri, "findSpans", text="absent", fromNanos=start)["nextNanos"]
+
+    def draw_flame_graph(self) -> Optional[str]:
+        reply = json.loads(served.get(f"{self.uri}getFlameGraph").body)
+        return None if "result" in reply else reply["error"]["data"]["details"]
+
+    def find_slowest(self) -> None:
+        served.result(self.uri, "getSlowest")
+
+    def explain_longest(self) -> None:
+        picture = served.result(self.uri, "getSpans", limit=1)
+        (span,) = picture["spans"]
+        served.result(self.uri, "getSpanDetails", name=span["name"], track=picture["lanes"][span["lane"]]["track"],
+                      fromNanos=span["start"], toNanos=span["start"] + span["duration"])
+
+    def scans(self, title: str) -> Iterator[Row]:
+        """Each is of the whole trace, in CPU time. One that is refused returns the reason."""
+        queries: dict[str, Callable[[], Optional[str]]] = {
+            "Search": self.search,
+            "Flame graph of time": self.draw_flame_graph,
+            "Slowest operations": self.find_slowest,
+            "Details of the longest span": self.explain_longest}
+        for name, query in queries.items():
+            before = cpu_nanoseconds(self)
+            refusal = query()
+            yield Row(f"{name}, {title}" + (f" (refused: {refusal})" if refusal else ""),
+                      (cpu_nanoseconds(self) - before) / MILLION, "ms")
+
 
 def compare(bench: Bench, title: str, paths: list[pathlib.Path]) -> Iterator[Row]:
     """The rows for the zoom level at which the long trace does worst."""
@@ -71,6 +105,7 @@ def compare(bench: Bench, title: str, paths: list[pathlib.Path]) -> Iterator[Row
                   f"{short.events / MILLION:.0f} million", at_most(2))
         yield Row(f"Opening, {title}", long.opening_ns / long.events, "ns an event")
         yield Row(f"Memory, {title}", long.heap_bytes() / long.events, "bytes an event")
+        yield from long.scans(title)
 
 
 def rows(bench: Bench) -> Iterator[Row]:

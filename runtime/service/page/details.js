@@ -44,6 +44,12 @@ const fact = (label, ...content) => element('span', {}, quiet(`${label} `), ...c
 /** @param {Span} span */
 const lengthOf = (span) => span.duration ? duration(span.duration) : 'instant';
 
+/** @param {Span} span */
+function waitsOf(span) {
+  const waits = partTexts(span.waits ?? {}, span.duration).join(', ');
+  return waits ? [fact('waits', waits)] : [];
+}
+
 export class Details {
   #onChoose;
   #shown = '';
@@ -65,9 +71,8 @@ export class Details {
     if (span.row) facts.unshift(fact('at', momentText(span.start, span.row.epochMicros)), fact('on', span.row.title));
     if (span.file) facts.unshift(fact('from', place(span.file, span.line)));
     if (span.callers?.length) facts.push(fact('inside', span.callers.join(' › ')));
-    const waits = partTexts(span.waits ?? {}, span.duration).join(', ');
     return this.#show([element('b', {}, span.name), ' ', element('span', {}, length), ' ', quiet(span.stream)],
-      links ? this.#explain(span, links) : waits ? [fact('waits', waits)] : [], facts);
+      links ? this.#explain(span, links) : waitsOf(span), facts);
   }
 
   /** @param {import('./units.js').Counter & {title: string, epochMicros: number | null}} counter
@@ -84,7 +89,9 @@ export class Details {
     const named = (/** @type {Span} */ each) => `${each.name} ${lengthOf(each)}`;
     const facts = [];
     if (operation && (operation.parts.unknown < operation.duration || operation.abandoned)) facts.push(fact('why', whySlow(operation)));
-    else if (span.row?.kind === 'spans' && span.duration >= SHORTEST_MEASURED) facts.push(fact('why', 'not measured; the stream Threads does that'));
+    else if (span.row?.kind === 'spans' && span.duration >= SHORTEST_MEASURED) facts.push(fact('why', 'not measured (see the stream Threads)'));
+    // The collector's part includes the time that it waited.
+    if (operation && operation.parts.collector > operation.duration / 100) facts.push(...waitsOf(span));
     if (operation?.longestInside) facts.push(this.#list('longest inside', { count: 1, longest: [operation.longestInside] }, named));
     if (sources.count) facts.push(this.#list('arrows from', sources, named));
     if (targets.count) facts.push(this.#list('arrows to', targets, named));

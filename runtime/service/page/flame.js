@@ -18,24 +18,24 @@ const QUANTITIES = {
 /** @typedef {{name: string, stream: string, file: string, line: number, weight: number}} Figures */
 /** @typedef {Figures & {children: Box[]}} Box */
 
-/** @param {(Figures & {parent: number})[]} nodes each after its parent */
-function treeOf(nodes) {
+/** @param {(Figures & {parent: number})[]} nodes each after its parent
+ * @param {number} weight */
+function treeOf(nodes, weight) {
   /** @type {Box} */
-  const root = { name: 'All in view', stream: '', file: '', line: 0, weight: 0, children: [] };
+  const root = { name: 'All in view', stream: '', file: '', line: 0, weight, children: [] };
   /** @type {Box[]} */
   const boxes = nodes.map((node) => ({ ...node, children: [] }));
   nodes.forEach(({ parent }, index) => (boxes[parent] ?? root).children.push(boxes[index]));
-  root.weight = root.children.reduce((sum, box) => sum + box.weight, 0);
   return root;
 }
 
 export class FlameGraph {
   #quantity = QUANTITIES.time;
 
-  /** @param {{nodes?: (Figures & {parent: number})[], truncated: boolean}} reply
+  /** @param {{nodes?: (Figures & {parent: number})[], weight?: number, truncated: boolean}} reply
    * @param {keyof QUANTITIES} of */
-  show({ nodes = [], truncated }, of) {
-    const root = treeOf(nodes);
+  show({ nodes = [], weight = 0, truncated }, of) {
+    const root = treeOf(nodes, weight);
     this.#quantity = QUANTITIES[of];
     this.#draw(root, root, truncated);
   }
@@ -66,7 +66,7 @@ export class FlameGraph {
       }
     }
     byId('flame')?.replaceChildren(...buttons);
-    const cut = isCut || queue.length > buttons.length ? '; the deepest levels are left out' : '';
+    const cut = isCut || queue.length > buttons.length ? '; some boxes are left out' : '';
     setText(byId('flame-note'), root.weight ? `${format(root.weight)} ${whole}${cut}` : none);
   }
 }

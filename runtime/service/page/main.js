@@ -29,7 +29,7 @@ const state = {
   keepsView: false, // the next new data is shown in the view that the address gave
   copy: undefined, // the number of what the service holds for us
   copyInOverview: undefined,
-  isStopped: false, // the user stopped the picture that was on its way
+  isStopped: false, // the picture that was on its way was stopped, or failed
   hasLastEvents: false, // the process said that it was ending, and they were shown
   edition: 0, // counts the changes that make a reply on its way out of date
 };
@@ -106,9 +106,10 @@ function whyEmpty() {
   return switches.anyOn ? `No events ${showsAll() ? 'yet' : 'in this time'}.` : 'Nothing is being recorded. Switch on a stream above.';
 }
 
-function showCaveat({ wasCut, copy }) {
+function showCaveat({ wasCut, copy, isPartial }) {
   const caveat = wasCut ? 'This file was cut short. Its last events are missing.'
-    : state.live && !copy ? 'The service has no room to keep a copy for this page, so pausing does not keep events. Choose one isolate, or close other pages.' : '';
+    : isPartial ? 'The rings hold more than the service may keep for this page, so it has only the latest events. Choose one isolate, or use timeline dump.'
+      : state.live && !copy ? 'The service has no room to keep a copy for this page, so pausing does not keep events. Choose one isolate, or close other pages.' : '';
   setText(byId('caveat'), caveat);
   byId('caveat').hidden = !caveat;
 }

@@ -1,7 +1,7 @@
 // @ts-check
 // A question that may take long. After a moment it shows its progress, and a button that stops it.
 
-import { Cancelled, Connection } from './connection.js';
+import { Cancelled, Closed, Connection } from './connection.js';
 import { element, quiet, setText } from './dom.js';
 
 const POLL_INTERVAL = 250;
@@ -36,7 +36,7 @@ export class Progress {
     this.#host.hidden = true;
   }
 
-  /** Resolves to the answer, or to undefined if it was stopped or hidden meanwhile.
+  /** Resolves to the answer, or to undefined if it failed, or was stopped or hidden meanwhile.
    * @param {(query: string) => Promise<any>} ask gets the name to give the question
    * @param {() => void} retry */
   async follow(ask, retry) {
@@ -52,8 +52,8 @@ export class Progress {
     } catch (error) {
       if (name !== this.#name) return undefined;
       this.hide();
-      if (!(error instanceof Cancelled)) throw error;
-      this.#show('Stopped.', undefined);
+      if (error instanceof Closed) throw error;
+      this.#show(error instanceof Cancelled ? 'Stopped.' : `Failed: ${/** @type {Error} */ (error).message}.`, undefined);
       this.#button.onclick = retry;
       return undefined;
     }

@@ -27,9 +27,10 @@ export class SlowestList {
     const text = JSON.stringify(reply);
     if (this.#pressed || text === this.#shown) return;
     this.#shown = text;
-    const hadFocus = this.#node.contains(document.activeElement);
+    const focused = this.#node.contains(document.activeElement) ? document.activeElement?.textContent : undefined;
     this.#node.replaceChildren(...this.#section('Slowest', reply.finished), ...this.#section('Still open, or abandoned', reply.open));
-    if (hadFocus) this.#node.querySelector('button')?.focus({ preventScroll: true });
+    const rows = [...this.#node.querySelectorAll('button')];
+    if (focused) (rows.find((row) => row.textContent === focused) ?? rows[0])?.focus({ preventScroll: true });
   }
 
   /** @param {string} heading

@@ -21,6 +21,13 @@ void held_keep(TimelineClient *client, View *view) {
     pthread_mutex_unlock(&rpc->lock);
 }
 
+double held_room_for(TimelineRpc *rpc, const View *view) {
+    pthread_mutex_lock(&rpc->lock);
+    size_t room = rpc->max_held_bytes - rpc->held_bytes;
+    pthread_mutex_unlock(&rpc->lock);
+    return room < rpc->max_held_bytes / 8 ? 0 : (double)room / (double)capture_bytes(view->capture);
+}
+
 void held_release(TimelineClient *client) {
     View *view = client->held;
     pthread_mutex_lock(&client->rpc->lock);

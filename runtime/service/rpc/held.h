@@ -12,6 +12,11 @@ enum {
 /* Gives a client that holds nothing a share in this view, and numbers it. It does neither if there
  * is no room. */
 void held_keep(TimelineClient *client, View *view);
+
+/* What share of this view there is room for. It is 0 if so little room is left that none should
+ * be taken. */
+double held_room_for(TimelineRpc *rpc, const View *view);
+
 void held_release(TimelineClient *client);
 
 /* A share in the copy with this number, if a client with the same token still holds it. If none

@@ -15,7 +15,7 @@ struct Job {
     TimelineReply *answer;
 
     /* Under the TimelineRpc's lock. */
-    bool is_done, is_abandoned;
+    bool is_done;
     Job *next_abandoned;
 };
 
@@ -28,15 +28,10 @@ static void run_job(void *context) {
     TimelineClientOptions options = client->options;
     client_let_go(client);
     pthread_mutex_lock(&rpc->lock);
-    bool is_abandoned = job->is_abandoned;
     job->is_done = true;
-    if (!is_abandoned && options.wake)
+    if (options.wake)
         options.wake(options.context);
     pthread_mutex_unlock(&rpc->lock);
-    if (is_abandoned) {
-        timeline_reply_free(job->answer);
-        job->answer = NULL;
-    }
 }
 
 static void job_free(Job *job) {
@@ -48,7 +43,7 @@ static void job_free(Job *job) {
     free(job);
 }
 
-static void free_abandoned(TimelineRpc *rpc, bool waits) {
+void jobs_free_abandoned(TimelineRpc *rpc, bool waits) {
     for (;;) {
         pthread_mutex_lock(&rpc->lock);
         Job **link = &rpc->abandoned_jobs;
@@ -62,10 +57,6 @@ static void free_abandoned(TimelineRpc *rpc, bool waits) {
             return;
         job_free(job);
     }
-}
-
-void jobs_finish(TimelineRpc *rpc) {
-    free_abandoned(rpc, true);
 }
 
 static TimelinePiece next_of_job(TimelineReply *reply, const char **bytes, size_t *length) {
@@ -93,7 +84,6 @@ static void destroy_job(TimelineReply *reply) {
     pthread_mutex_lock(&rpc->lock);
     bool is_done = job->is_done;
     if (!is_done) {
-        job->is_abandoned = true;
         job->next_abandoned = rpc->abandoned_jobs;
         rpc->abandoned_jobs = job;
     }
@@ -108,7 +98,6 @@ static void start_thread(void *context) {
 }
 
 TimelineReply *job_start(const Request *request, JobWork work) {
-    free_abandoned(request->rpc, false);
     Job *job = calloc(1, sizeof *job);
     if (!job)
         return NULL;

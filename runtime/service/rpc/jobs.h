@@ -10,14 +10,15 @@ typedef struct Job Job;
 /* Returns NULL if out of memory. */
 typedef TimelineReply *(*JobWork)(Request *request);
 
-/* Copies the request, whose `method` must be static. The client is woken when the reply is ready.
- * Returns NULL on failure. */
+/* Copies the request, whose `method` must be static. The client's `wake` is called when the job is
+ * done, even if the client has closed. Returns NULL on failure. */
 TimelineReply *job_start(const Request *request, JobWork work);
 
 /* False while a reply is a job's that is still at work. Only then is its file name unknown. */
 bool reply_is_ready(TimelineReply *reply);
 
-/* Waits for the jobs whose replies were freed early. */
-void jobs_finish(TimelineRpc *rpc);
+/* Frees the jobs whose replies were freed early: those that are done or, if it waits, all. Call it
+ * after each wake. */
+void jobs_free_abandoned(TimelineRpc *rpc, bool waits);
 
 #endif

@@ -146,8 +146,8 @@ static json_t *describe_view(const Request *request, const View *view) {
     json_t *epoch = first && first->origins.count
                         ? describe_epoch(request, first, first->origins.items[0].first_isolate)
                         : json_null();
-    return json_pack("{ss so so so so sb}", "type", "Spans", "firstNanos",
-                     view_time(request, view->extent.from), "lastNanos",
+    return json_pack("{ss sb so so so so sb}", "type", "Spans", "isPartial", view->is_partial,
+                     "firstNanos", view_time(request, view->extent.from), "lastNanos",
                      view_time(request, view->extent.to), "copy", value_count(view->copy),
                      "epochMicros", epoch, "wasCut", first && first->was_cut);
 }

@@ -1,6 +1,7 @@
 /* Where the time went: as a call tree, and by name. */
 #include "runtime/base/sort.h"
 #include "runtime/query/query.h"
+#include "runtime/query/reshape.h"
 #include "runtime/service/rpc/methods.h"
 #include "runtime/service/rpc/rpc.h"
 #include "runtime/service/rpc/values.h"
@@ -12,6 +13,8 @@
 enum {
     DEFAULT_NODES = 10000,
     MAX_NODES = 100000,
+    STACKS_IN_HOST = 1000000, /* each takes about 150 bytes */
+    STACKS_IN_FILE = 4000000,
     DEFAULT_COSTS = 30,
     MAX_COSTS = 10000
 };
@@ -74,13 +77,27 @@ json_t *method_get_profile(Request *request) {
     return tree;
 }
 
+/* What a flame graph has no room for is the thinnest nodes, however deep the others lie. */
+static json_t *describe_widest(TimelineProfile *tree) {
+    tree_weigh(tree);
+    uint64_t weight = tree->nodes.items[TREE_ROOT].weight_ns;
+    bool truncated = tree->is_thinned || tree->nodes.count - 1 > DEFAULT_NODES;
+    if (!tree_keep_costliest(tree, DEFAULT_NODES))
+        return NULL;
+    return value_merge(describe_tree(tree, "events", DEFAULT_NODES),
+                       json_pack("{so sb}", "weight", value_count(weight), "truncated", truncated));
+}
+
 static json_t *answer_with_flame_graph(Request *request, View *view, TimeRange range) {
     static const char *const quantities[] = {[QUANTITY_TIME] = "time",
                                              [QUANTITY_SAMPLES] = "samples",
                                              [QUANTITY_ALLOCATED] = "allocated",
                                              [QUANTITY_LIVE] = "live",
                                              NULL};
-    Query query = {.range = range, .wants_tree = true, .skips_totals = true};
+    Query query = {.range = range,
+                   .wants_tree = true,
+                   .skips_totals = true,
+                   .most_nodes = request->rpc->file ? STACKS_IN_FILE : STACKS_IN_HOST};
     size_t of = QUANTITY_TIME;
     if (!param_bool(request, "inverted", &query.is_inverted) ||
         !param_choice(request, "of", quantities, &of))
@@ -88,7 +105,7 @@ static json_t *answer_with_flame_graph(Request *request, View *view, TimeRange r
     query.of = (Quantity)of;
     task_begin_stage(request->task, "scanning", view_slots(view, range));
     Answer *answer = query_run(&query, view->models.items, view->models.count);
-    json_t *tree = answer ? describe_tree(answer->tree, "events", DEFAULT_NODES) : NULL;
+    json_t *tree = answer ? describe_widest(answer->tree) : NULL;
     answer_free(answer);
     return tree;
 }

@@ -88,7 +88,7 @@ TimelineRpc *timeline_rpc_create(const TimelineRpcOptions *options) {
 void timeline_rpc_free(TimelineRpc *rpc) {
     if (!rpc || rpc->pid != getpid())
         return;
-    jobs_finish(rpc);
+    jobs_free_abandoned(rpc, true);
     if (!rpc->file)
         timeline_observer_remove(&rpc->observer);
     while (rpc->methods) {

@@ -223,6 +223,29 @@ json_t *view_next_slice(const Request *request, TimeRange range, uint64_t slice_
                      slice_end == range.to ? json_null() : view_time(request, slice_end));
 }
 
+/* Consumes a view that is too large to hold, and takes one of the latest events. It aims below the
+ * room that there is, since events differ in size and more have come meanwhile. */
+static View *view_of_latest(Request *request, View *whole) {
+    double share = 0.75 * held_room_for(request->rpc, whole);
+    BucketEdges edges = {0};
+    bool ok = share > 0 && share < 1 && bucket_edges_choose(&edges, &whole->models, BUCKET_EVENTS);
+    size_t kept = ok ? (size_t)(share * (double)edges.count) : 0;
+    TimelineWindow window = {TIMELINE_WINDOW_OVERLAP, kept ? edges.items[edges.count - kept] : 0,
+                             UINT64_MAX};
+    heap_free(edges.items);
+    if (kept == 0)
+        return whole;
+    view_close(whole);
+    View *view =
+        view_open(request, capture_take(request, &(TimelineSnapshotOptions){.window = window}));
+    if (view) {
+        view->is_partial = true;
+        view->whole_from = LESSER(GREATER(view->whole_from, window.from), view->extent.to);
+        held_keep(request->client, view);
+    }
+    return view;
+}
+
 /* A view that there was no room to hold has no number. */
 static View *view_of_process(Request *request, bool held) {
     View *view = request->client->held;
@@ -232,7 +255,7 @@ static View *view_of_process(Request *request, bool held) {
     view = view_open(request, capture_take(request, NULL));
     if (view)
         held_keep(request->client, view);
-    return view;
+    return view && view->copy == 0 ? view_of_latest(request, view) : view;
 }
 
 /* The view of the whole file comes first. It serves for a lone isolate too. */

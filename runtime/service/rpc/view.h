@@ -13,7 +13,8 @@ typedef struct View {
     atomic_uint other_holders;
     Capture *capture;
     Models models;
-    uint64_t copy; /* its number, if a client holds it; or else 0 */
+    uint64_t copy;   /* its number, if a client holds it; or else 0 */
+    bool is_partial; /* it has only the latest events, since there was no room to hold all */
     Interval extent;
     uint64_t moment;     /* of the latest of its traces */
     uint64_t whole_from; /* before this, a ring that has wrapped has only its long operations */

@@ -1,6 +1,7 @@
 /* The event loop. We accept sockets ourselves (see sockets.h), and keep a timer of our own, because
  * libwebsockets spins through the last millisecond of each of its timers. With no client it sleeps.
  */
+#include "runtime/service/rpc/jobs.h"
 #include "runtime/service/rpc/rpc.h"
 #include "runtime/service/server/connection.h"
 #include "runtime/service/server/thread.h"
@@ -46,6 +47,7 @@ static void on_tick(TimelineService *service) {
 }
 
 static void on_wake(TimelineService *service) {
+    jobs_free_abandoned(service->rpc, false);
     /* Pairs with timeline_tenant_remove. */
     bool tenant_removed = atomic_exchange(&service->tenant_removed, false);
     for (size_t i = 0; i < service->max_connections; i++) {
