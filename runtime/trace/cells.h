@@ -78,18 +78,12 @@ ALWAYS_INLINE size_t cells_store_text(Word *words, size_t at, uint64_t cell, con
     return end;
 }
 
-/* Whether a value is a string that needs no cutting or freeing, if it is not too long. */
-ALWAYS_INLINE bool value_is_plain_string(TimelineValue value) {
-    return LIKELY(((uint32_t)value.flags << 16 | value.type) == TIMELINE_TYPE_STRING) &&
-           LIKELY(value.as.text);
-}
-
 /* What cells_try_value returns for a value that needs cells_add_value. */
 #define CELLS_NOT_SIMPLE SIZE_MAX
 
-/* The short way to add a value that needs no cutting or freeing, and fits. `text_type` is the
- * cell's type if it is a string. Returns the words then used. */
-ALWAYS_INLINE size_t cells_try_value(Word *words, size_t used, size_t room, uint32_t text_type,
+/* The short way to add a value that needs no cutting or freeing, and fits: an argument, or text
+ * that is the event's name. Returns the words then used. */
+ALWAYS_INLINE size_t cells_try_value(Word *words, size_t used, size_t room, bool is_name,
                                      TimelineLabel key, const TimelineValue *value) {
     if (!value_is_text(*value)) {
         if (UNLIKELY(used == room))
@@ -97,13 +91,14 @@ ALWAYS_INLINE size_t cells_try_value(Word *words, size_t used, size_t room, uint
         cells_store_bits(words + used, cell_type_of(value->type), key, value->as.bits);
         return used + CELL_WORDS;
     }
-    if (UNLIKELY(!value_is_plain_string(*value)))
+    if (UNLIKELY(value->type > TIMELINE_TYPE_JSON || value->flags != 0 || !value->as.text))
         return CELLS_NOT_SIMPLE;
     size_t length = value_length(*value);
     if (UNLIKELY(length > TIMELINE_MAX_STRING || cell_words(length) > room - used))
         return CELLS_NOT_SIMPLE;
-    return cells_store_text(words, used, cell_make(text_type, false, length, key), value->as.text,
-                            length);
+    return cells_store_text(
+        words, used, cell_make(is_name ? CELL_NAME : cell_type_of(value->type), false, length, key),
+        value->as.text, length);
 }
 
 /* Pads `used` words to whole slots, and returns how many those are. */

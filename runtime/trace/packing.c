@@ -144,7 +144,7 @@ ALWAYS_INLINE uint8_t *put_long_form(uint8_t *out, Coder *coder, const Slot *eve
 
 /* Stores a signed difference in no bytes, or in 2, 4 or 8. Returns 0 to 3 for those. */
 ALWAYS_INLINE unsigned put_difference(uint8_t **out, uint64_t difference) {
-    if (difference == 0)
+    if (LIKELY(difference == 0))
         return 0;
     memcpy(*out, &difference, sizeof difference);
     if (difference + 0x8000 <= UINT16_MAX) {
@@ -156,18 +156,19 @@ ALWAYS_INLINE unsigned put_difference(uint8_t **out, uint64_t difference) {
     return 2 + is_wide;
 }
 
-ALWAYS_INLINE uint8_t *pack_cells(uint8_t *out, const Slot *event, const Slot *like, size_t size) {
-    const Slot *last = event + size - 1;
-    do {
-        event++, like++;
-        uint8_t *widths = out++;
-        unsigned bits = put_difference(&out, event->head - like->head);
-        bits |= put_difference(&out, event->owner - like->owner) << 2;
-        bits |= put_difference(&out, event->start - like->start) << 4;
-        bits |= put_difference(&out, event->value - like->value) << 6;
+/* Returns the slot after the event. It counts down within the head, and adds up no size: then the
+ * next event's loads wait only for a branch, which is predicted, and not for this head's. */
+ALWAYS_INLINE const Slot *pack_cells(uint8_t **out, const Slot *event, const Slot *like) {
+    for (uint64_t head = event++->head; head_has_cells(head); head -= slot_make_extra(1), event++) {
+        like++;
+        uint8_t *widths = (*out)++;
+        unsigned bits = put_difference(out, event->head - like->head);
+        bits |= put_difference(out, event->owner - like->owner) << 2;
+        bits |= put_difference(out, event->start - like->start) << 4;
+        bits |= put_difference(out, event->value - like->value) << 6;
         *widths = (uint8_t)bits;
-    } while (event != last);
-    return out;
+    }
+    return event;
 }
 
 /* The short way, for most of any long trace: events that take the short form, and whose times were
@@ -185,8 +186,8 @@ ALWAYS_INLINE const Slot *pack_short_events(Packer *packer, const Slot *first, b
         if (UNLIKELY(!slots_are_alike(event, like)))
             break;
         uint64_t head = event->head, next_time, value;
-        size_t size = takes_cells ? slot_size(event) : 1;
-        if (takes_cells && UNLIKELY(at + size * sizeof(Slot) > packer->end || head_is_timed(head)))
+        if (takes_cells &&
+            UNLIKELY(at + slot_size(event) * sizeof(Slot) > packer->end || head_is_timed(head)))
             break;
         if (LIKELY(takes_cells ? slot_kind(event) == TIMELINE_KIND_SPAN
                                : head_is_plain_span(head))) {
@@ -207,9 +208,7 @@ ALWAYS_INLINE const Slot *pack_short_events(Packer *packer, const Slot *first, b
         }
         out = put_short_form(out, place, next_time - time, value);
         time = next_time;
-        if (size != 1)
-            out = pack_cells(out, event, like, size);
-        at += size * sizeof(Slot);
+        at = takes_cells ? slot_offset(slots, pack_cells(&out, event, like)) : at + sizeof(Slot);
     } while (at != packer->end);
     if (out != packer->out) {
         packer->out = out;
@@ -247,8 +246,7 @@ ALWAYS_INLINE void pack_event(Packer *packer, const Slot *event) {
                       ? put_short_form(packer->out, place, step, value)
                       : put_long_form(packer->out, &packer->coder, event, place, step, value);
     packer->coder.time = time;
-    if (head_has_cells(event->head))
-        packer->out = pack_cells(packer->out, event, like, slot_size(event));
+    pack_cells(&packer->out, event, like);
     if (UNLIKELY(head_is_timed(event->head))) {
         packer->latest = GREATER(packer->latest, time);
         time = slot_stamp(event);

@@ -168,7 +168,7 @@ static inline TimelineLabel cell_key(uint64_t cell) {
 
 /* The words of a cell with so many bytes of text; a value's cell has none. */
 static inline size_t cell_words(size_t length) {
-    return (length + 8 + 15) / 16 * CELL_WORDS;
+    return (length + 8 + 15) / sizeof(Word) & ~(size_t)1;
 }
 
 /* The words of the cell that starts with this word. */

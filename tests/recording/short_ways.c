@@ -86,6 +86,19 @@ TEST(a_null_string_is_null_in_each_list) {
 }
 END_TEST
 
+TEST(json_is_marked_as_such_by_the_short_way_too) {
+    TimelineIsolate *isolate = isolate_with_capacity(0);
+    for (int round = 0; round < 2; round++)
+        timeline_end(TIMELINE_BEGIN(gc_of(isolate), "Span", "sizes", timeline_json("[1,2]")));
+    Events events = events_of(isolate);
+    TimelineValue value = seen_arg(&events.items[1], "sizes");
+    ck_assert(value.type == TIMELINE_TYPE_JSON && value.length == 5);
+    ck_assert_mem_eq(value.as.text, "[1,2]", 5);
+    events_free(&events);
+    timeline_isolate_release(isolate);
+}
+END_TEST
+
 TEST(one_or_two_numbers_keep_their_types) {
     TimelineIsolate *isolate = isolate_with_capacity(0);
     for (int round = 0; round < 2; round++) {

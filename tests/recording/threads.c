@@ -288,3 +288,34 @@ TEST(a_profile_outlasts_its_isolate_for_spans_that_are_still_open) {
     }
     assert_outline(TIMELINE_ALL_ISOLATES, "");
 }
+
+/* Threads' clocks differ by far less than this. */
+static void record_ahead_of_the_others(void) {
+    TIMELINE_INSTANT(gc_of(isolate), "Early");
+    clock_stamp_at(&this_thread.writer->clock, timeline_now() + UINT64_C(3600000000000));
+    TIMELINE_INSTANT(gc_of(isolate), "Ahead");
+}
+
+static void *shut_isolate_down(void *unused) {
+    timeline_isolate_release(isolate_with_capacity(0)); /* which must leave the list as it was */
+    REQUIRE(timeline_isolate_shutdown(isolate) == TIMELINE_OK);
+    return unused;
+}
+
+TEST(a_shutdown_passes_over_a_sleeping_thread_and_finds_it_once_it_has_woken) {
+    isolate = isolate_with_capacity(0);
+    TIMELINE_INSTANT(gc_of(isolate), "First");
+    Writer *writer = this_thread.writer;
+    ck_assert(writer->awake.is_listed);
+    while (os_monotonic_ns() <= writer->awake.until + (uint64_t)2 * CLOCKS_DIFFER_BY_NS)
+        os_sleep(1000000);
+    awake_latest_stamp(os_monotonic_ns());
+    ck_assert(!writer->awake.is_listed);
+    record_ahead_of_the_others();
+    on_another_thread(shut_isolate_down, NULL);
+    TimelineTrace *trace = timeline_snapshot(isolate, NULL);
+    ck_assert_uint_eq(timeline_trace_isolate(trace, 0)->kept, 3);
+    timeline_trace_free(trace);
+    timeline_isolate_release(isolate);
+}
+END_TEST

@@ -6,13 +6,10 @@
 
 /* A stamp that no thread's events so far are past, though their clocks differ a little. */
 static uint64_t stamp_after_all_threads(void) {
-    uint64_t latest = 0;
-    for (Writer *writer = NULL; (writer = writers_next(writer));) {
-        uint64_t last = clock_last(&writer->clock);
-        latest = GREATER(latest, last);
-    }
     uint64_t now = timeline_now();
-    latest = GREATER(latest, now);
+    mutex_acquire(&registry_mutex);
+    uint64_t latest = awake_latest_stamp(now);
+    mutex_release(&registry_mutex);
     Writer *own = writer_try_enter();
     if (own) {
         latest = clock_stamp_at(&own->clock, latest);

@@ -285,9 +285,17 @@ static uint64_t frame_set_of(const Slot *mark) {
                             : (TimelineText){"", 0, false});
 }
 
+static uint64_t frame_set_for(Writer *writer, const Slot *mark) {
+    if (slot_label(mark) == 0 || slot_label(mark) != writer->frame_label) {
+        writer->frame_label = label_find(slot_label(mark)) ? slot_label(mark) : 0;
+        writer->frame_set = frame_set_of(mark);
+    }
+    return writer->frame_set;
+}
+
 static NEVER_INLINE void publish_frame(Writer *writer, TimelineStream *stream) {
     Slot *mark = block_next(writer->block);
-    uint64_t set = frame_set_of(mark);
+    uint64_t set = frame_set_for(writer, mark);
     Bucket *bucket = bucket_of(stream->isolate_, set);
     Span *record = record_open(writer, stream, mark, set);
     mutex_acquire(&bucket->mutex);

@@ -111,8 +111,10 @@ static bool queue_fill(Queue *queue, Writer *writer, size_t end, QueueShortage s
         }
         *fed = (uint16_t)(*fed + batch.count);
     }
-    bool tell_reader = queue->isolate != 0 && !queue->worth_taking &&
-                       (full || queue->filling->used >= queue->capacity / 4);
+    /* Waking the reader is dear, but a queue that drops must be emptied in good time. */
+    size_t enough = queue->capacity / (queue->policy == QUEUE_WAIT_WHEN_FULL ? 2 : 4);
+    bool tell_reader =
+        queue->isolate != 0 && !queue->worth_taking && (full || queue->filling->used >= enough);
     queue->worth_taking |= tell_reader;
     queue->awaited |= *fed < end;
     lock_release(&queue->lock);

@@ -94,11 +94,14 @@ uint64_t clock_renew_and_stamp(Clock *clock) {
         if (ns - clock->anchor_ns < ANCHOR_LIFE_NS)
             return clock_stamp_at(clock, ns);
     }
-    if (this_thread.writer && clock == &this_thread.writer->clock)
+    bool is_writers = this_thread.writer && clock == &this_thread.writer->clock;
+    if (is_writers)
         metering_read(this_thread.writer);
     if (LOAD_RELAXED(counter_is_trusted))
         renew_anchor(clock);
     else
         clock->anchor_ns = os_monotonic_ns();
+    if (is_writers) /* twice, since the counter's rate is known only roughly */
+        awake_note(this_thread.writer, clock->anchor_ns + (uint64_t)2 * ANCHOR_LIFE_NS);
     return clock_stamp_at(clock, clock->anchor_ns);
 }

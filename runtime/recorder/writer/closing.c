@@ -67,7 +67,7 @@ static void span_publish(Writer *writer, Span *span, Interval time, uint32_t fla
         usage_add_to_event(links.usage, slot);
         head = *slot;
     }
-    block_publish(writer, slot_isolate(&head), slot_size(&head));
+    block_publish_next(writer);
     if ((span->features & FEATURE_WATCHED) && !(flags & TIMELINE_RECORD_SUSPENDED))
         watches_check(head, cells.words, time.to - LESSER(span_first_start(span), time.to));
 }

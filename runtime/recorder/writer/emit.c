@@ -7,6 +7,11 @@ static bool spec_makes_sense(const TimelineEventSpec *spec) {
            (spec->kind != TIMELINE_KIND_COUNTER || !value_is_text(spec->value));
 }
 
+static bool spec_is_plain_message(const TimelineEventSpec *spec) {
+    return spec->kind == TIMELINE_KIND_LOG && spec->label == 0 && spec->name &&
+           spec->arg_count == 0 && spec->value.as.bits <= TIMELINE_LEVEL_ERROR;
+}
+
 static NEVER_INLINE TimelineEvent emit_unusual(TimelineStream *stream,
                                                const TimelineEventSpec *spec) {
     bool wanted =
@@ -26,7 +31,10 @@ TimelineEvent timeline_emit(TimelineStream *stream, const TimelineEventSpec *spe
         return emit_unusual(stream, spec);
     if (spec->kind == TIMELINE_KIND_SPAN)
         return record_span_spec(stream, spec, timeline_string(spec->name));
-    record_point_spec(stream, spec, timeline_string(spec->name));
+    if (spec_is_plain_message(spec))
+        timeline_log(stream, (TimelineLevel)spec->value.as.bits, timeline_string(spec->name));
+    else
+        record_point_spec(stream, spec, timeline_string(spec->name));
     return (TimelineEvent){NULL, 0};
 }
 

@@ -18,7 +18,7 @@ typedef struct BatchChains {
     size_t count;
 } BatchChains;
 
-static Batch batch_of_one_isolate(const Slot *slots, const Slot *end) {
+ALWAYS_INLINE Batch batch_of_one_isolate(const Slot *slots, const Slot *end) {
     uint32_t isolate = slot_isolate(slots);
     size_t extra_slots = 0;
     const Slot *at = slots;
@@ -34,9 +34,11 @@ static Batch batch_of_one_isolate(const Slot *slots, const Slot *end) {
 
 Batch block_batch(const Writer *writer, size_t from, size_t end) {
     const Slot *slots = writer->block->slots;
-    uint64_t published = LOAD_ACQUIRE(writer->block->published); /* pairs with block_publish */
-    if (from == 0 && end == (uint32_t)published && LOAD_RELAXED(writer->isolate_changed_at) == 0)
-        return (Batch){slots, end, (size_t)(published >> 32)};
+    if (from == 0) {
+        uint64_t published = LOAD_ACQUIRE(writer->block->published); /* pairs with block_publish */
+        if (end == (uint32_t)published && LOAD_RELAXED(writer->isolate_changed_at) == 0)
+            return (Batch){slots, end, (size_t)(published >> 32)};
+    }
     return batch_of_one_isolate(slots + from, slots + end);
 }
 
@@ -93,7 +95,7 @@ static void deliver_to_rings(const Writer *writer, TimelineIsolate *isolate, Bat
 /* Of what came after a shutdown, the spans that were open at it stay, as they then were. */
 static void deliver_batch(const Writer *writer, TimelineIsolate *isolate, Batch batch) {
     uint64_t closed_at = LOAD_RELAXED(isolate->closed_at);
-    Batch early = batch_until(batch, closed_at);
+    Batch early = LIKELY(closed_at == STILL_RUNNING) ? batch : batch_until(batch, closed_at);
     deliver_to_rings(writer, isolate, early);
     for (size_t at = early.count; at < batch.count; at += slot_size(batch.slots + at)) {
         const Slot *event = batch.slots + at;
@@ -112,7 +114,8 @@ static void chain_batches(const Writer *writer, size_t used, BatchChains *chains
     uint16_t latest[RECENT_ISOLATES] = {0};
     size_t count = 0;
     for (size_t at = 0; at != used; count++) {
-        Batch batch = block_batch(writer, at, used);
+        Batch batch =
+            at == 0 ? block_batch(writer, 0, used) : batch_of_one_isolate(slots + at, slots + used);
         uint32_t isolate = slot_isolate(batch.slots);
         size_t recent = isolate % RECENT_ISOLATES;
         uint16_t before = latest[recent];

@@ -57,19 +57,18 @@ ALWAYS_INLINE size_t site_store_text(const TimelineSite *site, size_t index, Wor
 ALWAYS_INLINE size_t site_encode(const TimelineSite *site, const TimelineValue *values,
                                  size_t count, Word *words, size_t used, size_t room) {
     for (size_t i = 0; i < count && used != CELLS_NOT_SIMPLE; i++)
-        used = cells_try_value(words, used, room, cell_type_of(TIMELINE_TYPE_STRING),
-                               LOAD_RELAXED(site->keys[i]), &values[i]); /* after site_label */
+        used = cells_try_value(words, used, room, false, LOAD_RELAXED(site->keys[i]),
+                               &values[i]); /* after site_label */
     return used;
 }
 
 ALWAYS_INLINE size_t spec_encode(const TimelineEventSpec *spec, const TimelineValue *name,
                                  Word *words, size_t room) {
-    size_t used = spec->label == 0 ? cells_try_value(words, 0, room, CELL_NAME, 0, name) : 0;
+    size_t used = spec->label == 0 ? cells_try_value(words, 0, room, true, 0, name) : 0;
     const TimelineArg *arg = spec->args;
     for (size_t left = spec->arg_count; left != 0 && used != CELLS_NOT_SIMPLE; left--, arg++)
         used = LIKELY(arg->label != 0)
-                   ? cells_try_value(words, used, room, cell_type_of(TIMELINE_TYPE_STRING),
-                                     arg->label, &arg->value)
+                   ? cells_try_value(words, used, room, false, arg->label, &arg->value)
                    : CELLS_NOT_SIMPLE;
     return used;
 }

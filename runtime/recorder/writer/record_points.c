@@ -49,7 +49,7 @@ ALWAYS_INLINE void point_publish(Writer *writer, TimelineStream *stream, size_t 
     if (bounds_operation)
         begins_publish(writer, stream);
     else
-        block_publish(writer, stream->isolate_, 1 + extra);
+        block_publish(writer, writer->block, writer->block->published, stream->isolate_, 1 + extra);
     writer_leave(writer);
 }
 
@@ -124,7 +124,7 @@ void timeline_site_log(TimelineStream *stream, TimelineLevel level, const char *
 void timeline_log(TimelineStream *stream, TimelineLevel level, TimelineValue message) {
     if (!stream_is_on(stream))
         value_free_if_owned(message);
-    else if (value_is_plain_string(message))
+    else if (message.type == TIMELINE_TYPE_STRING && message.flags == 0 && message.as.text)
         timeline_site_log(stream, level, message.as.text, value_length(message));
     else
         log_in_general(stream, level, message);

@@ -35,11 +35,14 @@ ALWAYS_INLINE bool stack_has_free_record(const Writer *writer) {
     return writer->depth != writer->stocked;
 }
 
-ALWAYS_INLINE TimelineEvent span_push(Writer *writer, const TimelineStream *stream,
+ALWAYS_INLINE Span *stack_free_record(const Writer *writer) {
+    return writer->stack[writer->depth];
+}
+
+/* Opens the free record. */
+ALWAYS_INLINE TimelineEvent span_push(Writer *writer, Span *span, const TimelineStream *stream,
                                       TimelineLabel label, uint64_t start) {
-    size_t depth = writer->depth;
-    Span *span = writer->stack[depth];
-    stack_set_depth(writer, depth + 1);
+    stack_set_depth(writer, writer->depth + 1);
     return span_open(span, slot_make_head(TIMELINE_KIND_SPAN, stream->index_, label),
                      writer->thread | stream->isolate_, start);
 }
@@ -59,7 +62,9 @@ ALWAYS_INLINE bool span_ends_plainly(const Writer *writer, const Span *span) {
 /* Publishes and retires the top span, whose `extra` slots of cells are in place. */
 ALWAYS_INLINE void span_finish(Writer *writer, TimelineEvent event, uint64_t end, size_t extra) {
     const Slot *open = &event.span_->stored.slot;
-    Slot *slot = block_next(writer->block);
+    StoredBlock *block = writer->block;
+    uint64_t published = block->published;
+    Slot *slot = &block->slots[(uint32_t)published];
     /* Four plain stores. They are atomic only to stop the compiler from packing them into vectors,
      * which costs more than it saves. */
     STORE_RELAXED(slot->value, end);
@@ -67,7 +72,7 @@ ALWAYS_INLINE void span_finish(Writer *writer, TimelineEvent event, uint64_t end
     STORE_RELAXED(slot->head, open->head | slot_make_extra(extra));
     uint64_t owner = open->owner;
     STORE_RELAXED(slot->owner, owner);
-    block_publish(writer, (uint32_t)owner, 1 + extra);
+    block_publish(writer, block, published, (uint32_t)owner, 1 + extra);
     span_retire(event.span_, event.generation_);
 }
 
@@ -92,7 +97,7 @@ static NEVER_INLINE TimelineEvent begin_in_general(TimelineStream *stream, Timel
 /* The writer is entered, and has a free record. This leaves it. */
 static NEVER_INLINE TimelineEvent begin_with_features(TimelineStream *stream, TimelineLabel label,
                                                       Writer *writer, uint64_t threshold) {
-    Span *span = writer->stack[writer->depth];
+    Span *span = stack_free_record(writer);
     unsigned features = LOAD_ACQUIRE(stream->features_); /* pairs with stream_set_feature */
     if (features == FEATURE_PROFILE && threshold == 0) {
         span->features = FEATURE_PROFILE;
@@ -100,7 +105,7 @@ static NEVER_INLINE TimelineEvent begin_with_features(TimelineStream *stream, Ti
     } else if (features != 0 || threshold != 0) {
         span_apply_features(writer, span, stream, label, threshold);
     }
-    TimelineEvent event = span_push(writer, stream, label, clock_stamp(&writer->clock));
+    TimelineEvent event = span_push(writer, span, stream, label, clock_stamp(&writer->clock));
     writer_leave(writer);
     return event;
 }
@@ -109,9 +114,10 @@ ALWAYS_INLINE bool begins_plainly(const TimelineStream *stream, Writer *writer, 
     return LIKELY(stream_is_plain(stream)) && LIKELY(clock_try_stamp(&writer->clock, start));
 }
 
-ALWAYS_INLINE TimelineEvent span_push_and_leave(Writer *writer, const TimelineStream *stream,
-                                                TimelineLabel label, uint64_t start) {
-    TimelineEvent event = span_push(writer, stream, label, start);
+ALWAYS_INLINE TimelineEvent span_push_and_leave(Writer *writer, Span *span,
+                                                const TimelineStream *stream, TimelineLabel label,
+                                                uint64_t start) {
+    TimelineEvent event = span_push(writer, span, stream, label, start);
     writer_leave(writer);
     return event;
 }
@@ -134,7 +140,7 @@ TimelineEvent timeline_site_begin(TimelineStream *stream, TimelineSite *site) {
         return begin_at_site(stream, site, NULL, 0);
     if (!begins_plainly(stream, writer, &start))
         return begin_with_features(stream, label, writer, 0);
-    return span_push_and_leave(writer, stream, label, start);
+    return span_push_and_leave(writer, stack_free_record(writer), stream, label, start);
 }
 
 TimelineEvent timeline_begin(TimelineStream *stream, TimelineLabel name) {
@@ -148,7 +154,7 @@ TimelineEvent timeline_begin(TimelineStream *stream, TimelineLabel name) {
     uint64_t start;
     if (!begins_plainly(stream, writer, &start))
         return begin_with_features(stream, name, writer, 0);
-    return span_push_and_leave(writer, stream, name, start);
+    return span_push_and_leave(writer, stack_free_record(writer), stream, name, start);
 }
 
 /* ---- Beginning with arguments ---- */
@@ -166,7 +172,7 @@ ALWAYS_INLINE TimelineEvent begin_with_cells(TimelineStream *stream, TimelineLab
     uint64_t start;
     if (UNLIKELY(threshold != 0) || !begins_plainly(stream, writer, &start))
         return begin_with_features(stream, label, writer, threshold);
-    return span_push_and_leave(writer, stream, label, start);
+    return span_push_and_leave(writer, stack_free_record(writer), stream, label, start);
 }
 
 TimelineEvent timeline_site_begin_with(TimelineStream *stream, TimelineSite *site,
@@ -174,7 +180,7 @@ TimelineEvent timeline_site_begin_with(TimelineStream *stream, TimelineSite *sit
     TimelineLabel label = site_label(site);
     Writer *writer = LIKELY(label != 0) ? enter_for_cells(stream, true) : NULL;
     if (LIKELY(writer)) {
-        Span *span = writer->stack[writer->depth];
+        Span *span = stack_free_record(writer);
         size_t used = site_encode(site, values, count, span->stored.cells, 0, SPAN_INLINE_WORDS);
         if (LIKELY(used != CELLS_NOT_SIMPLE)) {
             span_set_cell_words(span, used);
@@ -211,14 +217,14 @@ TimelineEvent timeline_site_begin_numbers(TimelineStream *stream, TimelineSite *
     if (UNLIKELY(!writer))
         return begin_with_two(stream, site, timeline_bits_(first_type, first),
                               timeline_bits_(second_type, second));
-    Span *span = writer->stack[writer->depth];
+    Span *span = stack_free_record(writer);
     site_store_bits(site, 0, span->stored.cells, first_type, first);
     site_store_bits(site, 1, span->stored.cells + CELL_WORDS, second_type, second);
     span_set_cell_words(span, (size_t)site->key_count * CELL_WORDS);
     uint64_t start;
     if (!clock_try_stamp(&writer->clock, &start))
         return begin_with_features(stream, site_label(site), writer, 0);
-    return span_push_and_leave(writer, stream, site_label(site), start);
+    return span_push_and_leave(writer, span, stream, site_label(site), start);
 }
 
 TimelineEvent timeline_site_begin_number_text(TimelineStream *stream, TimelineSite *site,
@@ -229,14 +235,14 @@ TimelineEvent timeline_site_begin_number_text(TimelineStream *stream, TimelineSi
     if (UNLIKELY(!writer))
         return begin_with_two(stream, site, timeline_bits_(type, number),
                               timeline_string_n(text, length));
-    Span *span = writer->stack[writer->depth];
+    Span *span = stack_free_record(writer);
     site_store_bits(site, 0, span->stored.cells, type, number);
     span_set_cell_words(span,
                         site_store_text(site, 1, span->stored.cells, CELL_WORDS, text, length));
     uint64_t start;
     if (!clock_try_stamp(&writer->clock, &start))
         return begin_with_features(stream, site_label(site), writer, 0);
-    return span_push_and_leave(writer, stream, site_label(site), start);
+    return span_push_and_leave(writer, span, stream, site_label(site), start);
 }
 
 TimelineEvent timeline_site_begin_text_number(TimelineStream *stream, TimelineSite *site,
@@ -247,21 +253,21 @@ TimelineEvent timeline_site_begin_text_number(TimelineStream *stream, TimelineSi
     if (UNLIKELY(!writer))
         return begin_with_two(stream, site, timeline_string_n(text, length),
                               timeline_bits_(type, number));
-    Span *span = writer->stack[writer->depth];
+    Span *span = stack_free_record(writer);
     site_store_bits(site, 1, span->stored.cells + cell_words(length), type, number);
     size_t used = site_store_text(site, 0, span->stored.cells, 0, text, length);
     span_set_cell_words(span, used + (size_t)(site->key_count - 1) * CELL_WORDS);
     uint64_t start;
     if (!clock_try_stamp(&writer->clock, &start))
         return begin_with_features(stream, site_label(site), writer, 0);
-    return span_push_and_leave(writer, stream, site_label(site), start);
+    return span_push_and_leave(writer, span, stream, site_label(site), start);
 }
 
 TimelineEvent record_span_spec(TimelineStream *stream, const TimelineEventSpec *spec,
                                TimelineValue name) {
     Writer *writer = enter_for_cells(stream, spec->label != 0);
     if (LIKELY(writer)) {
-        Span *span = writer->stack[writer->depth];
+        Span *span = stack_free_record(writer);
         size_t used = spec_encode(spec, &name, span->stored.cells, SPAN_INLINE_WORDS);
         if (LIKELY(used != CELLS_NOT_SIMPLE)) {
             span_set_cell_words(span, used);
@@ -349,8 +355,8 @@ ALWAYS_INLINE size_t span_stage_cells(StoredBlock *block, const Span *span) {
         HALF = SPAN_INLINE_WORDS / 2
     };
     Word *cells = (Word *)(block_next(block) + 1);
-    memcpy(cells, span->stored.cells, HALF * sizeof(Word));
     size_t used = span->stored.cell_words;
+    memcpy(cells, span->stored.cells, HALF * sizeof(Word));
     if (UNLIKELY(used > HALF))
         memcpy(cells + HALF, span->stored.cells + HALF, HALF * sizeof(Word));
     return cells_pad(cells, used);
@@ -501,7 +507,8 @@ uint32_t spans_measure_cost(void) {
         dummy->block.published = 0;
         uint64_t before = os_monotonic_ns();
         for (int i = 0; i < SPANS; i++) {
-            TimelineEvent event = span_push(writer, &dummy->stream, 0, clock_stamp(&writer->clock));
+            TimelineEvent event =
+                span_push(writer, &dummy->span, &dummy->stream, 0, clock_stamp(&writer->clock));
             span_pop(writer, event, clock_stamp(&writer->clock), 0);
         }
         uint64_t each = (os_monotonic_ns() - before + SPANS - 1) / SPANS;

@@ -147,6 +147,7 @@ void writers_after_fork(void) {
         if (writer->active && writer != this_thread.writer)
             writer_retire(writer);
     }
+    awake_after_fork();
     if (this_thread.parked && crash_file_is_due()) {
         this_thread.parked = NULL;
         this_thread.has_forked = true;

@@ -7,6 +7,7 @@
 #define TIMELINE_RUNTIME_RECORDER_WRITER_WRITER_H
 
 #include "runtime/recorder/sampling/heap_samples.h"
+#include "runtime/recorder/writer/awake.h"
 #include "runtime/recorder/writer/clock.h"
 #include "runtime/recorder/writer/span.h"
 #include "runtime/recorder/writer/thread_names.h"
@@ -56,6 +57,8 @@ struct Writer {
     void *spare_records[WRITER_SPARE_RECORDS];
     uint32_t keeps_room_of; /* the isolate that still counts one of them as held, or 0 */
     uint32_t ends_while_keeping;
+    TimelineLabel frame_label; /* of its latest frame mark, so that the set is not hashed again */
+    uint64_t frame_set;
 
     /* Guards the following, the emptying of the block, and moving the stack. */
     Lock lock;
@@ -67,6 +70,7 @@ struct Writer {
     uint16_t queued[MAX_QUEUES]; /* how much of the block each queue has had */
 
     Span *inline_stack[WRITER_INLINE_STACK];
+    Awake awake;
     SlabLinks links;
     ThreadHeapSamples heap_samples;
     Slot scratch[BLOCK_SLOTS]; /* touched only by a thread that alternates between isolates */
@@ -116,13 +120,13 @@ ALWAYS_INLINE Slot *block_next(StoredBlock *block) {
 }
 
 ALWAYS_INLINE bool block_has_room(const StoredBlock *block, size_t slots) {
-    return block_used(block) + slots <= BLOCK_SLOTS;
+    return block_used(block) <= BLOCK_SLOTS - slots;
 }
 
-/* Publishes the event in the block's first free slots. */
-ALWAYS_INLINE void block_publish(Writer *writer, uint32_t isolate, size_t slots) {
-    StoredBlock *block = writer->block;
-    uint64_t published = block->published;
+/* Publishes the event in the first free slots of the writer's block. The caller has just read the
+ * block's count, which the compiler would else have to read again. */
+ALWAYS_INLINE void block_publish(Writer *writer, StoredBlock *block, uint64_t published,
+                                 uint32_t isolate, size_t slots) {
     if (UNLIKELY(isolate != writer->latest_isolate)) {
         writer->latest_isolate = isolate;
         STORE_RELAXED(writer->isolate_changed_at, (uint32_t)published);
@@ -134,7 +138,8 @@ ALWAYS_INLINE void block_publish(Writer *writer, uint32_t isolate, size_t slots)
 /* The same, by what the event says of itself. */
 ALWAYS_INLINE void block_publish_next(Writer *writer) {
     const Slot *event = block_next(writer->block);
-    block_publish(writer, slot_isolate(event), slot_size(event));
+    block_publish(writer, writer->block, writer->block->published, slot_isolate(event),
+                  slot_size(event));
 }
 
 /* Notes where the block stands as a span with a threshold, or a piece of one, begins. */
