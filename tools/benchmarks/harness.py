@@ -21,6 +21,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from typing import Optional
 
 HERE = pathlib.Path(__file__).resolve().parent
@@ -60,6 +61,8 @@ class Row:
     ratio: Optional[float] = None
     against: str = ""  # what the ratio is to, as in "1.10x span floor"
     target: Optional[Target] = None
+    worst: Optional[float] = None  # the worst ratio of any one process
+    instructions: Optional[float] = None  # for each operation
 
 
 class Samples(dict):
@@ -75,6 +78,23 @@ class Samples(dict):
     def ratio(self, case, other):
         """The median of each round's own ratio, which cancels the machine's drift."""
         return statistics.median(a / b for a, b in zip(self[case], self[other]))
+
+
+class Processes(list[Samples]):
+    """The same cases' samples, from each of several fresh processes."""
+
+    def field(self, name: str) -> "Processes":
+        return Processes(samples.field(name) for samples in self)
+
+    def ratios(self, case: str, other: str) -> list[float]:
+        return [samples.ratio(case, other) for samples in self]
+
+    def row(self, name: str, case: str, other: str, against: str, target: Optional[Target],
+            worst: Callable[[list[float]], float] = max) -> Row:
+        """The median of the processes' times and ratios, and the worst ratio."""
+        ratios = self.ratios(case, other)
+        return Row(name, statistics.median(samples.median(case) for samples in self), "ns",
+                   statistics.median(ratios), against, target, worst(ratios))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -119,13 +139,25 @@ class Worker:
 class Bench(contextlib.ExitStack):
     root, build = ROOT, support.BUILD
     timeline, timeline_lua = support.TIMELINE, support.TIMELINE_LUA
-    run = staticmethod(support.run)
+    run, code_bytes = staticmethod(support.run), staticmethod(support.code_bytes)
 
     def __init__(self, pattern=""):
         super().__init__()
         self.pattern = re.compile(pattern, re.IGNORECASE)
         # Scratch space, removed after the module.
         self.directory = pathlib.Path(self.enter_context(tempfile.TemporaryDirectory()))
+
+    def in_fresh_processes(self, count: int, measure: Callable[[int], Samples]) -> Processes:
+        """Calls `measure` with each number up to `count`, and closes the workers that it starts."""
+        results = Processes()
+        for number in range(count):
+            earlier = self.pop_all()
+            try:
+                with self:
+                    results.append(measure(number))
+            finally:
+                self.enter_context(earlier)
+        return results
 
     def wants(self, name):
         """Whether the user asked for this row. A module may use it to save time."""
@@ -168,6 +200,19 @@ class Bench(contextlib.ExitStack):
                  f"--cachegrind-out-file={counts}", *map(str, command), cwd=self.directory,
                  **options)
         return int(counts.read_text(errors="replace").rsplit("summary:", 1)[1])
+
+    def case_instructions(self, program: pathlib.Path, counts: dict[str, int]) -> dict[str, float]:
+        """For a Worker's program: each case's instructions per operation, with those of its loop."""
+        dumps = self.directory / "case-instructions"
+        self.run("valgrind", "--tool=callgrind", f"--callgrind-out-file={dumps}",
+                 "--zero-before=stopwatch_start*", "--dump-before=stopwatch_stop*", program,
+                 input="".join(f"{case} {count}\n" * 2 for case, count in counts.items()),
+                 cwd=self.directory)
+        # Each case runs twice, and the first time warms it up.
+        texts = (dumps.with_suffix(f".{2 * index + 2}").read_text(errors="replace")
+                 for index in range(len(counts)))
+        return {case: int(text.rsplit("totals:", 1)[1]) / count
+                for (case, count), text in zip(counts.items(), texts)}
 
     def provided(self, name):
         """The prefix of conda-forge's "dart" or "tracy"."""

@@ -4,7 +4,7 @@ import html
 import math
 
 HEADINGS = ("Case", "Figure", "Ratio", "Target", "")
-TEXT_WIDTHS = (58, 20, 28, 16, 0)
+TEXT_WIDTHS = (58, 27, 34, 16, 0)
 
 
 def rounded(number):
@@ -23,7 +23,12 @@ def cells(row):
                   f"{'' if row.ratio is None else 'x'}")
         verdict = "met" if is_met(row) else "MISSED"
     ratio = "" if row.ratio is None else f"{row.ratio:,.2f}x {row.against}"
-    return row.name, f"{rounded(row.value)} {row.unit}", ratio, target, verdict
+    if row.worst is not None:
+        ratio += f" (worst {row.worst:,.2f}x)"
+    figure = f"{rounded(row.value)} {row.unit}"
+    if row.instructions is not None:
+        figure += f", {row.instructions:,.0f} instructions"
+    return row.name, figure, ratio, target, verdict
 
 
 def text_line(texts):

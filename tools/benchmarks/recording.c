@@ -1,13 +1,18 @@
 /* Every way to record, as cases for recording.py and peers.py. An argument of "crash" starts a
- * crash file first, and "lossless" records each batch to a file. */
+ * crash file first, "lossless" records each batch to a file, "threads" parks a crowd of threads,
+ * and a number chooses where the case placed_args has its stack, its text and its block. */
 #include "tools/benchmarks/worker.h"
 
+#include <alloca.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <timeline.h>
 #include <unistd.h>
 
 enum {
     MANY_ISOLATES = 5000,
+    MANY_THREADS = 2000,
+    PAGE_BYTES = 4096,
     GIB_OF_SLOTS = 1 << 25,
     LIVE_ALLOCATIONS = 1024
 };
@@ -80,8 +85,34 @@ static inline __attribute__((always_inline)) void spans_with(const char *text, l
     }
 }
 
+static size_t opaque_length(void) {
+    size_t length = sizeof TEXT_28_BYTES - 1;
+    __asm__("" : "+r"(length));
+    return length;
+}
+
 CASE(span_args) {
     spans_with(TEXT_28_BYTES, count);
+}
+
+CASE(span_sized_args) {
+    REPEAT {
+        TIMELINE_SCOPE(on, "Span", "index", i, "path",
+                       timeline_string_n(opaque(TEXT_28_BYTES), opaque_length()));
+    }
+}
+
+CASE(span_numbers) {
+    REPEAT {
+        TIMELINE_SCOPE(on, "Span", "index", i, "count", count);
+    }
+}
+
+CASE(span_four_args) {
+    REPEAT {
+        TIMELINE_SCOPE(on, "Span", "index", i, "path", opaque(TEXT_28_BYTES), "mode",
+                       opaque("eval"), "count", count);
+    }
 }
 
 CASE(span_non_ascii) {
@@ -210,6 +241,15 @@ CASE(suspend) {
     }
 }
 
+/* One operation is a switch there and one back. */
+CASE(fibers) {
+    static TimelineFiber caller, called;
+    REPEAT {
+        timeline_switch_fiber(&caller, &called, TIMELINE_SWITCH_CALL);
+        timeline_switch_fiber(&called, &caller, TIMELINE_SWITCH_TRANSFER);
+    }
+}
+
 CASE(cpu) {
     OWN_STREAM(0, timeline_stream_set_cpu_recorded(own, true))
     REPEAT span_on(own);
@@ -276,6 +316,21 @@ CASE(plain_instant) {
     REPEAT timeline_emit(on, &spec);
 }
 
+CASE(plain_counter) {
+    TimelineEventSpec spec = {.kind = TIMELINE_KIND_COUNTER, .label = timeline_label("Counter")};
+    REPEAT {
+        spec.value = timeline_int(i);
+        timeline_emit(on, &spec);
+    }
+}
+
+CASE(plain_message) {
+    TimelineEventSpec spec = {.kind = TIMELINE_KIND_LOG,
+                              .name = TEXT_28_BYTES,
+                              .value = timeline_uint(TIMELINE_LEVEL_INFO)};
+    REPEAT timeline_emit(on, &spec);
+}
+
 CASE(named) {
     REPEAT timeline_end(timeline_begin_named(on, opaque(TEXT_28_BYTES)));
 }
@@ -331,6 +386,14 @@ CASE(many_isolates) {
 
 CASE(isolate_life) {
     REPEAT timeline_isolate_release(timeline_stream_isolate(new_stream(0)));
+}
+
+CASE(used_isolate_life) {
+    REPEAT {
+        TimelineStream *stream = new_stream(0);
+        span_on(stream);
+        timeline_isolate_release(timeline_stream_isolate(stream));
+    }
 }
 
 static double resident_bytes(void) {
@@ -391,6 +454,48 @@ CASE(two_threads) {
 
 CASE(during_dump) {
     beside(dump_again_and_again, case_span, count);
+}
+
+/* ---- Among threads that have recorded, and sleep ---- */
+
+static sem_t parked;
+
+static void *record_and_sleep(void *unused) {
+    span_on(on);
+    sem_post(&parked);
+    pause();
+    return unused;
+}
+
+static void park_threads(long count) {
+    insist(sem_init(&parked, 0, 0) == 0, "cannot make a semaphore");
+    for (long i = 0; i < count; i++) {
+        pthread_t thread;
+        insist(pthread_create(&thread, NULL, record_and_sleep, NULL) == 0, "cannot start a thread");
+        sem_wait(&parked);
+    }
+}
+
+/* ---- Wherever the stack, the text, the span's record and the block lie ---- */
+
+static size_t placement;
+
+static __attribute__((noinline)) void spans_at_depth(size_t depth, const char *text, long count) {
+    TIMELINE_SCOPE(on, "Outer");
+    if (depth != 0)
+        spans_at_depth(depth - 1, text, count);
+    else
+        spans_with(text, count);
+}
+
+/* The steps share no factor with a page. One text in four crosses from one page to the next. */
+CASE(placed_args) {
+    static _Alignas(PAGE_BYTES) char pages[2 * PAGE_BYTES];
+    size_t offset =
+        placement % 4 == 3 ? PAGE_BYTES - 1 - placement % 27 : placement * 1187 % PAGE_BYTES;
+    KEEP(alloca(1 + placement * 37 % 256 * 16));
+    spans_at_depth(placement % 13, memcpy(pages + offset, TEXT_28_BYTES, sizeof TEXT_28_BYTES),
+                   count);
 }
 
 /* ---- Stalls: the figures are the 99.9th percentile and the worst time of one operation ---- */
@@ -470,6 +575,9 @@ int main(int argc, char **argv) {
     }
     on = new_stream(0);
     isolate = timeline_stream_isolate(on);
+    placement = strtoul(mode, NULL, 10);
+    /* Each takes a block before this thread does. */
+    park_threads(strcmp(mode, "threads") == 0 ? MANY_THREADS : (long)placement);
     serve_cases();
     check_nothing_was_dropped();
     return EXIT_SUCCESS;

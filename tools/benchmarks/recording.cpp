@@ -23,6 +23,15 @@ CASE(instant) {
     REPEAT TIMELINE_INSTANT(on, "Instant");
 }
 
+CASE(counter) {
+    REPEAT TIMELINE_COUNTER(on, "Counter", i);
+}
+
+CASE(message) {
+    const std::string text = opaque(TEXT_28_BYTES);
+    REPEAT TIMELINE_LOG(on, TIMELINE_LEVEL_INFO, text);
+}
+
 int main() {
     TimelineOptions options{};
     options.streams = "GC";

@@ -40,7 +40,8 @@ static struct {
 /* The timed loop of a case. */
 #define REPEAT for (long i = stopwatch_start(); i < count || stopwatch_stop(); i++)
 
-static long stopwatch_start(void) {
+/* These two are functions, so that Callgrind can count what lies between them. */
+static __attribute__((noinline)) long stopwatch_start(void) {
     if (worker.prepare)
         worker.prepare();
     worker.process = nanoseconds_on(CLOCK_PROCESS_CPUTIME_ID);
@@ -49,7 +50,7 @@ static long stopwatch_start(void) {
     return 0;
 }
 
-static bool stopwatch_stop(void) {
+static __attribute__((noinline)) bool stopwatch_stop(void) {
     worker.wall = nanoseconds_on(CLOCK_MONOTONIC) - worker.wall;
     worker.thread = nanoseconds_on(CLOCK_THREAD_CPUTIME_ID) - worker.thread;
     if (worker.settle)

@@ -21,7 +21,7 @@ NOT_TYPED = ("site_scons/amalgamation.py", "site_scons/installation.py", "site_s
              "site_scons/parts.py", "site_scons/toolchain.py", "tools/testing/jobs.py",
              "tools/testing/run_unittest.py", "tools/testing/stages.py",
              *(f"tools/benchmarks/{name}.py" for name in
-               "cli export harness keep lua peers presentation recording service".split()))
+               "cli export harness keep lua presentation service".split()))
 
 
 def sources(*extensions):
