@@ -21,16 +21,6 @@ void timeline_crash_file_remove(void) {
     crash_file_remove();
 }
 
-static bool other_threads_record(void) {
-    bool found = false;
-    for (Writer *writer = NULL; !found && (writer = writers_next(writer));) {
-        lock_acquire(&writer->lock);
-        found = writer->active && writer != this_thread.writer;
-        lock_release(&writer->lock);
-    }
-    return found;
-}
-
 /* Returns an errno value, or 0. The two mutexes keep out those that change rings and blocks. */
 static int start_and_move_rings(const char *directory, CrashFileScope scope) {
     mutex_acquire(&checkpoint_mutex);

@@ -7,17 +7,19 @@
 #include "embedder_api/switches.h"
 #include "runtime/base/error.h"
 #include "runtime/platform/os.h"
+#include "runtime/recorder/metrics/metrics.h"
 #include "runtime/recorder/process.h"
 
 #include <string.h>
 #include <timeline.h>
 #include <timeline/companions.h>
 
-/* In the order that they are applied: the crash file before any thread starts, and `out`, which
- * replaces a file, after all else that the OS may refuse. */
+/* In the order that they are applied: the crash file and metrics before any thread starts, and
+ * `out`, which replaces a file, after all else that the OS may refuse. */
 typedef enum Setting {
     SETTING_TAGS,
     SETTING_CRASH_DIR,
+    SETTING_METRICS,
     SETTING_SERVICE,
     SETTING_TRIGGER,
     SETTING_OUT,
@@ -35,6 +37,7 @@ static const struct {
 } setting_names[SETTING_COUNT] = {
     {"tags", "TIMELINE_TAGS", offsetof(TimelineSettings, tags)},
     {"crash-dir", "TIMELINE_CRASH_DIR", offsetof(TimelineSettings, crash_dir)},
+    {"metrics", "TIMELINE_METRICS", offsetof(TimelineSettings, metrics)},
     {"service", "TIMELINE_SERVICE", offsetof(TimelineSettings, service)},
     {"trigger", "TIMELINE_TRIGGER", offsetof(TimelineSettings, trigger)},
     {"out", "TIMELINE_OUT", offsetof(TimelineSettings, out)},
@@ -89,6 +92,8 @@ static TimelineStatus plan_apply(Plan *plan, Setting setting) {
         return process_set_tags(text);
     case SETTING_CRASH_DIR:
         return crash_file_keep_for_each_process(text);
+    case SETTING_METRICS:
+        return metrics_configure(text);
     case SETTING_SERVICE:
         return started_set_service(origin, plan->serve, plan->port);
     case SETTING_TRIGGER:

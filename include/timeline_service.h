@@ -140,7 +140,10 @@ typedef enum TimelinePiece {
 TIMELINE_API TimelinePiece timeline_reply_next(TimelineReply *reply, const char **bytes,
                                                size_t *length);
 
-/* A name for a reply that is a file; NULL for JSON-RPC. [pure] */
+/* Its Content-Type over HTTP. [pure] */
+TIMELINE_API const char *timeline_reply_media_type(const TimelineReply *reply);
+
+/* A name for a reply that is a file; NULL for any other. [pure] */
 TIMELINE_API const char *timeline_reply_file_name(const TimelineReply *reply);
 
 TIMELINE_API void timeline_reply_free(TimelineReply *reply); /* [blocks] */

@@ -39,6 +39,8 @@ HOT = """
     runtime/recorder/isolates/overwrites.c
     runtime/recorder/isolates/pools.c
     runtime/recorder/isolates/ring.c
+    runtime/recorder/metrics/counters.c
+    runtime/recorder/metrics/table.c
     runtime/recorder/operations/begins.c
     runtime/recorder/profile/counting.c
     runtime/recorder/queues/filling.c
@@ -55,6 +57,7 @@ HOT = """
     runtime/recorder/writer/writer.c
     runtime/trace/cells.c
     runtime/trace/decode.c
+    runtime/trace/metrics.c
     runtime/trace/packing.c
     runtime/trace/rows.c
     runtime/trace/restore_*.c
@@ -70,6 +73,7 @@ READERS = """
     runtime/formats/input.c
     runtime/formats/json/parser.c
     runtime/formats/json/reader.c
+    runtime/formats/native/metrics_reader.c
     runtime/formats/native/process_*.c
     runtime/formats/otlp/*.c
     runtime/formats/perfetto/reader.c
@@ -89,6 +93,7 @@ READERS = """
 # What a host does not need in order to record and dump. Only the service and the programs link it.
 BEYOND_CORE = READERS + """
     runtime/formats/json/strings.c
+    runtime/formats/prometheus/*.c
     runtime/model/index/*.c
     runtime/query/basis.c
     runtime/query/compare.c
@@ -126,6 +131,7 @@ BEYOND_MINIMAL = """
     runtime/formats/perfetto/*.c
     runtime/formats/sampled_facts.c
     runtime/model/samples.c
+    runtime/platform/linux/metrics_folder.c
     runtime/query/*.c
     runtime/recorder/crash_file.c
     runtime/recorder/metrics/*.c
@@ -136,6 +142,7 @@ BEYOND_MINIMAL = """
     runtime/recorder/sampling/*.c
     runtime/recorder/writer/metering.c
     runtime/trace/allocations.c
+    runtime/trace/metrics.c
     runtime/trace/packing.c
     runtime/trace/part.c
     runtime/trace/stacks.c

@@ -161,6 +161,7 @@ static void take_setting(lua_State *L, Configuration *given, int texts) {
                  {"crash_dir", &settings->crash_dir},
                  {"trigger", &settings->trigger},
                  {"when_behind", &settings->when_behind},
+                 {"metrics", &settings->metrics},
                  {"tags", &settings->tags},
                  {"sample_rate", &settings->sample_rate},
                  {"name", &given->name},

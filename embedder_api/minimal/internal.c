@@ -12,6 +12,7 @@
 #include "runtime/formats/perfetto/writer.h"
 #include "runtime/formats/sampled_facts.h"
 #include "runtime/recorder/crash_file.h"
+#include "runtime/recorder/metrics/metrics.h"
 #include "runtime/recorder/operations/watch.h"
 #include "runtime/recorder/profile/counting.h"
 #include "runtime/recorder/profile/live_profile.h"
@@ -34,6 +35,7 @@ TimelineStatus started_set_recording(const char *setting, const char *path, bool
     return refuse_as_minimal("recordings"); }
 TimelineStatus started_set_service(const char *setting, TimelineServeFn serve, uint16_t port) {
     return refuse_as_minimal("service"); }
+TimelineStatus metrics_configure(const char *setting) { return refuse_as_minimal("metrics"); }
 TimelineStatus started_check_trigger(const char *text) { return refuse_as_minimal("triggers"); }
 TimelineStatus started_set_trigger(const char *setting, const char *text, const char *directory) {
     return TIMELINE_OK; }

@@ -60,6 +60,13 @@ TIMELINE_API TimelineStatus timeline_switch_streams_(TimelineIsolate *isolate, c
  * calls. False if the signal cannot be handled. */
 TIMELINE_API bool timeline_share_signal_(int signal, void (*handler)(int signal));
 
+/* Fills a zeroed reading of one isolate or all, which the caller frees even on failure. The first
+ * call starts the counting, and the first for an isolate starts its own. Its names last as long as
+ * the isolate. runtime/trace/metrics.h has the type. */
+struct TimelineMetrics_;
+TIMELINE_API TimelineStatus timeline_metrics_read_(TimelineIsolate *isolate,
+                                                   struct TimelineMetrics_ *reading);
+
 /* ---- What libtimeline-unwind does for the core ---- */
 
 #define TIMELINE_UNWIND_WORKSPACES_ 16

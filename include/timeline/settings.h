@@ -10,6 +10,7 @@
  *     tags         TIMELINE_TAGS         KEY=VALUE,..., which every trace of the process carries
  *     sample-rate  TIMELINE_SAMPLE_RATE  of the stream Samples, for each second of CPU time
  *     crash-dir    TIMELINE_CRASH_DIR    where the crash file goes
+ *     metrics      TIMELINE_METRICS      on, or a folder: counts operations for `timeline agent`
  *     trigger      TIMELINE_TRIGGER      rules such as GC:20ms,Script:1s; switches those streams
  *                                        on, and writes to `dir` or the working directory
  *
@@ -29,7 +30,7 @@ typedef struct TimelineSettings {
     bool use_environment;  /* for each setting that is NULL */
     TimelineServeFn serve; /* without it, a `service` setting is an error */
     uint64_t reserved[8 - sizeof(void *) / 2];
-    const char *when_behind, *tags, *sample_rate, *reserved_text;
+    const char *when_behind, *tags, *sample_rate, *metrics;
 } TimelineSettings;
 
 /* Checks all the settings, then applies them. An error names the setting or the variable. */

@@ -76,7 +76,19 @@ uint32_t text_numbering_add(TextNumbering *numbering, const char *bytes, size_t 
     }
 }
 
-COLD void text_numbering_free(TextNumbering *numbering) {
+COLD uint32_t text_numbering_find(const TextNumbering *numbering, const char *bytes,
+                                  size_t length) {
+    uint64_t hash = hash_text((TimelineText){bytes, (uint32_t)length, false});
+    for (uint32_t collisions = 0;; collisions++) {
+        uint32_t number = numbering_find(&numbering->hashes, hash, collisions);
+        const NumberedText *text = number != NO_NUMBER ? &numbering->texts.items[number] : NULL;
+        if (!text ||
+            (text->bytes && text->length == length && memcmp(text->bytes, bytes, length) == 0))
+            return number;
+    }
+}
+
+void text_numbering_free(TextNumbering *numbering) {
     for (size_t i = 0; i < numbering->texts.count; i++)
         heap_free(numbering->texts.items[i].bytes);
     heap_free(numbering->texts.items);

@@ -39,6 +39,7 @@ typedef struct TextNumbering {
 } TextNumbering;
 
 uint32_t text_numbering_add(TextNumbering *numbering, const char *bytes, size_t length);
+uint32_t text_numbering_find(const TextNumbering *numbering, const char *bytes, size_t length);
 void text_numbering_free(TextNumbering *numbering);
 
 #endif

@@ -54,6 +54,8 @@ typedef struct MappedFileUse {
     int64_t changed_ns; /* since 1970 */
 } MappedFileUse;
 
+bool mapped_file_is_in_use(int fd);
+
 /* All zeroes unless `path` is the very file that has this identity. */
 MappedFileUse mapped_file_use(const char *path, uint64_t identity);
 

@@ -6,6 +6,7 @@
 #include "runtime/platform/identity.h"
 #include "runtime/platform/last_thread.h"
 #include "runtime/platform/mapped_file.h"
+#include "runtime/platform/metrics_folder.h"
 #include "runtime/platform/os.h"
 #include "runtime/platform/thread_counters.h"
 #include "runtime/platform/unwinder.h"
@@ -54,6 +55,10 @@ void mapped_file_rearm(MappedFile *mapped) {}
 void mapped_file_close(MappedFile *mapped) {}
 int mapped_file_delete(const MappedFile *mapped) { return ENOSYS; }
 MappedFileUse mapped_file_use(const char *path, uint64_t identity) { return (MappedFileUse){0}; }
+bool mapped_file_is_in_use(int fd) { return false; }
+char *metrics_folder_make(const char *setting) { return system_refuse("the agent"), NULL; }
+int metrics_folder_link(const char *entry, const char *target) { return ENOSYS; }
+void metrics_folder_sweep(const char *folder, size_t kept) {}
 
 int signal_claim(SignalHandler handler, PlainSignalHandler replaceable) { return 0; }
 bool signal_set_handler(int signal, PlainSignalHandler handler) { return false; }

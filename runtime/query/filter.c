@@ -20,19 +20,25 @@ static bool id_matches(const char *pattern, uint32_t id) {
     return strcmp(pattern, digits) == 0;
 }
 
-/* Copies the value of the last tag with this key. False if there is none. */
-static bool find_tag(const Origin *origin, TimelineText key, ArgumentText *value) {
+bool origin_find_tag(const Origin *origin, TimelineText key, TimelineText *value) {
     bool found = false;
     const char *tags = origin->tags;
     for (TextPair tag; list_take_pair(&tags, &tag);) {
         if (!tag.value.bytes || tag.key.length != key.length ||
             memcmp(tag.key.bytes, key.bytes, key.length) != 0)
             continue;
-        (void)snprintf(value->bytes, sizeof value->bytes, "%.*s", (int)tag.value.length,
-                       tag.value.bytes);
+        *value = tag.value;
         found = true;
     }
     return found;
+}
+
+static bool find_tag(const Origin *origin, TimelineText key, ArgumentText *copy) {
+    TimelineText value;
+    if (!origin_find_tag(origin, key, &value))
+        return false;
+    (void)snprintf(copy->bytes, sizeof copy->bytes, "%.*s", (int)value.length, value.bytes);
+    return true;
 }
 
 bool filter_takes_origin(const Filter *filter, const Origin *origin) {

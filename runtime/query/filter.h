@@ -43,6 +43,9 @@ static inline Filter filter_of_isolates(const Filter *filter) {
     return (Filter){.isolate = filter->isolate, .host = filter->host, .tags = filter->tags};
 }
 
+/* Gives the value of the last tag with this key. False if there is none. */
+bool origin_find_tag(const Origin *origin, TimelineText key, TimelineText *value);
+
 /* ---- Lists have commas between their items. Case, and spaces around an item, are ignored. ---- */
 
 bool list_holds(const char *list, TimelineText wanted);

@@ -6,6 +6,7 @@
 #include "runtime/recorder/storage/arena.h"
 #include "runtime/recorder/storage/labels.h"
 #include "runtime/recorder/writer/thread_names.h"
+#include "runtime/recorder/writer/writer.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -39,6 +40,8 @@ typedef struct TailPlace {
 /* Under storage_lock too. */
 static TailPlace tail_places[TAIL_USES];
 static const char *stem = crash_stem;
+static bool may_keep_tail; /* it is a forked child, or has asked for one */
+static const RecordsShower *records_shower;
 
 /* NULL if children get no tails. */
 static const TailPlace *tail_place(void) {
@@ -79,13 +82,15 @@ static bool state_leave(CrashFileState from, CrashFileState to) {
 }
 
 static int file_create(void) {
-    int code = mapped_file_create(&file, directory, stem, extension);
-    if (code != 0)
-        return code;
-    file_creator = os_process_id();
-    *stored_file_of(&file) = (StoredFile){.identity = file.identity, .size = file.mapped};
-    region_header_write((RegionHeader *)file.first_page, REGION_FILE, (size_t)file.mapped);
-    return 0;
+    int code = arena_file_create(&file, directory, stem, extension);
+    if (code == 0)
+        file_creator = os_process_id();
+    return code;
+}
+
+static void show_records(const char *crash_path) {
+    if (records_shower)
+        records_shower->start(crash_path);
 }
 
 /* Returns `code`. */
@@ -131,11 +136,12 @@ static int file_fill(void) {
             return code;
         file_claim();
     }
-    int code = arenas_move_to_file(&file);
+    int code = arenas_move_to_file(&file, true);
     if (code != 0)
         return file_give_up(code);
     on_crash_file_full = warn_of_full_file;
     mapped_file_note_death(&file, stored_file_of(&file)->private_to_process);
+    show_records(file.path);
     return 0;
 }
 
@@ -148,18 +154,21 @@ static int tail_become_crash_file(const char *path, CrashFileScope scope) {
     if (scope == CRASH_FILE_OF_EACH_PROCESS)
         (void)snprintf(directory_pattern, sizeof directory_pattern, "%s", path);
     int code = directory_pattern[0] ? expand_directory(path) : 0;
-    if (code == 0)
-        mapped_file_rename(&file, directory, stem, extension);
-    return code;
+    if (code != 0)
+        return code;
+    mapped_file_rename(&file, directory, stem, extension);
+    show_records(file.path);
+    return 0;
 }
 
 static int start_held_still(const char *path, CrashFileScope scope) {
-    if (arenas_file() && (stem == crash_stem || LOAD_RELAXED(state) != CRASH_FILE_IN_USE))
+    if (arenas_file(ARENA_RINGS) &&
+        (stem == crash_stem || LOAD_RELAXED(state) != CRASH_FILE_IN_USE))
         return EBUSY;
     if (strlen(path) >= PATH_ROOM)
         return ENAMETOOLONG;
     stem = crash_stem;
-    if (arenas_file())
+    if (arenas_file(ARENA_RINGS))
         return tail_become_crash_file(path, scope);
     bool was_due = state_leave(CRASH_FILE_DUE, CRASH_FILE_STARTING);
     if (was_due)
@@ -172,6 +181,8 @@ static int start_held_still(const char *path, CrashFileScope scope) {
         code = waits ? empty_file_create() : file_fill();
     if (code == 0 && each)
         (void)snprintf(directory_pattern, sizeof directory_pattern, "%s", path);
+    if (code != 0 && was_due)
+        show_records(NULL);
     STORE_RELAXED(state_pid, os_process_id());
     STORE_RELEASE(state, code != 0 ? CRASH_FILE_NONE : waits ? CRASH_FILE_DUE : CRASH_FILE_IN_USE);
     return code;
@@ -185,6 +196,43 @@ int crash_file_start(const char *path, CrashFileScope scope) {
     return code;
 }
 
+bool other_threads_record(void) {
+    bool found = false;
+    for (Writer *writer = NULL; !found && (writer = writers_next(writer));) {
+        lock_acquire(&writer->lock);
+        found = writer->active && writer != this_thread.writer;
+        lock_release(&writer->lock);
+    }
+    return found;
+}
+
+void crash_file_show_records(const RecordsShower *shower) {
+    Interruptions before;
+    regions_hold_still(&before);
+    STORE_RELEASE(records_shower, shower); /* pairs with crash_file_remove */
+    STORE_RELAXED(state_pid, os_process_id());
+    if (LOAD_RELAXED(state) == CRASH_FILE_IN_USE)
+        show_records(file.path);
+    else if (!this_thread.writer)
+        state_leave(CRASH_FILE_NONE, CRASH_FILE_DUE);
+    else if (!crash_file_is_due())
+        show_records(NULL);
+    regions_let_go(&before);
+}
+
+/* Returns whether the process now has a crash file. */
+static bool start_due_file(void) {
+    const TailPlace *tail = directory_pattern[0] || !may_keep_tail ? NULL : tail_place();
+    if (!tail && !directory_pattern[0])
+        return false;
+    stem = tail ? tail->stem : crash_stem;
+    int code = expand_directory(tail ? tail->pattern : directory_pattern);
+    code = code != 0 ? code : file_fill();
+    if (code != 0)
+        warn("cannot start a crash file in", directory, code);
+    return code == 0;
+}
+
 bool crash_file_is_due(void) {
     CrashFileState now = LOAD_ACQUIRE(state);
     return now == CRASH_FILE_DUE || now == CRASH_FILE_STARTING;
@@ -196,13 +244,10 @@ void crash_file_start_if_due(void) {
     Interruptions before;
     regions_hold_still(&before);
     if (state_leave(CRASH_FILE_DUE, CRASH_FILE_STARTING)) {
-        const TailPlace *tail = directory_pattern[0] ? NULL : tail_place();
-        stem = tail ? tail->stem : crash_stem;
-        int code = expand_directory(tail ? tail->pattern : directory_pattern);
-        code = code != 0 ? code : file_fill();
-        if (code != 0)
-            warn("cannot start a crash file in", directory, code);
-        STORE_RELEASE(state, code == 0 ? CRASH_FILE_IN_USE : CRASH_FILE_NONE);
+        bool started = start_due_file();
+        if (!started)
+            show_records(NULL);
+        STORE_RELEASE(state, started ? CRASH_FILE_IN_USE : CRASH_FILE_NONE);
     }
     regions_let_go(&before);
 }
@@ -223,6 +268,9 @@ void crash_file_remove(void) {
     if (state_leave(CRASH_FILE_DUE, CRASH_FILE_NONE)) {
         empty_file_let_go();
     } else if (state_leave(CRASH_FILE_IN_USE, CRASH_FILE_NONE)) {
+        const RecordsShower *shower = LOAD_ACQUIRE(records_shower);
+        if (shower)
+            shower->before_removal();
         int code = mapped_file_delete(&file);
         stored_file_of(&file)->ended_normally = true;
         if (code != 0)
@@ -244,10 +292,14 @@ void crash_file_keep_tails(TailUse use, const char *pattern) {
     lock_release(&storage_lock);
 }
 
+static bool file_has_use(void) {
+    return directory_pattern[0] || tail_place() || records_shower;
+}
+
 void crash_file_end_recording_tails(void) {
     lock_acquire(&storage_lock);
     tail_places[TAIL_OF_RECORDING].pattern[0] = '\0';
-    bool has_use = directory_pattern[0] || tail_place();
+    bool has_use = file_has_use();
     if (!has_use)
         state_leave(CRASH_FILE_DUE, CRASH_FILE_NONE);
     bool is_needless = !has_use && stem != crash_stem;
@@ -258,7 +310,8 @@ void crash_file_end_recording_tails(void) {
 
 void timeline_keep_tail_(void) {
     lock_acquire(&storage_lock);
-    if (tail_place() && !arenas_file() && state_leave(CRASH_FILE_NONE, CRASH_FILE_DUE))
+    may_keep_tail = true;
+    if (tail_place() && !arenas_file(ARENA_RINGS) && state_leave(CRASH_FILE_NONE, CRASH_FILE_DUE))
         STORE_RELAXED(state_pid, os_process_id());
     lock_release(&storage_lock);
 }
@@ -268,5 +321,8 @@ void crash_file_after_fork(void) {
         mapped_file_close(&file);
     file_creator = 0;
     state_pid = os_process_id();
-    state = directory_pattern[0] || tail_place() ? CRASH_FILE_DUE : CRASH_FILE_NONE;
+    may_keep_tail = true;
+    if (records_shower)
+        records_shower->after_fork();
+    state = file_has_use() ? CRASH_FILE_DUE : CRASH_FILE_NONE;
 }

@@ -43,6 +43,23 @@ void crash_file_keep_tails(TailUse use, const char *pattern);
 /* Also removes this process's tail, unless its shutdown files need it. */
 void crash_file_end_recording_tails(void);
 
+/* Whether a thread other than this one has a writer, so that regions cannot move. */
+bool other_threads_record(void);
+
+/* Shows the records to another process, from a file. */
+typedef struct RecordsShower {
+    /* While regions may move: as the crash file is filled or renamed; or, with NULL, when one would
+     * be filled if the process had any. */
+    void (*start)(const char *crash_path);
+
+    void (*before_removal)(void); /* of the crash file; it may take no lock */
+    void (*after_fork)(void);     /* in the child */
+} RecordsShower;
+
+/* For this process and each forked child that records. No other thread may be recording, unless the
+ * crash file is in use. */
+void crash_file_show_records(const RecordsShower *shower);
+
 /* In a forked child, after arenas_after_fork. */
 void crash_file_after_fork(void);
 

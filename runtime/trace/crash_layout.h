@@ -36,7 +36,13 @@ typedef enum RegionType {
     REGION_SPILLS,       /* StoredSpills */
     REGION_FILE,         /* one StoredFile */
     REGION_ARENA,        /* one StoredArena, then regions */
-    REGION_PERIODS       /* StoredPeriods */
+    REGION_PERIODS,      /* StoredPeriods */
+
+    /* These are there once metrics are started: see metrics.h. */
+    REGION_METRICS,    /* one StoredMetrics */
+    REGION_SERIES,     /* StoredSeries */
+    REGION_HISTOGRAMS, /* StoredHistograms */
+    REGION_COUNTERS    /* StoredCounters */
 } RegionType;
 
 /* The items start right after it. A header of zeroes ends the file: it was being extended. */
@@ -56,7 +62,7 @@ typedef struct StoredFile {
     uint32_t owner;          /* the id of the process that records here; 0 until one does */
     uint32_t incomplete;     /* 1 once a region has found no room */
     uint32_t ended_normally; /* 1 once the process has tried to delete the file */
-    uint32_t unused;
+    uint32_t was_replaced;   /* 1 once the records have moved on to another file */
     Word private_to_process[8];
 } StoredFile;
 
@@ -169,6 +175,9 @@ typedef struct StoredBlock {
     Slot slots[BLOCK_SLOTS];
     Word published; /* written last: slots (32), events (32) */
     Word meter;     /* where the thread's Meter is in the process; not in version 1 */
+
+    /* Metrics have counted the events with stamps up to this; not in version 1. */
+    Word counted_until;
 } StoredBlock;
 
 enum {

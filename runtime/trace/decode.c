@@ -35,6 +35,10 @@ static TimelineText text_of_cell(const Word *cell) {
 TimelineText decode_name(const TimelineTrace *trace, const Slot *slot) {
     if (trace_find_label(trace, slot_label(slot)))
         return text_of_label(trace, slot_label(slot));
+    return decode_copied_name(slot);
+}
+
+TimelineText decode_copied_name(const Slot *slot) {
     const Word *cell = slot_find_cell(slot, CELL_NAME);
     const Word *end = (const Word *)(slot + slot_size(slot));
     return cell && cell_size(*cell) <= (size_t)(end - cell) ? text_of_cell(cell) : no_text;

@@ -63,6 +63,9 @@ bool decode_event(const TimelineTrace *trace, const Slot *slot, DecodedEvent *ev
 /* Only the name of a whole event. */
 TimelineText decode_name(const TimelineTrace *trace, const Slot *slot);
 
+/* The same for one that has no label. */
+TimelineText decode_copied_name(const Slot *slot);
+
 /* Whether a whole event, taken alone, is in the window. */
 static inline bool window_holds(const TimelineWindow *window, const Slot *slot) {
     if (window->rule == TIMELINE_WINDOW_NONE)

@@ -236,29 +236,7 @@ static bool crash_add_queued(CrashReader *reader, const Slot *kept) {
 /* False if out of memory. */
 static bool crash_copy_span(CrashReader *reader, const StoredSpan *span, SlotArray *copies) {
     Slot event[1 + SLOT_MAX_EXTRA];
-    Slot *head = memcpy(event, &span->slot, sizeof(Slot));
-    if (!slot_is_head(head) || slot_size(head) != 1 ||
-        (reader->found.version == 1 && slot_thread(head) == 0) ||
-        !trace_find_isolate(reader->reading->trace, slot_isolate(head)))
-        return true;
-    const Word *cells = span->cells;
-    size_t room = SPAN_INLINE_WORDS, words = span->cell_words & ~1U;
-    if (span->spill != 0) {
-        IndexEntry *entry = record_index_find(&reader->found.spills, span->spill);
-        room = 0;
-        if (entry && entry->record) {
-            cells = ((const StoredSpill *)entry->record)->cells;
-            room = SLOT_MAX_CELL_WORDS;
-            entry->record = NULL; /* a spill serves one span, which bounds the copy */
-        }
-    }
-    if (words > room) {
-        head->head |= slot_make_flags(TIMELINE_RECORD_ARGS_CUT);
-        words = 0;
-    }
-    memcpy(event + 1, cells, words * sizeof(Word));
-    SpanPieces pieces = reader->found.version == 1 ? (SpanPieces){0} : span->pieces;
-    if (restore_finish_copy(event, words, pieces) == 0)
+    if (!crash_regions_copy_span(&reader->found, span, event))
         return true;
     const LiveMeter *live = FIND_BY_ID(reader->reading->meters, slot_thread(event));
     if (live && slot_kind(event) == TIMELINE_KIND_SPAN && !slot_is_asleep(event))

@@ -1,6 +1,7 @@
 #include "runtime/formats/native/crash_regions.h"
 
 #include "runtime/base/sort.h"
+#include "runtime/trace/restore.h"
 
 static void note_process(CrashRegions *found, const StoredProcess *process) {
     TimelineTrace *trace = found->reading->trace;
@@ -23,16 +24,25 @@ static void note_isolate(CrashRegions *found, const StoredIsolate *stored) {
 }
 
 static size_t item_size(uint32_t version, uint32_t type) {
-    static const uint16_t sizes[] = {
-        [REGION_PROCESS] = sizeof(StoredProcess),   [REGION_LABELS] = sizeof(Label),
-        [REGION_THREAD_NAMES] = sizeof(ThreadName), [REGION_ISOLATES] = sizeof(StoredIsolate),
-        [REGION_RING] = sizeof(StoredRing),         [REGION_BLOCKS] = sizeof(StoredBlock),
-        [REGION_SPANS] = sizeof(StoredSpan),        [REGION_SPILLS] = sizeof(StoredSpill),
-        [REGION_FILE] = sizeof(StoredFile),         [REGION_PERIODS] = sizeof(StoredPeriod)};
+    static const uint16_t sizes[] = {[REGION_PROCESS] = sizeof(StoredProcess),
+                                     [REGION_LABELS] = sizeof(Label),
+                                     [REGION_THREAD_NAMES] = sizeof(ThreadName),
+                                     [REGION_ISOLATES] = sizeof(StoredIsolate),
+                                     [REGION_RING] = sizeof(StoredRing),
+                                     [REGION_BLOCKS] = sizeof(StoredBlock),
+                                     [REGION_SPANS] = sizeof(StoredSpan),
+                                     [REGION_SPILLS] = sizeof(StoredSpill),
+                                     [REGION_FILE] = sizeof(StoredFile),
+                                     [REGION_PERIODS] = sizeof(StoredPeriod),
+                                     [REGION_METRICS] = sizeof(StoredMetrics),
+                                     [REGION_SERIES] = sizeof(StoredSeries),
+                                     [REGION_HISTOGRAMS] = sizeof(StoredHistogram),
+                                     [REGION_COUNTERS] = sizeof(StoredCounter)};
     static const uint16_t first_sizes[COUNT_OF(sizes)] = {
         [REGION_PROCESS] = offsetof(StoredProcess, unused),
         [REGION_ISOLATES] = offsetof(StoredIsolate, left_out),
         [REGION_RING] = offsetof(StoredRing, serial),
+        [REGION_BLOCKS] = offsetof(StoredBlock, counted_until),
         [REGION_SPANS] = offsetof(StoredSpan, pieces)};
     if (type >= COUNT_OF(sizes))
         return 0;
@@ -62,6 +72,19 @@ static void note_ring(CrashRegions *found, const StoredRing *stored, size_t room
     reading_got_memory(found->reading, ARRAY_PUSH(found->rings, ring));
 }
 
+/* Each item starts with a word that is 0 while it is unused. */
+static void note_metrics_item(CrashRegions *found, uint32_t type, const Word *item) {
+    uint64_t key = *item;
+    if (type == REGION_METRICS)
+        found->metrics = (const StoredMetrics *)item;
+    else if (type == REGION_SERIES && key != 0)
+        reading_index(found->reading, &found->series, key, item);
+    else if (type == REGION_HISTOGRAMS && key != 0)
+        reading_index(found->reading, &found->histograms, key - 1, item);
+    else if (type == REGION_COUNTERS && key != 0)
+        reading_index(found->reading, &found->counters, 0, item);
+}
+
 static void note_item(CrashRegions *found, uint32_t type, const void *item, size_t room) {
     Reading *reading = found->reading;
     const ThreadName *thread = item;
@@ -89,13 +112,15 @@ static void note_item(CrashRegions *found, uint32_t type, const void *item, size
         found->file = item;
     else if (type == REGION_PERIODS && period->isolate != 0)
         reading_index(reading, &found->periods, period->isolate, item);
+    else if (type >= REGION_METRICS)
+        note_metrics_item(found, type, item);
 }
 
 /* The file has `room` bytes of the region's items. */
 static void note_region(CrashRegions *found, const RegionHeader *region, size_t room) {
     uint32_t type = region->type, stride = region->stride;
     bool single = type == REGION_PROCESS || type == REGION_LABELS || type == REGION_RING ||
-                  type == REGION_FILE;
+                  type == REGION_FILE || type == REGION_METRICS;
     size_t size = item_size(found->version, type);
     size_t alignment = type == REGION_THREAD_NAMES ? _Alignof(ThreadName) : sizeof(Word);
     if (type == REGION_UNUSED)
@@ -175,6 +200,7 @@ void crash_regions_find(CrashRegions *found, Reading *reading) {
     record_index_sort(&found->spills);
     record_index_sort(&found->isolates);
     record_index_sort(&found->periods);
+    record_index_sort(&found->series);
     record_index_sort(&found->isolate_rings);
     trace_sort_tables(reading->trace);
 }
@@ -187,4 +213,33 @@ void crash_regions_free(CrashRegions *found) {
     heap_free(found->isolates.items);
     heap_free(found->periods.items);
     heap_free(found->isolate_rings.items);
+    heap_free(found->series.items);
+    heap_free(found->histograms.items);
+    heap_free(found->counters.items);
+}
+
+bool crash_regions_copy_span(CrashRegions *found, const StoredSpan *span, Slot *event) {
+    Slot *head = memcpy(event, &span->slot, sizeof(Slot));
+    if (!slot_is_head(head) || slot_size(head) != 1 ||
+        (found->version == 1 && slot_thread(head) == 0) ||
+        !trace_find_isolate(found->reading->trace, slot_isolate(head)))
+        return false;
+    const Word *cells = span->cells;
+    size_t room = SPAN_INLINE_WORDS, words = span->cell_words & ~1U;
+    if (span->spill != 0) {
+        IndexEntry *entry = record_index_find(&found->spills, span->spill);
+        room = 0;
+        if (entry && entry->record) {
+            cells = ((const StoredSpill *)entry->record)->cells;
+            room = SLOT_MAX_CELL_WORDS;
+            entry->record = NULL; /* a spill serves one span, which bounds the copy */
+        }
+    }
+    if (words > room) {
+        head->head |= slot_make_flags(TIMELINE_RECORD_ARGS_CUT);
+        words = 0;
+    }
+    memcpy(event + 1, cells, words * sizeof(Word));
+    SpanPieces pieces = found->version == 1 ? (SpanPieces){0} : span->pieces;
+    return restore_finish_copy(event, words, pieces) != 0;
 }

@@ -4,6 +4,7 @@
 
 #include "runtime/formats/native/reading.h"
 #include "runtime/trace/crash_layout.h"
+#include "runtime/trace/metrics.h"
 
 typedef struct FoundRing {
     const StoredRing *stored;
@@ -28,10 +29,19 @@ typedef struct CrashRegions {
     RecordIndex isolates;      /* by id */
     RecordIndex periods;       /* by isolate */
     RecordIndex isolate_rings; /* StoredRings, by isolate */
+
+    /* A process that has started metrics has these. */
+    const StoredMetrics *metrics;
+    RecordIndex series;     /* by number */
+    RecordIndex histograms; /* with their series as keys, in no order */
+    RecordIndex counters;
 } CrashRegions;
 
 /* Also gives the trace its process, labels, threads and isolates. Failures go to the reading. */
 void crash_regions_find(CrashRegions *found, Reading *reading);
 void crash_regions_free(CrashRegions *found);
+
+/* Copies an open record as restore_finish_copy does. False if it is of no isolate, or is torn. */
+bool crash_regions_copy_span(CrashRegions *found, const StoredSpan *span, Slot *event);
 
 #endif

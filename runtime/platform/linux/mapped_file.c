@@ -223,6 +223,11 @@ int mapped_file_delete(const MappedFile *file) {
     return code != 0 || unlink(path_from_root(file->path)) == 0 ? code : errno;
 }
 
+bool mapped_file_is_in_use(int fd) {
+    struct flock lock = {.l_type = F_WRLCK};
+    return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
 MappedFileUse mapped_file_use(const char *path, uint64_t identity) {
     MappedFileUse use = {0};
     struct stat info;
@@ -230,9 +235,8 @@ MappedFileUse mapped_file_use(const char *path, uint64_t identity) {
     int fd = regular ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     if (fd < 0)
         return use;
-    struct flock lock = {.l_type = F_WRLCK};
     if (identity_of(fd, &info) == identity) {
-        use.in_use = fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+        use.in_use = mapped_file_is_in_use(fd);
         use.changed_ns = (int64_t)info.st_mtim.tv_sec * 1000000000 + info.st_mtim.tv_nsec;
     }
     (void)close(fd);

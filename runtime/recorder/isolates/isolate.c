@@ -5,7 +5,6 @@
 #include "runtime/platform/os.h"
 #include "runtime/recorder/isolates/drops.h"
 #include "runtime/recorder/isolates/objects.h"
-#include "runtime/recorder/metrics/hooks.h"
 #include "runtime/recorder/operations/begins.h"
 #include "runtime/recorder/profile/live_profile.h"
 #include "runtime/recorder/storage/arena.h"
@@ -196,6 +195,7 @@ void isolate_count_drops(uint32_t id, uint32_t stream, uint64_t events) {
     /* Relaxed: counts. */
     ADD_RELAXED(isolate->record->stored.dropped, events);
     ADD_RELAXED(isolate->unqueued_drops, events);
+    METRICS_HOOK(count_loss(id, LOSS_OF_EVENTS, events));
     STORE_RELEASE(drops_are_new, true); /* pairs with isolates_have_new_drops */
 }
 

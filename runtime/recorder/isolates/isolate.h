@@ -5,6 +5,7 @@
 #include "runtime/base/atomic.h"
 #include "runtime/recorder/isolates/history.h"
 #include "runtime/recorder/isolates/ring.h"
+#include "runtime/recorder/metrics/hooks.h"
 #include "runtime/recorder/storage/slab.h"
 
 enum {
@@ -41,6 +42,7 @@ struct TimelineIsolate {
     Word unqueued_drops; /* drops that queues have not yet been told of */
     struct LiveProfile *profile;
     struct ObjectTable *objects;
+    IsolateMetrics metrics;
 
     uint32_t references; /* the last one shuts it down */
     uint32_t borrows;    /* the last one frees it; the references together hold one */

@@ -4,16 +4,23 @@
 #define TIMELINE_RUNTIME_RECORDER_METRICS_HOOKS_H
 
 #include "runtime/base/atomic.h"
-#include "runtime/base/hints.h"
 #include "runtime/recorder/storage/lock.h"
+#include "runtime/trace/metrics.h"
 
-#include <timeline/isolate.h>
+/* A member of each isolate. Its lock guards the two pointers. */
+typedef struct IsolateMetrics {
+    struct LatestCounter *counters;
+    struct MetricsTable *table; /* NULL unless it has been read by itself */
+    Word losses[METRICS_LOSSES];
+} IsolateMetrics;
 
 typedef struct MetricsHooks {
     /* Under the writer's lock, and no other: counts those of the block's first `end` slots that are
-     * still to be counted. It must be called before events leave the block, or lose their isolate.
-     */
+     * still to be counted. Call it before events leave the block, or lose their isolate. */
     void (*count_staged)(Writer *writer, size_t end);
+
+    /* Safe anywhere: it takes no lock. */
+    void (*count_loss)(uint32_t isolate, MetricsLoss loss, uint64_t count);
 
     /* For an isolate that has lost its id. */
     void (*free_isolate)(TimelineIsolate *isolate);
@@ -25,10 +32,10 @@ typedef struct MetricsHooks {
 /* NULL until metrics are started. */
 extern const MetricsHooks *started_metrics_hooks;
 
-/* Acquire: pairs with timeline_metrics_start. */
+/* Acquire: pairs with metrics_start. */
 #define METRICS_HOOK(call)                                                                         \
     do {                                                                                           \
-        const MetricsHooks *hooks_ = LOAD_ACQUIRE(started_metrics_hooks);                          \
+        const MetricsHooks *hooks_ = IS_MINIMAL ? NULL : LOAD_ACQUIRE(started_metrics_hooks);      \
         if (UNLIKELY(hooks_))                                                                      \
             hooks_->call;                                                                          \
     } while (0)

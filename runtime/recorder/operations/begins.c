@@ -134,6 +134,7 @@ ALWAYS_INLINE Span *record_open(Writer *writer, TimelineStream *stream, Slot *ev
         if (has_room)
             room_give(stream_owner(stream), room_for(event, words));
         ADD_RELAXED(stream_owner(stream)->record->stored.unheld, 1); /* a count */
+        METRICS_HOOK(count_loss(stream->isolate_, LOSS_OF_BEGINS, 1));
         return NULL;
     }
     if (UNLIKELY(!begins_were_held()))

@@ -24,7 +24,7 @@ void crash_copy_skip(CrashCopy *copy, Batch batch) {
 void crash_copy_append(CrashCopy *copy, uint32_t selector, Batch batch) {
     if (copy->ring.capacity == 0)
         return;
-    if (!arenas_file() || !ring_append(&copy->ring, RING_OF_QUEUE, batch, 0)) {
+    if (!arenas_file(ARENA_RINGS) || !ring_append(&copy->ring, RING_OF_QUEUE, batch, 0)) {
         crash_copy_skip(copy, batch);
         return;
     }

@@ -108,6 +108,7 @@ static bool queue_fill(Queue *queue, Writer *writer, size_t end, QueueShortage s
                 break;
             queue_count_drops(queue, isolate, wanted.events, batch_stamps(wanted));
             crash_copy_skip(&queue->crash_copy, wanted);
+            METRICS_HOOK(count_loss(isolate, LOSS_OF_QUEUED_EVENTS, wanted.events));
         }
         *fed = (uint16_t)(*fed + batch.count);
     }

@@ -30,6 +30,7 @@ typedef struct Arena {
 static Arena arenas[MAX_ARENAS];
 static size_t arena_count;
 static MappedFile *arena_file;
+static bool arena_file_takes_rings;
 static ArenaDirectory arena_directory;
 
 void arenas_show_beacon(void) {
@@ -46,9 +47,11 @@ static void directory_replace(ArenaUse use, const char *old_start, const char *n
     STORE_RELEASE(*place, (uintptr_t)new_start); /* pairs with the reads in process_image.c */
 }
 
-MappedFile *arenas_file(void) {
+MappedFile *arenas_file(ArenaUse use) {
     /* Relaxed: it is set before any other thread records. */
-    return IS_MINIMAL ? NULL : LOAD_RELAXED(arena_file);
+    bool is_taken =
+        use == ARENA_RINGS ? LOAD_RELAXED(arena_file_takes_rings) : use == ARENA_RECORDS;
+    return IS_MINIMAL || !is_taken ? NULL : LOAD_RELAXED(arena_file);
 }
 
 void region_header_write(RegionHeader *region, RegionType type, size_t size) {
@@ -162,6 +165,15 @@ bool arena_unmap_if_alone(RegionHeader *region) {
 
 /* ---- Moving to the crash file ---- */
 
+int arena_file_create(MappedFile *file, char *directory, const char *stem, const char *extension) {
+    int code = mapped_file_create(file, directory, stem, extension);
+    if (code != 0)
+        return code;
+    *stored_file_of(file) = (StoredFile){.identity = file->identity, .size = file->mapped};
+    region_header_write((RegionHeader *)file->first_page, REGION_FILE, (size_t)file->mapped);
+    return 0;
+}
+
 static Arena *next_records(Arena *arena) {
     for (arena = arena ? arena + 1 : arenas; arena != arenas + arena_count; arena++) {
         if (arena->use == ARENA_RECORDS)
@@ -177,7 +189,7 @@ static int reserve_for_records(char *place) {
     return code;
 }
 
-int arenas_move_to_file(MappedFile *file) {
+int arenas_move_to_file(MappedFile *file, bool takes_rings) {
     size_t total = 0;
     for (Arena *arena = NULL; (arena = next_records(arena));)
         total += arena->size;
@@ -195,13 +207,36 @@ int arenas_move_to_file(MappedFile *file) {
         os_copy_in_use(place, arena->start, arena->used);
         os_pages_move(place, arena->size, arena->start);
         arena->in_file = true;
+        if (arena->shadow)
+            os_pages_unmap(arena->shadow, arena->size);
         arena->shadow = shadows;
         place += arena->size;
         shadows += arena->size;
     }
     STORE_RELAXED(arena_file, file);
+    STORE_RELAXED(arena_file_takes_rings, takes_rings);
     note_file_size();
     return 0;
+}
+
+int arenas_copy_to_file(MappedFile *file) {
+    int code = 0;
+    for (size_t i = 0; code == 0 && i < MAX_ARENAS; i++) {
+        uintptr_t start = LOAD_ACQUIRE(arena_directory.records[i]); /* as in directory_replace */
+        if (start == 0)
+            break;
+        const RegionHeader *arena = (const RegionHeader *)start; /* NOLINT(*-no-int-to-ptr) */
+        size_t size = (size_t)arena->size;
+        size_t used = (size_t)LOAD_RELAXED(((const StoredArena *)(arena + 1))->used);
+        char *place = NULL;
+        if ((code = mapped_file_extend(file, size, &place)) != 0)
+            break;
+        if ((code = mapped_file_reserve(place, used)) == 0)
+            os_copy_in_use(place, arena, used);
+        os_pages_unmap(place, size);
+    }
+    stored_file_of(file)->size = file->mapped;
+    return code;
 }
 
 /* ---- Forks ---- */

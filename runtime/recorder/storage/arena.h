@@ -30,12 +30,20 @@ static inline StoredFile *stored_file_of(const MappedFile *file) {
     return (StoredFile *)((RegionHeader *)file->first_page + 1);
 }
 
-/* Moves the records into a file that has only its first page, and carves from it from then on.
- * Nothing may write to a region meanwhile. Returns an errno value, or 0. */
-int arenas_move_to_file(MappedFile *file);
+/* As mapped_file_create, and fills in the first page. */
+int arena_file_create(MappedFile *file, char *directory, const char *stem, const char *extension);
 
-/* That file, or NULL. A thread that records may ask with no lock. */
-MappedFile *arenas_file(void);
+/* Moves the records into a file that has only its first page, and carves from it from then on.
+ * Nothing may write to a region meanwhile. Returns an errno value, or 0. A file that does not take
+ * rings is no crash file, and one may follow it. */
+int arenas_move_to_file(MappedFile *file, bool takes_rings);
+
+/* Copies the records there, as they are. It needs no lock. */
+int arenas_copy_to_file(MappedFile *file);
+
+/* The file that regions of this use are carved from, or NULL. A thread that records may ask with no
+ * lock. */
+MappedFile *arenas_file(ArenaUse use);
 
 void arenas_before_fork(void);
 void arenas_after_fork(bool child);

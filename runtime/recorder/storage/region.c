@@ -87,7 +87,7 @@ static RegionHeader *region_find_anywhere(ArenaUse use, size_t size, size_t need
     if (use == ARENA_RECORDS)
         round_to_class(&size);
     needed = use == ARENA_RECORDS ? size : needed + sizeof(RegionHeader);
-    MappedFile *file = use != ARENA_PRIVATE ? arenas_file() : NULL;
+    MappedFile *file = arenas_file(use);
     RegionHeader *region = file ? region_find(use, true, size, needed) : NULL;
     if (file && !region)
         note_crash_file_full(file, errno);

@@ -75,6 +75,7 @@ static void deliver_to_ring(const Writer *writer, TimelineIsolate *isolate, size
     drops_note(isolate->id, ring != 0 ? slot_stream(batch.slots) : EVERY_STREAM,
                batch_stamps(batch));
     ADD_RELAXED(isolate->record->stored.dropped, batch.events); /* queues did get them */
+    METRICS_HOOK(count_loss(isolate->id, LOSS_OF_EVENTS, batch.events));
 }
 
 static void deliver_to_rings(const Writer *writer, TimelineIsolate *isolate, Batch batch) {

@@ -46,6 +46,7 @@ typedef enum MethodRule {
     X("getSpanDetails", method_get_span_details, METHOD_QUERIES)                                   \
     X("getQueryProgress", method_get_query_progress, 0)                                            \
     X("cancelQuery", method_cancel_query, 0)                                                       \
+    X("metrics", method_metrics, METHOD_TAKES_ISOLATE | METHOD_NEEDS_PROCESS | METHOD_NEEDS_HTTP)  \
     X("download", method_download, METHOD_READS | METHOD_DUMPS | METHOD_NEEDS_HTTP)                \
     X("record", method_record, METHOD_TAKES_ISOLATE | METHOD_NEEDS_PROCESS | METHOD_NEEDS_HTTP)    \
     X("stopRecording", method_stop_recording, METHOD_NEEDS_PROCESS)

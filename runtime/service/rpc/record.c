@@ -262,7 +262,8 @@ json_t *method_record(Request *request) {
     LiveRecording *recording = calloc(1, sizeof *recording + name_size);
     if (!recording)
         return NULL;
-    recording->reply = (TimelineReply){next_of_recording, destroy_recording, "recording.timeline"};
+    recording->reply =
+        (TimelineReply){next_of_recording, destroy_recording, "recording.timeline", NULL};
     recording->list = &request->rpc->recordings;
     recording->client = request->client;
     recording->isolate_id = request->isolate_id;

@@ -17,6 +17,13 @@ const char *timeline_reply_file_name(const TimelineReply *reply) {
     return reply ? reply->file_name : NULL;
 }
 
+const char *timeline_reply_media_type(const TimelineReply *reply) {
+    if (reply && reply->media_type)
+        return reply->media_type;
+    return reply && reply->file_name ? "application/octet-stream"
+                                     : "application/json; charset=utf-8";
+}
+
 void timeline_reply_free(TimelineReply *reply) {
     if (reply)
         reply->destroy(reply);
@@ -155,8 +162,11 @@ static TimelineReply *finish_message(Message draft, bool whole) {
 }
 
 TimelineReply *reply_of_json(json_t *message) {
-    char *text = value_print(message);
-    return finish_message((Message){.head = text}, text != NULL);
+    return reply_of_text(value_print(message), NULL);
+}
+
+TimelineReply *reply_of_text(char *text, const char *media_type) {
+    return finish_message((Message){.reply.media_type = media_type, .head = text}, text != NULL);
 }
 
 TimelineReply *reply_of_file(Dump dump, const char *file_name) {

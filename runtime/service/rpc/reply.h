@@ -12,9 +12,11 @@ struct TimelineReply {
     TimelinePiece (*next)(TimelineReply *reply, const char **bytes, size_t *length);
     void (*destroy)(TimelineReply *reply);
     const char *file_name;
+    const char *media_type; /* of text that is not JSON */
 };
 
 TimelineReply *reply_of_json(json_t *message);
+TimelineReply *reply_of_text(char *text, const char *media_type);
 
 /* An export, with the traces that it reads. */
 typedef struct Dump {

@@ -43,10 +43,8 @@ static Verdict send_head_of_reply(Connection *connection) {
         return VERDICT_GO_ON;
     }
     connection->head_due_since = 0;
-    const char *file_name = timeline_reply_file_name(connection->reply);
-    return send_head(connection,
-                     file_name ? "application/octet-stream" : "application/json; charset=utf-8",
-                     file_name);
+    return send_head(connection, timeline_reply_media_type(connection->reply),
+                     timeline_reply_file_name(connection->reply));
 }
 
 /* With no file, the response is the connection's reply. */

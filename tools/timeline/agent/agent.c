@@ -1,4 +1,7 @@
 /* `timeline agent`: the one process of a machine and user that speaks to a fleet's stores. */
+#include "runtime/platform/metrics_folder.h"
+#include "runtime/platform/os.h"
+#include "tools/timeline/agent/processes.h"
 #include "tools/timeline/agent/sending.h"
 #include "tools/timeline/agent/server.h"
 #include "tools/timeline/otlp/endpoint.h"
@@ -9,18 +12,29 @@ enum {
 };
 
 struct Agent {
+    Processes *processes;
     Sending *sending;
-    uint64_t scrapes;
 };
 
 static void print_metrics(Agent *agent, FILE *to) {
-    print_to(to, "# TYPE timeline_agent_scrapes_total counter\ntimeline_agent_scrapes_total %llu\n",
-             (unsigned long long)++agent->scrapes);
+    processes_print_metrics(agent->processes, to);
     sending_print_metrics(agent->sending, to);
 }
 
 static void each_second(Agent *agent) {
-    (void)agent;
+    processes_follow(agent->processes);
+}
+
+static Processes *open_processes(const Arguments *arguments) {
+    const char *setting = option_value(arguments, "metrics");
+    if (!setting || !*setting)
+        setting = os_trusted_variable("TIMELINE_METRICS");
+    if (!setting || !*setting || metrics_setting_is_off(setting))
+        setting = "on";
+    TagLabels labels = {0};
+    return tag_labels_choose(&labels, option_values(arguments, "label"))
+               ? processes_open(setting, &labels)
+               : NULL;
 }
 
 static ExitStatus run_agent(const Arguments *arguments) {
@@ -31,24 +45,34 @@ static ExitStatus run_agent(const Arguments *arguments) {
     if (port > UINT16_MAX)
         return fail("--port is at most %d", UINT16_MAX);
 
-    Agent agent = {0};
-    if (!sending_start(arguments, &agent.sending))
+    Agent agent = {.processes = open_processes(arguments)};
+    if (!agent.processes)
         return EXIT_TROUBLE;
     AgentServerPlan plan = {address ? address : "127.0.0.1", (uint16_t)port, &agent, print_metrics,
                             each_second};
-    ExitStatus status = agent_serve(&plan);
+    ExitStatus status =
+        sending_start(arguments, &agent.sending) ? agent_serve(&plan) : EXIT_TROUBLE;
     sending_stop(agent.sending);
+    processes_close(agent.processes);
     return status;
 }
 
 const Command agent_command = {
     .name = "agent",
-    .summary = "serve your processes' metrics to Prometheus",
+    .summary = "serve metrics to Prometheus, and send slow operations",
     .operands = "",
-    .description = "Prints an address, and serves metrics there until it is interrupted.\n",
-    .examples = "timeline agent --address 0.0.0.0\n",
+    .description =
+        "Prints an address, and serves there the metrics of all your processes that were\n"
+        "started with TIMELINE_METRICS=on, added up, until it is interrupted. The sums\n"
+        "keep what ended processes counted, and go on from there after a restart.\n"
+        "With --watch, it also sends slow operations to an OpenTelemetry endpoint.\n",
+    .examples = "timeline agent\n"
+                "timeline agent --address 10.0.0.7 --label release\n",
     .options =
         {
+            {"metrics", 0, "DIR",
+             "the processes' TIMELINE_METRICS, if it is a folder;\ndefault: the agent's own"},
+            {"label", 0, "TAG...", "keep processes apart by this tag's value"},
             {"address", 0, "IP", "listen here, not on 127.0.0.1"},
             {"port", 'p', "PORT", "listen here, not on 9747; 0 picks a free port"},
             {"watch", 'w', "DIR...",

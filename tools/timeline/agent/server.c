@@ -1,5 +1,6 @@
 #include "tools/timeline/agent/server.h"
 
+#include "runtime/formats/prometheus/exposition.h"
 #include "runtime/service/server/access.h"
 #include "runtime/service/server/sockets.h"
 #include "tools/timeline/tool.h"
@@ -72,8 +73,7 @@ static int begin_response(AgentServer *server, struct lws *client, Response *res
     server->responses++;
 
     unsigned char head[LWS_PRE + 512], *start = head + LWS_PRE, *at = start;
-    if (lws_add_http_common_headers(client, HTTP_STATUS_OK,
-                                    "text/plain; version=0.0.4; charset=utf-8", response->length,
+    if (lws_add_http_common_headers(client, HTTP_STATUS_OK, EXPOSITION_MEDIA_TYPE, response->length,
                                     &at, head + sizeof head) != 0 ||
         lws_finalize_write_http_header(client, start, &at, head + sizeof head) != 0)
         return -1;

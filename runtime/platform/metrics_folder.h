@@ -1,0 +1,28 @@
+/* The folder in which processes show their metrics to the agent. Each has an entry there: a mapped
+ * file (mapped_file.h), or a link to one. An entry outlasts its process, and the agent removes it
+ * once that has been counted. An int result is an errno value, or 0. */
+#ifndef TIMELINE_RUNTIME_PLATFORM_METRICS_FOLDER_H
+#define TIMELINE_RUNTIME_PLATFORM_METRICS_FOLDER_H
+
+#include "runtime/platform/system.h"
+
+#define METRICS_EXTENSION ".metrics"
+#define METRICS_AGENT_LOCK "agent.lock" /* a file there that a running agent has claimed */
+
+static inline bool metrics_setting_is_off(const char *setting) {
+    return strcmp(setting, "off") == 0 || strcmp(setting, "0") == 0;
+}
+
+/* Makes the folder that a setting names: a path, or "on" or "1" for this user's own. Returns its
+ * absolute path to heap_free, or NULL with the last error set. */
+char *metrics_folder_make(const char *setting);
+
+/* A signal handler may call these two. */
+
+/* Makes an entry lead to `target`, in place of whatever it led to. */
+int metrics_folder_link(const char *entry, const char *target);
+
+/* Removes the entries of processes that have ended, but for `kept` of them. */
+void metrics_folder_sweep(const char *folder, size_t kept);
+
+#endif

@@ -1,0 +1,14 @@
+/* Metrics: histograms of operations, the latest values of counters, and losses. Events are counted
+ * a block at a time, as they are handed over, so no way of recording one has code for it. */
+#ifndef TIMELINE_RUNTIME_RECORDER_METRICS_METRICS_H
+#define TIMELINE_RUNTIME_RECORDER_METRICS_METRICS_H
+
+#include <timeline/base.h>
+
+/* Counts what is recorded from now on, for good, and in forked children. It may be called again. */
+TimelineStatus metrics_start(void);
+
+/* Applies the setting `metrics`: starts them, and shows them to the agent in that folder. */
+TimelineStatus metrics_configure(const char *setting);
+
+#endif

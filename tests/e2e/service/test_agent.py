@@ -1,0 +1,243 @@
+"""Metrics from the service and from `timeline agent`, beside `timeline report`."""
+
+import json
+import shlex
+import shutil
+import signal
+
+import scraping
+import served
+import support
+from scraping import COUNT
+
+
+class Agreement(scraping.TestCase):
+    def assert_agrees(self, scrape, *files):
+        rows = scraping.report_rows(*files)
+        self.assertEqual({row["kind"] for row in rows}, {"span", "async", "frame"})
+        self.assertEqual(len(scrape.select(COUNT)), len(rows))
+        for row in rows:
+            labels = {key: str(row[key]) for key in ("kind", "stream", "name", "file", "line")
+                      if row[key]}
+            with self.subTest(**labels):
+                self.assertEqual(scrape.sum(COUNT, **labels), row["count"])
+                self.assertAlmostEqual(scrape.sum("timeline_operation_seconds_sum", **labels),
+                                       row["elapsed_ns"] / 1e9, delta=1e-10)
+                for bucket, count in scrape.select("timeline_operation_seconds_bucket", **labels):
+                    bound = float(bucket["le"]) * 1e9 + 0.5
+                    self.assertEqual(count == row["count"], row["max_ns"] <= bound, bucket)
+                    self.assertEqual(count >= 0.99 * row["count"], row["p99_ns"] <= bound, bucket)
+
+    def test_the_service_and_the_agent_say_what_a_lossless_recording_does(self):
+        self.start_agent()
+        worker = self.start_worker("serve", "work=3001", "threads=1001", "open", "wait",
+                                   TIMELINE_OUT="run.timeline")
+        service = worker.read_line()
+        worker.read_line()
+        scrapes = [self.scrape(), scraping.Scrape(service + "metrics"), self.scrape()]
+        worker.communicate("\n")
+        for scrape in scrapes:
+            self.assertEqual(scrape.response.getheader("content-type"),
+                             "text/plain; version=0.0.4; charset=utf-8")
+            support.run(scraping.prometheus_tool("promtool"), "check", "metrics", input=scrape.text)
+            self.assertEqual({labels["name"]: count for labels, count
+                              in scrape.select("timeline_open_operations") if count},
+                             {"Stuck": 1, "Fetch": 1, "Tick": 1})
+            self.assertEqual(scrape.sum("timeline_latest_value", name="Round"), 1001)
+            self.assert_agrees(scrape, self.directory / "run.timeline")
+        self.assertEqual(scrapes[0].sum(COUNT, name='Say "hi"\\\n\ufffd'), 6004)
+        ended = self.scrape()
+        self.assert_agrees(ended, self.directory / "run.timeline")
+        self.assertEqual(ended.sum("timeline_open_operations"), 0)
+        self.assertEqual(ended.select("timeline_latest_value"), [])
+
+    def test_a_real_program(self):
+        self.start_agent()
+        script = self.directory / "script.lua"
+        script.write_text("""
+            local timeline = require "timeline"
+            for i = 1, 20001 do
+                local request <close> = timeline.span("Request")
+                local step = coroutine.wrap(function()
+                    local task <close> = timeline.span("Task")
+                    coroutine.yield(("x"):rep(i % 1000))
+                end)
+                step() timeline.frame("Tick") step()
+            end""")
+        support.run(support.TIMELINE_LUA, script, cwd=self.directory,
+                    env={"TIMELINE_METRICS": self.folder, "TIMELINE_OUT": "run.timeline"})
+        self.assert_agrees(self.scrape(), self.directory / "run.timeline")
+
+
+class Processes(scraping.TestCase):
+    def requests(self, **labels):
+        return self.scrape().sum(COUNT, name="Request", **labels)
+
+    def test_every_end_is_counted_whatever_else_the_process_keeps(self):
+        self.start_agent()
+        lives = (["work=333"], ["work=333", "kill"], ["threads=111", "kill"],
+                 ["work=100", "fork", "work=130", "work=3", "work=100"],
+                 ["fork", "work=333", "kill"], ["work=300", "wait", "work=33"])
+        settings = ({}, {"TIMELINE_CRASH_DIR": "crashes"}, {"TIMELINE_OUT": "run-%p.timeline"},
+                    {"TIMELINE_DIR": "ends"})
+        cases = [(steps, env) for steps in lives for env in settings]
+        cases += [(["crash=late", "work=333"], {}), (["work=300", "crash=late", "work=33"], {}),
+                  (["work=300", "wait", "crash=late", "work=33", "kill"], {}),
+                  (["fork", "work=333", "crash=late"], {"TIMELINE_DIR": "ends"})]
+        for number, (steps, env) in enumerate(cases):
+            with self.subTest(steps=steps, env=env):
+                worker = self.start_worker(*steps, **env)
+                if "wait" in steps:
+                    worker.read_line()
+                    self.assertEqual(self.requests(), 333 * number + 300)
+                self.finish(worker)
+                self.assertEqual(self.requests(), 333 * (number + 1))
+        self.assertEqual(list(self.folder.glob("process*")), [])
+        # A killed process's crash file stays whole.
+        crashes = list(self.directory.glob("crashes/*")) + list(self.directory.glob("late/*"))
+        self.assertEqual(len(crashes), 6)
+        for crash in crashes:
+            self.assertIn("Request", support.run(support.TIMELINE, "report", crash).stdout)
+
+    def test_a_stopped_process_is_read_as_it_stands(self):
+        self.start_agent()
+        worker = self.waiting_worker("work=5", "wait")
+        worker.send_signal(signal.SIGSTOP)
+        self.assertEqual(self.requests(), 5)
+
+    def test_busy_threads_are_never_counted_twice_or_backwards(self):
+        self.start_agent()
+        worker = self.start_worker("threads=150000")
+        scrapes = [self.scrape()]
+        while worker.poll() is None:
+            scrapes.append(self.scrape())
+        scrapes.append(self.scrape())
+        for before, after in zip(scrapes, scrapes[1:]):
+            self.assert_none_went_back(before, after)
+        self.assertEqual(scrapes[-1].sum(COUNT, name="Request"), 450000)
+
+    def test_the_sums_outlast_the_agent(self):
+        self.run_worker("work=1")
+        self.start_agent()
+        running = self.waiting_worker("work=20", "wait", "work=300")
+        self.run_worker("work=4000")
+        before = self.scrape()
+        self.agent.kill()
+        self.agent.wait()
+        self.run_worker("work=50000", "kill")
+        self.start_agent()
+        self.assert_none_went_back(before, self.scrape())
+        self.finish(running)
+        self.assertEqual(self.requests(), 54321)
+
+    def test_a_process_that_was_counted_but_not_removed_is_not_counted_again(self):
+        self.run_worker("work=7")
+        (entry,) = self.folder.glob("*.metrics")
+        (self.directory / "kept").hardlink_to(entry)
+        self.start_agent()
+        self.agent.terminate()
+        self.assertEqual(self.agent.wait(), 0)
+        entry.hardlink_to(self.directory / "kept")
+        self.start_agent()
+        self.assertEqual(self.requests(), 7)
+        self.assertFalse(entry.exists())
+
+    def test_with_no_agent_the_folder_stays_small(self):
+        self.run_worker(*["fork", "work=1", "work=1"] * 150)
+        self.assertEqual(len(list(self.folder.iterdir())), 129)
+
+    def test_a_folder_that_is_removed_is_made_again(self):
+        self.start_agent()
+        running = self.waiting_worker("work=1", "wait", "work=2")
+        self.assertEqual(self.requests(), 1)
+        self.agent.send_signal(signal.SIGSTOP)
+        shutil.rmtree(self.folder)
+        self.agent.send_signal(signal.SIGCONT)
+        self.run_worker("work=40")
+        self.finish(running)
+        self.assertEqual(self.requests(), 43)
+
+    def test_floods_of_names_and_of_tags_end_in_one_series(self):
+        self.start_agent("--label=build.id")
+        self.run_worker("names=100000", "work=1", TIMELINE_TAGS="zone=b,build.id=1.4")
+        self.assertEqual(self.scrape().sum(COUNT, build_id="1.4", name="Fetch"), 1)
+        for number in range(8):
+            self.run_worker("names=300", "kill", TIMELINE_TAGS=f"build.id={number}")
+        scrape = self.scrape()
+        self.assertIn(len(scrape.select(COUNT)), range(900, 1002))
+        self.assertEqual([labels for labels, _ in scrape.select(COUNT, name="(overflow)")],
+                         [{"name": "(overflow)"}])
+        self.assertEqual(scrape.sum(COUNT), 100006 + 8 * 300)
+
+        # A day later, the names that no process has had make room.
+        self.agent.terminate()
+        self.agent.wait()
+        ledger = json.loads((self.folder / "agent.json").read_text())
+        for series in ledger["series"]:
+            series["last_had"] -= 25 * 3600 * ("Fetch" not in series["labels"])
+        (self.folder / "agent.json").write_text(json.dumps(ledger))
+        self.start_agent()
+        self.assertEqual([labels["name"] for labels, _ in self.scrape().select(COUNT)],
+                         ["(overflow)", "Fetch"])
+
+    def test_damaged_files_are_counted_and_told_of(self):
+        self.run_worker("work=1")
+        (whole,) = self.folder.glob("*.metrics")
+        with whole.open("rb") as file:
+            (self.folder / "cut.metrics").write_bytes(file.read(5000))
+        (self.folder / "text.metrics").write_text("no metrics\n" * 100)
+        (self.folder / "empty.metrics").touch()
+        (self.folder / "link.metrics").symlink_to("nowhere")
+        (self.folder / "agent.json").write_text("{")
+        (self.folder / "notes.txt").touch()
+        self.start_agent()
+        self.assertEqual(self.scrape().sum("timeline_agent_unread_processes"), 4)
+        served.wait_until(lambda: self.scrape().sum("timeline_agent_lost_processes_total") == 4)
+        self.assertEqual(self.requests(), 1)
+        self.assertEqual({path.name for path in self.folder.iterdir()},
+                         {"agent.json", "agent.lock", "notes.txt"})
+        self.agent.terminate()
+        complaints = self.agent.communicate()[1]
+        self.assertIn("agent.json is damaged", complaints)
+        self.assertIn("link.metrics: its crash file is gone", complaints)
+
+
+class Command(scraping.TestCase):
+    def test_it_serves_one_page_on_loopback(self):
+        self.start_agent()
+        self.assertRegex(self.uri, r"^http://127\.0\.0\.1:\d+/metrics$")
+        self.assertEqual(served.get(self.uri + "/more").status, 404)
+        self.assertEqual(served.get(self.uri, "POST").status, 405)
+        self.assertEqual(served.get(self.uri, Host="elsewhere.example").status, 403)
+        self.run_worker("names=300")
+        for _ in range(3):
+            self.dial(self.uri, "", times=20)  # these read nothing
+        self.assertEqual(self.scrape().sum(COUNT), 300)
+
+    def test_what_it_refuses(self):
+        self.start_agent()
+        port = self.uri.split(":")[2].split("/")[0]
+        for options, words in ((f"--metrics={self.folder}", "another agent already serves"),
+                               (f"--port={port}", "cannot listen"), ("--port=65536", "at most"),
+                               ("--address=here", "not a numeric address"),
+                               ("--label=name", "already have a label"), ("--label=a=b", "key")):
+            with self.subTest(options):
+                refusal = support.run(support.TIMELINE, "agent", options, status=2,
+                                      env={"TIMELINE_METRICS": self.directory / "other"})
+                self.assertIn(words, refusal.stderr)
+
+    def test_the_default_folder_is_the_users_alone(self):
+        def with_own_shm(script):
+            return support.run("unshare", "--map-root-user", "--mount", "sh", "-ec",
+                               f"mount -t tmpfs none /dev/shm; {script}", status=None,
+                               cwd=self.directory)
+
+        if with_own_shm("true").returncode != 0:
+            support.not_run("this user may not make a mount namespace")
+        work = f"TIMELINE_METRICS=on {shlex.quote(str(self.program))} work=3"
+        result = with_own_shm(f"""{work}; mkfifo address
+            {shlex.quote(str(support.TIMELINE))} agent --port=0 > address &
+            read uri < address; curl -s --noproxy '*' "$uri" || true; kill $!""")
+        self.assertRegex(result.stdout, r'_count\{program="fleet_worker",.*name="Request"\} 3\n')
+        self.assertIn("is not a folder of this user's alone",
+                      with_own_shm(f"mkdir -m 777 /dev/shm/timeline-0; {work}").stderr)
