@@ -1,5 +1,8 @@
-/* The VM of tools/soak. Threads and isolates come and go under a service, a sink and a rotating
- * recording. It prints the URI, runs until its input closes, and fails if a count is ever off. */
+/* The VM of tools/soak. Threads and isolates come and go under a service, a sink, a rotating
+ * recording, a crash file and a trigger, beside an isolate that is sampled and switches fibers. It
+ * prints the URI, and answers each line of input with the heap's bytes in use and held. It runs
+ * until its input closes, and fails if a count is ever off. */
+#include <malloc.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -11,7 +14,9 @@ enum {
     LANDLORDS = 2,
     THREADS = 3,
     ROUNDS = 400,
-    EVENTS_A_ROUND = 7
+    EVENTS_A_ROUND = 7,
+    FIBERS = 64,
+    MILLISECOND = 1000000
 };
 
 static TimelineIsolate *lasting;
@@ -66,40 +71,92 @@ static void *house_isolates(void *unused) {
     return unused;
 }
 
+static bool give_no_stack(void *unused) {
+    (void)unused;
+    return false;
+}
+
+/* Each fiber holds a block and a span with a name of its own, and changes both at its turn. */
+static void *run_fibers(void *isolate) {
+    static struct {
+        TimelineFiber timeline;
+        TimelineEvent span;
+        void *block;
+    } fibers[FIBERS];
+    TimelineStream *api = timeline_builtin_stream(isolate, TIMELINE_STREAM_API);
+    TimelinePool *pool = timeline_pool_create(api, "Blocks", FIBERS);
+    timeline_set_running((TimelineRunning){isolate, give_no_stack, NULL});
+    TimelineFiber host = {0};
+    for (size_t turn = 0; !atomic_load(&leaving); turn++) {
+        char name[32];
+        (void)snprintf(name, sizeof name, "Request %zu", turn);
+        size_t at = turn * 7 % FIBERS, size = 1000 + turn % 50 * 1000;
+        timeline_switch_fiber(&host, &fibers[at].timeline, TIMELINE_SWITCH_ENTER);
+        timeline_pool_free(pool, fibers[at].block, TIMELINE_UNKNOWN_SIZE);
+        free(fibers[at].block);
+        timeline_end(fibers[at].span);
+        fibers[at].span = timeline_begin_named(api, name);
+        timeline_pool_allocate(pool, fibers[at].block = malloc(size), size);
+        for (uint64_t until = timeline_now() + (turn % 100 ? 20000 : 3 * MILLISECOND);
+             timeline_now() < until;) {
+        }
+        timeline_switch_fiber(&fibers[at].timeline, &host, TIMELINE_SWITCH_TRANSFER);
+        TIMELINE_FRAME(api, "Turns");
+        usleep(500);
+    }
+    timeline_pool_destroy(pool);
+    return NULL;
+}
+
 static bool count_sunk(const TimelineTrace *trace, const TimelineRecord *record, void *context) {
     (void)context;
     insist(*timeline_trace_thread_name(trace, record->thread) != '\0', "a thread lost its name");
-    atomic_fetch_add(&sunk, 1);
+    atomic_fetch_add(&sunk, record->stream_index == TIMELINE_STREAM_GC);
     return true;
 }
 
 int main(void) {
+    insist(timeline_crash_file_start(".") == TIMELINE_OK, "no crash file");
     TimelineService *service = timeline_service_start(NULL);
     lasting = timeline_isolate_create("lasting", &(TimelineOptions){.streams = "GC"});
     TimelineSink *sink = timeline_sink_start(TIMELINE_ALL_ISOLATES, count_sunk, NULL);
     TimelineRecording *recording = timeline_recording_start(
         TIMELINE_ALL_ISOLATES, "soak.timeline",
         &(TimelineRecordingOptions){.rotate_bytes = 32 << 20, .keep_files = 2});
-    insist(service && lasting && sink && recording, "cannot start");
+    TimelineIsolate *sampled = timeline_isolate_create(
+        "sampled", &(TimelineOptions){.streams = "API,Threads,Samples,HeapSamples"});
+    TimelineTrigger *trigger = timeline_trigger_start(
+        sampled, "slow",
+        &(TimelineTriggerOptions){.stream = "API", .longer_than = 40 * MILLISECOND});
+    insist(service && lasting && sink && recording && sampled && trigger, "cannot start");
     insist(puts(timeline_service_uri(service)) >= 0 && fflush(stdout) == 0, "cannot print");
-    pthread_t landlords[LANDLORDS];
+    pthread_t landlords[LANDLORDS], interpreter;
+    insist(pthread_create(&interpreter, NULL, run_fibers, sampled) == 0, "no thread");
     for (int i = 0; i < LANDLORDS; i++)
         insist(pthread_create(&landlords[i], NULL, house_isolates, NULL) == 0, "no thread");
     while (getchar() != EOF) {
+        struct mallinfo2 heap = mallinfo2();
+        printf("%zu %zu\n", heap.uordblks + heap.hblkhd, heap.arena + heap.hblkhd);
+        insist(fflush(stdout) == 0, "cannot print");
     }
     atomic_store(&leaving, true);
     for (int i = 0; i < LANDLORDS; i++)
         pthread_join(landlords[i], NULL);
+    pthread_join(interpreter, NULL);
+    insist(timeline_trigger_stop(trigger) == TIMELINE_OK, "the trigger failed");
+    timeline_isolate_release(sampled);
 
     uint64_t isolates = atomic_load(&isolates_ended), beats = isolates * THREADS * ROUNDS;
     uint64_t offered = beats * (EVENTS_A_ROUND + 1), missed = timeline_sink_stop(sink);
     check_counts(lasting, beats);
-    insist(atomic_load(&sunk) + missed == offered, "the sink's counts are off");
+    /* What it missed may be of the sampled isolate, whose events nobody counts. */
+    insist(sunk <= offered && offered <= sunk + missed, "the sink's counts are off");
     insist(timeline_recording_stop(recording) == TIMELINE_OK, "the recording failed");
     timeline_service_stop(service);
     timeline_isolate_release(lasting);
-    printf("%llu isolates, %llu threads and %llu events; every count added up\n",
+    printf("%llu isolates, %llu threads and %llu events; every count added up, and the sink missed "
+           "%llu\n",
            (unsigned long long)isolates, (unsigned long long)isolates * THREADS,
-           (unsigned long long)offered);
+           (unsigned long long)offered, (unsigned long long)missed);
     return 0;
 }
