@@ -22,7 +22,7 @@ TimelineStatus timeline_set_allocator(const TimelineAllocator *allocator) {
     return TIMELINE_OK;
 }
 
-/* ---- In a signal-safe section and at exit, each allocation is a mapping ---- */
+/* ---- A large block is a mapping, as is any in a signal-safe section or at exit ---- */
 
 /* It starts the mapping. The check, which depends on its place, tells it from the host's memory. */
 typedef struct MappedHeader {
@@ -30,7 +30,10 @@ typedef struct MappedHeader {
 } MappedHeader;
 
 enum {
-    SMALLEST_PAGE = 4096
+    SMALLEST_PAGE = 4096,
+    /* Once glibc has unmapped one large block, it keeps later ones after they are freed, in an
+     * arena for each thread. So a process that is asked for dumps would grow for hours. */
+    LARGEST_FROM_MALLOC = 1 << 19
 };
 
 /* Relaxed: whoever frees such memory has been given it after this was set. */
@@ -78,7 +81,8 @@ static void release_to_host(void *memory) {
 
 void *timeline_allocate(size_t size) {
     Allocation allocation = {.size = GREATER(size, 1)};
-    if (heap_is_mapped())
+    bool maps = heap_is_mapped() || (size > LARGEST_FROM_MALLOC && !custom_allocator.allocate);
+    if (maps)
         allocation.memory = allocate_mapped(allocation.size);
     else if (custom_allocator.allocate)
         timeline_call_host_(allocate_from_host, &allocation);
@@ -86,7 +90,7 @@ void *timeline_allocate(size_t size) {
         allocation.memory = malloc(allocation.size);
     if (!allocation.memory)
         error_out_of_memory();
-    else if (!heap_is_mapped())
+    else if (!maps)
         ADD_RELAXED(live_allocations, 1);
     return allocation.memory;
 }
