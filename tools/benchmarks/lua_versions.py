@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from harness import HERE, Bench, Row
 
-import lua_support  # the harness has put its folder on the path
+import lua_support  # type: ignore[import]  # the harness puts its folder on the path
 
 SCRIPTS = HERE / "lua"
 # dkjson is one file of plain Lua, so that every version can run Debian's copy for 5.4.
