@@ -408,7 +408,7 @@ class RealPrograms(Lifecycle):
                               ["Start", *(f"/{number}" for number in range(20))])
 
     def build_lua_fork_module(self):
-        support.run("cc", "-shared", "-fPIC", support.PROGRAMS / "lua_fork.c", "-o", self.directory / "process.so",
+        support.run("cc", "-shared", "-fPIC", support.PROGRAMS / "lua_process.c", "-o", self.directory / "process.so",
                     *support.run("pkg-config", "--cflags", "lua5.4").stdout.split())
 
     def test_a_lua_worker_that_only_computes_notices_that_calls_is_switched_on(self):

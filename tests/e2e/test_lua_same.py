@@ -52,9 +52,9 @@ SCRIPTS = {
           debug.sethook()
           debug.sethook(hook, mask, 1000)
           local got, its_mask, count = debug.gethook()
-          local inherited = table.pack(debug.gethook(coroutine.create(f)))
+          local inherited = {debug.gethook(coroutine.create(f))}
           debug.sethook()
-          print(got == hook, its_mask, count, table.concat(seen, ' '), table.unpack(inherited, 1, 3))
+          print(got == hook, its_mask, count, table.concat(seen, ' '), inherited[1] == hook, inherited[2], inherited[3])
         end
         print(debug.gethook())
         print(pcall(debug.sethook, print)) print(pcall(debug.sethook, 1, 'c'))""",

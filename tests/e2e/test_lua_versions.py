@@ -7,6 +7,7 @@ import unittest
 
 import lua_support
 import support
+import test_lua_same
 from lua_support import VERSIONS
 
 WITH_HOOKS = [version for version in VERSIONS if version != "LuaJIT"]
@@ -31,19 +32,7 @@ SAME = {
           print(pcall(function() coroutine.wrap(function() error(value, 0) end)() end))
         end
         coroutine.wrap(function() error('uncaught') end)()""",
-    "own hook": """
-        print(debug.gethook())
-        local function f(n) if n > 0 then return f(n - 1) end end
-        for _, mask in ipairs{'c', 'r', 'l', 'crl', ''} do
-          local seen = {}
-          local function hook(event, line) seen[#seen + 1] = event .. (line or '') end
-          debug.sethook(hook, mask, mask == '' and 3 or 0)
-          f(2) pcall(error)
-          local got, its_mask, count = debug.gethook()
-          debug.sethook()
-          print(got == hook, its_mask, count, table.concat(seen, ' '))
-        end
-        print(pcall(debug.sethook, print)) print(pcall(debug.sethook, print, 'c', 'x'))""",
+    "own hook": test_lua_same.SCRIPTS["own hook"],
     "require": """
         print(pcall(require)) print(pcall(package.loadlib)) print(require 'string' == string)
         package.preload.own = function(...) return ... end
@@ -236,12 +225,12 @@ class Versions(lua_support.TestCase):
 
     def test_a_c_modules_calls_and_resumes_are_seen(self):
         text = """
-            local timeline, driver = require 'timeline', require 'driver'
+            local timeline, process = require 'timeline', require 'process'
             local co = coroutine.create(function()
-              timeline.call('request', function() coroutine.yield() driver.sleep(50) end)
+              timeline.call('request', function() coroutine.yield() process.sleep(50) end)
             end)
-            driver.resume(co) driver.sleep(100) driver.resume(co)
-            driver.call(function() error('from C', 0) end)"""
+            process.resume(co) process.sleep(100) process.resume(co)
+            process.call(function() error('from C', 0) end)"""
 
         def check_trace():
             operations = json.loads(self.ask("slowest", "--json", "--name", "request"))["operations"]
@@ -252,18 +241,18 @@ class Versions(lua_support.TestCase):
                           [(event.get("name"), event.get("args")) for event in self.events()])
 
         def check(version):
-            self.c_module(version, "lua_driver.c", "driver")
+            self.c_module(version, "lua_process.c", "process")
             self.record(version, "all", text)
             check_trace()
         self.each(check)
-        self.c_module("5.4", "lua_driver.c", "driver")
-        for loading in ("require 'driver'", "package.loadlib('./driver.so', 'luaopen_driver')()"):
-            self.lua("--streams=all", "--out=run.timeline", "-e", text.replace("require 'driver'", loading))
+        self.c_module("5.4", "lua_process.c", "process")
+        for loading in ("require 'process'", "package.loadlib('./process.so', 'luaopen_process')()"):
+            self.lua("--streams=all", "--out=run.timeline", "-e", text.replace("require 'process'", loading))
             check_trace()
 
     def test_a_forked_child_has_a_trace_of_its_own(self):
         def check(version):
-            self.c_module(version, "lua_fork.c", "process")
+            self.c_module(version, "lua_process.c", "process")
             self.stock(version, "-e", """
                 local timeline, process = require 'timeline', require 'process'
                 timeline.instant(process.fork() == 0 and 'child' or 'parent')
