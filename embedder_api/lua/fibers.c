@@ -96,7 +96,7 @@ static void leave_top(Fibers *fibers) {
     Fiber *fiber = fibers->top;
     int status = lua_status(fiber->state);
     if (status == LUA_YIELD) {
-        fiber->sleeping = timeline_suspend(fiber->mark);
+        fiber->sleeping = fibers->last_asleep = timeline_suspend(fiber->mark);
         if (!fiber->kept && has_work_set_aside(fiber))
             keep(fibers, fiber);
     } else {

@@ -24,6 +24,7 @@ typedef struct Fibers {
     Fiber *top;         /* the latest to wake; resumers lead from it to `main` */
     lua_State *running; /* as far as resumes are seen; read by the wake signal's handler */
     size_t sleepers;    /* fibers that have spans or calls set aside */
+    TimelineSuspension last_asleep; /* the spans that were set aside last */
     /* Its stack holds a weak table from coroutine to fiber, a function that adds to it, and then
      * each awake coroutine, so that none of those is collected before the binding has seen it stop.
      */

@@ -6,6 +6,7 @@
 enum {
     SLOTS_USED = 4,
     MAX_CALLERS = 3,
+    LEVELS_OF_COMPILED_CALL = 3, /* what timeline.call puts on the stack in LuaJIT */
     MAX_FIELDS_OF_VARIABLE = 64,
     MAX_FIELDS_OF_MODULES = 4096
 };
@@ -59,7 +60,8 @@ bool search_callers(lua_State *L, const void *function, char name[MAX_NAME]) {
     lua_Debug caller;
     if (!lua_checkstack(L, SLOTS_USED))
         return false;
-    for (int level = 1; !found && level <= MAX_CALLERS && find_call(L, level, &caller); level++) {
+    int levels = MAX_CALLERS + (running_luajit() ? LEVELS_OF_COMPILED_CALL : 0);
+    for (int level = 1; !found && level <= levels && find_call(L, level, &caller); level++) {
         lua_getinfo(L, "f", &caller);
         /* A C function's slots have no names, and may be many. */
         if (!lua_iscfunction(L, -1)) {

@@ -212,6 +212,27 @@ class DebiansLuaJIT(lua_support.TestCase):
         self.assertAlmostEqual(seconds["seen"], 0.2, delta=0.06)
         self.assertEqual((seconds["unseen"], printed), (0, "true\n"))
 
+    def test_samples_start_when_another_thread_switches_them_on(self):
+        self.script("""local timeline = require "timeline" timeline.serve()""" + WORK + """
+            repeat compute() until io.open("switched")
+            local function later() spin(0.2, compute) end
+            later()
+            assert(timeline.write("trace.json"))""")
+        self.trace = self.directory / "trace.json"
+        process = self.start(self.interpreter(), "-e", f'package.cpath = "{MODULES}/?.so"', "script.lua")
+        support.run(support.TIMELINE, "streams", re.search(r"http://\S+", process.stderr.readline())[0], "Samples")
+        (self.directory / "switched").touch()
+        self.assertEqual(process.wait(support.TIMEOUT_SECONDS), 0)
+        self.assertAlmostEqual(self.seconds_by_function()["later"], 0.2, delta=0.06)
+
+    def test_real_programs_give_the_same_results(self):
+        for name in ("luacheck", "penlight", "dkjson"):
+            with self.subTest(name=name):
+                plain = self.lua(lua_support.REAL_PROGRAMS, name, program=self.interpreter())
+                traced = self.luajit(f'arg = {{"{name}"}} dofile "{lua_support.REAL_PROGRAMS}"',
+                                     streams="all,Threads,Samples", env={"TIMELINE_SAMPLE_RATE": 1000})
+                self.assertEqual((traced.stdout, traced.stderr), (plain.stdout, ""))
+
     def test_samples_are_refused_if_the_signal_is_taken(self):
         profile = 'require("jit.profile").start("i1", function() samples = samples + 1 end)'
         for script in (f'{profile} timeline.set_streams("GC,Samples")',

@@ -157,4 +157,6 @@ class Nginx(support.TestCase):
         self.get("/slow")
         request, _ = wait_for(lambda: self.finished("/slow", worker))
         self.assertEqual(self.stop(), "")
-        self.assertIn("spin", [frame["name"] for frame in request["hottest_stack"]["frames"]])
+        stack = request["hottest_stack"]
+        self.assertIn("timed", [frame["name"] for frame in stack["frames"]])
+        self.assertIn("content_by_lua", stack["frames"][0]["file"])

@@ -18,7 +18,7 @@ enum {
     MAX_STOPPED = 16 /* the spans of any more are abandoned when their coroutines are collected */
 };
 
-/* A coroutine of the request's that has yielded with spans open, or in order to resume another.
+/* A coroutine of the request's that has yielded after it recorded, or in order to resume another.
  * nginx does the latter from C, so the first one's spans must be woken for the second one's turns.
  */
 typedef struct Stopped {
@@ -135,19 +135,17 @@ void requests_end_turn(Binding *binding, lua_State *L) {
         return;
     jit->awake_request = NULL;
     Fibers *fibers = &binding->fibers;
-    const Fiber *fiber = fibers->top->state == L ? fibers->top : NULL;
-    size_t sleepers = fibers->sleepers;
+    bool has_fiber = fibers->top->state == L && lua_status(L) == LUA_YIELD;
     fibers_settle(fibers);
-    bool has_spans = fiber && fibers->sleepers > sleepers;
 
     Stopped *resumers[MAX_STOPPED];
     for (size_t i = 0, count = find_resumers(request, L, resumers); i < count; i++)
         resumers[i]->spans = timeline_suspend(resumers[i]->mark);
     if (request->stopped_count < MAX_STOPPED) {
         request->is_resuming = is_resuming(jit, L);
-        if (has_spans || request->is_resuming)
+        if (has_fiber || request->is_resuming)
             request->stopped[request->stopped_count++] = (Stopped){
-                .coroutine = L, .spans = has_spans ? fiber->sleeping : (TimelineSuspension){0}};
+                .coroutine = L, .spans = has_fiber ? fibers->last_asleep : (TimelineSuspension){0}};
     }
     if (request->is_ending) {
         timeline_end(request->event);

@@ -4,14 +4,24 @@ local record, now_if_on, handlers = ...
 local jit, util = require "jit", require "jit.util"
 -- The names are loaded now, since a host's searchers may not be safe to run inside the compiler.
 local has_names, names = pcall(require, "jit.vmdef")
-local attach, ipairs, pairs, type, tostring = jit.attach, ipairs, pairs, type, tostring
+local attach, type, tostring = jit.attach, type, tostring
 
-local function place(func, pc)
+local function find_place(func, pc)
   local info = util.funcinfo(func, pc)
   if info.source and info.currentline and info.source:sub(1, 1) == "@" then
     return info.source:sub(2) .. ":" .. info.currentline
   end
   return info.loc or has_names and names.ffnames[info.ffid] or "a C function"
+end
+
+-- Asking makes garbage, and the same places come up again and again.
+local places = setmetatable({}, {__mode = "k"})
+
+local function place(func, pc)
+  places[func] = places[func] or {}
+  local known = places[func]
+  known[pc] = known[pc] or find_place(func, pc)
+  return known[pc]
 end
 
 -- A reason is a number, whose text may take one detail.
@@ -21,31 +31,31 @@ local function reason_for(code, detail)
     return type(code) == "number" and "error " .. code .. " (jit.vmdef is not on package.path)"
       or tostring(code)
   end
-  if type(detail) == "function" then
-    detail = place(detail)
+  if not text:find("%", 1, true) then
+    return text
+  elseif type(detail) == "function" then
+    detail = place(detail, 0)
   elseif text:find("bytecode %%") then
     detail = names.bcnames:sub(6 * detail + 1, 6 * detail + 6):match("%S*")
   end
-  return (text:gsub("%%[ds]", function() return tostring(detail) end))
+  return (text:gsub("%%d", "%%s"):format(tostring(detail)))
 end
 
-local started, start_func, start_pc, parent
+local started, start_place, parent
 local guest
 
 local function on_trace(event, trace, func, pc, code, detail)
   if event == "start" then
-    started, start_func, start_pc, parent = now_if_on(), func, pc, code
+    started, parent = now_if_on(), code
+    start_place = started and place(func, pc)
   elseif event == "flush" then
     record("Flush traces", now_if_on())
+  elseif started and event == "stop" then
+    record("Compile trace", started, "place", start_place, "trace", trace,
+      "link", util.traceinfo(trace).linktype, parent and "parent", parent)
   elseif started then
-    local arguments = {trace = trace, place = place(start_func, start_pc), parent = parent}
-    if event == "stop" then
-      arguments.link = util.traceinfo(trace).linktype
-    else
-      arguments.reason, arguments.aborted_at = reason_for(code, detail), place(func, pc)
-    end
-    record(event == "stop" and "Compile trace" or "Abort trace", started, arguments)
-    started, start_func = nil, nil
+    record("Abort trace", started, "reason", reason_for(code, detail), "place", start_place,
+      "aborted_at", place(func, pc), "trace", trace, parent and "parent", parent)
   end
   if guest then guest(event, trace, func, pc, code, detail) end
 end
