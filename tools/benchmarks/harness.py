@@ -232,3 +232,13 @@ class Bench(contextlib.ExitStack):
             for name, case in cases.items():
                 samples[name].append(case())
         return samples
+
+    def more_cpu(self, on, off, rounds):
+        """In percent, for a cost that is partly the kernel's, where instructions are not counted.
+
+        It is far smaller than what other work on the machine adds to some runs. So each side takes
+        each place in turn, and their lower quartiles are compared."""
+        times = self.interleave(rounds // 2, on=on, off=off, off_again=off, on_again=on)
+        on_time, off_time = (statistics.quantiles(times[side] + times[f"{side}_again"])[0]
+                             for side in ("on", "off"))
+        return 100 * (on_time / off_time - 1)

@@ -1,7 +1,5 @@
 """What tracing costs real Lua programs."""
 
-import statistics
-
 from harness import HERE, Row, at_most
 
 SCRIPTS = HERE / "lua"
@@ -41,15 +39,8 @@ def untraced(bench, program):
 
 
 def more_cpu(bench, program, stream, rounds):
-    """In percent, for a cost that is partly the kernel's, where instructions are not counted.
-
-    It is far smaller than what other work on the machine adds to some runs. So each side takes
-    each place in turn, and their lower quartiles are compared."""
-    on, off = milliseconds(bench, program, f"{FIVE},{stream}"), milliseconds(bench, program, FIVE)
-    times = bench.interleave(rounds // 2, on=on, off=off, off_again=off, on_again=on)
-    on_time, off_time = (statistics.quantiles(times[side] + times[f"{side}_again"])[0]
-                         for side in ("on", "off"))
-    return 100 * (on_time / off_time - 1)
+    return bench.more_cpu(milliseconds(bench, program, f"{FIVE},{stream}"),
+                          milliseconds(bench, program, FIVE), rounds)
 
 
 def threads(bench, name, program):

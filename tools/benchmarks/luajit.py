@@ -1,0 +1,50 @@
+"""What tracing costs on LuaJIT."""
+
+import shutil
+from typing import Callable, Iterator
+
+from harness import HERE, Bench, Row, Unavailable, at_most
+
+SCRIPTS = HERE / "lua"
+DEFAULT = "all,Threads"
+
+
+def settings(bench: Bench, streams: str) -> dict[str, str]:
+    return {"LUA_CPATH": f"{bench.build}/lib/lua/5.1/?.so;;", "TIMELINE_STREAMS": streams}
+
+
+def spans(bench: Bench) -> Iterator[Row]:
+    def loop(case: str, streams: str = "Script", *options: str) -> Callable[[], float]:
+        return lambda: bench.number("luajit", *options, SCRIPTS / "compiled_span.lua", case,
+                                    env=settings(bench, streams))
+
+    times = bench.interleave(floor=bench.span_floor, untraced=loop("untraced"), off=loop("span", "none"),
+                             span=loop("span"), call=loop("call"), arguments=loop("arguments"),
+                             plain=loop("span", "Script", "-e", "package.preload.ffi = nil"))
+    for case, name in (("span", "span"), ("call", "timeline.call"), ("arguments", "span with two arguments"),
+                       ("plain", "span without the FFI")):
+        yield Row(f"LuaJIT: compiled loop, {name}", times.median(case), "ns", times.ratio(case, "floor"),
+                  "span floor")
+    for case, name in (("span", "span, against none"), ("off", "span on a stream that is off")):
+        yield Row(f"LuaJIT: compiled loop, {name}", times.median(case), "ns", times.ratio(case, "untraced"),
+                  "untraced loop")
+
+
+def real_program(bench: Bench, name: str, rounds: int) -> Iterator[Row]:
+    def seconds(streams: str, *options: str) -> Callable[[], float]:
+        return lambda: bench.cost("luajit", *options, SCRIPTS / "programs.lua", name, rounds,
+                                  env=settings(bench, streams)).cpu_seconds
+
+    default = seconds(DEFAULT, "-ltimeline")
+    for title, on, off in (("default streams, against untraced", default, seconds("")),
+                           ("Samples", seconds(f"{DEFAULT},Samples", "-ltimeline"), default)):
+        if bench.wants(row := f"LuaJIT, {name}: {title}"):
+            yield Row(row, bench.more_cpu(on, off, 12), "% more CPU", target=at_most(1))
+
+
+def rows(bench: Bench) -> Iterator[Row]:
+    if not shutil.which("luajit") or not (bench.build / "lib/lua/5.1/timeline.so").exists():
+        raise Unavailable("it needs luajit, and the module for Lua 5.1")
+    if bench.wants("LuaJIT: compiled loop"):
+        yield from spans(bench)
+    yield from real_program(bench, "luacheck", 12)
