@@ -40,7 +40,8 @@ TIMELINE_API TimelineService *timeline_service_start(const TimelineServiceOption
 /* http://127.0.0.1:PORT/TOKEN/, valid until the stop; "" for a NULL service. [pure] */
 TIMELINE_API const char *timeline_service_uri(const TimelineService *service);
 
-/* Closes every connection, and frees the service with its tenants. [blocks] */
+/* Gives recordings and open pages up to a second to take the last events. Then it closes every
+ * connection, and frees the service with its tenants. [blocks] */
 TIMELINE_API void timeline_service_stop(TimelineService *service);
 
 /* A TimelineServeFn: starts the process's one shared service, and prints on stderr

@@ -34,6 +34,7 @@ class Viewer(served.Process):
 
     def __init__(self, bench: Bench, path: pathlib.Path) -> None:
         super().__init__(bench.timeline, "view", path)
+        self.watchdog.cancel()  # on a busy machine, the scans outlast the tests' patience
         self.uri = self.read_line()
         self.events = served.result(self.uri, "getTimelineStatus")["total"]["kept"]
         self.length_ns = served.result(self.uri, "getSpans", limit=1)["lastNanos"]

@@ -66,6 +66,7 @@ function start(status) {
   setText(byId('vm-name'), status.name);
   setText(byId('vm-detail'), status.live ? `process ${status.pid}` : 'saved trace');
   for (const id of ['pause', 'pause-key', 'last']) byId(id).hidden = !status.live;
+  byId('streams').hidden = !status.live;
   if (status.live) connection.call('streamListen', { streamId: 'Exit' }).catch(report);
   const [from, to, start] = ['from', 'to', 'start'].map(recalledInteger);
   if (from < to) {
