@@ -29,6 +29,7 @@ const char launch_variables_help[] =
     "TIMELINE_TRIGGER and TIMELINE_SERVICE (a port, or 0) stand in for options that are not "
     "given.\n"
     "TIMELINE_WHEN_BEHIND=drop makes --out drop events where it would wait for the disk.\n"
+    "TIMELINE_METRICS=on counts operations for `timeline agent`.\n"
     "TIMELINE_SAMPLE_RATE sets the samples for each second of CPU time (default 100).\n";
 
 enum {

@@ -1,6 +1,7 @@
 #include "runtime/recorder/metrics/table.h"
 
 #include "runtime/base/atomic.h"
+#include "runtime/base/hash.h"
 #include "runtime/recorder/metrics/hooks.h"
 #include "runtime/recorder/storage/labels.h"
 #include "runtime/recorder/storage/slab.h"
@@ -81,14 +82,49 @@ static NEVER_INLINE Histogram *stripe_find_histogram(MetricsTable *table, Stripe
     return histogram ? &histogram->stored.counts : NULL;
 }
 
-/* Labels count up, so those of one stream meet only when there are more than the cache holds. */
-ALWAYS_INLINE CachedHead *stripe_cached(Stripe *stripe, uint64_t head) {
-    uint64_t place = (head >> SLOT_LABEL_SHIFT) + (head >> (SLOT_STREAM_SHIFT - 6));
-    return &stripe->cache[place % STRIPE_CACHE_SIZE];
+ALWAYS_INLINE size_t place_of_head(uint64_t head) {
+    return (size_t)(head * HASH_SPREAD >> (64 - CACHED_HEAD_BITS));
 }
 
-/* It is cached by the head that it would have with no flag and no cell. So only a plain span, whose
- * slot says it all, is ever found by its own head: a begin has a flag that stays. */
+/* The entry that a span's copied name would have; NULL if that is long, or is not its first cell.
+ * Names that are alike mostly differ in their length, their start or their end. */
+ALWAYS_INLINE CachedName *place_of_name(StripeCache *cache, const Slot *span) {
+    const Word *cell = slot_cells(span);
+    if (slot_size(span) == 1 || cell_type(*cell) != CELL_NAME ||
+        cell_length(*cell) > (CACHED_NAME_WORDS - 1) * sizeof(Word))
+        return NULL;
+    uint64_t ending;
+    memcpy(&ending, (const char *)cell + cell_length(*cell), sizeof ending);
+    uint64_t hash = (span->head + *cell + cell[1] * 3 + (ending >> 8)) * HASH_SPREAD;
+    return &cache->names[hash >> (64 - CACHED_NAME_BITS)];
+}
+
+/* Each head has two places, so that two which share one are both still quick. */
+static Histogram *stripe_find_by_head(MetricsTable *table, Stripe *stripe, uint64_t head,
+                                      const Slot *naming) {
+    CachedHead *first = &stripe->cache.heads[place_of_head(head)];
+    CachedHead *second = &stripe->cache.heads[place_of_head(head) ^ 1];
+    if (first->head == head || second->head == head)
+        return (first->head == head ? first : second)->histogram;
+    Histogram *histogram = stripe_find_histogram(table, stripe, naming);
+    if (histogram && first->head != 0)
+        *second = *first;
+    if (histogram)
+        *first = (CachedHead){head, histogram};
+    return histogram;
+}
+
+static Histogram *stripe_find_by_name(MetricsTable *table, Stripe *stripe, const Slot *naming,
+                                      bool is_span) {
+    Histogram *histogram = stripe_find_histogram(table, stripe, naming);
+    CachedName *cached = histogram && is_span ? place_of_name(&stripe->cache, naming) : NULL;
+    if (cached) {
+        cached->span = (CachedHead){naming->head, histogram};
+        memcpy(cached->cell, slot_cells(naming), cell_size(*slot_cells(naming)) * sizeof(Word));
+    }
+    return histogram;
+}
+
 static NEVER_INLINE void stripe_count_operation(MetricsTable *table, Stripe *stripe,
                                                 const Slot *event) {
     Slot room[1 + SLOT_MAX_EXTRA];
@@ -96,18 +132,43 @@ static NEVER_INLINE void stripe_count_operation(MetricsTable *table, Stripe *str
     const Slot *naming = event_ends_operation(event, room, &elapsed_ns);
     if (!naming)
         return;
-    uint64_t head = slot_make_head(slot_kind(naming), slot_stream(naming), slot_label(naming));
-    head |= naming != event ? slot_make_flags(TIMELINE_RECORD_UNFINISHED) : 0;
-    CachedHead *cached = stripe_cached(stripe, head);
-    Histogram *histogram =
-        cached->head == head ? cached->histogram : stripe_find_histogram(table, stripe, naming);
-    if (UNLIKELY(!histogram)) {
+    /* A begin is cached with a flag that none has in a block, so that it is never counted itself.
+     */
+    uint64_t head =
+        naming->head | (naming != event ? slot_make_flags(TIMELINE_RECORD_UNFINISHED) : 0);
+    Histogram *histogram = slot_label(naming) != 0
+                               ? stripe_find_by_head(table, stripe, head, naming)
+                               : stripe_find_by_name(table, stripe, naming, naming == event);
+    if (LIKELY(histogram))
+        histogram_add(histogram, elapsed_ns);
+    else
         METRICS_HOOK(count_loss(slot_isolate(event), LOSS_OF_EVENTS, 1));
-        return;
+}
+
+/* NULL unless the event is a span whose copied name is cached. */
+ALWAYS_INLINE Histogram *cached_by_name(StripeCache *cache, const Slot *event) {
+    const CachedName *cached = place_of_name(cache, event);
+    if (!cached || cached->span.head != event->head)
+        return NULL;
+    const Word *cell = slot_cells(event);
+    for (size_t at = 0; at * sizeof(Word) < cell_length(*cell) + sizeof(Word); at += CELL_WORDS) {
+        if (((cell[at] ^ cached->cell[at]) | (cell[at + 1] ^ cached->cell[at + 1])) != 0)
+            return NULL;
     }
-    if (slot_label(naming) != 0)
-        *cached = (CachedHead){head, histogram};
-    histogram_add(histogram, elapsed_ns);
+    return cached->span.histogram;
+}
+
+/* The slot after a span; or NULL if it may have had earlier pieces. Text that looks like the cell
+ * which says so only costs time. It goes slot by slot, as a step by its size would wait on a load.
+ */
+ALWAYS_INLINE const Slot *after_whole_span(const Slot *span, uint64_t head) {
+    const Slot *slot = span + 1;
+    for (uint64_t extra = head & slot_make_extra(SLOT_MAX_EXTRA); extra != 0;
+         extra -= slot_make_extra(1), slot++) {
+        if (UNLIKELY(slot->head == CELL_FIRST_START || slot->start == CELL_FIRST_START))
+            return NULL;
+    }
+    return slot;
 }
 
 bool metrics_table_count(MetricsTable *table, uint32_t writer_number, const Slot *slots,
@@ -121,16 +182,21 @@ bool metrics_table_count(MetricsTable *table, uint32_t writer_number, const Slot
     Stripe *stripe = &table->stripes[writer_number % table->stripe_count];
     uint32_t kinds = 0;
     lock_acquire(&stripe->lock);
-    /* Slot by slot: stepping by each event's size would wait on every load. */
-    for (const Slot *slot = slots; slot != end; slot++) {
-        const CachedHead *cached = stripe_cached(stripe, slot->head);
-        if (LIKELY(cached->head == slot->head && cached->histogram)) {
-            histogram_add(cached->histogram, slot->value - slot->start);
-        } else if (slot_is_head(slot)) {
-            kinds |= 1U << slot_kind(slot);
-            if (ENDING_KINDS >> slot_kind(slot) & 1)
-                stripe_count_operation(table, stripe, slot);
+    for (const Slot *event = slots, *next; event != end; event = next) {
+        uint64_t head = event->head;
+        const CachedHead *cached = &stripe->cache.heads[place_of_head(head)];
+        Histogram *histogram = cached->histogram;
+        if ((LIKELY(cached->head == head) ||
+             (slot_label(event) == 0 && (histogram = cached_by_name(&stripe->cache, event)))) &&
+            LIKELY(next = after_whole_span(event, head))) {
+            histogram_add(histogram, event->value - event->start);
+            continue;
         }
+        kinds |= 1U << slot_kind(event);
+        if (ENDING_KINDS >> slot_kind(event) & 1)
+            stripe_count_operation(table, stripe, event);
+        for (next = event + 1; next != end && !slot_is_head(next);)
+            next++;
     }
     lock_release(&stripe->lock);
     return (kinds & COUNTER_KINDS) != 0;
@@ -163,7 +229,7 @@ void metrics_table_after_fork(MetricsTable *table) {
          stripe++) {
         /* Most are only read, so that their pages stay shared with the parent. */
         if (stripe->lock.mutex.held != 0)
-            memset(stripe->cache, 0, sizeof stripe->cache); /* an entry may be half written */
+            memset(&stripe->cache, 0, sizeof stripe->cache); /* an entry may be half written */
         if ((stripe->lock.mutex.held | stripe->lock.mutex.sleepers) != 0)
             stripe->lock = (Lock){{0}};
     }

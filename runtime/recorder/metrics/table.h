@@ -8,7 +8,9 @@
 
 enum {
     PROCESS_STRIPES = 16,
-    STRIPE_CACHE_SIZE = 1024
+    CACHED_HEAD_BITS = 10,
+    CACHED_NAME_BITS = 8,
+    CACHED_NAME_WORDS = 14
 };
 
 typedef struct CachedHead {
@@ -16,12 +18,23 @@ typedef struct CachedHead {
     Histogram *histogram;
 } CachedHead;
 
+/* For a span whose name was copied into its first cell. */
+typedef struct CachedName {
+    CachedHead span;
+    Word cell[CACHED_NAME_WORDS];
+} CachedName;
+
+typedef struct StripeCache {
+    CachedHead heads[1 << CACHED_HEAD_BITS];
+    CachedName names[1 << CACHED_NAME_BITS];
+} __attribute__((aligned(64))) StripeCache;
+
 /* The histograms that some of the threads count into, so that threads seldom meet. */
 typedef struct Stripe {
     Lock lock; /* it comes after an isolate's */
     struct SeriesHistogram *histograms[MOST_SERIES + 1];
-    CachedHead cache[STRIPE_CACHE_SIZE];
-} __attribute__((aligned(64))) Stripe;
+    StripeCache cache;
+} Stripe;
 
 typedef struct MetricsTable {
     SeriesTable series; /* added to under labels_lock, which a fork holds */
