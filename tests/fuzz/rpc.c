@@ -30,7 +30,7 @@ static void check_reply(TimelineReply *reply) {
         require(piece != TIMELINE_PIECE_FAILED && fwrite(bytes, 1, count, stream) == count);
     }
     require(fclose(stream) == 0);
-    if (!timeline_reply_file_name(reply)) {
+    if (strstr(timeline_reply_media_type(reply), "json")) {
         json_t *message = json_loadb(text, length, JSON_ALLOW_NUL, NULL);
         require(json_is_object(message));
         json_decref(message);

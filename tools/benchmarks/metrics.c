@@ -49,8 +49,8 @@ CASE(counter) {
 
 int main(int argc, char **argv) {
     insist(timeline_configure_from_environment(NULL) == TIMELINE_OK, timeline_last_error());
-    stream = timeline_stream(timeline_isolate_create("main", &(TimelineOptions){.streams = "GC"}),
-                             "GC");
+    stream =
+        timeline_stream(timeline_isolate_create("main", &(TimelineOptions){.streams = "GC"}), "GC");
     for (int i = 0; i < NAMES; i++) {
         char name[16];
         (void)snprintf(name, sizeof name, "Phase %d", i);

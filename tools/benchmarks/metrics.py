@@ -1,14 +1,16 @@
 """Metrics: what counting adds to an event, and what the agent takes for 1,000 processes."""
 
 import contextlib
+import functools
 import pathlib
 import re
 import statistics
 import subprocess
 import tempfile
 import time
+from collections.abc import Iterator
 
-from harness import Row, at_most, support
+from harness import Bench, Row, at_most, support
 from service import cpu_nanoseconds, served, start
 
 PROCESSES = 1000
@@ -19,12 +21,12 @@ CASES = {"span": "a span", "spans_of_many_names": "spans of 16 names",
          "async": "an async begin and end", "counter": "a counter"}
 
 
-def event_rows(bench, program, folder):
+def event_rows(bench: Bench, program: pathlib.Path, folder: pathlib.Path) -> Iterator[Row]:
     plain = bench.worker(program)
     counted = bench.worker(program, env={"TIMELINE_METRICS": folder / "events"})
     for case, name in CASES.items():
-        times = bench.interleave(rounds=101, plain=lambda case=case: plain.batch(case, 50_000),
-                                 counted=lambda case=case: counted.batch(case, 50_000))
+        times = bench.interleave(rounds=101, plain=functools.partial(plain.batch, case, 50_000),
+                                 counted=functools.partial(counted.batch, case, 50_000))
         times = times.field("thread")
         yield Row(f"Metrics on: {name}", times.median("counted"), "ns",
                   times.ratio("counted", "plain"), "metrics off",
@@ -32,7 +34,7 @@ def event_rows(bench, program, folder):
 
 
 @contextlib.contextmanager
-def fleet(program, folder):
+def fleet(program: pathlib.Path, folder: pathlib.Path) -> Iterator[None]:
     """Its processes share their pipes, and end when their input does."""
     script = f'exec 3<&0; for i in $(seq {PROCESSES}); do "$0" idle <&3 & done; wait'
     with subprocess.Popen(["sh", "-c", script, program], stdin=subprocess.PIPE,
@@ -44,10 +46,10 @@ def fleet(program, folder):
         yield
 
 
-def agent_rows(bench, program, folder):
+def agent_rows(bench: Bench, program: pathlib.Path, folder: pathlib.Path) -> Iterator[Row]:
     agent = start(bench, bench.timeline, "agent", "--port=0", f"--metrics={folder}")
 
-    def scrape():
+    def scrape() -> float:
         before = cpu_nanoseconds(agent)
         text = served.get(agent.uri).body.decode()
         time.sleep(0.02)  # the kernel counts a thread's latest CPU time when it sleeps
@@ -69,7 +71,7 @@ def agent_rows(bench, program, folder):
     scrape()
 
 
-def rows(bench):
+def rows(bench: Bench) -> Iterator[Row]:
     program = bench.compile("metrics.c")
     folder = pathlib.Path(bench.enter_context(tempfile.TemporaryDirectory(dir="/dev/shm")))
     yield from event_rows(bench, program, folder)

@@ -35,7 +35,7 @@ static uint32_t series_of_event(MetricsReader *reader, const Slot *event) {
     return series_of_name(reader, &name);
 }
 
-/* Relaxed: the fence orders the number before the name. It pairs with table.c. */
+/* The fence orders each number before its name. It pairs with table_add_series. */
 static void read_series(MetricsReader *reader) {
     const RecordIndex *all = &reader->found.series;
     FENCE_ACQUIRE();
@@ -169,6 +169,7 @@ TimelineStatus process_metrics_read(ProcessMetrics *metrics, const char *bytes, 
         metrics->origin = found->process->origin;
         metrics->origin.command[sizeof metrics->origin.command - 1] = '\0';
         metrics->origin.tags[sizeof metrics->origin.tags - 1] = '\0';
+        metrics->is_incomplete = found->file->incomplete != 0;
         read_figures(&reader);
         status = metrics_reading_finish(&metrics->reading) ? TIMELINE_OK : error_out_of_memory();
         forget_series_of_unknown_streams(metrics);

@@ -7,6 +7,7 @@
 typedef struct ProcessMetrics {
     MetricsReading reading; /* it is empty if another file has replaced this one */
     Origin origin;
+    bool is_incomplete; /* the process has found no room for some of its records in the file */
 
     /* What the reading points into, beside the file. */
     SeriesTable table;

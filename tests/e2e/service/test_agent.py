@@ -4,11 +4,14 @@ import json
 import shlex
 import shutil
 import signal
+import sys
 
 import scraping
 import served
 import support
 from scraping import COUNT
+
+FETCH = "import sys, urllib.request; print(urllib.request.urlopen(sys.argv[1]).read().decode())"
 
 
 class Agreement(scraping.TestCase):
@@ -226,18 +229,27 @@ class Command(scraping.TestCase):
                                       env={"TIMELINE_METRICS": self.directory / "other"})
                 self.assertIn(words, refusal.stderr)
 
-    def test_the_default_folder_is_the_users_alone(self):
-        def with_own_shm(script):
-            return support.run("unshare", "--map-root-user", "--mount", "sh", "-ec",
-                               f"mount -t tmpfs none /dev/shm; {script}", status=None,
-                               cwd=self.directory)
-
-        if with_own_shm("true").returncode != 0:
+    def with_own_shm(self, script, size="64m"):
+        """Runs a script that can call `work STEP...` and `scrape`, and sees no other's /dev/shm."""
+        alone = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
+        if support.run(*alone, "true", status=None).returncode != 0:
             support.not_run("this user may not make a mount namespace")
-        work = f"TIMELINE_METRICS=on {shlex.quote(str(self.program))} work=3"
-        result = with_own_shm(f"""{work}; mkfifo address
-            {shlex.quote(str(support.TIMELINE))} agent --port=0 > address &
-            read uri < address; curl -s --noproxy '*' "$uri" || true; kill $!""")
-        self.assertRegex(result.stdout, r'_count\{program="fleet_worker",.*name="Request"\} 3\n')
+        return support.run(*alone, f"""mount -t tmpfs -o size={size} none /dev/shm
+            work() {{ TIMELINE_METRICS=on {shlex.quote(str(self.program))} "$@"; }}
+            scrape() {{
+                mkfifo address; {shlex.quote(str(support.TIMELINE))} agent --port=0 > address &
+                read uri < address; {shlex.quote(sys.executable)} -c "{FETCH}" "$uri"; kill $!
+            }}
+            {script}""", status=None, cwd=self.directory, env={"no_proxy": "*"})
+
+    def test_the_default_folder_is_the_users_alone(self):
+        self.assertRegex(self.with_own_shm("work work=3; scrape").stdout,
+                         r'_count\{program="fleet_worker",.*name="Request"\} 3\n')
         self.assertIn("is not a folder of this user's alone",
-                      with_own_shm(f"mkdir -m 777 /dev/shm/timeline-0; {work}").stderr)
+                      self.with_own_shm("mkdir -m 777 /dev/shm/timeline-0; work").stderr)
+
+    def test_a_full_folder_stops_no_process_and_is_told_of(self):
+        result = self.with_own_shm("work names=300; work work=3; scrape", size="360k")
+        self.assertEqual(result.returncode, 0, result.stderr)
+        self.assertIn("the agent cannot be shown metrics in /dev/shm/timeline-0", result.stderr)
+        self.assertIn("timeline_agent_lost_processes_total 1\n", result.stdout)

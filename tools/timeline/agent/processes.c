@@ -179,9 +179,12 @@ static void load_ledger(Processes *processes) {
 /* Adds what an entry shows now to the figures. */
 static bool read_entry(Processes *processes, const Entry *entry, bool is_running,
                        ExposedFigures *figures) {
+    /* A new file starts as a hole, and to map and read one on a full disk would raise SIGBUS. */
     FileStatus status = {0};
+    char first = 0;
     bool has_bytes = fs_descriptor_status(entry->fd, &status) == 0 &&
-                     status.kind == KIND_REGULAR_FILE && status.size != 0;
+                     status.kind == KIND_REGULAR_FILE && fs_read_at(entry->fd, &first, 1, 0) &&
+                     first != 0;
     size_t size = (size_t)status.size;
     char *bytes = has_bytes ? mmap(NULL, size, PROT_READ, MAP_SHARED, entry->fd, 0) : MAP_FAILED;
     if (bytes == MAP_FAILED) {
@@ -241,7 +244,10 @@ static bool count_if_ended(Processes *processes, Entry *entry) {
         return entry_fails(processes, entry, timeline_last_error());
     ledger_add_ended(&processes->ledger, &last);
     heap_free(last.series.items);
-    processes->ledger.ended_processes += processes->metrics.origin.pid != 0;
+    if (processes->metrics.is_incomplete)
+        processes->ledger.unreadable_processes++;
+    else if (processes->metrics.origin.pid != 0) /* or it has gone on in another file */
+        processes->ledger.ended_processes++;
     return true;
 }
 
@@ -279,7 +285,8 @@ void processes_follow(Processes *processes) {
         processes->made_room_at = time(NULL);
         ledger_make_room(&processes->ledger);
     }
-    if (must_save || processes->saved_series != processes->ledger.last_had.count)
+    if (must_save || processes->saving_fails ||
+        processes->saved_series != processes->ledger.last_had.count)
         save_ledger(processes);
     remove_counted_entries(processes);
 }
@@ -295,7 +302,8 @@ void processes_print_metrics(Processes *processes, FILE *to) {
     uint64_t read = 0, unread = 0;
     for (size_t i = 0; i < processes->entries.count; i++) {
         const Entry *entry = &processes->entries.items[i];
-        if (entry->fd >= 0 && read_entry(processes, entry, true, &running))
+        if (entry->fd >= 0 && read_entry(processes, entry, true, &running) &&
+            !processes->metrics.is_incomplete)
             read++;
         else
             unread += !entry->is_counted;
@@ -304,13 +312,13 @@ void processes_print_metrics(Processes *processes, FILE *to) {
     heap_free(running.series.items);
     print_figure(to, "timeline_agent_processes", "Running processes that were read.", read);
     print_figure(to, "timeline_agent_unread_processes",
-                 "Processes that are starting, or whose files the agent cannot open or read.",
+                 "Processes that are starting, or whose files cannot be read or lack room.",
                  unread);
     print_figure(to, "timeline_agent_ended_processes_total",
                  "Processes that have ended, and were counted to their end.",
                  processes->ledger.ended_processes);
     print_figure(to, "timeline_agent_lost_processes_total",
-                 "Processes that have ended, and whose files were gone or damaged.",
+                 "Processes that have ended, and whose files were gone, damaged or short of room.",
                  processes->ledger.unreadable_processes);
 }
 
