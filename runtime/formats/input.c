@@ -99,6 +99,8 @@ TimelineTrace *input_open_file(const char *path, const ReadOptions *options, War
         return NULL;
     from.input.mappable_path = from.file.is_mappable ? path : NULL;
     TimelineTrace *trace = read_by_format(&from);
+    if (!trace && string_ends_with(path, ".otlp")) /* its bytes pass for Perfetto's */
+        timeline_fail(TIMELINE_ERROR_FORMAT, "%s is OTLP, which only `timeline send` reads", name);
     gzip_file_close(&from.file);
     *is_no_trace = from.input.is_no_trace;
     if (trace)

@@ -7,6 +7,8 @@
 #include "runtime/base/text.h"
 #include "runtime/model/tables.h"
 
+#include <stdlib.h>
+
 enum {
     MOST_PASSES = 8, /* each carries a tree across one more span that waited for its arrow */
     FRAME_DEPTH = 0  /* a span's is one more than in the walk */
@@ -167,7 +169,7 @@ static bool add_frames_and_sleepers(Finder *finder) {
     return true;
 }
 
-static inline int compare_steps(const void *left, const void *right) {
+static int compare_steps(const void *left, const void *right) {
     const Step *a = left, *b = right;
     ORDER_BY(a->time.from, b->time.from);
     ORDER_BY(a->depth, b->depth);
@@ -454,7 +456,8 @@ static bool find_trees(Finder *finder) {
     if (!add_async_operations(finder) || !model_walk_spans(model, &finder->spans) ||
         !add_frames_and_sleepers(finder) || !model_walk_points(model, &finder->points))
         return false;
-    SORT_INLINE(finder->steps, compare_steps);
+    if (finder->steps.count != 0)
+        qsort(finder->steps.items, finder->steps.count, sizeof(Step), compare_steps);
     if (!find_outer_steps(finder) || !find_sources(finder) || !describe_relatives(finder) ||
         !ARRAY_RESERVE(finder->ancestry->in_trees, finder->ancestry->relatives.count) ||
         !ARRAY_REACH(finder->frames_plus_one, model->trace->isolates.count))

@@ -5,6 +5,8 @@
 #include "runtime/formats/otlp/schema.h"
 #include "runtime/formats/perfetto/protobuf.h"
 
+#include <stdlib.h>
+
 enum {
     /* No further attribute or event goes into a span of this size, so each fits a request. */
     FULL_SPAN_BYTES = 500 * 1000,
@@ -358,7 +360,7 @@ typedef struct Turn {
     uint32_t origin, root_place, place; /* the last two are in ancestry.in_trees */
 } Turn;
 
-static inline int compare_turns(const void *left, const void *right) {
+static int compare_turns(const void *left, const void *right) {
     const Turn *a = left, *b = right;
     ORDER_BY(a->origin, b->origin);
     ORDER_BY(a->root_place, b->root_place);
@@ -376,7 +378,8 @@ static bool write_spans(OtlpWriter *writer, OtlpRequests *requests) {
              ARRAY_PUSH(turns, (Turn){writer->identities[index].origin,
                                       writer->identities[relative->root].place, place});
     }
-    SORT_INLINE(turns, compare_turns);
+    if (turns.count != 0)
+        qsort(turns.items, turns.count, sizeof(Turn), compare_turns);
     for (size_t i = 0; ok && i < turns.count; i++) {
         Turn turn = turns.items[i];
         if (i == 0 || turn.origin != turns.items[i - 1].origin)

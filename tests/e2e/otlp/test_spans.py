@@ -235,6 +235,8 @@ class Contents(receiving.TestCase):
         self.assert_fails(["convert", path, "-o", "a.otlp", "--only=all"], "traced or slow")
         self.assert_fails(["convert", path, "-o", "a.json", "--only=slow"], "--only is for .otlp")
         self.assertEqual(list(self.directory.iterdir()), [path])
+        self.timeline("convert", path, "-o", "a.otlp")
+        self.assert_fails(["report", "a.otlp"], "only `timeline send` reads")
 
 
 if __name__ == "__main__":

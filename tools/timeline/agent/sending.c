@@ -72,7 +72,7 @@ static void account_for(Sending *sending, const Reply *reply, uint64_t spans, co
 static void keep_posting(void *context) {
     Sending *sending = context;
     OutputBuffer request = {0};
-    Reply last = {VERDICT_TAKEN};
+    Reply last = {.verdict = VERDICT_TAKEN};
     unsigned failures = 0;
     for (uint64_t due = 0;;) {
         uint32_t heard = bell_listen(&sending->bell);
