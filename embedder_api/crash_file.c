@@ -39,7 +39,7 @@ static int start_and_move_rings(const char *directory, CrashFileScope scope) {
 
 static TimelineStatus start_in(const char *directory, CrashFileScope scope) {
     if (!SYSTEM_HAS_CRASH_FILES)
-        return system_refuse("a crash file");
+        return system_refuse("crash files");
     if (!directory || !*directory)
         return timeline_fail(TIMELINE_ERROR_ARGUMENT, "a crash file needs a directory");
     TimelineStatus status = process_start_and_lock();

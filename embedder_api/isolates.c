@@ -16,13 +16,12 @@
 #include "runtime/recorder/stand_in.h"
 #include "runtime/trace/trace.h"
 
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
 /* Under registry_mutex. */
 static size_t default_capacity = TIMELINE_DEFAULT_CAPACITY;
-static char default_directory[PATH_MAX]; /* a pattern */
+static char default_directory[PATH_ROOM]; /* a pattern */
 
 static const char *directory_setting; /* relaxed: it names a constant */
 

@@ -6,6 +6,7 @@
 #include "runtime/base/text.h"
 #include "runtime/platform/mutex.h"
 #include "runtime/platform/os.h"
+#include "runtime/platform/sync.h"
 
 /* The lock guards the list, and each `joined` and `thread` in it. A stand-in holds it too. */
 static Mutex workers_lock;
@@ -19,7 +20,7 @@ static void workers_forget_in_child(void) {
 
 /* At load, so that no fork can find the lock held before the handler is there. */
 __attribute__((constructor(101))) static void workers_prepare_for_fork(void) {
-    workers_know_of_fork = pthread_atfork(NULL, NULL, workers_forget_in_child) == 0;
+    workers_know_of_fork = fork_add_handlers(NULL, NULL, workers_forget_in_child);
 }
 
 static void worker_main(void *argument) {

@@ -27,9 +27,8 @@ SOURCE_PREAMBLE = """\
 /* Only the public names can meet the host's. Some others serve programs that are not here. */
 #define TIMELINE_INTERNAL static __attribute__((unused))
 
-#ifdef TIMELINE_MINIMAL
-#pragma GCC diagnostic ignored "-Wunused-function" /* what is left out is still declared */
-#endif
+/* What a system or the minimal build leaves out is still declared. */
+#pragma GCC diagnostic ignored "-Wunused-function"
 """
 
 

@@ -2,7 +2,6 @@
  * reached, and the rest has nothing to do. */
 #include "embedder_api/crash_file.h"
 #include "embedder_api/following.h"
-#include "embedder_api/minimal/refusal.h"
 #include "embedder_api/started.h"
 #include "embedder_api/succession.h"
 #include "embedder_api/worker.h"
@@ -11,6 +10,7 @@
 #include "runtime/formats/native/writer.h"
 #include "runtime/formats/perfetto/writer.h"
 #include "runtime/formats/sampled_facts.h"
+#include "runtime/platform/system.h"
 #include "runtime/recorder/crash_file.h"
 #include "runtime/recorder/metrics/metrics.h"
 #include "runtime/recorder/operations/watch.h"
@@ -32,11 +32,11 @@
 TimelineStatus crash_file_keep_for_each_process(const char *directory) {
     return timeline_crash_file_start(directory); }
 TimelineStatus started_set_recording(const char *setting, const char *path, bool drop) {
-    return refuse_as_minimal("recordings"); }
+    return system_refuse("recordings"); }
 TimelineStatus started_set_service(const char *setting, TimelineServeFn serve, uint16_t port) {
-    return refuse_as_minimal("service"); }
-TimelineStatus metrics_configure(const char *setting) { return refuse_as_minimal("metrics"); }
-TimelineStatus started_check_trigger(const char *text) { return refuse_as_minimal("triggers"); }
+    return system_refuse("service"); }
+TimelineStatus metrics_configure(const char *setting) { return system_refuse("metrics"); }
+TimelineStatus started_check_trigger(const char *text) { return system_refuse("triggers"); }
 TimelineStatus started_set_trigger(const char *setting, const char *text, const char *directory) {
     return TIMELINE_OK; }
 TimelineStatus started_enable_trigger_streams(const char *text) { return TIMELINE_OK; }

@@ -13,10 +13,29 @@
 #else
 #define TIMELINE_LINKAGE_ extern
 #endif
-#define TIMELINE_API TIMELINE_LINKAGE_ __attribute__((visibility("default")))
+
+/* Only the macros of C need GNU extensions. Elsewhere they are hints. */
+#ifdef __GNUC__
+#define TIMELINE_ATTRIBUTE_(...) __attribute__((__VA_ARGS__))
+#else
+#define TIMELINE_ATTRIBUTE_(...)
+#endif
+
+#ifdef _WIN32
+#define TIMELINE_API TIMELINE_LINKAGE_
+#else
+#define TIMELINE_API TIMELINE_LINKAGE_ TIMELINE_ATTRIBUTE_(visibility("default"))
+#endif
+
+/* The library formats as C99 does, where mingw's gcc would check for Microsoft's rules. */
+#if defined(__MINGW32__) && !defined(__clang__)
+#define TIMELINE_PRINTF_(text, first) TIMELINE_ATTRIBUTE_(format(gnu_printf, text, first))
+#else
+#define TIMELINE_PRINTF_(text, first) TIMELINE_ATTRIBUTE_(format(printf, text, first))
+#endif
 
 /* A call through the GOT saves the shared library's users a jump. */
-#if defined(__GNUC__) && !defined(__clang__)
+#if defined(__GNUC__) && !defined(__clang__) && defined(__ELF__)
 #define TIMELINE_HOT_ TIMELINE_API __attribute__((noplt))
 #else
 #define TIMELINE_HOT_ TIMELINE_API
@@ -41,7 +60,7 @@ TIMELINE_API const char *timeline_last_error(void);
 /* Sets that message and returns `status`: for callbacks and libraries built on this one.
  * [blocks] */
 TIMELINE_API TimelineStatus timeline_fail(TimelineStatus status, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+    TIMELINE_PRINTF_(2, 3);
 
 /* The linked library's TIMELINE_VERSION. [pure] */
 TIMELINE_API const char *timeline_version(void);

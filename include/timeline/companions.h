@@ -35,8 +35,7 @@ TIMELINE_API size_t timeline_thread_count_(void);
 TIMELINE_API void timeline_call_host_(void (*call)(void *context), void *context);
 
 /* Prints a line on stderr, unless the host has given that descriptor's number to its own data. */
-TIMELINE_API void timeline_print_line_(const char *format, ...)
-    __attribute__((format(printf, 1, 2)));
+TIMELINE_API void timeline_print_line_(const char *format, ...) TIMELINE_PRINTF_(1, 2);
 
 /* Takes whatever is on that descriptor now for stderr, as the host has asked for messages. */
 TIMELINE_API void timeline_trust_stderr_(void);

@@ -65,7 +65,7 @@ struct TimelineStream {
     uint8_t index_;
     uint8_t ring_;
     uint32_t isolate_;
-    uint64_t threshold_ __attribute__((aligned(8)));
+    uint64_t threshold_ TIMELINE_ATTRIBUTE_(aligned(8));
 };
 
 typedef enum TimelineBuiltinStream {

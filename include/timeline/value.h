@@ -55,7 +55,7 @@ typedef struct TimelineArg {
     TimelineLabel label;
 } TimelineArg;
 
-#define TIMELINE_INLINE_ static inline __attribute__((always_inline, unused))
+#define TIMELINE_INLINE_ static inline TIMELINE_ATTRIBUTE_(always_inline, unused)
 
 /* A function that is inline here, and that the library also exports, for FFIs. */
 #ifdef TIMELINE_EXPORT_INLINE_
@@ -145,6 +145,6 @@ typedef struct TimelineFormatBuffer {
 
 /* printf into `buffer`, which the value then points to. TIMELINE_FORMAT brings its own. */
 TIMELINE_API TimelineValue timeline_format(TimelineFormatBuffer *buffer, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+    TIMELINE_PRINTF_(2, 3);
 
 #endif

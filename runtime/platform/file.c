@@ -174,7 +174,10 @@ static const char *parent_directory(const char *path, char parent[PATH_ROOM]) {
 static TimelineStatus open_stream(PendingFile *file, const char *path) {
     int descriptor = file_named_descriptor(path);
     file->is_stream = true;
-    file->fd = descriptor >= 0 ? fs_duplicate(descriptor) : fs_open(path, OPEN_TO_STREAM);
+    file->is_hosts = descriptor >= 0 && !SYSTEM_POSIX; /* a copy would be refused, or not append */
+    file->fd = file->is_hosts    ? descriptor
+               : descriptor >= 0 ? fs_duplicate(descriptor)
+                                 : fs_open(path, OPEN_TO_STREAM);
     if (file->fd < 0)
         return error_from_os(errno, "open", path);
     file->seal = descriptor_seal(file->fd, descriptor >= 0);
@@ -190,8 +193,7 @@ TimelineStatus pending_file_open(PendingFile *file, const char *path) {
     FileStatus old;
     char buffer[PATH_ROOM];
     int code = fs_status(path, &old);
-    bool is_plain =
-        code == ENOENT && (!SYSTEM_WINDOWS || fs_is_absolute(path)); /* for its slashes */
+    bool is_plain = code == ENOENT && !SYSTEM_WINDOWS; /* whose paths may hold backslashes */
     if (code == 0)
         code = old.kind == KIND_DIRECTORY ? EISDIR : fs_resolve(path, buffer);
     else if (code == ENOENT)
@@ -254,7 +256,7 @@ TimelineStatus pending_file_add(PendingFile *file, const char *stem, const char 
 }
 
 void pending_file_close(PendingFile *file) {
-    if (descriptor_keeps_seal(file->fd, file->seal))
+    if (!file->is_hosts && descriptor_keeps_seal(file->fd, file->seal))
         fs_close(file->fd);
     if (file->temporary)
         fs_remove(file->temporary);

@@ -39,6 +39,7 @@ typedef struct PendingFile {
     int fd;
     DescriptorSeal seal;
     bool is_stream;  /* a pipe, a device or an open descriptor, which is written in place */
+    bool is_hosts;   /* so `fd` stays open */
     char *place;     /* the path that it will replace, or the directory that it will go in */
     char *temporary; /* NULL while it has no name */
 } PendingFile;

@@ -58,8 +58,8 @@ typedef enum OpenPurpose {
     OPEN_TO_LOCK
 } OpenPurpose;
 
-/* These three return a descriptor that no other program inherits, or -1 with errno set. A duplicate
- * is never a standard one. */
+/* These three return a descriptor that no other program inherits, or -1 with errno set. On POSIX, a
+ * duplicate is never a standard one. */
 int fs_open(const char *path, OpenPurpose purpose);
 int fs_duplicate(int fd);
 int fs_open_unnamed(const char *directory); /* few systems can */
@@ -74,6 +74,9 @@ bool fs_only_appends(int fd);
 
 /* False unless all of them were read. */
 bool fs_read_at(int fd, void *bytes, size_t length, uint64_t offset);
+
+/* The first bytes of a file, to be read until os_pages_unmap. Windows and WASI copy them. */
+int fs_map(int fd, size_t length, void **bytes);
 
 /* Writes all the bytes, through short writes and signals. A closed pipe or a file size limit is an
  * error, never a signal. */

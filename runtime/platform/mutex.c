@@ -28,9 +28,13 @@ static NEVER_INLINE void mutex_wait_for(Mutex *mutex) {
     }
     ADD_RELAXED(mutex->sleepers, 1); /* a hint to mutex_release */
     for (unsigned naps = 0; !mutex_try(mutex); naps++) {
-        if (naps > 1)
+        if (SYSTEM_HAS_CPU_TIMERS && naps > 1)
             signal_let_others_in();
-        os_wait(&mutex->held, 1, MUTEX_NAP_NS);
+        /* What the recorder's locks guard stays readable after a kill between any two stores. */
+        if (os_other_threads_were_killed())
+            STORE_RELAXED(mutex->held, 0);
+        else
+            os_wait(&mutex->held, 1, MUTEX_NAP_NS);
     }
     SUBTRACT_RELAXED(mutex->sleepers, 1);
 }

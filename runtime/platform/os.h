@@ -2,7 +2,6 @@
 #ifndef TIMELINE_RUNTIME_PLATFORM_OS_H
 #define TIMELINE_RUNTIME_PLATFORM_OS_H
 
-#include "runtime/platform/sync.h"
 #include "runtime/platform/system.h"
 
 size_t os_page_size(void);
@@ -84,6 +83,15 @@ static inline uint64_t os_read_counter(void) {
 uint32_t os_process_id(void);
 uint32_t os_thread_id(void);
 uint32_t os_current_cpu(void); /* UINT32_MAX if it is unknown */
+
+/* Windows ends a process's other threads, wherever they are, before it tells a DLL of the exit. */
+#if SYSTEM_WINDOWS
+bool os_other_threads_were_killed(void);
+#else
+static inline bool os_other_threads_were_killed(void) {
+    return false;
+}
+#endif
 
 /* How much of a new thread's stack the C library takes for itself. */
 size_t os_stack_overhead(void);

@@ -3,6 +3,7 @@
 #include "runtime/base/atomic.h"
 #include "runtime/base/hash.h"
 #include "runtime/platform/descriptor.h"
+#include "runtime/platform/system.h"
 
 #include <errno.h>
 #include <string.h>
@@ -40,6 +41,8 @@ static size_t noted_prefix_length(const char *path, const FileIdentity *identity
 }
 
 void root_note_path(const char *path) {
+    if (!SYSTEM_POSIX) /* nothing else has chroot */
+        return;
     int saved = errno;
     char prefix[NOTED_PATH_BYTES];
     for (size_t length = noted_prefix_length(path, NULL);
@@ -62,6 +65,8 @@ void root_note_path(const char *path) {
 }
 
 size_t root_prefix_length(const char *path) {
+    if (!SYSTEM_POSIX)
+        return 0;
     int saved = errno;
     FileIdentity root = path_identity("/");
     errno = saved;

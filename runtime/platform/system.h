@@ -3,6 +3,8 @@
 #ifndef TIMELINE_RUNTIME_PLATFORM_SYSTEM_H
 #define TIMELINE_RUNTIME_PLATFORM_SYSTEM_H
 
+#include "runtime/base/features.h"
+
 #include <timeline/base.h>
 
 #include <limits.h> /* for __GLIBC__ */
@@ -38,14 +40,15 @@
 #endif
 
 #define SYSTEM_HAS_THREADS (!SYSTEM_WASI) /* POSIX threads, which mingw has too */
-#define SYSTEM_HAS_CRASH_FILES SYSTEM_LINUX
-#define SYSTEM_HAS_CPU_TIMERS SYSTEM_LINUX
-#define SYSTEM_HAS_THREAD_COUNTERS SYSTEM_LINUX
+#define SYSTEM_HAS_LIBRARY_THREADS (SYSTEM_HAS_THREADS && !IS_MINIMAL)
+#define SYSTEM_HAS_CRASH_FILES (SYSTEM_LINUX && !IS_MINIMAL)
+#define SYSTEM_HAS_CPU_TIMERS (SYSTEM_LINUX && !IS_MINIMAL)
+#define SYSTEM_HAS_THREAD_COUNTERS (SYSTEM_LINUX && !IS_MINIMAL)
 
-/* Sets the error for something that this system cannot do, as in "a crash file". */
-static inline TimelineStatus system_refuse(const char *what) {
-    return timeline_fail(TIMELINE_ERROR_ARGUMENT,
-                         "%s needs Linux, and this build is for " SYSTEM_NAME, what);
+/* Fails, and says that this build has no such feature. */
+static inline TimelineStatus system_refuse(const char *feature) {
+    return timeline_fail(TIMELINE_ERROR_ARGUMENT, "the %s build has no %s",
+                         IS_MINIMAL ? "minimal" : SYSTEM_NAME, feature);
 }
 
 /* In bytes, with the terminator. */

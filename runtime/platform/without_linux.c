@@ -23,14 +23,16 @@
 void os_pages_will_be_sparse(void *pages, size_t size) {}
 void os_pages_will_fill(void *start, size_t size) {}
 const char *os_trusted_counter(void) { return NULL; }
-uint32_t os_current_cpu(void) { return UINT32_MAX; }
 size_t os_stack_overhead(void) { return 0; }
 bool os_other_thread_name(uint32_t os_id, char name[OS_THREAD_NAME_BYTES]) { return false; }
 void os_boot_id(char *id, size_t room) { *id = '\0'; }
-int64_t os_process_start_ns(void) { return 0; }
 bool thread_counters_update(ThreadCounters *counters, OsThread thread) { return false; }
 bool beacon_map_recorder(const void *address) { return false; }
 int beacon_open_service(const char *uri) { return -1; }
+#if !SYSTEM_WINDOWS
+uint32_t os_current_cpu(void) { return UINT32_MAX; }
+int64_t os_process_start_ns(void) { return 0; }
+#endif
 
 bool os_rename_if_free(const char *from, const char *to) { return false; }
 int fs_open_unnamed(const char *directory) { return -1; }

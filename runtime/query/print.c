@@ -27,8 +27,7 @@ static char *printer_room(Printer *printer) {
     return printer->buffer + printer->used;
 }
 
-__attribute__((format(printf, 2, 3))) static COLD void printer_add(Printer *printer,
-                                                                   const char *format, ...) {
+TIMELINE_PRINTF_(2, 3) static COLD void printer_add(Printer *printer, const char *format, ...) {
     va_list args;
     va_start(args, format);
     int length = vsnprintf(printer_room(printer), PRINTER_MAX_PIECE, format, args);

@@ -7,7 +7,7 @@
 #include "runtime/platform/os.h"
 #include "runtime/platform/thread.h"
 
-#if SYSTEM_LINUX
+#if SYSTEM_LINUX && SYSTEM_HAS_LIBRARY_THREADS
 
 #include <dirent.h>
 #include <pthread.h>

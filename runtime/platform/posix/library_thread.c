@@ -9,7 +9,7 @@
 #include "runtime/platform/mutex.h"
 #include "runtime/platform/os.h"
 
-#if SYSTEM_HAS_THREADS
+#if SYSTEM_HAS_LIBRARY_THREADS
 
 #include <pthread.h>
 

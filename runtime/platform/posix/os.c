@@ -1,6 +1,8 @@
 #include "runtime/platform/os.h"
 
 #include "runtime/base/text.h"
+#include "runtime/platform/bulk_file.h"
+#include "runtime/platform/file_system.h"
 #include "runtime/platform/identity.h"
 #include "runtime/platform/thread.h"
 
@@ -35,6 +37,21 @@ void *os_pages_map_shared(size_t size) {
 void os_pages_unmap(void *pages, size_t size) {
     int saved = errno;
     munmap(pages, size);
+    errno = saved;
+}
+
+int fs_map(int fd, size_t length, void **bytes) {
+    *bytes = mmap(NULL, length, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (*bytes == MAP_FAILED)
+        return errno;
+    (void)madvise(*bytes, length, MADV_SEQUENTIAL);
+    return 0;
+}
+
+void bulk_file_release_pages(const void *start, size_t size) {
+    int saved = errno;
+    size_t into_page = (uintptr_t)start % os_page_size();
+    (void)madvise((char *)start - into_page, size + into_page, MADV_DONTNEED);
     errno = saved;
 }
 

@@ -88,13 +88,12 @@ static TimelineStatus declare_if_recorder_stream(const char *name, size_t length
         const char *known = recorder_streams[which].name;
         if (!names_match(known, name, length) || streams_find(name, length) != NO_STREAM)
             continue;
-        if (IS_MINIMAL)
-            return timeline_fail(TIMELINE_ERROR_ARGUMENT, "the minimal build has no stream %s",
-                                 known);
         if (which == RECORDER_STREAM_THREADS && !SYSTEM_HAS_THREAD_COUNTERS)
-            return system_refuse("the stream Threads");
+            return system_refuse("stream Threads");
         if (which == RECORDER_STREAM_SAMPLES && !SYSTEM_HAS_CPU_TIMERS)
-            return system_refuse("the stream Samples");
+            return system_refuse("stream Samples");
+        if (which == RECORDER_STREAM_HEAP_SAMPLES && IS_MINIMAL)
+            return system_refuse("stream HeapSamples");
         TimelineStreamOptions options = {.costly = true,
                                          .capacity = recorder_streams[which].capacity};
         TimelineStatus status = streams_declare(known, strlen(known), &options);
