@@ -2,6 +2,7 @@
 #include "embedder_api/switches.h"
 
 #include "embedder_api/observers.h"
+#include "runtime/platform/os.h"
 #include "runtime/recorder/isolates/streams.h"
 #include "runtime/recorder/process.h"
 
@@ -152,6 +153,6 @@ void timeline_stream_set_cpu_recorded(TimelineStream *stream, bool recorded) {
     if (!stream_isolate(stream))
         return;
     mutex_acquire(&registry_mutex);
-    stream_set_feature(stream, FEATURE_CPU, recorded);
+    stream_set_feature(stream, FEATURE_CPU, recorded && os_current_cpu() != UINT32_MAX);
     mutex_release(&registry_mutex);
 }

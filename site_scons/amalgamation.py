@@ -25,7 +25,9 @@ SOURCE_PREAMBLE = """\
 #include "timeline.h"
 
 /* Only the public names can meet the host's. Some others serve programs that are not here. */
+#ifndef TIMELINE_INTERNAL
 #define TIMELINE_INTERNAL static __attribute__((unused))
+#endif
 
 /* What a system or the minimal build leaves out is still declared. */
 #pragma GCC diagnostic ignored "-Wunused-function"
@@ -60,7 +62,7 @@ def inlined(path, seen):
     text = read(path)
     if path.endswith(".h") and not path.startswith("include/"):
         text = PROTOTYPE.sub("TIMELINE_INTERNAL ", text)  # the definitions follow suit
-        text = text.replace("\nstatic inline ", "\nTIMELINE_INTERNAL inline ")
+        text = text.replace("\nstatic inline ", "\nstatic __attribute__((unused)) inline ")
     return f"\n/* ==== {path} ==== */\n\n{INCLUDE.sub(header, text)}"
 
 

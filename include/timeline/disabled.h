@@ -27,8 +27,10 @@ TIMELINE_INLINE_ const volatile uint8_t *timeline_flag_off_(void) {
 #ifdef __cplusplus
 extern "C++" template <typename T> inline T timeline_result_(T result) { return result; }
 #define TIMELINE_RESULT_(result) timeline_result_(result)
-#else
+#elif defined(__GNUC__)
 #define TIMELINE_RESULT_(result) __extension__({ result; })
+#else
+#define TIMELINE_RESULT_(result) (result)
 #endif
 
 #define TIMELINE_OR_(result, name, ...) TIMELINE_RESULT_((0 ? (name)(__VA_ARGS__) : (result)))

@@ -60,9 +60,26 @@ TIMELINE_HOT_ size_t timeline_site_text_length(const char *text, size_t most);
 #define TIMELINE_IF_(condition) if (condition)
 #endif
 
+/* clang-format off */
+#ifdef __GNUC__
 /* Relaxed: pairs with the store in stream_switch, and orders nothing else. */
 #define TIMELINE_IF_ON_(stream)                                                                    \
     TIMELINE_IF_(__builtin_expect(__atomic_load_n(&(stream)->enabled, __ATOMIC_RELAXED), 0))
+#define TIMELINE_KNOWN_(condition) (__builtin_constant_p(condition) && (condition))
+
+/* Statements between these two are an expression. */
+#define TIMELINE_BLOCK_ __extension__({
+#define TIMELINE_GIVES_(result) result; })
+#define TIMELINE_FUNCTION_ __func__
+#else
+/* The same in standard C++. Standard C has only the plain functions. */
+#define TIMELINE_IF_ON_(stream) TIMELINE_IF_(*static_cast<volatile uint8_t *>(&(stream)->enabled))
+#define TIMELINE_KNOWN_(condition) (condition)
+#define TIMELINE_BLOCK_ ([&](TimelineCaller_ timeline_function_) { (void)timeline_function_;
+#define TIMELINE_GIVES_(result) return result; }(TimelineCaller_{TIMELINE_FUNCTION_}))
+#define TIMELINE_FUNCTION_ timeline_function_(__func__)
+#endif
+/* clang-format on */
 
 TIMELINE_INLINE_ void timeline_scope_end_(TimelineEvent *event) {
     TIMELINE_IF_(event->span_) {
@@ -71,8 +88,6 @@ TIMELINE_INLINE_ void timeline_scope_end_(TimelineEvent *event) {
 }
 
 /* ---- Choices that the compiler makes, as it knows each site's kind, count and types ---- */
-
-#define TIMELINE_KNOWN_(condition) (__builtin_constant_p(condition) && (condition))
 
 TIMELINE_INLINE_ bool timeline_is_number_(TimelineValue value) {
     return TIMELINE_KNOWN_(value.type < TIMELINE_TYPE_STRING);
@@ -86,9 +101,11 @@ TIMELINE_INLINE_ bool timeline_is_string_(TimelineValue value) {
 TIMELINE_INLINE_ size_t timeline_length_(TimelineValue string) {
     if (string.length != TIMELINE_TERMINATED)
         return string.length;
-    return __builtin_constant_p(__builtin_strlen(string.as.text))
-               ? __builtin_strlen(string.as.text)
-               : timeline_site_text_length(string.as.text, TIMELINE_MAX_STRING + 1);
+#ifdef __GNUC__
+    if (__builtin_constant_p(__builtin_strlen(string.as.text)))
+        return __builtin_strlen(string.as.text);
+#endif
+    return timeline_site_text_length(string.as.text, TIMELINE_MAX_STRING + 1);
 }
 
 TIMELINE_INLINE_ void timeline_log_(TimelineStream *stream, TimelineLevel level,
@@ -129,7 +146,11 @@ TIMELINE_INLINE_ void timeline_site_point_(TimelineStream *stream, TimelineSite 
 /* clang-format off */
 #define TIMELINE_PASTE_(a, b) a##b
 #define TIMELINE_JOIN_(a, b) TIMELINE_PASTE_(a, b)
+#ifdef __COUNTER__
 #define TIMELINE_UNIQUE_ TIMELINE_JOIN_(timeline_local_, __COUNTER__)
+#else
+#define TIMELINE_UNIQUE_ TIMELINE_JOIN_(timeline_local_, __LINE__)
+#endif
 #define TIMELINE_FIRST_(first, ...) first
 #define TIMELINE_PICK_(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, picked, ...) picked
 #define TIMELINE_BY_PAIRS_(odd, many, p8, p7, p6, p5, p4, p3, p2, p1, p0, ...)                     \
@@ -163,7 +184,7 @@ TIMELINE_INLINE_ void timeline_site_point_(TimelineStream *stream, TimelineSite 
 #define TIMELINE_SITE_(u, threshold, colour, name, ...)                                            \
     static TimelineSite TIMELINE_AT_(u) = {0, {0}, TIMELINE_COUNT_(__VA_ARGS__),                   \
         "" TIMELINE_EACH_(TIMELINE_KEY_OF_, __VA_ARGS__),                                          \
-        {"" name, __FILE__, __func__, __LINE__, colour}, threshold}
+        {"" name, __FILE__, TIMELINE_FUNCTION_, __LINE__, colour}, threshold}
 #define TIMELINE_NAMED_SITE_(u, threshold, colour, ...)                                            \
     TIMELINE_SITE_(u, threshold, colour, TIMELINE_FIRST_(__VA_ARGS__, ~), __VA_ARGS__)
 
@@ -175,7 +196,7 @@ TIMELINE_INLINE_ void timeline_site_point_(TimelineStream *stream, TimelineSite 
 #define TIMELINE_CALL_BEGIN_(u, stream, ...) timeline_site_begin(stream, &TIMELINE_AT_(u))
 #define TIMELINE_CALL_BEGIN_WITH_(u, stream, ...)                                                  \
     timeline_site_begin_with_(stream, &TIMELINE_AT_(u), TIMELINE_VALUES_(__VA_ARGS__))
-#define TIMELINE_SPAN_(u, stream, threshold, colour, ...) __extension__({                          \
+#define TIMELINE_SPAN_(u, stream, threshold, colour, ...) TIMELINE_BLOCK_                          \
     TimelineStream *TIMELINE_ON_(u) = (stream);                                                    \
     TimelineEvent u = {TIMELINE_NULL_, 0};                                                         \
     TIMELINE_IF_ON_(TIMELINE_ON_(u)) {                                                             \
@@ -186,8 +207,7 @@ TIMELINE_INLINE_ void timeline_site_point_(TimelineStream *stream, TimelineSite 
             : TIMELINE_EITHER_(TIMELINE_CALL_BEGIN_, TIMELINE_CALL_BEGIN_WITH_, __VA_ARGS__)(      \
                   u, TIMELINE_ON_(u), __VA_ARGS__);                                                \
     }                                                                                              \
-    u;                                                                                             \
-})
+TIMELINE_GIVES_(u)
 
 #define TIMELINE_NO_ARGS_(u, event, ...) (void)0
 #define TIMELINE_CALL_ARGS_(u, event, ...)                                                         \
@@ -213,12 +233,11 @@ TIMELINE_INLINE_ void timeline_site_point_(TimelineStream *stream, TimelineSite 
     }                                                                                              \
 } while (0)
 
-#define TIMELINE_INNERMOST_(u, stream) __extension__({                                             \
+#define TIMELINE_INNERMOST_(u, stream) TIMELINE_BLOCK_                                             \
     TimelineStream *TIMELINE_ON_(u) = (stream);                                                    \
     TimelineEvent u = {TIMELINE_NULL_, 0};                                                         \
     TIMELINE_IF_ON_(TIMELINE_ON_(u)) { u = timeline_innermost(TIMELINE_ON_(u)); }                  \
-    u;                                                                                             \
-})
+TIMELINE_GIVES_(u)
 
 #define TIMELINE_TIMED_(u, stream, lane, start, end, ...) do {                                     \
     TimelineStream *u = (stream);                                                                  \
@@ -250,7 +269,7 @@ TIMELINE_INLINE_ void timeline_site_point_(TimelineStream *stream, TimelineSite 
     TIMELINE_IF_ON_(u) { timeline_log_(u, level, TIMELINE_VALUE(message)); }                       \
 } while (0)
 
-#define TIMELINE_IDENTIFIED_(u, stream, kind, id, ...) __extension__({                             \
+#define TIMELINE_IDENTIFIED_(u, stream, kind, id, ...) TIMELINE_BLOCK_                             \
     TimelineStream *TIMELINE_ON_(u) = (stream);                                                    \
     uint64_t u = 0;                                                                                \
     TIMELINE_IF_ON_(TIMELINE_ON_(u)) {                                                             \
@@ -258,8 +277,7 @@ TIMELINE_INLINE_ void timeline_site_point_(TimelineStream *stream, TimelineSite 
         u = (id);                                                                                  \
         TIMELINE_CALL_ANY_POINT_(u, TIMELINE_ON_(u), kind, timeline_uint(u), __VA_ARGS__);         \
     }                                                                                              \
-    u;                                                                                             \
-})
+TIMELINE_GIVES_(u)
 
 #define TIMELINE_ASYNC_END_(u, stream, ...) do {                                                   \
     TimelineStream *TIMELINE_ON_(u) = (stream);                                                    \
@@ -271,11 +289,10 @@ TIMELINE_INLINE_ void timeline_site_point_(TimelineStream *stream, TimelineSite 
     }                                                                                              \
 } while (0)
 
-#define TIMELINE_CAPTURE_(u, stream, name) __extension__({                                         \
+#define TIMELINE_CAPTURE_(u, stream, name) TIMELINE_BLOCK_                                         \
     TimelineContext u = {0};                                                                       \
     TIMELINE_INSTANT(stream, name, "context", timeline_flow_out(u.flow = timeline_new_id()));      \
-    u;                                                                                             \
-})
+TIMELINE_GIVES_(u)
 /* clang-format on */
 
 /* Each language gives TIMELINE_VALUE(x), the TimelineValue for a value of any accepted type. */

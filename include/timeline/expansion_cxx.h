@@ -56,12 +56,25 @@ TIMELINE_INLINE_ TimelineFormatBuffer *timeline_buffer_(TimelineFormatBuffer &&b
     return &buffer;
 }
 
+/* Inside a macro's lambda, __func__ would name the lambda. There a parameter hides this function,
+ * and answers with the caller's name. */
+TIMELINE_INLINE_ const char *timeline_function_(const char *name) {
+    return name;
+}
+
+struct TimelineCaller_ {
+    const char *name;
+    const char *operator()(const char *) const {
+        return name;
+    }
+};
+
 struct TimelineScopeGuard {
     TimelineEvent *event;
     explicit TimelineScopeGuard(TimelineEvent *begun) : event(begun) {}
     TimelineScopeGuard(const TimelineScopeGuard &) = delete;
     TimelineScopeGuard &operator=(const TimelineScopeGuard &) = delete;
-    __attribute__((always_inline)) ~TimelineScopeGuard() {
+    TIMELINE_ATTRIBUTE_(always_inline) ~TimelineScopeGuard() {
         timeline_scope_end_(event);
     }
 };

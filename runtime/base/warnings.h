@@ -13,6 +13,7 @@ typedef struct Warning {
 typedef ARRAY_OF(Warning) Warnings;
 
 /* Returns false if out of memory. */
-bool warnings_add(Warnings *warnings, const char *format, ...) TIMELINE_PRINTF_(2, 3);
+bool warnings_add(Warnings *warnings, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 
 #endif

@@ -39,6 +39,8 @@
 #define SYSTEM_NAME "plain POSIX"
 #endif
 
+#define SYSTEM_CLOCK_NAME (SYSTEM_WINDOWS ? "qpc" : "clock_gettime")
+
 #define SYSTEM_HAS_THREADS (!SYSTEM_WASI) /* POSIX threads, which mingw has too */
 #define SYSTEM_HAS_LIBRARY_THREADS (SYSTEM_HAS_THREADS && !IS_MINIMAL)
 #define SYSTEM_HAS_CRASH_FILES (SYSTEM_LINUX && !IS_MINIMAL)

@@ -1,10 +1,11 @@
 /* Exports as a whole: their forms, their memory, and what may go wrong around them. */
-#include "runtime/formats/json/filters.h"
+#include "runtime/formats/json/indenter.h"
 #include "tests/export/dumps.h"
 
 #include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <zlib.h>
 
 static const TimelineWriteOptions all_forms[] = {
     {.format = TIMELINE_FORMAT_JSON},

@@ -253,7 +253,10 @@ TEST(a_deep_nest_is_found_when_its_spans_lie_in_two_rings) {
         }
         Bytes bytes =
             export_bytes(trace, (TimelineWriteOptions){.format = TIMELINE_FORMAT_PERFETTO});
-        ck_assert_int_eq(memmem(bytes.items, bytes.count, "first (2)", 9) != NULL, depth > 250);
+        bool has_second_row = false;
+        for (size_t at = 0; at < bytes.count; at++)
+            has_second_row |= strncmp(bytes.items + at, "first (2)", 9) == 0;
+        ck_assert_int_eq(has_second_row, depth > 250);
         free(bytes.items);
         timeline_trace_free(trace);
     }

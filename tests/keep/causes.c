@@ -122,7 +122,8 @@ TEST(spans_async_operations_and_frames_are_in_a_file_whatever_the_noise) {
 END_TEST
 
 /* No copy is taken while one waits for its turn, so the ring has lost most of these by then. */
-TEST(a_cause_that_the_ring_has_lost_still_says_whether_it_ran_or_waited) {
+TEST_IF(SYSTEM_HAS_THREAD_COUNTERS,
+        a_cause_that_the_ring_has_lost_still_says_whether_it_ran_or_waited) {
     enum {
         ROUNDS = 6
     };

@@ -1,4 +1,5 @@
 /* Sampling by CPU time, with a make-believe VM. tests/e2e/test_sampling.py has native stacks. */
+#define TESTS_APPLY SYSTEM_HAS_CPU_TIMERS
 #include "runtime/platform/cpu_timer.h"
 #include "runtime/platform/os.h"
 #include "runtime/platform/thread.h"

@@ -1,4 +1,5 @@
 /* Crash files, from processes that really die. */
+#define TESTS_APPLY SYSTEM_HAS_CRASH_FILES
 #include "runtime/base/sort.h"
 #include "runtime/recorder/queues/queue.h"
 #include "tests/keep/events.h"

@@ -115,7 +115,9 @@ static void assert_known_origin(const Origin *origin, const char *tags) {
     ck_assert(strstr(origin->command, "keep") && origin->pid == (uint32_t)getpid());
     int64_t second = 1000000000, wall = origin->wall_offset_ns + (int64_t)timeline_now();
     ck_assert_int_lt(llabs(wall / second - time(NULL)), 60);
-    ck_assert(origin->process_start_ns <= wall && origin->process_start_ns > wall - 600 * second);
+    if (SYSTEM_LINUX)
+        ck_assert(origin->process_start_ns <= wall &&
+                  origin->process_start_ns > wall - 600 * second);
 }
 
 TEST(a_recording_has_one_origin_with_the_latest_tags) {

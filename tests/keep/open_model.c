@@ -295,7 +295,8 @@ static void run_program(uint64_t seed) {
         release_stream(model.stream);
 }
 
-TEST(every_way_of_keeping_events_has_the_open_operations_of_random_programs) {
+TEST_IF(SYSTEM_HAS_CRASH_FILES,
+        every_way_of_keeping_events_has_the_open_operations_of_random_programs) {
     ASSERT_OK(timeline_crash_file_start("crashes"));
     sem_init(&turn_over, 0, 0);
     for (int i = 0; i < THREADS; i++)

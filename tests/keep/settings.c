@@ -21,7 +21,7 @@ static uint64_t capacity_of_new_isolate(void) {
     return capacity;
 }
 
-TEST(every_variable_takes_effect) {
+TEST_IF(SYSTEM_HAS_CRASH_FILES, every_variable_takes_effect) {
     setenv("TIMELINE_STREAMS", "compiler", 1);
     setenv("TIMELINE_CAPACITY", "64k", 1);
     setenv("TIMELINE_DIR", "traces", 1);
@@ -94,7 +94,7 @@ TEST(a_bad_value_names_its_variable_and_nothing_is_applied) {
 }
 END_TEST
 
-TEST(what_the_os_refuses_names_its_variable_and_replaces_no_file) {
+TEST_IF(SYSTEM_HAS_CRASH_FILES, what_the_os_refuses_names_its_variable_and_replaces_no_file) {
     write_file("file", "older", 5);
     static const char *const cases[][2] = {{"TIMELINE_SERVICE", "1"},
                                            {"TIMELINE_CRASH_DIR", "file/crashes"},

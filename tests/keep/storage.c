@@ -1,4 +1,5 @@
 /* What recording takes from its host, with and without a crash file, and when that runs short. */
+#define TESTS_APPLY SYSTEM_HAS_CRASH_FILES
 #include "embedder_api/crash_file.h"
 #include "runtime/trace/crash_layout.h"
 #include "tests/keep/events.h"

@@ -1,6 +1,7 @@
 #include "tests/profiles/support.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 TimelineIsolate *start_isolate(size_t capacity) {
@@ -31,16 +32,20 @@ const TimelineProfileNode *node_at(TimelineProfile *profile, const char *path) {
     return node;
 }
 
-static bool append(const char *bytes, size_t length, void *file) {
-    return fwrite(bytes, 1, length, file) == length;
+static bool append(const char *bytes, size_t length, void *context) {
+    char **text = context;
+    size_t used = strlen(*text);
+    *text = realloc(*text, used + length + 1);
+    ck_assert_ptr_nonnull(*text);
+    memcpy(*text + used, bytes, length);
+    (*text)[used + length] = '\0';
+    return true;
 }
 
 char *printed(TimelineProfile *profile, const char *name) {
-    char *text;
-    size_t length;
-    FILE *file = open_memstream(&text, &length);
-    ASSERT_OK(timeline_profile_print(profile, name, append, file));
-    ck_assert_int_eq(fclose(file), 0);
+    char *text = calloc(1, 1);
+    ck_assert_ptr_nonnull(text);
+    ASSERT_OK(timeline_profile_print(profile, name, append, &text));
     return text;
 }
 

@@ -29,7 +29,7 @@ static void open_two_and_jump(jmp_buf out) {
     longjmp(out, 1);
 }
 
-TEST(ending_an_outer_span_unwinds_those_inside) {
+TEST_IF(!SYSTEM_WASI, ending_an_outer_span_unwinds_those_inside) {
     start(0);
     TimelineEvent outer = TIMELINE_BEGIN(gc, "A");
     jmp_buf out;
@@ -106,7 +106,7 @@ static void *finish_coroutine(void *unused) {
     return unused;
 }
 
-TEST(a_coroutine_resumes_on_another_thread_with_an_arrow) {
+TEST_IF(SYSTEM_HAS_THREADS, a_coroutine_resumes_on_another_thread_with_an_arrow) {
     start(0);
     TimelineEvent scheduler = TIMELINE_BEGIN(gc, "Main");
     run_coroutine_until_it_yields();
@@ -150,7 +150,7 @@ static void *end_given_event(void *event) {
     return NULL;
 }
 
-TEST(a_span_that_ends_on_another_thread_gets_a_lane_and_leaks_nothing) {
+TEST_IF(SYSTEM_HAS_THREADS, a_span_that_ends_on_another_thread_gets_a_lane_and_leaks_nothing) {
     start(0);
     for (int i = 0; i < 500; i++) {
         TimelineEvent moved = TIMELINE_BEGIN(gc, "Moved");
@@ -243,7 +243,7 @@ static void *begin_coroutine(void *unused) {
     return unused;
 }
 
-TEST(a_thread_that_only_finishes_coroutines_hoards_no_records) {
+TEST_IF(SYSTEM_HAS_THREADS, a_thread_that_only_finishes_coroutines_hoards_no_records) {
     start(0);
     for (int i = 0; i < 500; i++) {
         on_another_thread(begin_coroutine, NULL);
@@ -253,7 +253,7 @@ TEST(a_thread_that_only_finishes_coroutines_hoards_no_records) {
     timeline_isolate_release(isolate);
 }
 
-TEST(a_moved_spans_text_starts_no_event) {
+TEST_IF(SYSTEM_HAS_THREADS, a_moved_spans_text_starts_no_event) {
     char marker[100];
     memset(marker, 0xff, sizeof marker);
     for (size_t capacity = 1; capacity < 6; capacity++) {
@@ -294,7 +294,7 @@ TEST(a_short_parent_is_kept_for_its_child_wherever_the_block_fills) {
     timeline_isolate_release(isolate);
 }
 
-TEST(thresholds_and_profiles_take_a_suspended_span_as_a_whole) {
+TEST_IF(!IS_MINIMAL, thresholds_and_profiles_take_a_suspended_span_as_a_whole) {
     start(0);
     ASSERT_OK(timeline_profile_start(isolate, 0));
     TimelineMark mark = timeline_mark(isolate);
@@ -335,14 +335,14 @@ static void run_until_a_protected_call_yields(bool inside_a_span) {
     on_another_thread(resume_and_fail, NULL);
 }
 
-TEST(a_mark_inside_a_coroutine_spares_its_older_spans_and_its_schedulers) {
+TEST_IF(SYSTEM_HAS_THREADS, a_mark_inside_a_coroutine_spares_its_older_spans_and_its_schedulers) {
     run_until_a_protected_call_yields(false);
     finish_with("Call~ | Worker(Call! Caught)");
     run_until_a_protected_call_yields(true);
     finish_with("Task~(First Call~) | Worker(Task(Call! Caught))");
 }
 
-TEST(an_error_in_an_inner_coroutine_stops_at_the_outer_ones_old_mark) {
+TEST_IF(SYSTEM_HAS_THREADS, an_error_in_an_inner_coroutine_stops_at_the_outer_ones_old_mark) {
     start(0);
     TimelineMark turn = timeline_mark(isolate);
     timeline_resume((TimelineSuspension){0});
@@ -362,7 +362,7 @@ static bool is_in_use(const LiveProfile *profile) {
     return ((const RegionHeader *)profile)[-1].type != REGION_UNUSED;
 }
 
-TEST(suspended_spans_do_not_keep_a_released_isolates_profile) {
+TEST_IF(!IS_MINIMAL, suspended_spans_do_not_keep_a_released_isolates_profile) {
     start(0);
     ASSERT_OK(timeline_profile_start(isolate, 0));
     LiveProfile *profile = isolate->profile;

@@ -228,6 +228,7 @@ TEST(phases_share_a_clock_read) {
     timeline_isolate_release(isolate);
 }
 
+#if SYSTEM_LINUX
 TEST(a_span_can_say_which_cpu_it_began_on) {
     cpu_set_t only;
     CPU_ZERO(&only);
@@ -247,6 +248,17 @@ TEST(a_span_can_say_which_cpu_it_began_on) {
     events_free(&events);
     timeline_isolate_release(isolate);
 }
+#else
+TEST(a_span_names_no_cpu_where_the_system_cannot_tell) {
+    TimelineIsolate *isolate = isolate_with_capacity(0);
+    timeline_stream_set_cpu_recorded(gc_of(isolate), true);
+    timeline_end(TIMELINE_BEGIN(gc_of(isolate), "Plain"));
+    Events events = events_of(isolate);
+    ck_assert_uint_eq(events_named(&events, "Plain")->record.arg_count, SYSTEM_WINDOWS);
+    events_free(&events);
+    timeline_isolate_release(isolate);
+}
+#endif
 
 TEST(recording_leaves_errno_alone) {
     TimelineIsolate *isolate = isolate_with_capacity(0);

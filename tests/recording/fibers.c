@@ -66,7 +66,7 @@ static void *go_on_with_b(void *event) {
     return NULL;
 }
 
-TEST(a_chain_goes_on_on_another_thread_and_a_failed_fiber_is_unwound) {
+TEST_IF(SYSTEM_HAS_THREADS, a_chain_goes_on_on_another_thread_and_a_failed_fiber_is_unwound) {
     start();
     TimelineIsolate *other = isolate_with_capacity(0);
     enter(&host, &a);

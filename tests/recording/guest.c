@@ -132,7 +132,7 @@ TEST(a_forked_child_has_empty_rings_and_its_threads_open_spans) {
     fork_while_busy();
 }
 
-TEST(a_forked_child_shares_nothing_with_a_crash_file) {
+TEST_IF(SYSTEM_HAS_CRASH_FILES, a_forked_child_shares_nothing_with_a_crash_file) {
     ASSERT_OK(timeline_set_allocator(&fork_safe_allocator));
     isolate = isolate_with_capacity(0);
     ASSERT_OK(timeline_crash_file_start("crashes"));

@@ -8,7 +8,7 @@
 
 static char arena[100000];
 
-TEST(a_pool_counts_live_bytes_whether_or_not_frees_know_their_size) {
+TEST_IF(!IS_MINIMAL, a_pool_counts_live_bytes_whether_or_not_frees_know_their_size) {
     enum {
         COUNT = sizeof arena / 16
     };
@@ -61,7 +61,7 @@ static void *allocate_and_free_all_but_one(void *argument) {
     return NULL;
 }
 
-TEST(a_pool_that_outgrows_its_room_stays_exact) {
+TEST_IF(SYSTEM_HAS_THREADS, a_pool_that_outgrows_its_room_stays_exact) {
     static PoolUser users[POOL_THREADS];
     TimelineIsolate *isolate = isolate_with_capacity(0);
     TimelinePool *pool = timeline_pool_create(gc_of(isolate), "Heap", 1);
@@ -94,7 +94,7 @@ TEST(a_pool_that_cannot_tell_a_size_says_that_it_is_inexact) {
     timeline_isolate_release(isolate);
 }
 
-TEST(a_dump_has_just_the_sampled_blocks_that_outlast_the_ring) {
+TEST_IF(!IS_MINIMAL, a_dump_has_just_the_sampled_blocks_that_outlast_the_ring) {
     enum {
         SIZE = 1 << 26 /* always sampled */
     };

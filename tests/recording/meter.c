@@ -1,4 +1,5 @@
 /* The stream Threads: which spans get figures, and that no other stream notices it. */
+#define TESTS_APPLY SYSTEM_HAS_THREAD_COUNTERS
 #include "tests/support/events.h"
 
 #include "runtime/trace/decode.h"

@@ -333,7 +333,7 @@ static void run_program(uint64_t seed) {
         model.isolates[i] = isolate_with_capacity(1 << 20);
         model.enabled[i] = true;
     }
-    if (seed % 2 == 0)
+    if (seed % 2 == 0 && !IS_MINIMAL)
         ASSERT_OK(timeline_profile_start(model.isolates[0], 50));
     pthread_t threads[THREADS];
     for (int i = 0; i < THREADS; i++)

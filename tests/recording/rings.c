@@ -104,7 +104,7 @@ static void *record_in_each_and_flood_the_first(void *unused) {
     return unused;
 }
 
-TEST(a_flood_evicts_only_its_own_isolates_events) {
+TEST_IF(SYSTEM_HAS_THREADS, a_flood_evicts_only_its_own_isolates_events) {
     for (size_t i = 0; i < MANY_ISOLATES; i++)
         many[i] = timeline_isolate_create("one of many",
                                           &(TimelineOptions){.capacity = 16, .streams = "GC"});
@@ -116,9 +116,11 @@ TEST(a_flood_evicts_only_its_own_isolates_events) {
     for (size_t i = 1; i < MANY_ISOLATES; i++)
         REQUIRE(timeline_trace_isolate(events.trace, i)->kept == 4);
     ck_assert_uint_eq(events.totals.kept + events.totals.overwritten, (size_t)16 * MANY_ISOLATES);
-    Events part = events_in(timeline_trace_part(events.trace, 7, (TimelineWindow){0}));
-    ck_assert(part.count == 4 && part.totals.kept == 4 && part.items[3].record.isolate == 7);
-    events_free(&part);
+    if (!IS_MINIMAL) {
+        Events part = events_in(timeline_trace_part(events.trace, 7, (TimelineWindow){0}));
+        ck_assert(part.count == 4 && part.totals.kept == 4 && part.items[3].record.isolate == 7);
+        events_free(&part);
+    }
     events_free(&events);
     for (size_t i = 0; i < MANY_ISOLATES; i++)
         timeline_isolate_release(many[i]);

@@ -90,7 +90,8 @@ TEST(calls_after_shutdown_do_nothing) {
 
 TEST(a_released_isolates_events_never_reach_the_one_that_reuses_its_memory) {
     TimelineIsolate *first = isolate_with_capacity(0);
-    ASSERT_OK(timeline_profile_start(first, 0));
+    if (!IS_MINIMAL)
+        ASSERT_OK(timeline_profile_start(first, 0));
     TIMELINE_INSTANT(gc_of(first), "Staged");
     TimelineEvent open = TIMELINE_BEGIN(gc_of(first), "Open");
     timeline_isolate_release(first);
@@ -156,7 +157,9 @@ TEST(what_is_past_a_limit_is_refused_by_name) {
 
     TimelineIsolate *isolate = timeline_isolate_create(long_name, NULL);
     ck_assert_ptr_nonnull(strstr(timeline_isolate_name(isolate), "n\xe2\x80\xa6"));
-    ASSERT_FAILS(timeline_profile_start(isolate, (size_t)10 << 24), TIMELINE_ERROR_LIMIT, "paths");
+    if (!IS_MINIMAL)
+        ASSERT_FAILS(timeline_profile_start(isolate, (size_t)10 << 24), TIMELINE_ERROR_LIMIT,
+                     "paths");
     ck_assert(!timeline_pool_create(gc_of(isolate), "heap", (size_t)10 << 26));
     test_assert_error_has("allocations");
     timeline_isolate_release(isolate);

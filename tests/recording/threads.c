@@ -7,7 +7,6 @@
 #include <semaphore.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/prctl.h>
 
 static TimelineIsolate *isolate;
 static bool stopping; /* relaxed: joining orders the rest */
@@ -19,13 +18,31 @@ static size_t writers_made(void) {
     return count;
 }
 
+#if SYSTEM_WINDOWS
+__declspec(dllimport) void *GetCurrentThread(void);
+__declspec(dllimport) void *GetModuleHandleA(const char *name);
+__declspec(dllimport) void (*GetProcAddress(void *module, const char *name))(void);
+
+static void name_this_thread(const char *name) {
+    wchar_t wide[16];
+    mbstowcs(wide, name, 16);
+    long (*describe)(void *, const wchar_t *) = (long (*)(void *, const wchar_t *))GetProcAddress(
+        GetModuleHandleA("kernelbase"), "SetThreadDescription");
+    describe(GetCurrentThread(), wide);
+}
+#else
+static void name_this_thread(const char *name) {
+    pthread_setname_np(pthread_self(), name);
+}
+#endif
+
 static void *record_own_name(void *number) {
     char name[16];
     (void)snprintf(name, sizeof name, "thread %d", *(int *)number);
     if (*(int *)number % 2 == 0)
         timeline_set_thread_name(name);
     TIMELINE_INSTANT(gc_of(isolate), "Hello", "name", name);
-    prctl(PR_SET_NAME, *(int *)number % 2 == 0 ? "ignored" : name);
+    name_this_thread(*(int *)number % 2 == 0 ? "ignored" : name);
     return NULL;
 }
 
@@ -65,7 +82,7 @@ TEST(names_of_dead_threads_go_only_when_their_events_have) {
     timeline_isolate_release(quiet);
 }
 
-TEST(a_feed_keeps_the_names_of_threads_that_the_ring_has_forgotten) {
+TEST_IF(!IS_MINIMAL, a_feed_keeps_the_names_of_threads_that_the_ring_has_forgotten) {
     isolate = isolate_with_capacity(10);
     TimelineFeed *feed = timeline_feed_open(isolate, 0);
     for (int i = 0; i < 1500; i++)
@@ -275,7 +292,7 @@ static void *exit_with_spans_open(void *unused) {
     return unused;
 }
 
-TEST(a_profile_outlasts_its_isolate_for_spans_that_are_still_open) {
+TEST_IF(!IS_MINIMAL, a_profile_outlasts_its_isolate_for_spans_that_are_still_open) {
     sem_init(&parked, 0, 0);
     for (int round = 0; round < 100; round++) {
         isolate = isolate_with_capacity(0);

@@ -132,36 +132,35 @@ void assert_text_value(TimelineValue value, const char *expected) {
                   "\"%.*s\" is not \"%s\"", (int)value.length, value.as.text, expected);
 }
 
-static void print_outline(FILE *out, const Events *events) {
+static void print_outline(char *end, const Events *events) {
     size_t depth = 0;
     for (size_t i = 0; i < events->count; i++) {
         const Seen *seen = &events->items[i];
         for (; depth > seen->depth; depth--)
-            (void)fputc(')', out);
+            end = stpcpy(end, ")");
         if (i != 0)
-            (void)fputs(seen->depth > depth                  ? "("
-                        : lane_of(seen) != lane_of(seen - 1) ? " | "
-                                                             : " ",
-                        out);
+            end = stpcpy(end, seen->depth > depth                  ? "("
+                              : lane_of(seen) != lane_of(seen - 1) ? " | "
+                                                                   : " ");
         depth = seen->depth;
         uint32_t flags = seen->record.flags;
-        (void)fprintf(out, "%.*s%s%s%s", (int)seen->record.name.length, seen->record.name.bytes,
-                      flags & TIMELINE_RECORD_UNWOUND ? "!" : "",
-                      flags & TIMELINE_RECORD_SUSPENDED ? "~" : "",
-                      flags & TIMELINE_RECORD_UNFINISHED ? "..." : "");
+        end += sprintf(end, "%.*s%s%s%s", (int)seen->record.name.length, seen->record.name.bytes,
+                       flags & TIMELINE_RECORD_UNWOUND ? "!" : "",
+                       flags & TIMELINE_RECORD_SUSPENDED ? "~" : "",
+                       flags & TIMELINE_RECORD_UNFINISHED ? "..." : "");
     }
     while (depth-- > 0)
-        (void)fputc(')', out);
+        end = stpcpy(end, ")");
 }
 
 void assert_outline(TimelineIsolate *isolate, const char *expected) {
     Events events = events_of(isolate);
-    char *outline;
-    size_t size;
-    FILE *out = open_memstream(&outline, &size);
-    ck_assert(out);
-    print_outline(out, &events);
-    ck_assert_int_eq(fclose(out), 0);
+    size_t room = 1;
+    for (size_t i = 0; i < events.count; i++)
+        room += events.items[i].record.name.length + sizeof " | ()!~...";
+    char *outline = calloc(room, 1);
+    REQUIRE(outline);
+    print_outline(outline, &events);
     ck_assert_str_eq(outline, expected);
     free(outline);
     events_free(&events);

@@ -3,17 +3,35 @@
 #ifndef TIMELINE_TESTS_TEST_H
 #define TIMELINE_TESTS_TEST_H
 
+#include "runtime/platform/system.h"
+
 #include <check.h>
 #include <timeline.h>
 
-void test_register(const TTest *const *test);
+typedef struct RegisteredTest {
+    const TTest *const *test; /* NULL ends the list */
+    bool applies;
+} RegisteredTest;
 
-#define TEST(name)                                                                                 \
-    static const TTest *name;                                                                      \
-    __attribute__((constructor)) static void name##_register(void) {                               \
-        test_register(&(name));                                                                    \
+extern RegisteredTest registered_tests[];
+void test_register(const TTest *const *test, bool applies);
+
+/* A test of something that not every build has, by the constants of system.h. Where it does not
+ * apply, its code is not linked. */
+#define TEST_IF(condition, test)                                                                   \
+    static const TTest *test;                                                                      \
+    __attribute__((constructor)) static void test##_register(void) {                               \
+        static const TTest only_named = {.name = #test}, *const left_out = &only_named;            \
+        test_register((condition) ? &(test) : &left_out, condition);                               \
     }                                                                                              \
-    START_TEST(name)
+    START_TEST(test)
+
+/* A file may define this first, as the condition for all its tests. */
+#ifndef TESTS_APPLY
+#define TESTS_APPLY true
+#endif
+
+#define TEST(name) TEST_IF(TESTS_APPLY, name)
 
 #define ASSERT_OK(call)                                                                            \
     ck_assert_msg((call) == TIMELINE_OK, "%s failed: %s", #call, timeline_last_error())

@@ -14,8 +14,15 @@ FUZZ_SECONDS = 10
 SOURCE_FOLDERS = ("include", "runtime", "embedder_api", "tools", "tests", "examples", "site_scons")
 SHELL_SCRIPTS = (".ci/run", "tools/demo", "tools/provide", "tools/test",
                  "tools/testing/cross-pkg-config", "tools/testing/lint-scripts")
-# They need the headers of the tracers that they measure, which only tools/bench installs.
-NOT_TIDIED = ("tools/benchmarks/peer_",)
+# They need the headers of the tracers that they measure, which only tools/bench installs, or Windows'.
+NOT_TIDIED = ("tools/benchmarks/peer_", "tests/platforms/programs/windows/",)
+# What is empty on Linux: the system, its files, and the flags that choose it.
+OTHER_SYSTEMS = (
+    ("Windows", ("windows/*.c",), ["--target=x86_64-w64-mingw32"]),
+    ("WASI", ("wasi/*.c", "without_*.c"),
+     ["--target=wasm32-wasi", "-nostdlibinc", "-isystem/usr/include/wasm32-wasi"]),
+    ("plain POSIX", ("posix/plain.c", "posix/file_system.c"), ["-DTIMELINE_PLAIN_POSIX"]),
+)
 # These are older than the type check, which every other script outside tests/ must pass.
 NOT_TYPED = ("site_scons/amalgamation.py", "site_scons/installation.py", "site_scons/lua_linking.py",
              "site_scons/parts.py", "site_scons/toolchain.py", "tools/testing/jobs.py",
@@ -82,6 +89,15 @@ def e2e():
             for path in sorted(glob.glob("tests/e2e/**/test_*.py", recursive=True))]
 
 
+def platforms():
+    downloads = [provide(name, takes_core=False, optional=True)
+                 for name in ("perfetto", "sources", "zig", "libunwind-arm64")]
+    return [Job(f"platforms: {os.path.basename(path)}",
+                [sys.executable, "tools/testing/run_unittest.py", path], python_tests,
+                [BUILD_RELEASE, *downloads])
+            for path in sorted(glob.glob("tests/platforms/test_*.py"))]
+
+
 def lint():
     tidied = [path for path in sources("c") if not path.startswith(NOT_TIDIED)]
     lua = subprocess.check_output(["pkg-config", "--variable=includedir", "lua5.4"], text=True)
@@ -98,6 +114,11 @@ def lint():
         Job("eslint and tsc", ["tools/testing/lint-scripts", *sources("js")]),
         Job("shellcheck", ["shellcheck", *SHELL_SCRIPTS]),
         Job("pyflakes", ["pyflakes3", "tools/bench", "tools/soak", *sources("py")]),
+        *(Job(f"clang-tidy: for {system}",
+              ["clang-tidy", "--quiet",
+               *(path for each in files for path in glob.glob(f"runtime/platform/{each}")),
+               "--", *flags, *more])
+          for system, files, more in OTHER_SYSTEMS),
         *(Job(f"clang-tidy: {folder}",
               ["clang-tidy", "--quiet", *(path for path in tidied if os.path.dirname(path) == folder),
                "--", *flags])
@@ -162,9 +183,15 @@ STAGES = {
     "musl": ("the core's suites with musl", f"{CROSS} musl-tools",
              lambda: cross("musl", f"{platform.machine()}-linux-musl")),
     "clang": ("the core's suites built by clang", "check locales clang", lambda: port("clang", "clang")),
+    "posix": ("the core's suites with the Linux parts off, as for macOS and the BSDs", "check locales",
+              lambda: port("posix", "cc", "CPPFLAGS=-DTIMELINE_PLAIN_POSIX", "CFLAGS=-O1 -g0")),
+    "platforms": ("Windows under Wine, WASI under Node, links for macOS and the BSDs, and standard headers",
+                  "check g++ clang tcc lld nodejs wasi-libc libclang-rt-dev-wasm32 wine64 qemu-user "
+                  "gcc-mingw-w64-x86-64-posix gcc-aarch64-linux-gnu libc6-dev-arm64-cross", platforms),
     "fuzz": (f"each fuzzer for $FUZZ_SECONDS ({FUZZ_SECONDS}) seconds", CLANG, fuzz),
     "lint": ("the direction of includes, and the linters and type checks of each language",
-             "check clang-format clang-tidy shellcheck pyflakes3 mypy nodejs", lint),
+             "check clang-format clang-tidy shellcheck pyflakes3 mypy nodejs wasi-libc "
+             "mingw-w64-x86-64-dev", lint),
 }
 
 
@@ -172,7 +199,7 @@ def main():
     parser = argparse.ArgumentParser(
         prog="tools/test", formatter_class=argparse.RawDescriptionHelpFormatter,
         description="Runs the stages named, or all, after installing what they need.",
-        epilog="stages:\n" + "\n".join(f"  {name:<9}{stage[0]}" for name, stage in STAGES.items()))
+        epilog="stages:\n" + "\n".join(f"  {name:<11}{stage[0]}" for name, stage in STAGES.items()))
     parser.add_argument("stages", nargs="*", metavar="STAGE")
     parser.add_argument("--only", default="", metavar="TEXT",
                         help="only the jobs whose names hold this text")

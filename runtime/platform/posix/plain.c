@@ -63,7 +63,7 @@ void os_thread_name(char name[OS_THREAD_NAME_BYTES]) {
     char whole[64] = "";
     pthread_getname_np(pthread_self(), whole, sizeof whole);
     memset(name, 0, OS_THREAD_NAME_BYTES);
-    text_copy_marked(name, OS_THREAD_NAME_BYTES, whole);
+    text_copy_marked(name, OS_THREAD_NAME_BYTES, whole[0] ? whole : "thread");
     errno = saved;
 }
 

@@ -55,7 +55,7 @@ void os_pages_shrink(void *pages, size_t size, size_t kept) {}
 bool os_pages_discard(void *pages, size_t size) { return false; }
 uint32_t os_process_id(void) { return 1; }
 uint32_t os_thread_id(void) { return 1; }
-void os_thread_name(char name[OS_THREAD_NAME_BYTES]) { memset(name, 0, OS_THREAD_NAME_BYTES); }
+void os_thread_name(char name[OS_THREAD_NAME_BYTES]) { strncpy(name, "main", OS_THREAD_NAME_BYTES); }
 void os_host_name(char *name, size_t room) { *name = '\0'; }
 void os_command_line(char *command, size_t room) { *command = '\0'; }
 const char *os_trusted_variable(const char *name) { return getenv(name); }

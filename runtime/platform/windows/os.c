@@ -166,6 +166,8 @@ void os_thread_name(char name[OS_THREAD_NAME_BYTES]) {
         copy_wide_text(name, OS_THREAD_NAME_BYTES, description);
         LocalFree(description);
     }
+    if (!name[0])
+        stpcpy(name, "thread");
     SetLastError(saved);
 }
 

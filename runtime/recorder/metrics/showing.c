@@ -110,7 +110,7 @@ TimelineStatus metrics_configure(const char *setting) {
     if (metrics_setting_is_off(setting))
         return TIMELINE_OK;
     if (!SYSTEM_HAS_CRASH_FILES)
-        return metrics_start(); /* for the service alone */
+        return system_refuse("metrics");
     char *folder = metrics_folder_make(setting);
     TimelineStatus status = folder ? metrics_start() : error_last_status();
     if (folder && status == TIMELINE_OK) {

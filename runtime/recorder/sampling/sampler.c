@@ -307,6 +307,12 @@ void sampling_enrol_thread(void) {
     if (LIKELY(sampled_thread) || sampled_thread_has_exited || thread_role.library_thread ||
         this_thread.holds != 0 || !thread_watch_exit())
         return;
+    if (!SYSTEM_HAS_CPU_TIMERS) { /* No other thread needs to find it, so it needs no freeing. */
+        static _Thread_local SampledThread unlisted;
+        unlisted.state = &this_thread;
+        sampled_thread = &unlisted;
+        return;
+    }
     lock_acquire(&sampling_lock);
     SampledThread *thread = sampled_thread ? NULL : slab_take(&sampled_thread_slab);
     if (thread) {
@@ -327,7 +333,7 @@ void sampling_thread_exits(void) {
     sampled_thread_has_exited = true;
     sampled_thread = NULL;
     FENCE_COMPILER();
-    if (!thread || this_thread.holds != 0)
+    if (!SYSTEM_HAS_CPU_TIMERS || !thread || this_thread.holds != 0)
         return;
     if (!thread->is_busy)
         backlog_record(thread, true);

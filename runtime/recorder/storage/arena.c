@@ -109,7 +109,7 @@ static Arena *arena_add(ArenaUse use, bool in_file, size_t region_size, size_t s
     }
     arena_set_used(&arena, ARENA_HEADER_BYTES);
     region_header_write((RegionHeader *)arena.start, REGION_ARENA, arena.size);
-    if (SYSTEM_HAS_CRASH_FILES && in_file)
+    if (in_file)
         note_file_size();
     directory_replace(use, NULL, arena.start);
     arenas[arena_count] = arena;
@@ -134,7 +134,7 @@ RegionHeader *arena_carve(ArenaUse use, bool in_file, size_t size, size_t needed
     if (!arena)
         return NULL;
     RegionHeader *region = (RegionHeader *)(arena->start + arena->used);
-    int code = SYSTEM_HAS_CRASH_FILES && in_file ? mapped_file_reserve(region, needed) : 0;
+    int code = in_file ? mapped_file_reserve(region, needed) : 0;
     if (code != 0) {
         arena->alone = false; /* so that the next try finds it */
         errno = code;

@@ -19,7 +19,7 @@ static Word shared_scale;
 const char *clock_choose_source(void) {
     const char *counter = os_trusted_counter();
     STORE_RELAXED(counter_is_trusted, counter != NULL);
-    return counter ? counter : "clock_gettime";
+    return counter ? counter : SYSTEM_CLOCK_NAME;
 }
 
 /* The kernel always claims 1 ns. The truth is the step that all the differences share. */

@@ -38,8 +38,11 @@ static void writer_retire(Writer *writer) {
     slab_give(&writer_slab, writer);
 }
 
-static void thread_exits(void *key_value) {
-    (void)key_value;
+/* The hook's value is the writer, if there is one: mingw and macOS may already have freed the
+ * thread's variables, which then start anew. */
+static void thread_exits(void *hook_value) {
+    if (!this_thread.writer && hook_value != &exit_key)
+        this_thread.writer = this_thread.ready = hook_value;
     sampling_thread_exits();
     Writer *writer = this_thread.writer;
     /* If it is busy, the thread was ended from a signal handler, and its state may be torn. */
@@ -77,7 +80,8 @@ __attribute__((destructor(101))) static void delete_exit_key(void) {
 
 bool thread_watch_exit(void) {
     int saved = errno;
-    bool watched = make_exit_key() && thread_exit_hook_arm(exit_key, &this_thread);
+    bool watched =
+        this_thread.writer || (make_exit_key() && thread_exit_hook_arm(exit_key, &exit_key));
     errno = saved;
     return watched;
 }
@@ -114,6 +118,7 @@ static Writer *writer_create(void) {
         writer_retire(writer);
         return NULL;
     }
+    thread_exit_hook_arm(exit_key, writer); /* it cannot fail, as it is armed already */
     return writer;
 }
 
