@@ -3,6 +3,7 @@
 import os
 import random
 import re
+import resource
 import signal
 import time
 import unittest
@@ -79,12 +80,12 @@ class Agent(receiving.TestCase):
 
     def test_only_the_slow_request_of_a_real_vm_leaves_the_machine(self):
         endpoint = self.endpoint()
-        self.start_agent(endpoint, "--watch=later", OTEL_SERVICE_NAME="shop")
-        server = self.start_server("--trigger=Script:400ms", "--dir=later", "--out=run.timeline")
+        self.start_agent(endpoint, "--watch=[vm]%p", OTEL_SERVICE_NAME="shop")
+        server = self.start_server("--trigger=Script:400ms", "--dir=[vm]%p", "--out=run.timeline")
         time.sleep(0.4)
         server.communicate("\n")
         # On a busy machine, one of the others may have been slow too.
-        expected = self.convert("later", "--only=slow")
+        expected = self.convert(f"[vm]{server.pid}", "--only=slow")
         self.assertIn("slow(slow.work(Full collection))", outline(expected))
         self.assertLess(len(expected), 10)
         self.wait_for(lambda: outline(endpoint.taken()) == outline(expected))
@@ -188,6 +189,16 @@ class Agent(receiving.TestCase):
         self.wait_for_metrics(sent_spans_total=8)
         self.assert_has(endpoint, [7, 8, 9, 10])
         self.assertEqual(self.stop_agent().count("is full"), 1)
+
+    def test_a_file_is_read_again_once_the_spool_can_be_written(self):
+        endpoint = self.endpoint()
+        self.start_agent(endpoint)
+        _, most = resource.getrlimit(resource.RLIMIT_FSIZE)
+        resource.prlimit(self.agent.pid, resource.RLIMIT_FSIZE, (10, most))
+        os.utime(self.trigger_file(1), (1, 1))
+        self.assertTrue(any("cannot write" in line for line in self.agent.stderr))
+        resource.prlimit(self.agent.pid, resource.RLIMIT_FSIZE, (most, most))
+        self.wait_for_metrics(sent_spans_total=2, files_total=1)
 
     def test_a_damaged_request_spoils_no_other_and_a_hung_post_delays_no_stop(self):
         endpoint = self.endpoint(HANG)

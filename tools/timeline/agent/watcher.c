@@ -10,6 +10,7 @@
 #include "runtime/trace/crash_layout.h"
 #include "tools/timeline/tool.h"
 
+#include <glob.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 
@@ -134,18 +135,46 @@ static bool is_due(const Watcher *watcher, const WatchedFile *file) {
            (!crash_file_is_in_use(file->path) && file_age_ns(file->path) >= SETTLING_NS);
 }
 
-/* A folder may be made only when its first file is. */
+/* A folder may be made only when its first file is. False if it is there, and cannot be listed. */
+static bool list_folder(Watcher *watcher, const char *folder, Paths *paths) {
+    if (folder_list(folder, paths))
+        return true;
+    error_prefix(TIMELINE_ERROR_IO, "waiting for a folder");
+    note_trouble(watcher, hash_text(text_of(folder)));
+    return !folder_exists(folder);
+}
+
+/* The settings' %p gives each process a folder of its own, so here it stands for any number. */
+static bool list_folders(Watcher *watcher, const char *setting, Paths *paths) {
+    if (!strstr(setting, "%p"))
+        return list_folder(watcher, setting, paths);
+    char *pattern = heap_allocate(3 * strlen(setting) + 1), *at = pattern;
+    need(pattern != NULL);
+    for (const char *from = setting; *from; from++) {
+        bool is_escape = strncmp(from, "%%p", 3) == 0, is_pid = strncmp(from, "%p", 2) == 0;
+        if (strchr("*?[\\", *from))
+            *at++ = '\\';
+        at = is_escape ? PRINT_LITERAL(at, "%p")
+             : is_pid  ? PRINT_LITERAL(at, "[0-9]*")
+                       : print_bytes(at, from, 1);
+        from += is_escape ? 2 : is_pid;
+    }
+    *at = '\0';
+    glob_t found = {0};
+    int result = glob(pattern, 0, NULL, &found);
+    bool has_all = result == 0 || result == GLOB_NOMATCH;
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        has_all &= list_folder(watcher, found.gl_pathv[i], paths);
+    globfree(&found);
+    heap_free(pattern);
+    return has_all;
+}
+
 void watcher_look(Watcher *watcher) {
     Paths paths = {0};
     bool has_all = true;
-    for (size_t i = 0; i < watcher->folders.count; i++) {
-        const char *folder = watcher->folders.items[i];
-        if (folder_list(folder, &paths))
-            continue;
-        has_all &= !folder_exists(folder);
-        error_prefix(TIMELINE_ERROR_IO, "waiting for a folder");
-        note_trouble(watcher, hash_text(text_of(folder)));
-    }
+    for (size_t i = 0; i < watcher->folders.count; i++)
+        has_all &= list_folders(watcher, watcher->folders.items[i], &paths);
     Numbering keys = {0};
     for (size_t i = 0; i < paths.count; i++) {
         WatchedFile file = {{.take = add_to_spool}, watcher->spool, .path = paths.items[i]};
