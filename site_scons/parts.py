@@ -81,10 +81,10 @@ READERS = """
     runtime/formats/plain_trace.c
     runtime/model/ancestry.c
     runtime/model/traceparent.c
-    runtime/platform/folder.c
-    runtime/platform/gzip_file.c
-    runtime/platform/other_process*.c
-    runtime/platform/pages.c
+    runtime/platform/linux/folder.c
+    runtime/platform/linux/other_process*.c
+    runtime/platform/linux/pages.c
+    runtime/platform/posix/gzip_file.c
     runtime/query/sum.c
     runtime/trace/builder.c
     runtime/trace/merge/*.c
@@ -95,6 +95,8 @@ BEYOND_CORE = READERS + """
     runtime/formats/json/strings.c
     runtime/formats/prometheus/*.c
     runtime/model/index/*.c
+    runtime/platform/linux/host.c
+    runtime/platform/linux/sockets.c
     runtime/query/basis.c
     runtime/query/compare.c
     runtime/query/durations.c
@@ -180,6 +182,13 @@ def package_flags(pkg_config, package, kind):
     result = subprocess.run([*shlex.split(pkg_config), kind, package], capture_output=True,
                             text=True)
     return shlex.split(result.stdout) if result.returncode == 0 else None
+
+
+def is_for_linux(env):
+    """Only the core runs elsewhere."""
+    return 'SYSTEM_NAME "Linux"' in subprocess.run(
+        [*env["CC"], *env["CPPFLAGS"], "-I.", "-Iinclude", "-E", "-dM", "runtime/platform/system.h"],
+        capture_output=True, text=True).stdout
 
 
 def can_unwind(env):
@@ -400,9 +409,14 @@ def declare(parts, targets):
     for name in set(env["PARTS"]) - NEEDS.keys():
         raise UserError(f"{name} is not a part; the parts are {', '.join(NEEDS)}")
     built = {}
+    linux = is_for_linux(env)
     for name, packages in NEEDS.items():
         files = getattr(parts, name)()
         if not getattr(parts, f"{name}_objects"):
+            continue
+        if name != "core" and not linux:
+            if name in targets or name in env["PARTS"]:
+                raise UserError(f"the {name} part needs Linux")
             continue
         env.Alias(name, files)
         # Any Lua will do for the module.

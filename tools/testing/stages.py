@@ -108,6 +108,7 @@ def lint():
         Job("includes", [sys.executable, "tools/testing/check_includes.py",
                          *(path for path in sources("c", "h")
                            if not path.startswith(("tests/", "tools/benchmarks/")))]),
+        Job("OS calls", [sys.executable, "tools/testing/check_platform.py", *sources("c", "h")]),
         Job("mypy", ["mypy", "--disallow-untyped-defs", "--follow-imports=silent",
                      "--cache-dir=build/mypy",
                      *(path for path in sources("py") if not path.startswith(("tests/", *NOT_TYPED)))]),
@@ -189,7 +190,7 @@ STAGES = {
                   "check g++ clang tcc lld nodejs wasi-libc libclang-rt-dev-wasm32 wine64 qemu-user "
                   "gcc-mingw-w64-x86-64-posix gcc-aarch64-linux-gnu libc6-dev-arm64-cross", platforms),
     "fuzz": (f"each fuzzer for $FUZZ_SECONDS ({FUZZ_SECONDS}) seconds", CLANG, fuzz),
-    "lint": ("the direction of includes, and the linters and type checks of each language",
+    "lint": ("the direction of includes, where OS calls are, and the linters and type checks of each language",
              "check clang-format clang-tidy shellcheck pyflakes3 mypy nodejs wasi-libc "
              "mingw-w64-x86-64-dev", lint),
 }

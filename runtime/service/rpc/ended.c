@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 void ended_init(EndedIsolates *ended, size_t max_bytes) {
-    pthread_mutex_init(&ended->lock, NULL);
+    os_mutex_init(&ended->lock);
     ended->oldest = NULL;
     ended->end = &ended->oldest;
     ended->usage = (EndedUsage){.max_bytes = max_bytes};
@@ -13,7 +13,7 @@ void ended_init(EndedIsolates *ended, size_t max_bytes) {
 
 void ended_destroy(EndedIsolates *ended) {
     ended_clear(ended, 0);
-    pthread_mutex_destroy(&ended->lock);
+    os_mutex_destroy(&ended->lock);
 }
 
 void ended_release(EndedTrace *trace) {
@@ -64,7 +64,7 @@ void ended_keep(EndedIsolates *ended, TimelineIsolate *isolate) {
         *trace = (EndedTrace){NULL, 1, timeline_isolate_id(isolate), snapshot};
     bool fits = trace && bytes_of(trace) <= ended->usage.max_bytes;
 
-    pthread_mutex_lock(&ended->lock);
+    os_mutex_lock(&ended->lock);
     if (fits) {
         while (ended->oldest && ended->usage.bytes + bytes_of(trace) > ended->usage.max_bytes) {
             unlink_trace(ended, &ended->oldest);
@@ -77,7 +77,7 @@ void ended_keep(EndedIsolates *ended, TimelineIsolate *isolate) {
     } else {
         ended->usage.forgotten++;
     }
-    pthread_mutex_unlock(&ended->lock);
+    os_mutex_unlock(&ended->lock);
     if (!fits) {
         timeline_trace_free(snapshot);
         free(trace);
@@ -85,7 +85,7 @@ void ended_keep(EndedIsolates *ended, TimelineIsolate *isolate) {
 }
 
 void ended_clear(EndedIsolates *ended, uint32_t isolate) {
-    pthread_mutex_lock(&ended->lock);
+    os_mutex_lock(&ended->lock);
     for (EndedTrace **link = &ended->oldest; *link;) {
         if (is_wanted(*link, isolate))
             unlink_trace(ended, link);
@@ -94,21 +94,21 @@ void ended_clear(EndedIsolates *ended, uint32_t isolate) {
     }
     if (isolate == 0)
         ended->usage.forgotten = 0;
-    pthread_mutex_unlock(&ended->lock);
+    os_mutex_unlock(&ended->lock);
 }
 
 bool ended_has(EndedIsolates *ended, uint32_t isolate) {
-    pthread_mutex_lock(&ended->lock);
+    os_mutex_lock(&ended->lock);
     const EndedTrace *trace = ended->oldest;
     while (trace && !is_wanted(trace, isolate))
         trace = trace->newer;
-    pthread_mutex_unlock(&ended->lock);
+    os_mutex_unlock(&ended->lock);
     return trace != NULL;
 }
 
 EndedTrace **ended_retain(EndedIsolates *ended, uint32_t isolate, size_t *count) {
     *count = 0;
-    pthread_mutex_lock(&ended->lock);
+    os_mutex_lock(&ended->lock);
     EndedTrace **traces = calloc(isolate ? 1 : ended->usage.count + 1, sizeof(EndedTrace *));
     for (EndedTrace *trace = ended->oldest; traces && trace; trace = trace->newer) {
         if (!is_wanted(trace, isolate))
@@ -117,13 +117,13 @@ EndedTrace **ended_retain(EndedIsolates *ended, uint32_t isolate, size_t *count)
         atomic_fetch_add_explicit(&trace->references, 1, memory_order_relaxed);
         traces[(*count)++] = trace;
     }
-    pthread_mutex_unlock(&ended->lock);
+    os_mutex_unlock(&ended->lock);
     return traces;
 }
 
 EndedUsage ended_usage(EndedIsolates *ended) {
-    pthread_mutex_lock(&ended->lock);
+    os_mutex_lock(&ended->lock);
     EndedUsage usage = ended->usage;
-    pthread_mutex_unlock(&ended->lock);
+    os_mutex_unlock(&ended->lock);
     return usage;
 }

@@ -2,9 +2,10 @@
 #ifndef TIMELINE_SERVICE_ENDED_H
 #define TIMELINE_SERVICE_ENDED_H
 
+#include "runtime/platform/waiting.h"
+
 #include <timeline.h>
 
-#include <pthread.h>
 #include <stdatomic.h>
 
 typedef struct EndedTrace {
@@ -20,7 +21,7 @@ typedef struct EndedUsage {
 } EndedUsage;
 
 typedef struct EndedIsolates {
-    pthread_mutex_t lock;
+    OsMutex lock;
     EndedTrace *oldest, **end;
     EndedUsage usage;
 } EndedIsolates;

@@ -24,17 +24,17 @@ static bool has_share_left(const TimelineClient *asker) {
 }
 
 static bool take_share(TimelineClient *client) {
-    pthread_mutex_lock(&client->rpc->lock);
+    os_mutex_lock(&client->rpc->lock);
     bool allowed = has_share_left(client);
     client->feed_count += allowed;
-    pthread_mutex_unlock(&client->rpc->lock);
+    os_mutex_unlock(&client->rpc->lock);
     return allowed;
 }
 
 static void return_share(TimelineClient *client) {
-    pthread_mutex_lock(&client->rpc->lock);
+    os_mutex_lock(&client->rpc->lock);
     client->feed_count--;
-    pthread_mutex_unlock(&client->rpc->lock);
+    os_mutex_unlock(&client->rpc->lock);
 }
 
 TimelineFeed *client_feed_open(Request *request, TimelineIsolate *source, size_t queue_bytes) {

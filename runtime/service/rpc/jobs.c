@@ -27,11 +27,11 @@ static void run_job(void *context) {
     task_delist(&job->task);
     TimelineClientOptions options = client->options;
     client_let_go(client);
-    pthread_mutex_lock(&rpc->lock);
+    os_mutex_lock(&rpc->lock);
     job->is_done = true;
     if (options.wake)
         options.wake(options.context);
-    pthread_mutex_unlock(&rpc->lock);
+    os_mutex_unlock(&rpc->lock);
 }
 
 static void job_free(Job *job) {
@@ -45,14 +45,14 @@ static void job_free(Job *job) {
 
 void jobs_free_abandoned(TimelineRpc *rpc, bool waits) {
     for (;;) {
-        pthread_mutex_lock(&rpc->lock);
+        os_mutex_lock(&rpc->lock);
         Job **link = &rpc->abandoned_jobs;
         while (*link && !waits && !(*link)->is_done)
             link = &(*link)->next_abandoned;
         Job *job = *link;
         if (job)
             *link = job->next_abandoned;
-        pthread_mutex_unlock(&rpc->lock);
+        os_mutex_unlock(&rpc->lock);
         if (!job)
             return;
         job_free(job);
@@ -68,9 +68,9 @@ bool reply_is_ready(TimelineReply *reply) {
     if (!reply || reply->next != next_of_job)
         return true;
     Job *job = (Job *)reply;
-    pthread_mutex_lock(&job->request.rpc->lock);
+    os_mutex_lock(&job->request.rpc->lock);
     bool is_done = job->is_done;
-    pthread_mutex_unlock(&job->request.rpc->lock);
+    os_mutex_unlock(&job->request.rpc->lock);
     if (is_done)
         reply->file_name = timeline_reply_file_name(job->answer);
     return is_done;
@@ -81,13 +81,13 @@ static void destroy_job(TimelineReply *reply) {
     Job *job = (Job *)reply;
     TimelineRpc *rpc = job->request.rpc;
     atomic_store_explicit(&job->task.is_cancelled, true, memory_order_relaxed);
-    pthread_mutex_lock(&rpc->lock);
+    os_mutex_lock(&rpc->lock);
     bool is_done = job->is_done;
     if (!is_done) {
         job->next_abandoned = rpc->abandoned_jobs;
         rpc->abandoned_jobs = job;
     }
-    pthread_mutex_unlock(&rpc->lock);
+    os_mutex_unlock(&rpc->lock);
     if (is_done)
         job_free(job);
 }

@@ -73,14 +73,14 @@ static bool post_to(Subscriptions *to, TimelineChange change, const TimelineIsol
 
 void notifications_post(TimelineRpc *rpc, TimelineChange change, const TimelineIsolate *isolate) {
     uint32_t id = isolate == TIMELINE_ALL_ISOLATES ? 0 : timeline_isolate_id(isolate);
-    pthread_mutex_lock(&rpc->lock);
+    os_mutex_lock(&rpc->lock);
     for (TimelineClient *client = rpc->clients; client; client = client->next) {
         const TimelineClientOptions *options = &client->options;
         bool may_see = !options->tenant || id == 0 || id == options->tenant;
         if (may_see && post_to(&client->subscriptions, change, isolate) && options->wake)
             options->wake(options->context);
     }
-    pthread_mutex_unlock(&rpc->lock);
+    os_mutex_unlock(&rpc->lock);
 }
 
 static bool exit_has_listener(const TimelineRpc *rpc) {
@@ -90,17 +90,17 @@ static bool exit_has_listener(const TimelineRpc *rpc) {
     return client != NULL;
 }
 
-void notifications_finish(TimelineRpc *rpc, const struct timespec *deadline) {
-    pthread_mutex_lock(&rpc->lock);
+void notifications_finish(TimelineRpc *rpc, uint64_t deadline) {
+    os_mutex_lock(&rpc->lock);
     for (TimelineClient *client = rpc->clients; client; client = client->next) {
         client->subscriptions.exit_is_due = client->subscriptions.topics & TOPIC_EXIT;
         if (client->subscriptions.exit_is_due && client->options.wake)
             client->options.wake(client->options.context);
     }
     while (exit_has_listener(rpc) &&
-           pthread_cond_timedwait(&rpc->listener_left, &rpc->lock, deadline) == 0) {
+           os_condition_wait_until(&rpc->listener_left, &rpc->lock, deadline)) {
     }
-    pthread_mutex_unlock(&rpc->lock);
+    os_mutex_unlock(&rpc->lock);
 }
 
 /* ---- Listening ---- */
@@ -161,15 +161,15 @@ static unsigned read_topic(Request *request) {
 
 static json_t *toggle_topic(TimelineClient *client, unsigned topic) {
     Subscriptions *subscriptions = &client->subscriptions;
-    pthread_mutex_lock(&client->rpc->lock);
+    os_mutex_lock(&client->rpc->lock);
     subscriptions->topics ^= topic;
     if (topic == TOPIC_ISOLATE)
         forget_notices(subscriptions);
     if (topic == TOPIC_TIMELINE)
         subscriptions->streams_switched = false;
     if (topic == TOPIC_EXIT)
-        pthread_cond_broadcast(&client->rpc->listener_left);
-    pthread_mutex_unlock(&client->rpc->lock);
+        os_condition_broadcast(&client->rpc->listener_left);
+    os_mutex_unlock(&client->rpc->lock);
     return value_success();
 }
 
@@ -242,7 +242,7 @@ static TimelineReply *take_notice(TimelineClient *client) {
     Subscriptions *subscriptions = &client->subscriptions;
     Notice *notice = NULL;
     uint64_t missed = 0;
-    pthread_mutex_lock(&client->rpc->lock);
+    os_mutex_lock(&client->rpc->lock);
     bool switched = subscriptions->streams_switched;
     subscriptions->streams_switched = false;
     if (!switched) {
@@ -254,7 +254,7 @@ static TimelineReply *take_notice(TimelineClient *client) {
         subscriptions->oldest = notice->newer;
         subscriptions->notice_count--;
     }
-    pthread_mutex_unlock(&client->rpc->lock);
+    os_mutex_unlock(&client->rpc->lock);
 
     if (switched)
         return reply_of_json(describe_streams(client));
@@ -267,10 +267,10 @@ static TimelineReply *take_notice(TimelineClient *client) {
 }
 
 static TimelineReply *take_exit(TimelineClient *client) {
-    pthread_mutex_lock(&client->rpc->lock);
+    os_mutex_lock(&client->rpc->lock);
     bool is_due = client->subscriptions.exit_is_due;
     client->subscriptions.exit_is_due = false;
-    pthread_mutex_unlock(&client->rpc->lock);
+    os_mutex_unlock(&client->rpc->lock);
     return is_due ? reply_of_json(notification("Exit", "Exiting", timeline_now(), json_object()))
                   : NULL;
 }

@@ -4,8 +4,6 @@
 
 #include <timeline_service.h>
 
-#include <time.h>
-
 typedef struct Notice Notice;
 
 typedef struct Subscriptions {
@@ -26,7 +24,7 @@ typedef struct Subscriptions {
 void notifications_post(TimelineRpc *rpc, TimelineChange change, const TimelineIsolate *isolate);
 
 /* Tells those that listen to the stream Exit, and waits until they have stopped listening. */
-void notifications_finish(TimelineRpc *rpc, const struct timespec *deadline);
+void notifications_finish(TimelineRpc *rpc, uint64_t deadline);
 
 void subscriptions_destroy(TimelineClient *client);
 

@@ -10,7 +10,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #define ZLIB_CONST
 #include <zlib.h>
@@ -45,21 +44,21 @@ struct LiveRecording {
 /* ---- The list ---- */
 
 void recordings_init(Recordings *recordings) {
-    condition_init(&recordings->one_left);
-    pthread_mutex_init(&recordings->lock, NULL);
-    pthread_mutex_init(&recordings->switching, NULL);
+    os_condition_init(&recordings->one_left);
+    os_mutex_init(&recordings->lock);
+    os_mutex_init(&recordings->switching);
     recordings->first = NULL;
 }
 
 void recordings_destroy(Recordings *recordings) {
-    pthread_cond_destroy(&recordings->one_left);
-    pthread_mutex_destroy(&recordings->lock);
-    pthread_mutex_destroy(&recordings->switching);
+    os_condition_destroy(&recordings->one_left);
+    os_mutex_destroy(&recordings->lock);
+    os_mutex_destroy(&recordings->switching);
 }
 
 size_t recordings_stop(Recordings *recordings, uint32_t isolate, const char *name) {
     size_t count = 0;
-    pthread_mutex_lock(&recordings->lock);
+    os_mutex_lock(&recordings->lock);
     for (LiveRecording *recording = recordings->first; recording; recording = recording->next) {
         if ((isolate && recording->isolate_id != isolate) ||
             (name && strcmp(recording->name, name) != 0))
@@ -68,36 +67,36 @@ size_t recordings_stop(Recordings *recordings, uint32_t isolate, const char *nam
         atomic_store_explicit(&recording->asked_to_stop, true, memory_order_release);
         count++;
     }
-    pthread_mutex_unlock(&recordings->lock);
+    os_mutex_unlock(&recordings->lock);
     return count;
 }
 
-void recordings_await(Recordings *recordings, const struct timespec *deadline) {
-    pthread_mutex_lock(&recordings->lock);
+void recordings_await(Recordings *recordings, uint64_t deadline) {
+    os_mutex_lock(&recordings->lock);
     while (recordings->first &&
-           pthread_cond_timedwait(&recordings->one_left, &recordings->lock, deadline) == 0) {
+           os_condition_wait_until(&recordings->one_left, &recordings->lock, deadline)) {
     }
-    pthread_mutex_unlock(&recordings->lock);
+    os_mutex_unlock(&recordings->lock);
 }
 
 static void join_list(LiveRecording *recording) {
     Recordings *recordings = recording->list;
-    pthread_mutex_lock(&recordings->lock);
+    os_mutex_lock(&recordings->lock);
     recording->next = recordings->first;
     recordings->first = recording;
     recording->listed = true;
-    pthread_mutex_unlock(&recordings->lock);
+    os_mutex_unlock(&recordings->lock);
 }
 
 static void leave_list(LiveRecording *recording) {
     Recordings *recordings = recording->list;
-    pthread_mutex_lock(&recordings->lock);
+    os_mutex_lock(&recordings->lock);
     LiveRecording **link = &recordings->first;
     while (*link != recording)
         link = &(*link)->next;
     *link = recording->next;
-    pthread_cond_broadcast(&recordings->one_left);
-    pthread_mutex_unlock(&recordings->lock);
+    os_condition_broadcast(&recordings->one_left);
+    os_mutex_unlock(&recordings->lock);
 }
 
 /* ---- Streams ---- */
@@ -111,31 +110,31 @@ static bool is_rival(const LiveRecording *newcomer, const LiveRecording *other) 
 /* A tenant must not hold up the owner, so only the owner may take over, and only from tenants. */
 static bool may_switch(const LiveRecording *newcomer) {
     bool allowed = true;
-    pthread_mutex_lock(&newcomer->list->lock);
+    os_mutex_lock(&newcomer->list->lock);
     for (const LiveRecording *other = newcomer->list->first; other; other = other->next) {
         if (is_rival(newcomer, other))
             allowed &= other->client->options.tenant && !newcomer->client->options.tenant;
     }
-    pthread_mutex_unlock(&newcomer->list->lock);
+    os_mutex_unlock(&newcomer->list->lock);
     return allowed;
 }
 
 /* The rivals go on recording, and the newcomer will restore what they would have. */
 static void take_over(LiveRecording *newcomer, SavedStreams *saved) {
-    pthread_mutex_lock(&newcomer->list->lock);
+    os_mutex_lock(&newcomer->list->lock);
     for (LiveRecording *other = newcomer->list->first; other; other = other->next) {
         if (is_rival(newcomer, other)) {
             streams_inherit(saved, other->saved_streams);
             other->saved_streams = NULL;
         }
     }
-    pthread_mutex_unlock(&newcomer->list->lock);
+    os_mutex_unlock(&newcomer->list->lock);
     newcomer->saved_streams = saved;
 }
 
 /* Taking over comes last, so that a request that fails changes nothing. */
 static bool switch_streams(Request *request, LiveRecording *recording) {
-    pthread_mutex_lock(&recording->list->switching);
+    os_mutex_lock(&recording->list->switching);
     SavedStreams *saved = NULL;
     if (may_switch(recording))
         saved = streams_save(recording->isolate_id);
@@ -148,16 +147,16 @@ static bool switch_streams(Request *request, LiveRecording *recording) {
         take_over(recording, saved);
     else
         streams_forget(saved);
-    pthread_mutex_unlock(&recording->list->switching);
+    os_mutex_unlock(&recording->list->switching);
     return switched;
 }
 
 /* This comes before the last byte, so that a client with a whole file finds them restored. */
 static void restore_streams(LiveRecording *recording) {
-    pthread_mutex_lock(&recording->list->switching);
+    os_mutex_lock(&recording->list->switching);
     streams_restore(recording->saved_streams);
     recording->saved_streams = NULL;
-    pthread_mutex_unlock(&recording->list->switching);
+    os_mutex_unlock(&recording->list->switching);
 }
 
 /* ---- The reply ---- */

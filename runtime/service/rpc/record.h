@@ -2,18 +2,18 @@
 #ifndef TIMELINE_SERVICE_RECORD_H
 #define TIMELINE_SERVICE_RECORD_H
 
-#include <timeline.h>
+#include "runtime/platform/waiting.h"
 
-#include <pthread.h>
+#include <timeline.h>
 
 typedef struct LiveRecording LiveRecording;
 
 typedef struct Recordings {
     /* One recording at a time switches streams. That calls observers, which may take `lock`, so
      * take this one first. */
-    pthread_mutex_t switching;
-    pthread_mutex_t lock; /* guards the list */
-    pthread_cond_t one_left;
+    OsMutex switching;
+    OsMutex lock; /* guards the list */
+    OsCondition one_left;
     LiveRecording *first;
 } Recordings;
 
@@ -24,6 +24,6 @@ void recordings_destroy(Recordings *recordings);
 size_t recordings_stop(Recordings *recordings, uint32_t isolate, const char *name);
 
 /* Waits until their clients have taken them all. */
-void recordings_await(Recordings *recordings, const struct timespec *deadline);
+void recordings_await(Recordings *recordings, uint64_t deadline);
 
 #endif

@@ -1,5 +1,7 @@
 #include "runtime/service/rpc/rpc.h"
 
+#include "runtime/platform/host.h"
+#include "runtime/platform/os.h"
 #include "runtime/service/rpc/held.h"
 #include "runtime/service/rpc/jobs.h"
 #include "runtime/service/rpc/methods.h"
@@ -7,8 +9,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
-#include <unistd.h>
 
 enum {
     DEFAULT_ENDED_BYTES = 16 << 20,
@@ -20,18 +20,8 @@ TimelineStatus rpc_out_of_memory(void) {
 }
 
 int64_t rpc_epoch_millis(uint64_t time) {
-    struct timespec now;
-    (void)clock_gettime(CLOCK_REALTIME, &now);
     int64_t age = (int64_t)(timeline_now() - time);
-    return (int64_t)now.tv_sec * 1000 + (now.tv_nsec - age) / NANOS_PER_MILLI;
-}
-
-void condition_init(pthread_cond_t *condition) {
-    pthread_condattr_t monotonic;
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(condition, &monotonic);
-    pthread_condattr_destroy(&monotonic);
+    return (os_wall_ns() - age) / NANOS_PER_MILLI;
 }
 
 static void on_change(TimelineObserver *observer, TimelineChange change, TimelineIsolate *isolate) {
@@ -45,7 +35,7 @@ static void on_change(TimelineObserver *observer, TimelineChange change, Timelin
 
 /* A forked child must not take locks that it copied from its parent's threads. */
 static bool is_usable(const TimelineRpc *rpc) {
-    if (rpc && rpc->pid == getpid())
+    if (rpc && rpc->pid == os_process_id())
         return true;
     timeline_fail(TIMELINE_ERROR_ARGUMENT, "this process has no such service");
     return false;
@@ -61,22 +51,22 @@ TimelineRpc *timeline_rpc_create(const TimelineRpcOptions *options) {
     }
     TimelineRpcOptions given = options ? *options : (TimelineRpcOptions){0};
     TimelineRpc *rpc = calloc(1, sizeof *rpc);
-    char *name = strdup(given.name ? given.name : program_invocation_short_name);
+    char *name = strdup(given.name ? given.name : host_program_name());
     if (!rpc || !name) {
         free(rpc);
         free(name);
         rpc_out_of_memory();
         return NULL;
     }
-    rpc->pid = getpid();
+    rpc->pid = os_process_id();
     rpc->name = name;
     rpc->file = given.trace;
     rpc->max_held_bytes = MAX_HELD_BYTES;
-    pthread_mutex_init(&rpc->lock, NULL);
+    os_mutex_init(&rpc->lock);
     ended_init(&rpc->ended, given.ended_bytes ? given.ended_bytes : DEFAULT_ENDED_BYTES);
     recordings_init(&rpc->recordings);
     turns_init(&rpc->turns);
-    condition_init(&rpc->listener_left);
+    os_condition_init(&rpc->listener_left);
     if (!rpc->file) {
         rpc->origin = timeline_now();
         rpc->observer.changed = on_change;
@@ -86,7 +76,7 @@ TimelineRpc *timeline_rpc_create(const TimelineRpcOptions *options) {
 }
 
 void timeline_rpc_free(TimelineRpc *rpc) {
-    if (!rpc || rpc->pid != getpid())
+    if (!rpc || rpc->pid != os_process_id())
         return;
     jobs_free_abandoned(rpc, true);
     if (!rpc->file)
@@ -102,21 +92,19 @@ void timeline_rpc_free(TimelineRpc *rpc) {
         view_close(view);
     }
     turns_destroy(&rpc->turns);
-    pthread_cond_destroy(&rpc->listener_left);
+    os_condition_destroy(&rpc->listener_left);
     recordings_destroy(&rpc->recordings);
     ended_destroy(&rpc->ended);
-    pthread_mutex_destroy(&rpc->lock);
+    os_mutex_destroy(&rpc->lock);
     free(rpc->name);
     free(rpc);
 }
 
 void rpc_finish(TimelineRpc *rpc) {
-    struct timespec deadline;
-    (void)clock_gettime(CLOCK_MONOTONIC, &deadline);
-    deadline.tv_sec += FINISH_SECONDS;
+    uint64_t deadline = os_monotonic_ns() + FINISH_SECONDS * UINT64_C(1000000000);
     recordings_stop(&rpc->recordings, 0, NULL);
-    notifications_finish(rpc, &deadline);
-    recordings_await(&rpc->recordings, &deadline);
+    notifications_finish(rpc, deadline);
+    recordings_await(&rpc->recordings, deadline);
 }
 
 /* ---- The VM's own methods ---- */
@@ -129,9 +117,9 @@ static const CustomMethod *find_while_locked(const TimelineRpc *rpc, const char 
 }
 
 const CustomMethod *rpc_find_custom_method(TimelineRpc *rpc, const char *name) {
-    pthread_mutex_lock(&rpc->lock);
+    os_mutex_lock(&rpc->lock);
     const CustomMethod *method = find_while_locked(rpc, name);
-    pthread_mutex_unlock(&rpc->lock);
+    os_mutex_unlock(&rpc->lock);
     return method;
 }
 
@@ -148,13 +136,13 @@ TimelineStatus timeline_rpc_add_method(TimelineRpc *rpc, const char *name, Timel
     *added = (CustomMethod){NULL, method, context, options && options->for_tenants};
     memcpy(added->name, name, name_size);
 
-    pthread_mutex_lock(&rpc->lock);
+    os_mutex_lock(&rpc->lock);
     bool taken = builtin_method(name) || find_while_locked(rpc, name);
     if (!taken) {
         added->next = rpc->methods;
         rpc->methods = added;
     }
-    pthread_mutex_unlock(&rpc->lock);
+    os_mutex_unlock(&rpc->lock);
     if (!taken)
         return TIMELINE_OK;
     free(added);
@@ -174,24 +162,24 @@ TimelineClient *timeline_client_open(TimelineRpc *rpc, const TimelineClientOptio
     client->rpc = rpc;
     if (options)
         client->options = *options;
-    pthread_mutex_lock(&rpc->lock);
+    os_mutex_lock(&rpc->lock);
     client->next = rpc->clients;
     rpc->clients = client;
-    pthread_mutex_unlock(&rpc->lock);
+    os_mutex_unlock(&rpc->lock);
     return client;
 }
 
 void timeline_client_close(TimelineClient *client) {
-    if (!client || client->rpc->pid != getpid())
+    if (!client || client->rpc->pid != os_process_id())
         return;
     TimelineRpc *rpc = client->rpc;
-    pthread_mutex_lock(&rpc->lock);
+    os_mutex_lock(&rpc->lock);
     TimelineClient **link = &rpc->clients;
     while (*link != client)
         link = &(*link)->next;
     *link = client->next;
-    pthread_cond_broadcast(&rpc->listener_left);
-    pthread_mutex_unlock(&rpc->lock);
+    os_condition_broadcast(&rpc->listener_left);
+    os_mutex_unlock(&rpc->lock);
     subscriptions_destroy(client);
     client_let_go(client);
 }

@@ -7,8 +7,6 @@
 #include "runtime/service/rpc/notifications.h"
 #include "runtime/service/rpc/record.h"
 
-#include <sys/types.h>
-
 enum {
     NANOS_PER_MICRO = 1000,
     NANOS_PER_MILLI = 1000000
@@ -24,7 +22,7 @@ typedef struct CustomMethod {
 
 struct TimelineRpc {
     TimelineObserver observer; /* first, so that its address is ours */
-    pid_t pid;
+    uint32_t pid;
     char *name;
     const TimelineTrace *file; /* served in place of the process, or NULL */
 
@@ -37,13 +35,13 @@ struct TimelineRpc {
     EndedIsolates ended;
     Recordings recordings;
 
-    pthread_mutex_t lock; /* guards the rest, and each client's notices, feed count and `held` */
+    OsMutex lock; /* guards the rest, and each client's notices, feed count and `held` */
     TimelineClient *clients;
     CustomMethod *methods;
     size_t held_bytes, max_held_bytes; /* as held.h says */
     uint64_t last_copy;
     struct Job *abandoned_jobs;
-    pthread_cond_t listener_left; /* the stream Exit has one listener fewer */
+    OsCondition listener_left; /* the stream Exit has one listener fewer */
 };
 
 struct TimelineClient {
@@ -70,9 +68,6 @@ int64_t rpc_epoch_millis(uint64_t time);
 /* Before a stop or an exit, this gives recordings and pages a moment to take the last events. Do
  * not call it on the thread that serves them. */
 void rpc_finish(TimelineRpc *rpc);
-
-/* Its deadlines are on CLOCK_MONOTONIC. */
-void condition_init(pthread_cond_t *condition);
 
 /* Sets the last error, and returns TIMELINE_ERROR_MEMORY. */
 TimelineStatus rpc_out_of_memory(void);

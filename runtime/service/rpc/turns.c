@@ -1,41 +1,41 @@
 #include "runtime/service/rpc/turns.h"
 
+#include "runtime/platform/os.h"
 #include "runtime/service/rpc/methods.h"
 #include "runtime/service/rpc/rpc.h"
 #include "runtime/service/rpc/values.h"
 
 #include <math.h>
 #include <string.h>
-#include <time.h>
 
 enum {
     TURN_NANOS = 4 * NANOS_PER_MILLI
 };
 
 void turns_init(Turns *turns) {
-    pthread_mutex_init(&turns->lock, NULL);
-    pthread_cond_init(&turns->passed, NULL);
+    os_mutex_init(&turns->lock);
+    os_condition_init(&turns->passed);
 }
 
 void turns_destroy(Turns *turns) {
-    pthread_cond_destroy(&turns->passed);
-    pthread_mutex_destroy(&turns->lock);
+    os_condition_destroy(&turns->passed);
+    os_mutex_destroy(&turns->lock);
 }
 
 void task_enlist(Task *task) {
-    pthread_mutex_lock(&task->turns->lock);
+    os_mutex_lock(&task->turns->lock);
     task->next = task->turns->tasks;
     task->turns->tasks = task;
-    pthread_mutex_unlock(&task->turns->lock);
+    os_mutex_unlock(&task->turns->lock);
 }
 
 void task_delist(Task *task) {
-    pthread_mutex_lock(&task->turns->lock);
+    os_mutex_lock(&task->turns->lock);
     Task **link = &task->turns->tasks;
     while (*link != task)
         link = &(*link)->next;
     *link = task->next;
-    pthread_mutex_unlock(&task->turns->lock);
+    os_mutex_unlock(&task->turns->lock);
 }
 
 /* ---- Taking turns ---- */
@@ -60,10 +60,10 @@ static bool step_in_turn(Pacer *pacer, size_t slots) {
 /* Tickets make it fair: a plain mutex would go straight back to the thread that gave it up. */
 void task_take_turn(Task *task) {
     Turns *turns = task->turns;
-    pthread_mutex_lock(&turns->lock);
+    os_mutex_lock(&turns->lock);
     for (uint64_t ticket = turns->next_ticket++; ticket != turns->served_ticket;)
-        pthread_cond_wait(&turns->passed, &turns->lock);
-    pthread_mutex_unlock(&turns->lock);
+        os_condition_wait(&turns->passed, &turns->lock);
+    os_mutex_unlock(&turns->lock);
     task->turn_ends = timeline_now() + TURN_NANOS;
     task->pacer.step = step_in_turn;
     pacer_set(&task->pacer);
@@ -72,15 +72,15 @@ void task_take_turn(Task *task) {
 void task_give_turn(Task *task) {
     Turns *turns = task->turns;
     pacer_set(NULL);
-    pthread_mutex_lock(&turns->lock);
+    os_mutex_lock(&turns->lock);
     turns->served_ticket++;
-    pthread_cond_broadcast(&turns->passed);
-    pthread_mutex_unlock(&turns->lock);
+    os_condition_broadcast(&turns->passed);
+    os_mutex_unlock(&turns->lock);
 }
 
 bool task_rest(Task *task) {
     task_give_turn(task);
-    (void)nanosleep(&(struct timespec){.tv_nsec = NANOS_PER_MILLI}, NULL);
+    os_sleep(NANOS_PER_MILLI);
     task_take_turn(task);
     return task_advance(task, 0);
 }
@@ -97,11 +97,11 @@ bool task_claim(Task *task, bool *is_claimed) {
 /* ---- Progress and cancelling ---- */
 
 void task_begin_stage(Task *task, const char *stage, uint64_t slots) {
-    pthread_mutex_lock(&task->turns->lock);
+    os_mutex_lock(&task->turns->lock);
     task->stage = stage;
     task->expected_slots = slots;
     atomic_store_explicit(&task->done_slots, 0, memory_order_relaxed);
-    pthread_mutex_unlock(&task->turns->lock);
+    os_mutex_unlock(&task->turns->lock);
 }
 
 static json_t *describe_progress(Task *task) {
@@ -125,13 +125,13 @@ static json_t *act_on_named_task(Request *request, json_t *(*act)(Task *task)) {
     if (!param_required(request, "query") || !param_string(request, "query", &name))
         return NULL;
     Turns *turns = &request->rpc->turns;
-    pthread_mutex_lock(&turns->lock);
+    os_mutex_lock(&turns->lock);
     Task *task = turns->tasks;
     while (task && !(task->name && strcmp(task->name, name) == 0 &&
                      task->tenant == request->client->options.tenant))
         task = task->next;
     json_t *result = act(task);
-    pthread_mutex_unlock(&turns->lock);
+    os_mutex_unlock(&turns->lock);
     return result;
 }
 

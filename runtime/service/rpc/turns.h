@@ -4,16 +4,16 @@
 #define TIMELINE_SERVICE_TURNS_H
 
 #include "runtime/base/pacer.h"
+#include "runtime/platform/waiting.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdint.h>
 
 typedef struct Task Task;
 
 typedef struct Turns {
-    pthread_mutex_t lock; /* guards the rest, and each task's `next` and `stage` */
-    pthread_cond_t passed;
+    OsMutex lock; /* guards the rest, and each task's `next` and `stage` */
+    OsCondition passed;
     uint64_t next_ticket, served_ticket;
     Task *tasks;
 } Turns;

@@ -1,10 +1,10 @@
 #include "runtime/service/rpc/values.h"
 
 #include "runtime/formats/json/strings.h"
+#include "runtime/platform/host.h"
 #include "runtime/service/rpc/rpc.h"
 
 #include <inttypes.h>
-#include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -76,11 +76,7 @@ char *value_print(json_t *value) {
     /* json_dumps would use the allocator that the host may have given jansson. */
     char *text = NULL;
     size_t length = 0;
-    FILE *stream = value ? open_memstream(&text, &length) : NULL;
-    /* jansson writes a few bytes at a time, and locking for each would take a fifth of a request.
-     */
-    if (stream)
-        __fsetlocking(stream, FSETLOCKING_BYCALLER);
+    FILE *stream = value ? host_open_text_stream(&text, &length) : NULL;
     bool printed = stream && json_dumpf(value, stream, JSON_COMPACT) == 0;
     printed = stream && fclose(stream) == 0 && printed;
     json_decref(value);

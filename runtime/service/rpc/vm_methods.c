@@ -1,11 +1,11 @@
 /* What Dart's tools ask of any VM before they look at its timeline. */
+#include "runtime/platform/host.h"
 #include "runtime/service/rpc/methods.h"
 #include "runtime/service/rpc/rpc.h"
 #include "runtime/service/rpc/values.h"
 
 #include <limits.h>
 #include <string.h>
-#include <sys/utsname.h>
 
 enum {
     PROTOCOL_MAJOR = 4,
@@ -39,15 +39,14 @@ static json_t *running_isolates(const Request *request) {
 
 json_t *method_get_vm(Request *request) {
     const TimelineRpc *rpc = request->rpc;
-    struct utsname system = {0};
-    (void)uname(&system);
+    char processor[64];
+    host_processor_name(processor, sizeof processor);
     return json_pack("{ss so si so ss so ss si sI so s[] s[o] s[]}", "type", "VM", "name",
                      value_string(rpc->name), "architectureBits", (int)(sizeof(void *) * CHAR_BIT),
-                     "hostCPU", value_string(system.machine), "operatingSystem", "linux",
-                     "targetCPU", value_string(system.machine), "version",
-                     TIMELINE_VERSION " (libtimeline)", "pid", (int)rpc->pid, "startTime",
-                     (json_int_t)rpc_epoch_millis(rpc->origin), "isolates",
-                     running_isolates(request), "systemIsolates", "isolateGroups",
+                     "hostCPU", value_string(processor), "operatingSystem", "linux", "targetCPU",
+                     value_string(processor), "version", TIMELINE_VERSION " (libtimeline)", "pid",
+                     (int)rpc->pid, "startTime", (json_int_t)rpc_epoch_millis(rpc->origin),
+                     "isolates", running_isolates(request), "systemIsolates", "isolateGroups",
                      value_isolate_group(rpc->name), "systemIsolateGroups");
 }
 

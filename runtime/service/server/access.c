@@ -1,11 +1,12 @@
 #include "runtime/service/server/access.h"
 
-#include <arpa/inet.h>
+#include "runtime/platform/host.h"
+#include "runtime/platform/sockets.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/random.h>
 
 enum {
     RANDOM_BYTES = 16
@@ -25,7 +26,7 @@ TimelineStatus token_make(Token *token, const char *text) {
         return TIMELINE_OK;
     }
     unsigned char random[RANDOM_BYTES];
-    if (getentropy(random, sizeof random) != 0)
+    if (!host_random_bytes(random, sizeof random))
         return timeline_fail(TIMELINE_ERROR_IO, "cannot make a token: %s", strerror(errno));
     for (size_t i = 0; i < sizeof random; i++)
         (void)snprintf(token->text + 2 * i, 3, "%02x", random[i]);
@@ -41,29 +42,29 @@ static bool tokens_match(const Token *one, const Token *other) {
 }
 
 void access_add_tenant(Access *access, TimelineTenant *tenant) {
-    pthread_mutex_lock(&access->lock);
+    os_mutex_lock(&access->lock);
     tenant->grant.serial = ++access->last_serial;
     tenant->next = access->tenants;
     tenant->link = &access->tenants;
     if (tenant->next)
         tenant->next->link = &tenant->next;
     access->tenants = tenant;
-    pthread_mutex_unlock(&access->lock);
+    os_mutex_unlock(&access->lock);
 }
 
 void access_remove_tenant(Access *access, TimelineTenant *tenant) {
-    pthread_mutex_lock(&access->lock);
+    os_mutex_lock(&access->lock);
     *tenant->link = tenant->next;
     if (tenant->next)
         tenant->next->link = tenant->link;
-    pthread_mutex_unlock(&access->lock);
+    os_mutex_unlock(&access->lock);
 }
 
 TimelineStatus access_make_ticket(Access *access, Token *ticket) {
     TimelineStatus status = token_make(ticket, NULL);
-    pthread_mutex_lock(&access->lock);
+    os_mutex_lock(&access->lock);
     access->ticket = *ticket;
-    pthread_mutex_unlock(&access->lock);
+    os_mutex_unlock(&access->lock);
     return status;
 }
 
@@ -72,11 +73,11 @@ bool access_take_ticket(Access *access, const char *text, size_t length) {
     if (length == 0 || length > TOKEN_MAX)
         return false;
     memcpy(given.text, text, length);
-    pthread_mutex_lock(&access->lock);
+    os_mutex_lock(&access->lock);
     bool is_good = tokens_match(&given, &access->ticket);
     if (is_good)
         access->ticket = (Token){{0}};
-    pthread_mutex_unlock(&access->lock);
+    os_mutex_unlock(&access->lock);
     return is_good;
 }
 
@@ -88,24 +89,24 @@ bool access_check_token(Access *access, const char *text, size_t length, Grant *
     *grant = (Grant){0};
     if (tokens_match(&given, &access->token))
         return true;
-    pthread_mutex_lock(&access->lock);
+    os_mutex_lock(&access->lock);
     const TimelineTenant *tenant = access->tenants;
     while (tenant && !tokens_match(&given, &tenant->token))
         tenant = tenant->next;
     if (tenant)
         *grant = tenant->grant;
-    pthread_mutex_unlock(&access->lock);
+    os_mutex_unlock(&access->lock);
     return tenant != NULL;
 }
 
 bool access_still_granted(Access *access, Grant grant) {
     if (grant.serial == 0)
         return true;
-    pthread_mutex_lock(&access->lock);
+    os_mutex_lock(&access->lock);
     const TimelineTenant *tenant = access->tenants;
     while (tenant && tenant->grant.serial != grant.serial)
         tenant = tenant->next;
-    pthread_mutex_unlock(&access->lock);
+    os_mutex_unlock(&access->lock);
     return tenant != NULL;
 }
 
@@ -120,20 +121,16 @@ static HostKind kind_of_host(const char *authority) {
     bool bracketed = *authority == '[';
     const char *start = authority + bracketed;
     size_t length = strcspn(start, bracketed ? "]" : ":");
-    char name[INET6_ADDRSTRLEN] = "";
+    char name[ADDRESS_ROOM] = "";
     if (length >= sizeof name || (bracketed && start[length] != ']'))
         return HOST_FOREIGN;
     const char *port = start + length + bracketed;
     if (*port && (*port != ':' || port[1 + strspn(port + 1, "0123456789")] != '\0'))
         return HOST_FOREIGN;
     memcpy(name, start, length);
-    struct in6_addr v6;
-    struct in_addr v4;
-    if (bracketed && inet_pton(AF_INET6, name, &v6) == 1)
-        return IN6_IS_ADDR_LOOPBACK(&v6) ? HOST_LOOPBACK : HOST_NUMERIC;
-    if (inet_pton(AF_INET, name, &v4) == 1)
-        return ntohl(v4.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET ? HOST_LOOPBACK
-                                                                      : HOST_NUMERIC;
+    AddressKind kind = address_kind(name, bracketed);
+    if (kind != ADDRESS_NOT_NUMERIC)
+        return kind == ADDRESS_LOOPBACK ? HOST_LOOPBACK : HOST_NUMERIC;
     return strcasecmp(name, "localhost") == 0 ? HOST_LOOPBACK : HOST_FOREIGN;
 }
 

@@ -2,9 +2,9 @@
 #ifndef TIMELINE_SERVICE_ACCESS_H
 #define TIMELINE_SERVICE_ACCESS_H
 
-#include <timeline_service.h>
+#include "runtime/platform/waiting.h"
 
-#include <pthread.h>
+#include <timeline_service.h>
 
 enum {
     TOKEN_MIN = 8,
@@ -35,7 +35,7 @@ struct TimelineTenant {
 typedef struct Access {
     Token token;
     bool loopback_only;
-    pthread_mutex_t lock; /* guards the rest */
+    OsMutex lock; /* guards the rest */
     TimelineTenant *tenants;
     uint64_t last_serial;
     Token ticket; /* zeroed unless one is unused */

@@ -126,7 +126,7 @@ Verdict http_on_request(Connection *connection) {
  * lose what it has yet to read of the response. */
 static Verdict end_response(Connection *connection) {
     connection_end_message(connection);
-    (void)shutdown(lws_get_socket_fd(connection->wsi), SHUT_WR);
+    socket_finish_sending(lws_get_socket_fd(connection->wsi));
     lws_set_timeout(connection->wsi, PENDING_TIMEOUT_SHUTDOWN_FLUSH, LINGER_SECONDS);
     lws_rx_flow_control(connection->wsi, 1);
     return VERDICT_GO_ON;
@@ -159,11 +159,10 @@ Verdict http_on_writable(Connection *connection) {
 }
 
 bool http_client_has_left(const Connection *connection) {
-    char ignored[HEADER_BYTES];
-    ssize_t length =
-        recv(lws_get_socket_fd(connection->wsi), ignored, sizeof ignored, MSG_DONTWAIT);
+    if (socket_discard_input(lws_get_socket_fd(connection->wsi)))
+        return false;
     /* One that has only shut its sending side, as netcat does, is served while it keeps up. */
-    if (length == 0 && connection->head_due_since != 0)
+    if (connection->head_due_since != 0)
         return timeline_now() - connection->head_due_since > HALF_CLOSED_NANOS;
-    return length == 0 && (connection->wants_tick || lws_send_pipe_choked(connection->wsi));
+    return connection->wants_tick || lws_send_pipe_choked(connection->wsi);
 }

@@ -1,6 +1,7 @@
 /* The event loop. We accept sockets ourselves (see sockets.h), and keep a timer of our own, because
  * libwebsockets spins through the last millisecond of each of its timers. With no client it sleeps.
  */
+#include "runtime/platform/file_system.h"
 #include "runtime/service/rpc/jobs.h"
 #include "runtime/service/rpc/rpc.h"
 #include "runtime/service/server/connection.h"
@@ -8,8 +9,6 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/timerfd.h>
-#include <unistd.h>
 
 enum {
     HEADER_SECONDS = 10,
@@ -26,13 +25,11 @@ void loop_tick_within(TimelineService *service, uint64_t milliseconds) {
     if (service->timer_due != 0 && service->timer_due <= due)
         return;
     service->timer_due = due;
-    (void)timerfd_settime(service->timer, 0, &(struct itimerspec){.it_value.tv_nsec = (long)delay},
-                          NULL);
+    pollable_timer_set(service->timer, delay);
 }
 
 static void on_tick(TimelineService *service) {
-    uint64_t ticks = 0;
-    if (read(service->timer, &ticks, sizeof ticks) < 0)
+    if (!pollable_timer_has_fired(service->timer))
         return;
     service->timer_due = 0;
     if (service->listener_paused)
@@ -62,11 +59,10 @@ static void on_wake(TimelineService *service) {
 static void turn_away(int fd) {
     static const char response[] = "HTTP/1.1 503 Service Unavailable\r\ncontent-length: 21\r\n"
                                    "connection: close\r\n\r\ntoo many connections\n";
-    char request[RECEIVE_BYTES];
     /* Closing with a request unread would reset the connection, and lose the response. */
-    (void)recv(fd, request, sizeof request, 0);
-    (void)send(fd, response, sizeof response - 1, MSG_NOSIGNAL);
-    close(fd);
+    socket_discard_input(fd);
+    socket_send_once(fd, response);
+    fs_close(fd);
 }
 
 static void on_knock(TimelineService *service) {
@@ -193,11 +189,11 @@ TimelineStatus loop_open(TimelineService *service, int listener) {
     service->vhost = service->context ? lws_create_vhost(service->context, &info) : NULL;
     if (service->vhost) {
         service->listener = watch_descriptor(service, listener);
-        service->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+        service->timer = pollable_timer_open();
         if (watch_descriptor(service, service->timer) && service->listener)
             return TIMELINE_OK;
     } else {
-        close(listener);
+        fs_close(listener);
     }
     return timeline_fail(TIMELINE_ERROR_IO, "cannot start the server: %s", strerror(errno));
 }

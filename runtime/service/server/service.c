@@ -1,6 +1,8 @@
 /* Starting and stopping, as a good guest. */
 #include "runtime/service/server/service.h"
 
+#include "runtime/platform/os.h"
+#include "runtime/platform/sync.h"
 #include "runtime/service/rpc/rpc.h"
 #include "runtime/service/server/connection.h"
 #include "runtime/service/server/thread.h"
@@ -8,7 +10,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum {
     DEFAULT_CONNECTIONS = 128,
@@ -46,8 +47,8 @@ TimelineService *timeline_service_start(const TimelineServiceOptions *options) {
         rpc_out_of_memory();
         return NULL;
     }
-    service->pid = getpid();
-    pthread_mutex_init(&service->access.lock, NULL);
+    service->pid = os_process_id();
+    os_mutex_init(&service->access.lock);
     if (set_up(service, options ? options : &(TimelineServiceOptions){0}) == TIMELINE_OK)
         return service;
     timeline_service_stop(service);
@@ -55,7 +56,7 @@ TimelineService *timeline_service_start(const TimelineServiceOptions *options) {
 }
 
 static bool is_ours(const TimelineService *service) {
-    return service && service->pid == getpid();
+    return service && service->pid == os_process_id();
 }
 
 /* Acquire and release, each way: whoever finds a service here finds it fully started. */
@@ -78,7 +79,7 @@ void timeline_service_stop(TimelineService *service) {
         service->access.tenants = tenant->next;
         free(tenant);
     }
-    pthread_mutex_destroy(&service->access.lock);
+    os_mutex_destroy(&service->access.lock);
     free(service->connections);
     free(service);
 }
@@ -111,7 +112,7 @@ static void watch_exit(void) {
 
 /* Every process that the program starts inherits the variable, and only one can have the port. */
 static bool port_is_from_environment(uint16_t port) {
-    const char *text = secure_getenv("TIMELINE_SERVICE");
+    const char *text = os_trusted_variable("TIMELINE_SERVICE");
     return text && strtoul(text, NULL, 10) == port;
 }
 
@@ -128,7 +129,7 @@ static TimelineService *start_shared(uint16_t port, const TimelineService *paren
 }
 
 TimelineStatus timeline_service_serve(uint16_t port) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static Once once = ONCE_INIT;
     TimelineService *before = atomic_load(&shared_service);
     if (is_ours(before))
         return TIMELINE_OK;
@@ -139,7 +140,7 @@ TimelineStatus timeline_service_serve(uint16_t port) {
         timeline_service_stop(service);
         return TIMELINE_OK;
     }
-    pthread_once(&once, watch_exit);
+    once_run(&once, watch_exit);
     if (!before)
         timeline_trust_stderr_();
     timeline_print_line_("The timeline service is listening on %s", service->uri);

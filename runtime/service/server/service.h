@@ -2,11 +2,12 @@
 #ifndef TIMELINE_SERVICE_SERVICE_H
 #define TIMELINE_SERVICE_SERVICE_H
 
+#include "runtime/platform/sockets.h"
+#include "runtime/platform/sync.h"
+#include "runtime/platform/waiting.h"
 #include "runtime/service/server/access.h"
-#include "runtime/service/server/sockets.h"
 
 #include <libwebsockets.h>
-#include <semaphore.h>
 #include <stdatomic.h>
 #include <timeline/companions.h>
 
@@ -20,7 +21,7 @@ enum {
 typedef struct Connection Connection;
 
 struct TimelineService {
-    pid_t pid;
+    uint32_t pid;
     TimelineRpc *rpc;
     Access access;
     char origin[ORIGIN_ROOM];
@@ -30,7 +31,7 @@ struct TimelineService {
     bool shows_process; /* and not a trace that it was given */
 
     TimelineThread_ *thread;
-    sem_t wakes;          /* any thread posts it; see thread.c */
+    OsSemaphore wakes;    /* any thread posts it; see thread.c */
     atomic_bool is_woken; /* one post is enough until that is passed on */
     bool silences_log;
     atomic_bool stopping, tenant_removed; /* set by any thread, before it wakes this one */

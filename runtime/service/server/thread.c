@@ -1,8 +1,9 @@
 #include "runtime/service/server/thread.h"
 
+#include "runtime/platform/os.h"
+#include "runtime/platform/sync.h"
 #include "runtime/service/server/connection.h"
 
-#include <signal.h>
 #include <stdio.h>
 
 /* ---- What libwebsockets changes in the whole process ---- */
@@ -31,15 +32,15 @@ static void restore_log_level_in_child(void) {
 }
 
 static void restore_log_level_on_fork(void) {
-    pthread_atfork(NULL, NULL, restore_log_level_in_child);
+    fork_add_handlers(NULL, NULL, restore_log_level_in_child);
 }
 
 void service_silence_log(TimelineService *service, bool silent) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static Once once = ONCE_INIT;
     if (service->silences_log == silent)
         return;
     service->silences_log = silent;
-    pthread_once(&once, restore_log_level_on_fork);
+    once_run(&once, restore_log_level_on_fork);
     process_lock();
     if (silent && silent_services++ == 0) {
         hosts_log_level = log_level();
@@ -50,17 +51,15 @@ void service_silence_log(TimelineService *service, bool silent) {
     process_unlock();
 }
 
-/* It sets SIGPIPE to be ignored, though it sends with MSG_NOSIGNAL. A handler that another thread
- * installs meanwhile stays. */
-static TimelineStatus open_loop_keeping_sigpipe(TimelineService *service, int listener) {
-    struct sigaction hosts, now;
-    process_lock();
-    (void)sigaction(SIGPIPE, NULL, &hosts);
-    TimelineStatus status = loop_open(service, listener);
-    if (sigaction(SIGPIPE, NULL, &now) == 0 && now.sa_handler == SIG_IGN)
-        (void)sigaction(SIGPIPE, &hosts, NULL);
-    process_unlock();
-    return status;
+typedef struct NewLoop {
+    TimelineService *service;
+    int listener;
+} NewLoop;
+
+/* libwebsockets sets SIGPIPE to be ignored here, though it sends with MSG_NOSIGNAL. */
+static TimelineStatus open_new_loop(void *context) {
+    const NewLoop *loop = context;
+    return loop_open(loop->service, loop->listener);
 }
 
 /* ---- Waking ---- */
@@ -70,14 +69,13 @@ static TimelineStatus open_loop_keeping_sigpipe(TimelineService *service, int li
 void service_wake(void *service) {
     TimelineService *self = service;
     if (!atomic_exchange(&self->is_woken, true))
-        sem_post(&self->wakes);
+        os_semaphore_post(&self->wakes);
 }
 
 static void relay_wakes(void *service) {
     TimelineService *self = service;
     for (bool last = false; !last;) {
-        if (sem_wait(&self->wakes) != 0)
-            continue;
+        os_semaphore_wait(&self->wakes);
         atomic_exchange(&self->is_woken, false);
         last = atomic_load(&self->stopping); /* pairs with service_thread_stop */
         lws_cancel_service(self->context);
@@ -93,7 +91,7 @@ typedef struct Opening {
     uint16_t port;
     TimelineStatus status;
     char error[512];
-    sem_t done;
+    OsSemaphore done;
 } Opening;
 
 static TimelineStatus service_listen(TimelineService *service, const char *address, uint16_t port) {
@@ -106,7 +104,7 @@ static TimelineStatus service_listen(TimelineService *service, const char *addre
     service->access.loopback_only = listening.on_loopback;
     service->port = listening.port;
     service_write_uri(service->uri, service, &service->access.token);
-    status = open_loop_keeping_sigpipe(service, listening.fd);
+    status = sockets_keep_sigpipe(open_new_loop, &(NewLoop){service, listening.fd});
     if (status == TIMELINE_OK && service->shows_process)
         sockets_open_beacon(&service->sockets, service->uri);
     return status;
@@ -123,7 +121,7 @@ static TimelineThread_ *service_open(Opening *opening) {
         opening->status = TIMELINE_ERROR_MEMORY;
     (void)snprintf(opening->error, sizeof opening->error, "%s", timeline_last_error());
     service_silence_log(service, false);
-    sem_post(&opening->done);
+    os_semaphore_post(&opening->done);
     return relay;
 }
 
@@ -145,15 +143,14 @@ static void service_run(void *opening) {
 
 TimelineStatus service_thread_start(TimelineService *service, const char *address, uint16_t port) {
     Opening opening = {.service = service, .address = address, .port = port};
-    sem_init(&opening.done, 0, 0);
-    sem_init(&service->wakes, 0, 0);
-    int cancel;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
+    os_semaphore_init(&opening.done);
+    os_semaphore_init(&service->wakes);
+    int cancel = os_defer_cancel();
     service->thread = timeline_thread_start_(
         &(TimelineThreadPlan_){.run = service_run, .context = &opening, .owns_descriptors = true});
-    while (service->thread && sem_wait(&opening.done) != 0) {
-    }
-    pthread_setcancelstate(cancel, &cancel);
+    if (service->thread)
+        os_semaphore_wait(&opening.done);
+    os_restore_cancel(cancel);
     if (!service->thread)
         return TIMELINE_ERROR_MEMORY;
     if (opening.status == TIMELINE_OK)
@@ -165,6 +162,6 @@ TimelineStatus service_thread_start(TimelineService *service, const char *addres
 
 void service_thread_stop(TimelineService *service) {
     atomic_store(&service->stopping, true); /* read by service_run and relay_wakes */
-    sem_post(&service->wakes);
+    os_semaphore_post(&service->wakes);
     timeline_thread_join_(service->thread);
 }

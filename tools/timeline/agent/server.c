@@ -1,8 +1,8 @@
 #include "tools/timeline/agent/server.h"
 
 #include "runtime/formats/prometheus/exposition.h"
+#include "runtime/platform/sockets.h"
 #include "runtime/service/server/access.h"
-#include "runtime/service/server/sockets.h"
 #include "tools/timeline/tool.h"
 
 #include <libwebsockets.h>

@@ -1,15 +1,20 @@
-#include "runtime/service/server/sockets.h"
+#include "runtime/platform/sockets.h"
 
 #include "runtime/platform/beacon.h"
+#include "runtime/platform/system.h"
+
+#if SYSTEM_LINUX
 
 #include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <netinet/tcp.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 static pthread_mutex_t process_mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -122,21 +127,26 @@ static bool parse_address(const char *text, uint16_t port, Address *address) {
     return inet_pton(AF_INET6, text, &address->v6.sin6_addr) == 1;
 }
 
+static bool is_loopback(const Address *address) {
+    return address->any.sa_family == AF_INET6
+               ? IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr)
+               : ntohl(address->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+}
+
 /* An address that stands for every interface is shown as loopback, where it can be reached. */
-static bool describe_address(const Address *address, char *origin, size_t room) {
+static void describe_address(const Address *address, char *origin, size_t room) {
     char host[INET6_ADDRSTRLEN];
     if (address->any.sa_family == AF_INET6) {
         const struct in6_addr *v6 = &address->v6.sin6_addr;
         inet_ntop(AF_INET6, IN6_IS_ADDR_UNSPECIFIED(v6) ? &in6addr_loopback : v6, host,
                   sizeof host);
         (void)snprintf(origin, room, "http://[%s]:%d", host, ntohs(address->v6.sin6_port));
-        return IN6_IS_ADDR_LOOPBACK(v6);
+        return;
     }
     uint32_t v4 = ntohl(address->v4.sin_addr.s_addr);
     struct in_addr shown = {htonl(v4 == INADDR_ANY ? INADDR_LOOPBACK : v4)};
     inet_ntop(AF_INET, &shown, host, sizeof host);
     (void)snprintf(origin, room, "http://%s:%d", host, ntohs(address->v4.sin_port));
-    return v4 >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
 }
 
 TimelineStatus sockets_listen(Sockets *sockets, size_t place, const char *address, uint16_t port,
@@ -158,7 +168,58 @@ TimelineStatus sockets_listen(Sockets *sockets, size_t place, const char *addres
             close(fd);
         return status;
     }
-    *listening =
-        (Listening){fd, ntohs(bound.v4.sin_port), describe_address(&bound, origin, origin_room)};
+    describe_address(&bound, origin, origin_room);
+    *listening = (Listening){fd, ntohs(bound.v4.sin_port), is_loopback(&bound)};
     return TIMELINE_OK;
 }
+
+AddressKind address_kind(const char *text, bool may_be_v6) {
+    Address address;
+    if (!parse_address(text, 0, &address) || (address.any.sa_family == AF_INET6 && !may_be_v6))
+        return ADDRESS_NOT_NUMERIC;
+    return is_loopback(&address) ? ADDRESS_LOOPBACK : ADDRESS_OTHER;
+}
+
+/* ---- Connections ---- */
+
+bool socket_discard_input(int fd) {
+    char ignored[16 << 10];
+    return recv(fd, ignored, sizeof ignored, MSG_DONTWAIT) != 0;
+}
+
+void socket_send_once(int fd, const char *text) {
+    (void)send(fd, text, strlen(text), MSG_NOSIGNAL);
+}
+
+void socket_finish_sending(int fd) {
+    (void)shutdown(fd, SHUT_WR);
+}
+
+TimelineStatus sockets_keep_sigpipe(TimelineStatus (*call)(void *context), void *context) {
+    struct sigaction hosts, now;
+    process_lock();
+    (void)sigaction(SIGPIPE, NULL, &hosts);
+    TimelineStatus status = call(context);
+    if (sigaction(SIGPIPE, NULL, &now) == 0 && now.sa_handler == SIG_IGN)
+        (void)sigaction(SIGPIPE, &hosts, NULL);
+    process_unlock();
+    return status;
+}
+
+/* ---- Timers ---- */
+
+int pollable_timer_open(void) {
+    return timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+}
+
+void pollable_timer_set(int timer, uint64_t ns) {
+    struct itimerspec due = {.it_value = {(time_t)(ns / 1000000000), (long)(ns % 1000000000)}};
+    (void)timerfd_settime(timer, 0, &due, NULL);
+}
+
+bool pollable_timer_has_fired(int timer) {
+    uint64_t ticks;
+    return read(timer, &ticks, sizeof ticks) >= 0;
+}
+
+#endif
