@@ -39,7 +39,7 @@ def real_program(bench: Bench, name: str, rounds: int) -> Iterator[Row]:
     for title, on, off in (("default streams, against untraced", default, seconds("")),
                            ("Samples", seconds(f"{DEFAULT},Samples", "-ltimeline"), default)):
         if bench.wants(row := f"LuaJIT, {name}: {title}"):
-            yield Row(row, bench.more_cpu(on, off, 12), "% more CPU", target=at_most(1))
+            yield Row(row, bench.more_cpu(on, off, 8), "% more CPU", target=at_most(1))
 
 
 def rows(bench: Bench) -> Iterator[Row]:
@@ -47,4 +47,6 @@ def rows(bench: Bench) -> Iterator[Row]:
         raise Unavailable("it needs luajit, and the module for Lua 5.1")
     if bench.wants("LuaJIT: compiled loop"):
         yield from spans(bench)
-    yield from real_program(bench, "luacheck", 12)
+    # luacheck is a hard case: LuaJIT compiles or aborts some thousands of traces in each round.
+    for name, rounds in (("dkjson", 40), ("luacheck", 3)):
+        yield from real_program(bench, name, rounds)
