@@ -65,7 +65,8 @@ def run_suites(name, built, launcher=(), core_only=False):
 BUILD_RELEASE = build("release", "core", "service", "unwind", "lua", "cli", "examples", "tests",
                       "amalgamation")
 BUILD_ASAN = build("asan", "VARIANT=asan", "lua", "cli", "examples", "tests")
-BUILD_TSAN = build("tsan", "VARIANT=tsan", "core", "service", "lua", "examples", "tests")
+BUILD_TSAN = build("tsan", "VARIANT=tsan", "core", "service", "examples", "tests",
+                   "build/tsan/bin/timeline-lua")
 
 
 def unit():
@@ -82,7 +83,8 @@ def tsan():
 
 def e2e():
     downloads = [provide(name, takes_core=False, optional=True)
-                 for name in ("perfetto", "dart", "lua", "go", "opentelemetry", "playwright")]
+                 for name in ("perfetto", "dart", "lua", "go", "opentelemetry", "playwright",
+                              "lua-5.5", "luajit-openresty", "haproxy", "nginx")]
     return [Job(f"e2e: {os.path.relpath(path, 'tests/e2e')}",
                 [*fixed_addresses(), sys.executable, "tools/testing/run_unittest.py", path],
                 python_tests, [BUILD_RELEASE, BUILD_ASAN, BUILD_TSAN, *downloads])
@@ -102,6 +104,7 @@ def lint():
     tidied = [path for path in sources("c") if not path.startswith(NOT_TIDIED)]
     lua = subprocess.check_output(["pkg-config", "--variable=includedir", "lua5.4"], text=True)
     flags = ["-std=c11", "-D_GNU_SOURCE", "-I.", "-Iinclude", f"-isystem{lua.strip()}/lua5.4"]
+    for_lua_5_1 = [flag.replace("lua5.4", "lua5.1") for flag in flags]
     return [
         Job("clang-format", ["clang-format", "--dry-run", "--Werror", "--ferror-limit=1",
                              *sources("c", "h", "cpp")]),
@@ -120,9 +123,11 @@ def lint():
                *(path for each in files for path in glob.glob(f"runtime/platform/{each}")),
                "--", *flags, *more])
           for system, files, more in OTHER_SYSTEMS),
+        Job("clang-tidy: for Lua 5.1",
+            ["clang-tidy", "--quiet", *glob.glob("embedder_api/lua/versions/*.c"), "--", *for_lua_5_1]),
         *(Job(f"clang-tidy: {folder}",
               ["clang-tidy", "--quiet", *(path for path in tidied if os.path.dirname(path) == folder),
-               "--", *flags])
+               "--", *(for_lua_5_1 if folder == "embedder_api/lua/jit" else flags)])
           for folder in sorted(set(map(os.path.dirname, tidied)))),
     ]
 
@@ -171,7 +176,7 @@ CROSS = "make cmake bzip2 locales"
 STAGES = {
     "unit": ("the Check suites: the quick subset for everyday use", "check locales", unit),
     "e2e": ("end-to-end tests, judged by Perfetto, a WebSocket client, Dart's tools and browsers",
-            f"check {CLANG} @lua-programs clang-14 clang-19 g++ git valgrind make cmake locales man-db nodejs node-ws chromium firefox-esr",
+            f"check {CLANG} @lua-programs @other-luas neovim wrk clang-14 clang-19 g++ git valgrind make cmake locales man-db nodejs node-ws chromium firefox-esr",
             e2e),
     "tsan": ("the suites under ThreadSanitizer", f"check locales {CLANG}", tsan),
     "asan": ("the suites under AddressSanitizer and UBSan", "check locales", asan),
@@ -191,7 +196,7 @@ STAGES = {
                   "gcc-mingw-w64-x86-64-posix gcc-aarch64-linux-gnu libc6-dev-arm64-cross", platforms),
     "fuzz": (f"each fuzzer for $FUZZ_SECONDS ({FUZZ_SECONDS}) seconds", CLANG, fuzz),
     "lint": ("the direction of includes, where OS calls are, and the linters and type checks of each language",
-             "check clang-format clang-tidy shellcheck pyflakes3 mypy nodejs wasi-libc "
+             "check liblua5.1-0-dev clang-format clang-tidy shellcheck pyflakes3 mypy nodejs wasi-libc "
              "mingw-w64-x86-64-dev", lint),
 }
 
