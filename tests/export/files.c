@@ -356,7 +356,7 @@ ssize_t write(int fd, const void *buf, size_t n) {
     return written;
 }
 
-TEST(dying_during_the_shutdown_write_leaves_no_file) {
+TEST_IF(SYSTEM_LINUX, dying_during_the_shutdown_write_leaves_no_file) {
     pid_t child = fork();
     ck_assert_int_ge(child, 0);
     if (child == 0) {

@@ -32,21 +32,30 @@ const TimelineProfileNode *node_at(TimelineProfile *profile, const char *path) {
     return node;
 }
 
+typedef struct PrintedText {
+    char *items;
+    size_t count, room;
+} PrintedText;
+
 static bool append(const char *bytes, size_t length, void *context) {
-    char **text = context;
-    size_t used = strlen(*text);
-    *text = realloc(*text, used + length + 1);
-    ck_assert_ptr_nonnull(*text);
-    memcpy(*text + used, bytes, length);
-    (*text)[used + length] = '\0';
+    PrintedText *text = context;
+    if (text->room - text->count <= length) {
+        text->room = 2 * (text->count + length) + 1;
+        char *items = realloc(text->items, text->room);
+        if (!items)
+            return false;
+        text->items = items;
+    }
+    memcpy(text->items + text->count, bytes, length);
+    text->items[text->count += length] = '\0';
     return true;
 }
 
 char *printed(TimelineProfile *profile, const char *name) {
-    char *text = calloc(1, 1);
-    ck_assert_ptr_nonnull(text);
+    PrintedText text = {0};
+    ck_assert(append("", 0, &text));
     ASSERT_OK(timeline_profile_print(profile, name, append, &text));
-    return text;
+    return text.items;
 }
 
 void add_span(TimelineStream *stream, const char *lane, const char *name, uint64_t start,
