@@ -218,9 +218,9 @@ class Agent(receiving.TestCase):
             "OTEL_EXPORTER_OTLP_ENDPOINT": endpoint.url, "TIMELINE_DIR": "slow",
             "HOME": self.directory, "XDG_STATE_HOME": "", **OWN_METRICS})
         self.wait_for(endpoint.taken)
-        agent = ["agent", "--port=0", "--endpoint", endpoint.url]
+        agent = ["agent", "--port=0", "--metrics=second", "--endpoint", endpoint.url]
         self.assert_fails([*agent, "--watch=slow", "--spool=.local/state/timeline/spool"],
-                          "another agent")
+                          "another agent has the spool")
         self.assert_fails(agent, "--watch")
         self.assert_fails([*agent, "--watch=slow", "--spool=spool", "--spool-limit=1T"], "64M")
 

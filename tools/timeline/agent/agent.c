@@ -66,8 +66,8 @@ const Command agent_command = {
         "started with TIMELINE_METRICS=on, added up, until it is interrupted. The sums\n"
         "keep what ended processes counted, and go on from there after a restart.\n"
         "With --watch, it also sends slow operations to an OpenTelemetry endpoint.\n",
-    .examples = "timeline agent\n"
-                "timeline agent --address 10.0.0.7 --label release\n",
+    .examples = "timeline agent --address 10.0.0.7 --label release\n"
+                "timeline agent --watch slow --endpoint http://collector:4318\n",
     .options =
         {
             {"metrics", 0, "DIR",
