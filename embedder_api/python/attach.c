@@ -155,6 +155,17 @@ static void fail_with_exception(void) {
     Py_XDECREF(exception);
 }
 
+static TimelineIsolate *create_isolate(const char *name, const TimelinePythonOptions *options) {
+    TimelineIsolate *isolate =
+        vm_declare_streams() == TIMELINE_OK
+            ? vm_create_isolate(name, &options->isolate, options->calls_capacity,
+                                options->calls_threshold)
+            : NULL;
+    TIMELINE_INSTANT(timeline_builtin_stream(isolate, TIMELINE_STREAM_ISOLATE), "Start", "version",
+                     Py_GetVersion());
+    return isolate;
+}
+
 Binding *binding_attach(const char *name, const TimelinePythonOptions *options) {
     if (!PyThreadState_GetUnchecked() || binding_current()) {
         timeline_fail(TIMELINE_ERROR_ARGUMENT, "%s",
@@ -162,11 +173,7 @@ Binding *binding_attach(const char *name, const TimelinePythonOptions *options) 
                                         : "attaching needs a running interpreter, and its GIL");
         return NULL;
     }
-    TimelineIsolate *isolate =
-        vm_declare_streams() == TIMELINE_OK
-            ? vm_create_isolate(name, &options->isolate, options->calls_capacity,
-                                options->calls_threshold)
-            : NULL;
+    TimelineIsolate *isolate = create_isolate(name, options);
     if (!isolate)
         return NULL;
     Binding *binding = new_binding();
@@ -188,11 +195,23 @@ Binding *binding_attach(const char *name, const TimelinePythonOptions *options) 
     binding->next_open = open_bindings;
     open_bindings = binding;
     unlock_open_bindings();
-    TIMELINE_INSTANT(timeline_builtin_stream(isolate, TIMELINE_STREAM_ISOLATE), "Start", "version",
-                     Py_GetVersion());
     samples_start(binding);
     switches_start(binding);
     return binding;
+}
+
+bool binding_renew_isolate(Binding *binding, const char *name,
+                           const TimelinePythonOptions *options) {
+    TimelineIsolate *old = binding->isolate, *isolate = create_isolate(name, options);
+    if (!isolate)
+        return false;
+    use_isolate(binding, NULL);
+    switches_follow(binding); /* nothing refers to the old one after this */
+    use_isolate(binding, isolate);
+    samples_start(binding);
+    switches_follow(binding);
+    timeline_isolate_release(old);
+    return true;
 }
 
 TimelineStatus timeline_python_declare_streams(void) {

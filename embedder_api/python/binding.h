@@ -76,6 +76,11 @@ Binding *binding_current(void);
 /* Sets no exception, but the timeline's last error. */
 Binding *binding_attach(const char *name, const TimelinePythonOptions *options);
 
+/* Likewise. For a process that has one thread, and an isolate made before its settings were known.
+ */
+bool binding_renew_isolate(Binding *binding, const char *name,
+                           const TimelinePythonOptions *options);
+
 /* For an exit that leaves interpreters running. It needs no GIL. */
 TimelineStatus binding_shut_down_all(void);
 

@@ -14,7 +14,7 @@ enum {
     DECORATION_SIZE
 };
 
-PyObject *decorator_apply(Binding *binding, PyObject *function, PyObject *name, Keywords keywords);
+PyObject *decorator_apply(Binding *binding, PyObject *callable, PyObject *name, Keywords keywords);
 
 /* That constant, or NULL. */
 static inline PyObject *decoration_of(const Binding *binding, const PyCodeObject *code) {

@@ -124,6 +124,7 @@ static PyObject *set_streams(Binding *binding, PyObject *args) {
     const char *list;
     if (!PyArg_ParseTuple(args, "s:set_streams", &list))
         return NULL;
+    timeline_safe_point(); /* inside the observer, a forked child could not start its service */
     return none_or_raise(binding->isolate ? timeline_set_streams(binding->isolate, list)
                                           : TIMELINE_OK);
 }

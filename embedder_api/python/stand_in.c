@@ -7,6 +7,7 @@ typedef struct StandIn {
     StandInFn run;
     Binding *binding;
     PyObject *original;
+    char any_signature[64]; /* the help of one that replaces a function written in Python */
 } StandIn;
 
 static PyObject *dispatch(PyObject *holder, PyObject *const *args, Py_ssize_t count,
@@ -35,13 +36,17 @@ static PyObject *new_stand_in(Binding *binding, PyObject *original, const char *
     PyObject *holder = module_name ? PyModule_Create(&definition) : NULL;
     PyObject *function = NULL;
     if (holder && PyObject_SetAttrString(holder, "__name__", module_name) == 0) {
-        const char *help =
-            PyCFunction_Check(original) ? ((PyCFunctionObject *)original)->m_ml->ml_doc : NULL;
         StandIn *stand_in = PyModule_GetState(holder);
-        *stand_in = (StandIn){{name, AS_METHOD(dispatch), METH_FASTCALL | METH_KEYWORDS, help},
-                              run,
-                              (Binding *)Py_NewRef(binding),
-                              Py_NewRef(original)};
+        const char *help = PyCFunction_Check(original)
+                               ? ((PyCFunctionObject *)original)->m_ml->ml_doc
+                               : stand_in->any_signature;
+        *stand_in = (StandIn){
+            .definition = {name, AS_METHOD(dispatch), METH_FASTCALL | METH_KEYWORDS, help},
+            .run = run,
+            .binding = (Binding *)Py_NewRef(binding),
+            .original = Py_NewRef(original)};
+        (void)snprintf(stand_in->any_signature, sizeof stand_in->any_signature,
+                       "%s(*args, **kwargs)\n--\n\n", name);
         function = PyCFunction_NewEx(&stand_in->definition, holder, module_name);
     }
     Py_XDECREF(holder);

@@ -123,14 +123,26 @@ bool launcher_has_configured(TimelinePythonOptions *options) {
     return launcher.has_configured;
 }
 
-/* The interpreter is attached already if it has imported timeline while it started. */
+/* The interpreter is attached already if it has imported timeline, as a fork server's often has.
+ * Its isolate then has the wrong capacities, and ends before the settings can give it a file. */
+static bool configure(void) {
+    const Binding *binding = binding_current();
+    if (binding)
+        timeline_isolate_shutdown(binding->isolate);
+    launcher.has_configured = launch_configure(&launcher.options);
+    return launcher.has_configured;
+}
+
 static Binding *attach(PyObject *name) {
     TimelinePythonOptions options = {0};
     launcher_has_configured(&options);
     PyObject *kept = NULL;
+    const char *text = PyUnicode_Check(name) ? values_text(name, &kept) : "";
     Binding *binding = binding_current();
     if (!binding)
-        binding = binding_attach(PyUnicode_Check(name) ? values_text(name, &kept) : "", &options);
+        binding = binding_attach(text, &options);
+    else if (!binding_renew_isolate(binding, text, &options))
+        binding = NULL;
     Py_XDECREF(kept);
     timeline_set_thread_name("MainThread");
     return binding;
@@ -151,9 +163,8 @@ void launcher_finish(void) {
 
 PyObject *launcher_start(PyObject *module, PyObject *name) {
     (void)module;
-    if (!launch_configure(&launcher.options))
+    if (!configure())
         return exit_with(EXIT_FAILURE);
-    launcher.has_configured = true;
     Binding *binding = attach(name);
     if (!launch_start(binding ? binding->isolate : NULL, &launcher.options) || !binding)
         return exit_with(EXIT_FAILURE);
@@ -166,6 +177,23 @@ PyObject *launcher_start(PyObject *module, PyObject *name) {
     Py_RETURN_NONE;
 }
 
+/* A worker must neither replace its parent's file nor write into its pipe. */
+static void name_own_recording(void) {
+    static char path[PATH_MAX];
+    TimelineSettings *settings = &launcher.options.settings;
+    const char *parents = launch_setting(&launcher.options, settings->out, "TIMELINE_OUT");
+    if (!parents || strstr(parents, "%p"))
+        return;
+    const char *name = strrchr(parents, '/');
+    const char *extension = strchr(name ? name : parents, '.');
+    if (extension)
+        (void)snprintf(path, sizeof path, "%.*s-%%p%s", (int)(extension - parents), parents,
+                       extension);
+    else
+        timeline_print_line_("timeline: a worker cannot share %s, and keeps no recording", parents);
+    settings->out = path;
+}
+
 PyObject *launcher_join(PyObject *module, PyObject *arguments) {
     (void)module;
     PyObject *name, *options;
@@ -174,8 +202,8 @@ PyObject *launcher_join(PyObject *module, PyObject *arguments) {
         return NULL;
     take_options(count);
     launcher.options.settings.service = ""; /* the port is the parent's */
-    launcher.has_configured = launch_configure(&launcher.options);
-    if (!launcher.has_configured)
+    name_own_recording();
+    if (!configure())
         Py_RETURN_NONE;
     timeline_keep_tail_(); /* a pool ends its workers by SIGTERM */
     Binding *binding = attach(name);

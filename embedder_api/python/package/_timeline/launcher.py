@@ -11,7 +11,8 @@ import _timeline
 def main() -> None:
     words = sys.argv[1:]
     words = words[_timeline.parse(words):]
-    bottom = sys._getframe(2).f_back
+    runner = sys._getframe(1).f_back
+    bottom = runner and runner.f_back
     if bottom and not bottom.f_back and bottom.f_code.co_name == "_run_module_as_main":
         # The frames of runpy would show in stack traces, and count towards the recursion limit. An
         # exception takes them off the stack, and Python then calls its hook with none.
@@ -51,7 +52,7 @@ def run_inside_other_tool(words: list[str]) -> None:
     elif kind == "file":
         runpy.run_path(target, run_name="__main__")
     else:
-        exec(target if kind == "-c" else sys.stdin.read(), fresh_main())
+        exec(target if kind == "-c" else sys.stdin.read(), {"__name__": "__main__"})
 
 
 def fresh_main() -> dict[str, object]:
@@ -87,11 +88,8 @@ def command_steps(command: str, names: dict[str, object]) -> list[object]:
         command = textwrap.dedent(command)
     try:
         code = compile(command, "<string>", "exec", dont_inherit=True)
-    except SyntaxError as error:
-        # A generator that has not begun would add its frame to the traceback; a closed one adds none.
-        closed = (each for each in ())
-        closed.close()
-        return [(closed.throw, (error.with_traceback(None),))]
+    except SyntaxError:
+        return [(exec, (command, names))]  # which raises it again, with no frame of this file's
     if sys.version_info >= (3, 13):  # tracebacks show the command's lines
         import linecache
         getattr(linecache, "_register_code")(code, command, "<string>")
