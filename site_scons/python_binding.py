@@ -6,7 +6,7 @@ import os
 import subprocess
 from typing import Any
 
-from SCons.Errors import UserError
+from SCons.Errors import UserError  # type: ignore[import]
 
 from parts import NEEDS, SOVERSION, find
 

@@ -85,9 +85,14 @@ def e2e():
     downloads = [provide(name, takes_core=False, optional=True)
                  for name in ("perfetto", "dart", "lua", "go", "opentelemetry", "playwright",
                               "lua-5.5", "luajit-openresty", "haproxy", "nginx")]
+    pythons = [provide(f"python{name}", takes_core=False, optional=True)
+               for name in ("3.12", "3.13", "3.14t", "-tests")]
+    binding = Job("build the Python binding", [sys.executable, "tests/e2e/python/python_support.py"],
+                  no_tests, [BUILD_RELEASE, *pythons], optional=True)
     return [Job(f"e2e: {os.path.relpath(path, 'tests/e2e')}",
                 [*fixed_addresses(), sys.executable, "tools/testing/run_unittest.py", path],
-                python_tests, [BUILD_RELEASE, BUILD_ASAN, BUILD_TSAN, *downloads])
+                python_tests, [BUILD_RELEASE, BUILD_ASAN, BUILD_TSAN, *downloads,
+                               *[binding] * path.startswith("tests/e2e/python/")])
             for path in sorted(glob.glob("tests/e2e/**/test_*.py", recursive=True))]
 
 
@@ -104,6 +109,8 @@ def lint():
     tidied = [path for path in sources("c") if not path.startswith(NOT_TIDIED)]
     lua = subprocess.check_output(["pkg-config", "--variable=includedir", "lua5.4"], text=True)
     flags = ["-std=c11", "-D_GNU_SOURCE", "-I.", "-Iinclude", f"-isystem{lua.strip()}/lua5.4"]
+    python = subprocess.run(["tools/provide", "python3.12"], stdout=subprocess.PIPE, text=True).stdout
+    flags.append(f"-isystem{python.strip()}/include/python3.12")
     for_lua_5_1 = [flag.replace("lua5.4", "lua5.1") for flag in flags]
     return [
         Job("clang-format", ["clang-format", "--dry-run", "--Werror", "--ferror-limit=1",
@@ -176,7 +183,7 @@ CROSS = "make cmake bzip2 locales"
 STAGES = {
     "unit": ("the Check suites: the quick subset for everyday use", "check locales", unit),
     "e2e": ("end-to-end tests, judged by Perfetto, a WebSocket client, Dart's tools and browsers",
-            f"check {CLANG} @lua-programs @other-luas neovim wrk clang-14 clang-19 g++ git valgrind make cmake locales man-db nodejs node-ws chromium firefox-esr",
+            f"check {CLANG} @lua-programs @other-luas neovim wrk clang-14 clang-19 g++ git valgrind make cmake locales man-db mypy nodejs node-ws chromium firefox-esr",
             e2e),
     "tsan": ("the suites under ThreadSanitizer", f"check locales {CLANG}", tsan),
     "asan": ("the suites under AddressSanitizer and UBSan", "check locales", asan),
