@@ -12,6 +12,7 @@ enum {
     /* Each new arena adds a quarter to those of its kind, so a terabyte takes about 60. */
     SMALLEST_ARENA = 1 << 20,
     LONE_REGION_BYTES = 64 << 20,
+    MOST_COPIED_ARENAS = 64,
     ARENA_HEADER_BYTES = sizeof(RegionHeader) + sizeof(StoredArena)
 };
 
@@ -219,22 +220,46 @@ int arenas_move_to_file(MappedFile *file, bool takes_rings) {
     return 0;
 }
 
-int arenas_copy_to_file(MappedFile *file) {
-    int code = 0;
-    for (size_t i = 0; code == 0 && i < MAX_ARENAS; i++) {
-        uintptr_t start = LOAD_ACQUIRE(arena_directory.records[i]); /* as in directory_replace */
-        if (start == 0)
-            break;
-        const RegionHeader *arena = (const RegionHeader *)start; /* NOLINT(*-no-int-to-ptr) */
-        size_t size = (size_t)arena->size;
-        size_t used = (size_t)LOAD_RELAXED(((const StoredArena *)(arena + 1))->used);
-        char *place = NULL;
-        if ((code = mapped_file_extend(file, size, &place)) != 0)
-            break;
-        if ((code = mapped_file_reserve(place, used)) == 0)
-            os_copy_in_use(place, arena, used);
-        os_pages_unmap(place, size);
+static void copy_blocks_again(char *copy, const char *arena, size_t used) {
+    for (size_t at = ARENA_HEADER_BYTES; at < used;) {
+        const RegionHeader *region = (const RegionHeader *)(copy + at);
+        size_t size = (size_t)region->size;
+        if (region->type == REGION_BLOCKS)
+            os_copy_in_use(copy + at, arena + at, size);
+        at += size != 0 ? size : used;
     }
+}
+
+/* Other threads may still record. The blocks are copied last, so that no event is both in one and
+ * in the metrics. */
+int arenas_copy_to_file(MappedFile *file) {
+    const char *starts[MOST_COPIED_ARENAS];
+    size_t count = 0, total = 0;
+    for (; count != MOST_COPIED_ARENAS; count++) {
+        uintptr_t start = LOAD_ACQUIRE(arena_directory.records[count]); /* see directory_replace */
+        if (!(starts[count] = (const char *)start)) /* NOLINT(performance-no-int-to-ptr) */
+            break;
+        total += (size_t)((const RegionHeader *)starts[count])->size;
+    }
+    char *copies = NULL;
+    int code = mapped_file_extend(file, total, &copies);
+    for (int pass = 0; pass < 2; pass++) {
+        char *copy = copies;
+        for (size_t i = 0; code == 0 && i < count; i++) {
+            const RegionHeader *arena = (const RegionHeader *)starts[i];
+            StoredArena *copied = (StoredArena *)((RegionHeader *)copy + 1);
+            size_t used = (size_t)LOAD_RELAXED(((const StoredArena *)(arena + 1))->used);
+            if (pass == 1) {
+                copy_blocks_again(copy, starts[i], (size_t)copied->used);
+            } else if ((code = mapped_file_reserve(copy, used)) == 0) {
+                os_copy_in_use(copy, arena, used);
+                copied->used = used;
+            }
+            copy += arena->size;
+        }
+    }
+    if (copies)
+        os_pages_unmap(copies, total);
     stored_file_of(file)->size = file->mapped;
     return code;
 }
