@@ -231,6 +231,11 @@ TEST(a_tenant_has_only_its_own_names_counts_and_losses) {
     ck_assert_int_eq(sum_of(text, "timeline_open_operations"), 1);
     ck_assert_int_gt(sum_of(text, "timeline_lost_total{what=\"queued_events\"}"), 0);
 
+    TimelineFeed *own_feed = timeline_feed_open(own, 1);
+    record_spans(own, "Mark", 100000);
+    ck_assert_int_gt(sum_of(scrape(tenant), "timeline_lost_total"), 0);
+    timeline_feed_close(own_feed);
+
     TimelineReply *reply = NULL;
     ASSERT_OK(timeline_client_get(tenant, "metrics", (const char *[]){"isolateId=isolates/2"}, 1,
                                   &reply));
@@ -238,7 +243,7 @@ TEST(a_tenant_has_only_its_own_names_counts_and_losses) {
     timeline_end(open);
     timeline_feed_close(feed);
     timeline_isolate_release(own);
-    ck_assert_int_eq(sum_of(scrape(owner), COUNT), 101501);
+    ck_assert_int_eq(sum_of(scrape(owner), COUNT), 201501);
 }
 END_TEST
 

@@ -83,7 +83,7 @@ def tsan():
 
 def e2e():
     downloads = [provide(name, takes_core=False, optional=True)
-                 for name in ("perfetto", "dart", "lua", "go", "opentelemetry", "playwright",
+                 for name in ("perfetto", "dart", "lua", "go", "opentelemetry", "prometheus", "playwright",
                               "lua-5.5", "luajit-openresty", "haproxy", "nginx")]
     pythons = [provide(f"python{name}", takes_core=False, optional=True)
                for name in ("3.12", "3.13", "3.14t", "-tests")]

@@ -20,7 +20,7 @@ Mutex registry_mutex;
 
 /* These numbers of items fill their regions, whose sizes are rounded up. */
 static Slab isolate_slab = SLAB_OF(TimelineIsolate, REGION_PRIVATE, 75);
-static Slab isolate_record_slab = SLAB_OF(IsolateRecord, REGION_ISOLATES, 84);
+static Slab isolate_record_slab = SLAB_OF(IsolateRecord, REGION_ISOLATES, 78);
 
 /* Indexed by the low bits of the id. */
 static TimelineIsolate *isolate_table[ISOLATE_TABLE_SIZE];

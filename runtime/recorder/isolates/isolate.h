@@ -20,6 +20,7 @@ enum {
 
 typedef struct IsolateRecord {
     StoredIsolate stored;
+    IsolateMetrics metrics; /* here, as the isolate itself would grow by a cache line */
     SlabLinks links;
 } IsolateRecord;
 
@@ -42,7 +43,6 @@ struct TimelineIsolate {
     Word unqueued_drops; /* drops that queues have not yet been told of */
     struct LiveProfile *profile;
     struct ObjectTable *objects;
-    IsolateMetrics metrics;
 
     uint32_t references; /* the last one shuts it down */
     uint32_t borrows;    /* the last one frees it; the references together hold one */

@@ -18,7 +18,7 @@ static Slab counter_slab = SLAB_OF(LatestCounter, REGION_COUNTERS, 14);
 
 /* Under the isolate's lock. NULL if there is no memory. */
 static LatestCounter *counter_find(TimelineIsolate *isolate, const SeriesName *name) {
-    LatestCounter **link = &isolate->metrics.counters;
+    LatestCounter **link = &isolate->record->metrics.counters;
     size_t count = 0;
     for (; *link; link = &(*link)->next, count++) {
         if (count == COUNTERS_OF_ISOLATE || series_names_are_equal(name, &(*link)->stored.name))
@@ -77,7 +77,8 @@ static void counters_read_isolate(uint32_t id, MetricsTable *table, MetricsReadi
     TimelineIsolate *isolate = reading->failed ? NULL : isolate_find_and_lock(id);
     if (!isolate)
         return;
-    for (LatestCounter *counter = isolate->metrics.counters; counter; counter = counter->next) {
+    for (LatestCounter *counter = isolate->record->metrics.counters; counter;
+         counter = counter->next) {
         const StoredCounter *stored = &counter->stored;
         uint32_t series = stored->name.kind == SERIES_KINDS
                               ? OVERFLOW_SERIES
@@ -97,8 +98,8 @@ void counters_read(uint32_t isolate, MetricsTable *table, MetricsReading *readin
 }
 
 void counters_free(TimelineIsolate *isolate) {
-    for (LatestCounter *counter; (counter = isolate->metrics.counters);) {
-        isolate->metrics.counters = counter->next;
+    for (LatestCounter *counter; (counter = isolate->record->metrics.counters);) {
+        isolate->record->metrics.counters = counter->next;
         lock_acquire(&storage_lock);
         STORE_RELAXED(counter->stored.isolate, 0);
         FENCE_RELEASE(); /* as in counter_keep: this comes before the next name */

@@ -7,11 +7,10 @@
 #include "runtime/recorder/storage/lock.h"
 #include "runtime/trace/metrics.h"
 
-/* A member of each isolate. Its lock guards the two pointers. */
+/* A member of each isolate's record. The isolate's lock guards it. */
 typedef struct IsolateMetrics {
     struct LatestCounter *counters;
-    struct MetricsTable *table; /* NULL unless it has been read by itself */
-    Word losses[METRICS_LOSSES];
+    struct OwnMetrics *own; /* NULL unless it has been read by itself */
 } IsolateMetrics;
 
 typedef struct MetricsHooks {

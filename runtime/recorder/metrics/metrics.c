@@ -10,6 +10,16 @@
 
 #include <timeline/companions.h>
 
+/* What is kept for an isolate that is read by itself. It is in a slab, so that a loss which is
+ * counted with no lock, just as the isolate is freed, harms no other memory. */
+typedef struct OwnMetrics {
+    MetricsTable *table;
+    StoredMetrics counts;
+    SlabLinks links;
+} OwnMetrics;
+
+static Slab own_metrics_slab = SLAB_OF(OwnMetrics, REGION_PRIVATE, 16);
+
 /* These two are set before the hooks are. */
 static MetricsTable *process_metrics;
 static StoredMetrics *stored_metrics;
@@ -27,10 +37,10 @@ static void count_for_isolates(const Slot *slots, const Slot *end) {
             slots++;
         TimelineIsolate *isolate = isolate_find(id);
         /* Relaxed: it only says whether the isolate is worth locking. */
-        if (!isolate || !LOAD_RELAXED(isolate->metrics.table) || !isolate_find_and_lock(id))
+        if (!isolate || !LOAD_RELAXED(isolate->record->metrics.own) || !isolate_find_and_lock(id))
             continue;
-        if (isolate->metrics.table)
-            metrics_table_count(isolate->metrics.table, 0, first, slots);
+        if (isolate->record->metrics.own)
+            metrics_table_count(isolate->record->metrics.own->table, 0, first, slots);
         lock_release(&isolate->lock);
     }
 }
@@ -61,33 +71,41 @@ static void metrics_count_staged(Writer *writer, size_t used) {
 static void metrics_count_loss(uint32_t id, MetricsLoss loss, uint64_t count) {
     ADD_RELAXED(stored_metrics->losses[loss], count);
     TimelineIsolate *isolate = isolate_find(id);
-    if (isolate)
-        ADD_RELAXED(isolate->metrics.losses[loss], count);
+    /* Acquire: pairs with isolate_set_own_metrics. */
+    OwnMetrics *own = isolate ? LOAD_ACQUIRE(isolate->record->metrics.own) : NULL;
+    if (own)
+        ADD_RELAXED(own->counts.losses[loss], count);
 }
 
-static void isolate_forget_metrics(TimelineIsolate *isolate) {
-    counters_free(isolate);
-    for (size_t i = 0; i < METRICS_LOSSES; i++)
-        STORE_RELAXED(isolate->metrics.losses[i], 0);
+/* Release: pairs with metrics_count_loss. The lock keeps the record from moving to a file. */
+static void isolate_set_own_metrics(TimelineIsolate *isolate, OwnMetrics *own) {
+    lock_acquire(&storage_lock);
+    STORE_RELEASE(isolate->record->metrics.own, own);
+    lock_release(&storage_lock);
 }
 
 static void metrics_free_isolate(TimelineIsolate *isolate) {
-    isolate_forget_metrics(isolate);
-    MetricsTable *table =
-        EXCHANGE_ACQ_REL(isolate->metrics.table, NULL); /* see count_for_isolates */
-    if (table) {
-        SUBTRACT_RELAXED(isolates_with_tables, 1);
-        metrics_table_free(table);
-    }
+    counters_free(isolate);
+    OwnMetrics *own = isolate->record->metrics.own;
+    if (!own)
+        return;
+    isolate_set_own_metrics(isolate, NULL);
+    SUBTRACT_RELAXED(isolates_with_tables, 1);
+    metrics_table_free(own->table);
+    slab_give(&own_metrics_slab, own);
 }
 
 static void metrics_after_fork(void) {
     metrics_table_after_fork(process_metrics);
     *stored_metrics = (StoredMetrics){0};
     for (TimelineIsolate *isolate = NULL; (isolate = isolates_next_ever_made(isolate));) {
-        isolate_forget_metrics(isolate);
-        if (isolate->metrics.table)
-            metrics_table_after_fork(isolate->metrics.table);
+        if (!isolate->record)
+            continue;
+        counters_free(isolate);
+        if (!isolate->record->metrics.own)
+            continue;
+        isolate->record->metrics.own->counts = (StoredMetrics){0};
+        metrics_table_after_fork(isolate->record->metrics.own->table);
     }
 }
 
@@ -134,15 +152,21 @@ TimelineStatus metrics_start(void) {
 /* ---- Reading ---- */
 
 /* Under checkpoint_mutex. NULL if there is no memory. */
-static MetricsTable *isolate_start_metrics(TimelineIsolate *isolate) {
-    MetricsTable *table = isolate->metrics.table;
-    if (!table && (table = metrics_table_create(false))) {
-        ADD_RELAXED(isolates_with_tables, 1);
-        lock_acquire(&isolate->lock);
-        STORE_RELAXED(isolate->metrics.table, table);
-        lock_release(&isolate->lock);
+static const OwnMetrics *isolate_start_metrics(TimelineIsolate *isolate) {
+    OwnMetrics *own = isolate->record->metrics.own;
+    if (own || !(own = slab_take(&own_metrics_slab)))
+        return own;
+    if (!(own->table = metrics_table_create(false))) {
+        slab_give(&own_metrics_slab, own);
+        return NULL;
     }
-    return table;
+    for (size_t i = 0; i < METRICS_LOSSES; i++)
+        STORE_RELAXED(own->counts.losses[i], 0);
+    ADD_RELAXED(isolates_with_tables, 1);
+    lock_acquire(&isolate->lock);
+    isolate_set_own_metrics(isolate, own);
+    lock_release(&isolate->lock);
+    return own;
 }
 
 static void metrics_read_open(uint32_t isolate, MetricsTable *table, MetricsReading *reading) {
@@ -165,18 +189,18 @@ TimelineStatus timeline_metrics_read_(TimelineIsolate *isolate, MetricsReading *
         return status;
     mutex_acquire(&checkpoint_mutex);
     writers_catch_up(true);
-    MetricsTable *table =
-        isolate_is_one(isolate) ? isolate_start_metrics(isolate) : process_metrics;
+    const OwnMetrics *own = isolate_is_one(isolate) ? isolate_start_metrics(isolate) : NULL;
     mutex_release(&checkpoint_mutex);
-    if (!table)
+    if (isolate_is_one(isolate) && !own)
         return error_out_of_memory();
+    MetricsTable *table = own ? own->table : process_metrics;
     metrics_table_read(table, reading);
     metrics_read_open(selector, table, reading);
     counters_read(selector, table, reading);
-    const Word *losses = isolate_is_one(isolate) ? isolate->metrics.losses : stored_metrics->losses;
+    const Word *losses = (own ? &own->counts : stored_metrics)->losses;
     for (size_t i = 0; i < METRICS_LOSSES; i++)
         reading->losses[i] = LOAD_RELAXED(losses[i]);
-    if (!isolate_is_one(isolate))
+    if (!own)
         reading->losses[LOSS_OF_NAMES] = LOAD_RELAXED(stored_process->losses.names);
     for (size_t i = streams_count(); i-- > 0;)
         reading->streams[i] = label_find(stored_process->streams[i])->text;
