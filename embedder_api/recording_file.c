@@ -79,8 +79,10 @@ static TimelineStatus recording_file_create(RecordingFile *file) {
         claim_take(file->fd);
     if (status == TIMELINE_OK)
         status = recording_file_drain(file);
-    if (status == TIMELINE_OK && !file->is_stream)
+    if (status == TIMELINE_OK && !file->is_stream) {
         status = recording_file_place(file, &pending);
+        file->seal = descriptor_seal_after_rename(file->fd, file->seal);
+    }
     pending_file_close(&pending);
     return status;
 }

@@ -24,3 +24,7 @@ bool descriptor_keeps_seal(int fd, DescriptorSeal seal) {
     return fs_descriptor_status(fd, &now) == 0 && now.identity.device == seal.file.device &&
            now.identity.inode == seal.file.inode && fs_mark(fd) == seal.mark;
 }
+
+DescriptorSeal descriptor_seal_after_rename(int fd, DescriptorSeal seal) {
+    return SYSTEM_WINDOWS ? descriptor_seal(fd, false) : seal;
+}

@@ -33,4 +33,8 @@ typedef struct DescriptorSeal {
 DescriptorSeal descriptor_seal(int fd, bool shared_with_host);
 bool descriptor_keeps_seal(int fd, DescriptorSeal seal);
 
+/* The seal of a file that has just been renamed. On FAT and under Wine, that changes its identity.
+ */
+DescriptorSeal descriptor_seal_after_rename(int fd, DescriptorSeal seal);
+
 #endif

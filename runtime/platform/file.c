@@ -96,8 +96,11 @@ static int claim_by_creating(PendingFile *file, const char *path) {
 }
 
 int pending_file_link(PendingFile *file, const char *path) {
-    if (file->temporary)
-        return fs_link_new(file->temporary, path);
+    if (file->temporary) {
+        int code = fs_link_new(file->temporary, path);
+        file->seal = descriptor_seal_after_rename(file->fd, file->seal);
+        return code;
+    }
     return descriptor_keeps_seal(file->fd, file->seal) ? fs_name_unnamed(file->fd, path) : EBADF;
 }
 

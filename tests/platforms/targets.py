@@ -119,14 +119,14 @@ class TestCase(support.TestCase):
     def run_suite(self, target, program, at_least):
         """Runs each test in a process and a folder of its own."""
         names = target.run(program).stdout.split()
-        chosen = [name for name in names if not name.startswith("-")]
+        chosen = [(number, name) for number, name in enumerate(names) if not name.startswith("-")]
         print(f"{len(chosen)} tests; {len(names) - len(chosen)} more are for what this build lacks",
               file=sys.stderr)
         self.assertGreaterEqual(len(chosen), at_least)
-        for name in chosen:
+        for number, name in chosen:
             if os.environ.get("CK_RUN_CASE", name) == name:
                 with self.subTest(name):
-                    self.assertEqual(target.run(program, name, cwd=new_folder()).stdout, "passed\n")
+                    self.assertEqual(target.run(program, str(number), cwd=new_folder()).stdout, "passed\n")
 
     def check_host_against_linux(self, target, *core):
         """The same program writes the same events, and Perfetto takes them. The folder's name is not ASCII."""
