@@ -46,16 +46,16 @@ void last_thread_count_end(void) {}
 void library_thread_take_name(LibraryThreadKind kind) {}
 
 void os_pages_move(void *pages, size_t size, void *place) {}
-int mapped_file_create(MappedFile *mapped, char *folder, const char *name, const char *suffix) { return ENOSYS; }
-void mapped_file_rename(MappedFile *mapped, char *folder, const char *name, const char *suffix) {}
-int mapped_file_extend(MappedFile *mapped, size_t size, char **pages) { return ENOSYS; }
+int mapped_file_create(MappedFile *file, char *directory, const char *stem, const char *extension) { return ENOSYS; }
+void mapped_file_rename(MappedFile *file, char *directory, const char *stem, const char *extension) {}
+int mapped_file_extend(MappedFile *file, size_t size, char **pages) { return ENOSYS; }
 int mapped_file_reserve(void *start, size_t size) { return ENOSYS; }
-int mapped_file_reserve_ahead(MappedFile *mapped, size_t size) { return ENOSYS; }
+int mapped_file_reserve_ahead(MappedFile *file, size_t size) { return ENOSYS; }
 void mapped_file_discard(void *pages, size_t size) {}
-void mapped_file_note_death(MappedFile *mapped, void *place) {}
-void mapped_file_rearm(MappedFile *mapped) {}
-void mapped_file_close(MappedFile *mapped) {}
-int mapped_file_delete(const MappedFile *mapped) { return ENOSYS; }
+void mapped_file_note_death(MappedFile *file, void *place) {}
+void mapped_file_rearm(MappedFile *file) {}
+void mapped_file_close(MappedFile *file) {}
+int mapped_file_delete(const MappedFile *file) { return ENOSYS; }
 MappedFileUse mapped_file_use(const char *path, uint64_t identity) { return (MappedFileUse){0}; }
 bool mapped_file_is_in_use(int fd) { return false; }
 char *metrics_folder_make(const char *setting) { return system_refuse("the agent"), NULL; }

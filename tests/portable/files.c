@@ -87,8 +87,7 @@ TEST_IF(SYSTEM_WINDOWS, a_path_may_have_backslashes_and_a_drive_or_name_a_device
     ASSERT_OK(timeline_write(isolate, path));
     assert_holds_event("a/c/whole.json");
     ASSERT_OK(timeline_write(isolate, "NUL"));
-    ASSERT_FAILS(timeline_write(isolate, "not UTF-8 \xff.json"), TIMELINE_ERROR_IO,
-                 "cannot write");
+    ASSERT_FAILS(timeline_write(isolate, "not UTF-8 \xff.json"), TIMELINE_ERROR_IO, "cannot write");
     ck_assert_uint_eq(entries_in("."), 1);
     heap_free(path);
     timeline_isolate_release(isolate);

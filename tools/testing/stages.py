@@ -18,7 +18,8 @@ SHELL_SCRIPTS = (".ci/run", "tools/demo", "tools/provide", "tools/test",
 NOT_TIDIED = ("tools/benchmarks/peer_", "tests/platforms/programs/windows/",)
 # What is empty on Linux: the system, its files, and the flags that choose it.
 OTHER_SYSTEMS = (
-    ("Windows", ("windows/*.c",), ["--target=x86_64-w64-mingw32"]),
+    ("Windows", ("windows/*.c",),
+     ["--target=x86_64-w64-mingw32", "-isystem/usr/x86_64-w64-mingw32/include"]),
     ("WASI", ("wasi/*.c", "without_*.c"),
      ["--target=wasm32-wasi", "-nostdlibinc", "-isystem/usr/include/wasm32-wasi"]),
     ("plain POSIX", ("posix/plain.c", "posix/file_system.c"), ["-DTIMELINE_PLAIN_POSIX"]),
