@@ -24,9 +24,9 @@ void binding_refuse(TimelineStream *stream, const char *name, const char *reason
 }
 
 void binding_follow_switches(Binding *binding, lua_State *L) {
-    if (!hooks_are_usable())
-        binding_refuse(binding->calls, "Calls",
-                       "LuaJIT tells of no calls in compiled code; use Samples");
+    const char *refusal = why_no_calls();
+    if (refusal)
+        binding_refuse(binding->calls, "Calls", refusal);
     bool followed = heap_follow_switches(binding, L);
     /* What cannot be done now is done by the hook, which then removes itself. */
     if (is_on(binding->calls) || !followed)

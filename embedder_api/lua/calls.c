@@ -37,6 +37,10 @@ static inline bool is_as_before(const CallStack *calls, const void *record) {
 
 /* It may leave the function on the stack, which Lua restores after a hook. */
 static OUT_OF_LINE void on_any_call(lua_State *L, lua_Debug *ar, Binding *binding, Fiber *fiber) {
+    if (!private_fields_are_known) {
+        binding_follow_switches(binding, L); /* it refuses the stream */
+        return;
+    }
     if (wake_take(&binding->wake))
         heap_follow_switches(binding, L);
     const void *record = call_record(ar);
@@ -54,11 +58,12 @@ static OUT_OF_LINE void on_any_call(lua_State *L, lua_Debug *ar, Binding *bindin
                         : names_begin_call(&binding->names, binding->calls, fiber, ar);
 }
 
-/* The common call asks Lua nothing. */
+/* The common call asks Lua nothing. A call is as before only once on_any_call has taken one. */
 static OUT_OF_LINE void on_call(lua_State *L, lua_Debug *ar, Binding *binding, Fiber *fiber) {
-    TimelineLabel label = labels_at_address(&binding->names.labels, called_function(L, ar));
-    if (!label || may_be_tail_call(L, ar) || !is_as_before(&fiber->calls, call_record(ar)) ||
-        wake_is_noted(&binding->wake)) {
+    TimelineLabel label = is_as_before(&fiber->calls, call_record(ar))
+                              ? labels_at_address(&binding->names.labels, called_function(L, ar))
+                              : 0;
+    if (!label || may_be_tail_call(L, ar) || wake_is_noted(&binding->wake)) {
         on_any_call(L, ar, binding, fiber);
         return;
     }

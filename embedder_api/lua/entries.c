@@ -126,13 +126,14 @@ static bool redirect_all(void) {
 }
 
 void entries_redirect(void) {
+    /* Relaxed: it pairs with itself, and an old value only has the work done again. */
     static unsigned long long loads_seen;
-    Dl_info own;
-    bindings_lock();
     unsigned long long loads = rebind_count_loads();
-    bool found = loads != loads_seen && redirect_all();
-    loads_seen = loads;
-    bindings_unlock();
+    if (loads == __atomic_load_n(&loads_seen, __ATOMIC_RELAXED))
+        return;
+    bool found = redirect_all();
+    __atomic_store_n(&loads_seen, loads, __ATOMIC_RELAXED);
+    Dl_info own;
     /* Others now call the probes, so a plugin that holds them must stay loaded. */
     if (found && dladdr(&loads_seen, &own))
         (void)dlopen(own.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);

@@ -1,5 +1,8 @@
 #include "rebind.h"
 
+#include "binding.h"
+
+#include <dlfcn.h>
 #include <link.h>
 #include <stdint.h>
 #include <string.h>
@@ -9,7 +12,8 @@
 typedef struct Rebinding {
     const char *name;
     uintptr_t original, stand_in;
-    bool is_past_program; /* the loader lists the program first */
+    unsigned long long loads; /* how many there had been when the loader was last seen idle */
+    bool takes_lazy_entries;  /* true only for the program, which the loader lists first */
     bool found;
 } Rebinding;
 
@@ -48,6 +52,9 @@ static const void *dynamic_table(const Object *object, int tag) {
 
 /* The loader leaves the whole pages of PT_GNU_RELRO read-only. */
 static bool store(const Object *object, uintptr_t place, uintptr_t value) {
+    const ElfW(Phdr) *segment = segment_at(object, PT_LOAD, place);
+    if (!segment || !(segment->p_flags & PF_W))
+        return false;
     uintptr_t page_size = (uintptr_t)sysconf(_SC_PAGESIZE), page = place - place % page_size;
     bool is_read_only = segment_at(object, PT_GNU_RELRO, page + page_size - 1) != NULL;
     if (is_read_only && mprotect((void *)page, page_size, PROT_READ | PROT_WRITE) != 0)
@@ -59,8 +66,8 @@ static bool store(const Object *object, uintptr_t place, uintptr_t value) {
     return true;
 }
 
-/* A library may use another Lua, so its entry must lead to ours already. The program's Lua is the
- * module's, even if lazy binding has yet to fill the entry in. */
+/* A library may use another Lua, so its entry must lead to ours already. Only for the program can
+ * we tell where an entry will lead that lazy binding has yet to fill in. */
 static void rebind_in_table(Rebinding *rebinding, const Object *object, int table_tag,
                             int size_tag) {
     const ElfW(Sym) *symbols = dynamic_table(object, DT_SYMTAB);
@@ -76,7 +83,7 @@ static void rebind_in_table(Rebinding *rebinding, const Object *object, int tabl
         if (symbol->st_value != 0 || strcmp(names + symbol->st_name, rebinding->name) != 0)
             continue;
         uintptr_t place = object->dlpi_addr + relocation->r_offset, target = *(uintptr_t *)place;
-        bool is_lazy = !rebinding->is_past_program && segment_at(object, PT_LOAD, target);
+        bool is_lazy = rebinding->takes_lazy_entries && segment_at(object, PT_LOAD, target);
         if (target == rebinding->stand_in || ((target == rebinding->original || is_lazy) &&
                                               store(object, place, rebinding->stand_in)))
             rebinding->found = true;
@@ -85,20 +92,42 @@ static void rebind_in_table(Rebinding *rebinding, const Object *object, int tabl
 
 /* NOLINTEND(performance-no-int-to-ptr) */
 
+/* The loader lists a library before it has filled in its entries, and would crash on a page that
+ * `store` had made read-only. So this stops the walk if a load may be under way. */
 static int rebind_in_object(Object *object, size_t size, void *context) {
     (void)size;
     Rebinding *rebinding = context;
+    if (object->dlpi_adds != rebinding->loads)
+        return 1;
     if (!segment_at(object, PT_LOAD, rebinding->stand_in)) {
         rebind_in_table(rebinding, object, DT_JMPREL, DT_PLTRELSZ);
         rebind_in_table(rebinding, object, DT_RELA, DT_RELASZ); /* for code built with -fno-plt */
     }
-    rebinding->is_past_program = true;
+    rebinding->takes_lazy_entries = false;
     return 0;
 }
 
+/* What the program gets for this name. Asking waits for the loads that are under way. Those run
+ * constructors, which may call Lua, so the lock of the bindings must not be held. */
+static uintptr_t look_up_globally(const char *name) {
+    void *program = dlopen(NULL, RTLD_LAZY), *address = program ? dlsym(program, name) : NULL;
+    if (program)
+        dlclose(program);
+    if (!address)
+        (void)dlerror(); /* the host must not take the failure for its own */
+    return (uintptr_t)address;
+}
+
 bool rebind(const char *name, AnyFunction original, AnyFunction stand_in) {
-    Rebinding rebinding = {name, (uintptr_t)original, (uintptr_t)stand_in, false, false};
-    dl_iterate_phdr(rebind_in_object, &rebinding);
+    Rebinding rebinding = {
+        .name = name, .original = (uintptr_t)original, .stand_in = (uintptr_t)stand_in};
+    for (bool is_done = false; !is_done;) {
+        rebinding.loads = rebind_count_loads();
+        rebinding.takes_lazy_entries = look_up_globally(name) == rebinding.original;
+        bindings_lock(); /* two walks must not protect the same page in turns */
+        is_done = dl_iterate_phdr(rebind_in_object, &rebinding) == 0;
+        bindings_unlock();
+    }
     return rebinding.found;
 }
 
@@ -110,6 +139,8 @@ static int read_loads(Object *object, size_t size, void *loads) {
 
 unsigned long long rebind_count_loads(void) {
     unsigned long long loads = 0;
+    bindings_lock(); /* a fork waits for it, so no child finds the loader's list locked */
     dl_iterate_phdr(read_loads, &loads);
+    bindings_unlock();
     return loads;
 }

@@ -80,8 +80,8 @@ class TestCase(support.TestCase):
         return self.lua(*arguments, program="lua", executable=lua.program,
                         env={"LUA_CPATH": f"{lua.modules}/?.so;./?.so;;", **(env or {})}, **options)
 
-    def c_module(self, version, source, name):
-        support.run("cc", "-shared", "-fPIC", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror",
+    def c_module(self, version, source, name, *options):
+        support.run("cc", "-shared", "-fPIC", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror", *options,
                     *interpreter(version).cflags, support.PROGRAMS / source, "-o",
                     self.directory / f"{name}.so")
 

@@ -250,6 +250,35 @@ class Versions(lua_support.TestCase):
             self.lua("--streams=all", "--out=run.timeline", "-e", text.replace("require 'process'", loading))
             check_trace()
 
+    def run_host(self, version, source, *arguments, env):
+        """Builds and runs a host that links Lua as a shared library, and finds the module."""
+        lua = lua_support.interpreter(version)
+        support.run("cc", "-D_GNU_SOURCE", "-pthread", "-rdynamic", *lua.cflags, support.PROGRAMS / source,
+                    "-l:libluajit-5.1.so.2" if version == "LuaJIT" else f"-llua{version}",
+                    "-o", self.directory / "host")
+        return self.lua(*arguments, program=self.directory / "host", env={"LUA_CPATH": f"{lua.modules}/?.so", **env})
+
+    def test_links_are_changed_while_other_threads_load_and_unload_libraries(self):
+        def check(version):
+            libraries = [f"process{i}" for i in range(3)]
+            for name in libraries:
+                self.c_module(version, "lua_process.c", name, "-Wl,-z,now,-z,relro",
+                              support.PROGRAMS / "slow_to_load.c")
+            result = self.run_host(version, "lua_loaders.c", *(f"./{name}.so" for name in libraries),
+                                   env={"TIMELINE_OUT": "trace.json"})
+            self.assertEqual([event.get("name") for event in self.events()].count("lua_pcall"), int(result.stdout))
+        self.each(check, ("5.3", "LuaJIT"))
+
+    def test_a_lua_with_other_private_fields_is_refused_what_needs_them(self):
+        script = f"{REQUIRE} for _ = 1, 3 do timeline.call('span', type, 1) end print(timeline.streams())"
+        for version, stream in (("5.3", "Calls"), ("5.4", "Calls"), ("LuaJIT", "Samples")):
+            with self.subTest(version):
+                result = self.run_host(version, "lua_changed.c", script,
+                                       env={"TIMELINE_STREAMS": f"Script,{stream}", "TIMELINE_OUT": "trace.json"})
+                self.assertEqual(result.stdout, "Script\n")
+                self.assertRegex(result.stderr, f"^timeline: {stream} stays off: this Lua.* differs? from .*\n$")
+                self.assertEqual([event.get("name") for event in self.events()].count("span"), 3)
+
     def test_a_forked_child_has_a_trace_of_its_own(self):
         def check(version):
             self.c_module(version, "lua_process.c", "process")

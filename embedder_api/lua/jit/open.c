@@ -29,18 +29,21 @@ static int do_nothing(lua_State *L) {
     return 0;
 }
 
-/* The empty string lies inside the global state, with the hooks' flags right behind it. The
- * running coroutine is further on, at a place that depends on the build, so a trial finds it. */
+/* The running coroutine is further on in the global state than the hooks' flags, at a place that
+ * depends on the build, so a trial finds it. */
 static void find_private_fields(Jit *jit, lua_State *L) {
-    lua_pushliteral(L, "");
-    const char *empty = lua_tostring(L, -1);
-    jit->hook_flags = (const uint8_t *)empty + 1;
-    Search search = {(const int32_t *)(const void *)empty, NULL};
+    static const uint8_t no_flags;
+    const uint8_t *flags = private_fields_are_known ? luajits_hook_flags(L) : &no_flags;
+    jit->hook_flags = flags;
+    if (!private_fields_are_known)
+        return;
+    Search search = {(const int32_t *)(const void *)(flags - (uintptr_t)flags % sizeof(int32_t)),
+                     NULL};
     call_protected(lua_newthread(L), search_for_running, &search);
     if (call_protected(L, do_nothing, NULL) && search.found &&
         *search.found == (int32_t)(uintptr_t)L)
         jit->running_coroutine = search.found;
-    lua_pop(L, 2);
+    lua_pop(L, 1);
 }
 
 /* ---- Traces ---- */

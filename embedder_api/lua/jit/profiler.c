@@ -123,6 +123,8 @@ static bool ask_profiled_state(void *unused) {
 static const char *start(Binding *binding, lua_State *L) {
     if (!profile_start)
         return "this LuaJIT has no profiler";
+    if (!private_fields_are_known)
+        return "this LuaJIT's state differs from that of 2.1";
     if (profiled) {
         /* nginx has one state, but makes the next before it closes the last. */
         if (!binding->jit->is_waiting && !binding->jit->hosts_resume)

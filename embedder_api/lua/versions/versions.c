@@ -136,10 +136,70 @@ static void find_allocator_facts(void) {
 static void find_allocator_facts(void) {}
 #endif
 
+bool private_fields_are_known;
+
+static int do_nothing(lua_State *L) {
+    (void)L;
+    return 0;
+}
+
+#if LUA_VERSION_NUM < 502
+static bool is_safe_to_follow(lua_State *L, const lua_Debug *ar) {
+    return as_state_of_5_1(L, ar) != NULL;
+}
+#else
+enum {
+    WORDS_IN_STATE = 16, /* a lower bound */
+    NEAR = 64,
+    LOWEST_ADDRESS = 65536
+};
+
+/* A function that has just been called lies right under the top of the stack, whose address is
+ * somewhere in the state. */
+static bool is_safe_to_follow(lua_State *L, const lua_Debug *ar) {
+    uintptr_t place, words[WORDS_IN_STATE];
+    memcpy(&place, call_record(ar), sizeof place);
+    memcpy(words, L, sizeof words);
+    for (size_t i = 0; i < WORDS_IN_STATE; i++)
+        if (words[i] > place && words[i] - place <= NEAR)
+            return place >= LOWEST_ADDRESS && place % sizeof place == 0;
+    return false;
+}
+#endif
+
+static void check_called_function(lua_State *L, lua_Debug *ar) {
+    if (!is_safe_to_follow(L, ar))
+        return;
+    const void *function = called_function(L, ar);
+    lua_getinfo(L, "f", ar);
+    private_fields_are_known = function == lua_topointer(L, -1);
+}
+
+static int check_hook_flags(lua_State *L) {
+    const uint8_t *flags = luajits_hook_flags(L);
+    bool were_clear = *flags == 0;
+    lua_sethook(L, ignore_event, LUA_MASKCALL | LUA_MASKLINE, 0);
+    private_fields_are_known = were_clear && *flags == (LUA_MASKCALL | LUA_MASKLINE);
+    lua_sethook(L, NULL, 0, 0);
+    return 0;
+}
+
+/* In a state of its own, so that a host's hooks and limits on memory play no part. */
+static void check_private_fields(void) {
+    lua_State *trial = luaL_newstate();
+    if (!trial)
+        return;
+    if (!running_luajit())
+        lua_sethook(trial, check_called_function, LUA_MASKCALL, 0);
+    call_protected(trial, running_luajit() ? check_hook_flags : do_nothing, NULL);
+    lua_close(trial);
+}
+
 static _Thread_local lua_State *on_trial;
 
 static void run_trials(void) {
     find_allocator_facts();
+    check_private_fields();
     if (hooks_are_usable())
         find_count_left(on_trial);
 }
@@ -150,6 +210,21 @@ void versions_learn(lua_State *unused_coroutine) {
     pthread_once(&once, run_trials);
     if (hooks_are_usable()) /* LuaJIT's coroutines all share one hook */
         lua_sethook(unused_coroutine, NULL, 0, 0);
+}
+
+const char *why_no_calls(void) {
+    if (!hooks_are_usable())
+        return "LuaJIT tells of no calls in compiled code; use Samples";
+    return private_fields_are_known
+               ? NULL
+               : "this Lua's records of calls differ from those of " LUA_VERSION;
+}
+
+const uint8_t *luajits_hook_flags(lua_State *L) {
+    lua_pushliteral(L, "");
+    const char *empty = lua_tostring(L, -1);
+    lua_pop(L, 1);
+    return (const uint8_t *)empty + 1;
 }
 
 bool is_luajits_allocator(lua_Alloc allocate) {

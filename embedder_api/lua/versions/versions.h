@@ -88,6 +88,16 @@ bool is_luajits_allocator(lua_Alloc allocate);
 /* Call it before anything else here, with a coroutine of the binding's own. It clears its hook. */
 void versions_learn(lua_State *unused_coroutine);
 
+/* Whether a trial has found the fields that called_function or luajits_hook_flags reads. A Lua that
+ * has been changed may have them elsewhere, and then neither may be used. */
+extern bool private_fields_are_known __attribute__((visibility("hidden")));
+
+/* Why this Lua cannot give the stream Calls, or NULL. */
+const char *why_no_calls(void);
+
+/* They lie inside the global state, right behind the empty string. */
+const uint8_t *luajits_hook_flags(lua_State *L);
+
 /* Changes a hook without starting its count of instructions afresh. Safe in a signal handler. */
 void replace_hook(lua_State *L, lua_Hook hook, int mask);
 
