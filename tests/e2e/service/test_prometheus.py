@@ -60,7 +60,7 @@ class Prometheus(scraping.TestCase):
             self.address = f"127.0.0.1:{free.getsockname()[1]}"
         server = self.started(served.Process(
             scraping.prometheus_tool("prometheus"), "--config.file=prometheus.yml",
-            f"--web.listen-address={self.address}", cwd=self.directory))
+            f"--web.listen-address={self.address}", "--storage.tsdb.path=data", cwd=self.directory))
         while "Server is ready" not in server.read_line(server.stderr):
             pass
 
