@@ -210,6 +210,15 @@ bool coverage_find(Coverage *coverage, const TimelineTrace *trace, uint64_t mome
                          &copied_losses);
     }
     heap_free(periods.items);
+    for (size_t i = 0; ok && i < count; i++) {
+        const StreamCoverage *found =
+            coverage_of_stream(coverage, streams[i].isolate, streams[i].stream);
+        if (found) {
+            StreamCoverage *stream = &coverage->streams.items[found - coverage->streams.items];
+            stream->has_events = true;
+            stream->has_spans = streams[i].has_spans;
+        }
+    }
     for (size_t i = 0; i < coverage->streams.count; i++)
         coverage->streams.items[i].is_inferred = true;
     for (size_t i = 0; ok && i < trace->periods.count; i++) {

@@ -10,6 +10,7 @@ typedef struct StreamCoverage {
     Intervals lost;        /* its events are missing */
     uint64_t threshold_ns; /* the greatest that it had */
     bool is_inferred;      /* from the events and counts of a file that does not state it */
+    bool has_events, has_spans;
 } StreamCoverage;
 
 typedef struct IsolateCoverage {
@@ -38,6 +39,7 @@ typedef struct StreamEvents {
     uint64_t count;
     uint64_t first, last;  /* the earliest start and the latest end, which may be NO_END */
     uint64_t oldest_stamp; /* of the first finished one in the trace; NO_END if none is */
+    bool has_spans;
 } StreamEvents;
 
 /* It reorders `streams`. False if out of memory; free the coverage either way. */

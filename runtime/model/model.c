@@ -98,7 +98,7 @@ static NEVER_INLINE StreamEvents *add_stream_events(Opening *opening, const Slot
     if (number == NO_NUMBER ||
         (number == opening->streams.count &&
          !ARRAY_PUSH(opening->streams, (StreamEvents){slot_isolate(slot), slot_stream(slot), 0,
-                                                      UINT64_MAX, 0, NO_END})))
+                                                      UINT64_MAX, 0, NO_END, false})))
         return NULL;
     opening->recent_streams[slot_stream(slot) % RECENT_STREAMS] = number;
     return &opening->streams.items[number];
@@ -144,6 +144,7 @@ static bool read_segment(SegmentReader *reader, SegmentCursor *cursor) {
         if (UNLIKELY(!stream))
             return false;
         stream->count++;
+        stream->has_spans |= slot_kind(slot) == TIMELINE_KIND_SPAN;
         stream->first = LESSER(stream->first, start);
         stream->last = GREATER(stream->last, end);
         if (UNLIKELY(stream->oldest_stamp == NO_END))

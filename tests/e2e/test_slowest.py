@@ -16,7 +16,7 @@ SERVER = support.ROOT / "examples/slow_server.lua"
 
 
 def parts(operation):
-    return {part: operation[f"{part}_ns"] for part in PARTS}
+    return {part: operation[f"{part}_ns"] or 0 for part in PARTS}
 
 
 def cause_of(operation):
@@ -174,6 +174,19 @@ class Rules(TestCase):
             span("phase", 15, 10, cat="GC"), span("short", 50, 5, cat="GC")])["operations"]
         self.assertEqual(list(parts(request).values()), [0, 35_000, 25_000, 10_000, 25_000, 5_000])
         self.assertEqual((request["args"], request["longest_inside"]["name"]), ({}, "long"))
+
+    def test_no_time_in_the_collector_is_claimed_only_where_collections_are_timed(self):
+        def on_gc(phase, at):
+            return {"name": "Cycle", "cat": "GC", "ph": phase, "ts": at, "dur": 1, "pid": 1, "tid": 1}
+        request = {"name": "request", "cat": "Script", "ph": "X", "ts": 10, "dur": 50, "pid": 1, "tid": 1,
+                   "args": usage(cpu=50)}
+        for phase, collector_ns in (("X", 0), ("i", None), (None, None)):
+            with self.subTest(phase):
+                path = self.write([request, *(on_gc(phase, at) for at in (0, 100) if phase)])
+                self.assertEqual(self.slowest(path, "--name=request")["operations"][0]["collector_ns"], collector_ns)
+                self.assertEqual("includes any collections" in self.timeline("slowest", path).stdout, phase == "i")
+                share = json.loads(self.timeline("report", path, "--json").stdout)["collector"]["share"]
+                self.assertEqual(share is None, phase != "X")
 
     def test_what_was_not_measured_is_unknown(self):
         events = [span("request", 0, 5000, cat="App"), event("b", "fetch", 0, id=1),

@@ -123,14 +123,20 @@ static bool enter_for_parts(SpanVisitor *self, NestedSpan *span, const Operation
 
 /* ---- Adding them up ---- */
 
-/* How much of a time may have had collections that are no longer in the trace. */
-static uint64_t collections_lost_ns(const Model *model, uint32_t isolate, Interval time) {
+/* Notes whether collections were timed then. Returns how much of the time may have had some that
+ * are no longer in the trace. */
+static uint64_t survey_collections(const Model *model, SlowOperation *slow, Interval time) {
     uint64_t lost_ns = 0;
     for (uint32_t i = 0; i < model->trace->stream_count; i++) {
-        const StreamCoverage *stream = coverage_of_stream(&model->coverage, isolate, i);
+        const StreamCoverage *stream =
+            coverage_of_stream(&model->coverage, slot_isolate(slow->operation.event), i);
         const char *name = timeline_trace_source(model->trace, model->trace->streams[i]).name;
-        if (stream && stream->lost.count != 0 && role_of(name, "") == ROLE_COLLECTION)
-            lost_ns += intervals_length(&stream->lost, time);
+        if (!stream || role_of(name, "") != ROLE_COLLECTION)
+            continue;
+        lost_ns += intervals_length(&stream->lost, time);
+        if (stream->has_events && intervals_length(&stream->covered, time) != 0)
+            slow->collections = GREATER(slow->collections, stream->has_spans ? COLLECTIONS_TIMED
+                                                                             : COLLECTIONS_UNTIMED);
     }
     return lost_ns;
 }
@@ -154,9 +160,8 @@ static void add_to_parts(const Model *model, Piece *piece) {
     take_up_to(&uses_ns[USAGE_PREEMPTED_NS], unplaced_ns);
     take_up_to(&uses_ns[USAGE_BLOCKED_NS], unplaced_ns);
     if (uses_ns[USAGE_CPU_NS] != 0)
-        slow->unclaimed_cpu_ns += take_up_to(
-            &uses_ns[USAGE_CPU_NS],
-            collections_lost_ns(model, slot_isolate(slow->operation.event), piece->time));
+        slow->unclaimed_cpu_ns +=
+            take_up_to(&uses_ns[USAGE_CPU_NS], survey_collections(model, slow, piece->time));
 
     const uint64_t parts_ns[] = {[PART_COLLECTOR] = piece->collector_ns,
                                  [PART_RUNNING] = uses_ns[USAGE_CPU_NS],
@@ -176,6 +181,8 @@ static bool choose_for_walk(PartsWalk *walk, SlowOperation *slow) {
     slow->parts_ns[PART_UNKNOWN] = operation->duration_ns - slow->parts_ns[PART_SUSPENDED];
     if (slot_kind(operation->event) != TIMELINE_KIND_SPAN)
         return true;
+    survey_collections(walk->model, slow,
+                       (Interval){operation->start, operation->start + operation->duration_ns});
     TimeRange *range = &walk->visitor.range;
     range->from = LESSER(range->from, operation->start - (operation->start != 0));
     range->to = GREATER(range->to, operation->start + operation->duration_ns);

@@ -17,12 +17,20 @@ typedef enum TimePart {
     TIME_PARTS
 } TimePart;
 
+/* What the stream GC of an operation's isolate tells of its time. */
+typedef enum Collections {
+    COLLECTIONS_UNSEEN,  /* it was off, or has no event to show that it is used */
+    COLLECTIONS_UNTIMED, /* it has events, but no span */
+    COLLECTIONS_TIMED
+} Collections;
+
 typedef struct SlowOperation {
     Highlight operation;
     uint64_t identity; /* as from operation_identity */
     bool is_abandoned;
 
     uint64_t parts_ns[TIME_PARTS]; /* they add up to its elapsed time */
+    Collections collections;
     uint64_t minor_faults, major_faults;
     bool is_measured, has_faults; /* in some piece, by the stream Threads */
 
@@ -31,6 +39,12 @@ typedef struct SlowOperation {
     Highlight longest_inside; /* a piece directly inside it; its event is NULL if there is none */
     ARRAY_OF(Stretch) stretches; /* its pieces, for sample_table_hottest */
 } SlowOperation;
+
+/* No time in the collector means something only if collections were timed. */
+static inline bool slow_part_is_known(const SlowOperation *slow, TimePart part) {
+    return part != PART_COLLECTOR || slow->parts_ns[part] != 0 ||
+           slow->collections == COLLECTIONS_TIMED;
+}
 
 /* The longest first. */
 typedef struct SlowList {

@@ -101,8 +101,10 @@ static json_t *describe_highlight(const Request *request, const Highlight *opera
 json_t *describe_slow(const Request *request, const SlowOperation *slow) {
     json_t *parts = json_object();
     for (TimePart part = 0; part < TIME_PARTS; part++)
-        parts = value_merge(
-            parts, json_pack("{so}", time_part_name(part), value_count(slow->parts_ns[part])));
+        parts = value_merge(parts, json_pack("{so}", time_part_name(part),
+                                             slow_part_is_known(slow, part)
+                                                 ? value_count(slow->parts_ns[part])
+                                                 : json_null()));
     json_t *described = describe_highlight(request, &slow->operation);
     json_object_del(described, "waits"); /* those are only of its last piece */
     return value_merge(

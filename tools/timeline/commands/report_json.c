@@ -197,8 +197,10 @@ static void print_tree(JsonOutput *output, TimelineProfile *tree, Quantity of) {
 
 static void print_summaries(JsonOutput *output, const Report *report, const Summaries *summaries) {
     json_t *collector = json_of_role(report, &summaries->collections, ROLE_COLLECTION);
-    need(json_object_set_new(collector, "share", json_real(summaries_collector_share(summaries))) ==
-         0);
+    json_t *share = summaries->collector_covered_ns != 0
+                        ? json_real(summaries_collector_share(summaries))
+                        : json_null();
+    need(json_object_set_new(collector, "share", share) == 0);
     json_output_member(output, "collector", collector);
     json_output_member(output, "compiler",
                        json_of_role(report, &summaries->compiles, ROLE_COMPILE));

@@ -55,6 +55,8 @@ static void print_parts(const SlowOperation *slow) {
         printf(INDENT
                "%s of the unknown is running or collecting: the collector's events are lost\n",
                duration_text(slow->unclaimed_cpu_ns).text);
+    if (slow->collections == COLLECTIONS_UNTIMED && slow->parts_ns[PART_RUNNING] > elapsed_ns / 100)
+        printf(INDENT "running includes any collections: the trace does not time them\n");
 }
 
 static void print_hottest_stack(const Listing *listing, const SlowOperation *slow) {
@@ -145,7 +147,10 @@ static json_t *json_of_slow(const Listing *listing, const SlowOperation *slow) {
     for (size_t part = 0; part < TIME_PARTS; part++) {
         char key[16];
         (void)snprintf(key, sizeof key, "%s_ns", time_part_name((TimePart)part));
-        set_member(object, key, json_integer(json_count(slow->parts_ns[part])));
+        set_member(object, key,
+                   slow_part_is_known(slow, (TimePart)part)
+                       ? json_integer(json_count(slow->parts_ns[part]))
+                       : json_null());
     }
     set_member(object, "unclaimed_cpu_ns", json_integer(json_count(slow->unclaimed_cpu_ns)));
     set_member(object, "minor_faults",
