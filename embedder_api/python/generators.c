@@ -449,10 +449,10 @@ void generators_end(Thread *thread, PyCodeObject *code, bool unwound) {
     TimelineSuspension spans = {0};
     if (turn.has_spans)
         spans = timeline_suspend(turn.spans_mark);
-    if (turn.has_call) {
+    if (turn.has_call)
         thread_end_call(thread, code, unwound);
-        timeline_unwind(turn.call_mark); /* tells the core that the turn is over */
-    }
+    if (turn.has_call && turn.sleeper)
+        timeline_unwind(turn.call_mark); /* tells the core that what it resumed is over */
     if (holds_spans(spans))
         hand_over(thread, spans);
     if (turn.sleeper)
