@@ -73,10 +73,13 @@ bool series_names_are_equal(const SeriesName *one, const SeriesName *other);
 /* Whether a name that was read from outside may be used. */
 bool series_name_is_sound(const SeriesName *name);
 
+/* How many series each kind of each stream has. */
+typedef uint16_t SeriesShares[TIMELINE_MAX_STREAMS][SERIES_KINDS];
+
 /* Numbers names from 1. Zeroed, it is empty. One thread at a time may add, while any find. */
 typedef struct SeriesTable {
     uint32_t count;
-    uint16_t shares[TIMELINE_MAX_STREAMS][SERIES_KINDS];
+    SeriesShares shares;
     uint16_t index[2 * MOST_SERIES + 24];
     const SeriesName *names[MOST_SERIES + 1];
 } SeriesTable;

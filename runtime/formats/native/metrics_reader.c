@@ -11,21 +11,32 @@ typedef struct MetricsReader {
     const TimelineTrace *trace; /* for its names and isolates */
     CrashRegions found;
     uint32_t stored_series; /* those after these are only the reader's */
+    SeriesShares stored_shares;
     bool is_running;
 } MetricsReader;
 
-/* The process will give a new name a series by the same rule. */
+/* Which of its new names a running process finds room for depends on the order in which its blocks
+ * are handed over. So each name that it still may is shown as itself, and never as the overflow. */
+static bool may_yet_find_room(const MetricsReader *reader, const SeriesName *name) {
+    return reader->is_running &&
+           series_share_has_room(reader->stored_shares[name->stream][name->kind],
+                                 reader->stored_series, MOST_SERIES);
+}
+
+/* NEW_SERIES if that cannot be told yet. */
 static uint32_t series_of_name(MetricsReader *reader, const SeriesName *name) {
     ProcessMetrics *metrics = reader->metrics;
     uint32_t series = series_table_find(&metrics->table, name);
-    if (series != NEW_SERIES)
+    if (series == OVERFLOW_SERIES && may_yet_find_room(reader, name))
+        series = NEW_SERIES;
+    if (series != NEW_SERIES || metrics->table.count == MOST_SERIES)
         return series;
     SeriesName *lasting = &metrics->names[metrics->table.count + 1];
     *lasting = *name;
     return series_table_add(&metrics->table, lasting);
 }
 
-/* NEW_SERIES if its label is newer than the reader's list of those. */
+/* Also NEW_SERIES if its label is newer than the reader's list of those. */
 static uint32_t series_of_event(MetricsReader *reader, const Slot *event) {
     const Label *label = trace_find_label(reader->trace, slot_label(event));
     if ((!label && slot_label(event) != 0) || series_kind_of(event) == SERIES_KINDS)
@@ -44,6 +55,7 @@ static void read_series(MetricsReader *reader) {
         if (!series_name_is_sound(&name) || series_of_name(reader, &name) != i + 1)
             break;
         reader->stored_series++;
+        reader->stored_shares[name.stream][name.kind]++;
     }
 }
 

@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
 enum {
     LABELS_ROOM = GROUP_LABELS_ROOM + 3 * 3 * SERIES_TEXT_BYTES + 128
@@ -95,6 +96,8 @@ bool exposition_add(ExposedSeries *series, ExposedFigures *figures, const Metric
 static void print_sample(FILE *to, const char *name, const char *labels, double value) {
     char number[40];
     (void)snprintf(number, sizeof number, "%.15g", value);
+    if (strtod(number, NULL) != value)
+        (void)snprintf(number, sizeof number, "%.17g", value);
     size_t whole = strspn(number, "-0123456789"), point = strcspn(number + whole, "0123456789e");
     if (isfinite(value))
         (void)fprintf(to, "%s{%s} %.*s%s%s\n", name, labels, (int)whole, number, point ? "." : "",

@@ -3,6 +3,9 @@
  *     work=N     N rounds, each with one operation of every sort, and a counter set to the round
  *     threads=N  the same on each of three threads, which then sleep for ever
  *     names=N    a span under each of N names that no other process has
+ *     flood=N    the same on a thread of its own, which then ends
+ *     value=N    sets a counter
+ *     user=N     takes that user's id
  *     open       begins a span and an async operation, and ends neither
  *     crash=DIR  starts a crash file
  *     serve      starts a service, and prints its URI
@@ -80,12 +83,13 @@ static void work_on_threads(long rounds) {
     pthread_barrier_wait(&threads_have_worked);
 }
 
-static void use_names(long count) {
-    for (long i = 0; i < count; i++) {
+static void *use_names(void *count) {
+    for (long i = 0; i < *(const long *)count; i++) {
         char name[64];
-        (void)snprintf(name, sizeof name, "user %d/%ld", getpid(), i);
+        (void)snprintf(name, sizeof name, "user %d/%ld", gettid(), i);
         timeline_end(timeline_begin_named(script, name));
     }
+    return NULL;
 }
 
 static void carry_out(const char *step) {
@@ -97,7 +101,15 @@ static void carry_out(const char *step) {
     } else if (strncmp(step, "threads=", 8) == 0) {
         work_on_threads(count);
     } else if (strncmp(step, "names=", 6) == 0) {
-        use_names(count);
+        use_names(&count);
+    } else if (strncmp(step, "flood=", 6) == 0) {
+        pthread_t thread;
+        check(pthread_create(&thread, NULL, use_names, &count) == 0 &&
+              pthread_join(thread, NULL) == 0);
+    } else if (strncmp(step, "value=", 6) == 0) {
+        TIMELINE_COUNTER(script, "Value", count);
+    } else if (strncmp(step, "user=", 5) == 0) {
+        check(setuid((uid_t)count) == 0);
     } else if (strcmp(step, "open") == 0) {
         TIMELINE_ASYNC_BEGIN(script, "Fetch");
         timeline_begin_named(script, "Stuck");

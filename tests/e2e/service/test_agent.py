@@ -1,6 +1,7 @@
 """Metrics from the service and from `timeline agent`, beside `timeline report`."""
 
 import json
+import os
 import shlex
 import shutil
 import signal
@@ -183,6 +184,48 @@ class Processes(scraping.TestCase):
         self.assertEqual([labels["name"] for labels, _ in self.scrape().select(COUNT)],
                          ["(overflow)", "Fetch"])
 
+    def test_at_the_cap_no_operation_is_counted_twice(self):
+        self.start_agent()
+        # The first thread's names wait in its block, while the second's take the room.
+        worker = self.waiting_worker("names=10", "wait", "flood=400", "wait")
+        scrapes = [self.scrape()]
+        worker.stdin.write("\n")
+        worker.stdin.flush()
+        worker.read_line()
+        scrapes.append(self.scrape())
+        self.finish(worker)
+        scrapes.append(self.scrape())
+        self.assertEqual([scrape.sum(COUNT) for scrape in scrapes], [10, 410, 410])
+        self.assertEqual(scrapes[-1].sum(COUNT, name="(overflow)"), 150)
+        self.assert_none_went_back(scrapes[0], scrapes[-1])
+
+    def test_nor_is_one_where_only_some_of_a_block_would_find_room(self):
+        self.start_agent()
+        worker = self.waiting_worker("flood=245", "names=10", "wait", "flood=20")
+        self.assertEqual(self.scrape().sum(COUNT), 255)
+        self.finish(worker)
+        self.assertEqual(self.scrape().sum(COUNT), 275)
+
+    def test_a_counter_keeps_all_its_digits(self):
+        self.start_agent()
+        self.waiting_worker(f"value={2**53 - 1}", "wait")
+        self.assertEqual(self.scrape().sum("timeline_latest_value", name="Value"), 2**53 - 1)
+
+    def test_what_stands_in_for_the_ledger_is_replaced_and_not_followed(self):
+        self.folder.mkdir()
+        ledger, other = self.folder / "agent.json", self.directory / "other"
+        other.write_text("precious")
+        for make in (lambda: ledger.symlink_to(other), lambda: os.mkfifo(ledger)):
+            make()
+            self.start_agent()
+            self.run_worker("work=3")
+            self.assertEqual(self.requests(), 3)
+            self.agent.terminate()
+            self.agent.wait()
+            self.assertEqual(json.loads(ledger.read_text())["ended"], 1)
+            self.assertEqual(other.read_text(), "precious")
+            ledger.unlink()
+
     def test_damaged_files_are_counted_and_told_of(self):
         self.run_worker("work=1")
         (whole,) = self.folder.glob("*.metrics")
@@ -253,3 +296,10 @@ class Command(scraping.TestCase):
         self.assertEqual(result.returncode, 0, result.stderr)
         self.assertIn("the agent cannot be shown metrics in /dev/shm/timeline-0", result.stderr)
         self.assertIn("timeline_agent_lost_processes_total 1\n", result.stdout)
+
+    def test_a_file_with_holes_on_a_full_disk_does_not_stop_the_agent(self):
+        result = self.with_own_shm("""work work=3; cd /dev/shm/timeline-0
+            head -c 8192 process* > holes; truncate -s 64M holes; mv holes holes.metrics
+            cd - > /dev/null; cat /dev/zero > /dev/shm/rest || scrape""", size="1m")
+        self.assertIn("timeline_agent_unread_processes 1\n", result.stdout)
+        self.assertIn('name="Request"} 3\n', result.stdout)

@@ -25,16 +25,27 @@ void ledger_add_ended(Ledger *ledger, const ExposedFigures *figures) {
     add_figures(ledger, &ledger->ended, figures);
 }
 
+/* What it adds to `figures`, it takes from `overflow`, which may be the same. */
+static void raise_to(SeriesFigures *figures, const SeriesFigures *least, SeriesFigures *overflow) {
+    for (size_t i = 0; i <= HISTOGRAM_BOUNDS; i++) {
+        uint64_t raised = GREATER(figures->buckets[i], least->buckets[i]);
+        overflow->buckets[i] -= LESSER(overflow->buckets[i], raised - figures->buckets[i]);
+        figures->buckets[i] = raised;
+    }
+    double raised_ns = GREATER(figures->sum_ns, least->sum_ns);
+    overflow->sum_ns -= LESSER(overflow->sum_ns, raised_ns - figures->sum_ns);
+    figures->sum_ns = raised_ns;
+}
+
 /* A reading can miss what a thread is just handing over, and never has too much. So of this one and
- * the last, the greater is the nearer to the truth. */
+ * the last, the greater is the nearer to the truth. A name also loses the operations that were seen
+ * in a block, if its process then finds no room for it. Those must not be served a second time, so
+ * the overflow, which is the first series, is settled last. */
 static void keep_from_going_back(ExposedFigures *now, const ExposedFigures *before) {
-    for (size_t i = 0; i < before->series.count; i++) {
+    for (size_t i = before->series.count; i-- > 0;) {
         need(ARRAY_REACH(now->series, i));
-        SeriesFigures *figures = &now->series.items[i];
-        const SeriesFigures *least = &before->series.items[i];
-        for (size_t bucket = 0; bucket <= HISTOGRAM_BOUNDS; bucket++)
-            figures->buckets[bucket] = GREATER(figures->buckets[bucket], least->buckets[bucket]);
-        figures->sum_ns = GREATER(figures->sum_ns, least->sum_ns);
+        raise_to(&now->series.items[i], &before->series.items[i],
+                 &now->series.items[OVERFLOW_SERIES]);
     }
     for (size_t i = 0; i < METRICS_LOSSES; i++)
         now->losses[i] = GREATER(now->losses[i], before->losses[i]);

@@ -1,5 +1,6 @@
 #include "tools/timeline/agent/processes.h"
 
+#include "runtime/base/error.h"
 #include "runtime/formats/native/metrics_reader.h"
 #include "runtime/platform/file.h"
 #include "runtime/platform/file_system.h"
@@ -11,12 +12,14 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <time.h>
 
 #define LEDGER_FILE "agent.json"
+#define PARTIAL_EXTENSION ".partial"
 
 enum {
     PATIENCE_SECONDS = 5, /* with a file that cannot be read, as it may still be being made */
@@ -131,6 +134,39 @@ static void sort_entries(Processes *processes) {
 
 /* ---- The ledger's file ---- */
 
+/* Workers of another user may write to the folder, so a link in the file's place is not followed.
+ */
+static TimelineStatus replace_ledger_file(const Processes *processes, const char *text) {
+    PathInFolder path = path_of(processes, LEDGER_FILE);
+    PendingFile file;
+    char *written = NULL;
+    TimelineStatus status = pending_file_open_in(&file, processes->folder);
+    if (status == TIMELINE_OK)
+        status = pending_file_write(&file, text, strlen(text), path.text);
+    if (status == TIMELINE_OK)
+        status = pending_file_add(&file, "agent", PARTIAL_EXTENSION, &written);
+    int code = status == TIMELINE_OK ? fs_rename(written, path.text) : 0;
+    if (code != 0) {
+        (void)fs_remove(written);
+        status = error_from_os(code, "write", path.text);
+    }
+    pending_file_close(&file);
+    heap_free(written);
+    return status;
+}
+
+/* NULL if it is not JSON. A pipe in its place does not make this wait. */
+static json_t *read_ledger_file(const char *path) {
+    int fd = fs_open(path, OPEN_TO_READ);
+    if (fd < 0)
+        return NULL;
+    FILE *from = fdopen(fd, "r");
+    need(from != NULL);
+    json_t *json = json_loadf(from, 0, NULL);
+    (void)fclose(from);
+    return json;
+}
+
 /* It names the entries that it has counted, in case the agent ends before it has removed them. */
 static void save_ledger(Processes *processes) {
     json_t *json = ledger_to_json(&processes->ledger), *counted = json_array();
@@ -141,16 +177,11 @@ static void save_ledger(Processes *processes) {
     need(json_object_set_new(json, "counted", counted) == 0);
     char *text = json_dumps(json, JSON_COMPACT);
     need(text != NULL);
-    PathInFolder path = path_of(processes, LEDGER_FILE);
-    PendingFile file;
-    bool is_saved = pending_file_open(&file, path.text) == TIMELINE_OK &&
-                    pending_file_write(&file, text, strlen(text), path.text) == TIMELINE_OK &&
-                    pending_file_replace(&file) == TIMELINE_OK;
+    bool is_saved = replace_ledger_file(processes, text) == TIMELINE_OK;
     if (!is_saved && !processes->saving_fails)
         note("%s; after a restart the sums will be lower", timeline_last_error());
     processes->saving_fails = !is_saved;
     processes->saved_series = processes->ledger.last_had.count;
-    pending_file_close(&file);
     free(text);
     json_decref(json);
 }
@@ -159,7 +190,7 @@ static void load_ledger(Processes *processes) {
     PathInFolder path = path_of(processes, LEDGER_FILE);
     if (!fs_name_is_taken(path.text))
         return;
-    json_t *json = json_load_file(path.text, 0, NULL);
+    json_t *json = read_ledger_file(path.text);
     if (!ledger_from_json(&processes->ledger, json)) {
         note("%s is damaged, so the sums start again", path.text);
         ledger_free(&processes->ledger);
@@ -174,25 +205,65 @@ static void load_ledger(Processes *processes) {
     json_decref(json);
 }
 
+/* ---- Mappings ---- */
+
+/* The file that is being read. Only the thread that reads it can fault there. */
+static volatile struct {
+    char *bytes;
+    size_t size;
+    sig_atomic_t has_faulted;
+} mapping;
+
+/* A read raises this past the end of a file that has been cut, and in a hole on a full disk. Zeroes
+ * then take the file's place, so that the reader comes to its end. Any other fault is fatal. */
+static void on_bus_error(int number, siginfo_t *fault, void *context) {
+    (void)context;
+    int saved = errno;
+    mapping.has_faulted = (uintptr_t)fault->si_addr - (uintptr_t)mapping.bytes < mapping.size &&
+                          mmap(mapping.bytes, mapping.size, PROT_READ,
+                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED;
+    if (!mapping.has_faulted && signal(number, SIG_DFL) != SIG_ERR)
+        (void)raise(number);
+    errno = saved;
+}
+
+static bool mapping_open(int fd) {
+    FileStatus status = {0};
+    char first = 0; /* a new file starts as a hole */
+    bool has_bytes = fs_descriptor_status(fd, &status) == 0 && status.kind == KIND_REGULAR_FILE &&
+                     fs_read_at(fd, &first, 1, 0) && first != 0;
+    size_t size = (size_t)status.size;
+    char *bytes = has_bytes ? mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0) : MAP_FAILED;
+    if (bytes == MAP_FAILED) {
+        timeline_fail(TIMELINE_ERROR_IO, "%s", has_bytes ? strerror(errno) : "it is empty");
+        return false;
+    }
+    mapping.bytes = bytes;
+    mapping.size = size;
+    mapping.has_faulted = false;
+    return true;
+}
+
+static void mapping_close(void) {
+    size_t size = mapping.size;
+    mapping.size = 0;
+    (void)munmap(mapping.bytes, size);
+}
+
 /* ---- Processes ---- */
 
 /* Adds what an entry shows now to the figures. */
 static bool read_entry(Processes *processes, const Entry *entry, bool is_running,
                        ExposedFigures *figures) {
-    /* A new file starts as a hole, and to map and read one on a full disk would raise SIGBUS. */
-    FileStatus status = {0};
-    char first = 0;
-    bool has_bytes = fs_descriptor_status(entry->fd, &status) == 0 &&
-                     status.kind == KIND_REGULAR_FILE && fs_read_at(entry->fd, &first, 1, 0) &&
-                     first != 0;
-    size_t size = (size_t)status.size;
-    char *bytes = has_bytes ? mmap(NULL, size, PROT_READ, MAP_SHARED, entry->fd, 0) : MAP_FAILED;
-    if (bytes == MAP_FAILED) {
-        timeline_fail(TIMELINE_ERROR_IO, "%s", has_bytes ? strerror(errno) : "it is empty");
+    if (!mapping_open(entry->fd))
         return false;
-    }
     ProcessMetrics *metrics = &processes->metrics;
-    bool is_read = process_metrics_read(metrics, bytes, size, is_running) == TIMELINE_OK;
+    bool is_read =
+        process_metrics_read(metrics, mapping.bytes, mapping.size, is_running) == TIMELINE_OK;
+    if (mapping.has_faulted) {
+        timeline_fail(TIMELINE_ERROR_IO, "part of it is missing");
+        is_read = false;
+    }
     /* A process may have just created the file, and not locked it, when it seemed to have ended. */
     is_read &= is_running || !mapped_file_is_in_use(entry->fd);
     if (is_read) {
@@ -201,7 +272,7 @@ static bool read_entry(Processes *processes, const Entry *entry, bool is_running
         need(exposition_add(&processes->ledger.series, figures, &metrics->reading, group));
     }
     metrics_reading_free(&metrics->reading);
-    (void)munmap(bytes, size);
+    mapping_close();
     return is_read;
 }
 
@@ -338,6 +409,8 @@ Processes *processes_open(const char *setting, const TagLabels *labels) {
     processes->lock = -1;
     processes->labels = *labels;
     processes->made_room_at = time(NULL);
+    (void)sigaction(
+        SIGBUS, &(struct sigaction){.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO}, NULL);
     processes->descriptors_left = raise_limit_on_descriptors();
     if (!claim_folder(processes)) {
         fail_with_last_error();
