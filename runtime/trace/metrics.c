@@ -77,7 +77,7 @@ bool series_name_is_sound(const SeriesName *name) {
 
 /* Returns the name's number, or 0 and the free place at which the search ended. */
 static uint32_t series_search(const SeriesTable *table, const SeriesName *name, size_t *place) {
-    for (*place = hash_text(series_name_bytes(name));; ++*place) {
+    for (*place = (size_t)hash_text(series_name_bytes(name));; ++*place) {
         *place %= COUNT_OF(table->index);
         uint32_t number = LOAD_ACQUIRE(table->index[*place]); /* pairs with series_table_add */
         if (number == 0 || series_names_are_equal(name, table->names[number]))

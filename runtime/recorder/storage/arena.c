@@ -236,7 +236,8 @@ int arenas_copy_to_file(MappedFile *file) {
     const char *starts[MOST_COPIED_ARENAS];
     size_t count = 0, total = 0;
     for (; count != MOST_COPIED_ARENAS; count++) {
-        uintptr_t start = LOAD_ACQUIRE(arena_directory.records[count]); /* see directory_replace */
+        /* Acquire: pairs with directory_replace. */
+        uintptr_t start = (uintptr_t)LOAD_ACQUIRE(arena_directory.records[count]);
         if (!(starts[count] = (const char *)start)) /* NOLINT(performance-no-int-to-ptr) */
             break;
         total += (size_t)((const RegionHeader *)starts[count])->size;
