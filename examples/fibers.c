@@ -87,7 +87,7 @@ static bool interpret(Vm *vm, Fiber *first) {
     timeline_switch_fiber(&vm->host, &first->timeline, TIMELINE_SWITCH_ENTER);
     for (vm->running = first; vm->running;) {
         if (!step(vm)) {
-            switch_to(vm, NULL, TIMELINE_SWITCH_TRANSFER);
+            switch_to(vm, NULL, TIMELINE_SWITCH_FAIL);
             return false;
         }
     }

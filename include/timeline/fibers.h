@@ -23,7 +23,11 @@ typedef enum TimelineSwitch {
 
     /* `from` is a zeroed TimelineFiber that stands for the host's code, whose spans stay open
      * whatever the fibers do. Transfer to it, on this thread, before that code goes on. */
-    TIMELINE_SWITCH_ENTER
+    TIMELINE_SWITCH_ENTER,
+
+    /* `from` has failed, and so have its callers as far as `to`, or all if that is none of them.
+     * Their spans end as unwound. */
+    TIMELINE_SWITCH_FAIL
 } TimelineSwitch;
 
 /* Call it at every switch, whether or not streams are on. A fiber's spans, of whatever isolate,
@@ -32,7 +36,7 @@ typedef enum TimelineSwitch {
 TIMELINE_HOT_ void timeline_switch_fiber(TimelineFiber *from, TimelineFiber *to,
                                          TimelineSwitch how);
 
-/* Ends as unwound the sleeping spans of a fiber that has failed or is garbage, and zeroes it. */
+/* Ends as unwound the sleeping spans of a fiber that will never run again, and zeroes it. */
 TIMELINE_API void timeline_abandon_fiber(TimelineFiber *fiber);
 
 #endif

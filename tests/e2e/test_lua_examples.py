@@ -1,5 +1,6 @@
 """The examples run, and the guide's listings are theirs."""
 
+import json
 import re
 import unittest
 
@@ -38,6 +39,16 @@ class Examples(lua_support.TestCase):
             where track.name like 'Cells%' order by ts""")]
         # 81 cells of 16 bytes are made. The heap has 65, and then only one is on the stack.
         self.assertEqual((max(values), values[-1]), (65 * 16, (81 - 65 + 1) * 16))
+
+    def test_the_tiny_vms_samples_have_the_stacks_of_their_tasks(self):
+        program = support.compile_program("slow_tiny_vm.c", service=True)
+        support.run(program, "1 . ~ 2 . 3 .", "4 .",
+                    cwd=self.directory, env={"TIMELINE_STREAMS": "Samples", "TIMELINE_DIR": "traces"})
+        report = json.loads(support.run(support.TIMELINE, "report", self.only_file(), "--json").stdout)
+        tasks = {row["name"]: row["total_ns"] for row in report["spans"] if row["stream"] == "Stack"}
+        self.assertCountEqual(tasks, ["1 . ~ 2 . 3 .", "4 ."])
+        self.assertAlmostEqual(tasks["1 . ~ 2 . 3 ."], 300e6, delta=60e6)
+        self.assertAlmostEqual(tasks["4 ."], 100e6, delta=30e6)
 
     def test_the_fibers_spans_follow_calls_and_transfers(self):
         support.run(support.BUILD / "examples/fibers", "[main c1 c1 ]", "[next ^ t2 ]", "[other ] t1",

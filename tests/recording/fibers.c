@@ -58,6 +58,27 @@ TEST(a_fiber_keeps_its_spans_while_it_runs_another_vm) {
     timeline_isolate_release(isolate);
 }
 
+TEST(an_error_ends_the_spans_of_the_fibers_that_it_passes_where_they_are) {
+    start();
+    TimelineEvent interpret = TIMELINE_BEGIN(gc, "Host");
+    enter(&host, &a);
+    TIMELINE_BEGIN(gc, "A");
+    call(&a, &b);
+    TIMELINE_BEGIN(gc, "B");
+    call(&b, &c);
+    TIMELINE_BEGIN(gc, "C");
+    timeline_switch_fiber(&c, &a, TIMELINE_SWITCH_FAIL);
+    call(&a, &b);
+    TIMELINE_BEGIN(gc, "D");
+    timeline_switch_fiber(&b, &host, TIMELINE_SWITCH_FAIL);
+    enter(&host, &b);
+    timeline_end(TIMELINE_BEGIN(gc, "E"));
+    transfer(&b, &host);
+    timeline_end(interpret);
+    assert_outline(isolate, "Host(A!(B!(C!) D!) E)");
+    timeline_isolate_release(isolate);
+}
+
 static void *go_on_with_b(void *event) {
     TimelineFiber worker = {0};
     enter(&worker, &b);
@@ -131,7 +152,10 @@ static int take_step(Simulated *fibers, int running, uint64_t *seed) {
     } else if (step <= 7 && self->caller != NOBODY) {
         other = self->caller;
         self->caller = NOBODY;
-        transfer(&self->timeline, &fibers[other].timeline);
+        bool fails = test_random(seed, 4) == 0;
+        self->depth = fails ? 0 : self->depth;
+        timeline_switch_fiber(&self->timeline, &fibers[other].timeline,
+                              fails ? TIMELINE_SWITCH_FAIL : TIMELINE_SWITCH_TRANSFER);
         return other;
     } else if (is_free) {
         transfer(&self->timeline, &fibers[other].timeline);

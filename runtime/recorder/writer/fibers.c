@@ -5,6 +5,7 @@
  * stack, and the state is one more than its `fiber_since`. If it is asleep, the top bit is set, and
  * the state is the ticket of their suspension. The callers of a fiber that is awake are awake. */
 #include "runtime/recorder/isolates/isolate.h"
+#include "runtime/recorder/writer/closing.h"
 #include "runtime/recorder/writer/suspension.h"
 
 #include <timeline/fibers.h>
@@ -38,15 +39,18 @@ static bool is_caller_of(const TimelineFiber *caller, const TimelineFiber *fiber
     return fiber != NULL;
 }
 
-/* Puts the running fiber to sleep, and its callers as far as `to`. */
-static void sleep_with_callers(Writer *writer, TimelineFiber *fiber, const TimelineFiber *to) {
-    bool goes_back = is_caller_of(to, fiber);
+/* Takes the running fiber off the stack, and its callers as far as `to`: to sleep, or for good. */
+static void leave_with_callers(Writer *writer, TimelineFiber *fiber, const TimelineFiber *to,
+                               bool has_failed) {
+    bool loses_callers = has_failed || is_caller_of(to, fiber);
     for (uint64_t since = this_thread.fiber_since; fiber && fiber != to;) {
         TimelineFiber *caller = fiber->caller_;
         TimelineSuspension spans = {0};
-        if (has_span_since(writer, since))
+        if (has_span_since(writer, since) && has_failed)
+            spans_unwind(writer, first_span_since(writer, since), ANY_ISOLATE);
+        else if (has_span_since(writer, since))
             spans = suspension_make(writer, first_span_since(writer, since), ANY_ISOLATE);
-        *fiber = (TimelineFiber){spans.ticket_, spans.outermost_, goes_back ? NULL : caller};
+        *fiber = (TimelineFiber){spans.ticket_, spans.outermost_, loses_callers ? NULL : caller};
         if (fiber->caller_)
             fiber->state_ |= FIBER_ASLEEP;
         since = caller ? caller->state_ - 1 : 0;
@@ -85,8 +89,8 @@ static NEVER_INLINE void switch_spans(TimelineFiber *from, TimelineFiber *to, Ti
     if (from == to)
         return;
     Writer *writer = has_spans_asleep(to) ? writer_enter() : writer_enter_if_any();
-    if (how == TIMELINE_SWITCH_TRANSFER || fiber_is_awake(to)) {
-        sleep_with_callers(writer, from, to);
+    if (how == TIMELINE_SWITCH_TRANSFER || how == TIMELINE_SWITCH_FAIL || fiber_is_awake(to)) {
+        leave_with_callers(writer, from, to, how == TIMELINE_SWITCH_FAIL);
     } else {
         uint64_t since = this_thread.fiber_since;
         from->state_ = from->caller_ || has_span_since(writer, since) ? since + 1 : 0;
