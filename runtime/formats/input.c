@@ -14,6 +14,7 @@
 #include "runtime/platform/pages.h"
 #include "runtime/trace/crash_layout.h"
 #include "runtime/trace/merge/merge.h"
+#include "runtime/trace/merge/repacking.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -146,6 +147,9 @@ static bool open_files_of(const char *path, Paths *files, MergeInputs *inputs,
     size_t first = files->count, opened = inputs->count;
     bool ok = input_list_files(path, files) && ARRAY_RESERVE(*inputs, files->count - first);
     for (size_t i = first; ok && i < files->count; i++) {
+        /* All are held until they are merged, and there may be thousands. */
+        if (inputs->count != 0 && !trace_repack(inputs->items[inputs->count - 1].trace))
+            return false;
         bool is_no_trace = false;
         TimelineTrace *trace = input_open_file(files->items[i], options, warnings, &is_no_trace);
         if (trace)

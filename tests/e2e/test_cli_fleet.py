@@ -116,6 +116,29 @@ class Fleet(cli_support.TestCase):
         self.assertIn("left out: ./package.json", result.stderr)
         self.assert_fails(["report", *sorted(self.directory.glob("*.json"))], "package.json")
 
+    def peak_memory(self, *arguments):
+        """In bytes, on one core."""
+        process = subprocess.Popen(
+            ["taskset", "-c", str(min(os.sched_getaffinity(0))), support.TIMELINE, *arguments],
+            cwd=self.directory)
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+        self.assertEqual(process.returncode, 0)
+        return usage.ru_maxrss * 1024
+
+    def test_the_json_files_of_one_process_are_held_packed(self):
+        self.member(1, 1000, "0.json")
+        events = self.report("fleet")["events"]
+
+        def peak_memory(files):
+            for number in range(1, files):
+                (self.directory / f"fleet/{number}.json").unlink(missing_ok=True)
+                os.link(self.directory / "fleet/0.json", self.directory / f"fleet/{number}.json")
+            return self.peak_memory("flame", "fleet", "-o", f"{files}.folded")
+        few, many = peak_memory(100), peak_memory(200)
+        self.assertLess((many - few) / (100 * events), 24)  # a slot is 32 bytes
+        self.assertEqual((self.directory / "200.folded").read_text(),
+                         self.timeline("flame", "fleet/0.json", "--folded").stdout)
+
     def test_memory_does_not_follow_the_number_of_files(self):
         self.write([cli_support.span("Parse", 10 * number, 5, args={"text": "x" * 200})
                     for number in range(2000)], "0.json")
@@ -124,13 +147,9 @@ class Fleet(cli_support.TestCase):
             for number in range(1, files):
                 (self.directory / f"{number}.json").unlink(missing_ok=True)
                 os.link(self.directory / "0.json", self.directory / f"{number}.json")
-            process = subprocess.Popen(
-                ["taskset", "-c", str(min(os.sched_getaffinity(0))), support.TIMELINE, "flame", ".",
-                 "--split", "text", "-o", "all.folded"], cwd=self.directory)
-            _, status, usage = os.wait4(process.pid, 0)
-            process.returncode = status
+            peak = self.peak_memory("flame", ".", "--split", "text", "-o", "all.folded")
             self.assertEqual((self.directory / "all.folded").read_text().split()[-1], str(files * 10**7))
-            return usage.ru_maxrss
+            return peak
         few = peak_memory(20)
         self.assertLess(peak_memory(300), 1.2 * few)
 

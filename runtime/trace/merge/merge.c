@@ -1,11 +1,7 @@
 /* Copies the events of each input with the merged trace's ids and times, and packs them again. */
 #include "runtime/base/text.h"
 #include "runtime/trace/merge/overlap.h"
-#include "runtime/trace/packing.h"
-
-enum {
-    PACKED_BLOCK_BYTES = 1 << 20
-};
+#include "runtime/trace/merge/repacking.h"
 
 /* The copying of one part. */
 typedef struct Copying {
@@ -16,8 +12,7 @@ typedef struct Copying {
     ARRAY_OF(uint32_t) streams; /* likewise, plus one */
     uint64_t own_owner, owner;  /* of the latest event, before and after */
     JoinedIsolate *isolate;     /* of that event */
-    size_t count;               /* of the slots that wait to be packed */
-    Slot slots[PACKED_RUN_SLOTS];
+    WaitingRun waiting;
 } Copying;
 
 static NEVER_INLINE TimelineLabel add_label(Copying *copying, TimelineLabel own) {
@@ -82,37 +77,16 @@ static bool translate_event(Copying *copying, Slot *event) {
     return true;
 }
 
-static bool pack_waiting_slots(Copying *copying) {
-    Merge *merge = copying->process->merge;
-    if (copying->count == 0)
-        return true;
-    if (merge->packing_room < PACKED_RUN_MAX_BYTES) {
-        merge->packed = trace_allocate(merge->builder.trace, PACKED_BLOCK_BYTES);
-        if (!merge->packed)
-            return false;
-        merge->packing_room = PACKED_BLOCK_BYTES;
-    }
-    Packing packing;
-    slots_pack(copying->slots, copying->count, merge->packed, &packing);
-    merge->packed += packing.run.packed_bytes;
-    merge->packing_room -= packing.run.packed_bytes;
-    copying->count = 0;
-    return ARRAY_PUSH(merge->builder.trace->runs, packing.run);
-}
-
 /* `overlap` is NULL if the event needs no check. */
 static inline bool copy_event(Copying *copying, const Slot *event, Overlap *overlap, bool is_real) {
-    size_t size = slot_size(event);
-    if (copying->count + size > PACKED_RUN_SLOTS && !pack_waiting_slots(copying))
+    Slot *copy = waiting_run_copy(&copying->waiting, copying->process->merge->builder.trace, event);
+    if (!copy)
         return false;
-    Slot *copy = &copying->slots[copying->count];
-    for (size_t i = 0; i < size; i++)
-        copy[i] = event[i];
     if (overlap && !overlap_keeps(overlap, copying->part, copy))
         return true;
     if (!translate_event(copying, copy))
         return false;
-    copying->count += size;
+    copying->waiting.count += slot_size(event);
     copying->isolate->kept += is_real && !event_is_open(event);
     copying->part->adds_events = true;
     return true;
@@ -132,7 +106,7 @@ static bool copy_part(Copying *copying, Overlap *overlap) {
     }
     for (Slot end; ok && overlap && overlap_next_lost_end(overlap, part, &end);)
         ok = copy_event(copying, &end, NULL, false);
-    ok = ok && pack_waiting_slots(copying);
+    ok = ok && waiting_run_pack(&copying->waiting, builder->trace);
     part->end_run = builder->trace->runs.count;
     return ok;
 }

@@ -35,8 +35,6 @@ typedef struct Merge {
     ARRAY_OF(Part) parts;              /* by process, then moment */
     ARRAY_OF(Interval) isolate_ranges; /* the ids that each process so far has taken */
     uint32_t highest_isolate, highest_thread;
-    uint8_t *packed; /* where the next run goes */
-    size_t packing_room;
     TextNumbering isolate_names;
     ARRAY_OF(uint32_t) name_owners; /* for each of those, the first process that has it */
 } Merge;
