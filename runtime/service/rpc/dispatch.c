@@ -155,11 +155,16 @@ static json_t *run_in_turns(Request *request, const Method *method) {
     return request_fail(request, RPC_CANCELLED, NULL);
 }
 
+static json_t *run_dump(Request *request, const Method *method) {
+    return task_begin_dump(request->task) ? run_method(request, method)
+                                          : request_fail(request, RPC_CANCELLED, NULL);
+}
+
 static TimelineReply *answer_in_job(Request *request) {
     const Method *method = builtin_method(request->method);
     TimelineReply *reply = NULL;
     json_t *result =
-        takes_turns(request, method) ? run_in_turns(request, method) : run_method(request, method);
+        takes_turns(request, method) ? run_in_turns(request, method) : run_dump(request, method);
     (void)make_reply(request, result, &reply);
     return reply;
 }

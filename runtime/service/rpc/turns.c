@@ -9,7 +9,8 @@
 #include <string.h>
 
 enum {
-    TURN_NANOS = 4 * NANOS_PER_MILLI
+    TURN_NANOS = 4 * NANOS_PER_MILLI,
+    DUMPS_AT_ONCE = 2
 };
 
 void turns_init(Turns *turns) {
@@ -92,6 +93,27 @@ bool task_claim(Task *task, bool *is_claimed) {
     }
     *is_claimed = true;
     return true;
+}
+
+static bool try_to_begin_dump(Task *task) {
+    size_t others = 0;
+    os_mutex_lock(&task->turns->lock);
+    for (const Task *each = task->turns->tasks; each; each = each->next)
+        others += each->is_dumping && each->tenant == task->tenant;
+    task->is_dumping = others < DUMPS_AT_ONCE;
+    os_mutex_unlock(&task->turns->lock);
+    return others < DUMPS_AT_ONCE;
+}
+
+bool task_begin_dump(Task *task) {
+    while (task_advance(task, 0)) {
+        if (try_to_begin_dump(task)) {
+            task_begin_stage(task, "reading", 0);
+            return true;
+        }
+        os_sleep(TURN_NANOS);
+    }
+    return false;
 }
 
 /* ---- Progress and cancelling ---- */

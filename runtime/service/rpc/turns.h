@@ -12,7 +12,7 @@
 typedef struct Task Task;
 
 typedef struct Turns {
-    OsMutex lock; /* guards the rest, and each task's `next` and `stage` */
+    OsMutex lock; /* guards the rest, and each task's `next`, `stage` and `is_dumping` */
     OsCondition passed;
     uint64_t next_ticket, served_ticket;
     Task *tasks;
@@ -28,6 +28,7 @@ struct Task {
     Task *next;
     const char *stage;
     uint64_t expected_slots, turn_ends;
+    bool is_dumping;
 
     /* These two publish nothing else, so they pair with nothing. */
     _Atomic uint64_t done_slots;
@@ -51,6 +52,10 @@ void task_begin_stage(Task *task, const char *stage, uint64_t slots);
 /* Each of the rest returns false, with the last error set, if the task was cancelled. Any thread
  * may call the first. */
 bool task_advance(Task *task, size_t slots);
+
+/* A dump takes no turns, and cannot be stopped once it has begun. So it first waits until its
+ * token has few others under way, or clients that ask and leave would pile them up. */
+bool task_begin_dump(Task *task);
 
 /* Goes without the turn for a moment. */
 bool task_rest(Task *task);

@@ -54,6 +54,17 @@ class LongQueries(served.TestCase):
         leaver.close()
         wait_until(lambda: not self.progress("left")["stage"])
 
+    def test_dumps_wait_for_each_other_and_those_that_wait_can_be_cancelled(self):
+        result(self.uri, "dawdle", after=0)
+        clients = {f"dump{i}": self.dial(self.uri, f"download?query=dump{i}") for i in range(12)}
+        wait_until(lambda: self.progress("dump11")["stage"])
+        for name in clients:
+            result(self.uri, "cancelQuery", query=name)
+        result(self.uri, "hurry")
+        heads = [client.recv(4096) for client in clients.values()]
+        # Two had begun, or a few more on a busy machine.
+        self.assertIn(sum(b"attachment" in head for head in heads), range(1, 7))
+
     def test_the_page_shows_progress_and_stops(self):
         self.browse("explaining.js", "stopping", self.uri, self.uri)
 
