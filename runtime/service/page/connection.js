@@ -6,6 +6,10 @@ export class Cancelled extends Error {}
 const PATIENCE = 2000;
 const CANCELLED = -32800;
 
+// A call that does not wait behind a connection's others. Resolves to undefined if the service has gone.
+export const callByGet = (method, params) =>
+  fetch(`${method}?${new URLSearchParams(params)}`).then((response) => response.json()).then(({ result }) => result, () => undefined);
+
 export class Connection {
   #socket = new WebSocket(new URL('ws', location.href).href.replace(/^http/, 'ws'));
   #waiting = new Map();

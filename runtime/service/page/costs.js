@@ -1,6 +1,6 @@
 // The table of the costliest spans.
 
-import { bar, byId, element, quiet, setText, swatch } from './dom.js';
+import { bar, betweenClicks, byId, element, quiet, setText, swatch } from './dom.js';
 import { count, duration, place } from './format.js';
 
 const SHOWN = 50;
@@ -11,7 +11,7 @@ const isSame = (one, other) => ['name', 'stream', 'file', 'line', 'kind'].every(
 export class CostTable {
   #body = byId('costs');
   #spans = [];
-  #pressed = false;
+  #update = betweenClicks(this.#body);
   #sortBy = 'self';
   #limit = SHOWN;
 
@@ -31,18 +31,18 @@ export class CostTable {
       onQuery();
     };
     this.#body.onclick = ({ target }) => onChoose(this.#spans[target.closest('tr').sectionRowIndex]);
-    this.#body.onpointerdown = () => { this.#pressed = true; };
-    addEventListener('pointerup', () => { this.#pressed = false; });
   }
 
   get query() {
     return { sortBy: this.#sortBy, filter: byId('costs-filter').value.trim(), limit: this.#limit };
   }
 
-  // Async operations and frames overlap the spans, so they come after them and have no self time.
   show(reply) {
-    // Replacing a row between press and release would swallow the click.
-    if (this.#pressed) return;
+    this.#update(() => this.#draw(reply));
+  }
+
+  // Async operations and frames overlap the spans, so they come after them and have no self time.
+  #draw(reply) {
     const focused = this.#body.contains(document.activeElement) &&
       this.#spans[document.activeElement.closest('tr').sectionRowIndex];
     const marked = (rows, kind) => (rows ?? []).map((each) => ({ ...each, kind }));

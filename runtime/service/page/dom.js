@@ -15,6 +15,34 @@ export function setText(node, text) {
   if (node.textContent !== text) node.textContent = text;
 }
 
+const CLICK_DELAY = 100; // a tap's click comes a little after its release
+
+// Replacing a row between press and release would swallow the click. The returned function runs an
+// update of `node` at once, or else once the pointer has let go, if no newer one has come by then.
+export function betweenClicks(node) {
+  let isPressed = false;
+  let waiting;
+  let timer;
+  const update = (redraw) => {
+    waiting = isPressed ? redraw : undefined;
+    if (!isPressed) redraw?.();
+  };
+  node.addEventListener('pointerdown', ({ button }) => {
+    clearTimeout(timer);
+    isPressed = button === 0; // a context menu may swallow the release
+  });
+  // A finger that goes on to scroll is never released, but cancelled.
+  for (const type of ['pointerup', 'pointercancel']) {
+    addEventListener(type, () => {
+      timer = setTimeout(() => {
+        isPressed = false;
+        update(waiting);
+      }, CLICK_DELAY);
+    });
+  }
+  return update;
+}
+
 export function showProblem(text) {
   setText(byId('problem'), text);
   byId('problem').hidden = !text;

@@ -1,7 +1,7 @@
 // Keeps the page's parts up to date from the service.
 
 import { recalled, recalledInteger, remember } from './address.js';
-import { Closed, Connection, repeat } from './connection.js';
+import { callByGet, Closed, Connection, repeat } from './connection.js';
 import { CostTable } from './costs.js';
 import { byId, setText, showProblem } from './dom.js';
 import { FlameGraph } from './flame.js';
@@ -30,7 +30,8 @@ const state = {
   copy: undefined, // the number of what the service holds for us
   copyInOverview: undefined,
   isStopped: false, // the picture that was on its way was stopped, or failed
-  hasLastEvents: false, // the process said that it was ending, and they were shown
+  isEnding: false, // the process has said so
+  hasLastEvents: false, // a copy that was taken after that is shown
   edition: 0, // counts the changes that make a reply on its way out of date
 };
 
@@ -47,7 +48,8 @@ const connection = new Connection({
       (hasFile ? 'To look further, download the trace and open it with timeline view.' : 'Downloads, search and the table are out of reach.'));
     setText(byId('vm-detail'), 'ended');
     for (const id of ['pause', 'last', 'format', 'perfetto', 'streams', 'search', 'next', 'previous', 'filter', 'order']) byId(id).disabled = true;
-    for (const id of ['costs-section', 'isolates', 'pages']) byId(id).inert = true;
+    // The lists themselves must still scroll, and a flame graph zooms with no help.
+    for (const node of document.querySelectorAll('#costs-section > .row, #table > *, #slowest > *, #isolates > *, #pages')) node.inert = true;
     if (!hasFile) byId('download').removeAttribute('href');
   },
 });
@@ -100,6 +102,7 @@ const refreshStatus = repeat(STATUS_INTERVAL, async () => {
 }, report);
 
 const source = () => state.copy ? { copy: state.copy } : { isolateId: state.isolateId };
+const chosenIsolate = () => state.isolateId && { isolateId: state.isolateId };
 const showsAll = () => byId('last').selectedIndex === byId('last').length - 1;
 
 function whyEmpty() {
@@ -163,7 +166,7 @@ async function showPicture() {
   const takeRange = isNewCopy && !state.keepsView;
   const range = takeRange ? { lastNanos: state.live ? Number(byId('last').value) : undefined }
     : { held: !isNewCopy, fromNanos: picture.view.from, toNanos: picture.view.to };
-  const { isolateId } = state;
+  const { isolateId, isEnding } = state;
   const ask = (query) => call('getSpans', { ...range, ...pages.query, query });
   const reply = await (state.wantsNewData ? pictureProgress.follow(ask, askAgain) : ask());
   state.isStopped = !reply;
@@ -174,6 +177,7 @@ async function showPicture() {
   picture.show(reply, { isNewCopy, takeRange: takeRange && (state.wantsNewData || !state.paused), whenEmpty: whyEmpty() });
   const isFirstLook = state.wantsNewData && takeRange;
   Object.assign(state, { wantsNewData: false, keepsView: false, copy: reply.copy });
+  state.hasLastEvents ||= isEnding && isNewCopy;
   const isCurrent = reply.fromNanos === picture.view.from && reply.toNanos === picture.view.to;
   pages.show(reply, isCurrent && picture.selected && !picture.selected.row);
   showCaveat(reply);
@@ -202,11 +206,11 @@ async function keepFile() {
 }
 
 async function takeLastEvents() {
+  // An isolate that has ended may have been too large to keep. Our copy is then all that is left.
+  if (!state.paused && state.copy && !(await callByGet('getTimelineStatus', { ...chosenIsolate(), limit: 0 }))?.total?.kept) state.paused = true;
+  state.isEnding = !state.paused;
   const kept = keepFile().catch(() => {});
-  if (!state.paused) {
-    await Promise.all([refreshStatus.once(), refreshPicture.once()]);
-    state.hasLastEvents = !state.isStopped;
-  }
+  if (!state.paused) await Promise.all([refreshStatus.once(), refreshPicture.once()]);
   await kept;
   await connection.call('streamCancel', { streamId: 'Exit' });
 }
@@ -215,7 +219,7 @@ async function takeLastEvents() {
 
 function downloadAddress(format) {
   const copy = state.paused && state.copy && { copy: state.copy };
-  return `download?${new URLSearchParams({ format, ...state.isolateId && { isolateId: state.isolateId }, ...copy })}`;
+  return `download?${new URLSearchParams({ format, ...chosenIsolate(), ...copy })}`;
 }
 
 function updateDownload() {
@@ -231,7 +235,8 @@ function show(isolateId) {
 
 function choose(isolateId) {
   remember({ isolate: isolateId?.split('/')[1] ?? 'all' });
-  if (isolateId === state.isolateId || state.isolateCount === 1) return;
+  // To show all is to show the only one.
+  if (isolateId === state.isolateId || (!state.isolateId && state.isolateCount === 1)) return;
   pages.reset();
   show(isolateId);
 }

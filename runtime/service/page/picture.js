@@ -20,6 +20,9 @@ function findSpan(spans, { start, name, stream, laneKey, depth, duration: length
   return exact.find((span) => span.depth === depth) ?? exact[0] ?? fitting.sort((one, other) => other.duration - one.duration)[0];
 }
 
+const wouldHave = ({ fromNanos, toNanos, unlisted, pageCount }, span) =>
+  !unlisted && pageCount <= 1 && span?.start >= fromNanos && span.start < toNanos;
+
 const isSame = (one, other) => ['start', 'duration', 'name', 'laneKey'].every((key) => one[key] === other[key]);
 
 export class Picture {
@@ -90,7 +93,8 @@ export class Picture {
     const selected = this.#selected && findSpan(picture.spans, this.#selected);
     if (isNewCopy) this.#explained = undefined;
     if (selected && this.#selected.y !== selected.y) this.#reveal(selected);
-    if (selected || takeRange) this.#selected = selected;
+    // The span that an address names may have been overwritten since.
+    if (selected || takeRange || (isNewCopy && wouldHave(reply, this.#selected))) this.#selected = selected;
     byId('empty').hidden = picture.height !== 0;
     setText(byId('empty'), whenEmpty);
     byId('waits').hidden = !picture.spans.some((span) => span.waits);

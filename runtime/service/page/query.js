@@ -1,18 +1,13 @@
 // @ts-check
 // A question that may take long. After a moment it shows its progress, and a button that stops it.
 
-import { Cancelled, Closed, Connection } from './connection.js';
+import { callByGet, Cancelled, Closed, Connection } from './connection.js';
 import { element, quiet, setText } from './dom.js';
 
 const POLL_INTERVAL = 250;
 
 /** @type {Record<string, string>} */
 const STAGES = { waiting: 'Waiting', reading: 'Reading', indexing: 'Indexing', linking: 'Following links', scanning: 'Scanning' };
-
-/** Resolves to undefined if the service has gone.
- * @param {string} method
- * @param {string} query */
-const askAbout = (method, query) => fetch(`${method}?query=${query}`).then((response) => response.json()).then(({ result }) => result, () => undefined);
 
 export class Progress {
   #host;
@@ -42,7 +37,7 @@ export class Progress {
   async follow(ask, retry) {
     this.hide();
     const name = this.#name = Math.random().toString(36).slice(2);
-    this.#button.onclick = () => askAbout('cancelQuery', name);
+    this.#button.onclick = () => callByGet('cancelQuery', { query: name });
     setTimeout(() => this.#poll(name), POLL_INTERVAL);
     try {
       const answer = await ask(name);
@@ -70,7 +65,7 @@ export class Progress {
 
   /** @param {string} name */
   async #poll(name) {
-    const progress = name === this.#name ? await askAbout('getQueryProgress', name) : undefined;
+    const progress = name === this.#name ? await callByGet('getQueryProgress', { query: name }) : undefined;
     if (!progress || name !== this.#name) return;
     this.#onAlive?.();
     if (progress.stage) this.#show(STAGES[progress.stage], progress.share);

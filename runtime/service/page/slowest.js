@@ -2,7 +2,7 @@
 // The slowest operations in view and those that are open, each with where its time went.
 
 import { whySlow } from './details.js';
-import { byId, element, quiet } from './dom.js';
+import { betweenClicks, byId, element, quiet } from './dom.js';
 import { count, duration } from './format.js';
 
 /** @typedef {import('./details.js').Operation} Operation */
@@ -11,21 +11,23 @@ import { count, duration } from './format.js';
 export class SlowestList {
   #node = /** @type {HTMLElement} */ (byId('slowest'));
   #shown = '';
-  #pressed = false;
+  #update = betweenClicks(this.#node);
   #onChoose;
 
   /** @param {(span: import('./details.js').Span) => void} onChoose */
   constructor(onChoose) {
     this.#onChoose = onChoose;
-    this.#node.onpointerdown = () => { this.#pressed = true; };
-    addEventListener('pointerup', () => { this.#pressed = false; });
   }
 
   /** @param {{finished?: List, open?: List}} reply */
   show(reply) {
-    // Replacing a row between press and release would swallow the click.
+    this.#update(() => this.#draw(reply));
+  }
+
+  /** @param {{finished?: List, open?: List}} reply */
+  #draw(reply) {
     const text = JSON.stringify(reply);
-    if (this.#pressed || text === this.#shown) return;
+    if (text === this.#shown) return;
     this.#shown = text;
     const focused = this.#node.contains(document.activeElement) ? document.activeElement?.textContent : undefined;
     this.#node.replaceChildren(...this.#section('Slowest', reply.finished), ...this.#section('Still open, or abandoned', reply.open));

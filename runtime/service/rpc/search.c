@@ -16,16 +16,20 @@ static bool value_holds(TimelineValue value, const char *text) {
     return strcasestr(argument_text(value, &room).bytes, text) != NULL;
 }
 
+static bool name_holds(TimelineText name, const char *text) {
+    return value_holds(
+        (TimelineValue){.type = TIMELINE_TYPE_STRING, .length = name.length, .as.text = name.bytes},
+        text);
+}
+
 static bool event_holds(const TimelineTrace *trace, const Slot *event, const char *text) {
     DecodedEvent decoded;
     const TimelineRecord *record = &decoded.record;
     if (!event || !decode_event(trace, event, &decoded))
         return false;
-    TimelineValue name = {
-        .type = TIMELINE_TYPE_STRING, .length = record->name.length, .as.text = record->name.bytes};
-    bool holds = value_holds(name, text);
+    bool holds = name_holds(record->name, text);
     for (size_t i = 0; !holds && i < record->arg_count; i++)
-        holds = value_holds(record->args[i].value, text);
+        holds = name_holds(record->args[i].key, text) || value_holds(record->args[i].value, text);
     return holds;
 }
 

@@ -40,6 +40,15 @@ static pthread_t churners[CHURNERS];
 static size_t churner_count;
 static atomic_bool leaving;
 
+#ifdef PATIENT
+/* A stop then waits for its listeners with no limit, so that load cannot decide a test. */
+int pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mutex,
+                           const struct timespec *deadline) {
+    (void)deadline;
+    return pthread_cond_wait(condition, mutex);
+}
+#endif
+
 static TimelineStream *gc_of(TimelineIsolate *isolate) {
     return timeline_builtin_stream(isolate, TIMELINE_STREAM_GC);
 }

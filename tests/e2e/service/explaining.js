@@ -23,6 +23,21 @@ async function stopAndTryAgain(page, uri, progress) {
   await page.locator(progress).waitFor({ state: 'hidden' });
 }
 
+async function endAndDownload(page, input, directory, notice) {
+  await page.selectOption('#last', 'All it holds');
+  await page.click('#pause');
+  await page.waitForURL(/from=/);
+  await shows(page, '#costs', 'first');
+  // A hidden tab asks for no picture, so only the word of the exit can bring the last events.
+  await page.evaluate(() => Object.defineProperty(document, 'hidden', { value: true }));
+  await page.click('#pause');
+  expectEnd();
+  fs.writeFileSync(input, 'spans\t1\tlast words\t1\nend\t1\nstop\n');
+  await shows(page, '#problem', notice);
+  const [download] = await Promise.all([page.waitForEvent('download'), page.click('#download')]);
+  await download.saveAs(`${directory}/${download.suggestedFilename()}`);
+}
+
 runScenario({
   async arrows(page) {
     await chooseRow(page, 'post');
@@ -65,15 +80,16 @@ runScenario({
     await shows(page, '#flame', 'Work');
   },
 
-  async ending(page, gate, directory) {
-    await shows(page, '#costs', 'first');
-    // A hidden tab asks for no picture, so only the word of the exit can bring the last events.
-    await page.evaluate(() => Object.defineProperty(document, 'hidden', { value: true }));
-    expectEnd();
-    fs.writeFileSync(gate, '\n');
-    await shows(page, '#problem', 'its process ended, and this picture has the last events');
+  async ending(page, input, directory) {
+    await endAndDownload(page, input, directory, 'its process ended, and this picture has the last events');
     await shows(page, '#costs', 'last words');
-    const [download] = await Promise.all([page.waitForEvent('download'), page.click('#download')]);
-    await download.saveAs(`${directory}/${download.suggestedFilename()}`);
+    await page.hover('#table');
+    await page.mouse.wheel(0, 100);
+    await page.waitForFunction(() => document.getElementById('table').scrollTop > 0);
+  },
+
+  async endingUnkept(page, input, directory) {
+    await endAndDownload(page, input, directory, 'later events than this picture’s are lost');
+    await shows(page, '#costs', 'first');
   },
 });

@@ -39,6 +39,7 @@ async function detailsAreWhole(page) {
   await fit(page);
   await chooseRow(page, 'wide');
   await shows(page, '#facts', /at 0\.400000 s on first key0 0 .* key19 19 query x{900} code 418 inside turn/);
+  await shows(page, '#links', 'why'); // the details are redrawn until that has come
   await page.getByText('code 418').scrollIntoViewIfNeeded();
   assert(await page.locator('#details').evaluate((node) => node.scrollWidth <= node.clientWidth));
 }
@@ -73,6 +74,8 @@ async function selectionAndViewLast(page) {
   await addressHas(page, /from=37\d{7}&/);
   await find(page, 'refused');
   await headline(page, 'download');
+  await find(page, 'key19');
+  await headline(page, 'wide');
   await find(page, 'nowhere');
   await shows(page, '#matches', 'no match');
 }
@@ -82,7 +85,10 @@ async function tableSortsAndFilters(page) {
   await tableIs(page, ['turn', 'task', 'wide', 'download']);
   await page.getByRole('button', { name: 'Count' }).click();
   await tableIs(page, ['task', 'turn', 'wide', 'download']);
+  // A finger that scrolls the table is pressed, but never released.
+  await page.dispatchEvent('#costs', 'pointerdown');
   await page.fill('#costs-filter', 'NET');
+  await page.dispatchEvent('#costs', 'pointercancel');
   await tableIs(page, ['download']);
   await page.fill('#costs-filter', '');
   await tableIs(page, ['task', 'turn', 'wide', 'download']);
@@ -91,6 +97,20 @@ async function tableSortsAndFilters(page) {
     assert((await page.locator('#table th').first().boundingBox()).width > 120, `names at ${width}`);
     assert(await page.locator('html').evaluate((node) => node.scrollWidth <= node.clientWidth), `page at ${width}`);
   }
+}
+
+async function staleAddressesLeadOn(page) {
+  const open = async (fields) => {
+    const address = page.url().replace(/#.*/, `#${fields}`);
+    await page.goto('about:blank');
+    await page.goto(address);
+  };
+  await open('from=0&to=500000000&start=7&length=9&name=overwritten&stream=app');
+  await headline(page, 'Point at a span');
+  await open('isolate=99');
+  await shows(page, '#subject', 'This isolate has ended');
+  await page.click('#isolates li');
+  await shows(page, '#costs', 'turn');
 }
 
 const boxIsDrawn = (page, title) => page.locator(`#flame [title^="${title}"]`).first().waitFor();
@@ -107,6 +127,7 @@ runScenario({
     await boxIsDrawn(page, 'task 250 ms');
     await page.click('#flame [title^="task"]');
     assert.deepEqual(await page.locator('#flame button').allTextContents(), ['task', 'turn']);
+    await staleAddressesLeadOn(page);
   },
 
   async crowd(page) {
@@ -205,7 +226,7 @@ runScenario({
     endService(pid);
     await shows(page, '#problem', 'The service has gone');
     assert.equal(await page.getAttribute('#download', 'href'), null);
-    assert(await page.isDisabled('#search') && await page.locator('#costs-section').evaluate((node) => node.inert));
+    assert(await page.isDisabled('#search') && await page.locator('#table table').evaluate((node) => node.inert));
 
     // With the service gone, nothing else uses the clock. Each run here seems to take 5 s.
     const pauses = await page.evaluate(async () => {

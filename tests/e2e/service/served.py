@@ -41,8 +41,8 @@ class Process(subprocess.Popen):
 class Vm(Process):
     """programs/served_vm.c, which lists its commands."""
 
-    def __init__(self, connections=0, tsan=False):
-        flags = ["-DUNDER_SANITIZER"] * tsan
+    def __init__(self, connections=0, tsan=False, patient=False):
+        flags = ["-DUNDER_SANITIZER"] * tsan + ["-DPATIENT"] * patient
         super().__init__(support.compile_program("served_vm.c", *flags, service=True, tsan=tsan),
                          connections)
         self.uri = self.read_line()
@@ -151,9 +151,9 @@ class TestCase(support.TestCase):
         return self.started(Process(support.provided("dart") / "bin" / program, *arguments,
                                     env={"HOME": home, "DASH__SUPPRESS_ANALYTICS": "true"}))
 
-    def browse(self, script, *arguments):
+    def browse(self, script, *arguments, **env):
         """Runs one of the scripts here that drive Chromium. Returns what it prints."""
         modules = support.provided("playwright") / "node_modules"
         return support.run(support.require("node"), HERE / script, *map(str, arguments),
                            env={"NODE_PATH": modules, "CHROMIUM": support.require("chromium"),
-                                "HOME": self.directory}).stdout
+                                "HOME": self.directory, **env}).stdout

@@ -1,11 +1,10 @@
 """What the page says of one span, and of a process's end. explaining.js has the steps."""
 
 import json
-import os
 import unittest
 
 import served
-from served import Process, get, named, result
+from served import Process, Vm, WebSocket, get, named, result
 from support import TIMELINE, TIMELINE_LUA, run
 from test_exploring import PARTS, event, span
 
@@ -88,18 +87,40 @@ class Explaining(served.TestCase):
         for name in native:
             self.assertIn(name, folded)
 
-    def test_the_last_events_arrive_when_the_process_ends(self):
-        gate = self.directory / "gate"
-        os.mkfifo(gate)
-        process = self.lua(f"""
-            local timeline = require "timeline"
-            timeline.finish(timeline.span("first"))
-            io.open({str(gate)!r}):read()
-            timeline.finish(timeline.span("last words"))""", "--streams", "Script")
-        self.browse("explaining.js", "ending", process.uri, gate, self.directory)
+
+class Ending(served.TestCase):
+    def counts_after(self, scenario, spans):
+        """The spans in the file that the page keeps, when the VM ends its isolate and stops."""
+        vm = self.started(Vm(patient=True))
+        vm.do("isolate", "main", 1 << 15)
+        vm.do("spans", 1, "first", spans)
+        for number in range(20):
+            vm.do("spans", 1, f"row {number}", 1)
+        self.browse("explaining.js", scenario, vm.uri, f"/proc/{vm.pid}/fd/0", self.directory)
+        report = json.loads(run(TIMELINE, "report", "--json", "--top", "99", self.directory / "trace.timeline").stdout)
+        return [sum(row["count"] for row in named(report["spans"], name)) for name in ("first", "last words")]
+
+    def test_the_last_events_arrive(self):
+        self.assertEqual(self.counts_after("ending", 1), [1, 1])
+
+    def test_of_an_isolate_that_is_too_large_to_keep_the_page_saves_its_copy(self):
+        self.assertEqual(self.counts_after("endingUnkept", 5000), [5000, 0])
+
+    def test_a_stop_waits_for_no_client_but_one_that_listens(self):
+        vm = self.started(Vm(patient=True))
+        other, gone = self.started(WebSocket(vm.uri)), self.started(WebSocket(vm.uri))
+        other.call("streamListen", streamId="Isolate")
+        gone.call("streamListen", streamId="Exit")
+        gone.close()
+        self.assertEqual(vm.do("stop"), "")
+
+    def test_a_listener_that_never_answers_does_not_hang_an_exit(self):
+        process = self.lua("io.read()")
+        listener = self.started(WebSocket(process.uri))
+        listener.call("streamListen", streamId="Exit")
+        process.stdin.close()
+        listener.event("Exiting")
         self.assertEqual(process.wait(), 0)
-        report = json.loads(run(TIMELINE, "report", "--json", self.directory / "trace.timeline").stdout)
-        self.assertEqual(len(named(report["spans"], "last words")), 1)
 
 
 if __name__ == "__main__":
