@@ -7,7 +7,8 @@ const WebSocket = require('ws');
 const [uri, rounds] = process.argv.slice(2);
 const CLIENTS = 50;
 const LISTENERS = 20; // with those that have just left, within the service's limit
-const READS = ['getVMTimeline', 'getPerfettoVMTimeline', 'getTimelineStatus', 'getSpans', 'getProfile', 'getVM'];
+const READS = ['getVMTimeline', 'getPerfettoVMTimeline', 'getTimelineStatus', 'getSpans', 'getProfile', 'getVM',
+  'getCostliestSpans', 'getSlowest', 'getFlameGraph'];
 
 async function converse(turn, client) {
   const socket = new WebSocket(`${uri.replace('http', 'ws')}ws`);
@@ -24,7 +25,7 @@ async function converse(turn, client) {
   await call('streamListen', { streamId: turn % 2 || client >= LISTENERS ? 'Isolate' : 'Timeline' });
   await call('setVMTimelineFlags', { recordedStreams: turn % 3 ? ['all'] : [] });
   await call(turn % 31 ? READS[turn % READS.length] : 'clearVMTimeline');
-  socket.send(JSON.stringify({ id: 2, method: 'getVMTimeline' }));
+  socket.send(JSON.stringify({ id: 2, method: READS[client % READS.length] }));
   socket.terminate();
 }
 

@@ -105,8 +105,11 @@ class Safety(served.TestCase):
 
         def activity():
             time.sleep(0.4)
-            return [(task / "schedstat").read_text()
-                    for task in pathlib.Path(f"/proc/{vm.pid}/task").iterdir()]
+            try:
+                return [(task / "schedstat").read_text()
+                        for task in pathlib.Path(f"/proc/{vm.pid}/task").iterdir()]
+            except (FileNotFoundError, ProcessLookupError):  # a request's thread has just ended
+                return time.monotonic()
 
         wait_until(lambda: activity() == activity())
 
@@ -236,16 +239,21 @@ class Churn(served.TestCase):
         vm.do("isolate", "main", 0)
         vm.do("churn")
 
-        def heap_after(rounds):
+        def churn(rounds):
             support.run(support.require("node"), served.HERE / "churn.js", vm.uri, str(rounds))
+
+        def heap():
             readings = []
             for _ in range(10):
                 time.sleep(0.05)
                 readings.append(int(vm.do("heap")))
             return min(readings)
 
-        warm = heap_after(2)
-        self.assertLess(heap_after(10) - warm, 48 << 10)
+        churn(2)
+        warm = heap()
+        churn(10)
+        # What the last clients asked for may still be under way.
+        wait_until(lambda: heap() - warm < 48 << 10)
         self.assertEqual((vm.communicate(), vm.returncode), (("", ""), 0))
 
 
