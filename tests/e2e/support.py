@@ -135,3 +135,11 @@ class TestCase(unittest.TestCase):
         scratch = tempfile.TemporaryDirectory(prefix="timeline-test-")
         self.addCleanup(scratch.cleanup)
         self.directory = pathlib.Path(scratch.name)
+
+    def certificate(self, name, address):
+        """The paths of a new self-signed certificate and of its key."""
+        paths = self.directory / f"{name}.crt", self.directory / f"{name}.key"
+        run(require("openssl"), "req", "-x509", "-newkey", "ec", "-pkeyopt",
+            "ec_paramgen_curve:prime256v1", "-nodes", "-subj", f"/CN={name}", "-addext",
+            f"subjectAltName={address}", "-out", paths[0], "-keyout", paths[1])
+        return paths

@@ -133,13 +133,6 @@ class Send(receiving.TestCase):
         endpoint = self.endpoint(partial_success(0, "slow down"))
         self.assertIn("warns: slow down", self.send(endpoint.url))
 
-    def certificate(self, name, address):
-        paths = self.directory / f"{name}.crt", self.directory / f"{name}.key"
-        support.run(support.require("openssl"), "req", "-x509", "-newkey", "ec", "-pkeyopt",
-                    "ec_paramgen_curve:prime256v1", "-nodes", "-subj", f"/CN={name}", "-addext",
-                    f"subjectAltName={address}", "-out", paths[0], "-keyout", paths[1])
-        return paths
-
     def test_tls_checks_the_server_and_can_prove_the_client(self):
         server = self.certificate("server", "IP:127.0.0.1")
         client = self.certificate("client", "DNS:client.invalid")

@@ -4,14 +4,19 @@ const { chromium } = require('playwright-core');
 
 const FLAGS = ['--no-sandbox', '--headless', '--disable-gpu', '--disable-quic', '--no-first-run',
   '--disable-background-networking', '--disable-component-update', '--disable-sync',
-  '--no-proxy-server', '--enable-unsafe-swiftshader',
-  '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'];
+  '--no-proxy-server', '--enable-unsafe-swiftshader'];
+
+// The address on loopback of a page that stands in for Perfetto's viewer, if the test has one.
+const { STAND_IN } = process.env;
+const VIEWER = 'ui.perfetto.dev';
+FLAGS.push(`--host-resolver-rules=${STAND_IN ? `MAP ${VIEWER} ${STAND_IN}, ` : ''}MAP * ~NOTFOUND, EXCLUDE 127.0.0.1`);
 
 exports.withBrowser = async (addresses, work) => {
   const browser = await chromium.launch({ executablePath: process.env.CHROMIUM, args: FLAGS });
   const allowed = addresses.map((address) => new URL(address).origin);
+  if (STAND_IN) allowed.push(`https://${VIEWER}`);
   try {
-    const context = await browser.newContext({ locale: 'en-US', viewport: { width: 1200, height: 720 } });
+    const context = await browser.newContext({ locale: 'en-US', viewport: { width: 1200, height: 720 }, ignoreHTTPSErrors: Boolean(STAND_IN) });
     context.setDefaultTimeout(60000);
     const refused = [];
     await context.route((url) => !allowed.includes(url.origin), (route) => {

@@ -3,12 +3,6 @@ const assert = require('node:assert');
 const fs = require('node:fs');
 const { endService, runScenario, shows } = require('./browser');
 
-// Stands in for Perfetto's viewer: the browser's request for it is answered here.
-const VIEWER = `<script>onmessage = ({ source, data }) => {
-  if (data === 'PING') source.postMessage('PONG', '*');
-  else window.handed = [...new Uint8Array(data.perfetto.buffer)];
-}</script>`;
-
 const paintedPixels = (page) => page.locator('#canvas').evaluate((canvas) =>
   new Uint32Array(canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height).data.buffer)
     .filter(Boolean).length);
@@ -21,14 +15,8 @@ async function findCulprit(page) {
 }
 
 async function handToPerfetto(page, directory) {
-  let headers;
-  await page.context().route('https://ui.perfetto.dev/', async (route) => {
-    headers = await route.request().allHeaders();
-    await route.fulfill({ contentType: 'text/html', body: VIEWER });
-  });
   const [viewer] = await Promise.all([page.waitForEvent('popup'), page.click('#perfetto')]);
   const handed = await (await viewer.waitForFunction(() => window.handed)).jsonValue();
-  assert.equal(headers.referer, undefined);
   assert.equal(await viewer.evaluate(() => document.referrer), '');
   fs.writeFileSync(`${directory}/handed.pftrace`, Buffer.from(handed));
 }
