@@ -82,6 +82,7 @@ static TimelineText executable_of(const char *command) {
     return (TimelineText){start, (uint32_t)(end - start), false};
 }
 
+/* The rest of the command line may hold secrets, so the conventions have it left out. */
 static void set_origin(Attributes *attributes, const Origin *origin, ResourceText *text) {
     TimelineText executable = executable_of(origin->command);
     (void)snprintf(text->service, sizeof text->service, "unknown_service%s%.*s",
@@ -100,7 +101,6 @@ static void set_origin(Attributes *attributes, const Origin *origin, ResourceTex
     attributes_set_text(attributes, "host.name", text_of(origin->host));
     attributes_set_number(attributes, "process.pid", origin->pid);
     attributes_set_text(attributes, "process.executable.name", executable);
-    attributes_set_text(attributes, "process.command_line", text_of(origin->command));
     attributes_set_text(attributes, "process.creation.time", text_of(text->created));
     attributes_set_text(attributes, "telemetry.sdk.name", text_of("libtimeline"));
     attributes_set_text(attributes, "telemetry.sdk.language", text_of("c"));
