@@ -12,6 +12,7 @@
 #include "runtime/platform/mutex.h"
 #include "runtime/platform/os.h"
 #include "runtime/platform/root.h"
+#include "runtime/recorder/metrics/metrics.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -190,6 +191,7 @@ static TimelineStatus trigger_write_file(const TimelineTrigger *trigger, const T
               sizeof trace->causes.items->name];
     (void)snprintf(stem, sizeof stem, "trigger-%.*s%s%s", (int)length, isolate, *cause ? "-" : "",
                    cause);
+    metrics_show_folder(trigger->directory);
     return write_into_directory(trace, trigger->directory, stem, trigger->options.format, path);
 }
 

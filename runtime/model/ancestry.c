@@ -48,6 +48,72 @@ static Relative *relative_at(const Finder *finder, uint32_t index) {
     return &finder->ancestry->relatives.items[index];
 }
 
+/* ---- The horizon ---- */
+
+typedef struct LatestEnds {
+    SpanVisitor spans;
+    PointVisitor points;
+    ARRAY_OF(uint64_t) times;
+    size_t most;
+    uint64_t horizon;
+} LatestEnds;
+
+static int compare_latest_first(const void *left, const void *right) {
+    return COMPARE(*(const uint64_t *)right, *(const uint64_t *)left);
+}
+
+static void raise_horizon(LatestEnds *ends) {
+    if (ends->times.count <= ends->most)
+        return;
+    qsort(ends->times.items, ends->times.count, sizeof(uint64_t), compare_latest_first);
+    ends->horizon = ends->times.items[ends->most] + 1;
+    ends->times.count = ends->most;
+}
+
+static bool note_end(LatestEnds *ends, uint64_t time) {
+    if (ends->times.count == 2 * ends->most)
+        raise_horizon(ends);
+    return time < ends->horizon || ARRAY_PUSH(ends->times, time);
+}
+
+static bool note_end_of_piece(SpanVisitor *self, NestedSpan *span, const Operation *operation) {
+    (void)operation;
+    return note_end((LatestEnds *)self, span->time.to);
+}
+
+static bool note_end_of_point(PointVisitor *self, const Slot *event, uint32_t lane) {
+    LatestEnds *ends = (LatestEnds *)(void *)((char *)self - offsetof(LatestEnds, points));
+    return (lane == NO_LANE && event_is_of(event, COUNTER_KINDS)) ||
+           note_end(ends, event_start(event));
+}
+
+static bool find_horizon(const Model *model, size_t most_events, uint64_t *horizon) {
+    if (most_events == 0 || model->events <= most_events)
+        return true;
+    LatestEnds ends = {{.range = ALL_TIME, .enter = note_end_of_piece, .leave = span_leave_unseen},
+                       {ALL_TIME, note_end_of_point},
+                       .most = most_events};
+    bool ok = model_walk_spans(model, &ends.spans) && model_walk_points(model, &ends.points);
+    for (size_t i = 0; ok && i < model->operations.count; i++)
+        ok = note_end(&ends, model->operations.items[i].elapsed.to);
+    raise_horizon(&ends);
+    *horizon = ends.horizon;
+    heap_free(ends.times.items);
+    return ok;
+}
+
+static bool is_left_out(const Finder *finder, Interval elapsed) {
+    const TimelineTrace *trace = finder->model->trace;
+    if (elapsed.to >= finder->ancestry->horizon)
+        return false;
+    for (size_t i = 0; i < trace->causes.count; i++) {
+        uint64_t start = trace->causes.items[i].start;
+        if (elapsed.from <= start && start <= elapsed.to)
+            return false;
+    }
+    return true;
+}
+
 /* ---- Listing the steps ---- */
 
 static bool add_step(Finder *finder, const Slot *event, Interval time, uint32_t lane,
@@ -100,6 +166,8 @@ static bool add_usage(Ancestry *ancestry, Relative *relative, Usage usage) {
 
 static bool add_piece(SpanVisitor *self, NestedSpan *span, const Operation *operation) {
     Finder *finder = (Finder *)self;
+    if (is_left_out(finder, operation->elapsed))
+        return true;
     Operation kept = *operation;
     kept.event = event_copies_add(&finder->ancestry->copies, operation->event);
     bool is_piece = operation->is_asleep || operation->elapsed.from != span->time.from;
@@ -107,11 +175,6 @@ static bool add_piece(SpanVisitor *self, NestedSpan *span, const Operation *oper
     return index != NO_NUMBER &&
            add_usage(finder->ancestry, relative_at(finder, index), slot_usage(kept.event)) &&
            add_step(finder, kept.event, span->time, span->lane, span->depth + 1, index);
-}
-
-static bool leave_piece(SpanVisitor *self, const NestedSpan *span) {
-    (void)self, (void)span;
-    return true;
 }
 
 static Interval moment_of(const Slot *event) {
@@ -124,6 +187,8 @@ static bool add_point(PointVisitor *self, const Slot *event, uint32_t lane) {
         finder->ancestry->lone_points += event_is_of(event, COUNTER_KINDS);
         return true;
     }
+    if (is_left_out(finder, moment_of(event)))
+        return true;
     event = event_copies_add(&finder->ancestry->copies, event);
     return event && add_step(finder, event, moment_of(event), lane, POINT_DEPTH, NO_NUMBER);
 }
@@ -135,7 +200,7 @@ static bool add_async_operations(Finder *finder) {
     for (size_t i = 0; ok && i < model->operations.count; i++) {
         const Operation *operation = &model->operations.items[i];
         const Slot *begin = operation->event;
-        ok = operation->kind != OPERATION_ASYNC ||
+        ok = operation->kind != OPERATION_ASYNC || is_left_out(finder, operation->elapsed) ||
              (numbering_add(&finder->async_begins, (uintptr_t)begin, 0) != NO_NUMBER &&
               add_step(finder, begin, moment_of(begin), model_find_lane(model, begin, 0),
                        POINT_DEPTH, (uint32_t)finder->ancestry->relatives.count) &&
@@ -143,7 +208,8 @@ static bool add_async_operations(Finder *finder) {
     }
     const AsyncEvent *async = model->tables->layout.async.items;
     for (size_t i = 0; ok && i < model->tables->layout.async.count; i++) {
-        if (async[i].is_hidden || slot_kind(async[i].slot) != TIMELINE_KIND_ASYNC_INSTANT)
+        if (async[i].is_hidden || slot_kind(async[i].slot) != TIMELINE_KIND_ASYNC_INSTANT ||
+            is_left_out(finder, moment_of(async[i].slot)))
             continue;
         uint32_t relative =
             numbering_find(&finder->async_begins, (uintptr_t)async[async[i].begin].slot, 0);
@@ -157,7 +223,8 @@ static bool add_async_operations(Finder *finder) {
 static bool add_frames_and_sleepers(Finder *finder) {
     for (size_t i = 0; i < finder->model->operations.count; i++) {
         const Operation *operation = &finder->model->operations.items[i];
-        if (operation->kind != OPERATION_FRAME && !operation->is_asleep)
+        if ((operation->kind != OPERATION_FRAME && !operation->is_asleep) ||
+            is_left_out(finder, operation->elapsed))
             continue;
         size_t known = finder->ancestry->relatives.count;
         uint32_t index = add_relative(finder, operation, operation->is_asleep);
@@ -186,8 +253,7 @@ static bool is_instant(const Step *step) {
 /* ---- Where each step came from ---- */
 
 static bool step_holds(const Step *outer, const Step *step) {
-    return step->depth == POINT_DEPTH ? step->time.from <= outer->time.to
-                                      : outer->depth < step->depth;
+    return step->time.from <= outer->time.to && outer->depth < step->depth;
 }
 
 static bool find_outer_steps(Finder *finder) {
@@ -319,6 +385,44 @@ static bool is_named_by(TreeChoice choice, const Relative *relative) {
                                          : true;
 }
 
+static uint64_t hash_trace_id(const Finder *finder, const Relative *relative) {
+    const Traceparent *joined = &finder->ancestry->traceparents.items[relative->traceparent];
+    return hash_text(
+        (TimelineText){(const char *)joined->trace_id, sizeof joined->trace_id, false});
+}
+
+/* A request's tasks start on no lane of its own, and only their traceparents tie them to it. */
+static bool choose_tasks(const Finder *finder) {
+    Numbering traces = {0};
+    ARRAY_OF(Interval) times = {0}; /* by trace: from its first chosen start to its last such end */
+    bool ok = true;
+    for (uint32_t i = 0; ok && i < finder->ancestry->relatives.count; i++) {
+        const Relative *relative = relative_at(finder, i);
+        if (!relative->is_chosen || relative->traceparent == NO_NUMBER)
+            continue;
+        Interval time = relative->operation.elapsed;
+        uint32_t number = numbering_add(&traces, hash_trace_id(finder, relative), 0);
+        if (number < times.count)
+            times.items[number] = (Interval){LESSER(times.items[number].from, time.from),
+                                             GREATER(times.items[number].to, time.to)};
+        else
+            ok = number != NO_NUMBER && ARRAY_PUSH(times, time);
+    }
+    for (uint32_t i = 0; ok && i < finder->ancestry->relatives.count; i++) {
+        Relative *relative = relative_at(finder, i);
+        if (relative->traceparent == NO_NUMBER)
+            continue;
+        uint32_t number = numbering_find(&traces, hash_trace_id(finder, relative), 0);
+        uint64_t start = relative->operation.elapsed.from;
+        if (number < times.count && times.items[number].from <= start &&
+            start <= times.items[number].to)
+            relative->is_chosen = relative->brings_contents = true;
+    }
+    heap_free(traces.keys);
+    heap_free(times.items);
+    return ok;
+}
+
 static bool describe_relatives(Finder *finder) {
     const TimelineTrace *trace = finder->model->trace;
     bool ok = true;
@@ -339,7 +443,7 @@ static bool describe_relatives(Finder *finder) {
         Relative *outer = relative_at(finder, finder->steps.items[step->outer].relative);
         outer->brings_contents &= outer->traceparent != NO_NUMBER;
     }
-    return ok;
+    return ok && choose_tasks(finder);
 }
 
 /* ---- Growing the trees ---- */
@@ -468,13 +572,13 @@ static bool find_trees(Finder *finder) {
     return give_out_points(finder);
 }
 
-bool ancestry_find(Ancestry *ancestry, const Model *model, TreeChoice choice) {
-    Finder finder = {.spans = {.range = ALL_TIME, .enter = add_piece, .leave = leave_piece},
+bool ancestry_find(Ancestry *ancestry, const Model *model, TreeChoice choice, size_t most_events) {
+    Finder finder = {.spans = {.range = ALL_TIME, .enter = add_piece, .leave = span_leave_unseen},
                      .points = {ALL_TIME, add_point},
                      .ancestry = ancestry,
                      .model = model,
                      .choice = choice};
-    bool ok = find_trees(&finder);
+    bool ok = find_horizon(model, most_events, &ancestry->horizon) && find_trees(&finder);
     heap_free(finder.steps.items);
     heap_free(finder.suspended.keys);
     heap_free(finder.suspended_relatives.items);

@@ -42,11 +42,14 @@ typedef struct Ancestry {
     ARRAY_OF(Point) points;
     uint64_t lone_points; /* counters, allocations, and instants that are in no operation */
     uint64_t bad_traceparents;
+    uint64_t horizon; /* what ended before this time was left out to save memory; else 0 */
     EventCopies copies;
 } Ancestry;
 
-/* Give it a zeroed ancestry. False if out of memory; either way, free it before the model. */
-bool ancestry_find(Ancestry *ancestry, const Model *model, TreeChoice choice);
+/* Give it a zeroed ancestry. Unless `most_events` is 0, it takes only so many of the latest, and
+ * the operations that were open as a trigger's cause began. False if out of memory; either way,
+ * free it before the model. */
+bool ancestry_find(Ancestry *ancestry, const Model *model, TreeChoice choice, size_t most_events);
 void ancestry_free(Ancestry *ancestry);
 
 #endif

@@ -7,6 +7,7 @@
 #include "runtime/platform/system.h"
 
 #define METRICS_EXTENSION ".metrics"
+#define FOLDER_LINK_EXTENSION ".folder" /* of a link to where triggers or crashes write */
 #define METRICS_AGENT_LOCK "agent.lock" /* a file there that a running agent has claimed */
 
 static inline bool metrics_setting_is_off(const char *setting) {

@@ -64,6 +64,7 @@ void trace_hide_origins(TimelineTrace *trace) {
         Origin *origin = &trace->origins.items[i];
         *origin = (Origin){.recorder = origin->recorder,
                            .wall_offset_ns = origin->wall_offset_ns,
+                           .process_start_ns = origin->process_start_ns,
                            .pid = origin->pid,
                            .first_isolate = origin->first_isolate,
                            .last_isolate = origin->last_isolate};

@@ -185,8 +185,9 @@ void *trace_allocate(TimelineTrace *trace, size_t size);
 /* Gives a trace that has no origins yet a copy of these. */
 bool trace_set_origins(TimelineTrace *trace, const Origin *origins, size_t count);
 
-/* Leaves of its origins only what a tenant may know: the wall clock, and which recorder it is.
- * Its `losses` go too, since they count what other isolates did. */
+/* Leaves of its origins only what a tenant may know: the wall clock, and which recorder it is
+ * since when, as the ids of OTLP's spans need. Its `losses` go too, since they count what other
+ * isolates did. */
 void trace_hide_origins(TimelineTrace *trace);
 
 /* Call it once the tables are filled: the look-ups below need their order. */

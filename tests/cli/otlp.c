@@ -52,10 +52,10 @@ static bool read_request(OtlpRequests *self, const OutputBuffer *request, uint64
     return true;
 }
 
-static Sent sent_from(const TimelineTrace *trace) {
+static Sent sent_from(const TimelineTrace *trace, size_t most_events) {
     Sent sent = {.requests.take = read_request};
     static const Attributes none;
-    OtlpOptions options = {.resource = &none};
+    OtlpOptions options = {.resource = &none, .most_events = most_events};
     ck_assert(otlp_write(trace, &options, &sent.requests, &(OtlpCounts){0}) &&
               otlp_requests_flush(&sent.requests));
     otlp_requests_free(&sent.requests);
@@ -84,17 +84,39 @@ static bool count_end(SpanVisitor *self, NestedSpan *span, const Operation *oper
     return true;
 }
 
-static bool pass_over(SpanVisitor *self, const NestedSpan *span) {
-    return self && span;
-}
-
 static size_t count_operations(const TimelineTrace *trace) {
     Model *model = model_open(trace);
-    EndCounter counter = {{ALL_TIME, .enter = count_end, .leave = pass_over},
+    EndCounter counter = {{ALL_TIME, .enter = count_end, .leave = span_leave_unseen},
                           model->operations.count};
     ck_assert(model_walk_spans(model, &counter.visitor));
     model_close(model);
     return counter.count;
+}
+
+TEST(the_latest_events_keep_their_ids_when_the_rest_and_the_origin_are_left_out) {
+    for (uint64_t seed = 0; seed < 10; seed++) {
+        Workload workload = workload_start(seed, 1 << 14);
+        workload_run(&workload, 2000);
+        TimelineTrace *trace = timeline_snapshot(workload.isolate, NULL);
+        workload_stop(&workload);
+        Sent all = sent_from(trace, 0);
+        trace_hide_origins(trace);
+        Sent latest = sent_from(trace, 100);
+        ck_assert(all.spans.count > 100 && latest.spans.count <= 100 && latest.spans.count != 0);
+        uint64_t first_end = UINT64_MAX;
+        for (size_t i = 0; i < latest.spans.count; i++) {
+            const SentSpan *span = &latest.spans.items[i];
+            ck_assert_uint_eq(sent_span(&all, span->id)->time.to, span->time.to);
+            first_end = LESSER(first_end, span->time.to);
+        }
+        for (size_t i = 0; i < all.spans.count; i++) {
+            if (all.spans.items[i].time.to >= first_end)
+                sent_span(&latest, all.spans.items[i].id);
+        }
+        sent_free(all);
+        sent_free(latest);
+        timeline_trace_free(trace);
+    }
 }
 
 TEST(each_operation_is_one_span_of_a_whole_tree_in_any_format) {
@@ -107,7 +129,7 @@ TEST(each_operation_is_one_span_of_a_whole_tree_in_any_format) {
         const char *path = paths[seed % COUNT_OF(paths)];
         ASSERT_OK(timeline_trace_write(trace, path, NULL));
         TimelineTrace *back = OPEN(path);
-        Sent sent = sent_from(trace), again = sent_from(back);
+        Sent sent = sent_from(trace, 0), again = sent_from(back, 0);
         ck_assert_uint_eq(sent.spans.count, count_operations(trace));
         ck_assert_uint_eq(again.spans.count, sent.spans.count);
         for (size_t i = 0; i < sent.spans.count; i++) {
@@ -128,9 +150,9 @@ TEST(setting_the_wall_clock_changes_times_and_no_id) {
     workload_run(&workload, 50);
     TimelineTrace *trace = timeline_snapshot(workload.isolate, NULL);
     workload_stop(&workload);
-    Sent before = sent_from(trace);
+    Sent before = sent_from(trace, 0);
     origin_follow_wall_clock(trace->origins.items, trace->origins.items->wall_offset_ns + 5000000);
-    Sent after = sent_from(trace);
+    Sent after = sent_from(trace, 0);
     ck_assert_uint_gt(before.spans.count, 0);
     for (size_t i = 0; i < before.spans.count; i++)
         ck_assert_uint_eq(sent_span(&after, before.spans.items[i].id)->time.from,

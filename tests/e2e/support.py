@@ -32,9 +32,9 @@ _compiled = tempfile.TemporaryDirectory(prefix="timeline-programs-")
 
 
 def environment(**changes):
-    """This process's environment without its timeline settings, and with Debian's Node modules."""
+    """This process's environment without our settings or OpenTelemetry's, and with Debian's Node modules."""
     kept = {name: value for name, value in os.environ.items()
-            if not name.startswith("TIMELINE_") or name == "TIMELINE_CACHE"}
+            if not name.startswith(("TIMELINE_", "OTEL_")) or name == "TIMELINE_CACHE"}
     return {**kept, "NODE_PATH": "/usr/share/nodejs",
             **{name: str(value) for name, value in changes.items()}}
 

@@ -176,8 +176,11 @@ static void set_times(OtlpWriter *writer, const Relative *relative) {
     }
     const IsolateCoverage *coverage =
         coverage_of_isolate(&writer->model->coverage, slot_isolate(operation->event));
+    Interval read = operation->elapsed;
+    read.from = GREATER(read.from, LESSER(read.to, writer->ancestry.horizon));
     attributes_set_number(attributes, "timeline.lost_ns",
-                          intervals_length(&coverage->lost, operation->elapsed));
+                          read.from - operation->elapsed.from +
+                              intervals_length(&coverage->lost, read));
     if (operation->is_open)
         attributes_set(attributes, text_of("timeline.open"), timeline_bool(true));
     if (relative->cause != NO_NUMBER)
@@ -402,7 +405,8 @@ bool otlp_write(const TimelineTrace *trace, const OtlpOptions *options, OtlpRequ
     writer->model = model;
     writer->options = options;
     writer->counts = counts;
-    bool ok = model && ancestry_find(&writer->ancestry, model, options->choice) &&
+    bool ok = model &&
+              ancestry_find(&writer->ancestry, model, options->choice, options->most_events) &&
               list_origins(writer) && identify_all(writer) && write_spans(writer, requests);
     counts->lone_points = writer->ancestry.lone_points;
     counts->bad_traceparents = writer->ancestry.bad_traceparents;

@@ -10,6 +10,7 @@ typedef struct OtlpOptions {
     TreeChoice choice;          /* with TREES_INTERRUPTED, what is open has failed */
     const Attributes *resource; /* the sender's */
     int64_t undated_end_ns;     /* since 1970: when a trace that has no date is taken to end */
+    size_t most_events;         /* as for ancestry_find */
 } OtlpOptions;
 
 typedef struct OtlpCounts {

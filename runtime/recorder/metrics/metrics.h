@@ -11,4 +11,7 @@ TimelineStatus metrics_start(void);
 /* Applies the setting `metrics`: starts them, and shows them to the agent in that folder. */
 TimelineStatus metrics_configure(const char *setting);
 
+/* If they are shown, tells the agent of a folder that a trigger writes to, by its absolute path. */
+void metrics_show_folder(const char *folder);
+
 #endif

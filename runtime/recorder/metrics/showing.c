@@ -7,6 +7,8 @@
 #include "runtime/recorder/metrics/metrics.h"
 
 #include "runtime/base/error.h"
+#include "runtime/base/hash.h"
+#include "runtime/base/text.h"
 #include "runtime/platform/claim.h"
 #include "runtime/platform/metrics_folder.h"
 #include "runtime/platform/path.h"
@@ -16,6 +18,7 @@
 #include "runtime/recorder/storage/arena.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <timeline/companions.h>
 
@@ -25,8 +28,29 @@ enum {
 
 /* These change only as a crash file does. The first is set once. */
 static char metrics_folder[PATH_ROOM - FILE_NAME_ROOM - 1];
+static bool has_metrics_folder;
 static MappedFile metrics_file;
 static char linked_entry[PATH_ROOM];
+
+/* Processes that share a folder share its link. A failure to show metrics has told of any here. */
+static void link_to_folder(char entry[PATH_ROOM], const char *folder) {
+    (void)snprintf(entry, PATH_ROOM, "%s/%016" PRIx64 FOLDER_LINK_EXTENSION, metrics_folder,
+                   hash_text(text_of(folder)));
+    if (!fs_name_is_taken(path_from_root(entry)))
+        (void)metrics_folder_link(path_from_root(entry), folder);
+}
+
+void metrics_show_folder(const char *folder) {
+    char entry[PATH_ROOM];
+    if (LOAD_ACQUIRE(has_metrics_folder)) /* pairs with metrics_show_in */
+        link_to_folder(entry, folder);
+}
+
+static void show_folder_of_crash_file(const char *path) {
+    static char entry[PATH_ROOM], folder[PATH_ROOM]; /* too large for a signal handler's stack */
+    (void)snprintf(folder, sizeof folder, "%.*s", (int)(strrchr(path, '/') - path), path);
+    link_to_folder(entry, folder);
+}
 
 static void sweep_unless_agent_runs(void) {
     static char lock[PATH_ROOM]; /* too large for a signal handler's stack */
@@ -58,6 +82,7 @@ static int show_crash_file(const char *path) {
         path_unique_name(name, "process", METRICS_EXTENSION);
         (void)snprintf(linked_entry, sizeof linked_entry, "%s/%s", metrics_folder, name);
     }
+    show_folder_of_crash_file(path);
     return metrics_folder_link(path_from_root(linked_entry), path);
 }
 
@@ -102,6 +127,7 @@ static TimelineStatus metrics_show_in(const char *folder) {
         return timeline_fail(TIMELINE_ERROR_ARGUMENT,
                              "it must be set before any other thread records");
     memcpy(metrics_folder, folder, strlen(folder) + 1);
+    STORE_RELEASE(has_metrics_folder, true); /* pairs with metrics_show_folder */
     crash_file_show_records(&shower);
     return TIMELINE_OK;
 }

@@ -172,6 +172,15 @@ class Trees(receiving.TestCase):
         self.assertEqual(named(spans, "batch")["parent"], "")
         self.assertEqual(named(spans, "pause")["attributes"]["timeline.limit_ns"], 5000)
 
+    def test_a_slow_request_brings_the_tasks_that_have_its_traceparent(self):
+        cause = {"isolate": 1, "stream": "API", "name": "request", "start_ns": 100000}
+        events = [traced("earlier", 10, 5, tid=2), traced("request", 100, 90),
+                  traced("task", 110, 20, tid=2), span("collection", 111, 5, tid=2),
+                  traced("another's", 140, 5, 2, tid=2), traced("later", 200, 5, tid=2)]
+        path = self.write({"traceEvents": events, "metadata": {
+            "libtimeline": "0.1.0", "isolates": [], "causes": [cause]}})
+        self.assertEqual(outline(self.convert(path, "--only=slow")), "request task(collection)")
+
     def test_a_slow_frame_brings_the_spans_of_its_time(self):
         self.lua("--streams=Script", "--trigger=Script:300ms", "--dir=slow", self.script("""
             local timeline = require "timeline"
@@ -193,17 +202,17 @@ class Contents(receiving.TestCase):
         self.assertLessEqual({"service.name": "unknown_service:timeline-lua", "release": "1.4",
                               "zone": "b", "host.name": socket.gethostname(),
                               "process.pid": process.pid, "process.executable.name": "timeline-lua",
-                              "process.command_line": " ".join(map(str, process.args)),
                               "telemetry.sdk.name": "libtimeline"}.items(), resource.items())
+        self.assertNotIn("x = 1", str(self.convert("run.timeline")))
         created = datetime.datetime.fromisoformat(resource["process.creation.time"]).timestamp()
         self.assertTrue(started - 1 < created < statement["start"] / 1e9 + 1 < time.time() + 1)
 
         resource = self.convert("run.timeline", env={
             "OTEL_SERVICE_NAME": "shop",
-            "OTEL_RESOURCE_ATTRIBUTES": "service.name=no, team = a%2Cb+c ,zone=z,process.command_line="
+            "OTEL_RESOURCE_ATTRIBUTES": "service.name=no, team = a%2Cb+c ,zone=z,host.name="
         })[0]["resource"]
         self.assertEqual([resource.get(key) for key in
-                          ("service.name", "team", "zone", "process.command_line")],
+                          ("service.name", "team", "zone", "host.name")],
                          ["shop", "a,b+c", "b", None])
 
     def test_arguments_keep_their_types_and_an_error_is_a_status(self):

@@ -1,10 +1,13 @@
 """The half of `timeline agent` that sends slow operations."""
 
 import os
+import pathlib
 import random
 import re
 import resource
+import shutil
 import signal
+import ssl
 import time
 import unittest
 import urllib.request
@@ -40,8 +43,8 @@ class Agent(receiving.TestCase):
         super().setUp()
         (self.directory / "slow").mkdir()
 
-    def start_agent(self, endpoint, *options, **env):
-        self.agent = self.start(support.TIMELINE, "agent", "--port=0", "--watch=slow",
+    def start_agent(self, endpoint, *options, watch=("--watch=slow",), under=(), **env):
+        self.agent = self.start(*under, support.TIMELINE, "agent", "--port=0", *watch,
                                 "--spool=spool", "--endpoint", endpoint.url, *options,
                                 env={**OWN_METRICS, **env})
         self.url = re.search(r"http://127\S+", self.agent.stdout.readline())[0]
@@ -72,9 +75,9 @@ class Agent(receiving.TestCase):
         self.assertCountEqual(re.findall(r"\S+", outline(endpoint.taken())),
                               [f"slow{number}(inside)" for number in numbers])
 
-    def start_server(self, *options):
+    def start_server(self, *options, env=None):
         server = self.start(support.TIMELINE_LUA, *options, self.script(SERVER), traceparent(1),
-                            traceparent(2))
+                            traceparent(2), env=env)
         self.assertEqual(server.stdout.readline(), "ready\n")
         return server
 
@@ -94,6 +97,61 @@ class Agent(receiving.TestCase):
             sent = [each for each in endpoint.taken() if each["name"] == name][0]
             self.assertEqual((sent["trace"], sent["id"], sent["resource"]["service.name"]),
                              (f"{2:032x}", recorded[name]["id"], "shop"))
+
+    def test_the_folders_of_processes_are_found_and_remembered(self):
+        endpoint = self.endpoint()
+        server = self.start_server("--trigger=Script:100ms", "--dir=its-own", env=OWN_METRICS)
+        time.sleep(0.1)
+        server.communicate("\n")
+        self.start_agent(endpoint, watch=())
+        self.wait_for(lambda: "slow(slow.work(Full collection))" in outline(endpoint.taken()))
+        server = self.start_server("--crash-dir=crashes", env=OWN_METRICS)
+        self.wait_for(lambda: len(os.listdir(self.directory / "spool/folders")) == 2)
+        self.stop_agent()
+        server.kill()
+        shutil.rmtree(self.directory / "metrics")  # as a reboot does
+        shutil.rmtree(self.directory / "its-own")
+        self.start_agent(endpoint, watch=())
+        self.wait_for(lambda: "the process died" in {each["error"] for each in endpoint.taken()})
+        self.assertEqual(len(os.listdir(self.directory / "spool/folders")), 1)
+
+    def test_a_file_that_memory_cannot_hold_is_not_read_at_every_start(self):
+        endpoint = self.endpoint()
+        many = ",".join(f'{{"ph":"X","name":"a","ts":{time},"dur":1}}' for time in range(200000))
+        self.start_agent(endpoint)
+        status = pathlib.Path(f"/proc/{self.agent.pid}/status").read_text()
+        kilobytes = int(re.search(r"VmData:\s*(\d+)", status)[1]) + 12000
+        self.stop_agent()
+        os.utime(self.write(f"[{many}]", "slow/trigger-0.json"), (1, 1))
+        for _ in range(3):
+            self.start_agent(endpoint, under=("sh", "-c", f'ulimit -d {kilobytes}; exec "$@"', "sh"))
+            self.assertIn("out of memory", self.agent.stderr.readline())
+            self.agent.kill()
+            self.agent.wait()
+        self.trigger_file(1)
+        self.start_agent(endpoint)
+        self.wait_for_metrics(unreadable_files_total=1, sent_spans_total=2)
+        self.assertIn("trigger-0.json is left for `timeline send`", self.stop_agent())
+
+    def test_a_backlog_that_is_too_large_goes_in_parts(self):
+        endpoint = self.enterContext(receiving.Endpoint(failure(413)))
+        for number in range(1, 5):
+            self.trigger_file(number)
+        self.start_agent(endpoint)
+        self.wait_for_metrics(waiting_spans=8)
+        endpoint.listen()
+        self.wait_for_metrics(sent_spans_total=8, refused_spans=0)
+        self.assertLessEqual(len(endpoint.posts[1].body), len(endpoint.posts[0].body) / 2)
+
+    def test_spans_wait_while_the_endpoint_has_a_bad_certificate(self):
+        good, tls = self.certificate("good", "IP:127.0.0.1"), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        tls.load_cert_chain(*self.certificate("bad", "IP:127.0.0.1"))
+        endpoint = self.endpoint(tls=tls)
+        self.trigger_file(1)
+        self.start_agent(endpoint, OTEL_EXPORTER_OTLP_CERTIFICATE=good[0])
+        self.assertIn("certificate", self.agent.stderr.readline())
+        tls.load_cert_chain(*good)
+        self.wait_for_metrics(sent_spans_total=2)
 
     def test_a_crash_file_waits_for_its_process_to_die(self):
         endpoint = self.endpoint()
@@ -169,7 +227,7 @@ class Agent(receiving.TestCase):
             self.wait_for(lambda count=number: len(endpoint.posts) == count)
         self.wait_for_metrics(refused_spans=4, waiting_spans=0, sent_spans_total=1,
                               rejected_spans_total=1, failed_posts_total=2)
-        self.assertRegex(self.stop_agent(), r"400: bad\n.*401: who is \*\*\*\?\n(.*\n)?.*too old\n")
+        self.assertRegex(self.stop_agent(), r"400: bad\n.*restarts.*401: who is \*\*\*\?\n(.*\n)?.*too old\n")
         self.start_agent(endpoint)
         self.wait_for_metrics(refused_spans=2, sent_spans_total=2)
         self.assert_has(endpoint, [2, 3])
@@ -221,7 +279,7 @@ class Agent(receiving.TestCase):
         agent = ["agent", "--port=0", "--metrics=second", "--endpoint", endpoint.url]
         self.assert_fails([*agent, "--watch=slow", "--spool=.local/state/timeline/spool"],
                           "another agent has the spool")
-        self.assert_fails(agent, "--watch")
+        self.assert_fails([*agent[:3], "--spool=spool"], "--endpoint")
         self.assert_fails([*agent, "--watch=slow", "--spool=spool", "--spool-limit=1T"], "64M")
 
 

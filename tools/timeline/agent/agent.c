@@ -25,15 +25,17 @@ static void each_second(Agent *agent) {
     processes_follow(agent->processes);
 }
 
-static Processes *open_processes(const Arguments *arguments) {
+static const char *metrics_setting(const Arguments *arguments) {
     const char *setting = option_value(arguments, "metrics");
     if (!setting || !*setting)
         setting = os_trusted_variable("TIMELINE_METRICS");
-    if (!setting || !*setting || metrics_setting_is_off(setting))
-        setting = "on";
+    return !setting || !*setting || metrics_setting_is_off(setting) ? "on" : setting;
+}
+
+static Processes *open_processes(const Arguments *arguments) {
     TagLabels labels = {0};
     return tag_labels_choose(&labels, option_values(arguments, "label"))
-               ? processes_open(setting, &labels)
+               ? processes_open(metrics_setting(arguments), &labels)
                : NULL;
 }
 
@@ -50,8 +52,9 @@ static ExitStatus run_agent(const Arguments *arguments) {
         return EXIT_TROUBLE;
     AgentServerPlan plan = {address ? address : "127.0.0.1", (uint16_t)port, &agent, print_metrics,
                             each_second};
-    ExitStatus status =
-        sending_start(arguments, &agent.sending) ? agent_serve(&plan) : EXIT_TROUBLE;
+    ExitStatus status = sending_start(arguments, metrics_setting(arguments), &agent.sending)
+                            ? agent_serve(&plan)
+                            : EXIT_TROUBLE;
     sending_stop(agent.sending);
     processes_close(agent.processes);
     return status;
@@ -65,9 +68,9 @@ const Command agent_command = {
         "Prints an address, and serves there the metrics of all your processes that were\n"
         "started with TIMELINE_METRICS=on, added up, until it is interrupted. The sums\n"
         "keep what ended processes counted, and go on from there after a restart.\n"
-        "With --watch, it also sends slow operations to an OpenTelemetry endpoint.\n",
+        "Given an OpenTelemetry endpoint, it also sends their slow operations there.\n",
     .examples = "timeline agent --address 10.0.0.7 --label release\n"
-                "timeline agent --watch slow --endpoint http://collector:4318\n",
+                "timeline agent --endpoint http://collector:4318\n",
     .options =
         {
             {"metrics", 0, "DIR",
@@ -76,7 +79,8 @@ const Command agent_command = {
             {"address", 0, "IP", "listen here, not on 127.0.0.1"},
             {"port", 'p', "PORT", "listen here, not on 9747; 0 picks a free port"},
             {"watch", 'w', "DIR...",
-             "send the slow operations in the files that triggers\nand crashes leave here"},
+             "send from this folder of triggers or crash files,\nand not from those that the "
+             "processes name"},
             ENDPOINT_OPTION,
             {"spool", 0, "DIR", "where they wait; default\n~/.local/state/timeline/spool"},
             {"spool-limit", 0, "SIZE", "past it, the oldest are dropped; default 256M"},

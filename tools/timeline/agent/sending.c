@@ -1,6 +1,8 @@
 #include "tools/timeline/agent/sending.h"
 
 #include "runtime/base/atomic.h"
+#include "runtime/formats/prometheus/exposition.h"
+#include "runtime/platform/metrics_folder.h"
 #include "runtime/platform/mutex.h"
 #include "runtime/platform/os.h"
 #include "tools/timeline/agent/watcher.h"
@@ -49,15 +51,19 @@ static void keep_watching(void *context) {
 }
 
 /* An outage is told of as it begins and ends, and not at each try. */
-static void account_for(Sending *sending, const Reply *reply, uint64_t spans, const Reply *last) {
+static void account_for(Sending *sending, const Reply *reply, uint64_t spans, bool waits,
+                        const Reply *last) {
     const char *name = endpoint_name(sending->endpoint);
     uint64_t rejected = LESSER(reply->rejected_spans, spans);
     if (reply->verdict != VERDICT_TAKEN) {
         ADD_RELAXED(sending->failed_posts, 1);
-        if (reply->verdict != VERDICT_TRY_AGAIN)
-            note("%s refused %" PRIu64 " span%s, now kept in the spool: %s", name, spans,
-                 plural(spans), reply->reason);
-        else if (last->verdict != VERDICT_TRY_AGAIN)
+        if (!waits)
+            note("%s refused %" PRIu64 " span%s, now kept in the spool %s: %s", name, spans,
+                 plural(spans),
+                 reply->verdict == VERDICT_BAD_DATA ? "for `timeline send`"
+                                                    : "until the agent restarts",
+                 reply->reason);
+        else if (last->verdict != reply->verdict)
             note("%s: %s; spans will wait in the spool", name, reply->reason);
         return;
     }
@@ -84,10 +90,10 @@ static void keep_posting(void *context) {
             continue;
         }
         Reply reply = endpoint_post(sending->endpoint, &request);
-        agent_spool_settle(sending->watcher.spool, reply.verdict);
+        bool waits = agent_spool_settle(sending->watcher.spool, reply.verdict);
         if (LOAD_RELAXED(sending->watcher.is_stopping))
             break;
-        account_for(sending, &reply, spans, &last);
+        account_for(sending, &reply, spans, waits, &last);
         failures = reply.verdict == VERDICT_TAKEN ? 0 : failures + 1;
         due = failures != 0 ? os_monotonic_ns() + reply_backoff_ns(&reply, failures) : 0;
         last = reply;
@@ -98,17 +104,20 @@ static void keep_posting(void *context) {
 /* ---- Settings ---- */
 
 /* Nothing leaves the machine unless a folder or an endpoint has been named. */
-static void find_folders(const Arguments *arguments, OptionValues *folders) {
+static bool find_folders(const Arguments *arguments, const char *metrics, Watcher *watcher) {
+    OptionValues *folders = &watcher->folders;
     static const char *const names[] = {"TIMELINE_DIR", "TIMELINE_CRASH_DIR"};
     OptionValues given = option_values(arguments, "watch");
     for (size_t i = 0; i < given.count; i++)
         PUSH(*folders, given.items[i]);
     if (given.count != 0 || !(option_value(arguments, "endpoint") || environment_names_endpoint()))
-        return;
+        return true;
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         if (environment_value(names[i]))
             PUSH(*folders, environment_value(names[i]));
     }
+    watcher->metrics_folder = metrics_folder_make(metrics);
+    return watcher->metrics_folder || fail_with_last_error() == EXIT_OK;
 }
 
 static bool read_spool_limit(const Arguments *arguments, uint64_t *bytes) {
@@ -156,19 +165,17 @@ static bool start_threads(Sending *sending) {
     return sending->posting != NULL;
 }
 
-bool sending_start(const Arguments *arguments, Sending **started) {
+bool sending_start(const Arguments *arguments, const char *metrics, Sending **started) {
     Sending *sending = heap_allocate_zeroed(1, sizeof *sending);
     need(sending != NULL);
     Watcher *watcher = &sending->watcher;
-    find_folders(arguments, &watcher->folders);
-    bool ok = true;
-    if (watcher->folders.count != 0) {
+    bool ok = find_folders(arguments, metrics, watcher);
+    if (ok && (watcher->folders.count != 0 || watcher->metrics_folder)) {
         ok = resource_from_environment(&watcher->resource) &&
              (sending->endpoint = endpoint_open(option_value(arguments, "endpoint"))) &&
              (watcher->spool = open_spool(arguments)) && start_threads(sending);
-    } else if (option_value(arguments, "endpoint") || option_value(arguments, "spool") ||
-               option_value(arguments, "spool-limit")) {
-        ok = fail("name the folders to send from with --watch") == EXIT_OK;
+    } else if (ok && (option_value(arguments, "spool") || option_value(arguments, "spool-limit"))) {
+        ok = fail("a spool is for sending, which needs --endpoint or --watch") == EXIT_OK;
     }
     *started = ok && sending->posting ? sending : NULL;
     if (!*started)
@@ -203,7 +210,7 @@ void sending_print_metrics(Sending *sending, FILE *to) {
     } metrics[] = {
         {"files_total", "Files of triggers and crashes that were read.",
          LOAD_RELAXED(sending->watcher.files)},
-        {"unreadable_files_total", "Such files that were damaged.",
+        {"unreadable_files_total", "Such files that were damaged, or too large.",
          LOAD_RELAXED(sending->watcher.unreadable_files)},
         {"sent_spans_total", "Spans that the endpoint took.", LOAD_RELAXED(sending->sent_spans)},
         {"rejected_spans_total", "Spans that the endpoint rejected from requests that it took.",
@@ -216,9 +223,10 @@ void sending_print_metrics(Sending *sending, FILE *to) {
         {"spool_bytes", "The size of the spool.", spool.bytes},
         {"spool_limit_bytes", "The most that the spool may hold.", spool.limit_bytes}};
     for (size_t i = 0; i < COUNT_OF(metrics); i++) {
-        const char *name = metrics[i].name;
-        print_to(to, "# HELP timeline_agent_%s %s\n# TYPE timeline_agent_%s %s\n", name,
-                 metrics[i].help, name, string_ends_with(name, "_total") ? "counter" : "gauge");
-        print_to(to, "timeline_agent_%s %" PRIu64 "\n", name, metrics[i].value);
+        char name[64];
+        (void)snprintf(name, sizeof name, "timeline_agent_%s", metrics[i].name);
+        exposition_print_family(to, name, string_ends_with(name, "_total") ? "counter" : "gauge",
+                                metrics[i].help);
+        print_to(to, "%s %" PRIu64 "\n", name, metrics[i].value);
     }
 }

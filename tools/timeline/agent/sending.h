@@ -7,9 +7,10 @@
 
 typedef struct Sending Sending;
 
-/* Reads --watch, --endpoint, --spool and --spool-limit. It gives NULL if there is nothing to watch.
- * On failure it prints why, and returns false. The other calls accept NULL. */
-bool sending_start(const Arguments *arguments, Sending **started);
+/* Reads --watch, --endpoint, --spool and --spool-limit. `metrics` is as for TIMELINE_METRICS. It
+ * gives NULL if there is nothing to watch. On failure it prints why, and returns false. The other
+ * calls accept NULL. */
+bool sending_start(const Arguments *arguments, const char *metrics, Sending **started);
 
 /* Prints its counters as Prometheus text. */
 void sending_print_metrics(Sending *sending, FILE *to);

@@ -3,6 +3,7 @@
 #include "runtime/base/error.h"
 #include "runtime/formats/otlp/requests.h"
 #include "runtime/platform/file.h"
+#include "runtime/platform/metrics_folder.h"
 #include "tools/timeline/tool.h"
 
 #include <errno.h>
@@ -36,10 +37,11 @@ typedef struct Entry {
 struct AgentSpool {
     char *folder;
     int claim;
-    pthread_mutex_t mutex;   /* for the rest */
-    ARRAY_OF(Entry) entries; /* oldest first */
-    SpoolCounts counts;      /* its spans are added up when they are asked for */
-    bool is_dropping;        /* and has said so */
+    pthread_mutex_t mutex;    /* for the rest */
+    ARRAY_OF(Entry) entries;  /* oldest first */
+    SpoolCounts counts;       /* its spans are added up when they are asked for */
+    size_t most_joined_bytes; /* it falls when the endpoint calls a request too large */
+    bool is_dropping;         /* and has said so */
 };
 
 typedef struct SpoolPath {
@@ -138,7 +140,8 @@ static bool claim_folder(AgentSpool *spool) {
     if (strlen(spool->folder) + sizeof "/refused/" + NAME_BYTES > PATH_MAX)
         return error_from_os(ENAMETOOLONG, "use the spool", spool->folder) == TIMELINE_OK;
     if (file_make_directory(path_in(spool, "refused", "").text) != TIMELINE_OK ||
-        file_make_directory(path_in(spool, "seen", "").text) != TIMELINE_OK)
+        file_make_directory(path_in(spool, "seen", "").text) != TIMELINE_OK ||
+        file_make_directory(path_in(spool, "folders", "").text) != TIMELINE_OK)
         return false;
     spool->claim = open(path_in(spool, "", ".lock").text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (spool->claim < 0)
@@ -153,8 +156,9 @@ static bool claim_folder(AgentSpool *spool) {
 AgentSpool *agent_spool_open(const char *folder, uint64_t limit_bytes) {
     AgentSpool *spool = heap_allocate(sizeof *spool);
     need(spool != NULL);
-    *spool = (AgentSpool){heap_copy_string(folder), -1, PTHREAD_MUTEX_INITIALIZER,
-                          .counts.limit_bytes = limit_bytes};
+    *spool =
+        (AgentSpool){heap_copy_string(folder), -1, PTHREAD_MUTEX_INITIALIZER,
+                     .counts.limit_bytes = limit_bytes, .most_joined_bytes = OTLP_REQUEST_BYTES};
     need(spool->folder != NULL);
     if (claim_folder(spool) && list_entries(spool, ENTRY_REFUSED) &&
         list_entries(spool, ENTRY_WAITING)) {
@@ -262,7 +266,7 @@ uint64_t agent_spool_take(AgentSpool *spool, OutputBuffer *request) {
         Entry *entry = &spool->entries.items[i];
         if (entry->state != ENTRY_WAITING)
             continue;
-        if (spans != 0 && request->count + entry->bytes > OTLP_REQUEST_BYTES)
+        if (spans != 0 && request->count + entry->bytes > spool->most_joined_bytes)
             break;
         append_entry(spool, entry, request);
         spans += entry->state == ENTRY_BEING_SENT ? entry->spans : 0;
@@ -272,8 +276,24 @@ uint64_t agent_spool_take(AgentSpool *spool, OutputBuffer *request) {
     return spans;
 }
 
-void agent_spool_settle(AgentSpool *spool, Verdict verdict) {
+/* False if the request that is being sent was joined from no others. */
+static bool join_fewer(AgentSpool *spool) {
+    size_t joined = 0, bytes = 0;
+    for (size_t i = 0; i < spool->entries.count; i++) {
+        if (spool->entries.items[i].state == ENTRY_BEING_SENT) {
+            joined++;
+            bytes += (size_t)spool->entries.items[i].bytes;
+        }
+    }
+    if (joined > 1)
+        spool->most_joined_bytes = bytes / 2;
+    return joined > 1;
+}
+
+bool agent_spool_settle(AgentSpool *spool, Verdict verdict) {
     pthread_mutex_lock(&spool->mutex);
+    bool waits = verdict == VERDICT_TRY_AGAIN || verdict == VERDICT_NO_TRUST ||
+                 (verdict == VERDICT_TOO_LARGE && join_fewer(spool));
     for (size_t i = 0; i < spool->entries.count; i++) {
         Entry *entry = &spool->entries.items[i];
         if (entry->state != ENTRY_BEING_SENT)
@@ -283,11 +303,12 @@ void agent_spool_settle(AgentSpool *spool, Verdict verdict) {
         else if (verdict == VERDICT_BAD_DATA)
             set_aside(spool, entry);
         else
-            entry->state = verdict == VERDICT_TRY_AGAIN ? ENTRY_WAITING : ENTRY_HELD;
+            entry->state = waits ? ENTRY_WAITING : ENTRY_HELD;
     }
     drop_deleted_entries(spool);
     spool->is_dropping &= verdict != VERDICT_TAKEN;
     pthread_mutex_unlock(&spool->mutex);
+    return waits;
 }
 
 /* ---- Watched files ---- */
@@ -306,6 +327,10 @@ bool agent_spool_mark_seen(const AgentSpool *spool, uint64_t key) {
     return write_whole(path_of_mark(spool, key).text, &(OutputBuffer){0});
 }
 
+void agent_spool_unmark(const AgentSpool *spool, uint64_t key) {
+    file_remove(path_of_mark(spool, key).text);
+}
+
 void agent_spool_forget_all_but(const AgentSpool *spool, const Numbering *keys) {
     Paths marks = {0};
     (void)folder_list(path_in(spool, "seen", "").text, &marks); /* or it is done next time */
@@ -315,4 +340,47 @@ void agent_spool_forget_all_but(const AgentSpool *spool, const Numbering *keys) 
             file_remove(path_of_mark(spool, key).text);
     }
     paths_free(&marks);
+}
+
+/* ---- Watched folders ---- */
+
+typedef struct FolderLinks {
+    const AgentSpool *spool;
+    const char *metrics_folder;
+    Paths *found;
+} FolderLinks;
+
+static void take_over_link(const char *name, void *context) {
+    const FolderLinks *links = context;
+    if (!string_ends_with(name, FOLDER_LINK_EXTENSION))
+        return;
+    char shown[PATH_MAX], target[PATH_MAX] = "";
+    (void)snprintf(shown, sizeof shown, "%s/%s", links->metrics_folder, name);
+    if (readlink(shown, target, sizeof target - 1) <= 0)
+        return;
+    if (!folder_exists(target))
+        note("a process writes to %s, which is no folder here", target);
+    if (symlink(target, path_in(links->spool, "folders/", name).text) == 0 || errno == EEXIST)
+        file_remove(shown);
+}
+
+static void list_link(const char *name, void *context) {
+    const FolderLinks *links = context;
+    SpoolPath link = path_in(links->spool, "folders/", name);
+    char target[PATH_MAX] = "";
+    if (readlink(link.text, target, sizeof target - 1) <= 0)
+        return;
+    if (access(target, F_OK) != 0 && errno == ENOENT) {
+        file_remove(link.text);
+        return;
+    }
+    char *copy = heap_copy_string(target);
+    need(copy != NULL);
+    PUSH(*links->found, copy);
+}
+
+bool agent_spool_list_folders(const AgentSpool *spool, const char *metrics_folder, Paths *folders) {
+    FolderLinks links = {spool, metrics_folder, folders};
+    (void)fs_list(metrics_folder, take_over_link, &links); /* or it is done next time */
+    return fs_list(path_in(spool, "folders", "").text, list_link, &links) == 0;
 }

@@ -3,11 +3,14 @@
  *
  *   FOLDER/NAME-SPANS.otlp  a request that waits
  *   FOLDER/refused/         those that the endpoint has called bad
- *   FOLDER/seen/KEY         an empty file for each watched file whose requests are all written */
+ *   FOLDER/seen/KEY         an empty file for each watched file whose requests are all written,
+ *                           and for each try at a large one that has not come to an end
+ *   FOLDER/folders/         links to the folders that processes have shown */
 #ifndef TIMELINE_TOOL_AGENT_SPOOL_H
 #define TIMELINE_TOOL_AGENT_SPOOL_H
 
 #include "runtime/base/numbering.h"
+#include "runtime/platform/folder.h"
 #include "tools/timeline/otlp/endpoint.h"
 
 typedef struct AgentSpool AgentSpool;
@@ -24,19 +27,25 @@ void agent_spool_close(AgentSpool *spool);
 
 SpoolCounts agent_spool_counts(AgentSpool *spool);
 
+/* Takes over the links to folders (platform/metrics_folder.h) in `metrics_folder`, and appends the
+ * paths of all that it has. It keeps them as long as those folders last, as it does its marks of
+ * their files. False if it may have more. */
+bool agent_spool_list_folders(const AgentSpool *spool, const char *metrics_folder, Paths *folders);
+
 /* Names sort by age, and one that it already has is not added again. To make room it drops refused
  * requests, and then the oldest. False, with the last error set, on failure. */
 bool agent_spool_add(AgentSpool *spool, const char *name, const OutputBuffer *request,
                      uint64_t spans);
 
 /* Joins the oldest that wait into one request, and returns its spans: 0 if none waits. Give the
- * endpoint's verdict on it before taking the next. */
+ * endpoint's verdict on it before taking the next, and learn whether those spans wait again. */
 uint64_t agent_spool_take(AgentSpool *spool, OutputBuffer *request);
-void agent_spool_settle(AgentSpool *spool, Verdict verdict);
+bool agent_spool_settle(AgentSpool *spool, Verdict verdict);
 
 bool agent_spool_has_seen(const AgentSpool *spool, uint64_t key);
 bool agent_spool_mark_seen(const AgentSpool *spool,
                            uint64_t key); /* it fails as agent_spool_add does */
+void agent_spool_unmark(const AgentSpool *spool, uint64_t key);
 void agent_spool_forget_all_but(const AgentSpool *spool, const Numbering *keys);
 
 #endif

@@ -20,7 +20,10 @@
 enum {
     LOOKS_PER_RETRY = 10,
     LOOKS_PER_CLEANING = 120,
-    MOST_TROUBLES = 1 << 16
+    MOST_TROUBLES = 1 << 16,
+    MOST_EVENTS = 1000 * 1000,  /* of one file; each takes about 200 bytes while it is converted */
+    LARGE_FILE_BYTES = 1 << 20, /* on disk */
+    MOST_TRIES = 3              /* at a large file */
 };
 
 typedef struct WatchedFile {
@@ -30,7 +33,7 @@ typedef struct WatchedFile {
     uint64_t key; /* it changes when the file does */
     int64_t written_ns;
     unsigned parts;
-    bool is_crash;
+    bool is_crash, is_large;
 } WatchedFile;
 
 /* False for a file that neither a trigger nor a crash has left. */
@@ -43,6 +46,7 @@ static bool identify_file(WatchedFile *file) {
         stat(file->path, &status) != 0)
         return false;
     file->written_ns = (int64_t)status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec;
+    file->is_large = status.st_blocks >= LARGE_FILE_BYTES / 512;
     file->key =
         hash_mix(hash_mix(hash_text(name), (uint64_t)status.st_size), (uint64_t)file->written_ns);
     return true;
@@ -81,7 +85,7 @@ static bool spool_operations(const Watcher *watcher, WatchedFile *file,
         string_ends_with(trace->origins.items[0].tags, "exit=normal"))
         return true;
     OtlpOptions options = {file->is_crash ? TREES_INTERRUPTED : TREES_SLOW,
-                           &watcher->resource.attributes, file->written_ns};
+                           &watcher->resource.attributes, file->written_ns, MOST_EVENTS};
     bool ok = otlp_write(trace, &options, &file->requests, &(OtlpCounts){0}) &&
               otlp_requests_flush(&file->requests);
     otlp_requests_free(&file->requests);
@@ -105,19 +109,44 @@ static bool is_older_and_running(const TimelineTrace *trace) {
            other_process_find(&(OtherProcess){0}, trace->process.pid) == TIMELINE_OK;
 }
 
+static uint64_t key_of_try(const WatchedFile *file, uint64_t number) {
+    return hash_mix(file->key, number);
+}
+
+/* The lack of memory may kill the agent, and would again at each start. So a try at a large file is
+ * marked in the spool as it begins, under `*key`. False, with the last error set, if the file is
+ * not to be read. */
+static bool begin_try(const Watcher *watcher, const WatchedFile *file, uint64_t *key) {
+    for (uint64_t number = 1; number <= MOST_TRIES; number++) {
+        *key = key_of_try(file, number);
+        if (!agent_spool_has_seen(watcher->spool, *key))
+            return agent_spool_mark_seen(watcher->spool, *key);
+    }
+    timeline_fail(TIMELINE_ERROR_FORMAT,
+                  "%s is left for `timeline send`, since the agent has ended or run out of memory "
+                  "%d times as it read it",
+                  file->path, MOST_TRIES);
+    return false;
+}
+
 /* A file that is no trace is given up. After any other failure it is tried again. */
 static void take_file(Watcher *watcher, WatchedFile *file) {
     Warnings warnings = {0};
-    TimelineTrace *trace = traces_open(&file->path, 1, &(ReadOptions){0}, &warnings);
+    uint64_t try_key = 0;
+    TimelineTrace *trace = !file->is_large || begin_try(watcher, file, &try_key)
+                               ? traces_open(&file->path, 1, &(ReadOptions){0}, &warnings)
+                               : NULL;
     heap_free(warnings.items);
     bool must_wait = trace && file->is_crash && is_older_and_running(trace);
     bool ok = trace && !must_wait && spool_operations(watcher, file, trace);
     timeline_trace_free(trace);
+    bool is_bad = !ok && error_last_status() == TIMELINE_ERROR_FORMAT;
+    if (file->is_large && (ok || must_wait || error_last_status() != TIMELINE_ERROR_MEMORY))
+        agent_spool_unmark(watcher->spool, try_key);
     if (must_wait || (!ok && file_age_ns(file->path) < SETTLING_NS))
         return;
-    bool is_bad = !ok && error_last_status() == TIMELINE_ERROR_FORMAT;
     if (!ok)
-        note_trouble(watcher, file->key);
+        note_trouble(watcher, file->key + is_bad); /* to give it up is news, even after a failure */
     if (!ok && !is_bad)
         return;
     if (agent_spool_mark_seen(watcher->spool, file->key))
@@ -175,12 +204,20 @@ void watcher_look(Watcher *watcher) {
     bool has_all = true;
     for (size_t i = 0; i < watcher->folders.count; i++)
         has_all &= list_folders(watcher, watcher->folders.items[i], &paths);
+    Paths shown = {0};
+    if (watcher->metrics_folder)
+        has_all &= agent_spool_list_folders(watcher->spool, watcher->metrics_folder, &shown);
+    for (size_t i = 0; i < shown.count; i++)
+        has_all &= list_folder(watcher, shown.items[i], &paths);
+    paths_free(&shown);
     Numbering keys = {0};
     for (size_t i = 0; i < paths.count; i++) {
         WatchedFile file = {{.take = add_to_spool}, watcher->spool, .path = paths.items[i]};
         if (!identify_file(&file))
             continue;
         need_number(numbering_add(&keys, file.key, 0));
+        for (uint64_t number = 1; file.is_large && number <= MOST_TRIES; number++)
+            need_number(numbering_add(&keys, key_of_try(&file, number), 0));
         if (!LOAD_RELAXED(watcher->is_stopping) && is_due(watcher, &file))
             take_file(watcher, &file);
     }
@@ -192,6 +229,7 @@ void watcher_look(Watcher *watcher) {
 
 void watcher_free(Watcher *watcher) {
     heap_free(watcher->folders.items);
+    heap_free(watcher->metrics_folder);
     decoded_pairs_free(&watcher->resource);
     heap_free(watcher->troubles.keys);
 }

@@ -6,9 +6,10 @@
 #include "tools/timeline/command.h"
 #include "tools/timeline/otlp/settings.h"
 
-/* Set the first three, and zero the rest. */
+/* Set the first four, and zero the rest. */
 typedef struct Watcher {
     OptionValues folders;
+    char *metrics_folder; /* where processes show further folders; NULL if those are not wanted */
     AgentSpool *spool;
     DecodedPairs resource;
 

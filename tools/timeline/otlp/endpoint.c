@@ -35,8 +35,9 @@ enum {
     X(easy_init)                                                                                   \
     X(easy_setopt)                                                                                 \
     X(easy_perform)                                                                                \
-    X(easy_getinfo) X(easy_cleanup) X(easy_strerror) X(slist_append) X(slist_free_all) X(url)      \
-        X(url_set) X(url_get) X(url_cleanup) X(free)
+    X(easy_getinfo)                                                                                \
+    X(easy_cleanup) X(easy_strerror) X(slist_append) X(slist_free_all) X(url) X(url_set)           \
+        X(url_get) X(url_cleanup) X(free)
 
 #undef curl_easy_setopt
 #undef curl_easy_getinfo
@@ -261,6 +262,7 @@ static Verdict verdict_of_failure(CURLcode code) {
     case CURLE_PEER_FAILED_VERIFICATION:
     case CURLE_SSL_CERTPROBLEM:
     case CURLE_SSL_CACERT_BADFILE:
+        return VERDICT_NO_TRUST;
     case CURLE_UNSUPPORTED_PROTOCOL:
     case CURLE_WRITE_ERROR:
         return VERDICT_BAD_SETTING;
@@ -274,7 +276,9 @@ static Verdict verdict_of_status(long status) {
         return VERDICT_TAKEN;
     if (status == 429 || status == 502 || status == 503 || status == 504)
         return VERDICT_TRY_AGAIN;
-    return status == 400 ? VERDICT_BAD_DATA : VERDICT_BAD_SETTING;
+    return status == 400   ? VERDICT_BAD_DATA
+           : status == 413 ? VERDICT_TOO_LARGE
+                           : VERDICT_BAD_SETTING;
 }
 
 /* A proxy on the way may answer in text. A web page in place of an answer took no spans. */

@@ -13,8 +13,10 @@
 typedef struct Endpoint Endpoint;
 
 typedef enum Verdict {
-    VERDICT_TAKEN,       /* though it may have rejected some spans, or warned */
-    VERDICT_TRY_AGAIN,   /* it is down, slow or busy */
+    VERDICT_TAKEN,     /* though it may have rejected some spans, or warned */
+    VERDICT_TRY_AGAIN, /* it is down, slow or busy */
+    VERDICT_NO_TRUST,  /* TLS has failed, so it has not seen the request */
+    VERDICT_TOO_LARGE,
     VERDICT_BAD_SETTING, /* the same request may succeed once something is put right */
     VERDICT_BAD_DATA
 } Verdict;

@@ -42,7 +42,7 @@ static bool deliver(OtlpRequests *self, const OutputBuffer *request, uint64_t sp
     Delivery *delivery = (Delivery *)self;
     const char *name = endpoint_name(delivery->endpoint);
     Reply reply = post_patiently(delivery, request);
-    if (reply.verdict == VERDICT_TRY_AGAIN || reply.verdict == VERDICT_BAD_SETTING) {
+    if (reply.verdict != VERDICT_TAKEN && reply.verdict != VERDICT_BAD_DATA) {
         timeline_fail(TIMELINE_ERROR_IO, "cannot send to %s: %s", name, reply.reason);
         return false;
     }
