@@ -145,30 +145,58 @@ static NEVER_INLINE void stripe_count_operation(MetricsTable *table, Stripe *str
         METRICS_HOOK(count_loss(slot_isolate(event), LOSS_OF_EVENTS, 1));
 }
 
+typedef uint64_t WordPair __attribute__((vector_size(16), aligned(8), may_alias));
+
 /* NULL unless the event is a span whose copied name is cached. */
 ALWAYS_INLINE Histogram *cached_by_name(StripeCache *cache, const Slot *event) {
     const CachedName *cached = place_of_name(cache, event);
     if (!cached || cached->span.head != event->head)
         return NULL;
     const Word *cell = slot_cells(event);
-    for (size_t at = 0; at * sizeof(Word) < cell_length(*cell) + sizeof(Word); at += CELL_WORDS) {
-        if (((cell[at] ^ cached->cell[at]) | (cell[at + 1] ^ cached->cell[at + 1])) != 0)
-            return NULL;
-    }
-    return cached->span.histogram;
+    size_t words = cell_size(*cell);
+    WordPair differences = {0};
+    for (size_t at = 0; at != words; at += CELL_WORDS)
+        differences |= *(const WordPair *)&cell[at] ^ *(const WordPair *)&cached->cell[at];
+    return (differences[0] | differences[1]) == 0 ? cached->span.histogram : NULL;
 }
 
-/* The slot after a span; or NULL if it may have had earlier pieces. Text that looks like the cell
- * which says so only costs time. It goes slot by slot, as a step by its size would wait on a load.
- */
+/* The two cells that tell of earlier pieces are side by side, so one of them starts a slot. Text
+ * that looks like one only costs time. */
+ALWAYS_INLINE bool may_tell_of_pieces(const Slot *slot) {
+    return slot->head == CELL_FIRST_START || slot->head == CELL_EARLIER_NS;
+}
+
+/* The slot after a span; or NULL if it may have had earlier pieces. It goes slot by slot, as a step
+ * by its size would wait on a load. */
 ALWAYS_INLINE const Slot *after_whole_span(const Slot *span, uint64_t head) {
-    const Slot *slot = span + 1;
-    for (uint64_t extra = head & slot_make_extra(SLOT_MAX_EXTRA); extra != 0;
-         extra -= slot_make_extra(1), slot++) {
-        if (UNLIKELY(slot->head == CELL_FIRST_START || slot->start == CELL_FIRST_START))
-            return NULL;
+    uint64_t extra = head & slot_make_extra(SLOT_MAX_EXTRA);
+    if (extra == 0)
+        return span + 1;
+    if (UNLIKELY(may_tell_of_pieces(span + 1)))
+        return NULL;
+    if (extra == slot_make_extra(1))
+        return span + 2;
+    const Slot *slot = span + 2;
+    for (; LIKELY(!may_tell_of_pieces(slot)); slot++) {
+        if (LIKELY((extra -= slot_make_extra(1)) == slot_make_extra(1)))
+            return slot + 1;
     }
-    return slot;
+    return NULL;
+}
+
+/* Counts spans for as long as they have copied names that are cached, and returns the next event.
+ * It is apart so that neither loop is short of registers. */
+static NEVER_INLINE const Slot *count_copied_names(StripeCache *cache, const Slot *event,
+                                                   const Slot *end) {
+    do {
+        Histogram *histogram = cached_by_name(cache, event);
+        const Slot *next = histogram ? after_whole_span(event, event->head) : NULL;
+        if (UNLIKELY(!next))
+            break;
+        histogram_add(histogram, event->value - event->start);
+        event = next;
+    } while (event != end && slot_label(event) == 0);
+    return event;
 }
 
 bool metrics_table_count(MetricsTable *table, uint32_t writer_number, const Slot *slots,
@@ -185,13 +213,13 @@ bool metrics_table_count(MetricsTable *table, uint32_t writer_number, const Slot
     for (const Slot *event = slots, *next; event != end; event = next) {
         uint64_t head = event->head;
         const CachedHead *cached = &stripe->cache.heads[place_of_head(head)];
-        Histogram *histogram = cached->histogram;
-        if ((LIKELY(cached->head == head) ||
-             (slot_label(event) == 0 && (histogram = cached_by_name(&stripe->cache, event)))) &&
-            LIKELY(next = after_whole_span(event, head))) {
-            histogram_add(histogram, event->value - event->start);
+        if (LIKELY(cached->head == head) && LIKELY(next = after_whole_span(event, head))) {
+            histogram_add(cached->histogram, event->value - event->start);
             continue;
         }
+        if (slot_label(event) == 0 &&
+            (next = count_copied_names(&stripe->cache, event, end)) != event)
+            continue;
         kinds |= 1U << slot_kind(event);
         if (ENDING_KINDS >> slot_kind(event) & 1)
             stripe_count_operation(table, stripe, event);

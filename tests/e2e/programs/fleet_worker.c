@@ -48,7 +48,9 @@ static void work(long rounds) {
     for (long round = 1; round <= rounds; round++) {
         uint64_t id = TIMELINE_ASYNC_BEGIN(script, "Fetch", "round", round);
         TimelineMark mark = timeline_mark(isolate);
-        TimelineEvent task = TIMELINE_BEGIN(script, "Task");
+        /* An argument moves the cells that tell of its earlier piece by half a slot. */
+        TimelineEvent task = round % 2 ? TIMELINE_BEGIN(script, "Task")
+                                       : TIMELINE_BEGIN(script, "Task", "round", round);
         TimelineSuspension asleep = timeline_suspend(mark);
         timeline_end(timeline_begin(script, function));
         timeline_end(timeline_begin_named(script, "Say \"hi\"\\\n\xff"));
