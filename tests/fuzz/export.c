@@ -61,7 +61,8 @@ static bool check_request(OtlpRequests *self, const OutputBuffer *request, uint6
 static void check_otlp(const TimelineTrace *trace, TreeChoice choice) {
     static const Attributes none;
     OtlpRequests requests = {.take = check_request};
-    if (!otlp_write(trace, &(OtlpOptions){choice, &none, 0, choice == TREES_SLOW ? 4 : 0},
+    if (!otlp_write(trace,
+                    &(OtlpOptions){choice, &none, .most_events = choice == TREES_SLOW ? 4 : 0},
                     &requests, &(OtlpCounts){0}) ||
         !otlp_requests_flush(&requests))
         abort();

@@ -370,6 +370,29 @@ static int compare_turns(const void *left, const void *right) {
     return COMPARE(a->place, b->place);
 }
 
+/* A crash file states no limits, so any span that it has open may have passed one. */
+static bool is_past_limit(const OtlpWriter *writer, const Operation *operation) {
+    const TimelineTrace *trace = writer->model->trace;
+    for (size_t i = 0; i < trace->causes.count; i++) {
+        const TriggerCause *cause = &trace->causes.items[i];
+        if (cause->stream == slot_stream(operation->event) &&
+            interval_length(operation->elapsed) >= cause->limit_ns)
+            return true;
+    }
+    return operation->is_open && writer->options->choice == TREES_INTERRUPTED;
+}
+
+static bool add_span(OtlpWriter *writer, uint32_t index, OtlpRequests *requests) {
+    const OtlpOptions *options = writer->options;
+    const Operation *operation = &writer->ancestry.relatives.items[index].operation;
+    bool is_met = options->meet_slow_span && is_past_limit(writer, operation);
+    bool may_end = operation->is_open && options->choice != TREES_INTERRUPTED;
+    return put_span(writer, index) && (!(is_met && may_end) || otlp_requests_flush(requests)) &&
+           otlp_requests_add(requests, writer->span.items, writer->span.count) &&
+           (!is_met ||
+            options->meet_slow_span(requests, writer->identities[index].span_id, may_end));
+}
+
 static bool write_spans(OtlpWriter *writer, OtlpRequests *requests) {
     const Ancestry *ancestry = &writer->ancestry;
     ARRAY_OF(Turn) turns = {0};
@@ -387,8 +410,7 @@ static bool write_spans(OtlpWriter *writer, OtlpRequests *requests) {
         Turn turn = turns.items[i];
         if (i == 0 || turn.origin != turns.items[i - 1].origin)
             ok = begin_process(writer, turn.origin, requests);
-        ok = ok && put_span(writer, ancestry->in_trees.items[turn.place]) &&
-             otlp_requests_add(requests, writer->span.items, writer->span.count);
+        ok = ok && add_span(writer, ancestry->in_trees.items[turn.place], requests);
     }
     otlp_requests_end_scope(requests);
     heap_free(turns.items);

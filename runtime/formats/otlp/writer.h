@@ -11,6 +11,10 @@ typedef struct OtlpOptions {
     const Attributes *resource; /* the sender's */
     int64_t undated_end_ns;     /* since 1970: when a trace that has no date is taken to end */
     size_t most_events;         /* as for ancestry_find */
+
+    /* It may be NULL. It is told of each span just added that is past a trigger's limit, and so may
+     * be open in one file and ended in a later one. One that may yet end has begun a request. */
+    bool (*meet_slow_span)(OtlpRequests *requests, uint64_t span_id, bool may_end);
 } OtlpOptions;
 
 typedef struct OtlpCounts {

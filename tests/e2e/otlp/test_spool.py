@@ -98,6 +98,33 @@ class Agent(receiving.TestCase):
             self.assertEqual((sent["trace"], sent["id"], sent["resource"]["service.name"]),
                              (f"{2:032x}", recorded[name]["id"], "shop"))
 
+    def start_hung_server(self):
+        server = self.start_server("--trigger=Script:300ms", "--dir=slow")
+        self.wait_for(lambda: any(self.directory.glob("slow/trigger-*slow*")))
+        return server
+
+    def test_a_span_that_fires_while_open_is_sent_once_with_its_end(self):
+        endpoint = self.endpoint()
+        self.start_agent(endpoint)
+        server = self.start_hung_server()
+        self.wait_for(lambda: "Full collection" in outline(endpoint.taken()))
+        self.stop_agent()
+        server.communicate("\n")
+        self.start_agent(endpoint)
+        self.wait_for(lambda: "slow(slow.work(Full collection))" in outline(endpoint.taken()))
+        self.wait_for_metrics(waiting_spans=0)
+        self.assertNotIn("timeline.open", receiving.named(endpoint.taken(), "slow")["attributes"])
+
+    def test_a_span_that_stays_open_is_sent_after_half_a_minute(self):
+        endpoint = self.endpoint()
+        self.start_hung_server()
+        for path in self.directory.glob("slow/trigger-*"):
+            os.utime(path, (time.time() - 30,) * 2)
+        self.start_agent(endpoint)
+        self.wait_for(lambda: "slow(slow.work(Full collection))" in outline(endpoint.taken()))
+        self.assertLessEqual({("slow", True)}, {
+            (each["name"], each["attributes"].get("timeline.open")) for each in endpoint.taken()})
+
     def test_the_folders_of_processes_are_found_and_remembered(self):
         endpoint = self.endpoint()
         server = self.start_server("--trigger=Script:100ms", "--dir=its-own", env=OWN_METRICS)

@@ -3,7 +3,9 @@
 #include "runtime/base/error.h"
 #include "runtime/formats/otlp/requests.h"
 #include "runtime/platform/file.h"
+#include "runtime/platform/identity.h"
 #include "runtime/platform/metrics_folder.h"
+#include "runtime/platform/os.h"
 #include "tools/timeline/tool.h"
 
 #include <errno.h>
@@ -15,6 +17,8 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define WAIT_FOR_END_NS UINT64_C(30000000000)
 
 enum {
     DISK_BLOCK_BYTES = 4096,
@@ -32,6 +36,7 @@ typedef struct Entry {
     uint64_t bytes, spans;
     EntryState state;
     char name[NAME_BYTES];
+    RequestName source;
 } Entry;
 
 struct AgentSpool {
@@ -121,13 +126,19 @@ static bool list_entries(AgentSpool *spool, EntryState state) {
     bool ok = folder_list(path_of(spool, &(Entry){.state = state}).text, &files);
     for (size_t i = 0; ok && i < files.count; i++) {
         const char *name = strrchr(files.items[i], '/') + 1;
-        char spans[20];
+        char time[21], key[17], part[20], spans[20];
         int length = 0;
         struct stat file;
-        if (sscanf(name, "%*[0-9]-%*[0-9a-f]-%*[0-9]-%19[0-9].otlp%n", spans, &length) != 1 ||
+        if (sscanf(name, "%20[0-9]-%16[0-9a-f]-%19[0-9]-%19[0-9].otlp%n", time, key, part, spans,
+                   &length) != 4 ||
             name[length] != '\0' || length >= NAME_BYTES || stat(files.items[i], &file) != 0)
             continue;
-        Entry entry = {(uint64_t)file.st_size, strtoull(spans, NULL, 10), state, ""};
+        Entry entry = {
+            (uint64_t)file.st_size,
+            strtoull(spans, NULL, 10),
+            state,
+            "",
+            {strtoull(time, NULL, 10), strtoull(key, NULL, 16), strtoull(part, NULL, 10)}};
         memcpy(entry.name, name, (size_t)length);
         if (entry.spans != 0)
             add_entry(spool, &entry);
@@ -217,14 +228,29 @@ static bool add_request(AgentSpool *spool, const Entry *entry, const OutputBuffe
     return true;
 }
 
-bool agent_spool_add(AgentSpool *spool, const char *name, const OutputBuffer *request,
+bool agent_spool_add(AgentSpool *spool, RequestName name, const OutputBuffer *request,
                      uint64_t spans) {
-    Entry entry = {request->count, spans, ENTRY_WAITING, ""};
-    (void)snprintf(entry.name, sizeof entry.name, "%s-%" PRIu64 ".otlp", name, spans);
+    Entry entry = {request->count, spans, ENTRY_WAITING, "", name};
+    (void)snprintf(entry.name, sizeof entry.name,
+                   "%" PRIu64 "-%016" PRIx64 "-%" PRIu64 "-%" PRIu64 ".otlp", name.written_ns,
+                   name.key, name.part, spans);
     pthread_mutex_lock(&spool->mutex);
     bool ok = add_request(spool, &entry, request);
     pthread_mutex_unlock(&spool->mutex);
     return ok;
+}
+
+void agent_spool_withdraw(AgentSpool *spool, const Numbering *span_ids, uint64_t written_ns) {
+    pthread_mutex_lock(&spool->mutex);
+    for (size_t i = 0; i < spool->entries.count; i++) {
+        Entry *entry = &spool->entries.items[i];
+        if (entry->source.part == PART_OF_OPEN_SPAN && entry->state != ENTRY_BEING_SENT &&
+            entry->source.written_ns < written_ns &&
+            numbering_find(span_ids, entry->source.key, 0) != NO_NUMBER)
+            delete_entry(spool, entry);
+    }
+    drop_deleted_entries(spool);
+    pthread_mutex_unlock(&spool->mutex);
 }
 
 static void set_aside(const AgentSpool *spool, Entry *entry) {
@@ -259,12 +285,13 @@ static void append_entry(AgentSpool *spool, Entry *entry, OutputBuffer *request)
 }
 
 uint64_t agent_spool_take(AgentSpool *spool, OutputBuffer *request) {
-    uint64_t spans = 0;
+    uint64_t spans = 0, now = (uint64_t)os_wall_offset_ns() + os_monotonic_ns();
     request->count = 0;
     pthread_mutex_lock(&spool->mutex);
     for (size_t i = 0; i < spool->entries.count; i++) {
         Entry *entry = &spool->entries.items[i];
-        if (entry->state != ENTRY_WAITING)
+        if (entry->state != ENTRY_WAITING || (entry->source.part == PART_OF_OPEN_SPAN &&
+                                              now - entry->source.written_ns < WAIT_FOR_END_NS))
             continue;
         if (spans != 0 && request->count + entry->bytes > spool->most_joined_bytes)
             break;

@@ -32,10 +32,24 @@ SpoolCounts agent_spool_counts(AgentSpool *spool);
  * their files. False if it may have more. */
 bool agent_spool_list_folders(const AgentSpool *spool, const char *metrics_folder, Paths *folders);
 
-/* Names sort by age, and one that it already has is not added again. To make room it drops refused
- * requests, and then the oldest. False, with the last error set, on failure. */
-bool agent_spool_add(AgentSpool *spool, const char *name, const OutputBuffer *request,
+/* It is the same each time that a watched file is read. */
+typedef struct RequestName {
+    uint64_t written_ns; /* since 1970: the time of that file */
+    uint64_t key;        /* the file's, or the open span's id */
+    uint64_t part;       /* from 1, or PART_OF_OPEN_SPAN */
+} RequestName;
+
+/* Stores keep the first of two spans with one id, or show both. So a span that is likely to come
+ * again with its end has a request of its own, which waits half a minute for that. */
+#define PART_OF_OPEN_SPAN 0
+
+/* A name that it already has is not added again. To make room it drops refused requests, and then
+ * the oldest. False, with the last error set, on failure. */
+bool agent_spool_add(AgentSpool *spool, RequestName name, const OutputBuffer *request,
                      uint64_t spans);
+
+/* Removes the open spans with these ids that it has from files before that time. */
+void agent_spool_withdraw(AgentSpool *spool, const Numbering *span_ids, uint64_t written_ns);
 
 /* Joins the oldest that wait into one request, and returns its spans: 0 if none waits. Give the
  * endpoint's verdict on it before taking the next, and learn whether those spans wait again. */

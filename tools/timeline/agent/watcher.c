@@ -11,7 +11,7 @@
 #include "tools/timeline/tool.h"
 
 #include <glob.h>
-#include <inttypes.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 
 /* A file that has changed since may be a crash file that is not locked yet, or half of a copy. */
@@ -33,6 +33,8 @@ typedef struct WatchedFile {
     uint64_t key; /* it changes when the file does */
     int64_t written_ns;
     unsigned parts;
+    Numbering slow_spans; /* their ids */
+    uint64_t open_span;   /* the id of the one span in the next request; else 0 */
     bool is_crash, is_large;
 } WatchedFile;
 
@@ -68,10 +70,18 @@ static bool crash_file_is_in_use(const char *path) {
 /* The name is the same each time that the file is read, so a kill halfway adds nothing twice. */
 static bool add_to_spool(OtlpRequests *self, const OutputBuffer *request, uint64_t spans) {
     WatchedFile *file = (WatchedFile *)self;
-    char name[64];
-    (void)snprintf(name, sizeof name, "%" PRIu64 "-%016" PRIx64 "-%u", (uint64_t)file->written_ns,
-                   file->key, ++file->parts);
+    RequestName name = {(uint64_t)file->written_ns, file->open_span, PART_OF_OPEN_SPAN};
+    if (file->open_span == 0)
+        name = (RequestName){name.written_ns, file->key, ++file->parts};
+    file->open_span = 0;
     return agent_spool_add(file->spool, name, request, spans);
+}
+
+static bool meet_slow_span(OtlpRequests *requests, uint64_t span_id, bool may_end) {
+    WatchedFile *file = (WatchedFile *)requests;
+    file->open_span = may_end ? span_id : 0;
+    return numbering_add(&file->slow_spans, span_id, 0) != NO_NUMBER &&
+           (!may_end || otlp_requests_flush(requests));
 }
 
 static bool spool_operations(const Watcher *watcher, WatchedFile *file,
@@ -85,10 +95,14 @@ static bool spool_operations(const Watcher *watcher, WatchedFile *file,
         string_ends_with(trace->origins.items[0].tags, "exit=normal"))
         return true;
     OtlpOptions options = {file->is_crash ? TREES_INTERRUPTED : TREES_SLOW,
-                           &watcher->resource.attributes, file->written_ns, MOST_EVENTS};
+                           &watcher->resource.attributes, file->written_ns, MOST_EVENTS,
+                           meet_slow_span};
     bool ok = otlp_write(trace, &options, &file->requests, &(OtlpCounts){0}) &&
               otlp_requests_flush(&file->requests);
+    if (ok)
+        agent_spool_withdraw(file->spool, &file->slow_spans, (uint64_t)file->written_ns);
     otlp_requests_free(&file->requests);
+    heap_free(file->slow_spans.keys);
     return ok;
 }
 
@@ -199,6 +213,13 @@ static bool list_folders(Watcher *watcher, const char *setting, Paths *paths) {
     return has_all;
 }
 
+/* A span is open in an earlier file than has its end. */
+static int compare_by_time(const void *left, const void *right) {
+    const WatchedFile *a = left, *b = right;
+    ORDER_BY(a->written_ns, b->written_ns);
+    return strcmp(a->path, b->path);
+}
+
 void watcher_look(Watcher *watcher) {
     Paths paths = {0};
     bool has_all = true;
@@ -211,6 +232,7 @@ void watcher_look(Watcher *watcher) {
         has_all &= list_folder(watcher, shown.items[i], &paths);
     paths_free(&shown);
     Numbering keys = {0};
+    ARRAY_OF(WatchedFile) due = {0};
     for (size_t i = 0; i < paths.count; i++) {
         WatchedFile file = {{.take = add_to_spool}, watcher->spool, .path = paths.items[i]};
         if (!identify_file(&file))
@@ -218,9 +240,16 @@ void watcher_look(Watcher *watcher) {
         need_number(numbering_add(&keys, file.key, 0));
         for (uint64_t number = 1; file.is_large && number <= MOST_TRIES; number++)
             need_number(numbering_add(&keys, key_of_try(&file, number), 0));
-        if (!LOAD_RELAXED(watcher->is_stopping) && is_due(watcher, &file))
-            take_file(watcher, &file);
+        if (is_due(watcher, &file))
+            PUSH(due, file);
     }
+    SORT(due, compare_by_time);
+    for (size_t i = 0; i < due.count && !LOAD_RELAXED(watcher->is_stopping); i++) {
+        if (!agent_spool_has_seen(watcher->spool,
+                                  due.items[i].key)) /* a folder may have two names */
+            take_file(watcher, &due.items[i]);
+    }
+    heap_free(due.items);
     if (watcher->looks++ % LOOKS_PER_CLEANING == 0 && has_all)
         agent_spool_forget_all_but(watcher->spool, &keys);
     heap_free(keys.keys);
