@@ -91,7 +91,7 @@ static bool find_horizon(const Model *model, size_t most_events, uint64_t *horiz
     if (most_events == 0 || model->events <= most_events)
         return true;
     LatestEnds ends = {{.range = ALL_TIME, .enter = note_end_of_piece, .leave = span_leave_unseen},
-                       {ALL_TIME, note_end_of_point},
+                       {.range = ALL_TIME, .visit = note_end_of_point},
                        .most = most_events};
     bool ok = model_walk_spans(model, &ends.spans) && model_walk_points(model, &ends.points);
     for (size_t i = 0; ok && i < model->operations.count; i++)

@@ -9,6 +9,9 @@
 /* Viewers hold times as signed numbers, and add to them. */
 #define LATEST_TIME (UINT64_C(1) << 62)
 
+/* The bits of a head that hold its flags. */
+#define EVENT_FLAG_BITS ((UINT64_C(1) << SLOT_EXTRA_SHIFT) - (UINT64_C(1) << SLOT_FLAGS_SHIFT))
+
 /* Whether a slot is a whole span that has no cells and no flags, as most do. */
 static inline bool slot_is_plain_span(const Slot *slot) {
     return (slot->head & ((1 << SLOT_STREAM_SHIFT) - 1)) ==

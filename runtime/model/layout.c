@@ -40,13 +40,17 @@ static void survey_owner(Survey *survey, const Slot *slot) {
     survey->owner = slot->owner;
 }
 
+/* What a segment holds for having events of these kinds, whatever their flags. */
+static unsigned contents_of_kinds(unsigned kinds) {
+    return (kinds & POINT_KINDS ? HOLDS_POINTS : 0U) |
+           (kinds & SAMPLED_KINDS ? HOLDS_SAMPLES : 0U) | (kinds & POOL_KINDS ? HOLDS_POOLS : 0U) |
+           (kinds & 1 << TIMELINE_KIND_LOG ? HOLDS_LOGS : 0U);
+}
+
 /* Most events have no flags, and then their kind says it all. This takes the others, and returns
  * their SegmentContents. */
 static NEVER_INLINE unsigned survey_flagged_event(Survey *survey, const Slot *slot) {
-    unsigned contents = event_is_of(slot, POINT_KINDS)     ? HOLDS_POINTS
-                        : event_is_of(slot, SAMPLED_KINDS) ? HOLDS_SAMPLES
-                                                           : 0;
-    contents |= event_is_of(slot, POOL_KINDS) ? HOLDS_POOLS : 0;
+    unsigned contents = contents_of_kinds(1U << slot_kind(slot));
     if (event_is_linked(slot)) {
         contents |= HOLDS_LINKED;
         ++*(event_is_async(slot)   ? &survey->async
@@ -86,8 +90,7 @@ static unsigned survey_kinds(Survey *survey, const uint16_t counts[16]) {
     }
     survey->frames += counts[TIMELINE_KIND_FRAME];
     return (kinds & 1 << TIMELINE_KIND_SPAN ? HOLDS_SPANS : 0U) |
-           (kinds & POINT_KINDS ? HOLDS_POINTS : 0U) | (kinds & LINKED_KINDS ? HOLDS_LINKED : 0U) |
-           (kinds & SAMPLED_KINDS ? HOLDS_SAMPLES : 0U) | (kinds & POOL_KINDS ? HOLDS_POOLS : 0U);
+           (kinds & LINKED_KINDS ? HOLDS_LINKED : 0U) | contents_of_kinds(kinds);
 }
 
 /* Takes the events that start within a segment's length of `start`, and returns their end. */
@@ -145,13 +148,13 @@ static bool survey_run(Survey *survey, uint32_t trace, const SlotRun *run) {
     SegmentCursor *cursor = &survey->cursor;
     const Slot *slots = slot_run_read(run, cursor->unpacked), *end = slots + run->count;
     for (const Slot *at = slots; at != end;) {
-
         Segment *segment = &segments->items[segments->count++];
         *segment = (Segment){.run = run, .offset = (size_t)(at - slots), .trace = trace};
         cursor->segment = segment;
         cursor->at = cursor->first = at;
         cursor->end = at = survey_segment(survey, segment, at, end);
-        if (survey->layout->limits_depth && !survey_depths(&survey->depths, cursor->first, at))
+        if (!IS_MINIMAL && survey->layout->limits_depth &&
+            !survey_depths(&survey->depths, cursor->first, at))
             return false;
         if (survey->reader &&
             (!survey->reader->read(survey->reader, cursor) || !pacer_step(segment->count)))
@@ -252,10 +255,10 @@ static bool fill_tables(Survey *survey) {
         if (slot && event_is_async(slot))
             ok = ARRAY_PUSH(layout->async, (AsyncEvent){.slot = slot,
                                                         .time = event_start(slot),
-                                                        .stamp = slot_stamp(slot),
                                                         .isolate = slot_isolate(slot),
-                                                        .trace = trace,
-                                                        .order = (uint32_t)layout->async.count});
+                                                        .trace = trace % LAYOUT_MAX_TRACES,
+                                                        .is_asleep = slot_is_asleep(slot),
+                                                        .begin = (uint32_t)layout->async.count});
         else
             ok = slot &&
                  ARRAY_PUSH(layout->frames,
@@ -375,8 +378,8 @@ bool layout_build(Layout *layout, SegmentReader *reader) {
     depths_free(&survey->depths);
     heap_free(survey);
     RowHeaps heaps = {0};
-    ok =
-        ok && rows_assign(layout->placed.items, layout->placed.count, layout->limits_depth, &heaps);
+    ok = ok && rows_assign(layout->placed.items, layout->placed.count,
+                           !IS_MINIMAL && layout->limits_depth, &heaps);
     heap_free((void *)heaps.fixed.items);
     heap_free((void *)heaps.movable.items);
     if (!ok || !pairs_match_async(layout))

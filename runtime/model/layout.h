@@ -12,15 +12,26 @@
 /* In place of an index in one of the tables. */
 #define NO_INDEX UINT32_MAX
 
+enum {
+    LAYOUT_TRACE_BITS = 28,
+    LAYOUT_LOOK_AHEAD = 16
+};
+
+/* Sorted tables jump about the trace, so the event of a later row is asked for early. */
+#define LOOK_AHEAD(table, index)                                                                   \
+    if (!IS_MINIMAL && (table).count - (index) > LAYOUT_LOOK_AHEAD)                                \
+    event_prefetch((table).items[(index) + LAYOUT_LOOK_AHEAD].slot)
+
 /* An async begin, instant or end, or a sleeping span, which is a begin that nothing ends. */
 typedef struct AsyncEvent {
     const Slot *slot;
-    uint64_t time, stamp;
-    uint32_t isolate, trace;
-    uint32_t order; /* in the traces */
-    uint32_t begin; /* its operation's; NO_INDEX if that is gone */
+    uint64_t time;
+    uint32_t isolate;
+    uint32_t begin; /* its operation's, or NO_INDEX if that is gone; until sorted, its own index */
     uint32_t end;   /* of a begin's operation; NO_INDEX while that is open */
-    bool is_hidden; /* by a window, or for want of its begin */
+    uint32_t trace : LAYOUT_TRACE_BITS;
+    uint32_t is_asleep : 1;
+    uint32_t is_hidden : 1; /* by a window, or for want of its begin */
 } AsyncEvent;
 
 /* A frame, known by the mark that starts it. */
@@ -61,7 +72,7 @@ typedef struct Layout {
     size_t trace_count;
     TimelineWindow window; /* beside each trace's own */
     bool has_arrows;
-    bool limits_depth; /* spans too deep for one row go on in the next */
+    bool limits_depth; /* spans too deep for one row go on in the next; only protobuf needs it */
     bool joinable;     /* the output may be joined to that of adjoining windows */
     uint64_t salt;     /* if so, this keeps its own ids apart from theirs; else 0 */
 
@@ -82,7 +93,7 @@ typedef struct Layout {
 
 enum {
     LAYOUT_THREAD_LIMIT = 1 << 30,
-    LAYOUT_MAX_TRACES = 1 << 28,
+    LAYOUT_MAX_TRACES = 1 << LAYOUT_TRACE_BITS,
     LAYOUT_MAX_LINKED = ROWS_MAX_SLICES
 };
 

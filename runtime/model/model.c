@@ -114,22 +114,24 @@ ALWAYS_INLINE StreamEvents *stream_events_of(Opening *opening, const Slot *slot)
     return add_stream_events(opening, slot);
 }
 
-/* Most spans are plain, have the stream and the lane of the one before, and end later. This does
- * for a run of those what read_segment would, in a fifth of the time. Returns where they stop. */
+/* Most spans have no flags, have the size, stream and lane of the one before, and end later. This
+ * does for a run of those what read_segment would, in a fifth of the time. Returns where they stop.
+ */
 static NEVER_INLINE const Slot *read_like_spans(const Slot *like, const Slot *end,
                                                 StreamEvents *stream, LaneOrder *latest) {
     const uint64_t all_but_label = (UINT64_C(1) << SLOT_LABEL_SHIFT) - 1;
-    uint64_t first = stream->first;
-    const Slot *slot = like + 1;
-    for (; slot != end && ((slot->head ^ like->head) & all_but_label) == 0 &&
-           slot->owner == like->owner && slot->value > slot[-1].value &&
+    uint64_t first = stream->first, count = 0;
+    size_t size = slot_size(like);
+    const Slot *before = like, *slot = like + size;
+    for (; slot <= end - size && ((slot->head ^ like->head) & all_but_label) == 0 &&
+           slot->owner == like->owner && slot->value > before->value &&
            slot->value <= LATEST_TIME && slot->start <= slot->value;
-         slot++)
+         before = slot, slot += size, count++)
         first = LESSER(first, slot->start);
-    stream->count += (size_t)(slot - like - 1);
+    stream->count += count;
     stream->first = first;
-    stream->last = GREATER(stream->last, slot[-1].value);
-    *latest = (LaneOrder){span_rank(slot[-1].start, slot[-1].value), slot[-1].start};
+    stream->last = GREATER(stream->last, before->value);
+    *latest = (LaneOrder){span_rank(before->start, before->value), before->start};
     return slot;
 }
 
@@ -168,7 +170,7 @@ static bool read_segment(SegmentReader *reader, SegmentCursor *cursor) {
             continue;
         }
         *latest = order;
-        if (at != cursor->end && slot_stream(at) == slot_stream(slot) && slot_is_plain_span(slot) &&
+        if (at != cursor->end && slot_stream(at) == slot_stream(slot) && slot_flags(slot) == 0 &&
             end == slot->value && slot->start <= end && window->rule == TIMELINE_WINDOW_NONE)
             at = read_like_spans(slot, cursor->end, stream, latest);
     }
@@ -184,17 +186,16 @@ static bool list_open_span(Model *model, const Slot *span) {
     return true;
 }
 
-/* `end` may be NO_END. */
+/* The time may last to NO_END. */
 static bool list_operation(Model *model, OperationKind kind, const Slot *first, const Slot *last,
-                           uint64_t end) {
-    uint64_t start = event_start(first);
-    uint64_t until = end == NO_END ? model_open_until(model, first, start) : end;
+                           Interval time) {
+    uint64_t until = time.to == NO_END ? model_open_until(model, first, time.from) : time.to;
     return ARRAY_PUSH(model->operations, (Operation){.event = first,
                                                      .async_end = last,
-                                                     .elapsed = {start, until},
-                                                     .total_ns = until - start,
+                                                     .elapsed = {time.from, until},
+                                                     .total_ns = until - time.from,
                                                      .kind = kind,
-                                                     .is_open = end == NO_END});
+                                                     .is_open = time.to == NO_END});
 }
 
 static inline int compare_operations(const void *left, const void *right) {
@@ -206,36 +207,47 @@ static inline int compare_operations(const void *left, const void *right) {
     return 0;
 }
 
-static bool list_operations(Model *model) {
+/* They stay in the layout's order. This makes room for the other operations too. */
+static bool list_async_operations(Model *model) {
     const ModelTables *tables = model->tables;
     const AsyncEvent *async = tables->layout.async.items;
-    size_t count = model->operations.count + tables->layout.frames.count;
+    size_t count = tables->layout.frames.count;
     for (size_t i = 0; i < tables->layout.async.count; i++)
         count += async[i].begin == i;
     for (size_t i = 0; i < tables->strays.count; i++)
         count += tables->strays.items[i].rank == UINT64_MAX;
     bool ok = ARRAY_RESERVE(model->operations, count);
     for (size_t i = 0; ok && i < tables->layout.async.count; i++) {
-        if (async[i].begin != i || async[i].is_hidden)
+        if (async[i].begin != i || async[i].is_hidden || async[i].is_asleep)
             continue;
         const AsyncEvent *end = async[i].end != NO_INDEX ? &async[async[i].end] : NULL;
-        ok = slot_is_asleep(async[i].slot)
-                 ? list_open_span(model, async[i].slot)
-                 : list_operation(model, OPERATION_ASYNC, async[i].slot, end ? end->slot : NULL,
-                                  end ? end->time : NO_END);
+        ok = list_operation(model, OPERATION_ASYNC, async[i].slot, end ? end->slot : NULL,
+                            (Interval){async[i].time, end ? end->time : NO_END});
+    }
+    return ok;
+}
+
+static bool list_operations(Model *model) {
+    const ModelTables *tables = model->tables;
+    bool ok = list_async_operations(model);
+    size_t first = model->operations.count;
+    ok = ok && pieces_link(model);
+    for (size_t i = 0; ok && i < tables->layout.async.count; i++) {
+        const AsyncEvent *event = &tables->layout.async.items[i];
+        ok = !event->is_asleep || event->is_hidden || list_open_span(model, event->slot);
     }
     for (size_t i = 0; ok && i < tables->layout.frames.count; i++) {
         const Frame *frame = &tables->layout.frames.items[i];
-        ok = frame->is_hidden ||
-             list_operation(model, OPERATION_FRAME, frame->slot, NULL, frame->end);
+        ok = frame->is_hidden || list_operation(model, OPERATION_FRAME, frame->slot, NULL,
+                                                (Interval){frame->start, frame->end});
     }
     for (size_t i = 0; ok && i < tables->strays.count; i++) {
         const Slot *span = tables->strays.items[i].slot;
         ok = !event_is_open(span) || list_open_span(model, span);
     }
-    SORT_INLINE(model->operations, compare_operations);
-    for (size_t i = 0; i < model->operations.count; i++)
-        model->extent.to = GREATER(model->extent.to, model->operations.items[i].elapsed.to);
+    if (model->operations.count != first)
+        sort_items_inline(model->operations.items + first, model->operations.count - first,
+                          sizeof(Operation), compare_operations);
     return ok;
 }
 
@@ -248,8 +260,11 @@ static bool add_envelopes(Model *model) {
     }
     for (size_t i = 0; ok && i < tables->strays.count; i++)
         ok = envelopes_add(&tables->stray_times, stray_time(&tables->strays.items[i]));
-    for (size_t i = 0; ok && i < model->operations.count; i++)
-        ok = envelopes_add(&tables->operation_times, model->operations.items[i].elapsed);
+    for (size_t i = 0; ok && i < model->operations.count; i++) {
+        Interval elapsed = model->operations.items[i].elapsed;
+        model->extent.to = GREATER(model->extent.to, elapsed.to);
+        ok = envelopes_add(&tables->operation_times, elapsed);
+    }
     return ok;
 }
 
@@ -266,8 +281,7 @@ static bool model_fill(Opening *opening) {
         model->trace->moment != 0 ? LESSER(model->trace->moment, LATEST_TIME) : layout->last;
     return coverage_find(&model->coverage, model->trace, model->moment, opening->streams.items,
                          opening->streams.count) &&
-           add_placed_slices(opening) && pieces_link(model) && list_operations(model) &&
-           add_envelopes(model);
+           add_placed_slices(opening) && list_operations(model) && add_envelopes(model);
 }
 
 Model *model_open(const TimelineTrace *trace) {

@@ -63,8 +63,8 @@ typedef struct Model {
     Coverage coverage;
     ARRAY_OF(Lane) lanes; /* those that have spans, instants or logs */
 
-    /* Every async operation and frame, and every span that is open, in order of start. Finished
-     * spans are too many to list: a walk meets them. */
+    /* Every async operation, by isolate and start; then every frame and every span that is open, by
+     * start. Finished spans are too many to list: a walk meets them. */
     ARRAY_OF(Operation) operations;
 
     struct ModelTables *tables;
@@ -143,6 +143,7 @@ uint64_t model_span_slots(const Model *model, TimeRange range);
 typedef struct PointVisitor {
     TimeRange range;
     bool (*visit)(struct PointVisitor *self, const Slot *event, uint32_t lane);
+    bool wants_only_logs; /* so the walk may pass over the others */
 } PointVisitor;
 
 #define NO_LANE UINT32_MAX

@@ -3,7 +3,10 @@
 #include "runtime/model/layout.h"
 
 enum {
-    PAIRS_EVENTS_PER_CHAIN = 4
+    PAIRS_EVENTS_PER_CHAIN = 4,
+    /* Ids mostly count up, and so many neighbours get neighbouring chains, which spares the cache.
+     */
+    PAIRS_NEAR_IDS = IS_MINIMAL ? 1 : 64
 };
 
 /* An operation belongs to the FINISHED window that holds its last event, which may be NULL. */
@@ -27,9 +30,47 @@ static inline int compare_async_events(const void *left, const void *right) {
     const AsyncEvent *a = left, *b = right;
     ORDER_BY(a->isolate, b->isolate);
     ORDER_BY(a->time, b->time);
-    ORDER_BY(a->stamp, b->stamp);
-    ORDER_BY(a->order, b->order);
+    ORDER_BY(slot_stamp(a->slot), slot_stamp(b->slot));
+    ORDER_BY(a->begin, b->begin);
     return 0;
+}
+
+/* Async events that adjoin in the table, and are of one isolate. */
+typedef struct IsolateTurn {
+    uint32_t isolate, first, count;
+} IsolateTurn;
+
+static int compare_isolate_turns(const void *left, const void *right) {
+    const IsolateTurn *a = left, *b = right;
+    ORDER_BY(a->isolate, b->isolate);
+    return COMPARE(a->first, b->first);
+}
+
+/* Isolates take turns in a recording. Putting each one's turns together leaves little to sort. */
+static bool group_async_events(Layout *layout) {
+    ARRAY_OF(IsolateTurn) turns = {0};
+    AsyncEvent *events = layout->async.items;
+    bool is_grouped = true, ok = true;
+    for (uint32_t first = 0, end = 0; ok && first != layout->async.count; first = end) {
+        uint32_t isolate = events[first].isolate;
+        while (end != layout->async.count && events[end].isolate == isolate)
+            end++;
+        is_grouped &= first == 0 || events[first - 1].isolate < isolate;
+        ok = ARRAY_PUSH(turns, (IsolateTurn){isolate, first, end - first});
+    }
+    __typeof__(layout->async) grouped = {0};
+    if (ok && !is_grouped && (ok = ARRAY_RESERVE(grouped, layout->async.count))) {
+        sort_items(turns.items, turns.count, sizeof *turns.items, compare_isolate_turns);
+        for (const IsolateTurn *turn = turns.items; turn != turns.items + turns.count; turn++) {
+            memcpy(grouped.items + grouped.count, events + turn->first,
+                   turn->count * sizeof *events);
+            grouped.count += turn->count;
+        }
+        layout->async = grouped;
+        heap_free(events);
+    }
+    heap_free(turns.items);
+    return ok;
 }
 
 /* Takes the first begin off a chain, and gives it its end or NO_INDEX. */
@@ -51,22 +92,27 @@ static bool same_operation(const Slot *a, const Slot *b) {
 bool pairs_match_async(Layout *layout) {
     if (layout->async.count == 0)
         return true;
+    if (!IS_MINIMAL && !group_async_events(layout))
+        return false;
     SORT_INLINE(layout->async, compare_async_events);
     AsyncEvent *events = layout->async.items;
-    size_t chain_count = layout->async.count / PAIRS_EVENTS_PER_CHAIN + 1;
+    size_t homes = layout->async.count / PAIRS_EVENTS_PER_CHAIN;
+    size_t chain_count = homes + PAIRS_NEAR_IDS;
     uint32_t *chains = heap_allocate(chain_count * sizeof *chains), asleep = NO_INDEX;
     if (!chains)
         return false;
     for (size_t i = 0; i < chain_count; i++)
         chains[i] = NO_INDEX;
     for (uint32_t i = 0; i < layout->async.count; i++) {
+        LOOK_AHEAD(layout->async, i);
         AsyncEvent *event = &events[i];
         const Slot *slot = event->slot;
-        uint64_t seed = ((uintptr_t)events + slot_make_owner(slot_stream(slot), event->isolate));
-        uint32_t *chain =
-            &chains[(hash_mix(seed * HASH_SPREAD, slot->value) >> 32) * chain_count >> 32];
+        uint64_t seed =
+            ((uintptr_t)events + slot_make_owner(slot_stream(slot), slot_isolate(slot)));
+        uint64_t hash = hash_mix(seed * HASH_SPREAD, slot->value / PAIRS_NEAR_IDS);
+        uint32_t *chain = &chains[((hash >> 32) * homes >> 32) + slot->value % PAIRS_NEAR_IDS];
         if (slot_kind(slot) <= TIMELINE_KIND_ASYNC_BEGIN) {
-            chain = slot_is_asleep(slot) ? &asleep : chain;
+            chain = event->is_asleep ? &asleep : chain;
             event->end = *chain;
             event->begin = *chain = i;
             continue;

@@ -15,6 +15,7 @@ typedef enum SegmentContent {
     HOLDS_PIECES = 16, /* of spans that are suspended at some time */
     HOLDS_SAMPLES = 32,
     HOLDS_POOLS = 64,
+    HOLDS_LOGS = 128,
     HOLDS_SHAPES = HOLDS_SPANS | HOLDS_POINTS /* events that are drawn as they lie */
 } SegmentContent;
 
@@ -33,7 +34,8 @@ typedef ARRAY_OF(Segment) Segments;
 typedef uint64_t EventPlace;
 
 enum {
-    PLACE_SLOT_BITS = 10
+    PLACE_SLOT_BITS = 10,
+    SEGMENT_LOOK_AHEAD = 64 /* slots; events of mixed sizes defeat the processor's own foresight */
 };
 _Static_assert(PACKED_RUN_SLOTS + SLOT_MAX_EXTRA < 1 << PLACE_SLOT_BITS, "a segment's slots");
 
@@ -55,8 +57,16 @@ bool segment_cursor_advance(SegmentCursor *cursor);
 /* Goes to an event, and returns it. */
 const Slot *segment_cursor_seek(SegmentCursor *cursor, EventPlace place);
 
+/* Asks for a slot and the two after it, which need not exist. */
+ALWAYS_INLINE void event_prefetch(const Slot *slot) {
+    __builtin_prefetch(slot);
+    __builtin_prefetch((const void *)((uintptr_t)slot + 2 * sizeof(Slot)));
+}
+
 /* The next whole event of this segment, or NULL. */
 ALWAYS_INLINE const Slot *segment_next_event(SegmentCursor *cursor) {
+    if (!IS_MINIMAL)
+        event_prefetch((const Slot *)((uintptr_t)cursor->at + SEGMENT_LOOK_AHEAD * sizeof(Slot)));
     return slots_next_event(&cursor->at, cursor->end);
 }
 

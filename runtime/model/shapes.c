@@ -2,15 +2,6 @@
 
 #include <string.h>
 
-enum {
-    SHAPES_LOOK_AHEAD = 16
-};
-
-/* Sorted tables jump about the trace, so the event of a later row is asked for early. */
-#define LOOK_AHEAD(table, index)                                                                   \
-    if ((table).count - (index) > SHAPES_LOOK_AHEAD)                                               \
-    __builtin_prefetch((table).items[(index) + SHAPES_LOOK_AHEAD].slot)
-
 void shapes_start(ShapeCursor *cursor, const Layout *layout, unsigned wanted) {
     memset(cursor, 0, offsetof(ShapeCursor, events.unpacked));
     cursor->layout = layout;

@@ -39,10 +39,10 @@ Measures model_measure(const Model *model, const Operation *operation, TimeRange
 const Operation *model_next_operation(const Model *model, const Operation *after, TimeRange range) {
     const Operation *operations = model->operations.items;
     for (size_t i = after ? (size_t)(after - operations) + 1 : 0;
-         (i = envelopes_skip(&model->tables->operation_times, i, range)) !=
-             model->operations.count &&
-         operations[i].elapsed.from <= range.to;
+         (i = envelopes_skip(&model->tables->operation_times, i, range)) != model->operations.count;
          i++) {
+        if (model->operations.count - i > LAYOUT_LOOK_AHEAD)
+            event_prefetch(operations[i + LAYOUT_LOOK_AHEAD].event);
         if (range_touches(model, range, operations[i].elapsed.from, operations[i].elapsed.to))
             return &operations[i];
     }
@@ -69,10 +69,21 @@ typedef struct Walk {
     const Model *model;
     SpanVisitor *visitor;
     LaneWalk *lanes;
-    bool plain_spans_may_be_pieces; /* only in version 1 */
+    uint64_t piece_bits; /* a span whose head has none of these is no piece */
     SegmentCursor cursor;
     const Slot *spans[PACKED_RUN_SLOTS]; /* those of the segment */
 } Walk;
+
+/* Any flag may mean a piece, and so may cells. In version 1, a last piece has neither. */
+static uint64_t find_piece_bits(const ModelTables *tables) {
+    if (tables->linked.pasts.count != 0)
+        return SLOT_MARKER;
+    return EVENT_FLAG_BITS | slot_make_extra(tables->has_pieces ? SLOT_MAX_EXTRA : 0);
+}
+
+ALWAYS_INLINE bool walk_takes_as_plain(const Walk *walk, const Slot *span) {
+    return (span->head & walk->piece_bits) == 0;
+}
 
 static int compare_stray_lane(const void *stray, const void *lane) {
     return (int64_t)((const StraySpan *)stray)->lane > *(const int64_t *)lane ? -1 : 0;
@@ -162,8 +173,7 @@ ALWAYS_INLINE bool walk_enter(Walk *walk, LaneWalk *lane, const Slot *slot) {
     if (UNLIKELY(start < lane->whole.from || time.to >= lane->whole.to))
         walk_measure_near_loss(walk, lane, entered, slot);
     Operation operation = {.event = slot, .elapsed = time, .total_ns = interval_length(time)};
-    if (UNLIKELY(slot_flags(slot) != 0 || walk->plain_spans_may_be_pieces ||
-                 (slot_size(slot) > 1 && walk->model->tables->has_pieces))) {
+    if (UNLIKELY(!walk_takes_as_plain(walk, slot))) {
         pieces_describe(walk->model, slot, &operation);
         entered->span.measures.is_counted &= !operation.is_open;
     }
@@ -247,8 +257,8 @@ static NEVER_INLINE bool walk_enter_plain_spans(Walk *walk, LaneWalk *lane, uint
     for (; count != 0 && top != last; count--) {
         const Slot *slot = walk->spans[count - 1];
         Interval time = {slot->start, slot->value};
-        if (UNLIKELY(!slot_is_plain_span(slot) || slot->owner != owner || time.from <= clear.from ||
-                     time.to < time.from || time.to >= clear.to))
+        if (UNLIKELY(!walk_takes_as_plain(walk, slot) || slot->owner != owner ||
+                     time.from <= clear.from || time.to < time.from || time.to >= clear.to))
             break;
         for (; !entered_holds(top, time.from); top--) {
             if (!entered_leave(top, visitor))
@@ -286,7 +296,7 @@ static bool walk_segment(Walk *walk) {
             !walk_enter_strays(walk, lane, rank, start))
             return false;
         if (!walk_enter(walk, lane, slot) ||
-            (i != 0 && slot_is_plain_span(walk->spans[i - 1]) && !walk->plain_spans_may_be_pieces &&
+            (i != 0 && walk_takes_as_plain(walk, walk->spans[i - 1]) &&
              !walk_enter_plain_spans(walk, lane, owner, &i)))
             return false;
     }
@@ -331,7 +341,7 @@ static bool walk_spans_of_segments(const Model *model, SpanVisitor *visitor,
         walk->model = model;
         walk->visitor = visitor;
         walk->lanes = lanes;
-        walk->plain_spans_may_be_pieces = model->tables->linked.pasts.count != 0;
+        walk->piece_bits = find_piece_bits(model->tables);
         walk->cursor.segments = segments;
     }
     const Envelopes *times = &model->tables->segment_times;
@@ -372,7 +382,8 @@ bool model_walk_points(const Model *model, PointVisitor *visitor) {
     for (size_t i = 0;
          (i = envelopes_skip(&model->tables->segment_times, i, visitor->range)) != segments->count;
          i++) {
-        if (!segment_concerns(&segments->items[i], HOLDS_POINTS, visitor->range))
+        if (!segment_concerns(&segments->items[i],
+                              visitor->wants_only_logs ? HOLDS_LOGS : HOLDS_POINTS, visitor->range))
             continue;
         if (!pacer_step(0))
             return false;

@@ -302,8 +302,10 @@ static void forget_model(Summaries *summaries) {
 
 bool summaries_end_model(Summaries *summaries, const Model *model, const Filter *filter,
                          TimeRange range) {
-    LogReader reader = {
-        .visitor = {range, read_log}, .summaries = summaries, .model = model, .filter = filter};
+    LogReader reader = {.visitor = {range, read_log, true},
+                        .summaries = summaries,
+                        .model = model,
+                        .filter = filter};
     bool ok =
         add_collector_share(summaries, model, range) && model_walk_points(model, &reader.visitor);
     for (size_t i = 0; ok && i < model->trace->causes.count; i++) {

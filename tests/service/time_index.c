@@ -250,7 +250,8 @@ static void list_all(const Program *program) {
         const Model *model = program->models.items[i];
         all.trace = model->trace;
         ck_assert(model_walk_spans(model, &(SpanVisitor){ALL_TIME, NULL, list_span, pass_span}));
-        ck_assert(model_walk_points(model, &(PointVisitor){ALL_TIME, list_point}));
+        ck_assert(
+            model_walk_points(model, &(PointVisitor){.range = ALL_TIME, .visit = list_point}));
         for (size_t j = 0; j < model->operations.count; j++) {
             const Operation *operation = &model->operations.items[j];
             Interval time = operation->elapsed;

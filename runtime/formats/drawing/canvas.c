@@ -74,8 +74,8 @@ bool canvas_find_lane(Canvas *canvas, const Shape *shape, Track *lane) {
         const AsyncEvent *begin = canvas_async_begin(canvas, shape);
         *lane = (Track){.number = canvas_async_number(shape)};
         if (canvas->layout.joinable) {
-            identity =
-                hash_mix(hash_mix(hash_mix(0, shape->slot->value), begin->time), begin->stamp);
+            identity = hash_mix(hash_mix(hash_mix(0, shape->slot->value), begin->time),
+                                slot_stamp(begin->slot));
             lane->key = lane_key(isolate, LANE_ASYNC, identity + slot_stream(shape->slot));
         }
         return true;
@@ -150,6 +150,7 @@ void canvas_keep_prefix(Canvas *canvas, const PrefixSearch *search, uint32_t det
     prefix->key = search->key;
     prefix->detail = detail;
     prefix->length = (uint8_t)length;
+    prefix->is_labelled = canvas->drawing.name_is_label;
     prefix->is_bare = canvas->drawing.name_is_label && !canvas->drawing.has_own_args;
     memcpy(prefix->bytes, bytes, length);
     canvas->prefix_known[search->index] = true;

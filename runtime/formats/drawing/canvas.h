@@ -28,7 +28,8 @@ typedef struct Prefix {
     PrefixKey key;
     uint32_t detail; /* the writer's own */
     uint8_t length;
-    bool is_bare; /* such events have a label, and no arguments but those in their cells */
+    bool is_labelled; /* else each such event has a name of its own, which the bytes lack */
+    bool is_bare;     /* such events have a label, and no arguments but those in their cells */
     char bytes[CANVAS_PREFIX_BYTES];
 } Prefix;
 

@@ -44,7 +44,7 @@ static void set_printed(Drawing *drawing, TimelineValue *value, TimelineType typ
     drawing->free_text = end;
 }
 
-static void simplify_value(Drawing *drawing, TimelineValue *value) {
+static NEVER_INLINE void simplify_value(Drawing *drawing, TimelineValue *value) {
     const char *name;
     char *end;
     switch (value->type) {
@@ -82,7 +82,7 @@ static void simplify_value(Drawing *drawing, TimelineValue *value) {
 }
 
 /* The latest value of a key stands. Returns whether any text was cut. */
-static bool add_field(Drawing *drawing, const TimelineField *field) {
+ALWAYS_INLINE bool add_field(Drawing *drawing, const TimelineField *field) {
     TimelineText key = within_limit(field->key);
     TimelineField *arg = drawing->args, *end = arg + drawing->arg_count;
     while (arg != end && !drawing_keys_match(arg->key, key))
@@ -95,10 +95,9 @@ static bool add_field(Drawing *drawing, const TimelineField *field) {
     return key.cut || (arg->value.flags & TIMELINE_VALUE_CUT);
 }
 
-static NEVER_INLINE void add_value(Drawing *drawing, const char *key, TimelineValue value) {
+ALWAYS_INLINE void add_value(Drawing *drawing, const char *key, TimelineValue value) {
     drawing->has_own_args = true;
-    add_field(drawing,
-              &(TimelineField){drawing_text(key, PRINT_NUMBER_BYTES), DRAWING_OWN_KEY, value});
+    add_field(drawing, &(TimelineField){text_of(key), DRAWING_OWN_KEY, value});
 }
 
 static NEVER_INLINE void add_bits(Drawing *drawing, const char *key, TimelineType type,
@@ -138,8 +137,18 @@ static void clear_drawing(Drawing *drawing) {
     drawing->usage.known = 0;
 }
 
+static void add_level(Drawing *drawing, uint64_t level) {
+    static const struct {
+        char text[8];
+        uint8_t length;
+    } names[] = {{"debug", 5}, {"info", 4}, {"warning", 7}, {"error", 5}};
+    level = LESSER(level, COUNT_OF(names) - 1);
+    TimelineValue value = timeline_string_n(names[level].text, names[level].length);
+    value.flags = DRAWING_VALUE_CONSTANT;
+    add_value(drawing, "level", value);
+}
+
 static void add_recorded_args(Drawing *drawing) {
-    static const char levels[][8] = {"debug", "info", "warning", "error"};
     const TimelineRecord *record = &drawing->event.record;
     bool cut = drawing->name.cut || (record->flags & TIMELINE_RECORD_ARGS_CUT);
     for (const TimelineField *arg = record->args; arg != record->args + record->arg_count; arg++) {
@@ -147,8 +156,7 @@ static void add_recorded_args(Drawing *drawing) {
             cut |= add_field(drawing, arg);
     }
     if (record->kind == TIMELINE_KIND_LOG)
-        add_string(drawing, "level", levels[LESSER(record->value.as.bits, COUNT_OF(levels) - 1)],
-                   sizeof levels[0]);
+        add_level(drawing, record->value.as.bits);
     if (record->flags & TIMELINE_RECORD_UNWOUND)
         add_bits(drawing, "unwound", TIMELINE_TYPE_BOOL, true);
     if (record->flags & TIMELINE_RECORD_SUSPENDED)

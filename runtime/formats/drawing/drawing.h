@@ -11,9 +11,10 @@ enum {
     DRAWING_MAX_ARGS = SLOT_MAX_CELL_WORDS / CELL_WORDS + 15
 };
 
-/* A flag of values: the text is the drawing's own, and lasts only until the next shape. */
+/* Flags of values. */
 enum {
-    DRAWING_VALUE_PASSING = 4
+    DRAWING_VALUE_PASSING = 4, /* the text is the drawing's own, and lasts until the next shape */
+    DRAWING_VALUE_CONSTANT = 8 /* the text is ours, and always has this address */
 };
 
 typedef struct Drawing {

@@ -139,17 +139,22 @@ static char *put_lane_name(JsonWriter *writer, Canvas *canvas, char *at, Shape s
     return put_raw(at, "}}");
 }
 
-/* An event that is not the first in the list, up to the value of its "ts". */
+/* An event that is not the first in the list, up to the end of its name. */
+static char *put_event_name(char *at, const Shape *shape, TimelineText name) {
+    at = PRINT_LITERAL(at, ",{\"ph\":\"");
+    *at++ = "XBibneCi"[shape->kind];
+    return put_string(PRINT_LITERAL(at, "\",\"name\":"), name);
+}
+
+/* The same, up to the value of its "ts". */
 static char *put_event_prefix(JsonWriter *writer, Canvas *canvas, char *at, const Shape *shape,
                               const PrefixSearch *search, uint32_t *thread_id) {
     const Drawing *drawing = &canvas->drawing;
     char *start = at = put_lane_name(writer, canvas, at, *shape, thread_id);
     if (!at)
         return NULL;
-    at = PRINT_LITERAL(at, ",{\"ph\":\"");
-    *at++ = "XBibneCi"[shape->kind];
-    at = put_string(PRINT_LITERAL(at, "\",\"name\":"), drawing->name);
-    at = put_string(PRINT_LITERAL(at, ",\"cat\":"), drawing->category);
+    char *after_name = put_event_name(at, shape, drawing->name);
+    at = put_string(PRINT_LITERAL(after_name, ",\"cat\":"), drawing->category);
     at = put_lane_ids(at, slot_isolate(shape->slot), *thread_id);
     if (shape->kind == SHAPE_INSTANT || shape->kind == SHAPE_LANDING)
         at = PRINT_LITERAL(at, ",\"s\":\"t\"");
@@ -159,8 +164,7 @@ static char *put_event_prefix(JsonWriter *writer, Canvas *canvas, char *at, cons
         at = print_unsigned(PRINT_LITERAL(at, ",\"site\":"), site);
     }
     at = PRINT_LITERAL(at, ",\"ts\":");
-    if (drawing->name_is_label)
-        canvas_keep_prefix(canvas, search, *thread_id, start, at);
+    canvas_keep_prefix(canvas, search, *thread_id, drawing->name_is_label ? start : after_name, at);
     return at;
 }
 
@@ -236,6 +240,8 @@ static inline bool write_json_shape(JsonWriter *writer, Canvas *canvas, const Sh
         described ? canvas_reserve_drawing(canvas, 0) : canvas_reserve(canvas, CANVAS_SHAPE_BYTES);
     uint32_t thread_id = 0;
     if (at && prefix) {
+        if (!prefix->is_labelled)
+            at = put_event_name(at, shape, canvas->drawing.name);
         memcpy(at, prefix->bytes, JSON_USUAL_PREFIX);
         if (prefix->length > JSON_USUAL_PREFIX)
             memcpy(at + JSON_USUAL_PREFIX, prefix->bytes + JSON_USUAL_PREFIX,

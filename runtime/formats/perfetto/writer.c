@@ -11,6 +11,7 @@ enum {
     PERFETTO_LATE_SHAPES = 4, /* so many in a row mean another thread's or ring's events */
     PERFETTO_TYPE_BYTES = 2,
     PERFETTO_ARROW_BYTES = 10,
+    PERFETTO_KEPT_TRACK_BYTES = 64,
     PERFETTO_TEXT_BYTES = 2 * PRINT_BYTES_PER_BYTE * TIMELINE_MAX_STRING /* for a site or tracks */
 };
 
@@ -19,10 +20,14 @@ typedef struct Packet {
     char *body, *message;
 } Packet;
 
-static NEVER_INLINE Packet packet_open(char *at, uint32_t field) {
+ALWAYS_INLINE Packet packet_open_inline(char *at, uint32_t field) {
     char *body = wire_open(at, PB_TRACE_PACKET);
     return (Packet){
         body, wire_open(wire_number_inline(body, PB_PACKET_SEQUENCE, PERFETTO_SEQUENCE), field)};
+}
+
+static NEVER_INLINE Packet packet_open(char *at, uint32_t field) {
+    return packet_open_inline(at, field);
 }
 
 static NEVER_INLINE char *message_close(char *body, char *end) {
@@ -153,7 +158,10 @@ static ArgIds intern_arg(PerfettoWriter *writer, char **at, const TimelineField 
     ArgIds ids = {arg->label != 0 ? intern_text_inline(writer, at, PB_INTERNED_KEY, arg->key, true)
                                   : intern_text(writer, at, PB_INTERNED_KEY, arg->key, false),
                   0};
-    if (arg->value.type == TIMELINE_TYPE_STRING && !(arg->value.flags & DRAWING_VALUE_PASSING))
+    if (arg->value.flags & DRAWING_VALUE_CONSTANT)
+        ids.value = intern_text_inline(writer, at, PB_INTERNED_STRING,
+                                       drawing_value_text(arg->value), true);
+    else if (arg->value.type == TIMELINE_TYPE_STRING && !(arg->value.flags & DRAWING_VALUE_PASSING))
         ids.value = intern_text_inline(writer, at, PB_INTERNED_STRING,
                                        drawing_value_text(arg->value), false);
     return ids;
@@ -214,26 +222,31 @@ static COLD char *put_thread(Canvas *canvas, char *at, const Shape *shape) {
     return message_close(body, print_unsigned(stpcpy(body, OWN_THREAD_DESCRIPTION), thread->os_id));
 }
 
-/* Each async operation has one, so its fields are written inline. Viewers ignore the rank and the
- * merge key, since no track asks for their use. */
+/* All but its own id. Viewers ignore the rank and the merge key, since no track asks for their use.
+ */
+static NEVER_INLINE char *put_track_fields(Canvas *canvas, char *at, const Shape *shape,
+                                           const Track *process) {
+    at = wire_number(at, PB_TRACK_PARENT, track_uuid(canvas, process, false));
+    if (canvas_is_on_thread(shape))
+        return put_thread(canvas, at, shape);
+    at = wire_text(at, PB_TRACK_NAME, canvas_lane_name(canvas, shape));
+    if (shape->lane == LANE_THREAD || shape->lane == LANE_NAMED)
+        at = wire_number(at, PB_TRACK_RANK, shape_row(shape));
+    if (shape->lane != LANE_NAMED)
+        at = wire_number(at, PB_TRACK_MERGE_KEY, slot_thread(shape->slot));
+    if (shape->kind == SHAPE_COUNTER)
+        at = wire_text(at, PB_TRACK_COUNTER, drawing_text("", 0));
+    return at;
+}
+
 static NEVER_INLINE char *put_track(Canvas *canvas, char *at, const Shape *shape, uint64_t uuid) {
     Track process;
     at = put_process_track(canvas, at, shape->trace, slot_isolate(shape->slot), &process);
     if (!at)
         return NULL;
     Packet packet = packet_open(at, PB_PACKET_TRACK);
-    at = wire_number_inline(packet.message, PB_TRACK_UUID, uuid);
-    at = wire_number_inline(at, PB_TRACK_PARENT, track_uuid(canvas, &process, false));
-    if (canvas_is_on_thread(shape))
-        return packet_close(packet, put_thread(canvas, at, shape));
-    at = wire_text(at, PB_TRACK_NAME, canvas_lane_name(canvas, shape));
-    if (shape->lane == LANE_THREAD || shape->lane == LANE_NAMED)
-        at = wire_number(at, PB_TRACK_RANK, shape_row(shape));
-    if (shape->lane != LANE_NAMED)
-        at = wire_number_inline(at, PB_TRACK_MERGE_KEY, slot_thread(shape->slot));
-    if (shape->kind == SHAPE_COUNTER)
-        at = wire_text(at, PB_TRACK_COUNTER, drawing_text("", 0));
-    return packet_close(packet, at);
+    at = wire_number(packet.message, PB_TRACK_UUID, uuid);
+    return packet_close(packet, put_track_fields(canvas, at, shape, &process));
 }
 
 /* An async operation or a counter may be all that a thread records, and it still needs its name. */
@@ -256,8 +269,28 @@ typedef struct EventStart {
     size_t length, track_length;
 } EventStart;
 
-static inline EventStart start_from_prefix(const Prefix *prefix) {
-    return (EventStart){prefix->bytes, prefix->length, prefix->detail};
+/* A prefix's detail is the length of its track. An async event has none there, so a begin's is the
+ * length of the fields that declare its track, which end the prefix. */
+static inline EventStart start_from_prefix(const Prefix *prefix, bool is_async) {
+    return is_async ? (EventStart){prefix->bytes, prefix->length - prefix->detail, 0}
+                    : (EventStart){prefix->bytes, prefix->length, prefix->detail};
+}
+
+/* The start lies in `room`, and `scratch` has room for a track. */
+static NEVER_INLINE void keep_event_start(Canvas *canvas, const Shape *shape,
+                                          const PrefixSearch *search,
+                                          char room[CANVAS_PREFIX_BYTES], const EventStart *start,
+                                          char *scratch) {
+    size_t detail = start->track_length;
+    char *end = room + start->length;
+    Track process;
+    if (shape->kind == SHAPE_ASYNC_BEGIN &&
+        canvas_find_process(canvas, slot_isolate(shape->slot), &process)) {
+        size_t length = (size_t)(put_track_fields(canvas, scratch, shape, &process) - scratch);
+        detail = length <= PERFETTO_KEPT_TRACK_BYTES ? length : 0;
+        end = print_bytes(end, scratch, detail);
+    }
+    canvas_keep_prefix(canvas, search, (uint32_t)detail, room, end);
 }
 
 /* Declares the shape's track at `at` if it is new. */
@@ -381,28 +414,25 @@ static NEVER_INLINE char *put_full_event(PerfettoWriter *writer, Canvas *canvas,
     uint64_t uuid = 0;
     if (!search->found && (is_async || shape->lane == LANE_COUNTER))
         at = put_thread_of(canvas, at, *shape);
-    if (search->found && shape->kind == SHAPE_ASYNC_END && !canvas->layout.joinable)
-        uuid = track_uuid(canvas, &(Track){.number = canvas_async_number(shape)}, true);
-    else if (!search->found || is_async)
+    if (!search->found || is_async)
         at = find_track(canvas, at, shape, &uuid);
     if (!at)
         return NULL;
     char room[CANVAS_PREFIX_BYTES];
     EventStart start =
-        search->found ? start_from_prefix(search->found) : (EventStart){.bytes = room};
+        search->found ? start_from_prefix(search->found, is_async) : (EventStart){.bytes = room};
     if (!search->found) {
         if (!is_async)
             start.track_length = (size_t)(wire_number(room, PB_EVENT_TRACK, uuid) - room);
         at = intern_site(writer, drawing, at, shape, room, &start);
         if (drawing->name_is_label ||
             shape->kind != SHAPE_COUNTER) /* whose name chooses its track */
-            canvas_keep_prefix(canvas, search, (uint32_t)start.track_length, room,
-                               room + start.length);
+            keep_event_start(canvas, shape, search, room, &start, at);
     }
     bool lacks_name = !(search->found && search->found->is_bare) && !drawing->name_is_label &&
                       event_has_name(shape);
     uint32_t name_id =
-        lacks_name ? intern_text(writer, &at, PB_INTERNED_NAME, drawing->name, false) : 0;
+        lacks_name ? intern_text_inline(writer, &at, PB_INTERNED_NAME, drawing->name, false) : 0;
     ArgIds ids[DRAWING_MAX_ARGS];
     size_t arg_count = search->described ? drawing->arg_count : 0;
     for (size_t i = 0; i < arg_count; i++)
@@ -423,14 +453,42 @@ static NEVER_INLINE char *put_full_event(PerfettoWriter *writer, Canvas *canvas,
                        has_thread_time ? &drawing->usage : NULL);
 }
 
+/* The short way for a begin or an end whose prefix says it all. */
+static inline char *put_bare_async_event(PerfettoWriter *writer, Canvas *canvas, char *at,
+                                         const Shape *shape, const Prefix *prefix) {
+    uint64_t uuid = track_uuid(canvas, &(Track){.number = canvas_async_number(shape)}, true);
+    EventStart start = start_from_prefix(prefix, true);
+    if (shape->kind == SHAPE_ASYNC_BEGIN) {
+        Packet track = packet_open_inline(at, PB_PACKET_TRACK);
+        at = wire_number_inline(track.message, PB_TRACK_UUID, uuid);
+        memcpy(at, prefix->bytes + start.length, PERFETTO_KEPT_TRACK_BYTES);
+        at = wire_close(track.body, wire_close(track.message, at + prefix->detail));
+    }
+    Packet packet = event_open(writer, &at, shape, &start);
+    at = wire_number_inline(at, PB_EVENT_TRACK, uuid);
+    return wire_close(packet.body, wire_close(packet.message, at));
+}
+
+static inline bool needs_full_event(const Canvas *canvas, const Shape *shape,
+                                    const PrefixSearch *search) {
+    return search->described || shape->arrow_count != 0 ||
+           (shape->lane == LANE_ASYNC &&
+            (canvas->layout.joinable ||
+             (shape->kind != SHAPE_ASYNC_END && search->found->detail == 0)));
+}
+
 static inline bool write_perfetto_shape(PerfettoWriter *writer, Canvas *canvas,
                                         const Shape *shape) {
     PrefixSearch search = canvas_take_up(canvas, shape);
     char *at;
-    if (search.described || shape->lane == LANE_ASYNC || shape->arrow_count != 0) {
+    if (needs_full_event(canvas, shape, &search)) {
         at = put_full_event(writer, canvas, shape, &search);
-    } else if ((at = canvas_reserve(canvas, CANVAS_SHAPE_BYTES))) {
-        EventStart start = start_from_prefix(search.found);
+    } else if (!(at = canvas_reserve(canvas, CANVAS_SHAPE_BYTES))) {
+        return false;
+    } else if (shape->lane == LANE_ASYNC) {
+        at = put_bare_async_event(writer, canvas, at, shape, search.found);
+    } else {
+        EventStart start = start_from_prefix(search.found, false);
         Packet packet = event_open(writer, &at, shape, &start);
         at = event_close(writer, at, packet, shape, &start, NULL);
     }

@@ -141,7 +141,7 @@ static bool scan_models(Scan scan) {
     /* A range leaves out what is empty at its start, so this one starts sooner. */
     TimeRange range = {scan.starts.from - (scan.starts.from != 0), scan.starts.to};
     scan.spans = (SpanVisitor){.range = range, .enter = scan_enter, .leave = scan_leave};
-    scan.points = (PointVisitor){range, scan_point};
+    scan.points = (PointVisitor){.range = range, .visit = scan_point};
     bool ok = true;
     for (size_t i = 0; ok && i < scan.index->models->count; i++) {
         const Model *model = scan.index->models->items[i];
