@@ -18,9 +18,4 @@ void json_output_item(JsonOutput *output, json_t *value);
 void json_output_list(JsonOutput *output, const char *key);
 void json_output_end(JsonOutput *output);
 
-/* For json_pack's "I". */
-static inline json_int_t json_count(uint64_t count) {
-    return count < INT64_MAX ? (json_int_t)count : INT64_MAX;
-}
-
 #endif

@@ -17,7 +17,7 @@ json_t *value_string(const char *text) {
 }
 
 json_t *value_count(uint64_t count) {
-    return json_integer(count > INT64_MAX ? INT64_MAX : (json_int_t)count);
+    return json_integer(json_count(count));
 }
 
 json_t *value_success(void) {
