@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define TIMELINE_VERSION "0.1.0"
+#define TIMELINE_VERSION "0.2.0"
 
 #ifdef __cplusplus
 #define TIMELINE_LINKAGE_ extern "C"
