@@ -184,7 +184,7 @@ CROSS = "make cmake bzip2 locales"
 STAGES = {
     "unit": ("the Check suites: the quick subset for everyday use", "check locales", unit),
     "e2e": ("end-to-end tests, judged by Perfetto, a WebSocket client, Dart's tools and browsers",
-            f"check {CLANG} @lua-programs @other-luas neovim wrk clang-14 clang-19 g++ git valgrind make cmake locales man-db mypy nodejs node-ws chromium firefox-esr",
+            f"check {CLANG} @lua-programs @other-luas neovim wrk clang-14 clang-19 g++ git valgrind make cmake locales man-db mypy openssl nodejs node-ws chromium firefox-esr",
             e2e),
     "tsan": ("the suites under ThreadSanitizer", f"check locales {CLANG}", tsan),
     "asan": ("the suites under AddressSanitizer and UBSan", "check locales", asan),
