@@ -36,8 +36,9 @@ enum {
     X(easy_setopt)                                                                                 \
     X(easy_perform)                                                                                \
     X(easy_getinfo)                                                                                \
-    X(easy_cleanup) X(easy_strerror) X(slist_append) X(slist_free_all) X(url) X(url_set)           \
-        X(url_get) X(url_cleanup) X(free)
+    X(easy_cleanup)                                                                                \
+    X(easy_strerror)                                                                               \
+    X(slist_append) X(slist_free_all) X(url) X(url_set) X(url_get) X(url_cleanup) X(free)
 
 #undef curl_easy_setopt
 #undef curl_easy_getinfo
