@@ -59,6 +59,8 @@ int mapped_file_delete(const MappedFile *file) { return ENOSYS; }
 MappedFileUse mapped_file_use(const char *path, uint64_t identity) { return (MappedFileUse){0}; }
 bool mapped_file_is_in_use(int fd) { return false; }
 char *metrics_folder_make(const char *setting) { return system_refuse("the agent"), NULL; }
+const char *metrics_folder_make_users(char path[USERS_FOLDER_ROOM]) { return strerror(ENOSYS); }
+FolderSpace metrics_folder_space(const char *folder) { return (FolderSpace){0}; }
 int metrics_folder_link(const char *entry, const char *target) { return ENOSYS; }
 void metrics_folder_sweep(const char *folder, size_t kept) {}
 

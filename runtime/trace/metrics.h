@@ -116,6 +116,7 @@ typedef enum MetricsLoss {
 
 typedef struct StoredMetrics {
     Word losses[METRICS_LOSSES];
+    char folder[sizeof((TimelineTrace){0}).metrics_folder];
 } StoredMetrics;
 
 typedef struct StoredSeries {

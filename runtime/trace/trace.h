@@ -151,6 +151,9 @@ struct TimelineTrace {
     uint64_t moment; /* of the dump, the stop or the crash; 0 if unknown */
     OtherLosses losses;
 
+    /* Where the process shows its metrics to the agent, if it does. Only its own records say so. */
+    char metrics_folder[128];
+
     /* Only in what is taken from a queue. Earlier takes have the events that were finished before
      * this time, and with this one the reader has all those up to its end. Its periods do not state
      * the earlier ones as lost, and those that reach its moment still last. */

@@ -93,7 +93,7 @@ class Listing(ProcessTest):
         self.timeline("streams", f"http://{row['service']}/{TOKEN}/")
         table = self.timeline("ps").stdout
         line, = (line for line in table.splitlines() if line.startswith(f"{process.pid} "))
-        self.assertRegex(line, rf"running +{row['service']} +first,se\\x1[bB]cond +API +\S+watched .*zone=b")
+        self.assertRegex(line, rf"running +{row['service']} +- +first,se\\x1[bB]cond +API +\S+watched .*zone=b")
         self.assertNotIn(TOKEN, table + json.dumps(row))
 
     def test_a_process_is_listed_from_its_first_isolate_until_it_execs_or_ends(self):

@@ -72,11 +72,16 @@ static void note_ring(CrashRegions *found, const StoredRing *stored, size_t room
     reading_got_memory(found->reading, ARRAY_PUSH(found->rings, ring));
 }
 
+static void note_metrics(CrashRegions *found, const StoredMetrics *metrics) {
+    found->metrics = metrics;
+    memcpy(found->reading->trace->metrics_folder, metrics->folder, sizeof metrics->folder - 1);
+}
+
 /* Each item starts with a word that is 0 while it is unused. */
 static void note_metrics_item(CrashRegions *found, uint32_t type, const Word *item) {
     uint64_t key = *item;
     if (type == REGION_METRICS)
-        found->metrics = (const StoredMetrics *)item;
+        note_metrics(found, (const StoredMetrics *)item);
     else if (type == REGION_SERIES && key != 0)
         reading_index(found->reading, &found->series, key, item);
     else if (type == REGION_HISTOGRAMS && key != 0)

@@ -12,28 +12,37 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 /* It is the same for a login, a service and a cron job, and is in memory. Anyone may make a folder
  * there, so another user could have made this one. */
-static char *make_users_own_folder(void) {
-    char path[64];
-    (void)snprintf(path, sizeof path, "/dev/shm/timeline-%u", (unsigned)geteuid());
+const char *metrics_folder_make_users(char path[USERS_FOLDER_ROOM]) {
+    (void)snprintf(path, USERS_FOLDER_ROOM, "/dev/shm/timeline-%u", (unsigned)geteuid());
     struct stat info;
     if ((mkdir(path, 0700) != 0 && errno != EEXIST) || lstat(path, &info) != 0)
-        error_from_os(errno, "create the folder", path);
-    else if (!S_ISDIR(info.st_mode) || info.st_uid != geteuid() || (info.st_mode & 022) != 0)
-        timeline_fail(TIMELINE_ERROR_IO, "%s is not a folder of this user's alone", path);
-    else
-        return heap_copy_string(path);
-    return NULL;
+        return strerror(errno);
+    bool is_own = S_ISDIR(info.st_mode) && info.st_uid == geteuid() && (info.st_mode & 022) == 0;
+    return is_own ? NULL : "it is not a folder of this user's alone";
 }
 
 char *metrics_folder_make(const char *setting) {
-    if (strcmp(setting, "on") == 0 || strcmp(setting, "1") == 0)
-        return make_users_own_folder();
-    return file_make_directory(setting) == TIMELINE_OK ? file_absolute_path(setting) : NULL;
+    if (!metrics_setting_is_on(setting))
+        return file_make_directory(setting) == TIMELINE_OK ? file_absolute_path(setting) : NULL;
+    char path[USERS_FOLDER_ROOM];
+    const char *fault = metrics_folder_make_users(path);
+    if (fault)
+        timeline_fail(TIMELINE_ERROR_IO, "cannot use %s: %s", path, fault);
+    return fault ? NULL : heap_copy_string(path);
+}
+
+FolderSpace metrics_folder_space(const char *folder) {
+    struct statfs info;
+    if (statfs(folder, &info) != 0 || info.f_blocks == 0)
+        return (FolderSpace){UINT64_MAX, UINT64_MAX};
+    return (FolderSpace){(uint64_t)info.f_blocks * (uint64_t)info.f_bsize,
+                         (uint64_t)info.f_bavail * (uint64_t)info.f_bsize};
 }
 
 int metrics_folder_link(const char *entry, const char *target) {

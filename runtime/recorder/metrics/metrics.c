@@ -1,6 +1,7 @@
 #include "runtime/recorder/metrics/metrics.h"
 
 #include "runtime/base/error.h"
+#include "runtime/base/text.h"
 #include "runtime/recorder/isolates/streams.h"
 #include "runtime/recorder/metrics/counters.h"
 #include "runtime/recorder/process.h"
@@ -14,7 +15,7 @@
  * counted with no lock, just as the isolate is freed, harms no other memory. */
 typedef struct OwnMetrics {
     MetricsTable *table;
-    StoredMetrics counts;
+    Word losses[METRICS_LOSSES];
     SlabLinks links;
 } OwnMetrics;
 
@@ -74,7 +75,7 @@ static void metrics_count_loss(uint32_t id, MetricsLoss loss, uint64_t count) {
     /* Acquire: pairs with isolate_set_own_metrics. */
     OwnMetrics *own = isolate ? LOAD_ACQUIRE(isolate->record->metrics.own) : NULL;
     if (own)
-        ADD_RELAXED(own->counts.losses[loss], count);
+        ADD_RELAXED(own->losses[loss], count);
 }
 
 /* Release: pairs with metrics_count_loss. The lock keeps the record from moving to a file. */
@@ -102,10 +103,11 @@ static void metrics_after_fork(void) {
         if (!isolate->record)
             continue;
         counters_free(isolate);
-        if (!isolate->record->metrics.own)
+        OwnMetrics *own = isolate->record->metrics.own;
+        if (!own)
             continue;
-        isolate->record->metrics.own->counts = (StoredMetrics){0};
-        metrics_table_after_fork(isolate->record->metrics.own->table);
+        memset(own->losses, 0, sizeof own->losses);
+        metrics_table_after_fork(own->table);
     }
 }
 
@@ -149,6 +151,10 @@ TimelineStatus metrics_start(void) {
     return started ? TIMELINE_OK : error_out_of_memory();
 }
 
+void metrics_note_folder(const char *folder) {
+    text_copy_marked(stored_metrics->folder, sizeof stored_metrics->folder, folder);
+}
+
 /* ---- Reading ---- */
 
 /* Under checkpoint_mutex. NULL if there is no memory. */
@@ -161,7 +167,7 @@ static const OwnMetrics *isolate_start_metrics(TimelineIsolate *isolate) {
         return NULL;
     }
     for (size_t i = 0; i < METRICS_LOSSES; i++)
-        STORE_RELAXED(own->counts.losses[i], 0);
+        STORE_RELAXED(own->losses[i], 0);
     ADD_RELAXED(isolates_with_tables, 1);
     lock_acquire(&isolate->lock);
     isolate_set_own_metrics(isolate, own);
@@ -197,7 +203,7 @@ TimelineStatus timeline_metrics_read_(TimelineIsolate *isolate, MetricsReading *
     metrics_table_read(table, reading);
     metrics_read_open(selector, table, reading);
     counters_read(selector, table, reading);
-    const Word *losses = (own ? &own->counts : stored_metrics)->losses;
+    const Word *losses = own ? own->losses : stored_metrics->losses;
     for (size_t i = 0; i < METRICS_LOSSES; i++)
         reading->losses[i] = LOAD_RELAXED(losses[i]);
     if (!own)

@@ -8,6 +8,9 @@
 /* Counts what is recorded from now on, for good, and in forked children. It may be called again. */
 TimelineStatus metrics_start(void);
 
+/* Keeps where they are shown, for `timeline ps`. They must have started. */
+void metrics_note_folder(const char *folder);
+
 /* Applies the setting `metrics`: starts them, and shows them to the agent in that folder. */
 TimelineStatus metrics_configure(const char *setting);
 

@@ -9,7 +9,7 @@
 #include "runtime/base/error.h"
 #include "runtime/base/hash.h"
 #include "runtime/base/text.h"
-#include "runtime/platform/claim.h"
+#include "runtime/platform/file.h"
 #include "runtime/platform/metrics_folder.h"
 #include "runtime/platform/path.h"
 #include "runtime/platform/root.h"
@@ -23,40 +23,64 @@
 #include <timeline/companions.h>
 
 enum {
-    ENDED_ENTRIES_KEPT = 128 /* while no agent runs */
+    ENDED_ENTRIES_KEPT = 128, /* while no agent runs */
+    USUAL_FILE_BYTES = 300 << 10,
+    MOST_BYTES_LEFT_FREE = 64 << 20,
+    AGENT_SILENCE_SECONDS = 15
 };
 
-/* These change only as a crash file does. The first is set once. */
-static char metrics_folder[PATH_ROOM - FILE_NAME_ROOM - 1];
-static bool has_metrics_folder;
+/* It is set once: a folder's absolute path, or "on". */
+static char metrics_setting[PATH_ROOM - FILE_NAME_ROOM - 1];
+static bool has_metrics_setting;
+
+/* These change only as a crash file does. */
+static char users_folder[USERS_FOLDER_ROOM];
+static char *metrics_folder = metrics_setting;
 static MappedFile metrics_file;
 static char linked_entry[PATH_ROOM];
 
 /* Processes that share a folder share its link. A failure to show metrics has told of any here. */
-static void link_to_folder(char entry[PATH_ROOM], const char *folder) {
-    (void)snprintf(entry, PATH_ROOM, "%s/%016" PRIx64 FOLDER_LINK_EXTENSION, metrics_folder,
+static void link_to_folder(char entry[PATH_ROOM], const char *shown_in, const char *folder) {
+    (void)snprintf(entry, PATH_ROOM, "%s/%016" PRIx64 FOLDER_LINK_EXTENSION, shown_in,
                    hash_text(text_of(folder)));
     if (!fs_name_is_taken(path_from_root(entry)))
         (void)metrics_folder_link(path_from_root(entry), folder);
 }
 
 void metrics_show_folder(const char *folder) {
-    char entry[PATH_ROOM];
-    if (LOAD_ACQUIRE(has_metrics_folder)) /* pairs with metrics_show_in */
-        link_to_folder(entry, folder);
+    char entry[PATH_ROOM], users[USERS_FOLDER_ROOM];
+    if (!LOAD_ACQUIRE(has_metrics_setting)) /* pairs with metrics_show_in */
+        return;
+    if (!metrics_setting_is_on(metrics_setting))
+        link_to_folder(entry, metrics_setting, folder);
+    else if (!metrics_folder_make_users(users))
+        link_to_folder(entry, users, folder);
 }
 
 static void show_folder_of_crash_file(const char *path) {
     static char entry[PATH_ROOM], folder[PATH_ROOM]; /* too large for a signal handler's stack */
     (void)snprintf(folder, sizeof folder, "%.*s", (int)(strrchr(path, '/') - path), path);
-    link_to_folder(entry, folder);
+    link_to_folder(entry, metrics_folder, folder);
 }
 
+/* An agent that is stopped or hung removes no more than one that has ended. What is kept for it
+ * takes at most an eighth of a small file system, such as a container's /dev/shm. */
 static void sweep_unless_agent_runs(void) {
     static char lock[PATH_ROOM]; /* too large for a signal handler's stack */
     (void)snprintf(lock, sizeof lock, "%s/" METRICS_AGENT_LOCK, metrics_folder);
-    if (!file_is_claimed(path_from_root(lock)))
-        metrics_folder_sweep(path_from_root(metrics_folder), ENDED_ENTRIES_KEPT);
+    if (file_age_ns(lock) / 1000000000 < AGENT_SILENCE_SECONDS)
+        return;
+    const char *folder = path_from_root(metrics_folder);
+    uint64_t fitting = 1 + metrics_folder_space(folder).total / 8 / USUAL_FILE_BYTES;
+    metrics_folder_sweep(folder, (size_t)LESSER(fitting, ENDED_ENTRIES_KEPT));
+}
+
+/* The last of the room is the host's, whose own shared memory would raise SIGBUS without it. */
+static int metrics_file_create(const char *extension) {
+    FolderSpace space = metrics_folder_space(path_from_root(metrics_folder));
+    if (space.free < LESSER(space.total / 4, MOST_BYTES_LEFT_FREE))
+        return ENOSPC;
+    return arena_file_create(&metrics_file, metrics_folder, "process", extension);
 }
 
 static void metrics_file_discard(void) {
@@ -65,7 +89,7 @@ static void metrics_file_discard(void) {
 }
 
 static int show_own_file(void) {
-    int code = arena_file_create(&metrics_file, metrics_folder, "process", METRICS_EXTENSION);
+    int code = metrics_file_create(METRICS_EXTENSION);
     if (code == 0 && (code = arenas_move_to_file(&metrics_file, false)) != 0)
         metrics_file_discard();
     return code;
@@ -86,20 +110,32 @@ static int show_crash_file(const char *path) {
     return metrics_folder_link(path_from_root(linked_entry), path);
 }
 
-static void showing_start(const char *crash_path) {
+/* Returns NULL, or why it has failed. The user's folder is found anew each time, as a forked worker
+ * may have become another user, and a cleaner may have removed the folder. */
+static const char *show_in_folder(const char *crash_path) {
+    const char *fault = NULL;
+    if (metrics_setting_is_on(metrics_setting))
+        fault = metrics_folder_make_users(metrics_folder = users_folder);
+    if (fault)
+        return fault;
     sweep_unless_agent_runs();
-    int code = crash_path                   ? show_crash_file(crash_path)
-               : arenas_file(ARENA_RECORDS) ? 0
-                                            : show_own_file();
-    if (code != 0)
+    int code = crash_path ? show_crash_file(crash_path) : show_own_file();
+    return code != 0 ? strerror(code) : NULL;
+}
+
+static void showing_start(const char *crash_path) {
+    if (!crash_path && arenas_file(ARENA_RECORDS))
+        return;
+    const char *fault = show_in_folder(crash_path);
+    metrics_note_folder(fault ? "" : metrics_folder);
+    if (fault)
         timeline_print_line_("timeline: the agent cannot be shown metrics in %.320s: %s",
-                             metrics_folder, strerror(code));
+                             metrics_folder, fault);
 }
 
 /* The agent may not have opened the crash file yet, so a copy of its records replaces the link. */
 static void showing_outlast_crash_file(void) {
-    if (!linked_entry[0] ||
-        arena_file_create(&metrics_file, metrics_folder, "process", ".partial") != 0)
+    if (!linked_entry[0] || metrics_file_create(PARTIAL_EXTENSION) != 0)
         return;
     if (arenas_copy_to_file(&metrics_file) != 0 ||
         fs_rename(path_from_root(metrics_file.path), path_from_root(linked_entry)) != 0)
@@ -116,18 +152,18 @@ static void showing_after_fork(void) {
 static TimelineStatus metrics_show_in(const char *folder) {
     static const RecordsShower shower = {showing_start, showing_outlast_crash_file,
                                          showing_after_fork};
-    if (strlen(folder) >= sizeof metrics_folder)
+    if (strlen(folder) >= sizeof metrics_setting)
         return error_from_os(ENAMETOOLONG, "show metrics in", folder);
-    if (metrics_folder[0])
-        return strcmp(folder, metrics_folder) == 0
+    if (metrics_setting[0])
+        return strcmp(folder, metrics_setting) == 0
                    ? TIMELINE_OK
-                   : timeline_fail(TIMELINE_ERROR_ARGUMENT, "metrics are already shown in %.320s",
-                                   metrics_folder);
+                   : timeline_fail(TIMELINE_ERROR_ARGUMENT, "metrics are already set to %.320s",
+                                   metrics_setting);
     if (!arenas_file(ARENA_RECORDS) && other_threads_record())
         return timeline_fail(TIMELINE_ERROR_ARGUMENT,
                              "it must be set before any other thread records");
-    memcpy(metrics_folder, folder, strlen(folder) + 1);
-    STORE_RELEASE(has_metrics_folder, true); /* pairs with metrics_show_folder */
+    memcpy(metrics_setting, folder, strlen(folder) + 1);
+    STORE_RELEASE(has_metrics_setting, true); /* pairs with metrics_show_folder */
     crash_file_show_records(&shower);
     return TIMELINE_OK;
 }
@@ -137,7 +173,9 @@ TimelineStatus metrics_configure(const char *setting) {
         return TIMELINE_OK;
     if (!SYSTEM_HAS_CRASH_FILES)
         return system_refuse("metrics");
-    char *folder = metrics_folder_make(setting);
+    /* Any user can make the default folder unfit, and that must not keep the host from starting. */
+    char *folder =
+        metrics_setting_is_on(setting) ? heap_copy_string("on") : metrics_folder_make(setting);
     TimelineStatus status = folder ? metrics_start() : error_last_status();
     if (folder && status == TIMELINE_OK) {
         mutex_acquire(&checkpoint_mutex);

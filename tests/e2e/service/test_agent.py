@@ -6,6 +6,7 @@ import shlex
 import shutil
 import signal
 import sys
+import time
 
 import scraping
 import served
@@ -150,6 +151,30 @@ class Processes(scraping.TestCase):
         self.run_worker(*["fork", "work=1", "work=1"] * 150)
         self.assertEqual(len(list(self.folder.iterdir())), 129)
 
+    def test_so_it_does_while_the_agent_is_stopped_but_only_after_a_time(self):
+        self.start_agent()
+        self.agent.send_signal(signal.SIGSTOP)
+        os.waitpid(self.agent.pid, os.WUNTRACED)
+        for age, files in ((-3600, 151), (16, 129)):
+            os.utime(self.folder / "agent.lock", (time.time() - age,) * 2)
+            self.run_worker(*["fork", "work=1", "work=1"] * 150, "work=1")
+            self.assertEqual(len(list(self.folder.glob("*.metrics"))), files)
+        for name in ("process-1.partial", "notes.partial"):
+            (self.folder / name).touch()
+            os.utime(self.folder / name, (0, 0))
+        self.agent.send_signal(signal.SIGCONT)
+        self.scrape()
+        self.assertLess(time.time() - (self.folder / "agent.lock").stat().st_mtime, 15)
+        self.assertEqual([path.name for path in self.folder.glob("*.partial")], ["notes.partial"])
+
+    def test_ps_says_where_each_process_shows_its_metrics(self):
+        folder = str(self.folder)
+        cases = (({}, folder), ({"TIMELINE_CRASH_DIR": "crashes"}, folder),
+                 ({"TIMELINE_METRICS": "off"}, None))
+        wanted = {self.waiting_worker("work=1", "wait", **env).pid: shown for env, shown in cases}
+        rows = json.loads(support.run(support.TIMELINE, "ps", "--json").stdout)["processes"]
+        self.assertEqual({row["pid"]: row["metrics"] for row in rows if row["pid"] in wanted}, wanted)
+
     def test_a_folder_that_is_removed_is_made_again(self):
         self.start_agent()
         running = self.waiting_worker("work=1", "wait", "work=2")
@@ -272,9 +297,9 @@ class Command(scraping.TestCase):
                                       env={"TIMELINE_METRICS": self.directory / "other"})
                 self.assertIn(words, refusal.stderr)
 
-    def with_own_shm(self, script, size="64m"):
+    def with_own_shm(self, script, size="64m", as_whom=("--map-root-user",)):
         """Runs a script that can call `work STEP...` and `scrape`, and sees no other's /dev/shm."""
-        alone = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
+        alone = ["unshare", *as_whom, "--mount", "sh", "-ec"]
         if support.run(*alone, "true", status=None).returncode != 0:
             support.not_run("this user may not make a mount namespace")
         return support.run(*alone, f"""mount -t tmpfs -o size={size} none /dev/shm
@@ -288,8 +313,28 @@ class Command(scraping.TestCase):
     def test_the_default_folder_is_the_users_alone(self):
         self.assertRegex(self.with_own_shm("work work=3; scrape").stdout,
                          r'_count\{program="fleet_worker",.*name="Request"\} 3\n')
-        self.assertIn("is not a folder of this user's alone",
-                      self.with_own_shm("mkdir -m 777 /dev/shm/timeline-0; work").stderr)
+        for spoil in ("mkdir -m 777", "mkdir elsewhere; ln -s $PWD/elsewhere"):
+            result = self.with_own_shm(f"{spoil} /dev/shm/timeline-0; work work=1; ls /dev/shm/*/")
+            self.assertEqual((result.returncode, result.stdout), (0, ""))
+            self.assertIn("is not a folder of this user's alone", result.stderr)
+
+    def test_a_worker_that_changes_its_user_has_that_users_folder(self):
+        result = self.with_own_shm("""work work=1 fork user=65534 work=3
+            stat -c '%a %u' /dev/shm/timeline-65534
+            export TIMELINE_METRICS=/dev/shm/timeline-65534; scrape""", as_whom=())
+        self.assertEqual(result.stderr, "")
+        self.assertTrue(result.stdout.startswith("700 65534\n"), result.stdout)
+        self.assertIn('name="Request"} 3\n', result.stdout)
+
+    def test_the_host_keeps_room_in_a_small_shared_memory(self):
+        def used(script):
+            result = self.with_own_shm(f"{script}; df --output=pcent /dev/shm", size="16m")
+            return int(result.stdout.split()[-1].rstrip("%"))
+
+        workers = "work" + " fork work=1 work=1" * 80
+        self.assertLess(used(workers), 20)
+        agent_seems_to_run = "work work=1; touch -d tomorrow /dev/shm/timeline-0/agent.lock"
+        self.assertIn(used(f"{agent_seems_to_run}; {workers}"), range(70, 80))
 
     def test_a_full_folder_stops_no_process_and_is_told_of(self):
         result = self.with_own_shm("work names=300; work work=3; scrape", size="360k")

@@ -6,26 +6,25 @@
 #include "runtime/platform/file_system.h"
 #include "runtime/platform/mapped_file.h"
 #include "runtime/platform/metrics_folder.h"
-#include "runtime/platform/os.h"
 #include "tools/timeline/agent/ledger.h"
 #include "tools/timeline/tool.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <time.h>
 
 #define LEDGER_FILE "agent.json"
-#define PARTIAL_EXTENSION ".partial"
 
 enum {
     PATIENCE_SECONDS = 5, /* with a file that cannot be read, as it may still be being made */
     MAKING_ROOM_SECONDS = 3600,
-    CLAIM_TRIES = 20,
-    CLAIM_PAUSE_NS = 10000000,
+    ABANDONED_SECONDS = 60,
     SPARE_DESCRIPTORS = 320 /* for the server and for sending */
 };
 
@@ -64,8 +63,7 @@ static PathInFolder path_of(const Processes *processes, const char *name) {
 
 /* ---- The folder ---- */
 
-/* Two agents would each take some of the processes that end. A process that looks for the claim
- * holds it up for a moment. */
+/* Two agents would each take some of the processes that end. */
 static bool claim_folder(Processes *processes) {
     char *folder = metrics_folder_make(processes->setting);
     if (!folder)
@@ -78,10 +76,7 @@ static bool claim_folder(Processes *processes) {
         timeline_fail(TIMELINE_ERROR_IO, "cannot open %s: %s", path.text, strerror(errno));
         return false;
     }
-    for (int tries = 1; !fs_lock(fd, FILE_LOCKED_ALONE); tries++) {
-        os_sleep(CLAIM_PAUSE_NS);
-        if (tries != CLAIM_TRIES)
-            continue;
+    if (!fs_lock(fd, FILE_LOCKED_ALONE)) {
         fs_close(fd);
         timeline_fail(TIMELINE_ERROR_IO, "another agent already serves %s", folder);
         return false;
@@ -111,9 +106,19 @@ static Entry *entry_called(Processes *processes, const char *name) {
     return &processes->entries.items[processes->entries.count - 1];
 }
 
+/* A process or an agent that is killed as it writes a file leaves part of one. */
+static void remove_if_abandoned(const Processes *processes, const char *name) {
+    PathInFolder path = path_of(processes, name);
+    bool is_ours = strstr(name, "process-") == name || strstr(name, "agent-") == name;
+    if (is_ours && file_age_ns(path.text) / 1000000000 >= ABANDONED_SECONDS)
+        (void)fs_remove(path.text);
+}
+
 static void note_listed(const char *name, void *processes) {
     if (string_ends_with(name, METRICS_EXTENSION))
         entry_called(processes, name)->is_listed = true;
+    else if (string_ends_with(name, PARTIAL_EXTENSION))
+        remove_if_abandoned(processes, name);
 }
 
 /* A folder that changes while it is listed may give a name twice. */
@@ -339,9 +344,11 @@ static void remove_counted_entries(Processes *processes) {
 }
 
 void processes_follow(Processes *processes) {
-    /* A cleaner of temporary files may have removed the folder. */
-    bool must_save =
-        !fs_name_is_taken(path_of(processes, METRICS_AGENT_LOCK).text) && claim_folder(processes);
+    /* The lock's time tells the processes to leave ended files. A cleaner of temporary files may
+     * have removed the folder. */
+    bool must_save = utimensat(AT_FDCWD, path_of(processes, METRICS_AGENT_LOCK).text, NULL,
+                               AT_SYMLINK_NOFOLLOW) != 0 &&
+                     errno == ENOENT && claim_folder(processes);
     int code = fs_list(processes->folder, note_listed, processes);
     sort_entries(processes);
     for (size_t i = 0; i < processes->entries.count; i++) {

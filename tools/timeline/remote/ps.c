@@ -13,7 +13,7 @@
 
 enum {
     NAMES_SHOWN = 3,
-    COLUMNS = 9
+    COLUMNS = 10
 };
 
 /* ---- What is known of one process ---- */
@@ -46,6 +46,7 @@ static void add_streams_that_are_on(json_t *streams, const TimelineTrace *trace)
 /* These members need leave to read the process's memory. Without it they are null. */
 static void add_tables(json_t *row, const OtherProcess *process) {
     json_t *isolates = json_array(), *streams = json_array(), *tags = NULL, *trouble = NULL;
+    json_t *metrics = NULL;
     for (size_t i = 0; i < process->recorder_count && !trouble; i++) {
         TimelineTrace *trace = process_read(process, i, PROCESS_TABLES);
         if (!trace) {
@@ -58,10 +59,13 @@ static void add_tables(json_t *row, const OtherProcess *process) {
         add_streams_that_are_on(streams, trace);
         if (!tags && trace->origins.count != 0)
             tags = json_of_string(trace->origins.items[0].tags);
+        if (!metrics && trace->metrics_folder[0])
+            metrics = json_of_string(trace->metrics_folder);
         timeline_trace_free(trace);
     }
-    json_t *tables = json_pack("{sO?sO?so?so?}", "isolates", trouble ? NULL : isolates, "streams",
-                               trouble ? NULL : streams, "tags", tags, "unreadable", trouble);
+    json_t *tables = json_pack("{sO?sO?so?so?so?}", "isolates", trouble ? NULL : isolates,
+                               "streams", trouble ? NULL : streams, "tags", tags, "metrics",
+                               metrics, "unreadable", trouble);
     need(json_object_update_new(row, tables) == 0);
     json_decref(isolates);
     json_decref(streams);
@@ -130,6 +134,8 @@ static void print_cells(FILE *to, const json_t *row) {
     print_to(to, "\t%s\t", json_is_true(json_object_get(row, "stopped")) ? "stopped" : "running");
     print_text(to, text_at(row, "service"));
     print_to(to, "\t");
+    print_text(to, *text_at(row, "unreadable") ? "?" : text_at(row, "metrics"));
+    print_to(to, "\t");
     print_names(to, json_object_get(row, "isolates"), NAMES_SHOWN);
     print_to(to, "\t");
     print_names(to, json_object_get(row, "streams"), 2 * NAMES_SHOWN);
@@ -173,7 +179,7 @@ static void print_table(const json_t *rows) {
     size_t length = 0;
     FILE *to = open_memstream(&cells, &length);
     need(to != NULL);
-    print_to(to, "PID\tPARENT\tUSER\tAGE\tSTATE\tSERVICE\tISOLATES\tSTREAMS\tCOMMAND\n");
+    print_to(to, "PID\tPARENT\tUSER\tAGE\tSTATE\tSERVICE\tMETRICS\tISOLATES\tSTREAMS\tCOMMAND\n");
     const char *trouble = "";
     for (size_t i = 0; i < json_array_size(rows); i++) {
         print_cells(to, json_array_get(rows, i));
