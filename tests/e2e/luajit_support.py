@@ -1,7 +1,10 @@
 """What the tests of LuaJIT and its hosts share."""
 
+import contextlib
 import json
 import re
+import socket
+import subprocess
 import time
 
 import support
@@ -44,3 +47,25 @@ def wait_for(find):
             raise AssertionError("it never came")
         time.sleep(0.02)
     return found
+
+
+@contextlib.contextmanager
+def running_nginx(prefix, directory, template, set_up):
+    """Gives the process and its port. `set_up` takes the place of the template's @MANUAL@."""
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        port = unused.getsockname()[1]
+    values = {"MODULES": prefix / "usr/lib/nginx/modules", "PORT": port, "MANUAL": set_up,
+              "LUA_PATH": ";".join(f"{folder}/?.lua" for folder in (
+                  prefix / "usr/share/lua/5.1", *prefix.glob("usr/share/luajit-*")))}
+    (directory / "nginx.conf").write_text(re.sub(
+        "@([A-Z_]+)@", lambda name: str(values.get(name[1])), template.read_text()))
+    libraries = ":".join(map(str, [*prefix.glob("usr/lib/*-linux-*"), *prefix.glob("lib/*-linux-*")]))
+    with subprocess.Popen([prefix / "usr/sbin/nginx", "-p", directory, "-c", "nginx.conf", "-e", "error.log"],
+                          env=support.environment(LD_LIBRARY_PATH=libraries)) as server:
+        try:
+            wait_for(lambda: server.poll() is not None or (directory / "nginx.pid").exists())
+            if server.poll() is not None:
+                raise AssertionError("nginx has exited")
+            yield server, port
+        finally:
+            server.terminate()

@@ -5,11 +5,10 @@ import contextlib
 import http.client
 import re
 import signal
-import socket
 import subprocess
 
 import support
-from luajit_support import MODULES, ask, manuals_lines, path_of, spans_of, wait_for
+from luajit_support import MODULES, ask, manuals_lines, path_of, running_nginx, spans_of, wait_for
 
 
 class Nginx(support.TestCase):
@@ -20,25 +19,9 @@ class Nginx(support.TestCase):
         self.traces = self.directory / "traces"
         self.traces.mkdir()
         self.traces.chmod(0o777)
-        with socket.create_server(("127.0.0.1", 0)) as unused:
-            self.port = unused.getsockname()[1]
-        values = {"MODULES": prefix / "usr/lib/nginx/modules", "PORT": self.port,
-                  "LUA_PATH": ";".join(f"{folder}/?.lua" for folder in (
-                      prefix / "usr/share/lua/5.1", *prefix.glob("usr/share/luajit-*"))),
-                  "MANUAL": edit(manuals_lines("nginx", MODULES, self.traces))}
-        (self.directory / "nginx.conf").write_text(re.sub(
-            "@([A-Z_]+)@", lambda name: str(values.get(name[1])), (support.PROGRAMS / "nginx.conf").read_text()))
-        libraries = ":".join(map(str, [*prefix.glob("usr/lib/*-linux-*"), *prefix.glob("lib/*-linux-*")]))
-        self.server = self.enterContext(subprocess.Popen(
-            [prefix / "usr/sbin/nginx", "-p", self.directory, "-c", "nginx.conf", "-e", "error.log"],
-            env=support.environment(LD_LIBRARY_PATH=libraries)))
-        self.addCleanup(self.server.terminate)
-        wait_for(self.has_started)
+        self.server, self.port = self.enterContext(running_nginx(
+            prefix, self.directory, support.PROGRAMS / "nginx.conf", edit(manuals_lines("nginx", MODULES, self.traces))))
         self.connection = self.connect()
-
-    def has_started(self):
-        self.assertIsNone(self.server.poll(), "nginx has exited")
-        return (self.directory / "nginx.pid").exists()
 
     def connect(self):
         """All of its requests go to one worker."""

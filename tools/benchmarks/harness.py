@@ -215,7 +215,7 @@ class Bench(contextlib.ExitStack):
                 for (case, count), text in zip(counts.items(), texts)}
 
     def provided(self, name):
-        """The prefix of conda-forge's "dart" or "tracy"."""
+        """The prefix of what tools/provide has by this name."""
         result = self.run(ROOT / "tools/provide", name, status=None, timeout=None)
         if result.returncode != 0:
             raise Unavailable(result.stderr.strip())

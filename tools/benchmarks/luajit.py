@@ -1,9 +1,12 @@
 """What tracing costs on LuaJIT."""
 
+import re
 import shutil
 from typing import Callable, Iterator
 
 from harness import HERE, Bench, Row, Unavailable, at_most
+from luajit_support import MODULES, manuals_lines, running_nginx  # type: ignore[import]
+from service import cpu_nanoseconds
 
 SCRIPTS = HERE / "lua"
 DEFAULT = "all,Threads"
@@ -42,6 +45,28 @@ def real_program(bench: Bench, name: str, rounds: int) -> Iterator[Row]:
             yield Row(row, bench.more_cpu(on, off, 8), "% more CPU", target=at_most(1))
 
 
+def nginx(bench: Bench) -> Iterator[Row]:
+    """CPU time for each request, which is what bounds a worker's throughput."""
+    def server(name: str, set_up: str) -> Callable[[], float]:
+        (directory := bench.directory / name).mkdir()
+        process, port = bench.enter_context(
+            running_nginx(bench.provided("nginx"), directory, SCRIPTS / "nginx.conf", set_up))
+
+        def microseconds() -> float:
+            before = cpu_nanoseconds(process)
+            printed = bench.run("wrk", "-t1", "-c32", "-d1", f"http://127.0.0.1:{port}/").stdout
+            (requests,) = re.findall(r"(\d+) requests in", printed)
+            return (cpu_nanoseconds(process) - before) / int(requests) / 1000
+        return microseconds
+
+    if not shutil.which("wrk"):
+        raise Unavailable("it needs wrk")
+    times = bench.interleave(untraced=server("untraced", ""),
+                             traced=server("traced", manuals_lines("nginx", MODULES, bench.directory)))
+    yield Row("LuaJIT, nginx: an empty request, set up as the manual says", times.median("traced"), "us",
+              times.ratio("traced", "untraced"), "untraced")
+
+
 def rows(bench: Bench) -> Iterator[Row]:
     if not shutil.which("luajit") or not (bench.build / "lib/lua/5.1/timeline.so").exists():
         raise Unavailable("it needs luajit, and the module for Lua 5.1")
@@ -50,3 +75,5 @@ def rows(bench: Bench) -> Iterator[Row]:
     # luacheck is a hard case: LuaJIT compiles or aborts some thousands of traces in each round.
     for name, rounds in (("dkjson", 40), ("luacheck", 3)):
         yield from real_program(bench, name, rounds)
+    if bench.wants("LuaJIT, nginx: an empty request, set up as the manual says"):
+        yield from nginx(bench)
