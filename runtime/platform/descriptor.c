@@ -20,7 +20,7 @@ DescriptorSeal descriptor_seal(int fd, bool shared_with_host) {
 
 /* Some systems give no inode to a pipe or a socket. */
 bool descriptor_keeps_seal(int fd, DescriptorSeal seal) {
-    FileStatus now;
+    FileStatus now = {0};
     return fs_descriptor_status(fd, &now) == 0 && now.identity.device == seal.file.device &&
            now.identity.inode == seal.file.inode && fs_mark(fd) == seal.mark;
 }
