@@ -117,7 +117,7 @@ class Fleet(cli_support.TestCase):
         self.assert_fails(["report", *sorted(self.directory.glob("*.json"))], "package.json")
 
     def peak_memory(self, *arguments):
-        """In bytes, on one core."""
+        """In bytes, on one core. It is never less than this process's own, as that forks."""
         process = subprocess.Popen(
             ["taskset", "-c", str(min(os.sched_getaffinity(0))), support.TIMELINE, *arguments],
             cwd=self.directory)
@@ -126,17 +126,13 @@ class Fleet(cli_support.TestCase):
         return usage.ru_maxrss * 1024
 
     def test_the_json_files_of_one_process_are_held_packed(self):
-        self.member(1, 1000, "0.json")
-        events = self.report("fleet")["events"]
-
-        def peak_memory(files):
-            for number in range(1, files):
-                (self.directory / f"fleet/{number}.json").unlink(missing_ok=True)
-                os.link(self.directory / "fleet/0.json", self.directory / f"fleet/{number}.json")
-            return self.peak_memory("flame", "fleet", "-o", f"{files}.folded")
-        few, many = peak_memory(100), peak_memory(200)
-        self.assertLess((many - few) / (100 * events), 24)  # a slot is 32 bytes
-        self.assertEqual((self.directory / "200.folded").read_text(),
+        self.member(1, 4000, "0.json")
+        events, files = self.report("fleet")["events"], 150
+        for number in range(1, files):
+            os.link(self.directory / "fleet/0.json", self.directory / f"fleet/{number}.json")
+        slot_bytes = 32
+        self.assertLess(self.peak_memory("flame", "fleet", "-o", "all.folded"), files * events * slot_bytes)
+        self.assertEqual((self.directory / "all.folded").read_text(),
                          self.timeline("flame", "fleet/0.json", "--folded").stdout)
 
     def test_memory_does_not_follow_the_number_of_files(self):
