@@ -113,6 +113,7 @@ static void free_binding(PyObject *object) {
     Py_XDECREF(binding->decoration_tag);
     Py_XDECREF(binding->sleepers);
     Py_XDECREF(binding->monitoring);
+    Py_XDECREF(binding->greenlet_settrace);
     pthread_mutex_destroy(&binding->threads_lock);
     object_free(object);
 }
@@ -144,7 +145,7 @@ static bool install(Binding *binding, PyObject *capsule) {
     PyObject *dictionary = interpreter_dictionary();
     binding->monitoring = Py_XNewRef(PySys_GetObject("monitoring"));
     return dictionary && binding->monitoring && span_start(binding) && generators_start(binding) &&
-           collector_start(binding) && process_start(binding) && loading_start(binding) &&
+           collector_start(binding) && process_start(binding) && loading_start() &&
            PyDict_SetItemString(dictionary, capsule_name, capsule) == 0;
 }
 

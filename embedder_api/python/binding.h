@@ -56,6 +56,9 @@ typedef struct Binding {
     pthread_mutex_t threads_lock;
     struct Thread *threads;
 
+    /* greenlets.c */
+    PyObject *greenlet_settrace; /* NULL until the script imports it */
+
     /* collector.c */
     PyObject *gc_callbacks, *gc_callback;
     TimelineEvent collection;

@@ -127,43 +127,43 @@ void generators_stop(Binding *binding) {
 
 /* ---- Turns ---- */
 
-static void drop_turns_from(Thread *thread, size_t index) {
-    while (thread->turn_count > index)
-        Py_XDECREF(thread->turns[--thread->turn_count].sleeper);
+static void drop_turns_from(Stacks *stacks, size_t index) {
+    while (stacks->turn_count > index)
+        Py_XDECREF(stacks->turns[--stacks->turn_count].sleeper);
 }
 
-void generators_free_turns(Thread *thread) {
-    drop_turns_from(thread, 0);
-    free(thread->turns);
+void generators_free_turns(Stacks *stacks) {
+    drop_turns_from(stacks, 0);
+    free(stacks->turns);
 }
 
 /* Once Calls has gone off, no event ends the turns that were kept only for it. */
 static void drop_turns_of_old_calls(Thread *thread) {
     uint32_t period = PEEK(thread->binding->calls_period);
-    if (thread->calls_period == period)
+    if (thread->stacks.calls_period == period)
         return;
-    thread->calls_period = period;
+    thread->stacks.calls_period = period;
     size_t kept = 0;
-    for (size_t i = 0; i < thread->turn_count; i++) {
-        thread->turns[i].has_call = false;
-        if (thread->turns[i].has_spans || thread->turns[i].awaiter)
-            thread->turns[kept++] = thread->turns[i];
+    for (size_t i = 0; i < thread->stacks.turn_count; i++) {
+        thread->stacks.turns[i].has_call = false;
+        if (thread->stacks.turns[i].has_spans || thread->stacks.turns[i].awaiter)
+            thread->stacks.turns[kept++] = thread->stacks.turns[i];
         else
-            Py_XDECREF(thread->turns[i].sleeper);
+            Py_XDECREF(thread->stacks.turns[i].sleeper);
     }
-    thread->turn_count = kept;
+    thread->stacks.turn_count = kept;
 }
 
 static Turn *push_turn(Thread *thread, const _PyErr_StackItem *generator) {
-    if (thread->turn_count == thread->turn_room) {
-        size_t room = 2 * thread->turn_room + 4;
-        Turn *turns = realloc(thread->turns, room * sizeof *turns);
+    if (thread->stacks.turn_count == thread->stacks.turn_room) {
+        size_t room = 2 * thread->stacks.turn_room + 4;
+        Turn *turns = realloc(thread->stacks.turns, room * sizeof *turns);
         if (!turns)
             return NULL;
-        thread->turns = turns;
-        thread->turn_room = room;
+        thread->stacks.turns = turns;
+        thread->stacks.turn_room = room;
     }
-    Turn *turn = &thread->turns[thread->turn_count++];
+    Turn *turn = &thread->stacks.turns[thread->stacks.turn_count++];
     *turn = (Turn){.generator = generator};
     return turn;
 }
@@ -171,22 +171,23 @@ static Turn *push_turn(Thread *thread, const _PyErr_StackItem *generator) {
 /* The generator's turn, if it is the innermost. */
 static Turn *innermost_turn(Thread *thread, const _PyErr_StackItem *generator) {
     drop_turns_of_old_calls(thread);
-    Turn *turn = thread->turn_count ? &thread->turns[thread->turn_count - 1] : NULL;
+    Turn *turn =
+        thread->stacks.turn_count ? &thread->stacks.turns[thread->stacks.turn_count - 1] : NULL;
     return turn && turn->generator == generator ? turn : NULL;
 }
 
 /* Takes out the turn of the generator that is running, if it has one. Any inside it have ended
- * unseen, as when a greenlet has left them. */
+ * unseen. */
 static bool pop_turn(Thread *thread, Turn *turn) {
     drop_turns_of_old_calls(thread);
     const _PyErr_StackItem *generator = PyThreadState_Get()->exc_info;
-    size_t count = thread->turn_count;
-    while (count > 0 && thread->turns[count - 1].generator != generator)
+    size_t count = thread->stacks.turn_count;
+    while (count > 0 && thread->stacks.turns[count - 1].generator != generator)
         count--;
     if (count == 0)
         return false;
-    drop_turns_from(thread, count);
-    *turn = thread->turns[--thread->turn_count];
+    drop_turns_from(&thread->stacks, count);
+    *turn = thread->stacks.turns[--thread->stacks.turn_count];
     return true;
 }
 
@@ -285,8 +286,8 @@ static bool yields_to_body(const PyCodeObject *code, PyObject *value) {
 /* One that began before Calls came on appears from its next resume. */
 static void enter_call(Thread *thread, Turn *turn, PyCodeObject *code, Entrance entrance) {
     const Sleeper *sleeper = turn->sleeper;
-    bool goes_on =
-        sleeper && holds_spans(sleeper->call) && sleeper->calls_period == thread->calls_period;
+    bool goes_on = sleeper && holds_spans(sleeper->call) &&
+                   sleeper->calls_period == thread->stacks.calls_period;
     if (sleeper && !goes_on)
         timeline_abandon(sleeper->call);
     turn->has_call = true;
@@ -298,7 +299,7 @@ static void enter_call(Thread *thread, Turn *turn, PyCodeObject *code, Entrance 
     } else if (entrance != ENTERED_BY_THROW) { /* which may be the close of one that has died */
         event = thread_begin_call(thread, code);
     }
-    call_stack_push(&thread->calls, code)->event = event;
+    call_stack_push(&thread->stacks.calls, code)->event = event;
 }
 
 static void enter(Thread *thread, const _PyErr_StackItem *generator, PyCodeObject *code,
@@ -312,7 +313,7 @@ static void enter(Thread *thread, const _PyErr_StackItem *generator, PyCodeObjec
     }
     PyObject *decoration = decoration_of(binding, code);
     bool has_spans = decoration || (sleeper && holds_spans(sleeper->spans));
-    bool has_call = PEEK(binding->traces_calls) && call_stack_reserve(&thread->calls);
+    bool has_call = PEEK(binding->traces_calls) && call_stack_reserve(&thread->stacks.calls);
     Turn *turn = has_spans || has_call || is_awaiter ? push_turn(thread, generator) : NULL;
     if (!turn) {
         if (sleeper)
@@ -331,8 +332,8 @@ static void enter(Thread *thread, const _PyErr_StackItem *generator, PyCodeObjec
     turn->spans_mark = timeline_mark(binding->isolate);
     if (sleeper)
         timeline_resume(sleeper->spans);
-    if (decoration && call_stack_reserve(&thread->decorated))
-        call_stack_push(&thread->decorated, code)->event =
+    if (decoration && call_stack_reserve(&thread->stacks.decorated))
+        call_stack_push(&thread->stacks.decorated, code)->event =
             entrance == ENTERED_BY_START ? decoration_begin_span(binding, decoration)
             : sleeper                    ? sleeper->decorator_event
                                          : (TimelineEvent){0};
@@ -347,11 +348,11 @@ static TimelineEvent pop_event(CallStack *stack, const PyCodeObject *code) {
 static void put_to_sleep(Thread *thread, Turn turn, PyCodeObject *code, PyObject *value) {
     Binding *binding = thread->binding;
     TimelineSuspension spans = {0}, call = {0};
-    TimelineEvent call_event = {0}, decorator_event = pop_event(&thread->decorated, code);
+    TimelineEvent call_event = {0}, decorator_event = pop_event(&thread->stacks.decorated, code);
     if (turn.has_spans)
         spans = timeline_suspend(turn.spans_mark);
     if (turn.has_call && PEEK(binding->traces_calls)) {
-        call_event = pop_event(&thread->calls, code);
+        call_event = pop_event(&thread->stacks.calls, code);
         call = timeline_suspend(turn.call_mark);
     }
     if (holds_spans(spans) && value && yields_to_body(code, value)) {
@@ -373,7 +374,7 @@ static void put_to_sleep(Thread *thread, Turn turn, PyCodeObject *code, PyObject
     sleeper->call = call;
     sleeper->call_event = call_event;
     sleeper->decorator_event = decorator_event;
-    sleeper->calls_period = thread->calls_period;
+    sleeper->calls_period = thread->stacks.calls_period;
     if (!is_needed)
         forget_sleeper(sleeper);
     else if (outlives_generator && turn.may_watch_death && !sleeper->death_watch)
@@ -382,8 +383,9 @@ static void put_to_sleep(Thread *thread, Turn turn, PyCodeObject *code, PyObject
 }
 
 static void put_awaiters_to_sleep(Thread *thread) {
-    while (thread->turn_count > 0 && thread->turns[thread->turn_count - 1].awaiter) {
-        Turn turn = thread->turns[--thread->turn_count];
+    while (thread->stacks.turn_count > 0 &&
+           thread->stacks.turns[thread->stacks.turn_count - 1].awaiter) {
+        Turn turn = thread->stacks.turns[--thread->stacks.turn_count];
         put_to_sleep(thread, turn, turn.awaiter, NULL);
     }
 }

@@ -30,6 +30,6 @@ void generators_yield(Thread *thread, PyCodeObject *code, PyObject *value);
 void generators_end(Thread *thread, PyCodeObject *code, bool unwound);
 
 void generators_end_sleeping_calls(Binding *binding);
-void generators_free_turns(Thread *thread);
+void generators_free_turns(Stacks *stacks);
 
 #endif

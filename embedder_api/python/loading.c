@@ -63,16 +63,19 @@ static PyObject *file_to_compile(const Call *call) {
 }
 
 static PyObject *compile(const Call *call) {
-    return call_in_span(call,
-                        begin_compile(call->binding, file_to_compile(call), source_length(call)));
+    const Binding *binding = binding_current();
+    if (!binding)
+        return call_original(call);
+    return call_in_span(call, begin_compile(binding, file_to_compile(call), source_length(call)));
 }
 
 /* For exec and eval. */
 static PyObject *compile_and_run(const Call *call) {
-    if (source_length(call) < 0 || !is_on(call->binding->compiler))
+    const Binding *binding = source_length(call) >= 0 ? binding_current() : NULL;
+    if (!binding || !is_on(binding->compiler))
         return call_original(call);
     TimelineEvent outer = awaited_compile;
-    loading_expect_compile(call->binding, NULL, source_length(call));
+    loading_expect_compile(binding, NULL, source_length(call));
     PyObject *result = call_original(call);
     loading_give_up_compile(result ? NULL : PyErr_Occurred());
     awaited_compile = outer;
@@ -86,27 +89,31 @@ static PyObject *find_and_load(const Call *call) {
     if (!PyUnicode_CheckExact(name) || !modules || !PyDict_Check(modules) ||
         PyDict_GetItem(modules, name))
         return call_original(call);
-    PyObject *title = is_on(call->binding->api) ? PyUnicode_FromFormat("import %U", name) : NULL;
+    Binding *binding = binding_current();
+    if (!binding)
+        return call_original(call);
+    PyObject *title = is_on(binding->api) ? PyUnicode_FromFormat("import %U", name) : NULL;
     TimelineEvent event = {0};
     if (title)
-        event = values_emit(call->binding->api, TIMELINE_KIND_SPAN, timeline_uint(0), title,
-                            (Keywords){0});
+        event =
+            values_emit(binding->api, TIMELINE_KIND_SPAN, timeline_uint(0), title, (Keywords){0});
     else
         PyErr_Clear();
     Py_XDECREF(title);
     PyObject *module = call_in_span(call, event);
     if (module)
-        process_note_import(call->binding, name, module);
+        process_note_import(binding, name, module);
     return module;
 }
 
-bool loading_start(Binding *binding) {
-    PyObject *modules = PyImport_GetModuleDict();
-    PyObject *builtins = PyDict_GetItemString(modules, "builtins");
-    PyObject *importlib = PyDict_GetItemString(modules, "_frozen_importlib");
-    return PyCode_AddWatcher(on_code_event) >= 0 &&
-           stand_in_install(binding, builtins, NULL, "compile", compile) &&
-           stand_in_install(binding, builtins, NULL, "exec", compile_and_run) &&
-           stand_in_install(binding, builtins, NULL, "eval", compile_and_run) &&
-           stand_in_install(binding, importlib, NULL, "_find_and_load", find_and_load);
+bool loading_start(void) {
+    static StandIn builtins[] = {{.name = "compile", .run = compile},
+                                 {.name = "exec", .run = compile_and_run},
+                                 {.name = "eval", .run = compile_and_run}};
+    static StandIn import = {.name = "_find_and_load", .run = find_and_load};
+    for (size_t i = 0; i < Py_ARRAY_LENGTH(builtins); i++)
+        stand_in_for_builtin(&builtins[i], "builtins");
+    stand_in_for_function(&import,
+                          PyDict_GetItemString(PyImport_GetModuleDict(), "_frozen_importlib"));
+    return PyCode_AddWatcher(on_code_event) >= 0;
 }

@@ -2,6 +2,7 @@
 
 #include "decorator.h"
 #include "generators.h"
+#include "greenlets.h"
 
 #include <timeline/companions.h>
 
@@ -42,16 +43,17 @@ static OUT_OF_LINE void start_in_general(Binding *binding, PyCodeObject *code) {
     Thread *thread = thread_current(binding);
     if (!thread)
         return;
+    greenlets_watch(thread);
     if (code_is_generator(code)) {
         generators_enter(thread, code, ENTERED_BY_START);
         return;
     }
-    if (PEEK(binding->traces_calls) && call_stack_reserve(&thread->calls))
-        call_stack_push(&thread->calls, code)->event = thread_begin_call(thread, code);
+    if (PEEK(binding->traces_calls) && call_stack_reserve(&thread->stacks.calls))
+        call_stack_push(&thread->stacks.calls, code)->event = thread_begin_call(thread, code);
     PyObject *decoration = decoration_of(binding, code);
     /* With Script off too, or this call's return would be taken for that of an outer one. */
-    if (decoration && call_stack_reserve(&thread->decorated))
-        call_stack_push(&thread->decorated, code)->event =
+    if (decoration && call_stack_reserve(&thread->stacks.decorated))
+        call_stack_push(&thread->stacks.decorated, code)->event =
             decoration_begin_span(binding, decoration);
 }
 
@@ -62,8 +64,8 @@ HOOK(on_start) {
         !decoration_of(binding, code)) {
         Thread *thread = thread_cache.thread;
         TimelineLabel label = labels_at_address(&thread->labels, code_identity(code));
-        if (label && thread->calls.depth < thread->calls.room) {
-            OpenCall *call = call_stack_push(&thread->calls, code);
+        if (label && thread->stacks.calls.depth < thread->stacks.calls.room) {
+            OpenCall *call = call_stack_push(&thread->stacks.calls, code);
             call->event = timeline_begin(binding->calls, label);
             Py_RETURN_NONE;
         }
@@ -76,7 +78,7 @@ static OUT_OF_LINE void end_in_general(Binding *binding, PyCodeObject *code, PyO
     Thread *thread = thread_current(binding);
     if (!thread)
         return;
-    CallStack *decorated = &thread->decorated;
+    CallStack *decorated = &thread->stacks.decorated;
     if (call_stack_is_innermost(decorated, code))
         values_end_span(decorated->open[--decorated->depth].event, exception);
     if (code_is_generator(code))
@@ -89,8 +91,8 @@ HOOK(on_return) {
     Binding *binding = binding_of(hook);
     PyCodeObject *code = (PyCodeObject *)args[0];
     if (thread_is_cached(binding) && PEEK(binding->traces_calls) && !code_is_generator(code) &&
-        !call_stack_is_innermost(&thread_cache.thread->decorated, code))
-        call_stack_return(&thread_cache.thread->calls, code);
+        !call_stack_is_innermost(&thread_cache.thread->stacks.decorated, code))
+        call_stack_return(&thread_cache.thread->stacks.calls, code);
     else
         end_in_general(binding, code, NULL);
     Py_RETURN_NONE;

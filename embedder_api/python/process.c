@@ -1,5 +1,6 @@
 #include "process.h"
 
+#include "greenlets.h"
 #include "messenger.h"
 #include "samples.h"
 #include "stand_in.h"
@@ -17,6 +18,11 @@ ProcessHooks process_hooks;
 
 /* A thread is sampled once it has said what it runs, and Python's name for it is not the OS's. */
 static PyObject *run_thread(const Call *call) {
+    const Binding *binding = binding_current();
+    TimelineRunning before = timeline_set_running((TimelineRunning){0});
+    timeline_set_running(before);
+    if (!binding || before.isolate) /* under gevent, it is a greenlet of a thread that has begun */
+        return call_original(call);
     PyObject *name = call->count > 0 ? PyObject_GetAttrString(call->args[0], "_name") : NULL;
     PyObject *kept = NULL;
     if (name && PyUnicode_Check(name))
@@ -24,8 +30,7 @@ static PyObject *run_thread(const Call *call) {
     Py_XDECREF(kept);
     Py_XDECREF(name);
     PyErr_Clear();
-    TimelineRunning before =
-        timeline_set_running((TimelineRunning){.isolate = call->binding->isolate});
+    timeline_set_running((TimelineRunning){.isolate = binding->isolate});
     PyObject *result = call_original(call);
     timeline_set_running(before);
     return result;
@@ -34,9 +39,10 @@ static PyObject *run_thread(const Call *call) {
 /* A worker that is spawned, or comes from the fork server, unpickles this before all else. */
 static PyObject *prepare_worker(const Call *call) {
     PyObject *data = call_original(call);
-    if (!data || !PyDict_Check(data) || !call->binding->isolate)
+    const Binding *binding = data && PyDict_Check(data) ? binding_current() : NULL;
+    if (!binding)
         return data;
-    PyObject *invitation = process_hooks.invite_worker(call->binding);
+    PyObject *invitation = process_hooks.invite_worker(binding);
     if (!invitation || PyDict_SetItemString(data, "timeline", invitation) != 0)
         PyErr_Clear();
     Py_XDECREF(invitation);
@@ -44,24 +50,31 @@ static PyObject *prepare_worker(const Call *call) {
 }
 
 static void watch_threading(Binding *binding, PyObject *threading) {
-    PyObject *class = threading ? PyObject_GetAttrString(threading, "Thread") : NULL;
-    if (class)
-        stand_in_install(binding, class, NULL, "_bootstrap_inner", run_thread);
+    (void)binding;
+    static StandIn start = {.name = "_bootstrap_inner", .run = run_thread};
+    PyObject *class = PyObject_GetAttrString(threading, "Thread");
+    stand_in_for_function(&start, class);
     Py_XDECREF(class);
-    PyErr_Clear();
 }
 
 static void watch_spawning(Binding *binding, PyObject *spawn) {
+    (void)binding;
+    static StandIn prepare = {.name = "get_preparation_data", .run = prepare_worker};
     if (process_hooks.invite_worker)
-        stand_in_install(binding, spawn, NULL, "get_preparation_data", prepare_worker);
-    PyErr_Clear();
+        stand_in_for_function(&prepare, spawn);
 }
 
+static const struct {
+    const char *name;
+    void (*watch)(Binding *binding, PyObject *module);
+} watched_modules[] = {{"threading", watch_threading},
+                       {"multiprocessing.spawn", watch_spawning},
+                       {"greenlet", greenlets_note_import}};
+
 void process_note_import(Binding *binding, PyObject *name, PyObject *module) {
-    if (PyUnicode_CompareWithASCIIString(name, "threading") == 0)
-        watch_threading(binding, module);
-    else if (PyUnicode_CompareWithASCIIString(name, "multiprocessing.spawn") == 0)
-        watch_spawning(binding, module);
+    for (size_t i = 0; i < Py_ARRAY_LENGTH(watched_modules); i++)
+        if (PyUnicode_CompareWithASCIIString(name, watched_modules[i].name) == 0)
+            watched_modules[i].watch(binding, module);
 }
 
 /* ---- Forks ---- */
@@ -182,14 +195,16 @@ bool process_start(Binding *binding) {
                                  NULL};
     static PyMethodDef in_child = {"timeline_in_child", AS_METHOD(after_fork_in_child), METH_NOARGS,
                                    NULL};
-    PyObject *modules = PyImport_GetModuleDict();
-    watch_threading(binding, PyDict_GetItemString(modules, "threading"));
-    watch_spawning(binding, PyDict_GetItemString(modules, "multiprocessing.spawn"));
-    PyObject *posix = PyDict_GetItemString(modules, "posix");
-    PyObject *os = PyDict_GetItemString(modules, "os");
+    static StandIn builtins[] = {{.name = "fork", .run = fork_plainly},
+                                 {.name = "forkpty", .run = fork_with_terminal},
+                                 {.name = "_exit", .run = exit_at_once}};
+    for (size_t i = 0; i < Py_ARRAY_LENGTH(builtins); i++)
+        stand_in_for_builtin(&builtins[i], "posix");
+    for (size_t i = 0; i < Py_ARRAY_LENGTH(watched_modules); i++) {
+        PyObject *module = PyDict_GetItemString(PyImport_GetModuleDict(), watched_modules[i].name);
+        if (module)
+            watched_modules[i].watch(binding, module);
+    }
     return add_callback(binding, "atexit", "register", NULL, &at_end) &&
-           add_callback(binding, "posix", "register_at_fork", "after_in_child", &in_child) &&
-           stand_in_install(binding, posix, os, "fork", fork_plainly) &&
-           stand_in_install(binding, posix, os, "forkpty", fork_with_terminal) &&
-           stand_in_install(binding, posix, os, "_exit", exit_at_once);
+           add_callback(binding, "posix", "register_at_fork", "after_in_child", &in_child);
 }

@@ -3,6 +3,7 @@
 
 #include "decorator.h"
 #include "generators.h"
+#include "greenlets.h"
 
 /* It holds only plain values and types, so it keeps nothing of the script's alive, and the
  * collector need not know it. */
@@ -63,6 +64,9 @@ static PyObject *enter(Span *span, PyObject *unused) {
     span->is_open = true;
     Binding *binding = span->binding;
     if (is_on(binding->script)) {
+        Thread *thread = greenlets_are_imported(binding) ? thread_current(binding) : NULL;
+        if (thread)
+            greenlets_watch(thread);
         generators_own_next_span(binding);
         span->event = values_emit(binding->script, TIMELINE_KIND_SPAN, timeline_uint(0), span->name,
                                   (Keywords){span->names, span->values});

@@ -1,75 +1,80 @@
-/* A built-in function prints and pickles as a plain function only if its `self` is a module. So
- * each stand-in has a module of its own, which holds what it needs. */
 #include "stand_in.h"
 
-typedef struct StandIn {
-    PyMethodDef definition;
-    StandInFn run;
-    Binding *binding;
-    PyObject *original;
-    char any_signature[64]; /* the help of one that replaces a function written in Python */
-} StandIn;
-
-static PyObject *dispatch(PyObject *holder, PyObject *const *args, Py_ssize_t count,
-                          PyObject *names) {
-    const StandIn *stand_in = PyModule_GetState(holder);
-    return stand_in->run(&(Call){stand_in->binding, stand_in->original, args, count, names});
+static StandIn *stand_in_of(PyObject *function) {
+    /* Pairs with the store in redirect. */
+    char *definition =
+        (char *)__atomic_load_n(&((PyCFunctionObject *)function)->m_ml, __ATOMIC_ACQUIRE);
+    return (StandIn *)(definition - offsetof(StandIn, definition));
 }
 
-static int visit_original(PyObject *holder, visitproc visit, void *arg) {
-    Py_VISIT(((StandIn *)PyModule_GetState(holder))->original);
-    return 0;
+static PyObject *call_builtin(PyObject *function, PyObject *const *args, size_t count,
+                              PyObject *names) {
+    const StandIn *stand_in = stand_in_of(function);
+    return stand_in->run(
+        &(Call){stand_in->run_original, function, args, PyVectorcall_NARGS(count), names});
 }
 
-static void free_holder(void *holder) {
-    StandIn *stand_in = PyModule_GetState(holder);
-    Py_XDECREF(stand_in->original);
-    Py_XDECREF(stand_in->binding);
+static PyObject *call_function(PyObject *function, PyObject *const *args, size_t count,
+                               PyObject *names) {
+    return stand_in_of(function)->run(&(Call){PyObject_Vectorcall, PyCFunction_GET_SELF(function),
+                                              args, PyVectorcall_NARGS(count), names});
 }
 
-static PyObject *new_stand_in(Binding *binding, PyObject *original, const char *name,
-                              StandInFn run) {
-    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "timeline.stand_in",
-                                     .m_size = sizeof(StandIn), .m_traverse = visit_original,
-                                     .m_free = free_holder};
-    PyObject *module_name = PyObject_GetAttrString(original, "__module__");
-    PyObject *holder = module_name ? PyModule_Create(&definition) : NULL;
-    PyObject *function = NULL;
-    if (holder && PyObject_SetAttrString(holder, "__name__", module_name) == 0) {
-        StandIn *stand_in = PyModule_GetState(holder);
-        const char *help = PyCFunction_Check(original)
-                               ? ((PyCFunctionObject *)original)->m_ml->ml_doc
-                               : stand_in->any_signature;
-        *stand_in = (StandIn){
-            .definition = {name, AS_METHOD(dispatch), METH_FASTCALL | METH_KEYWORDS, help},
-            .run = run,
-            .binding = (Binding *)Py_NewRef(binding),
-            .original = Py_NewRef(original)};
-        (void)snprintf(stand_in->any_signature, sizeof stand_in->any_signature,
-                       "%s(*args, **kwargs)\n--\n\n", name);
-        function = PyCFunction_NewEx(&stand_in->definition, holder, module_name);
+/* Interpreters with a GIL each may come here at once. The first one defines it. */
+static void define_once(StandIn *stand_in, PyMethodDef definition, vectorcallfunc run_original) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    if (!stand_in->definition.ml_name) {
+        stand_in->definition = definition;
+        /* The flag means nothing for a function. But with any flag that it does not expect, the
+         * interpreter calls through `vectorcall`, and not straight to `ml_meth`. */
+        stand_in->definition.ml_flags |= METH_COEXIST;
+        stand_in->run_original = run_original;
     }
-    Py_XDECREF(holder);
-    Py_XDECREF(module_name);
-    return function;
+    pthread_mutex_unlock(&lock);
 }
 
-bool stand_in_install(Binding *binding, PyObject *owner, PyObject *alias, const char *name,
-                      StandInFn run) {
-    PyObject *original = owner ? PyObject_GetAttrString(owner, name) : NULL;
-    if (!original || !(PyCFunction_Check(original) || PyFunction_Check(original))) {
-        Py_XDECREF(original);
-        PyErr_Clear();
-        return true;
+/* Without a GIL, another thread may be calling it. Both stores pair with stand_in_of. */
+static void redirect(PyCFunctionObject *function, StandIn *stand_in, vectorcallfunc call) {
+    __atomic_store_n(&function->m_ml, &stand_in->definition, __ATOMIC_RELEASE);
+    __atomic_store_n(&function->vectorcall, call, __ATOMIC_RELEASE);
+}
+
+void stand_in_for_builtin(StandIn *stand_in, const char *module) {
+    PyObject *found = imported(module, stand_in->name);
+    PyCFunctionObject *function =
+        found && PyCFunction_CheckExact(found) ? (PyCFunctionObject *)found : NULL;
+    if (function && function->vectorcall && !(function->m_ml->ml_flags & METH_COEXIST)) {
+        define_once(stand_in, *function->m_ml, function->vectorcall);
+        if (stand_in->definition.ml_meth == function->m_ml->ml_meth)
+            redirect(function, stand_in, call_builtin);
     }
-    PyObject *stand_in = new_stand_in(binding, original, name, run);
-    if (stand_in && PyType_Check(owner))
-        Py_SETREF(stand_in, PyInstanceMethod_New(stand_in));
-    bool installed = stand_in && PyObject_SetAttrString(owner, name, stand_in) == 0;
-    if (installed && alias && PyModule_Check(alias) &&
-        PyDict_GetItemString(PyModule_GetDict(alias), name) == original)
-        installed = PyObject_SetAttrString(alias, name, stand_in) == 0;
-    Py_XDECREF(stand_in);
-    Py_DECREF(original);
-    return installed;
+    Py_XDECREF(found);
+    PyErr_Clear();
+}
+
+/* For C code that calls past `vectorcall`, as Cython's may. */
+static PyObject *pass_on(PyObject *original, PyObject *const *args, Py_ssize_t count,
+                         PyObject *names) {
+    return PyObject_Vectorcall(original, args, (size_t)count, names);
+}
+
+void stand_in_for_function(StandIn *stand_in, PyObject *owner) {
+    define_once(
+        stand_in,
+        (PyMethodDef){stand_in->name, AS_METHOD(pass_on), METH_FASTCALL | METH_KEYWORDS, NULL},
+        NULL);
+    PyObject *original = owner ? PyObject_GetAttrString(owner, stand_in->name) : NULL;
+    PyObject *function = original && PyFunction_Check(original)
+                             ? PyCFunction_New(&stand_in->definition, original)
+                             : NULL;
+    if (function)
+        redirect((PyCFunctionObject *)function, stand_in, call_function);
+    if (function && PyType_Check(owner))
+        Py_SETREF(function, PyInstanceMethod_New(function));
+    if (function)
+        PyObject_SetAttrString(owner, stand_in->name, function);
+    Py_XDECREF(function);
+    Py_XDECREF(original);
+    PyErr_Clear();
 }

@@ -1,14 +1,12 @@
-/* Puts a C function in the place of one that Python has no hook for. It adds no frame to
- * tracebacks, and has the name, the signature and the help of a built-in function that it replaces.
- */
+/* Runs a C function around one that Python has no hook for. It adds no frame to tracebacks. */
 #ifndef TIMELINE_PYTHON_STAND_IN_H
 #define TIMELINE_PYTHON_STAND_IN_H
 
 #include "binding.h"
 
-/* A call to a stand-in. The binding may have been closed by now. */
+/* A call to a stand-in. Its interpreter may have no binding by now. */
 typedef struct Call {
-    Binding *binding;
+    vectorcallfunc run_original;
     PyObject *original;
     PyObject *const *args;
     Py_ssize_t count;
@@ -18,12 +16,23 @@ typedef struct Call {
 typedef PyObject *(*StandInFn)(const Call *call);
 
 static inline PyObject *call_original(const Call *call) {
-    return PyObject_Vectorcall(call->original, call->args, (size_t)call->count, call->names);
+    return call->run_original(call->original, call->args, (size_t)call->count, call->names);
 }
 
-/* `owner` is a module or a class, and `name` is a literal. If the owner has no such function,
- * nothing is done. `alias` is NULL, or a module that may have the function too. */
-bool stand_in_install(Binding *binding, PyObject *owner, PyObject *alias, const char *name,
-                      StandInFn run);
+/* Make it static, and fill in the first two fields. It serves every interpreter. */
+typedef struct StandIn {
+    const char *name;
+    StandInFn run;
+    PyMethodDef definition;
+    vectorcallfunc run_original;
+} StandIn;
+
+/* A built-in function stays the same object, so references that were taken before lead to the
+ * stand-in too, and it compares, hashes and pickles as it did. It does not fail. */
+void stand_in_for_builtin(StandIn *stand_in, const char *module);
+
+/* Replaces a function written in Python. `owner` is a module or a class. If that is NULL or has no
+ * such function, nothing is done. It does not fail. */
+void stand_in_for_function(StandIn *stand_in, PyObject *owner);
 
 #endif

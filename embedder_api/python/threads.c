@@ -8,6 +8,12 @@ static const char capsule_name[] = "timeline.thread";
 FAST_THREAD_LOCAL ThreadCache thread_cache;
 uint64_t threads_ended;
 
+void stacks_free(Stacks *stacks) {
+    generators_free_turns(stacks);
+    call_stack_free(&stacks->calls);
+    call_stack_free(&stacks->decorated);
+}
+
 static void free_thread(PyObject *capsule) {
     Thread *thread = PyCapsule_GetPointer(capsule, capsule_name);
     Binding *binding = thread->binding;
@@ -17,9 +23,8 @@ static void free_thread(PyObject *capsule) {
     if (thread->next)
         thread->next->link = thread->link;
     pthread_mutex_unlock(&binding->threads_lock);
-    generators_free_turns(thread);
-    call_stack_free(&thread->calls);
-    call_stack_free(&thread->decorated);
+    Py_XDECREF(thread->greenlets);
+    stacks_free(&thread->stacks);
     labels_free(&thread->labels);
     free(thread);
     Py_DECREF(binding);
@@ -65,7 +70,7 @@ Thread *thread_find(Binding *binding) {
 void threads_end_calls(Binding *binding) {
     pthread_mutex_lock(&binding->threads_lock);
     for (Thread *thread = binding->threads; thread; thread = thread->next)
-        call_stack_switch_off(&thread->calls);
+        call_stack_switch_off(&thread->stacks.calls);
     pthread_mutex_unlock(&binding->threads_lock);
 }
 
@@ -97,7 +102,7 @@ TimelineEvent thread_begin_call(Thread *thread, PyCodeObject *code) {
 }
 
 void thread_end_call(Thread *thread, const PyCodeObject *code, bool unwound) {
-    CallStack *calls = &thread->calls;
+    CallStack *calls = &thread->stacks.calls;
     if (!PEEK(thread->binding->traces_calls))
         return;
     if (!unwound)

@@ -8,16 +8,23 @@
 #include "embedder_api/vm/call_stack.h"
 #include "embedder_api/vm/function_labels.h"
 
-typedef struct Thread {
-    Binding *binding;
+/* What is open in a thread, or in one of its greenlets. */
+typedef struct Stacks {
     CallStack calls, decorated; /* each call is known by its code object */
-    FunctionLabels labels;
 
     /* generators.c */
     struct Turn *turns;
     size_t turn_count, turn_room;
     uint32_t calls_period;
+} Stacks;
 
+void stacks_free(Stacks *stacks);
+
+typedef struct Thread {
+    Binding *binding;
+    Stacks stacks;
+    FunctionLabels labels;
+    PyObject *greenlets; /* see greenlets.c; NULL until it has their hook */
     struct Thread *next, **link;
 } Thread;
 

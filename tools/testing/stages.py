@@ -87,7 +87,7 @@ def e2e():
                  for name in ("perfetto", "dart", "lua", "go", "opentelemetry", "prometheus", "playwright",
                               "lua-5.5", "luajit-openresty", "haproxy", "nginx")]
     pythons = [provide(f"python{name}", takes_core=False, optional=True)
-               for name in ("3.12", "3.13", "3.14t", "-tests")]
+               for name in ("3.12", "3.12-gevent", "3.13", "3.14t", "-tests")]
     binding = Job("build the Python binding", [sys.executable, "tests/e2e/python/python_support.py"],
                   no_tests, [BUILD_RELEASE, *pythons], optional=True)
     return [Job(f"e2e: {os.path.relpath(path, 'tests/e2e')}",

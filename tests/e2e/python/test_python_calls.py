@@ -82,6 +82,37 @@ class Calls(python_support.TestCase):
         for thread in range(4):
             self.assertEqual(self.counts("--thread", f"t{thread}", "--name", "fib"), {"fib": 3177})
 
+    @on("3.12-gevent")
+    def test_each_greenlet_has_its_own_calls_and_spans(self):
+        self.assertEqual(self.record("""
+            import gevent, greenlet, timeline
+            switches = []
+            greenlet.settrace(lambda *_: switches.append(1))
+            timeline.set_streams("Script,Calls")
+            def rows():
+                with timeline.span("rows"):
+                    for _ in range(2): yield gevent.sleep(0)
+            @timeline.span("request")
+            def serve(seconds):
+                with timeline.span("query"):
+                    list(rows()), gevent.sleep(seconds)
+            killed = gevent.spawn(serve, 1000)
+            gevent.joinall([gevent.spawn(serve, 0.001) for _ in range(20)])
+            killed.kill()
+            def left(): greenlet.getcurrent().parent.switch()
+            for _ in range(5): greenlet.greenlet(left).switch()
+            cut = greenlet.greenlet(lambda: left())
+            cut.switch(), timeline.set_streams("Script"), cut.switch()
+            gevent.get_hub().destroy()
+            print(len(switches) > 80)""", "none"), "True\n")
+        self.assertEqual(self.paths("--stream", "Script"),
+                         {"request": 21, "request/query": 21, "request/query/rows": 21})
+        calls = self.paths("--stream", "Calls", "--name", "serve")
+        self.assertEqual({path: count for path, count in calls.items() if "sleep/" not in path}, {
+            "serve": 21, "serve/sleep": 21, "serve/rows": 21, "serve/rows/sleep": 42})
+        self.assertEqual([each["args"] for each in self.operations("left")],
+                         [{}] * 5 + [{"cut": "Calls was switched off"}])
+
     @on()
     def test_switching_while_threads_run_and_sleep(self):
         self.record("""

@@ -50,6 +50,17 @@ class Processes(python_support.TestCase):
         self.assertEqual(len(result.stderr.splitlines()), 1, "only the service's URI")
 
     @on()
+    def test_references_that_are_older_than_the_import(self):
+        result = self.python("-W", "always", self.script("""
+            from os import _exit, fork, wait
+            import timeline
+            if fork(): wait()
+            with timeline.span("span"): pass
+            _exit(0)"""), env={"TIMELINE_STREAMS": "Script,Samples", "TIMELINE_DIR": "traces"})
+        self.assertEqual(result.stderr, "")
+        self.assertEqual(self.counts("--stream", "Script", trace="traces"), {"span": 2})
+
+    @on()
     def test_no_worker_loses_an_event(self):
         for method in ("fork", "spawn", "forkserver"):
             for option, path in (("--dir", f"{method}-dir"), ("--out", f"{method}-out/run.timeline")):

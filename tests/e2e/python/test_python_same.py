@@ -63,6 +63,30 @@ class Same(python_support.TestCase):
         self.assert_same("missing.py", status=2)
         self.assert_same("-m", "missing", status=1)
 
+    @on()
+    def test_built_in_functions_stay_the_objects_that_they_were(self):
+        self.assertEqual(self.python(self.script("""
+            from __future__ import annotations
+            import inspect, os, pickle, sys
+            def now(): return [compile, exec, eval, os.fork, os.forkpty, os._exit]
+            def describe(functions):
+                return [(each, hash(each), each.__self__, each.__doc__, each.__text_signature__,
+                         pickle.loads(pickle.dumps(each))) for each in functions]
+            early = now()
+            before, forbidden = describe(early), set(early)
+            import timeline
+            assert describe(early) == describe(now()) == before and forbidden == set(now())
+            def run(local, exec=early[1]):
+                for _ in range(100):  # Python specializes the call on the way
+                    exec("x: inherited_flags = local")
+            audited = []
+            sys.addaudithook(lambda event, _: event in ("compile", "exec") and audited.append(event))
+            timeline.set_streams("Compiler"), run(1), timeline.write("run.timeline")
+            assert audited == ["compile", "exec"] * 100
+            try: eval("(")
+            except SyntaxError as error: print(error.__traceback__.tb_next)""")).stdout, "None\n")
+        self.assertEqual(self.counts(), {"Compile": 100})
+
     @on("3.12")
     def test_a_program_may_have_its_own_module_of_that_name(self):
         self.script("print('mine')", "app/timeline.py")
