@@ -19,6 +19,8 @@
 #elif PY_VERSION_HEX < 0x030d0000
 #define PyThreadState_GetUnchecked _PyThreadState_UncheckedGet
 #define Py_IsFinalizing _Py_IsFinalizing
+#define Py_BEGIN_CRITICAL_SECTION(object) {
+#define Py_END_CRITICAL_SECTION() }
 #endif
 
 /* Python's tables hold functions of every type under one. */
@@ -61,7 +63,7 @@ typedef struct Binding {
 
     /* collector.c */
     PyObject *gc_callbacks, *gc_callback;
-    TimelineEvent collection;
+    TimelineEvent collection; /* in a critical section on the binding */
 
     /* switches.c */
     TimelineObserver observer;

@@ -37,8 +37,11 @@ static PyObject *on_collection(Binding *binding, PyObject *const *args, Py_ssize
         return PyErr_Format(PyExc_TypeError, "a collector's callback takes a phase and a dict");
     long figures[FIGURES] = {0};
     read_figures(args[1], figures);
-    if (PyUnicode_CompareWithASCIIString(args[0], "start") == 0) {
+    bool starts = PyUnicode_CompareWithASCIIString(args[0], "start") == 0;
+    if (starts)
         timeline_safe_point();
+    Py_BEGIN_CRITICAL_SECTION(binding);
+    if (starts) {
         end_collection(binding);
         binding->collection = begin_collection(binding->gc, figures[GENERATION]);
     } else {
@@ -47,6 +50,7 @@ static PyObject *on_collection(Binding *binding, PyObject *const *args, Py_ssize
             TIMELINE_ARG(binding->collection, "uncollectable", figures[UNCOLLECTABLE]);
         end_collection(binding);
     }
+    Py_END_CRITICAL_SECTION();
     return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
 }
 
@@ -62,8 +66,11 @@ void collector_follow(Binding *binding, bool on) {
     if (!succeeded(PyObject_CallMethod(binding->gc_callbacks, on ? "append" : "remove", "O",
                                        binding->gc_callback)))
         PyErr_Clear(); /* the script has removed it */
-    if (!on)
-        timeline_end_alone(binding->collection); /* a finalizer may be what switches */
+    if (on)
+        return;
+    Py_BEGIN_CRITICAL_SECTION(binding);
+    end_collection(binding); /* a finalizer, or another thread, may switch during one */
+    Py_END_CRITICAL_SECTION();
 }
 
 void collector_stop(Binding *binding) {

@@ -8,7 +8,9 @@
 #include "decorator.h"
 #include "monitoring.h"
 
-/* A generator that has yielded with a span open. It is in Binding.sleepers until it ends. */
+/* A generator that has yielded with a span open. It is in Binding.sleepers until it ends. The
+ * thread that switches Calls off ends its call, so any other that may do so takes its critical
+ * section. */
 typedef struct Sleeper {
     PyObject ob_base;
     PyObject *table, *key;
@@ -41,7 +43,9 @@ static bool holds_spans(TimelineSuspension suspension) {
 
 static void forget_sleeper(Sleeper *sleeper) {
     timeline_abandon(sleeper->spans);
+    Py_BEGIN_CRITICAL_SECTION(sleeper);
     timeline_abandon(sleeper->call);
+    Py_END_CRITICAL_SECTION();
     Py_CLEAR(sleeper->death_watch);
     if (PyDict_DelItem(sleeper->table, sleeper->key) != 0)
         PyErr_Clear();
@@ -105,7 +109,9 @@ static void for_each_sleeper(const Binding *binding, void (*visit)(Sleeper *slee
 }
 
 static void end_sleeping_call(Sleeper *sleeper) {
+    Py_BEGIN_CRITICAL_SECTION(sleeper);
     call_end_switched_off(sleeper->call_event);
+    Py_END_CRITICAL_SECTION();
 }
 
 void generators_end_sleeping_calls(Binding *binding) {
@@ -369,10 +375,12 @@ static void put_to_sleep(Thread *thread, Turn turn, PyCodeObject *code, PyObject
         timeline_abandon(call);
         return;
     }
+    Py_BEGIN_CRITICAL_SECTION(sleeper);
     timeline_abandon(sleeper->call); /* it holds a span only if Calls has gone off since */
-    sleeper->spans = spans;
     sleeper->call = call;
     sleeper->call_event = call_event;
+    Py_END_CRITICAL_SECTION();
+    sleeper->spans = spans;
     sleeper->decorator_event = decorator_event;
     sleeper->calls_period = thread->stacks.calls_period;
     if (!is_needed)

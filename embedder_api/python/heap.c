@@ -9,27 +9,39 @@ enum {
 /* The pool is NULL while neither stream is on. Only the main interpreter's threads touch it. */
 static TimelinePool *pool;
 
+/* Set while the pool only samples and a GIL guards it. Most blocks then need no call. */
+static TimelineSampler *sampler;
+
 /* Without a GIL, one thread may replace the pool while others allocate. */
 #ifdef Py_GIL_DISABLED
 static pthread_rwlock_t pool_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 #define WITHOUT_GIL(statement) statement
+#define HAS_GIL false
 #else
+#define HAS_GIL true
 #define WITHOUT_GIL(statement)
 #endif
 
-/* A block that is resized counts as freed, and as allocated anew. */
-static void *report(void *old, void *block, size_t size) {
-    const PyThreadState *state = PyThreadState_GetUnchecked();
-    if (!state || state->interp != PyInterpreterState_Main())
-        return block;
+static OUT_OF_LINE void report_to_pool(void *old, void *block, size_t size) {
     WITHOUT_GIL(pthread_rwlock_rdlock(&pool_lock));
     samples_enter_allocator();
-    if (old)
+    if (!sampler) {
         timeline_pool_free(pool, old, TIMELINE_UNKNOWN_SIZE);
-    if (block)
         timeline_pool_allocate(pool, block, size);
+    } else if (timeline_sampler_report(sampler, old, block, size) &&
+               !samples_ask_if_main_thread()) {
+        timeline_give_stack(NULL, 0);
+    }
     WITHOUT_GIL(pthread_rwlock_unlock(&pool_lock));
     samples_leave_allocator();
+}
+
+/* A block that is resized counts as freed, and as allocated anew. */
+static inline void *report(void *old, void *block, size_t size) {
+    const PyThreadState *state = PyThreadState_GetUnchecked();
+    if (state && state->interp == PyInterpreterState_Main() &&
+        !(sampler && timeline_sampler_skips(sampler, old, size)))
+        report_to_pool(old, block, size);
     return block;
 }
 
@@ -95,6 +107,8 @@ void heap_follow(const Binding *binding, bool reported, bool sampled) {
     pool = wanted ? timeline_pool_create(binding->allocations, "Python heap",
                                          remembers ? FIRST_REMEMBERED : 0)
                   : NULL;
+    if (HAS_GIL)
+        sampler = reported ? NULL : timeline_pool_take_sampler(pool);
     WITHOUT_GIL(pthread_rwlock_unlock(&pool_lock));
     watch(&objects, wanted);
     watch(&buffers, wanted);

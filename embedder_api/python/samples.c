@@ -100,6 +100,10 @@ static bool ask_for_stack(void *unused) {
     return true;
 }
 
+bool samples_ask_if_main_thread(void) {
+    return PyThreadState_GetUnchecked() == main_thread.state && ask_for_stack(NULL);
+}
+
 void samples_enter_allocator(void) {
     POKE(allocator.is_inside, true);
 }

@@ -17,4 +17,7 @@ void samples_ask_main_thread(void);
 void samples_enter_allocator(void);
 void samples_leave_allocator(void);
 
+/* Returns whether this thread will give its stack. */
+bool samples_ask_if_main_thread(void);
+
 #endif

@@ -1,7 +1,6 @@
 """What tracing costs Python programs. The interpreter is conda-forge's CPython 3.12."""
 
 import pathlib
-import statistics
 from collections.abc import Iterator
 
 from harness import HERE, Bench, Row, at_most
@@ -64,9 +63,8 @@ def samples(python: Python) -> Iterator[Row]:
         return python.bench.cost(python.program, "-m", "timeline", "--streams", streams,
                                  SCRIPTS / "programs.py", "unparse", 10, env=python.env).cpu_seconds
 
-    times = python.bench.interleave(7, on=lambda: seconds("all,Samples"), off=lambda: seconds("all"))
-    on, off = (statistics.quantiles(times[side])[0] for side in ("on", "off"))
-    yield Row("Python, unparse: Samples", 100 * (on / off - 1), "% more CPU", target=at_most(1))
+    more = python.bench.more_cpu(lambda: seconds("all,Samples"), lambda: seconds("all"), 24)
+    yield Row("Python, unparse: Samples", more, "% more CPU", target=at_most(1))
 
 
 def spans(python: Python) -> Iterator[Row]:

@@ -116,18 +116,18 @@ class Calls(python_support.TestCase):
     @on()
     def test_switching_while_threads_run_and_sleep(self):
         self.record("""
-            import threading, timeline
+            import gc, threading, timeline
             def numbers():
                 with timeline.span("span"):
                     yield from (n for n in range(5))
             def busy():
-                while not done.is_set(): sum(numbers())
+                while not done.is_set(): sum(numbers()), gc.collect(0)
             def asleep(): inside.set(), done.wait()
             done, inside = threading.Event(), threading.Event()
             threads = [threading.Thread(target=each) for each in (asleep, busy, busy)]
             for thread in threads: thread.start()
             inside.wait()
-            for streams in ["Script", "Script,Calls"] * 20 + ["Script"]:
+            for streams in ["Script", "Script,Calls,GC"] * 20 + ["Script"]:
                 timeline.set_streams(streams)
             done.set()
             for thread in threads: thread.join()""", "Script,Calls")
