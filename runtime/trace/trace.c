@@ -125,6 +125,19 @@ const Origin *trace_find_origin(const TimelineTrace *trace, uint32_t isolate) {
     return NULL;
 }
 
+int64_t trace_wall_time(const TimelineTrace *trace, uint32_t isolate, uint64_t time) {
+    const Origin *origin = trace_find_origin(trace, isolate);
+    bool is_dated = origin && origin->wall_offset_ns != 0;
+    return is_dated ? (int64_t)(time + (uint64_t)origin->wall_offset_ns) : 0;
+}
+
+TimelineText origin_program(const Origin *origin) {
+    const char *end = origin->command + strcspn(origin->command, " "), *start = end;
+    while (start != origin->command && start[-1] != '/' && start[-1] != '\\')
+        start--;
+    return (TimelineText){start, (uint32_t)(end - start), false};
+}
+
 const ThreadName *trace_find_thread(const TimelineTrace *trace, uint32_t id) {
     return FIND_BY_ID(trace->threads, id);
 }

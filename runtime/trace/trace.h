@@ -217,6 +217,12 @@ static inline const Label *trace_find_stream(const TimelineTrace *trace, uint32_
     return index < trace->stream_count ? trace_find_label(trace, trace->streams[index]) : NULL;
 }
 
+/* The time since 1970 of a time in an isolate; 0 if it is unknown. */
+int64_t trace_wall_time(const TimelineTrace *trace, uint32_t isolate, uint64_t time);
+
+/* The first word of the command line, without its folder. */
+TimelineText origin_program(const Origin *origin);
+
 /* For any ARRAY_OF items that start with a uint32_t id. */
 #define SORT_BY_ID(array) ids_sort((array).items, (array).count, sizeof *(array).items)
 #define FIND_BY_ID(array, id) ids_find((array).items, (array).count, sizeof *(array).items, id)

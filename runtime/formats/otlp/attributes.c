@@ -75,16 +75,9 @@ typedef struct ResourceText {
     char instance[PRINT_NUMBER_BYTES], created[2 * PRINT_NUMBER_BYTES];
 } ResourceText;
 
-static TimelineText executable_of(const char *command) {
-    const char *end = command + strcspn(command, " "), *start = end;
-    while (start != command && start[-1] != '/' && start[-1] != '\\')
-        start--;
-    return (TimelineText){start, (uint32_t)(end - start), false};
-}
-
 /* The rest of the command line may hold secrets, so the conventions have it left out. */
 static void set_origin(Attributes *attributes, const Origin *origin, ResourceText *text) {
-    TimelineText executable = executable_of(origin->command);
+    TimelineText executable = origin_program(origin);
     (void)snprintf(text->service, sizeof text->service, "unknown_service%s%.*s",
                    executable.length != 0 ? ":" : "", (int)executable.length, executable.bytes);
     if (origin->recorder != 0)

@@ -28,14 +28,8 @@ typedef struct Scene {
 /* The request's origin on the wall clock of the process that had this isolate, or null. */
 static json_t *describe_epoch(const Request *request, const TimelineTrace *trace,
                               uint32_t isolate) {
-    for (size_t i = 0; i < trace->origins.count; i++) {
-        const Origin *origin = &trace->origins.items[i];
-        if (origin->wall_offset_ns != 0 && origin->first_isolate <= isolate &&
-            isolate <= origin->last_isolate)
-            return value_count((request->rpc->origin + (uint64_t)origin->wall_offset_ns) /
-                               NANOS_PER_MICRO);
-    }
-    return json_null();
+    int64_t epoch = trace_wall_time(trace, isolate, request->rpc->origin);
+    return epoch != 0 ? value_count((uint64_t)epoch / NANOS_PER_MICRO) : json_null();
 }
 
 /* The times at which an isolate lost events, or is known to have had no stream on. */

@@ -54,11 +54,9 @@ static char *put_label(char *at, const char *name, const char *value, size_t len
 }
 
 void group_labels_of(const Origin *origin, const TagLabels *chosen, char group[GROUP_LABELS_ROOM]) {
-    const char *end = origin->command + strcspn(origin->command, " "), *program = end;
-    while (program != origin->command && program[-1] != '/')
-        program--;
+    TimelineText program = origin_program(origin);
     *group = '\0';
-    char *at = put_label(group, "program", program, (size_t)(end - program));
+    char *at = put_label(group, "program", program.bytes, program.length);
     for (size_t i = 0; i < chosen->count; i++) {
         TimelineText value;
         if (origin_find_tag(origin, text_of(chosen->tags[i]), &value))

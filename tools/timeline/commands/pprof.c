@@ -104,7 +104,7 @@ static void put_header(Pprof *pprof, const Inquiry *inquiry) {
     }
     const TimelineTrace *trace = inquiry->trace;
     uint32_t isolate = trace->isolates.count != 0 ? trace->isolates.items[0].id : 0;
-    at = wire_number(at, PROFILE_TIME, (uint64_t)wall_time(trace, isolate, time.from));
+    at = wire_number(at, PROFILE_TIME, (uint64_t)trace_wall_time(trace, isolate, time.from));
     commit(pprof, wire_number(at, PROFILE_DURATION, interval_length(time)));
 }
 

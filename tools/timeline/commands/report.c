@@ -52,13 +52,6 @@ ClockText clock_text(int64_t nanoseconds) {
     return clock;
 }
 
-int64_t wall_time(const TimelineTrace *trace, uint32_t isolate, uint64_t time) {
-    const Origin *origin = trace_find_origin(trace, isolate);
-    return origin && origin->wall_offset_ns != 0
-               ? (int64_t)(time + (uint64_t)origin->wall_offset_ns)
-               : 0;
-}
-
 static ExitStatus ask_and_print(Inquiry *inquiry, const Arguments *arguments) {
     bool as_json = option_value(arguments, "json") != NULL;
     Query *query = &inquiry->query;

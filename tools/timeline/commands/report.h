@@ -33,9 +33,6 @@ typedef struct ClockText {
 /* A time since 1970 in the local zone, as in "2027-01-02T06:24:39.123456+00:00"; "" for 0. */
 ClockText clock_text(int64_t nanoseconds);
 
-/* The time since 1970 of a time in an isolate; 0 if it is unknown. */
-int64_t wall_time(const TimelineTrace *trace, uint32_t isolate, uint64_t time);
-
 /* As --from takes it. It is negative for what began before the first event that is kept. */
 static inline int64_t report_offset(const Report *report, uint64_t time) {
     return (int64_t)(time - report->inquiry->first_time);

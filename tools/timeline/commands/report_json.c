@@ -48,8 +48,8 @@ json_t *json_of_highlight(const Report *report, const Highlight *highlight) {
         highlight->is_open, "asleep", highlight->is_asleep, "isolate", json_count(record->isolate),
         "thread", json_count(record->thread), "start_ns",
         (json_int_t)report_offset(report, highlight->start), "time",
-        json_of_time(wall_time(highlight->trace, record->isolate, highlight->start)), "duration_ns",
-        json_count(highlight->duration_ns));
+        json_of_time(trace_wall_time(highlight->trace, record->isolate, highlight->start)),
+        "duration_ns", json_count(highlight->duration_ns));
     return json_with_process(object, highlight->trace, record->isolate);
 }
 
@@ -95,7 +95,7 @@ static json_t *json_of_cause(const Report *report, const Cause *cause) {
 
 static json_t *json_of_origin(const Report *report, const TimelineTrace *trace,
                               const Origin *origin) {
-    int64_t first = wall_time(trace, origin->first_isolate, report->inquiry->first_time);
+    int64_t first = trace_wall_time(trace, origin->first_isolate, report->inquiry->first_time);
     return json_pack("{so sI so so so so}", "host", json_of_text(text_of(origin->host)), "pid",
                      json_count(origin->pid), "command", json_of_text(text_of(origin->command)),
                      "tags", json_of_text(text_of(origin->tags)), "process_start",

@@ -91,7 +91,8 @@ static void print_highlight(const Report *report, const Highlight *highlight, De
     bool is_log = record->kind == TIMELINE_KIND_LOG;
     printf("%11s  at ", is_log ? "" : duration_text(highlight->duration_ns).text);
     print_offset(report, highlight->start);
-    ClockText clock = clock_text(wall_time(highlight->trace, record->isolate, highlight->start));
+    ClockText clock =
+        clock_text(trace_wall_time(highlight->trace, record->isolate, highlight->start));
     if (*clock.text)
         printf(" (%.*s)", CLOCK_TIME_BYTES, clock.text + CLOCK_TIME_AT);
     printf("  ");
@@ -169,7 +170,7 @@ static void print_if_known(const char *before, const char *text) {
 
 static void print_origin(const Outline *outline, const Origin *origin) {
     printf("Recorded");
-    int64_t first = wall_time(outline->trace, origin->first_isolate, outline->extent.from);
+    int64_t first = trace_wall_time(outline->trace, origin->first_isolate, outline->extent.from);
     print_if_known(" from ", clock_text(outline->events != 0 ? first : 0).text);
     print_if_known(" on ", origin->host);
     if (origin->pid != 0)
