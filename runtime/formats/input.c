@@ -94,7 +94,8 @@ const char *input_name(const char *path) {
 TimelineTrace *input_open_file(const char *path, const ReadOptions *options, Warnings *warnings,
                                bool *is_no_trace) {
     const char *name = options->name ? options->name : input_name(path);
-    FileInput from = {{read_file, name, NULL, options->needs_arguments, warnings, false},
+    FileInput from = {{read_file, name, NULL, options->needs_arguments, options->may_skip_events,
+                       warnings, false},
                       .options = options};
     if (!gzip_file_open(&from.file, input_name(path) == path ? path : NULL, name))
         return NULL;

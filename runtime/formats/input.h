@@ -10,6 +10,9 @@ typedef struct ReadOptions {
      * leaving out arrows and unneeded arguments, and warns only of what would change a figure. */
     NeedsArgumentsFn needs_arguments;
 
+    /* Only the trace's facts will be read, so it may lack events. */
+    bool may_skip_events;
+
     const char *name; /* what messages call a lone file; NULL for its path */
 
     /* It may be NULL. Else it has an entry for each path, and one that is not NULL is the trace

@@ -20,6 +20,7 @@ typedef struct Input {
     const char *name;                 /* for messages */
     const char *mappable_path;        /* NULL unless the bytes lie in this file as they are */
     NeedsArgumentsFn needs_arguments; /* as in ReadOptions */
+    bool may_skip_events;             /* likewise */
     Warnings *warnings;
     bool is_no_trace; /* a reader that fails sets it if the file has nothing of a trace in it */
 } Input;

@@ -116,6 +116,17 @@ class Fleet(cli_support.TestCase):
         self.assertIn("left out: ./package.json", result.stderr)
         self.assert_fails(["report", *sorted(self.directory.glob("*.json"))], "package.json")
 
+    def test_a_json_file_is_placed_by_its_facts_whatever_comes_before_them(self):
+        for number in range(20):
+            events = [{"ph": "?"}, *(cli_support.span("Parse", 10 * start, 5) for start in range(4)),
+                      {**cli_support.span("Parse", 40, 5), "args": {"ratio": float("nan"), "list": [{}]}}]
+            origin = {"recorder": hex(1 + number // 2), "host": f"host{number // 2}",
+                      "first_isolate": 1, "last_isolate": 2**32 - 1}
+            facts = {"isolates": [{"id": 1, "name": "main"}], "origins": [origin]}
+            self.write({"traceEvents": events, "metadata": facts}, f"{number}.json")
+        report = json.loads(self.timeline("report", ".", "--json", "--host", "host3").stdout)
+        self.assertEqual(cli_support.figures(report), {"Parse": (5, 25000, 25000)})
+
     def peak_memory(self, *arguments):
         """In bytes, on one core. It is never less than this process's own, as that forks."""
         process = subprocess.Popen(

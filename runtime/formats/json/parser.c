@@ -230,7 +230,7 @@ static Context context_within(const Parser *parser, bool is_object) {
     if (context_of(parser) == IN_NOTHING)
         return is_object ? IN_DOCUMENT : IN_EVENTS;
     if (context_of(parser) == IN_EVENTS)
-        return is_object ? IN_EVENT : IN_NOTHING;
+        return is_object && !parser->client->skips_events ? IN_EVENT : IN_NOTHING;
     if (!is_object)
         return parser->key == KEY_EVENTS ? IN_EVENTS : IN_NOTHING;
     if (parser->key == FIELD_ARGS)

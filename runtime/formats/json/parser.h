@@ -73,6 +73,9 @@ typedef struct ParserClient {
     /* The JSON text of "metadata", and of clang's "beginningOfTime". */
     void (*metadata)(struct ParserClient *self, TimelineText json);
     void (*epoch)(struct ParserClient *self, TimelineText microseconds);
+
+    bool skips_events; /* the client may set it at any time, and then gets NULL for those in a list
+                        */
 } ParserClient;
 
 /* Reads to the end. An array of events need not be closed, but `was_cut` says if the text stopped

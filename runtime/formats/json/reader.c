@@ -23,6 +23,7 @@ typedef struct JsonReader {
     Importer *importer;
     uint64_t events, unreadable_events;
     char first_problem[200];
+    bool may_skip_events;
 
     const Parser *parser;
     const RawEvent *raw; /* the event in hand */
@@ -250,6 +251,10 @@ static bool read_drawn_event(JsonReader *reader, Phase phase) {
 
 static bool on_event(ParserClient *self, const Parser *parser, const RawEvent *raw) {
     JsonReader *reader = (JsonReader *)self;
+    /* One event that can be read shows that the file is a trace. */
+    self->skips_events = reader->may_skip_events && reader->events != reader->unreadable_events;
+    if (self->skips_events)
+        return true;
     bool is_empty = raw && raw->text.count == 0 && !reader->has_unknown_key;
     reader->has_unknown_key = false;
     if (is_empty) /* many tracers end their array with {} */
@@ -313,7 +318,8 @@ static bool tell_of_unreadable(const JsonReader *reader, const Input *input) {
 }
 
 TimelineTrace *json_read(Input *input) {
-    JsonReader reader = {.client = {on_event, on_unknown_key, on_metadata, on_epoch},
+    JsonReader reader = {.client = {on_event, on_unknown_key, on_metadata, on_epoch, false},
+                         .may_skip_events = input->may_skip_events,
                          .importer = importer_open(input)};
     if (!reader.importer)
         return NULL;

@@ -134,9 +134,10 @@ static bool survey_file(Reading *reading, size_t index) {
     const Query *query = &reading->inquiry->query;
     Warnings unheard = {0}; /* the second pass gives them */
     bool is_no_trace = false;
-    TimelineTrace *trace = input_open_file(reading->paths.items[index],
-                                           &(ReadOptions){.needs_arguments = needs_no_arguments},
-                                           &unheard, &is_no_trace);
+    ReadOptions options = {.needs_arguments = needs_no_arguments,
+                           .may_skip_events = !has_range(query)};
+    TimelineTrace *trace =
+        input_open_file(reading->paths.items[index], &options, &unheard, &is_no_trace);
     heap_free(unheard.items);
     if (!trace && is_no_trace && file->is_in_folder)
         warn(reading, "left out: ", timeline_last_error());
