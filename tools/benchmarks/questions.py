@@ -1,4 +1,4 @@
-"""`timeline report` and `flame` on native files: their speed and memory, on real Lua calls.
+"""`timeline report` and `flame` on native files: their speed and memory, on real Lua calls and others.
 
 With TIMELINE_BASELINE set to the prefix of an installed release 0.1.0, the speeds on the shorter
 trace are also compared with that release's, on its own recording of the same program.
@@ -45,6 +45,20 @@ def against_baseline(bench: Bench, programs: pathlib.Path, path: pathlib.Path, e
                   "M events/s", rates.ratio("ours", "old"), "0.1.0", at_least(2))
 
 
+def on_async_events(bench: Bench) -> Iterator[Row]:
+    """Four isolates take turns, and half of their events begin or end an async operation."""
+    title, events = "Report on 2 million events, half of them async", 2 * MILLION
+    if not bench.wants(f"{title}, speed, memory"):
+        return
+    path = bench.directory / "async.timeline"
+    bench.run(bench.compile("page_trace.c"), path, *map(str, (events, 4, 8, 200, 500, 0)))
+    costs = bench.interleave(5, ours=lambda: bench.cost(bench.timeline, "report", path))
+    yield Row(f"{title}, speed", events / MILLION / costs.field("cpu_seconds").median("ours"),
+              "M events/s", target=at_least(34))
+    yield Row(f"{title}, memory", costs.field("peak_bytes").median("ours") / events,
+              "bytes an event", target=at_most(12))
+
+
 def on_many_files(bench: Bench) -> Iterator[Row]:
     """Each file is from a process of its own."""
     title = "Report on 2,000 processes' files"
@@ -72,6 +86,7 @@ def rows(bench: Bench) -> Iterator[Row]:
     yield from speed_and_memory(bench, path, events, rounds=5)
     if baseline := os.environ.get("TIMELINE_BASELINE"):
         yield from against_baseline(bench, pathlib.Path(baseline) / "bin", path, events, rounds)
+    yield from on_async_events(bench)
     yield from on_many_files(bench)
     if any(bench.wants(f"{command} on 100 million Lua calls, speed, memory") for command in COMMANDS):
         long = record(bench, bench.timeline.parent, "long.timeline", round(rounds * 100 * MILLION / events))
