@@ -87,6 +87,8 @@ static PyObject *on_switch(PyObject *self, PyObject *args) {
 
 void greenlets_set_hook(Thread *thread) {
     static PyMethodDef definition = {"timeline_at_switch", on_switch, METH_VARARGS, NULL};
+    /* The spans that are open by now may be of any greenlet, so they stay open around them all. */
+    timeline_switch_fiber(&(TimelineFiber){0}, &(TimelineFiber){0}, TIMELINE_SWITCH_ENTER);
     thread->greenlets = PyDict_New();
     PyObject *self = thread->greenlets ? Py_BuildValue("[OO]", thread->binding, Py_None) : NULL;
     PyObject *hook = self ? PyCFunction_New(&definition, self) : NULL;

@@ -113,6 +113,17 @@ class Calls(python_support.TestCase):
         self.assertEqual([each["args"] for each in self.operations("left")],
                          [{}] * 5 + [{"cut": "Calls was switched off"}])
 
+    @on("3.12-gevent")
+    def test_the_first_greenlet_with_a_span_does_not_take_the_threads_own(self):
+        self.record("""
+            import gevent, timeline
+            def serve():
+                with timeline.span("request"): gevent.sleep(0)
+            gevent.joinall([gevent.spawn(serve) for _ in range(3)])""")
+        self.assertEqual(self.paths("--stream", "Embedder,Script"),
+                         {"Run script": 1, "Run script/request": 3})
+        self.assertEqual(self.rows()["Run script"]["unwound"], 0)
+
     @on()
     def test_switching_while_threads_run_and_sleep(self):
         self.record("""
