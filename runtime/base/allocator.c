@@ -100,6 +100,8 @@ void timeline_deallocate(void *memory) {
         return;
     if (is_mapped(memory)) {
         MappedHeader *header = (MappedHeader *)memory - 1;
+        /* WASI's pages go back to malloc as they are, and a later block may start here. */
+        *(volatile uint64_t *)&header->check = 0;
         os_pages_unmap(header, (size_t)header->size);
         return;
     }

@@ -1,0 +1,46 @@
+/* Large blocks are mappings, which each system makes in its own way. */
+#include "tests/support/events.h"
+
+#include "runtime/base/heap.h"
+
+#include <string.h>
+
+enum {
+    HALF_A_MEGABYTE = 1 << 19
+};
+
+TEST(blocks_on_both_sides_of_the_mapped_size_are_whole_and_are_given_back) {
+    enum {
+        ROUNDS = 64
+    };
+    for (size_t size = HALF_A_MEGABYTE; size <= HALF_A_MEGABYTE + 1; size++) {
+        uintptr_t lowest = UINTPTR_MAX, highest = 0;
+        for (int round = 0; round < ROUNDS; round++) {
+            char *block = heap_allocate(size);
+            ck_assert_ptr_nonnull(block);
+            uintptr_t address = (uintptr_t)memset(block, round, size);
+            ck_assert_uint_eq(address % sizeof(uint64_t), 0);
+            lowest = address < lowest ? address : lowest;
+            highest = address > highest ? address : highest;
+            heap_free(block);
+        }
+        if (size > HALF_A_MEGABYTE)
+            ck_assert_uint_lt(highest - lowest, size * ROUNDS / 2);
+    }
+    ASSERT_OK(timeline_set_allocator(NULL)); /* which is refused while a block is counted */
+}
+
+/* WASI's mappings come from malloc, so a small block may later start just where one did. */
+TEST(a_small_block_in_the_place_of_a_large_one_is_not_taken_for_it) {
+    static void *small[1 << 14];
+    void *large = heap_allocate(2 * (size_t)HALF_A_MEGABYTE);
+    uintptr_t place = (uintptr_t)large;
+    heap_free(large);
+    size_t count = 0;
+    do
+        small[count++] = heap_allocate(1);
+    while (count < sizeof small / sizeof *small && (uintptr_t)small[count - 1] != place);
+    while (count != 0)
+        heap_free(small[--count]);
+    ASSERT_OK(timeline_set_allocator(NULL));
+}
