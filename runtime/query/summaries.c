@@ -71,6 +71,7 @@ static bool activity_add(Activity *activity, Highlight highlight, const Operatio
                          bool is_counted) {
     Highlights *worst = &activity->worst;
     activity->count += is_counted;
+    activity->unfinished += !is_counted;
     activity->total_ns += highlight.duration_ns;
     if (worst->count == WORST_COUNT &&
         highlights_longest_first(&highlight, &worst->items[WORST_COUNT - 1]) >= 0)
@@ -329,6 +330,7 @@ bool activity_take_in(Activity *activity, Activity *other) {
     if (!highlights_take_in(&activity->worst, &other->worst))
         return false;
     activity->count += other->count;
+    activity->unfinished += other->unfinished;
     activity->total_ns += other->total_ns;
     highlights_sort(&activity->worst, highlights_longest_first);
     highlights_keep(&activity->worst, WORST_COUNT);

@@ -31,8 +31,9 @@ enum {
 };
 
 typedef struct Activity {
-    uint64_t count, total_ns; /* an open operation adds to the total alone */
-    Highlights worst;         /* up to WORST_COUNT, the longest first */
+    uint64_t count, total_ns;
+    uint64_t unfinished; /* these add to the total, but did not end in the time that is covered */
+    Highlights worst;    /* up to WORST_COUNT, the longest first */
 } Activity;
 
 /* The frames of one name in one isolate. */

@@ -71,6 +71,15 @@ Losses: none
             self.assertRegex(self.timeline("report", path).stdout,
                              r"(?s)Frames of Screen: 1 of 4 slow.*overwritten, 0 dropped, \d+ kept in small")
 
+    def test_pauses_and_compiles_that_have_not_ended_are_counted_as_such(self):
+        still_open = [span("run", 0, 100), event("B", "Collect", 0, cat="GC", tid=2),
+                      event("B", "Optimize", 50, cat="Compiler", tid=3)]
+        text = self.timeline("report", self.write(still_open)).stdout
+        self.assertIn("GC took 100.0% of the time, 100 us in 1 pause (1 unfinished).", text)
+        self.assertIn("Compiler: 50.0 us in 1 compile (1 unfinished).", text)
+        self.assertIn("2.25 ms in 2 pauses (1 unfinished).",
+                      self.timeline("report", self.write(PROGRAM), "--to", "6.25ms").stdout)
+
     def test_threads_that_collect_at_once_count_once_in_the_share(self):
         events = [span("run", 0, 100)] + [span("Mark", 10 * i, 20, cat="GC", tid=9 - i) for i in range(4)]
         self.assertEqual(self.report(self.write(events))["collector"]["share"], 0.5)

@@ -203,8 +203,11 @@ static void print_overview(const Report *report) {
 
 static void print_activity(const Report *report, const Activity *activity, Role role) {
     bool collects = role == ROLE_COLLECTION;
-    printf("%s in %" PRIu64 " %s%s", duration_text(activity->total_ns).text, activity->count,
-           collects ? "pause" : "compile", plural(activity->count));
+    uint64_t count = activity->count + activity->unfinished;
+    printf("%s in %" PRIu64 " %s%s", duration_text(activity->total_ns).text, count,
+           collects ? "pause" : "compile", plural(count));
+    if (activity->unfinished != 0)
+        printf(" (%" PRIu64 " unfinished)", activity->unfinished);
     uint64_t threshold_ns = role_threshold_ns(&report->inquiry->answer->basis, role);
     if (threshold_ns != 0)
         printf(", without those under %s", duration_text(threshold_ns).text);
