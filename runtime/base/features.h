@@ -10,4 +10,12 @@
 #define IS_MINIMAL 0
 #endif
 
+/* Whoever builds the minimal library with -Os wants one copy of each function. That build also does
+ * without most of the short ways that only repeat a general one. */
+#if IS_MINIMAL && defined(__OPTIMIZE_SIZE__)
+#define PREFERS_SIZE 1
+#else
+#define PREFERS_SIZE 0
+#endif
+
 #endif

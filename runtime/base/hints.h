@@ -9,8 +9,7 @@
 #define NEVER_INLINE __attribute__((noinline))
 #define COLD __attribute__((cold)) /* seldom run, so compiled for size */
 
-/* Whoever builds the minimal library for size wants one copy of each function. */
-#if IS_MINIMAL && defined(__OPTIMIZE_SIZE__)
+#if PREFERS_SIZE
 #define ALWAYS_INLINE static inline
 #else
 #define ALWAYS_INLINE static inline __attribute__((always_inline))

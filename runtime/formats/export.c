@@ -161,11 +161,12 @@ TimelineWindow timeline_export_extent(const TimelineExport *exporter) {
         return extent;
     Layout layout = exporter->canvas.layout;
     /* A native file is written with no layout, so it gets one only now. */
-    if (!exporter->native || layout_build(&layout, NULL)) {
+    bool is_native = !IS_MINIMAL && exporter->native;
+    if (!is_native || layout_build(&layout, NULL)) {
         extent.from = layout.first;
         extent.to = layout.last;
     }
-    if (exporter->native)
+    if (is_native)
         layout_free(&layout);
     return extent;
 }

@@ -244,7 +244,7 @@ bool facts_write_more(FactsWriter *writer, const Layout *layout, OutputBuffer *o
         if (writer->kind == FACTS_OF_THREADS && layout->has_samples &&
             !sampled_facts_gather(&writer->sampled, layout))
             return false;
-        if (writer->kind == FACTS_OF_THREADS && writer->sampled.samples.count == 0)
+        if (writer->kind == FACTS_OF_THREADS && (IS_MINIMAL || writer->sampled.samples.count == 0))
             writer->kind = FACT_KINDS;
         if (writer->kind != FACT_KINDS)
             at = stpcpy(stpcpy(stpcpy(at, ",\""), fact_list(writer->kind)->key), "\":[");

@@ -59,7 +59,8 @@ static NEVER_INLINE unsigned survey_flagged_event(Survey *survey, const Slot *sl
     } else if (slot_kind(slot) == TIMELINE_KIND_SPAN) {
         contents |= HOLDS_SPANS;
     }
-    if ((slot_flags(slot) & TIMELINE_RECORD_SUSPENDED) && !slot_find_cell(slot, CELL_FIRST_START)) {
+    if (!IS_MINIMAL && (slot_flags(slot) & TIMELINE_RECORD_SUSPENDED) &&
+        !slot_find_cell(slot, CELL_FIRST_START)) {
         contents |= HOLDS_PIECES;
         survey->layout->has_older_pieces = true;
     }
@@ -102,7 +103,7 @@ static NEVER_INLINE const Slot *survey_segment(Survey *survey, Segment *segment,
     const Slot *next = start, *full = start + LESSER(end - start, PACKED_RUN_SLOTS);
     while (next < full) {
         const Slot *slot = next++;
-        if (LIKELY(slot_is_plain_span(slot))) {
+        if (!PREFERS_SIZE && LIKELY(slot_is_plain_span(slot))) {
             plain_spans++;
             last = GREATER(last, slot->value);
         } else if (slot_is_head(slot) && slot_size(slot) <= (size_t)(end - slot)) {
@@ -156,7 +157,7 @@ static bool survey_run(Survey *survey, uint32_t trace, const SlotRun *run) {
         if (!IS_MINIMAL && survey->layout->limits_depth &&
             !survey_depths(&survey->depths, cursor->first, at))
             return false;
-        if (survey->reader &&
+        if (!IS_MINIMAL && survey->reader &&
             (!survey->reader->read(survey->reader, cursor) || !pacer_step(segment->count)))
             return false;
     }
@@ -203,7 +204,7 @@ static COLD bool drawn_elsewhere(const Layout *layout, const TimelineTrace *trac
     uint64_t from = layout->window.rule == TIMELINE_WINDOW_FINISHED ? layout->window.from : 0;
     if (trace->window.rule == TIMELINE_WINDOW_FINISHED)
         from = GREATER(from, trace->window.from);
-    return layout->joinable && slot_kind(slot) == TIMELINE_KIND_SPAN &&
+    return !IS_MINIMAL && layout->joinable && slot_kind(slot) == TIMELINE_KIND_SPAN &&
            (!(slot_flags(slot) & TIMELINE_RECORD_TIMED) || slot_stamp(slot) < from);
 }
 
@@ -330,7 +331,7 @@ static NEVER_INLINE bool place_neighbours(Survey *survey) {
     for (const Slot *slot; ok && wanted && (slot = segments_next_event(cursor));) {
         if (!event_is_slice(slot) || event_is_linked(slot))
             continue;
-        ok = depths_judge(&survey->depths, slot, &deep);
+        ok = IS_MINIMAL || depths_judge(&survey->depths, slot, &deep);
         if (ok && (deep || event_meets_edge(slot, &edges, &hint)))
             ok = place_slice(layout, cursor, slot) &&
                  ARRAY_PUSH(layout->moved, segment_cursor_place(cursor, slot));
@@ -375,7 +376,8 @@ bool layout_build(Layout *layout, SegmentReader *reader) {
     bool ok = reserve_segments(layout) && survey_traces(survey) && fill_tables(survey) &&
               place_neighbours(survey);
     size_t flow_ends = layout->has_arrows ? survey->flow_ends : 0;
-    depths_free(&survey->depths);
+    if (!IS_MINIMAL)
+        depths_free(&survey->depths);
     heap_free(survey);
     RowHeaps heaps = {0};
     ok = ok && rows_assign(layout->placed.items, layout->placed.count,

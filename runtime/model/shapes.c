@@ -75,7 +75,7 @@ static NEVER_INLINE bool next_shape_as_it_lies(ShapeCursor *cursor, Shape *shape
         shape_event(shape, cursor->trace, slot);
         if (event_is_slice(slot)) {
             shape_take_arrows(cursor, shape);
-            if (!(cursor->events.segment->contents & HOLDS_FLOWS))
+            if (!PREFERS_SIZE && !(cursor->events.segment->contents & HOLDS_FLOWS))
                 cursor->unhindered = segment_is_unhindered(cursor);
             return true;
         }
@@ -169,7 +169,7 @@ static NEVER_INLINE bool next_shape_of_any_kind(ShapeCursor *cursor, Shape *shap
 
 bool shapes_next(ShapeCursor *cursor, Shape *shape) {
     const Slot *slot = cursor->events.at;
-    if (!cursor->unhindered || slot == cursor->events.end || !slot_is_head(slot) ||
+    if (PREFERS_SIZE || !cursor->unhindered || slot == cursor->events.end || !slot_is_head(slot) ||
         !event_is_of(slot, SLICE_KINDS) || slot_flags(slot) != 0 ||
         slot_size(slot) > (size_t)(cursor->events.end - slot))
         return next_shape_of_any_kind(cursor, shape);

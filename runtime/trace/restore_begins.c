@@ -155,7 +155,7 @@ static NEVER_INLINE bool sift_any_event(BeginSet *set, Slot *event) {
     if (!is_held(event))
         return true;
     bool stays = set_meet(set, event, MET_ITSELF);
-    if (stays && set->file != 0 && set->room != 0)
+    if (!IS_MINIMAL && stays && set->file != 0 && set->room != 0)
         unended_add(set, event);
     if (!set->keeps_marks)
         event->head &= ~slot_make_flags(SLOT_FLAG_HELD);
@@ -166,6 +166,8 @@ static NEVER_INLINE bool sift_any_event(BeginSet *set, Slot *event) {
 
 /* The same, with short ways for a bare begin or end that is not tracked. */
 ALWAYS_INLINE bool sift_event(BeginSet *set, Slot *event) {
+    if (PREFERS_SIZE)
+        return sift_any_event(set, event);
     if (!set->keeps_marks && slot_size(event) == 1 && is_held(event) &&
         !set_tracks(set, event->start)) {
         event->head &= ~slot_make_flags(SLOT_FLAG_HELD);

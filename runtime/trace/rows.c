@@ -142,7 +142,8 @@ static bool untangle_lane(PlacedSlice *slices, size_t count, bool limits_depth, 
         ok = row < ROWS_THAT_NEST ? nest_row(&sweep, slices, count, row)
                                   : spread_over_rows(slices, count, sweep.movable);
     }
-    return ok && (!limits_depth || !sweep.deep || limit_row_depth(slices, count, sweep.fixed));
+    return ok && (IS_MINIMAL || !limits_depth || !sweep.deep ||
+                  limit_row_depth(slices, count, sweep.fixed));
 }
 
 static inline int compare_lanes(const PlacedSlice *a, const PlacedSlice *b) {

@@ -45,6 +45,11 @@ class Minimal(support.TestCase):
         self.assertEqual(support.trace_health(traces[1])["unfinished_slices"], 3)
         self.assertGreater(json.loads(traces[1].read_text())["metadata"]["isolates"][0]["overwritten"], 0)
 
+    def test_other_levels_of_optimization_find_nothing_to_warn_of(self):
+        for compiler, level in (("gcc", "-O3"), (support.require("clang"), "-Os")):
+            with self.subTest(compiler):
+                self.assertEqual(len(self.traces_of(self.build(compiler, level)[1], level)), 2)
+
     def test_it_links_every_call_unoptimized_and_says_what_it_lacks(self):
         public = {name for name in support.exported_names(support.LIB / "libtimeline.a")
                   if not name.endswith("_")}

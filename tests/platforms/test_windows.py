@@ -14,8 +14,9 @@ class Windows(targets.TestCase):
     def setUpClass(cls):
         cls.windows = targets.windows()
 
-    def test_the_suites_pass_in_the_minimal_build(self):
-        suite = self.windows.suite(("-DTIMELINE_MINIMAL",), "portable/*.c", "recording/*.c", but=POSIX_ONLY)
+    def test_the_suites_pass_in_the_minimal_build_for_size(self):
+        suite = self.windows.suite(("-DTIMELINE_MINIMAL", "-Os"), "portable/*.c", "recording/*.c",
+                                   but=POSIX_ONLY)
         self.run_suite(self.windows, suite, at_least=60)
 
     def test_the_suites_pass_in_the_whole_core(self):

@@ -169,6 +169,13 @@ def stalls(bench: Bench, worker: Worker) -> Iterator[Row]:
             yield Row(f"Stall: {name}, worst of a million", max(worst), "ns")
 
 
+def minimal_code_bytes(bench: Bench) -> int:
+    core = bench.directory / "minimal.o"
+    bench.run("scons", "-sQ", "amalgamation", cwd=bench.root)
+    bench.run("cc", "-Os", "-DTIMELINE_MINIMAL", "-c", bench.build / "amalgamation/timeline.c", "-o", core)
+    return bench.code_bytes(core)
+
+
 def rows(bench: Bench) -> Iterator[Row]:
     program = program_of(bench, "c")
     yield from counted_rows(bench)
@@ -182,3 +189,5 @@ def rows(bench: Bench) -> Iterator[Row]:
     host = bench.compile(bench.root / "tests/e2e/programs/every_macro.c", "-Wl,--gc-sections")
     yield Row("Core code that a program with every macro links",
               bench.code_bytes(host) / 1024, "KiB")
+    if bench.wants(name := "Minimal build's code, at -Os"):
+        yield Row(name, minimal_code_bytes(bench) / 1024, "KiB", target=at_most(64))

@@ -73,7 +73,7 @@ bool canvas_find_lane(Canvas *canvas, const Shape *shape, Track *lane) {
     if (shape->lane == LANE_ASYNC) {
         const AsyncEvent *begin = canvas_async_begin(canvas, shape);
         *lane = (Track){.number = canvas_async_number(shape)};
-        if (canvas->layout.joinable) {
+        if (!IS_MINIMAL && canvas->layout.joinable) {
             identity = hash_mix(hash_mix(hash_mix(0, shape->slot->value), begin->time),
                                 slot_stamp(begin->slot));
             lane->key = lane_key(isolate, LANE_ASYNC, identity + slot_stream(shape->slot));

@@ -138,7 +138,7 @@ static inline PrefixSearch canvas_take_up(Canvas *canvas, const Shape *shape) {
     if (is_bare && (slot_size(slot) == 1 || !shape_shows_args(shape)))
         return (PrefixSearch){key, index, prefix, false};
     bool described = true;
-    if (is_bare && drawing_take_usual_args(&canvas->drawing, shape->trace, slot))
+    if (!PREFERS_SIZE && is_bare && drawing_take_usual_args(&canvas->drawing, shape->trace, slot))
         described = canvas->drawing.arg_count != 0;
     else
         drawing_describe(&canvas->drawing, &canvas->layout, shape, canvas->sources);

@@ -223,7 +223,8 @@ void drawing_describe(Drawing *drawing, const Layout *layout, const Shape *shape
     add_recorded_args(drawing);
     if (record->kind == TIMELINE_KIND_SPAN) {
         add_past(drawing, shape->slot);
-        add_usage(drawing, shape->slot);
+        if (!IS_MINIMAL)
+            add_usage(drawing, shape->slot);
     }
 }
 

@@ -31,7 +31,7 @@ NEVER_INLINE char *print_unsigned(char *at, uint64_t number) {
 }
 
 char *print_microseconds(char *at, uint64_t nanoseconds) {
-    if (nanoseconds >= EIGHT_DIGITS_LIMIT) {
+    if (PREFERS_SIZE || nanoseconds >= EIGHT_DIGITS_LIMIT) {
         at = print_unsigned(at, nanoseconds / 1000);
         *at = '.';
         return print_thousandths(at + 1, (uint32_t)(nanoseconds % 1000));

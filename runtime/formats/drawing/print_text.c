@@ -61,7 +61,7 @@ ALWAYS_INLINE char *print_character(char *at, const char **from, const char *end
 static NEVER_INLINE char *print_special_text(char *at, TimelineText text, bool for_json) {
     for (const char *from = text.bytes, *end = from + text.length; from != end;) {
         size_t step = LESSER((size_t)(end - from), 8);
-        if (step == 8 && copy_if_plain(at, from, 8)) {
+        if (!PREFERS_SIZE && step == 8 && copy_if_plain(at, from, 8)) {
             at += 8;
             from += 8;
             continue;
@@ -73,7 +73,7 @@ static NEVER_INLINE char *print_special_text(char *at, TimelineText text, bool f
 }
 
 char *print_text(char *at, TimelineText text, bool for_json) {
-    if (LIKELY(!text.cut && copy_if_plain(at, text.bytes, text.length)))
+    if (!PREFERS_SIZE && LIKELY(!text.cut && copy_if_plain(at, text.bytes, text.length)))
         return at + text.length;
     return print_special_text(at, text, for_json);
 }

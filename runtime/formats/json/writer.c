@@ -51,7 +51,7 @@ static char *put_members(char *at, const Drawing *drawing) {
 
 static inline char *put_timestamp(JsonWriter *writer, char *at, uint64_t time) {
     uint64_t millisecond = time / JSON_MILLION;
-    if (UNLIKELY(millisecond == 0))
+    if (PREFERS_SIZE || UNLIKELY(millisecond == 0))
         return print_microseconds(at, time);
     if (millisecond != writer->millisecond) {
         char *text = writer->millisecond_text;
@@ -70,7 +70,7 @@ static inline char *put_timestamp(JsonWriter *writer, char *at, uint64_t time) {
 static inline char *put_duration(char *at, const Shape *shape) {
     uint64_t duration = shape->end - shape->start;
     at = PRINT_LITERAL(at, ",\"dur\":");
-    if (LIKELY(duration < 10000)) {
+    if (!PREFERS_SIZE && LIKELY(duration < 10000)) {
         at[0] = (char)('0' + duration / 1000);
         at[1] = '.';
         at = print_thousandths(at + 2, (uint32_t)duration % 1000);
@@ -196,13 +196,14 @@ static char *put_arrow_place(JsonWriter *writer, char *at, const Shape *shape, u
                              uint32_t thread_id) {
     ArrowPlace *latest = &writer->arrow_place;
     uint64_t owner = slot_make_owner(slot_isolate(shape->slot), thread_id);
-    if (latest->trace == shape->trace && latest->owner == owner && latest->stream == stream) {
+    if (!PREFERS_SIZE && latest->trace == shape->trace && latest->owner == owner &&
+        latest->stream == stream) {
         memcpy(at, latest->bytes, sizeof latest->bytes);
         return at + latest->length;
     }
     char *end = put_string(at, drawing_stream_name(shape->trace, stream));
     end = put_lane_ids(end, slot_isolate(shape->slot), thread_id);
-    if ((size_t)(end - at) <= sizeof latest->bytes) {
+    if (!PREFERS_SIZE && (size_t)(end - at) <= sizeof latest->bytes) {
         *latest = (ArrowPlace){shape->trace, owner, stream, (uint32_t)(end - at), {0}};
         memcpy(latest->bytes, at, latest->length);
     }
@@ -265,7 +266,7 @@ static inline bool write_json_shape(JsonWriter *writer, Canvas *canvas, const Sh
         *at++ = '}';
         if (drawing_resembles_log(&canvas->drawing, shape))
             at = put_raw(at, ",\"log\":false");
-        if (UNLIKELY(drawing_has_thread_time(&canvas->drawing, shape)))
+        if (!IS_MINIMAL && UNLIKELY(drawing_has_thread_time(&canvas->drawing, shape)))
             at = put_thread_time(at, &canvas->drawing.usage);
     }
     *at++ = '}';

@@ -22,8 +22,10 @@ static int code_of(int result) {
 }
 
 static int status_from_stat(int result, const struct stat *info, FileStatus *status) {
-    if (result != 0)
+    if (result != 0) {
+        *status = (FileStatus){0}; /* gcc cannot know that errno is set, and warns the callers */
         return errno;
+    }
     *status = (FileStatus){S_ISREG(info->st_mode)   ? KIND_REGULAR_FILE
                            : S_ISDIR(info->st_mode) ? KIND_DIRECTORY
                                                     : KIND_STREAM,

@@ -5,12 +5,13 @@
 
 #include "runtime/recorder/isolates/isolate.h"
 
-/* In TimelineStream.features_. A span on a stream with any of them leaves the fastest path. */
+/* In TimelineStream.features_. A span on a stream with any of them leaves the fastest path. The
+ * minimal build has no triggers or profiles, so its compiler drops what their bits guard. */
 enum {
     FEATURE_THRESHOLD = 1,
     FEATURE_CPU = 2,
-    FEATURE_WATCHED = 4,
-    FEATURE_PROFILE = 8
+    FEATURE_WATCHED = IS_MINIMAL ? 0 : 4,
+    FEATURE_PROFILE = IS_MINIMAL ? 0 : 8
 };
 
 enum {

@@ -40,7 +40,7 @@ void arenas_show_beacon(void) {
 }
 
 static void directory_replace(ArenaUse use, const char *old_start, const char *new_start) {
-    if (use == ARENA_PRIVATE)
+    if (IS_MINIMAL || use == ARENA_PRIVATE)
         return;
     Word *place = use == ARENA_RINGS ? arena_directory.rings : arena_directory.records;
     while (*place != (uintptr_t)old_start)
@@ -110,7 +110,7 @@ static Arena *arena_add(ArenaUse use, bool in_file, size_t region_size, size_t s
     }
     arena_set_used(&arena, ARENA_HEADER_BYTES);
     region_header_write((RegionHeader *)arena.start, REGION_ARENA, arena.size);
-    if (in_file)
+    if (!IS_MINIMAL && in_file)
         note_file_size();
     directory_replace(use, NULL, arena.start);
     arenas[arena_count] = arena;
@@ -135,7 +135,7 @@ RegionHeader *arena_carve(ArenaUse use, bool in_file, size_t size, size_t needed
     if (!arena)
         return NULL;
     RegionHeader *region = (RegionHeader *)(arena->start + arena->used);
-    int code = in_file ? mapped_file_reserve(region, needed) : 0;
+    int code = !IS_MINIMAL && in_file ? mapped_file_reserve(region, needed) : 0;
     if (code != 0) {
         arena->alone = false; /* so that the next try finds it */
         errno = code;
@@ -267,16 +267,20 @@ int arenas_copy_to_file(MappedFile *file) {
 
 /* ---- Forks ---- */
 
+static bool arena_has_shadow(const Arena *arena) {
+    return !IS_MINIMAL && arena->shadow;
+}
+
 /* The parent goes on writing to the file, so the child's copy must be made now. */
 void arenas_before_fork(void) {
     for (Arena *arena = NULL; (arena = next_records(arena));) {
-        if (arena->shadow)
+        if (arena_has_shadow(arena))
             os_copy_in_use(arena->shadow, arena->start, arena->used);
     }
 }
 
 static void arena_leave_parent(Arena *arena) {
-    if (arena->shadow)
+    if (arena_has_shadow(arena))
         os_pages_move(arena->shadow, arena->size, arena->start);
     arena->shadow = NULL;
     arena->in_file = false;
@@ -288,7 +292,7 @@ void arenas_after_fork(bool child) {
     for (size_t i = arena_count; i-- > 0;) {
         if (child)
             arena_leave_parent(&arenas[i]);
-        else if (arenas[i].shadow)
+        else if (arena_has_shadow(&arenas[i]))
             os_pages_discard(arenas[i].shadow, os_page_round(arenas[i].used));
     }
     if (child)

@@ -39,6 +39,10 @@ static RegionState *state_of(const RegionHeader *region) {
     return (RegionState *)region->private_to_process;
 }
 
+static bool region_is_in_file(const RegionHeader *region) {
+    return !IS_MINIMAL && state_of(region)->in_file;
+}
+
 static RegionHeader *header_of(const void *items) {
     return (RegionHeader *)items - 1;
 }
@@ -60,7 +64,7 @@ static RegionHeader *region_find(ArenaUse use, bool in_file, size_t size, size_t
     RegionHeader **unused = &unused_regions[use][in_file][size_class], *region = *unused;
     if (!region)
         region = arena_carve(use, in_file, size, needed);
-    else if (in_file && (errno = mapped_file_reserve(region, needed)) != 0)
+    else if (!IS_MINIMAL && in_file && (errno = mapped_file_reserve(region, needed)) != 0)
         region = NULL;
     else
         *unused = state_of(region)->next_unused;
@@ -129,7 +133,7 @@ void *region_take_for_slots(RegionType type, size_t size, size_t needed) {
 
 bool region_reserve(void *items, size_t from, size_t to) {
     int saved = errno;
-    bool reserved = !state_of(header_of(items))->in_file ||
+    bool reserved = !region_is_in_file(header_of(items)) ||
                     mapped_file_reserve((char *)items + from, to - from) == 0;
     errno = saved;
     return reserved;
@@ -144,7 +148,7 @@ static void region_empty(RegionHeader *region) {
     char *start = (char *)(region + 1), *end = (char *)region + region->size;
     char *pages = LESSER((char *)os_page_round((uintptr_t)start), end);
     size_t page = os_page_round(1), size = (size_t)(end - pages) / page * page;
-    if (size != 0 && state_of(region)->in_file)
+    if (size != 0 && region_is_in_file(region))
         mapped_file_discard(pages, size);
     else if (size != 0 && !os_pages_discard(pages, size))
         size = 0;

@@ -75,7 +75,7 @@ static void span_publish(Writer *writer, Span *span, Interval time, uint32_t fla
 bool span_record(Writer *writer, size_t index, uint64_t end, uint32_t flags, uint64_t flow_out) {
     Span *span = writer->stack[index];
     uint64_t duration = end - span->stored.slot.start;
-    bool is_metered = span->is_metered;
+    bool is_metered = !IS_MINIMAL && span->is_metered;
     span->is_metered = false;
     if (span->features & FEATURE_PROFILE)
         live_profile_leave(writer, index, end, !(flags & TIMELINE_RECORD_SUSPENDED));

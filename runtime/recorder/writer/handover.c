@@ -198,7 +198,8 @@ static void deliver_block(Writer *writer, size_t used) {
     for (size_t first = 0; first < chains.count; first++) {
         if (chains.follows[first])
             continue;
-        prefetch_ahead(slots, &chains, first);
+        if (!PREFERS_SIZE)
+            prefetch_ahead(slots, &chains, first);
         Batch batch = join_chain(slots, &chains, first, writer->scratch);
         if (writer->lowest_watched != NOT_ON_STACK && slot_isolate(batch.slots) != 0)
             tell_enclosing_span(writer, batch);

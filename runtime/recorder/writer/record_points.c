@@ -172,7 +172,9 @@ ALWAYS_INLINE bool point_finish(Writer *writer, TimelineStream *stream, uint32_t
 void timeline_site_point_with(TimelineStream *stream, TimelineSite *site, TimelineKind kind,
                               uint64_t id, const TimelineValue *values, size_t count) {
     TimelineLabel label = site_label(site);
-    Writer *writer = LIKELY(label != 0 && !point_lacks_id(kind, id)) ? writer_try_enter() : NULL;
+    Writer *writer = !PREFERS_SIZE && LIKELY(label != 0 && !point_lacks_id(kind, id))
+                         ? writer_try_enter()
+                         : NULL;
     if (LIKELY(writer)) {
         Cells cells = block_next_cells(writer->block);
         cells.used = site_encode(site, values, count, cells.words, 0, cells.room);
@@ -185,7 +187,8 @@ void timeline_site_point_with(TimelineStream *stream, TimelineSite *site, Timeli
 static NEVER_INLINE void point_with_cells(TimelineStream *stream, const TimelineEventSpec *spec,
                                           TimelineValue name) {
     uint64_t value = spec->value.as.bits;
-    Writer *writer = LIKELY(!point_lacks_id(spec->kind, value)) ? writer_try_enter() : NULL;
+    Writer *writer =
+        !PREFERS_SIZE && LIKELY(!point_lacks_id(spec->kind, value)) ? writer_try_enter() : NULL;
     if (LIKELY(writer)) {
         Cells cells = block_next_cells(writer->block);
         cells.used = spec_encode(spec, &name, cells.words, cells.room);

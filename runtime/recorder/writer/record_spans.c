@@ -99,7 +99,7 @@ static NEVER_INLINE TimelineEvent begin_with_features(TimelineStream *stream, Ti
                                                       Writer *writer, uint64_t threshold) {
     Span *span = stack_free_record(writer);
     unsigned features = LOAD_ACQUIRE(stream->features_); /* pairs with stream_set_feature */
-    if (features == FEATURE_PROFILE && threshold == 0) {
+    if (!IS_MINIMAL && features == FEATURE_PROFILE && threshold == 0) {
         span->features = FEATURE_PROFILE;
         live_profile_enter(writer, span, stream, label);
     } else if (features != 0 || threshold != 0) {
@@ -200,8 +200,9 @@ enum {
 };
 
 ALWAYS_INLINE Writer *enter_for_site(const TimelineStream *stream, const TimelineSite *site) {
-    return LIKELY(site_label(site) != 0) && LIKELY(stream_is_plain(stream)) ? enter_to_begin()
-                                                                            : NULL;
+    return !PREFERS_SIZE && LIKELY(site_label(site) != 0) && LIKELY(stream_is_plain(stream))
+               ? enter_to_begin()
+               : NULL;
 }
 
 static NEVER_INLINE TimelineEvent begin_with_two(TimelineStream *stream, TimelineSite *site,
@@ -265,7 +266,7 @@ TimelineEvent timeline_site_begin_text_number(TimelineStream *stream, TimelineSi
 
 TimelineEvent record_span_spec(TimelineStream *stream, const TimelineEventSpec *spec,
                                TimelineValue name) {
-    Writer *writer = enter_for_cells(stream, spec->label != 0);
+    Writer *writer = PREFERS_SIZE ? NULL : enter_for_cells(stream, spec->label != 0);
     if (LIKELY(writer)) {
         Span *span = stack_free_record(writer);
         size_t used = spec_encode(spec, &name, span->stored.cells, SPAN_INLINE_WORDS);
@@ -280,7 +281,7 @@ TimelineEvent record_span_spec(TimelineStream *stream, const TimelineEventSpec *
 
 void timeline_site_args(TimelineEvent event, TimelineSite *site, const TimelineValue *values,
                         size_t count) {
-    Writer *writer = LIKELY(site_label(site) != 0) ? writer_try_enter() : NULL;
+    Writer *writer = !PREFERS_SIZE && LIKELY(site_label(site) != 0) ? writer_try_enter() : NULL;
     if (LIKELY(writer)) {
         Span *span = event.span_;
         size_t used = CELLS_NOT_SIMPLE;
@@ -366,7 +367,8 @@ ALWAYS_INLINE size_t span_stage_cells(StoredBlock *block, const Span *span) {
 static NEVER_INLINE void end_with_features(TimelineEvent event, Writer *writer) {
     Span *span = event.span_;
     uint64_t end;
-    if (UNLIKELY(span->extras != FEATURE_PROFILE || !block_has_room_for_record(writer->block) ||
+    if (UNLIKELY(IS_MINIMAL || span->extras != FEATURE_PROFILE ||
+                 !block_has_room_for_record(writer->block) ||
                  !clock_try_stamp(&writer->clock, &end))) {
         end_entered(event, writer, END_UNWINDING_INNER);
         return;
@@ -443,7 +445,7 @@ static NEVER_INLINE TimelineEvent phase_in_general(TimelineEvent event, Timeline
 
 ALWAYS_INLINE TimelineEvent phase_labelled(TimelineEvent event, TimelineStream *stream,
                                            TimelineLabel label) {
-    Writer *writer = writer_try_enter();
+    Writer *writer = PREFERS_SIZE ? NULL : writer_try_enter();
     if (LIKELY(writer)) {
         uint64_t end;
         if (LIKELY(span_is_on_top(writer, event) && span_ends_plainly(writer, event.span_) &&
