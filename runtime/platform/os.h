@@ -13,7 +13,8 @@ size_t os_page_round(size_t size);
 void *os_pages_map(size_t size);
 void os_pages_unmap(void *pages, size_t size);
 
-/* Keeps only the first whole pages of a mapping, which then has that size. */
+/* Keeps only the first whole pages of a mapping, which then has that size. At least one must stay:
+ * on Windows and WASI only os_pages_unmap gives a mapping back. */
 void os_pages_shrink(void *pages, size_t size, size_t kept);
 
 /* The same, but forked children share them. */

@@ -2,8 +2,14 @@
 #include "tests/support/events.h"
 
 #include "runtime/base/heap.h"
+#include "runtime/platform/os.h"
+#include "runtime/trace/slot.h"
 
 #include <string.h>
+
+/* Freed addresses that never come back show a leak. But Linux may be qemu, which need not reuse
+ * any. */
+#define REUSES_ADDRESSES (!SYSTEM_LINUX)
 
 enum {
     HALF_A_MEGABYTE = 1 << 19
@@ -24,7 +30,7 @@ TEST(blocks_on_both_sides_of_the_mapped_size_are_whole_and_are_given_back) {
             highest = address > highest ? address : highest;
             heap_free(block);
         }
-        if (size > HALF_A_MEGABYTE)
+        if (REUSES_ADDRESSES && size > HALF_A_MEGABYTE)
             ck_assert_uint_lt(highest - lowest, size * ROUNDS / 2);
     }
     ASSERT_OK(timeline_set_allocator(NULL)); /* which is refused while a block is counted */
@@ -43,4 +49,27 @@ TEST(a_small_block_in_the_place_of_a_large_one_is_not_taken_for_it) {
     while (count != 0)
         heap_free(small[--count]);
     ASSERT_OK(timeline_set_allocator(NULL));
+}
+
+TEST_IF(REUSES_ADDRESSES, a_snapshot_that_keeps_no_events_gives_back_its_mapping) {
+    enum {
+        SLOTS = 1 << 13,
+        ROUNDS = 16
+    };
+    TimelineIsolate *isolate = isolate_with_capacity(SLOTS);
+    for (int i = 0; i < 2 * SLOTS; i++)
+        TIMELINE_INSTANT(gc_of(isolate), "Event");
+    size_t size = SLOTS * sizeof(Slot), repeats = 0;
+    uintptr_t last_place = 0;
+    for (int round = 0; round < ROUNDS; round++) {
+        timeline_trace_free(
+            timeline_snapshot(isolate, &(TimelineSnapshotOptions){.counts_only = true}));
+        /* A mapping that stayed would have taken the place of the last one here. */
+        void *probe = os_pages_map(size);
+        repeats += (uintptr_t)probe == last_place;
+        last_place = (uintptr_t)probe;
+        os_pages_unmap(probe, size);
+    }
+    ck_assert_uint_ge(repeats, ROUNDS / 2);
+    timeline_isolate_release(isolate);
 }

@@ -179,13 +179,16 @@ static bool copy_planned_rings(Snapshot *snapshot) {
         }
     }
     size_t needed = os_page_round(snapshot->used * sizeof(Slot));
+    if (needed == 0) {
+        if (mapped)
+            os_pages_unmap(snapshot->slots, size);
+        else
+            heap_free(snapshot->slots);
+        return copied;
+    }
     if (mapped && needed < size) {
         os_pages_shrink(snapshot->slots, size, needed);
         size = needed;
-    }
-    if (needed == 0) {
-        heap_free(mapped ? NULL : snapshot->slots);
-        return copied;
     }
     return trace_adopt(snapshot->trace, (TraceMemory){snapshot->slots, size, mapped}) && copied;
 }
