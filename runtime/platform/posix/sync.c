@@ -1,5 +1,7 @@
 #include "runtime/platform/sync.h"
 
+#include "runtime/platform/os.h"
+
 #if SYSTEM_HAS_THREADS
 
 void once_run(Once *once, void (*function)(void)) {
@@ -24,7 +26,9 @@ bool thread_exit_hook_arm(ThreadExitHook hook, void *value) {
 }
 
 void thread_exit_hook_delete(ThreadExitHook hook) {
-    pthread_key_delete(hook);
+    /* This takes a lock of mingw's threads, which one that was killed may hold for ever. */
+    if (!os_other_threads_were_killed())
+        pthread_key_delete(hook);
 }
 
 void shared_lock_read(SharedLock *lock) {
