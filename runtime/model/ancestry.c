@@ -574,7 +574,7 @@ static bool find_trees(Finder *finder) {
 
 bool ancestry_find(Ancestry *ancestry, const Model *model, TreeChoice choice, size_t most_events) {
     Finder finder = {.spans = {.range = ALL_TIME, .enter = add_piece, .leave = span_leave_unseen},
-                     .points = {ALL_TIME, add_point},
+                     .points = {.range = ALL_TIME, .visit = add_point},
                      .ancestry = ancestry,
                      .model = model,
                      .choice = choice};
