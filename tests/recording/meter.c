@@ -97,7 +97,8 @@ TEST(each_piece_is_measured_on_its_own_thread) {
     timeline_isolate_release(isolate);
 }
 
-TEST(the_innermost_of_more_long_spans_than_there_are_baselines_is_measured) {
+/* Returns whether the outermost was measured too. */
+static bool measure_deep_spans(void) {
     TimelineIsolate *isolate = isolate_with("GC,Threads");
     TimelineEvent outermost = timeline_begin_named(gc_of(isolate), "Outermost");
     for (int depth = 0; depth < 70; depth++) {
@@ -110,8 +111,17 @@ TEST(the_innermost_of_more_long_spans_than_there_are_baselines_is_measured) {
     work(NULL, WORK_NS);
     timeline_end(outermost);
     assert_ran(isolate, "Innermost", WORK_NS, thread_cpu_ns() - before);
-    ck_assert_uint_eq(usage_of(isolate, "Outermost").known, USAGE_FIGURES);
+    bool is_known = usage_of(isolate, "Outermost").known == USAGE_FIGURES;
     timeline_isolate_release(isolate);
+    return is_known;
+}
+
+/* A thread that loses the CPU between a reading and a span's start rightly has no figures for it.
+ */
+TEST(the_innermost_of_more_long_spans_than_there_are_baselines_is_measured) {
+    int tries = 1;
+    while (!measure_deep_spans())
+        ck_assert_int_lt(tries++, 3);
 }
 
 TEST(only_isolates_that_have_threads_on_get_figures) {
