@@ -7,6 +7,7 @@
 #include "messenger.h"
 #include "module.h"
 #include "process.h"
+#include "requests.h"
 #include "samples.h"
 #include "span.h"
 #include "switches.h"
@@ -112,6 +113,8 @@ static void free_binding(PyObject *object) {
     Py_XDECREF(binding->sleeper_type);
     Py_XDECREF(binding->decoration_tag);
     Py_XDECREF(binding->sleepers);
+    Py_XDECREF(binding->request_type);
+    Py_XDECREF(binding->requests);
     Py_XDECREF(binding->monitoring);
     Py_XDECREF(binding->greenlet_settrace);
     pthread_mutex_destroy(&binding->threads_lock);
@@ -145,8 +148,8 @@ static bool install(Binding *binding, PyObject *capsule) {
     PyObject *dictionary = interpreter_dictionary();
     binding->monitoring = Py_XNewRef(PySys_GetObject("monitoring"));
     return dictionary && binding->monitoring && span_start(binding) && generators_start(binding) &&
-           collector_start(binding) && process_start(binding) && loading_start() &&
-           PyDict_SetItemString(dictionary, capsule_name, capsule) == 0;
+           requests_start(binding) && collector_start(binding) && process_start(binding) &&
+           loading_start() && PyDict_SetItemString(dictionary, capsule_name, capsule) == 0;
 }
 
 static void fail_with_exception(void) {

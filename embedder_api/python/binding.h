@@ -58,6 +58,11 @@ typedef struct Binding {
     pthread_mutex_t threads_lock;
     struct Thread *threads;
 
+    /* requests.c */
+    PyTypeObject *request_type;
+    PyObject *requests; /* a ContextVar */
+    bool has_requests;  /* false until the first */
+
     /* greenlets.c */
     PyObject *greenlet_settrace; /* NULL until the script imports it */
 

@@ -1,6 +1,7 @@
 #include "decorator.h"
 
 #include "monitoring.h"
+#include "requests.h"
 
 static PyObject *new_decoration(const Binding *binding, PyObject *name, Keywords keywords) {
     PyObject *values = PyTuple_New(keywords.names ? PyTuple_GET_SIZE(keywords.names) : 0);
@@ -17,8 +18,7 @@ TimelineEvent decoration_begin_span(const Binding *binding, PyObject *decoration
         return (TimelineEvent){0};
     Keywords keywords = {PyTuple_GET_ITEM(decoration, DECORATION_KEYS),
                          PySequence_Fast_ITEMS(PyTuple_GET_ITEM(decoration, DECORATION_VALUES))};
-    return values_emit(binding->script, TIMELINE_KIND_SPAN, timeline_uint(0),
-                       PyTuple_GET_ITEM(decoration, DECORATION_NAME), keywords);
+    return requests_begin_span(binding, PyTuple_GET_ITEM(decoration, DECORATION_NAME), keywords);
 }
 
 /* It takes the reference to `constant`, which may be NULL. */

@@ -4,6 +4,7 @@
 #include "decorator.h"
 #include "generators.h"
 #include "greenlets.h"
+#include "requests.h"
 
 /* It holds only plain values and types, so it keeps nothing of the script's alive, and the
  * collector need not know it. */
@@ -11,6 +12,8 @@ typedef struct Span {
     PyVarObject ob_base;
     Binding *binding;
     TimelineEvent event;
+    const void *task; /* that it began in */
+    Request *request; /* NULL unless it is open, with a traceparent */
     bool is_open;
     PyObject *name, *names;
     PyObject *values[];
@@ -35,6 +38,8 @@ PyObject *span_new(Binding *binding, PyObject *const *args, Py_ssize_t count, Py
         return NULL;
     span->binding = (Binding *)Py_NewRef(binding);
     span->event = (TimelineEvent){0};
+    span->task = NULL;
+    span->request = NULL;
     span->is_open = false;
     span->name = Py_NewRef(args[0]);
     span->names = Py_XNewRef(names);
@@ -46,9 +51,18 @@ PyObject *span_new(Binding *binding, PyObject *const *args, Py_ssize_t count, Py
     return (PyObject *)span;
 }
 
+static void end_span(Span *span, PyObject *exception) {
+    /* Relaxed, as threads that end one span at once need only agree on which of them has it. */
+    Request *request =
+        PEEK(span->request) ? __atomic_exchange_n(&span->request, NULL, __ATOMIC_RELAXED) : NULL;
+    if (request)
+        request_end(request, span->event);
+    values_end_span(span->event, exception);
+}
+
 static void free_span(PyObject *object) {
     Span *span = (Span *)object;
-    values_end_span(span->event, NULL); /* nothing else could end it now */
+    end_span(span, NULL); /* nothing else could end it now */
     for (Py_ssize_t i = 0; i < Py_SIZE(span); i++)
         Py_DECREF(span->values[i]);
     Py_XDECREF(span->names);
@@ -68,14 +82,17 @@ static PyObject *enter(Span *span, PyObject *unused) {
         if (thread)
             greenlets_watch(thread);
         generators_own_next_span(binding);
-        span->event = values_emit(binding->script, TIMELINE_KIND_SPAN, timeline_uint(0), span->name,
-                                  (Keywords){span->names, span->values});
+        Keywords keywords = {span->names, span->values};
+        span->event = requests_begin_span(binding, span->name, keywords);
+        span->task = current_task();
+        if (span->names)
+            span->request = request_begin(binding, span->event, span->task, keywords);
     }
     return Py_NewRef(span);
 }
 
 static PyObject *leave(Span *span, PyObject *const *args, Py_ssize_t count) {
-    values_end_span(span->event, count > 0 && PyExceptionClass_Check(args[0]) ? args[0] : NULL);
+    end_span(span, count > 0 && PyExceptionClass_Check(args[0]) ? args[0] : NULL);
     span->event = (TimelineEvent){0};
     span->is_open = false;
     Py_RETURN_NONE;
@@ -84,7 +101,13 @@ static PyObject *leave(Span *span, PyObject *const *args, Py_ssize_t count) {
 static PyObject *annotate(Span *span, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     if (count != 0)
         return PyErr_Format(PyExc_TypeError, "annotate() takes only keyword arguments");
-    values_annotate(span->event, (Keywords){names, args});
+    Keywords keywords = {names, args};
+    values_annotate(span->event, keywords);
+    Request *request = PEEK(span->request)
+                           ? NULL
+                           : request_begin(span->binding, span->event, span->task, keywords);
+    if (request)
+        POKE(span->request, request);
     Py_RETURN_NONE;
 }
 

@@ -146,7 +146,7 @@ static uint32_t add_relative(Finder *finder, const Operation *operation, bool is
             return NO_NUMBER;
     }
     Relative relative = {*operation, NO_NUMBER, NO_NUMBER, NO_NUMBER, NO_NUMBER,
-                         NO_NUMBER,  NO_NUMBER, false,     false};
+                         NO_NUMBER,  NO_NUMBER, false,     false,     false};
     return ARRAY_PUSH(finder->ancestry->relatives, relative) ? index : NO_NUMBER;
 }
 
@@ -298,8 +298,9 @@ static bool note_flows_out(FlowSources *sources, const Step *steps, uint32_t ind
 }
 
 /* A span that was already open has waited for its arrow. One that waited for several serves many
- * callers, and is a part of none. */
-static uint32_t find_source(const FlowSources *sources, const Step *steps, uint32_t index) {
+ * callers, and is a part of none. A task's arrow may come from any piece of its request. */
+static uint32_t find_source(const FlowSources *sources, const Step *steps, uint32_t index,
+                            bool is_in_task) {
     uint32_t awaited = NO_NUMBER, awaited_count = 0;
     size_t at = 0;
     for (const Word *cell; (cell = next_flow_cell(steps[index].event, &at));) {
@@ -308,7 +309,7 @@ static uint32_t find_source(const FlowSources *sources, const Step *steps, uint3
             flow >= sources->steps.count)
             continue;
         uint32_t source = sources->steps.items[flow];
-        if (source < index)
+        if (source < index || is_in_task)
             return source;
         if (source > index && steps[source].time.from <= steps[index].time.to) {
             awaited = source;
@@ -328,7 +329,10 @@ static bool find_sources(Finder *finder) {
     for (uint32_t i = 0; ok && sources.steps.count != 0 && i < finder->steps.count; i++) {
         if (!event_is_slice(steps[i].event))
             continue;
-        steps[i].source = steps[i].is_first ? find_source(&sources, steps, i) : NO_NUMBER;
+        steps[i].source = steps[i].is_first
+                              ? find_source(&sources, steps, i,
+                                            relative_at(finder, steps[i].relative)->is_in_task)
+                              : NO_NUMBER;
         finder->has_waiting_targets |= steps[i].source != NO_NUMBER && steps[i].source > i;
         ok = note_flows_out(&sources, steps, i);
     }
@@ -340,14 +344,16 @@ static bool find_sources(Finder *finder) {
 /* ---- What each operation says of itself ---- */
 
 /* As with any key, the last value stands. */
-static void find_traceparent_value(Finder *finder, const Slot *event, TimelineValue *value) {
+static void read_arguments(Finder *finder, const Slot *event, TimelineValue *traceparent,
+                           bool *is_in_task) {
     const TimelineRecord *record = &finder->event.record;
     if (!event || slot_size(event) == 1 ||
         !decode_event(finder->model->trace, event, &finder->event))
         return;
     for (size_t i = 0; i < record->arg_count; i++) {
         if (text_is(record->args[i].key, TRACEPARENT_KEY))
-            *value = record->args[i].value;
+            *traceparent = record->args[i].value;
+        *is_in_task |= text_is(record->args[i].key, TASK_KEY);
     }
 }
 
@@ -355,8 +361,8 @@ static void find_traceparent_value(Finder *finder, const Slot *event, TimelineVa
 static bool read_traceparent(Finder *finder, Relative *relative) {
     Ancestry *ancestry = finder->ancestry;
     TimelineValue value = {.type = TIMELINE_TYPE_NULL};
-    find_traceparent_value(finder, relative->operation.event, &value);
-    find_traceparent_value(finder, relative->operation.async_end, &value);
+    read_arguments(finder, relative->operation.event, &value, &relative->is_in_task);
+    read_arguments(finder, relative->operation.async_end, &value, &relative->is_in_task);
     bool is_text = value.type == TIMELINE_TYPE_STRING;
     Traceparent found;
     if (is_text && traceparent_read((TimelineText){value.as.text, value.length, false}, &found)) {
@@ -461,6 +467,11 @@ static uint32_t *frame_plus_one_of(const Finder *finder, const Step *step) {
 
 static uint32_t find_parent(const Finder *finder, const Step *step) {
     uint32_t sender = holder_of(finder, step->source), outer = holder_of(finder, step->outer);
+    /* Every span of a task has the request's arrow, and only the outermost needs it. */
+    if (sender != NO_NUMBER && outer != NO_NUMBER &&
+        relative_at(finder, step->relative)->is_in_task &&
+        relative_at(finder, outer)->root == relative_at(finder, sender)->root)
+        return outer;
     if (sender != NO_NUMBER || step->depth == FRAME_DEPTH)
         return sender;
     /* If its first pieces are lost, it may be older than the span that resumed this one. */
@@ -483,10 +494,19 @@ static bool share_a_trace(const Finder *finder, const Relative *one, const Relat
                   sizeof all->trace_id) == 0;
 }
 
+/* A task that outlives its request, as a pool's worker does, adds nothing more to it. */
+static bool is_too_late(const Finder *finder, const Relative *child, const Relative *parent) {
+    const Relative *root = relative_at(finder, parent->root);
+    return parent->is_in_task && root->traceparent != NO_NUMBER && !root->operation.is_open &&
+           child->operation.elapsed.from > root->operation.elapsed.to;
+}
+
 static void join_tree(Finder *finder, const Step *step, bool takes_untraced_roots) {
     Relative *relative = relative_at(finder, step->relative);
     uint32_t index = find_parent(finder, step);
     const Relative *parent = index != NO_NUMBER ? relative_at(finder, index) : NULL;
+    if (parent && is_too_late(finder, relative, parent))
+        parent = NULL;
     bool is_traced = relative->traceparent != NO_NUMBER;
     if (parent && parent->brings_contents &&
         (!is_traced || share_a_trace(finder, relative, relative_at(finder, parent->root))))
@@ -494,8 +514,10 @@ static void join_tree(Finder *finder, const Step *step, bool takes_untraced_root
     if (parent && !is_traced) {
         relative->parent = index;
         relative->root = parent->root;
+        relative->is_in_task |= parent->is_in_task;
     } else if (is_traced || (takes_untraced_roots && relative->is_chosen)) {
         relative->root = step->relative;
+        relative->is_in_task = false;
     } else {
         return;
     }
@@ -562,7 +584,7 @@ static bool find_trees(Finder *finder) {
         return false;
     if (finder->steps.count != 0)
         qsort(finder->steps.items, finder->steps.count, sizeof(Step), compare_steps);
-    if (!find_outer_steps(finder) || !find_sources(finder) || !describe_relatives(finder) ||
+    if (!find_outer_steps(finder) || !describe_relatives(finder) || !find_sources(finder) ||
         !ARRAY_RESERVE(finder->ancestry->in_trees, finder->ancestry->relatives.count) ||
         !ARRAY_REACH(finder->frames_plus_one, model->trace->isolates.count))
         return false;

@@ -26,6 +26,7 @@ typedef struct Relative {
     uint32_t usage;        /* of its measured pieces together */
     uint32_t first_point;
     bool is_chosen, brings_contents;
+    bool is_in_task; /* it has TASK_KEY, or an ancestor below its root has */
 } Relative;
 
 /* An instant or a log message of an operation. */

@@ -6,6 +6,9 @@
 
 #define TRACEPARENT_KEY "traceparent"
 
+/* True of a span whose arrow comes from the request that started its task or thread. */
+#define TASK_KEY "timeline.task"
+
 typedef struct Traceparent {
     uint8_t trace_id[16], span_id[8];
     uint8_t flags;

@@ -93,7 +93,7 @@ def e2e():
     return [Job(f"e2e: {os.path.relpath(path, 'tests/e2e')}",
                 [*fixed_addresses(), sys.executable, "tools/testing/run_unittest.py", path],
                 python_tests, [BUILD_RELEASE, BUILD_ASAN, BUILD_TSAN, *downloads,
-                               *[binding] * path.startswith("tests/e2e/python/")])
+                               *[binding] * os.path.basename(path).startswith("test_python")])
             for path in sorted(glob.glob("tests/e2e/**/test_*.py", recursive=True))]
 
 
