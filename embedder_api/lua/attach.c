@@ -26,22 +26,16 @@ void binding_refuse(TimelineStream *stream, const char *name, const char *reason
 void binding_follow_switches(Binding *binding, lua_State *L) {
     const char *refusal = why_no_calls();
     if (refusal)
-        binding_refuse(binding->calls, "Calls", refusal);
+        binding_refuse(binding->streams.calls, "Calls", refusal);
     bool followed = heap_follow_switches(binding, L);
     /* What cannot be done now is done by the hook, which then removes itself. */
-    if (is_on(binding->calls) || !followed)
+    if (is_on(binding->streams.calls) || !followed)
         hooks_install(L);
 }
 
 static void use_isolate(Binding *binding, TimelineIsolate *isolate) {
     binding->isolate = isolate;
-    binding->calls = timeline_stream(isolate, "Calls");
-    binding->script = timeline_stream(isolate, "Script");
-    binding->allocations = timeline_stream(isolate, "Allocations");
-    binding->heap_samples = timeline_stream(isolate, "HeapSamples");
-    binding->gc = timeline_builtin_stream(isolate, TIMELINE_STREAM_GC);
-    binding->api = timeline_builtin_stream(isolate, TIMELINE_STREAM_API);
-    binding->compiler = timeline_builtin_stream(isolate, TIMELINE_STREAM_COMPILER);
+    binding->streams = vm_streams_of(isolate);
     bool must_count = FINALIZERS_CANNOT_COUNT && !binding->probed;
     binding->counted_gc = timeline_builtin_stream(must_count ? isolate : NULL, TIMELINE_STREAM_GC);
 }

@@ -31,7 +31,7 @@ struct Binding {
     const void *registry; /* identifies the state from any of its coroutines; first for tsearch */
     lua_State *main;
     TimelineIsolate *isolate;
-    TimelineStream *calls, *script, *allocations, *heap_samples, *gc, *api, *compiler;
+    VmStreams streams;
     /* GC in a state where only the allocator can tell the heap's size as a cycle ends. */
     TimelineStream *counted_gc;
     bool probed;         /* Lua's own calls go through probes.c */
@@ -90,8 +90,8 @@ static inline Binding *binding_of(lua_State *L) {
 
 /* Whether a stream is on that needs a hook or the allocator. */
 static inline bool binding_must_watch(const Binding *binding) {
-    return is_on(binding->calls) || is_on(binding->allocations) || is_on(binding->heap_samples) ||
-           is_on(binding->counted_gc);
+    return is_on(binding->streams.calls) || is_on(binding->streams.allocations) ||
+           is_on(binding->streams.heap_samples) || is_on(binding->counted_gc);
 }
 
 void binding_follow_switches(Binding *binding, lua_State *L);

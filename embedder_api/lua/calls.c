@@ -54,8 +54,8 @@ static OUT_OF_LINE void on_any_call(lua_State *L, lua_Debug *ar, Binding *bindin
         return;
     OpenCall *call = call_stack_push(&fiber->calls, record);
     TimelineLabel label = labels_at_address(&binding->names.labels, called_function(L, ar));
-    call->event = label ? timeline_begin(binding->calls, label)
-                        : names_begin_call(&binding->names, binding->calls, fiber, ar);
+    call->event = label ? timeline_begin(binding->streams.calls, label)
+                        : names_begin_call(&binding->names, binding->streams.calls, fiber, ar);
 }
 
 /* The common call asks Lua nothing. A call is as before only once on_any_call has taken one. */
@@ -68,7 +68,7 @@ static OUT_OF_LINE void on_call(lua_State *L, lua_Debug *ar, Binding *binding, F
         return;
     }
     OpenCall *call = call_stack_push(&fiber->calls, call_record(ar));
-    call->event = timeline_begin(binding->calls, label);
+    call->event = timeline_begin(binding->streams.calls, label);
 }
 
 void calls_switch_off(Binding *binding, lua_State *L) {
@@ -90,7 +90,7 @@ static inline void on_event(lua_State *L, lua_Debug *ar, Binding *binding, Fiber
 
 static OUT_OF_LINE void on_any_event(lua_State *L, lua_Debug *ar) {
     Binding *binding = binding_of(L);
-    if (!binding || !is_on(binding->calls)) {
+    if (!binding || !is_on(binding->streams.calls)) {
         calls_switch_off(binding, L);
         return;
     }
@@ -103,7 +103,7 @@ static OUT_OF_LINE void on_any_event(lua_State *L, lua_Debug *ar) {
 void calls_hook(lua_State *L, lua_Debug *ar) {
     Binding *binding = binding_cache.binding;
     if (binding_is_cached(L) && binding->fibers.top == &binding->fibers.main &&
-        is_on(binding->calls))
+        is_on(binding->streams.calls))
         on_event(L, ar, binding, &binding->fibers.main);
     else
         on_any_event(L, ar);

@@ -52,7 +52,7 @@ static OUT_OF_LINE int call_from_c(PCALL_PARAMETERS) {
     binding_poll(binding, L);
     bool is_outermost = binding->jit && requests_begin_turn(binding, L);
     lua_State *caller = resume_begin(binding, L);
-    TimelineEvent event = TIMELINE_BEGIN(binding->api, "lua_pcall");
+    TimelineEvent event = TIMELINE_BEGIN(binding->streams.api, "lua_pcall");
     int status = protected_call(PCALL_ARGUMENTS);
     resume_end(binding, caller);
     entries_end_with_status(event, L, status);

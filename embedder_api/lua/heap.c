@@ -101,8 +101,8 @@ static bool start_watching(Binding *binding) {
     if (!heap->may_hide_user_data && has_user_data(allocate, user_data)) {
         static const char reason[] = "the host's allocator has user data; see watch_allocator";
         if (binding->unasked) {
-            binding_refuse(binding->allocations, "Allocations", reason);
-            binding_refuse(binding->heap_samples, "HeapSamples", reason);
+            binding_refuse(binding->streams.allocations, "Allocations", reason);
+            binding_refuse(binding->streams.heap_samples, "HeapSamples", reason);
         }
         return false;
     }
@@ -121,7 +121,7 @@ static void follow_with_pool(Binding *binding, bool reported, bool sampled) {
         return;
     }
     if (!heap->pool)
-        heap->pool = timeline_pool_create(binding->allocations, "Lua heap", 0);
+        heap->pool = timeline_pool_create(binding->streams.allocations, "Lua heap", 0);
     TimelineSampler *sampler = timeline_pool_take_sampler(heap->pool);
     if (sampled)
         heap->sampler = sampler;
@@ -135,8 +135,9 @@ static void follow_with_pool(Binding *binding, bool reported, bool sampled) {
 
 bool heap_follow_switches(Binding *binding, lua_State *L) {
     Heap *heap = &binding->heap;
-    bool reported = is_on(binding->allocations), sampled = is_on(binding->heap_samples);
-    bool counted = reported || is_on(binding->counted_gc), named = is_on(binding->calls);
+    bool reported = is_on(binding->streams.allocations),
+         sampled = is_on(binding->streams.heap_samples);
+    bool counted = reported || is_on(binding->counted_gc), named = is_on(binding->streams.calls);
     bool wanted = counted || named || sampled;
     if (!wanted || (heap->tap && !tap_binding(heap->tap)))
         heap_stop(binding);
@@ -170,11 +171,11 @@ static int on_cycle(lua_State *L) {
     Binding *binding = binding_of(L);
     if (!binding)
         return 0;
-    TIMELINE_INSTANT(binding->gc, "Cycle ended");
+    TIMELINE_INSTANT(binding->streams.gc, "Cycle ended");
     binding_poll(binding, L);
     int64_t bytes = binding->heap.counted ? binding->heap.bytes : heap_bytes(L);
     if (bytes >= 0)
-        TIMELINE_COUNTER(binding->gc, "Heap", bytes);
+        TIMELINE_COUNTER(binding->streams.gc, "Heap", bytes);
     lua_getmetatable(L, 1);
     drop_marker(L);
     return 0;

@@ -66,7 +66,7 @@ static void interrupting_hook(lua_State *L, lua_Debug *ar) {
     lua_sethook(L, calls_hook, OUR_MASK, 0);
     stack_give_in_hook(L, ar);
     Binding *binding = binding_of(L);
-    if (!binding || !is_on(binding->calls))
+    if (!binding || !is_on(binding->streams.calls))
         calls_switch_off(binding, L);
     else if (ar->event != LUA_HOOKCOUNT)
         calls_hook(L, ar);

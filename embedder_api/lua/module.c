@@ -37,7 +37,7 @@ static int streams(lua_State *L) {
 
 static int enabled(lua_State *L) {
     const Binding *binding = script_binding(L);
-    lua_pushboolean(L, is_on(lua_isnoneornil(L, 1) ? binding->script : check_stream(L)));
+    lua_pushboolean(L, is_on(lua_isnoneornil(L, 1) ? binding->streams.script : check_stream(L)));
     return 1;
 }
 

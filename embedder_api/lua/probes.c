@@ -50,11 +50,11 @@ static TimelineEvent begin_kind(TimelineStream *gc, CollectionKind kind) {
 
 static Collection collection_begin(const Binding *binding, lua_State *L, CollectionKind kind) {
     Collection collection = {.bytes_before = -1};
-    if (binding && is_on(binding->gc)) {
+    if (binding && is_on(binding->streams.gc)) {
         collection.bytes_before = heap_bytes(L);
         if (collection.bytes_before >= 0)
-            TIMELINE_COUNTER(binding->gc, "Heap", collection.bytes_before);
-        collection.event = begin_kind(binding->gc, kind);
+            TIMELINE_COUNTER(binding->streams.gc, "Heap", collection.bytes_before);
+        collection.event = begin_kind(binding->streams.gc, kind);
     }
     return collection;
 }
@@ -65,13 +65,13 @@ static void collection_end(const Binding *binding, lua_State *L, Collection coll
         TIMELINE_ARG(collection.event, "freed", collection.bytes_before - bytes, "heap", bytes);
     timeline_end_alone(collection.event);
     if (bytes >= 0)
-        TIMELINE_COUNTER(binding->gc, "Heap", bytes);
+        TIMELINE_COUNTER(binding->streams.gc, "Heap", bytes);
 }
 
 void __wrap_luaC_step(lua_State *L) {
     Binding *binding = binding_of(L);
     /* A stopped collector is still entered, for nothing. */
-    if (binding && is_on(binding->gc) && lua_gc(L, LUA_GCISRUNNING) == 1) {
+    if (binding && is_on(binding->streams.gc) && lua_gc(L, LUA_GCISRUNNING) == 1) {
         Collection collection = collection_begin(
             binding, L, binding->generational ? GENERATIONAL_COLLECTION : INCREMENTAL_STEP);
         __real_luaC_step(L);
@@ -148,7 +148,8 @@ int __wrap_lua_load(lua_State *L, lua_Reader read, void *data, const char *name,
         return __real_lua_load(L, read, data, name, mode);
     binding_poll(binding, L);
     CountingReader reader = {read, data, 0};
-    TimelineEvent event = TIMELINE_BEGIN(binding->compiler, "Compile", "chunk", chunk_name(name));
+    TimelineEvent event =
+        TIMELINE_BEGIN(binding->streams.compiler, "Compile", "chunk", chunk_name(name));
     int status = __real_lua_load(L, read_and_count, &reader, name, mode);
     TIMELINE_ARG(event, "bytes", reader.bytes);
     entries_end_with_status(event, L, status);
@@ -163,7 +164,7 @@ void __wrap_lua_close(lua_State *L) {
     }
     TimelineIsolate *isolate = timeline_isolate_retain(binding->isolate);
     bool unasked = binding->unasked;
-    TimelineEvent event = TIMELINE_BEGIN(binding->api, "lua_close");
+    TimelineEvent event = TIMELINE_BEGIN(binding->streams.api, "lua_close");
     __real_lua_close(L);
     timeline_end(event);
     vm_end_isolate(isolate, unasked);

@@ -6,7 +6,7 @@
 
 /* Each coroutine needs its own hook. The allocator is shared, and can wait for a rarer moment. */
 static inline void follow_calls(Binding *binding, lua_State *L) {
-    if (is_on(binding->calls))
+    if (is_on(binding->streams.calls))
         binding_follow_switches(binding, L);
 }
 

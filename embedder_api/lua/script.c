@@ -28,7 +28,7 @@ static Fiber *step_aside(Binding *binding, lua_State *L) {
 }
 
 static bool is_recording(Binding *binding, lua_State *L) {
-    if (!is_on(binding->script))
+    if (!is_on(binding->streams.script))
         return false;
     binding_poll(binding, L);
     return true;
@@ -41,7 +41,7 @@ static TimelineEvent emit(Binding *binding, lua_State *L, TimelineKind kind, Tim
     values_read_args(L, first_arg, &args);
     if (kind != TIMELINE_KIND_SPAN)
         fibers_settle(&binding->fibers);
-    return timeline_emit(binding->script,
+    return timeline_emit(binding->streams.script,
                          &(TimelineEventSpec){.kind = kind,
                                               .name = name ? lua_tostring(L, name) : "",
                                               .args = args.items,
@@ -86,7 +86,7 @@ static OUT_OF_LINE int begin_recorded_span(lua_State *L, Binding *binding) {
 
 static int begin_span(lua_State *L) {
     Binding *binding = binding_is_cached(L) ? binding_cache.binding : script_binding(L);
-    if (is_on(binding->script))
+    if (is_on(binding->streams.script))
         return begin_recorded_span(L, binding);
     script_check_name(L, 1);
     lua_pushnil(L);
@@ -121,7 +121,7 @@ int script_begin_call(lua_State *L) {
     const char *name = lua_tostring(L, 1);
     Span *span = push_span(L);
     if (step_aside(binding, L))
-        span->event = timeline_begin_named(binding->script, name);
+        span->event = timeline_begin_named(binding->streams.script, name);
     return 1;
 }
 

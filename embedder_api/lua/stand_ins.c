@@ -31,7 +31,7 @@ static int call_without_our_hook(lua_State *L, lua_CFunction original) {
         stack_give(binding, L, 0);
     bool installed = hooks_remove(coroutine);
     int results = original(L);
-    if (installed || is_on(binding->calls))
+    if (installed || is_on(binding->streams.calls))
         hooks_install(coroutine);
     __atomic_store_n(&binding->stack.hook_is_changing, false, __ATOMIC_RELAXED);
     return results;
@@ -69,14 +69,14 @@ static bool is_loaded(lua_State *L) {
 static int require_in_span(lua_State *L, Binding *binding) {
     size_t depth = binding->require_depth;
     /* Only on the main coroutine does every caught error come back through a probe. */
-    if (!binding->probed || !is_on(binding->api) || L != binding->main ||
+    if (!binding->probed || !is_on(binding->streams.api) || L != binding->main ||
         depth == MAX_NESTED_REQUIRES)
         return binding->lua_require(L);
 
     char name[128];
     (void)snprintf(name, sizeof name, "require %s", lua_tostring(L, 1));
     binding->open_requires[binding->require_depth++] = (OpenRequire){
-        timeline_begin_named(binding->api, name), (uintptr_t)__builtin_frame_address(0)};
+        timeline_begin_named(binding->streams.api, name), (uintptr_t)__builtin_frame_address(0)};
     int results = binding->lua_require(L);
     timeline_end_alone(binding->open_requires[depth].event);
     binding->require_depth = depth;

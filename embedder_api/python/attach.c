@@ -79,13 +79,7 @@ PyObject *binding_function(Binding *binding, PyMethodDef *definition) {
 
 static void use_isolate(Binding *binding, TimelineIsolate *isolate) {
     binding->isolate = isolate;
-    binding->script = timeline_stream(isolate, "Script");
-    binding->calls = timeline_stream(isolate, "Calls");
-    binding->allocations = timeline_stream(isolate, "Allocations");
-    binding->heap_samples = timeline_stream(isolate, "HeapSamples");
-    binding->gc = timeline_builtin_stream(isolate, TIMELINE_STREAM_GC);
-    binding->api = timeline_builtin_stream(isolate, TIMELINE_STREAM_API);
-    binding->compiler = timeline_builtin_stream(isolate, TIMELINE_STREAM_COMPILER);
+    binding->streams = vm_streams_of(isolate);
 }
 
 static void close_binding(PyObject *capsule) {

@@ -10,6 +10,7 @@
 #include <Python.h>
 
 #include "embedder_api/vm/fast.h"
+#include "embedder_api/vm/isolate.h"
 
 #include <pthread.h>
 #include <timeline_python.h>
@@ -40,7 +41,7 @@ typedef struct Binding {
     PyObject ob_base;
     PyInterpreterState *interpreter;
     TimelineIsolate *isolate;
-    TimelineStream *script, *calls, *gc, *api, *compiler, *allocations, *heap_samples;
+    VmStreams streams;
     bool unasked; /* a script attached it, so no host hears of a failure */
     struct Binding *next_open;
 

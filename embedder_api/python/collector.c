@@ -43,7 +43,7 @@ static PyObject *on_collection(Binding *binding, PyObject *const *args, Py_ssize
     Py_BEGIN_CRITICAL_SECTION(binding);
     if (starts) {
         end_collection(binding);
-        binding->collection = begin_collection(binding->gc, figures[GENERATION]);
+        binding->collection = begin_collection(binding->streams.gc, figures[GENERATION]);
     } else {
         TIMELINE_ARG(binding->collection, "collected", figures[COLLECTED]);
         if (figures[UNCOLLECTABLE] != 0)

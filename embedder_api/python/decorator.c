@@ -14,7 +14,7 @@ static PyObject *new_decoration(const Binding *binding, PyObject *name, Keywords
 }
 
 TimelineEvent decoration_begin_span(const Binding *binding, PyObject *decoration) {
-    if (!is_on(binding->script))
+    if (!is_on(binding->streams.script))
         return (TimelineEvent){0};
     Keywords keywords = {PyTuple_GET_ITEM(decoration, DECORATION_KEYS),
                          PySequence_Fast_ITEMS(PyTuple_GET_ITEM(decoration, DECORATION_VALUES))};

@@ -104,7 +104,7 @@ void heap_follow(const Binding *binding, bool reported, bool sampled) {
     WITHOUT_GIL(pthread_rwlock_wrlock(&pool_lock));
     timeline_pool_destroy(pool);
     remembers = reported;
-    pool = wanted ? timeline_pool_create(binding->allocations, "Python heap",
+    pool = wanted ? timeline_pool_create(binding->streams.allocations, "Python heap",
                                          remembers ? FIRST_REMEMBERED : 0)
                   : NULL;
     if (HAS_GIL)

@@ -12,7 +12,7 @@ static _Thread_local TimelineEvent awaited_compile;
 static TimelineEvent begin_compile(const Binding *binding, PyObject *file, Py_ssize_t bytes) {
     PyObject *kept = NULL;
     TimelineEvent event =
-        TIMELINE_BEGIN(binding->compiler, "Compile", "file",
+        TIMELINE_BEGIN(binding->streams.compiler, "Compile", "file",
                        file ? values_read(file, &kept) : timeline_string("<string>"));
     if (bytes >= 0)
         TIMELINE_ARG(event, "length", bytes);
@@ -72,7 +72,7 @@ static PyObject *compile(const Call *call) {
 /* For exec and eval. */
 static PyObject *compile_and_run(const Call *call) {
     const Binding *binding = source_length(call) >= 0 ? binding_current() : NULL;
-    if (!binding || !is_on(binding->compiler))
+    if (!binding || !is_on(binding->streams.compiler))
         return call_original(call);
     TimelineEvent outer = awaited_compile;
     loading_expect_compile(binding, NULL, source_length(call));
@@ -92,11 +92,11 @@ static PyObject *find_and_load(const Call *call) {
     Binding *binding = binding_current();
     if (!binding)
         return call_original(call);
-    PyObject *title = is_on(binding->api) ? PyUnicode_FromFormat("import %U", name) : NULL;
+    PyObject *title = is_on(binding->streams.api) ? PyUnicode_FromFormat("import %U", name) : NULL;
     TimelineEvent event = {0};
     if (title)
-        event =
-            values_emit(binding->api, TIMELINE_KIND_SPAN, timeline_uint(0), title, (Keywords){0});
+        event = values_emit(binding->streams.api, TIMELINE_KIND_SPAN, timeline_uint(0), title,
+                            (Keywords){0});
     else
         PyErr_Clear();
     Py_XDECREF(title);

@@ -13,8 +13,8 @@
 
 static PyObject *record(const Binding *binding, TimelineKind kind, TimelineValue value,
                         PyObject *name, Keywords keywords) {
-    if (is_on(binding->script))
-        values_emit(binding->script, kind, value, name, keywords);
+    if (is_on(binding->streams.script))
+        values_emit(binding->streams.script, kind, value, name, keywords);
     Py_RETURN_NONE;
 }
 
@@ -47,7 +47,7 @@ static PyObject *frame(Binding *binding, PyObject *const *args, Py_ssize_t count
         return refuse("frame(set: str = 'Frame', /)");
     if (count == 1)
         return record(binding, TIMELINE_KIND_FRAME, timeline_uint(0), args[0], (Keywords){0});
-    TIMELINE_FRAME(binding->script, "Frame");
+    TIMELINE_FRAME(binding->streams.script, "Frame");
     Py_RETURN_NONE;
 }
 
@@ -71,9 +71,9 @@ static PyObject *async_begin(Binding *binding, PyObject *const *args, Py_ssize_t
                              PyObject *names) {
     if (count != 1 || !PyUnicode_Check(args[0]))
         return refuse("async_begin(name: str, /, **args)");
-    uint64_t id = is_on(binding->script) ? timeline_new_id() : 0;
+    uint64_t id = is_on(binding->streams.script) ? timeline_new_id() : 0;
     if (id != 0)
-        values_emit(binding->script, TIMELINE_KIND_ASYNC_BEGIN, timeline_uint(id), args[0],
+        values_emit(binding->streams.script, TIMELINE_KIND_ASYNC_BEGIN, timeline_uint(id), args[0],
                     (Keywords){names, args + 1});
     return PyLong_FromUnsignedLongLong(id);
 }
@@ -94,7 +94,7 @@ static PyObject *async_end(Binding *binding, PyObject *const *args, Py_ssize_t c
                            PyObject *names) {
     if (count != 1 || !PyLong_Check(args[0]))
         return refuse("async_end(id: int, /, **args)");
-    values_emit(binding->script, TIMELINE_KIND_ASYNC_END, read_id(args[0]), NULL,
+    values_emit(binding->streams.script, TIMELINE_KIND_ASYNC_END, read_id(args[0]), NULL,
                 (Keywords){names, args + 1});
     Py_RETURN_NONE;
 }
@@ -139,7 +139,7 @@ static PyObject *enabled(Binding *binding, PyObject *args) {
     const char *name = NULL;
     if (!PyArg_ParseTuple(args, "|s:enabled", &name))
         return NULL;
-    const TimelineStream *stream = name ? stream_named(binding, name) : binding->script;
+    const TimelineStream *stream = name ? stream_named(binding, name) : binding->streams.script;
     return stream ? PyBool_FromLong(is_on(stream)) : NULL;
 }
 

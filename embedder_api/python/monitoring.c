@@ -66,7 +66,7 @@ HOOK(on_start) {
         TimelineLabel label = labels_at_address(&thread->labels, code_identity(code));
         if (label && thread->stacks.calls.depth < thread->stacks.calls.room) {
             OpenCall *call = call_stack_push(&thread->stacks.calls, code);
-            call->event = timeline_begin(binding->calls, label);
+            call->event = timeline_begin(binding->streams.calls, label);
             Py_RETURN_NONE;
         }
     }

@@ -30,7 +30,7 @@ void requests_join(const Binding *binding, TimelineEvent span);
 static inline TimelineEvent requests_begin_span(const Binding *binding, PyObject *name,
                                                 Keywords keywords) {
     TimelineEvent span =
-        values_emit(binding->script, TIMELINE_KIND_SPAN, timeline_uint(0), name, keywords);
+        values_emit(binding->streams.script, TIMELINE_KIND_SPAN, timeline_uint(0), name, keywords);
     if (PEEK(binding->has_requests))
         requests_join(binding, span);
     return span;

@@ -77,7 +77,7 @@ static PyObject *enter(Span *span, PyObject *unused) {
         return PyErr_Format(PyExc_RuntimeError, "the span %R is already open", span->name);
     span->is_open = true;
     Binding *binding = span->binding;
-    if (is_on(binding->script)) {
+    if (is_on(binding->streams.script)) {
         Thread *thread = greenlets_are_imported(binding) ? thread_current(binding) : NULL;
         if (thread)
             greenlets_watch(thread);

@@ -18,9 +18,10 @@ enum {
 
 static unsigned wanted_now(const Binding *binding) {
     const TimelineStream *samples = vm_find_stream(binding->isolate, "Samples");
-    return (is_on(binding->gc) ? WANTS_GC : 0u) | (is_on(binding->calls) ? WANTS_CALLS : 0u) |
-           (is_on(binding->allocations) ? WANTS_ALLOCATIONS : 0u) |
-           (is_on(binding->heap_samples) ? WANTS_HEAP_SAMPLES : 0u) |
+    return (is_on(binding->streams.gc) ? WANTS_GC : 0u) |
+           (is_on(binding->streams.calls) ? WANTS_CALLS : 0u) |
+           (is_on(binding->streams.allocations) ? WANTS_ALLOCATIONS : 0u) |
+           (is_on(binding->streams.heap_samples) ? WANTS_HEAP_SAMPLES : 0u) |
            (samples && is_on(samples) ? WANTS_SAMPLES : 0u);
 }
 

@@ -94,7 +94,7 @@ TimelineLabel thread_label(Thread *thread, PyCodeObject *code) {
 }
 
 TimelineEvent thread_begin_call(Thread *thread, PyCodeObject *code) {
-    TimelineStream *calls = thread->binding->calls;
+    TimelineStream *calls = thread->binding->streams.calls;
     TimelineLabel label = thread_label(thread, code);
     return label ? timeline_begin(calls, label)
                  : values_emit(calls, TIMELINE_KIND_SPAN, timeline_uint(0), code->co_qualname,

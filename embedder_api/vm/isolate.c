@@ -15,6 +15,16 @@ TimelineStatus vm_declare_streams(void) {
     return status;
 }
 
+VmStreams vm_streams_of(TimelineIsolate *isolate) {
+    return (VmStreams){.script = timeline_stream(isolate, "Script"),
+                       .calls = timeline_stream(isolate, "Calls"),
+                       .allocations = timeline_stream(isolate, "Allocations"),
+                       .heap_samples = timeline_stream(isolate, "HeapSamples"),
+                       .gc = timeline_builtin_stream(isolate, TIMELINE_STREAM_GC),
+                       .api = timeline_builtin_stream(isolate, TIMELINE_STREAM_API),
+                       .compiler = timeline_builtin_stream(isolate, TIMELINE_STREAM_COMPILER)};
+}
+
 TimelineIsolate *vm_create_isolate(const char *name, const TimelineOptions *options,
                                    size_t calls_capacity, uint64_t calls_threshold) {
     TimelineIsolate *isolate = timeline_isolate_create(name, options);

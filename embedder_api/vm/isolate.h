@@ -9,6 +9,13 @@ enum {
     VM_STREAM_LIST_SIZE = TIMELINE_MAX_STREAMS * (TIMELINE_MAX_STREAM_NAME + 1)
 };
 
+typedef struct VmStreams {
+    TimelineStream *script, *calls, *allocations, *heap_samples, *gc, *api, *compiler;
+} VmStreams;
+
+/* Those of a NULL isolate are always off. */
+VmStreams vm_streams_of(TimelineIsolate *isolate);
+
 /* Declares Script, and the costly Calls, Allocations and HeapSamples. */
 TimelineStatus vm_declare_streams(void);
 

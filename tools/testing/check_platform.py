@@ -15,7 +15,7 @@ NAMES = re.compile(r"\b(pthread_\w+|PTHREAD_\w+|sem_[a-z]+|sig(set|info)_t|SIG(?
                    r"|time|clock(_gettime)?|u?sleep|nanosleep|sched_yield|at_quick_exit|printf|puts"
                    r"|__builtin_ia32_\w+)\(")
 # The only macros that a condition may test, beside a header's own guard.
-SWITCHES = re.compile(r"defined|TIMELINE_\w+|IS_MINIMAL|__SANITIZE_THREAD__|__OPTIMIZE_SIZE__")
+SWITCHES = re.compile(r"defined|TIMELINE_\w+|IS_MINIMAL|PREFERS_SIZE|__SANITIZE_THREAD__|__OPTIMIZE_SIZE__")
 
 COMMENT_OR_STRING = re.compile(r"""/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""", re.DOTALL)
 

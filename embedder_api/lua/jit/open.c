@@ -54,7 +54,7 @@ static int record_trace(lua_State *L) {
     Args args;
     values_read_args(L, 3, &args);
     bool is_span = args.count > 0;
-    timeline_emit(script_binding(L)->compiler,
+    timeline_emit(script_binding(L)->streams.compiler,
                   &(TimelineEventSpec){.kind = is_span ? TIMELINE_KIND_SPAN : TIMELINE_KIND_INSTANT,
                                        .name = lua_tostring(L, 1),
                                        .args = args.items,
@@ -69,7 +69,7 @@ static int record_trace(lua_State *L) {
 /* Nothing while Compiler is off. */
 static int trace_start(lua_State *L) {
     lua_pushnumber(L, (lua_Number)timeline_now());
-    return is_on(script_binding(L)->compiler);
+    return is_on(script_binding(L)->streams.compiler);
 }
 
 static int traces_push_arguments(Jit *jit, lua_State *L, int module) {

@@ -37,7 +37,7 @@ static bool signal_is_idle_with(SignalHandler handler) {
 
 /* Whether profiler_follow_switches has anything to do. */
 static bool is_behind(const Jit *jit) {
-    bool is_wanted = is_on(jit->samples) || is_on(jit->binding->heap_samples);
+    bool is_wanted = is_on(jit->samples) || is_on(jit->binding->streams.heap_samples);
     if (__atomic_load_n(&jit->is_profiled, __ATOMIC_RELAXED))
         return !is_wanted || __atomic_load_n(&jit->lost_signal, __ATOMIC_RELAXED);
     return is_wanted && !(__atomic_load_n(&jit->is_waiting, __ATOMIC_RELAXED) &&
@@ -170,7 +170,7 @@ void profiler_follow_switches(Binding *binding, lua_State *L) {
         bindings_unlock();
         if (refusal) {
             binding_refuse(jit->samples, "Samples", refusal);
-            binding_refuse(binding->heap_samples, "HeapSamples", refusal);
+            binding_refuse(binding->streams.heap_samples, "HeapSamples", refusal);
         } else if (jit->is_profiled && binding->stack.depth == 0 &&
                    !binding->stack.stays_on_thread) {
             timeline_set_running((TimelineRunning){binding->isolate, ask_profiled_state, NULL});

@@ -184,12 +184,12 @@ static int begin_request(lua_State *L) {
         discard_request(jit, request);
         jit->awake_request = NULL;
     }
-    request = is_on(binding->script) ? malloc(sizeof *request) : NULL;
+    request = is_on(binding->streams.script) ? malloc(sizeof *request) : NULL;
     if (request) {
         *request = (Request){.address = request_address(L), .start_time = start_time};
         if (tsearch(request, &jit->requests, compare_addresses)) {
             wake(jit, request);
-            request->event = timeline_begin_named(binding->script, lua_tostring(L, 1));
+            request->event = timeline_begin_named(binding->streams.script, lua_tostring(L, 1));
             values_add_args(request->event, L, 2);
         } else {
             free(request);

@@ -24,7 +24,7 @@ static bool is_in_place(const Jit *jit) {
 }
 
 static Outcome may_record(const Jit *jit) {
-    if (!is_on(jit->binding->script))
+    if (!is_on(jit->binding->streams.script))
         return OFF;
     timeline_safe_point();
     return is_in_place(jit) ? DONE : DECLINED;
@@ -48,7 +48,7 @@ static bool unseal(const Jit *jit, const SpanWords *words, TimelineEvent *event)
 static Outcome begin(Jit *jit, const char *name) {
     Outcome outcome = may_record(jit);
     if (outcome == DONE) {
-        TimelineEvent event = timeline_begin_named(jit->binding->script, name);
+        TimelineEvent event = timeline_begin_named(jit->binding->streams.script, name);
         memcpy(jit->begun.event, &event, sizeof event);
         jit->begun.coroutine = *jit->running_coroutine;
         jit->begun.seal = seal_of(jit, jit->begun.event);
@@ -94,7 +94,7 @@ static void add_boolean(Jit *jit, const char *key, bool value) {
 static Outcome mark(Jit *jit, TimelineKind kind, const char *name, double number) {
     Outcome outcome = may_record(jit);
     if (outcome == DONE)
-        timeline_emit(jit->binding->script,
+        timeline_emit(jit->binding->streams.script,
                       &(TimelineEventSpec){.kind = kind, .name = name, .value = value_of(number)});
     return outcome;
 }

@@ -19,7 +19,7 @@ static void check_name_and_function(lua_State *L) {
 static bool push_span_of_call(lua_State *L, int own_levels) {
     bool is_name = lua_isstring(L, 1), is_span = !is_name && script_check_span(L);
     check_function(L);
-    if (is_span || (is_name && is_on(script_binding(L)->script)))
+    if (is_span || (is_name && is_on(script_binding(L)->streams.script)))
         calls_step_aside_levels(script_binding(L), L, own_levels);
     if (is_span)
         lua_pushvalue(L, 1);

@@ -170,7 +170,7 @@ PyObject *launcher_start(PyObject *module, PyObject *name) {
         return exit_with(EXIT_FAILURE);
     binding->unasked = false;
     if (launcher.options.profile)
-        timeline_stream_set_enabled(binding->calls, true);
+        timeline_stream_set_enabled(binding->streams.calls, true);
     launcher.process = getpid();
     /* Not at exit: after a KeyboardInterrupt, Python ends itself by the signal. */
     Py_AtExit(launcher_finish);

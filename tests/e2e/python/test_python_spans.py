@@ -200,10 +200,11 @@ class Spans(python_support.TestCase):
                     for _ in range(10000): pass
             def long(): spin(0.2)
             long()
-            thread = threading.Thread(target=spin, args=[0.1], name="helper")
+            thread = threading.Thread(target=spin, args=[0.2], name="helper")
             thread.start(), thread.join()""", "Samples")
         self.assertGreater(self.rows("--of", "samples")["long"]["total_ns"], 100e6)
-        self.assertGreater(self.ask("report", "--of", "samples", "--thread", "helper")["samples"]["count"], 3)
+        helper = self.ask("report", "--of", "samples", "--thread", "helper")
+        self.assertGreater(helper["samples"]["total_ns"], 100e6)
 
     @on()
     def test_heap_samples_and_allocations(self):
