@@ -32,8 +32,9 @@ typedef struct MappedHeader {
 enum {
     SMALLEST_PAGE = 4096,
     /* Once glibc has unmapped one large block, it keeps later ones after they are freed, in an
-     * arena for each thread. So a process that is asked for dumps would grow for hours. */
-    LARGEST_FROM_MALLOC = 1 << 19
+     * arena for each thread. So a process that is asked for dumps would grow for hours. Mapping
+     * smaller ones too would slow each dump by its page faults. */
+    LARGEST_FROM_MALLOC = 1 << 21
 };
 
 /* Relaxed: whoever frees such memory has been given it after this was set. */

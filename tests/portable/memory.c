@@ -12,14 +12,14 @@
 #define REUSES_ADDRESSES (!SYSTEM_LINUX)
 
 enum {
-    HALF_A_MEGABYTE = 1 << 19
+    LARGEST_UNMAPPED = 1 << 21
 };
 
 TEST(blocks_on_both_sides_of_the_mapped_size_are_whole_and_are_given_back) {
     enum {
         ROUNDS = 64
     };
-    for (size_t size = HALF_A_MEGABYTE; size <= HALF_A_MEGABYTE + 1; size++) {
+    for (size_t size = LARGEST_UNMAPPED; size <= LARGEST_UNMAPPED + 1; size++) {
         uintptr_t lowest = UINTPTR_MAX, highest = 0;
         for (int round = 0; round < ROUNDS; round++) {
             char *block = heap_allocate(size);
@@ -30,7 +30,7 @@ TEST(blocks_on_both_sides_of_the_mapped_size_are_whole_and_are_given_back) {
             highest = address > highest ? address : highest;
             heap_free(block);
         }
-        if (REUSES_ADDRESSES && size > HALF_A_MEGABYTE)
+        if (REUSES_ADDRESSES && size > LARGEST_UNMAPPED)
             ck_assert_uint_lt(highest - lowest, size * ROUNDS / 2);
     }
     ASSERT_OK(timeline_set_allocator(NULL)); /* which is refused while a block is counted */
@@ -39,7 +39,7 @@ TEST(blocks_on_both_sides_of_the_mapped_size_are_whole_and_are_given_back) {
 /* WASI's mappings come from malloc, so a small block may later start just where one did. */
 TEST(a_small_block_in_the_place_of_a_large_one_is_not_taken_for_it) {
     static void *small[1 << 14];
-    void *large = heap_allocate(2 * (size_t)HALF_A_MEGABYTE);
+    void *large = heap_allocate(2 * (size_t)LARGEST_UNMAPPED);
     uintptr_t place = (uintptr_t)large;
     heap_free(large);
     size_t count = 0;

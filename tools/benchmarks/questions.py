@@ -70,14 +70,14 @@ def on_many_files(bench: Bench) -> Iterator[Row]:
     for number in range(2000):
         bench.run(member, str(number), "1000", folder / f"{number}.timeline")
     events = json.loads(bench.run(bench.timeline, "report", folder, "--json").stdout)["events"]
-    some = sorted(folder.iterdir())[:200]
-    costs = bench.interleave(3, all=lambda: bench.cost(bench.timeline, "report", folder),
-                             some=lambda: bench.cost(bench.timeline, "report", *some))
-    wall, peak = costs.field("seconds").median("all"), costs.field("peak_bytes")
+    costs = bench.interleave(3, all=lambda: bench.cost(bench.timeline, "report", folder))
+    wall = costs.field("seconds").median("all")
     yield Row(f"{title}, speed", events / MILLION / wall, "M events/s")
     yield Row(f"{title}, cores", costs.field("cpu_seconds").median("all") / wall, "busy")
-    yield Row(f"{title}, memory", (peak.median("all") - peak.median("some")) / 1800 / 1024,
-              "KiB for each further one")
+    # A child of this process would start with its peak, which is more than the report's.
+    all_kib, some_kib = (int(bench.run("time", "-f", "%M", bench.timeline, "report", *files).stderr.split()[-1])
+                         for files in ([folder], sorted(folder.iterdir())[:200]))
+    yield Row(f"{title}, memory", (all_kib - some_kib) / 1800, "KiB for each further one")
 
 
 def rows(bench: Bench) -> Iterator[Row]:
