@@ -103,7 +103,9 @@ static bool span_settle(ProcessImage *image, uint64_t address, StoredSpan *span,
     return false;
 }
 
-static void copy_spans(ProcessReader *reader, LiveRegion *region) {
+/* With `skips_spilled_sleepers` it leaves out the sleeping spans that would each take another read.
+ */
+static void copy_spans(ProcessReader *reader, LiveRegion *region, bool skips_spilled_sleepers) {
     ProcessImage *image = &reader->image;
     size_t count = count_items(region, REGION_SPANS, sizeof(StoredSpan)), kept = 0;
     size_t size = count * region->stride;
@@ -113,6 +115,9 @@ static void copy_spans(ProcessReader *reader, LiveRegion *region) {
     bool any_open = false;
     for (size_t at = 0; at < size; at += region->stride) {
         StoredSpan *span = (StoredSpan *)(first + at);
+        if (skips_spilled_sleepers && span->spill != 0 &&
+            slot_kind(&span->slot) == TIMELINE_KIND_SPAN && slot_thread(&span->slot) == 0)
+            span->generation = 0;
         any_open |= span->generation % 2 != 0;
         if (span->generation % 2 != 0 && span->spill != 0)
             copy_spill(reader, span);
@@ -287,15 +292,15 @@ static Overtaken copy_events(ProcessReader *reader, bool rings_first) {
     for (size_t i = 0; i < image->records.count; i++) {
         LiveRegion *region = &image->records.items[i];
         if (!rings_first || region->had_running_span)
-            copy_spans(reader, region);
-        else if (!ARRAY_PUSH(waiting, *region))
+            copy_spans(reader, region, rings_first);
+        if (rings_first && !ARRAY_PUSH(waiting, *region))
             image->status = TIMELINE_ERROR_MEMORY;
     }
     for (size_t i = 0; i < image->records.count; i++)
         copy_blocks(image, &image->records.items[i]);
     Overtaken overtaken = rings_copy(image, &reader->rings, reader->moment);
     for (size_t i = 0; i < waiting.count; i++)
-        copy_spans(reader, &waiting.items[i]);
+        copy_spans(reader, &waiting.items[i], false);
     heap_free(waiting.items);
     return overtaken;
 }
