@@ -51,11 +51,14 @@ static bool needs_some(const char *stream, const char *name) {
 
 static int fuzz_reader(ReadFn read, const uint8_t *bytes, size_t length) {
     Warnings warnings = {0};
-    MemorySource from = {
-        {read_piece, "input", NULL, length % 4 == 0 ? needs_some : NULL, &warnings, false},
-        bytes,
-        length,
-        length % 3 == 0 ? 7 : length};
+    MemorySource from = {{.read = read_piece,
+                          .name = "input",
+                          .needs_arguments = length % 4 == 0 ? needs_some : NULL,
+                          .may_skip_events = length % 16 == 0,
+                          .warnings = &warnings},
+                         bytes,
+                         length,
+                         length % 3 == 0 ? 7 : length};
     TimelineTrace *trace = read(&from.source);
     if (trace)
         use(trace);

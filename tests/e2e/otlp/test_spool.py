@@ -264,7 +264,8 @@ class Agent(receiving.TestCase):
     def test_what_passes_the_limit_is_the_oldest_and_is_counted(self):
         endpoint = self.enterContext(receiving.Endpoint())
         for number in range(1, 11):
-            self.trigger_file(number)
+            # Files that are written within one tick of the kernel's clock have the same time.
+            os.utime(self.trigger_file(number), (1_700_000_000 + number,) * 2)
         self.start_agent(endpoint, "--spool-limit=16k")
         self.wait_for_metrics(files_total=10, waiting_spans=8, dropped_spans_total=12,
                               spool_bytes=16384, spool_limit_bytes=16384)
