@@ -226,7 +226,10 @@ class Streams(lua_support.TestCase):
             self.lua(*options, "--streams=Script", f"--dir={folder}", "-e",
                      "require('timeline').call('slow', os.execute, 'sleep 0.05')", env=env)
             files = list((self.directory / folder).iterdir())
-            self.assertEqual(["slow" in self.names(file) for file in files], [True, True])
+            # A span that is held up fires once while it is open, and again when it ends.
+            self.assertIn(sorted(file.name.startswith("trigger-") for file in files),
+                          ([False, True], [False, True, True]))
+            self.assertEqual({"slow" in self.names(file) for file in files}, {True})
 
 
 if __name__ == "__main__":
