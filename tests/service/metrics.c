@@ -1,6 +1,9 @@
 /* The method `metrics`. */
 #include "runtime/trace/metrics.h"
 #include "tests/service/calls.h"
+#include "tests/support/events.h"
+
+#include "runtime/recorder/writer/writer.h"
 
 #include <math.h>
 #include <pthread.h>
@@ -135,6 +138,32 @@ TEST(counts_stay_exact_while_rings_wrap_and_are_cleared_and_isolates_end) {
     const char *text = scrape(client);
     ck_assert_int_eq(sum_of(text, COUNT), (int64_t)atomic_load(&spans_ended));
     ck_assert_uint_eq(samples_that_start(text, "timeline_latest_value").count, 0);
+}
+END_TEST
+
+static void mark_frame(TimelineIsolate *isolate) {
+    TIMELINE_FRAME(timeline_builtin_stream(isolate, TIMELINE_STREAM_GC), "Tick");
+}
+
+static void *mark_frame_ahead(void *isolate) {
+    TIMELINE_INSTANT(timeline_builtin_stream(isolate, TIMELINE_STREAM_GC), "Start");
+    clock_stamp_at(&this_thread.writer->clock, timeline_now() + 3600 * 1000000000ULL);
+    mark_frame(isolate);
+    return NULL;
+}
+
+/* The stamp that lies ahead stands for one that was read later, by a thread that then won a race.
+ */
+TEST(a_frame_is_counted_when_its_mark_is_overtaken_by_another_threads) {
+    TimelineClient *client = connect_with(NULL);
+    scrape(client);
+    TimelineIsolate *isolate = start_isolate("main", 256);
+    mark_frame(isolate);
+    on_another_thread(mark_frame_ahead, isolate);
+    mark_frame(isolate);
+    mark_frame(isolate);
+    ck_assert_int_eq(sum_of(scrape(client), COUNT), 3);
+    timeline_isolate_release(isolate);
 }
 END_TEST
 

@@ -119,9 +119,9 @@ void begins_free_spares(Writer *writer) {
     room_stop_keeping(writer);
 }
 
-/* Opens a record with a copy of the event, which it marks as held. Past the caps it counts the
- * event, and returns NULL. */
-ALWAYS_INLINE Span *record_open(Writer *writer, TimelineStream *stream, Slot *event, uint64_t key) {
+/* Takes a record, and gives it the event's cells. Past the caps it counts the event, and returns
+ * NULL. */
+ALWAYS_INLINE Span *record_prepare(Writer *writer, TimelineStream *stream, const Slot *event) {
     size_t words = (size_t)(slot_size(event) - 1) * SLOT_WORDS;
     bool has_room = room_take_for(writer, stream, room_for(event, words));
     Span *record = has_room ? record_take(writer) : NULL;
@@ -143,19 +143,36 @@ ALWAYS_INLINE Span *record_open(Writer *writer, TimelineStream *stream, Slot *ev
         memcpy(span_cells(record), slot_cells(event), words * sizeof(Word));
         span_set_cell_words(record, words);
     }
+    return record;
+}
+
+/* Completes the copy of the event, which it marks as held. Snapshots find it from then on. */
+ALWAYS_INLINE void record_hold(Span *record, Slot *event, uint64_t key) {
     event->head |= slot_make_flags(SLOT_FLAG_HELD);
     record->key = key;
     STORE_RELAXED(record->stored.slot.value, event->value); /* span_open orders it */
     span_open(record, event->head & ~slot_make_extra(SLOT_MAX_EXTRA), event->owner, event->start);
+}
+
+ALWAYS_INLINE Span *record_open(Writer *writer, TimelineStream *stream, Slot *event, uint64_t key) {
+    Span *record = record_prepare(writer, stream, event);
+    if (LIKELY(record))
+        record_hold(record, event, key);
     return record;
 }
 
-ALWAYS_INLINE void record_close(Writer *writer, TimelineStream *stream, Span *record) {
-    room_give_for(writer, stream, room_for(&record->stored.slot, record->stored.cell_words));
-    span_retire(record, record->stored.generation);
+/* Frees a record that was prepared for this event, and is not open. */
+ALWAYS_INLINE void record_free(Writer *writer, TimelineStream *stream, Span *record,
+                               const Slot *event) {
+    room_give_for(writer, stream, room_for(event, record->stored.cell_words));
     if (record->stored.cell_words != 0)
         span_clean(record, &writer->spare_spills);
     record_give(writer, record);
+}
+
+ALWAYS_INLINE void record_close(Writer *writer, TimelineStream *stream, Span *record) {
+    span_retire(record, record->stored.generation);
+    record_free(writer, stream, record, &record->stored.slot);
 }
 
 /* ---- The table ---- */
@@ -212,6 +229,13 @@ static NEVER_INLINE Slot *make_room_after_next(Writer *writer) {
     return memmove(writer->block->slots, event, slot_size(event) * sizeof(Slot));
 }
 
+/* An end or a mark must come after what it closes. Its stamp may not, since threads' clocks differ
+ * a little, and a thread may be held up after it has read its own. */
+ALWAYS_INLINE void stamp_after(Writer *writer, Slot *event, const Slot *begin) {
+    if (UNLIKELY(event->start <= begin->start) && !is_timed(event) && !is_timed(begin))
+        event->start = clock_stamp_at(&writer->clock, begin->start + CLOCK_STEP_NS);
+}
+
 /* Publishes the block's next event with the begin that it closes, and frees that record. */
 ALWAYS_INLINE void publish_closing(Writer *writer, TimelineStream *stream, Span *record) {
     Slot *event = block_next(writer->block);
@@ -220,9 +244,7 @@ ALWAYS_INLINE void publish_closing(Writer *writer, TimelineStream *stream, Span 
     if (UNLIKELY(block_used(writer->block) + slot_size(event) + 1 + words / SLOT_WORDS >
                  BLOCK_SLOTS))
         event = make_room_after_next(writer);
-    /* Threads' clocks differ a little, and an end must not come before its begin. */
-    if (UNLIKELY(event->start <= begin->start) && !is_timed(event) && !is_timed(begin))
-        event->start = clock_stamp_at(&writer->clock, begin->start + CLOCK_STEP_NS);
+    stamp_after(writer, event, begin);
     restore_attach_begin(event, begin, span_cells(record), words);
     uint64_t begun = begin->start;
     block_publish_next(writer);
@@ -298,23 +320,26 @@ static NEVER_INLINE void publish_frame(Writer *writer, TimelineStream *stream) {
     Slot *mark = block_next(writer->block);
     uint64_t set = frame_set_for(writer, mark);
     Bucket *bucket = bucket_of(stream->isolate_, set);
-    Span *record = record_open(writer, stream, mark, set);
+    Span *record = record_prepare(writer, stream, mark);
     mutex_acquire(&bucket->mutex);
     Span **link = bucket_find(bucket, mark, set), *previous = *link;
+    /* The stamp is settled under the lock, so a set's marks are in one order for everyone. */
+    if (previous)
+        stamp_after(writer, mark, &previous->stored.slot);
     bool is_latest = !previous || previous->stored.slot.start <= mark->start;
     if (is_latest && previous)
         *link = previous->inner;
-    if (is_latest && record)
+    if (is_latest && record) {
+        record_hold(record, mark, set);
         bucket_push(bucket, record);
+    }
     mutex_release(&bucket->mutex);
-    if (!is_latest)
-        mark->head &= ~slot_make_flags(SLOT_FLAG_HELD);
+    if (!is_latest && record)
+        record_free(writer, stream, record, mark);
     if (is_latest && previous)
         publish_closing(writer, stream, previous);
     else
         block_publish_next(writer);
-    if (!is_latest && record)
-        record_close(writer, stream, record);
 }
 
 /* What was open at a shutdown stays so. Relaxed: stored by recorder_stop. */
