@@ -317,3 +317,61 @@ TEST(a_dump_has_each_operation_once_while_they_change_threads) {
     release_stream(race.stream);
 }
 END_TEST
+
+typedef struct Overtaken {
+    TimelineStream *stream;
+    uint64_t id;
+    TimelineEvent span;
+    Findings findings;
+} Overtaken;
+
+static void mark_frame(TimelineStream *stream, size_t number) {
+    TimelineArg argument = {.key = "n", .value = timeline_uint(number)};
+    timeline_emit(stream, &(TimelineEventSpec){.kind = TIMELINE_KIND_FRAME,
+                                               .name = "Operation",
+                                               .args = &argument,
+                                               .arg_count = 1});
+}
+
+static void *dump_overtaken(void *context) {
+    Overtaken *overtaken = context;
+    overtaken->findings = findings_of(overtaken->stream, 6);
+    return NULL;
+}
+
+static void *end_and_lap_the_ring(void *context) {
+    Overtaken *overtaken = context;
+    TIMELINE_ASYNC_END(overtaken->stream, overtaken->id);
+    timeline_end(overtaken->span);
+    mark_frame(overtaken->stream, 3);
+    mark_frame(overtaken->stream, 4);
+    record_noise(overtaken->stream, 1000);
+    mark_frame(overtaken->stream, 5);
+    return NULL;
+}
+
+/* The dump copies what is open, and then waits for this thread's writer. */
+TEST(what_ends_and_is_overwritten_while_a_dump_is_held_up_does_not_seem_open) {
+    Overtaken overtaken = {.stream = new_stream("main", 64)};
+    overtaken.id = TIMELINE_ASYNC_BEGIN(overtaken.stream, "Operation", "n", 0);
+    (void)start_sleeper(overtaken.stream, 1, &overtaken.span);
+    mark_frame(overtaken.stream, 2);
+    record_noise(overtaken.stream, 1000);
+    Lock *lock = &this_thread.writer->lock;
+    pthread_t dumper, ender;
+    lock_acquire(lock);
+    REQUIRE(pthread_create(&dumper, NULL, dump_overtaken, &overtaken) == 0);
+    while (LOAD_RELAXED(lock->mutex.sleepers) == 0) /* Relaxed: the lock orders the rest. */
+        usleep(100);
+    REQUIRE(pthread_create(&ender, NULL, end_and_lap_the_ring, &overtaken) == 0);
+    pthread_join(ender, NULL);
+    lock_release(lock);
+    pthread_join(dumper, NULL);
+    for (size_t i = 0; i < overtaken.findings.count; i++) {
+        const Found *found = &overtaken.findings.of[i];
+        ck_assert_uint_eq(found->begins + found->asleep + found->running, i >= 4);
+    }
+    findings_free(&overtaken.findings);
+    release_stream(overtaken.stream);
+}
+END_TEST

@@ -57,13 +57,30 @@ static bool checkpoint_locked_writer(Checkpoint *checkpoint, Writer *writer, uin
 }
 
 /* Of the first `count` copies, disowns the spans that stayed on their threads. Each such thread's
- * own checkpoint has the span, or its end, or neither because a threshold left it out. */
-static void disown_settled_copies(OpenCopies *copies, size_t count) {
+ * own checkpoint has the span, or its end, or neither because a threshold left it out. Of the rest,
+ * it notes those that have ended. False if out of memory. */
+static bool settle_early_copies(Checkpoint *checkpoint, size_t count) {
+    const OpenCopies *copies = &checkpoint->open;
     Slot *event = copies->events.items;
     for (size_t i = 0; i < count; i++, event += slot_size(event)) {
         if (slot_kind(event) == TIMELINE_KIND_SPAN && !slot_is_asleep(event) &&
             !span_has_left(copies->records.items[i]))
             event->owner = 0;
+        else if (!event_is_valid(copies->records.items[i]) &&
+                 !ARRAY_PUSH(checkpoint->ended, (size_t)(event - copies->events.items)))
+            return false;
+    }
+    return true;
+}
+
+void checkpoint_allow_for_overwrites(Checkpoint *checkpoint, uint32_t isolate,
+                                     uint64_t overwritten_until) {
+    if (overwritten_until + CLOCKS_DIFFER_BY_NS <= checkpoint->open.taken_at)
+        return;
+    for (size_t i = 0; i < checkpoint->ended.count; i++) {
+        Slot *copy = &checkpoint->open.events.items[checkpoint->ended.items[i]];
+        if (slot_isolate(copy) == isolate)
+            copy->owner = 0;
     }
 }
 
@@ -85,9 +102,8 @@ bool checkpoint_take_for_queue(Checkpoint *checkpoint, uint32_t isolate, size_t 
                 return false;
         }
     }
-    disown_settled_copies(&checkpoint->open, early_copies);
     SORT_BY_ID(checkpoint->threads);
-    return true;
+    return settle_early_copies(checkpoint, early_copies);
 }
 
 bool checkpoint_take(Checkpoint *checkpoint, uint32_t isolate) {
@@ -141,6 +157,7 @@ bool checkpoint_give_events(Checkpoint *checkpoint, TimelineTrace *trace, Thread
 void checkpoint_free(Checkpoint *checkpoint) {
     heap_free(checkpoint->threads.items);
     heap_free(checkpoint->events.items);
+    heap_free(checkpoint->ended.items);
     open_copies_free(&checkpoint->open);
     *checkpoint = (Checkpoint){0};
 }

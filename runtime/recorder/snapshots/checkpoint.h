@@ -20,6 +20,7 @@ typedef struct Checkpoint {
     threads;          /* by id; a thread that is not here has all its events in rings */
     SlotArray events; /* those that were staged */
     OpenCopies open;
+    ARRAY_OF(size_t) ended; /* where in `open` those are that ended while it was taken */
 } Checkpoint;
 
 /* One snapshot, clear or sweep of names at a time. Recording never waits for it. */
@@ -31,6 +32,12 @@ bool checkpoint_take(Checkpoint *checkpoint, uint32_t isolate);
 
 /* The same for the end of a queue: only what it has not had, and it gets no more from them. */
 bool checkpoint_take_for_queue(Checkpoint *checkpoint, uint32_t isolate, size_t queue);
+
+/* An operation that ended while the checkpoint was taken would seem open if its end was
+ * overwritten. So its copy is disowned if one of its isolate's rings has lost events as recent as
+ * that. */
+void checkpoint_allow_for_overwrites(Checkpoint *checkpoint, uint32_t isolate,
+                                     uint64_t overwritten_until);
 
 /* Counts as kept the events of the trace's isolates, which are sorted. Unless `threads` is NULL, it
  * also gives them to the trace, and notes their threads. */

@@ -148,6 +148,7 @@ static bool copy_ring(Snapshot *snapshot, RingPlan *plan) {
             return false;
         }
     }
+    checkpoint_allow_for_overwrites(&snapshot->checkpoint, plan->info->id, plan->overwritten_until);
     plan->info->kept += copy.events;
     plan->info->overwritten -= copy.events;
     size_t kept = (size_t)(copy.kept_end - first);
