@@ -60,6 +60,11 @@ TimelineStatus binding_shut_down_all(void) {
     }
 }
 
+void binding_note_missing(const Binding *binding, const char *name) {
+    TIMELINE_INSTANT(timeline_builtin_stream(binding->isolate, TIMELINE_STREAM_ISOLATE),
+                     "Missing hook", "name", name);
+}
+
 void object_free(PyObject *object) {
     PyTypeObject *type = Py_TYPE(object);
     type->tp_free(object);
@@ -107,6 +112,7 @@ static void free_binding(PyObject *object) {
     Py_XDECREF(binding->sleeper_type);
     Py_XDECREF(binding->decoration_tag);
     Py_XDECREF(binding->sleepers);
+    Py_XDECREF(binding->name_of_code);
     Py_XDECREF(binding->request_type);
     Py_XDECREF(binding->requests);
     Py_XDECREF(binding->monitoring);
@@ -141,9 +147,11 @@ Binding *binding_current(void) {
 static bool install(Binding *binding, PyObject *capsule) {
     PyObject *dictionary = interpreter_dictionary();
     binding->monitoring = Py_XNewRef(PySys_GetObject("monitoring"));
-    return dictionary && binding->monitoring && span_start(binding) && generators_start(binding) &&
-           requests_start(binding) && collector_start(binding) && process_start(binding) &&
-           loading_start() && PyDict_SetItemString(dictionary, capsule_name, capsule) == 0;
+    binding->name_of_code = PyUnicode_InternFromString("co_name");
+    return dictionary && binding->monitoring && binding->name_of_code && span_start(binding) &&
+           generators_start(binding) && requests_start(binding) && collector_start(binding) &&
+           process_start(binding) && loading_start(binding) &&
+           PyDict_SetItemString(dictionary, capsule_name, capsule) == 0;
 }
 
 static void fail_with_exception(void) {

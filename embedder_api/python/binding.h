@@ -48,6 +48,7 @@ typedef struct Binding {
     PyTypeObject *span_type, *sleeper_type;
     PyObject *decoration_tag; /* see decorator.h */
     PyObject *sleepers;       /* see generators.c */
+    PyObject *name_of_code;   /* "co_name", interned, since yields look it up */
 
     /* monitoring.c */
     PyObject *monitoring; /* sys.monitoring */
@@ -94,6 +95,9 @@ bool binding_renew_isolate(Binding *binding, const char *name,
 
 /* For an exit that leaves interpreters running. It needs no GIL. */
 TimelineStatus binding_shut_down_all(void);
+
+/* Says in the trace that this Python lacks something that the binding would use. */
+void binding_note_missing(const Binding *binding, const char *name);
 
 /* A function that gets the binding as its first parameter. */
 PyObject *binding_function(Binding *binding, PyMethodDef *definition);

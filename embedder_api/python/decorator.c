@@ -24,14 +24,14 @@ TimelineEvent decoration_begin_span(const Binding *binding, PyObject *decoration
 /* It takes the reference to `constant`, which may be NULL. */
 static PyObject *code_with_constant(PyObject *code, PyObject *constant) {
     PyObject *added = Py_BuildValue("(N)", constant);
+    PyObject *constants = added ? PyObject_GetAttrString(code, "co_consts") : NULL;
     PyObject *changes =
-        added ? Py_BuildValue("{sN}", "co_consts",
-                              PySequence_Concat(((PyCodeObject *)code)->co_consts, added))
-              : NULL;
+        constants ? Py_BuildValue("{sN}", "co_consts", PySequence_Concat(constants, added)) : NULL;
     PyObject *replace = changes ? PyObject_GetAttrString(code, "replace") : NULL;
     PyObject *copy = replace ? PyObject_VectorcallDict(replace, NULL, 0, changes) : NULL;
     Py_XDECREF(replace);
     Py_XDECREF(changes);
+    Py_XDECREF(constants);
     Py_XDECREF(added);
     return copy;
 }

@@ -14,8 +14,8 @@
 typedef struct Sleeper {
     PyObject ob_base;
     PyObject *table, *key;
-    const void *code;
-    PyObject *death_watch; /* a weak reference, which calls this object; may be NULL */
+    const PyCodeObject *code; /* only compared, since it may have died */
+    PyObject *death_watch;    /* a weak reference, which calls this object; may be NULL */
     TimelineSuspension call, spans;
     TimelineEvent call_event, decorator_event;
     uint32_t calls_period;
@@ -80,7 +80,7 @@ static Sleeper *add_sleeper(const Binding *binding, const Turn *turn, const PyCo
     if (sleeper) {
         sleeper->table = Py_NewRef(binding->sleepers);
         sleeper->key = PyLong_FromVoidPtr((void *)turn->generator);
-        sleeper->code = code_identity(code);
+        sleeper->code = code;
     }
     if (sleeper && sleeper->key &&
         PyDict_SetItem(binding->sleepers, sleeper->key, (PyObject *)sleeper) == 0)
@@ -270,7 +270,7 @@ static void hand_over(Thread *thread, TimelineSuspension spans) {
 }
 
 /* Whether a yield is that of a context manager, to the body of its `with`. */
-static bool yields_to_body(const PyCodeObject *code, PyObject *value) {
+static bool yields_to_body(const Binding *binding, const PyCodeObject *code, PyObject *value) {
     bool is_await = !(code->co_flags & CO_GENERATOR) &&
                     !((code->co_flags & CO_ASYNC_GENERATOR) &&
                       strcmp(Py_TYPE(value)->tp_name, "async_generator_wrapped_value") == 0);
@@ -281,7 +281,7 @@ static bool yields_to_body(const PyCodeObject *code, PyObject *value) {
     }
     PyCodeObject *resumer = PyFrame_GetCode(frame);
     const char *entering = code->co_flags & CO_GENERATOR ? "__enter__" : "__aenter__";
-    bool enters = PyUnicode_CompareWithASCIIString(resumer->co_name, entering) == 0;
+    bool enters = code_is_named(binding, resumer, entering);
     Py_DECREF(resumer);
     Py_DECREF(frame);
     return enters;
@@ -313,7 +313,7 @@ static void enter(Thread *thread, const _PyErr_StackItem *generator, PyCodeObjec
     Binding *binding = thread->binding;
     bool is_awaiter = generator != PyThreadState_Get()->exc_info;
     Sleeper *sleeper = find_sleeper(binding, generator);
-    if (sleeper && (entrance == ENTERED_BY_START || sleeper->code != code_identity(code))) {
+    if (sleeper && (entrance == ENTERED_BY_START || sleeper->code != code)) {
         forget_sleeper(sleeper); /* its generator has died unseen, and this one has its address */
         Py_CLEAR(sleeper);
     }
@@ -361,7 +361,7 @@ static void put_to_sleep(Thread *thread, Turn turn, PyCodeObject *code, PyObject
         call_event = pop_event(&thread->stacks.calls, code);
         call = timeline_suspend(turn.call_mark);
     }
-    if (holds_spans(spans) && value && yields_to_body(code, value)) {
+    if (holds_spans(spans) && value && yields_to_body(binding, code, value)) {
         hand_over(thread, spans);
         spans = (TimelineSuspension){0};
     }

@@ -2,6 +2,7 @@
  * id() and sys._getframe() of the process. So they are timed by stand-ins. */
 #include "loading.h"
 
+#include "code.h"
 #include "process.h"
 #include "stand_in.h"
 #include "values.h"
@@ -31,8 +32,11 @@ void loading_give_up_compile(PyObject *exception) {
 
 /* The code of a module or an expression is made last, after that of the functions in it. */
 static int on_code_event(PyCodeEvent event, PyCodeObject *code) {
-    if (event == PY_CODE_EVENT_CREATE && !timeline_event_is_empty(awaited_compile) &&
-        PyUnicode_CompareWithASCIIString(code->co_name, "<module>") == 0)
+    if (event == PY_CODE_EVENT_DESTROY)
+        code_note_death(code);
+    bool is_awaited = event == PY_CODE_EVENT_CREATE && !timeline_event_is_empty(awaited_compile);
+    const Binding *binding = is_awaited ? binding_current() : NULL;
+    if (binding && code_is_named(binding, code, "<module>"))
         loading_give_up_compile(NULL);
     return 0;
 }
@@ -106,14 +110,14 @@ static PyObject *find_and_load(const Call *call) {
     return module;
 }
 
-bool loading_start(void) {
+bool loading_start(const Binding *binding) {
     static StandIn builtins[] = {{.name = "compile", .run = compile},
                                  {.name = "exec", .run = compile_and_run},
                                  {.name = "eval", .run = compile_and_run}};
     static StandIn import = {.name = "_find_and_load", .run = find_and_load};
     for (size_t i = 0; i < Py_ARRAY_LENGTH(builtins); i++)
-        stand_in_for_builtin(&builtins[i], "builtins");
-    stand_in_for_function(&import,
+        stand_in_for_builtin(binding, &builtins[i], "builtins");
+    stand_in_for_function(binding, &import,
                           PyDict_GetItemString(PyImport_GetModuleDict(), "_frozen_importlib"));
     return PyCode_AddWatcher(on_code_event) >= 0;
 }

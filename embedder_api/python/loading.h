@@ -4,7 +4,7 @@
 
 #include "binding.h"
 
-bool loading_start(void);
+bool loading_start(const Binding *binding);
 
 /* For a call that compiles source and then runs it. The first begins a span, which ends when the
  * code is made. The second ends it if that has not happened. `bytes` is negative if unknown. */

@@ -50,18 +50,16 @@ static PyObject *prepare_worker(const Call *call) {
 }
 
 static void watch_threading(Binding *binding, PyObject *threading) {
-    (void)binding;
     static StandIn start = {.name = "_bootstrap_inner", .run = run_thread};
     PyObject *class = PyObject_GetAttrString(threading, "Thread");
-    stand_in_for_function(&start, class);
+    stand_in_for_function(binding, &start, class);
     Py_XDECREF(class);
 }
 
 static void watch_spawning(Binding *binding, PyObject *spawn) {
-    (void)binding;
     static StandIn prepare = {.name = "get_preparation_data", .run = prepare_worker};
     if (process_hooks.invite_worker)
-        stand_in_for_function(&prepare, spawn);
+        stand_in_for_function(binding, &prepare, spawn);
 }
 
 static const struct {
@@ -199,7 +197,7 @@ bool process_start(Binding *binding) {
                                  {.name = "forkpty", .run = fork_with_terminal},
                                  {.name = "_exit", .run = exit_at_once}};
     for (size_t i = 0; i < Py_ARRAY_LENGTH(builtins); i++)
-        stand_in_for_builtin(&builtins[i], "posix");
+        stand_in_for_builtin(binding, &builtins[i], "posix");
     for (size_t i = 0; i < Py_ARRAY_LENGTH(watched_modules); i++) {
         PyObject *module = PyDict_GetItemString(PyImport_GetModuleDict(), watched_modules[i].name);
         if (module)

@@ -51,8 +51,12 @@ static int give_stack(void *unused) {
 #if PY_VERSION_HEX < 0x030d0000
 /* In 3.12 the main thread overlooks a call that another thread has added, until it next takes the
  * GIL. A call that any thread may run makes it look. Python exports this, but keeps it private. */
-PyAPI_FUNC(int)
+__attribute__((weak)) PyAPI_FUNC(int)
     _PyEval_AddPendingCall(PyInterpreterState *, int (*)(void *), void *, int); /* NOLINT */
+
+static bool can_interrupt_main_thread(void) {
+    return _PyEval_AddPendingCall != NULL;
+}
 
 static int do_nothing(void *unused) {
     (void)unused;
@@ -60,9 +64,14 @@ static int do_nothing(void *unused) {
 }
 
 static void interrupt_main_thread(void) {
-    _PyEval_AddPendingCall(PyInterpreterState_Main(), do_nothing, NULL, 0);
+    if (can_interrupt_main_thread())
+        _PyEval_AddPendingCall(PyInterpreterState_Main(), do_nothing, NULL, 0);
 }
 #else
+static bool can_interrupt_main_thread(void) {
+    return true;
+}
+
 static void interrupt_main_thread(void) {}
 #endif
 
@@ -94,8 +103,8 @@ static bool ask_for_stack(void *unused) {
         return true;
     if (PEEK(allocator.is_inside))
         POKE(allocator.has_asked, true);
-    else if (!messenger_ask_for_stack())
-        return false;
+    else if (!can_interrupt_main_thread() || !messenger_ask_for_stack())
+        return false; /* a stack that came late would be a wrong one */
     request_note(&main_thread.request);
     return true;
 }
@@ -131,6 +140,8 @@ static int enter_main_thread(void *unused) {
 void samples_start(Binding *binding) {
     if (binding->interpreter != PyInterpreterState_Main())
         return;
+    if (!can_interrupt_main_thread())
+        binding_note_missing(binding, "_PyEval_AddPendingCall");
     lock();
     POKE(main_thread.binding, binding);
     Py_AddPendingCall(enter_main_thread, NULL);

@@ -40,7 +40,12 @@ static void redirect(PyCFunctionObject *function, StandIn *stand_in, vectorcallf
     __atomic_store_n(&function->vectorcall, call, __ATOMIC_RELEASE);
 }
 
-void stand_in_for_builtin(StandIn *stand_in, const char *module) {
+/* Another interpreter or thread may have put it in place. */
+static bool leads_to(PyObject *function, const StandIn *stand_in) {
+    return function && PyCFunction_CheckExact(function) && stand_in_of(function) == stand_in;
+}
+
+void stand_in_for_builtin(const Binding *binding, StandIn *stand_in, const char *module) {
     PyObject *found = imported(module, stand_in->name);
     PyCFunctionObject *function =
         found && PyCFunction_CheckExact(found) ? (PyCFunctionObject *)found : NULL;
@@ -49,6 +54,8 @@ void stand_in_for_builtin(StandIn *stand_in, const char *module) {
         if (stand_in->definition.ml_meth == function->m_ml->ml_meth)
             redirect(function, stand_in, call_builtin);
     }
+    if (!leads_to(found, stand_in))
+        binding_note_missing(binding, stand_in->name);
     Py_XDECREF(found);
     PyErr_Clear();
 }
@@ -59,7 +66,7 @@ static PyObject *pass_on(PyObject *original, PyObject *const *args, Py_ssize_t c
     return PyObject_Vectorcall(original, args, (size_t)count, names);
 }
 
-void stand_in_for_function(StandIn *stand_in, PyObject *owner) {
+void stand_in_for_function(const Binding *binding, StandIn *stand_in, PyObject *owner) {
     define_once(
         stand_in,
         (PyMethodDef){stand_in->name, AS_METHOD(pass_on), METH_FASTCALL | METH_KEYWORDS, NULL},
@@ -72,8 +79,9 @@ void stand_in_for_function(StandIn *stand_in, PyObject *owner) {
         redirect((PyCFunctionObject *)function, stand_in, call_function);
     if (function && PyType_Check(owner))
         Py_SETREF(function, PyInstanceMethod_New(function));
-    if (function)
-        PyObject_SetAttrString(owner, stand_in->name, function);
+    if (function ? PyObject_SetAttrString(owner, stand_in->name, function) != 0
+                 : !leads_to(original, stand_in))
+        binding_note_missing(binding, stand_in->name);
     Py_XDECREF(function);
     Py_XDECREF(original);
     PyErr_Clear();

@@ -1,4 +1,5 @@
-/* Runs a C function around one that Python has no hook for. It adds no frame to tracebacks. */
+/* Runs a C function around one that Python has no hook for. It adds no frame to tracebacks.
+ * A function that is missing, or not of the kind expected, is left alone and noted in the trace. */
 #ifndef TIMELINE_PYTHON_STAND_IN_H
 #define TIMELINE_PYTHON_STAND_IN_H
 
@@ -29,10 +30,9 @@ typedef struct StandIn {
 
 /* A built-in function stays the same object, so references that were taken before lead to the
  * stand-in too, and it compares, hashes and pickles as it did. It does not fail. */
-void stand_in_for_builtin(StandIn *stand_in, const char *module);
+void stand_in_for_builtin(const Binding *binding, StandIn *stand_in, const char *module);
 
-/* Replaces a function written in Python. `owner` is a module or a class. If that is NULL or has no
- * such function, nothing is done. It does not fail. */
-void stand_in_for_function(StandIn *stand_in, PyObject *owner);
+/* Replaces a function written in Python. `owner` is a module, a class or NULL. It does not fail. */
+void stand_in_for_function(const Binding *binding, StandIn *stand_in, PyObject *owner);
 
 #endif

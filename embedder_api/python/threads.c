@@ -82,11 +82,7 @@ TimelineLabel thread_label(Thread *thread, PyCodeObject *code) {
     uint64_t key = labels_mix(0, (uintptr_t)identity);
     label = labels_look_up(&thread->labels, key);
     if (!label) {
-        PyObject *kept = NULL;
-        label = timeline_label_at(&(TimelineSource){.name = values_text(code->co_qualname, &kept),
-                                                    .file = values_text(code->co_filename, &kept),
-                                                    .line = (uint32_t)code->co_firstlineno});
-        Py_XDECREF(kept);
+        label = code_label(code);
         labels_remember(&thread->labels, key, label);
     }
     labels_cache(&thread->labels, identity, label);
@@ -96,9 +92,13 @@ TimelineLabel thread_label(Thread *thread, PyCodeObject *code) {
 TimelineEvent thread_begin_call(Thread *thread, PyCodeObject *code) {
     TimelineStream *calls = thread->binding->streams.calls;
     TimelineLabel label = thread_label(thread, code);
-    return label ? timeline_begin(calls, label)
-                 : values_emit(calls, TIMELINE_KIND_SPAN, timeline_uint(0), code->co_qualname,
-                               (Keywords){0});
+    if (label)
+        return timeline_begin(calls, label);
+    PyObject *name = code_attribute(code, "co_qualname");
+    TimelineEvent call =
+        values_emit(calls, TIMELINE_KIND_SPAN, timeline_uint(0), name, (Keywords){0});
+    Py_XDECREF(name);
+    return call;
 }
 
 void thread_end_call(Thread *thread, const PyCodeObject *code, bool unwound) {

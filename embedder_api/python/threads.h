@@ -3,7 +3,7 @@
 #ifndef TIMELINE_PYTHON_THREADS_H
 #define TIMELINE_PYTHON_THREADS_H
 
-#include "binding.h"
+#include "code.h"
 
 #include "embedder_api/vm/call_stack.h"
 #include "embedder_api/vm/function_labels.h"
@@ -53,12 +53,7 @@ static inline Thread *thread_current(Binding *binding) {
 /* Ends every thread's open calls. No hook may be touching them any more. */
 void threads_end_calls(Binding *binding);
 
-/* Stands for a code object's address, which may be reused, in a way that is not. */
-static inline const void *code_identity(const PyCodeObject *code) {
-    return (const void *)((uintptr_t)code ^ (uintptr_t)(code->co_version * 0x9e3779b97f4a7c15u));
-}
-
-/* 0 if the table of labels is full. */
+/* As code_label, from a cache. */
 TimelineLabel thread_label(Thread *thread, PyCodeObject *code);
 
 TimelineEvent thread_begin_call(Thread *thread, PyCodeObject *code);

@@ -1,5 +1,6 @@
 """A program's output and exit status are those that plain `python` gives."""
 
+import json
 import re
 import signal
 import unittest
@@ -86,6 +87,38 @@ class Same(python_support.TestCase):
             try: eval("(")
             except SyntaxError as error: print(error.__traceback__.tb_next)""")).stdout, "None\n")
         self.assertEqual(self.counts(), {"Compile": 100})
+
+    @on()
+    def test_a_function_that_cannot_be_stood_in_for_is_left_alone_and_noted(self):
+        script = self.script("""
+            import builtins, functools, multiprocessing.spawn, os, posix, sys, threading
+            importer, Thread = sys.modules["_frozen_importlib"], threading.Thread
+            places = [(builtins, "compile"), (builtins, "exec"), (builtins, "eval"), (posix, "fork"),
+                      (posix, "_exit"), (importer, "_find_and_load"),
+                      (multiprocessing.spawn, "get_preparation_data")] * len(sys.argv[1:])
+            for owner, name in places: setattr(owner, name, functools.partial(getattr(owner, name)))
+            if places:
+                Thread._bootstrap, Thread._bootstrap_inner = Thread._bootstrap_inner, None
+                del posix.forkpty
+            before = [getattr(*place) for place in places]
+            import timeline, colorsys
+            assert before == [getattr(*place) for place in places]
+            def work():
+                with timeline.span("work"): print(eval("6 * 7"))
+            Thread(target=work).start()""")
+        for words, missing in (([], 0), (["hide them"], 9)):
+            result = self.python(script, *words, env={"TIMELINE_STREAMS": "all", "TIMELINE_OUT": "run.json"})
+            self.assertEqual((result.stdout, result.stderr), ("42\n", ""))
+            names = [event["name"] for event in json.loads((self.directory / "run.json").read_text())["traceEvents"]]
+            self.assertEqual([names.count(name) for name in ("Missing hook", "work", "import colorsys")],
+                             [missing, 1, not missing])
+
+    @on("3.13")
+    def test_a_command_runs_without_linecaches_private_function(self):
+        self.script("import linecache\ndel linecache._register_code", "site/sitecustomize.py")
+        result = self.traced("--streams", "none", "-c", "print(42)",
+                             env={"PYTHONPATH": f"{python_support.PACKAGE}:site"})
+        self.assertEqual(result.stdout, "42\n")
 
     @on("3.12")
     def test_a_program_may_have_its_own_module_of_that_name(self):

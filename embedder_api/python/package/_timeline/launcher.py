@@ -92,7 +92,10 @@ def command_steps(command: str, names: dict[str, object]) -> list[object]:
         return [(exec, (command, names))]  # which raises it again, with no frame of this file's
     if sys.version_info >= (3, 13):  # tracebacks show the command's lines
         import linecache
-        getattr(linecache, "_register_code")(code, command, "<string>")
+        try:
+            getattr(linecache, "_register_code")(code, command, "<string>")
+        except (AttributeError, TypeError):  # it is private, and the command runs as well without it
+            pass
     return [(exec, (code, names))]
 
 
@@ -104,7 +107,7 @@ def prepare(words: list[str], hook: object) -> tuple[str, object]:
     remove_launcher_from_orig_argv(words)
     kind, target, sys.argv[:] = split(words)
     name, names = isolate_name(kind, target), fresh_main()
-    run_module = getattr(runpy, "_run_module_as_main")
+    run_module = getattr(runpy, "_run_module_as_main")  # main() has found it on the stack
     if kind == "file":
         target = os.getcwd() if target in ("", ".") else os.path.join(os.getcwd(), target)
         if is_importable(target):
