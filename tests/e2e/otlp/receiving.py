@@ -80,6 +80,7 @@ def failure(status, message="", **headers):
 
 Answer = collections.namedtuple("Answer", "status body headers", defaults=(200, b"", {}))
 HANG, DISCONNECT = Answer("hang"), Answer("disconnect")
+PROBE = field(1, b"")
 Post = collections.namedtuple("Post", "time path headers body answer")
 
 
@@ -93,8 +94,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
             return
         if self.headers["Content-Encoding"] == "gzip":
             body = gzip.decompress(body)
-        answer = server.answers.pop(0) if server.answers else server.usual_answer
-        server.posts.append(Post(time.monotonic(), self.path, self.headers, body, answer))
+        answer = server.answer_to(body)
+        (server.probes if body == PROBE else server.posts).append(
+            Post(time.monotonic(), self.path, self.headers, body, answer))
         if answer is HANG:
             self.rfile.read()
         if answer in (HANG, DISCONNECT):
@@ -117,14 +119,20 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
 class Endpoint(http.server.ThreadingHTTPServer):
     """It holds its port from the start, and refuses connections until `listen`. It gives `answers`
-    in turn, and then `usual_answer`."""
+    in turn, and then `usual_answer`, to the requests that have spans."""
 
     def __init__(self, *answers, tls=None):
         super().__init__(("127.0.0.1", 0), Handler, bind_and_activate=False)
         self.server_bind()
         self.answers, self.usual_answer, self.posts, self.tls = list(answers), Answer(), [], tls
+        self.probe_answer, self.probes = Answer(), []
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.thread = threading.Thread(target=self.serve_forever, args=(0.01,))
+
+    def answer_to(self, body):
+        if body == PROBE:
+            return self.probe_answer
+        return self.answers.pop(0) if self.answers else self.usual_answer
 
     def get_request(self):
         connection, address = super().get_request()

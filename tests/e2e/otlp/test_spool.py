@@ -1,5 +1,6 @@
 """The half of `timeline agent` that sends slow operations."""
 
+import itertools
 import os
 import pathlib
 import random
@@ -15,7 +16,7 @@ import urllib.request
 import receiving
 import support
 from cli_support import span
-from receiving import DISCONNECT, HANG, failure, outline, partial_success, traceparent
+from receiving import DISCONNECT, HANG, Answer, failure, outline, partial_success, traceparent
 
 # An agent would otherwise claim the metrics of whoever runs the tests.
 OWN_METRICS = {"TIMELINE_METRICS": "metrics"}
@@ -244,6 +245,39 @@ class Agent(receiving.TestCase):
         self.wait_for(lambda: len(list(self.directory.glob("spool/seen/*"))) == 300)
         self.wait_for_metrics(spool_bytes=0)
         self.assert_has(endpoint, range(1, 301))
+
+    def test_spans_wait_unsent_for_a_refusing_endpoint_to_be_mended(self):
+        endpoint = self.endpoint()
+        self.start_agent(endpoint, OTEL_EXPORTER_OTLP_COMPRESSION="gzip")
+        page = Answer(200, b"<p>Log in", {"Content_Type": "text/html"})
+        refusals = [failure(401), failure(404), failure(500), failure(302), page]
+        for number, refusal in enumerate(refusals, 1):
+            endpoint.probe_answer = endpoint.usual_answer = refusal
+            self.trigger_file(number)
+            self.wait_for_metrics(waiting_spans=2, refused_spans=0)
+            self.assertIn("spans will wait", self.agent.stderr.readline())
+            endpoint.probe_answer = endpoint.usual_answer = Answer()
+            self.assertIn("takes spans again", self.agent.stderr.readline())
+        self.assertEqual([outline(receiving.decode(post.body)) for post in endpoint.posts],
+                         [f"slow{number}(inside)" for number in range(1, 6)])
+        self.assertEqual(receiving.decode(endpoint.probes[0].body), [])
+
+    def test_an_endpoint_that_takes_no_probe_gets_its_spans(self):
+        endpoint = self.endpoint()
+        for number, (status, options) in enumerate([(400, []), (500, ["--no-probe"])]):
+            endpoint.probe_answer = failure(status)
+            self.trigger_file(number)
+            self.start_agent(endpoint, *options)
+            self.wait_for_metrics(sent_spans_total=2, failed_posts_total=0)
+            self.stop_agent()
+        self.assertEqual(len(endpoint.probes), 1)
+
+    def test_probes_do_not_use_up_a_limit_on_the_rate(self):
+        endpoint, answers = self.endpoint(), itertools.cycle([Answer(), failure(429)])
+        endpoint.answer_to = lambda body: next(answers)
+        self.trigger_file(1)
+        self.start_agent(endpoint)
+        self.wait_for_metrics(sent_spans_total=2)
 
     def test_what_is_refused_is_kept_and_not_tried_again(self):
         endpoint = self.endpoint(failure(400, "bad"), failure(401, "who is s3cr3t?"),

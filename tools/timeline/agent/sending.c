@@ -22,6 +22,7 @@ enum {
 struct Sending {
     Watcher watcher;
     Endpoint *endpoint;
+    bool probes;
     TimelineThread_ *watching, *posting;
     Bell bell; /* it rings after each look, and to stop */
 
@@ -75,11 +76,25 @@ static void account_for(Sending *sending, const Reply *reply, uint64_t spans, bo
         note_partial_success(sending->endpoint, reply, spans);
 }
 
+/* OTLP forbids sending spans again after most refusals, so a request with none goes first, and they
+ * wait until that is taken. A limit on the rate may admit only the first of the two requests, so
+ * the try after such a pair has no probe. Returns whether the spans still wait. */
+static bool try_request(Sending *sending, const OutputBuffer *request, bool *skips_probe,
+                        Reply *reply) {
+    bool probes = sending->probes && !*skips_probe;
+    if (probes && !endpoint_probe(sending->endpoint, reply))
+        return agent_spool_settle(sending->watcher.spool, VERDICT_TRY_AGAIN);
+    *reply = endpoint_post(sending->endpoint, request);
+    *skips_probe = probes && reply->verdict == VERDICT_TRY_AGAIN;
+    return agent_spool_settle(sending->watcher.spool, reply->verdict);
+}
+
 static void keep_posting(void *context) {
     Sending *sending = context;
     OutputBuffer request = {0};
     Reply last = {.verdict = VERDICT_TAKEN};
     unsigned failures = 0;
+    bool skips_probe = false;
     for (uint64_t due = 0;;) {
         uint32_t heard = bell_listen(&sending->bell);
         if (!wait_until(sending, due))
@@ -89,8 +104,8 @@ static void keep_posting(void *context) {
             bell_wait(&sending->bell, heard, BELL_FOREVER);
             continue;
         }
-        Reply reply = endpoint_post(sending->endpoint, &request);
-        bool waits = agent_spool_settle(sending->watcher.spool, reply.verdict);
+        Reply reply;
+        bool waits = try_request(sending, &request, &skips_probe, &reply);
         if (LOAD_RELAXED(sending->watcher.is_stopping))
             break;
         account_for(sending, &reply, spans, waits, &last);
@@ -169,6 +184,7 @@ bool sending_start(const Arguments *arguments, const char *metrics, Sending **st
     Sending *sending = heap_allocate_zeroed(1, sizeof *sending);
     need(sending != NULL);
     Watcher *watcher = &sending->watcher;
+    sending->probes = !option_value(arguments, "no-probe");
     bool ok = find_folders(arguments, metrics, watcher);
     if (ok && (watcher->folders.count != 0 || watcher->metrics_folder)) {
         ok = resource_from_environment(&watcher->resource) &&

@@ -7,9 +7,9 @@
 
 typedef struct Sending Sending;
 
-/* Reads --watch, --endpoint, --spool and --spool-limit. `metrics` is as for TIMELINE_METRICS. It
- * gives NULL if there is nothing to watch. On failure it prints why, and returns false. The other
- * calls accept NULL. */
+/* Reads --watch, --endpoint and the other options of sending. `metrics` is as for TIMELINE_METRICS.
+ * It gives NULL if there is nothing to watch. On failure it prints why, and returns false. The
+ * other calls accept NULL. */
 bool sending_start(const Arguments *arguments, const char *metrics, Sending **started);
 
 /* Prints its counters as Prometheus text. */

@@ -3,6 +3,7 @@
 #include "runtime/base/atomic.h"
 #include "runtime/formats/json/compressor.h"
 #include "runtime/formats/otlp/schema.h"
+#include "runtime/formats/perfetto/protobuf.h"
 #include "runtime/formats/perfetto/reading/decoder.h"
 #include "runtime/platform/os.h"
 #include "tools/timeline/otlp/settings.h"
@@ -343,6 +344,13 @@ Reply endpoint_post(Endpoint *endpoint, const OutputBuffer *request) {
         (void)snprintf(reply.reason, sizeof reply.reason, "HTTP status %ld", status);
     read_answer(endpoint, &reply);
     return reply;
+}
+
+/* It has one empty resource, since some servers take no body of 0 bytes. */
+bool endpoint_probe(Endpoint *endpoint, Reply *reply) {
+    char bytes[] = {OTLP_REQUEST_RESOURCE_SPANS << 3 | WIRE_BYTES, 0};
+    *reply = endpoint_post(endpoint, &(OutputBuffer){.items = bytes, .count = sizeof bytes});
+    return reply->verdict == VERDICT_TAKEN || reply->verdict == VERDICT_BAD_DATA;
 }
 
 void note_partial_success(const Endpoint *endpoint, const Reply *reply, uint64_t spans) {

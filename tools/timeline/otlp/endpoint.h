@@ -39,6 +39,10 @@ const char *endpoint_name(const Endpoint *endpoint);
 /* Tries once. One thread at a time may call it. */
 Reply endpoint_post(Endpoint *endpoint, const OutputBuffer *request);
 
+/* Posts a request with no spans, and returns whether the endpoint seems ready for some. One that
+ * calls it bad data has at least read it. */
+bool endpoint_probe(Endpoint *endpoint, Reply *reply);
+
 /* Any thread may call it. A post then gives up within about a second. */
 void endpoint_cancel(Endpoint *endpoint);
 
