@@ -25,6 +25,7 @@ typedef struct Step {
     uint32_t outer;    /* the step around it on its lane */
     uint32_t source;   /* the step that its arrow comes from */
     uint32_t holder;   /* the relative that gets what comes from this step */
+    uint32_t next;     /* its span's next piece */
     bool is_first;     /* of its relative */
 } Step;
 
@@ -123,7 +124,7 @@ static bool add_step(Finder *finder, const Slot *event, Interval time, uint32_t 
         return false;
     }
     return ARRAY_PUSH(finder->steps, (Step){event, time, lane, depth, relative, NO_NUMBER,
-                                            NO_NUMBER, NO_NUMBER, false});
+                                            NO_NUMBER, NO_NUMBER, NO_NUMBER, false});
 }
 
 /* Returns the operation's relative, which its other pieces share. NO_NUMBER if out of memory. */
@@ -164,6 +165,12 @@ static bool add_usage(Ancestry *ancestry, Relative *relative, Usage usage) {
     return true;
 }
 
+/* Moved spans share a lane whatever threads they ran on, so none is a part of another. */
+static uint32_t lane_to_nest_in(const Finder *finder, const Slot *piece, uint32_t lane) {
+    const Label *name = event_lane_label(finder->model->trace, piece);
+    return name && strcmp(name->text, MOVED_SPANS_LANE) == 0 ? NO_LANE : lane;
+}
+
 static bool add_piece(SpanVisitor *self, NestedSpan *span, const Operation *operation) {
     Finder *finder = (Finder *)self;
     if (is_left_out(finder, operation->elapsed))
@@ -174,7 +181,8 @@ static bool add_piece(SpanVisitor *self, NestedSpan *span, const Operation *oper
     uint32_t index = kept.event ? add_relative(finder, &kept, is_piece) : NO_NUMBER;
     return index != NO_NUMBER &&
            add_usage(finder->ancestry, relative_at(finder, index), slot_usage(kept.event)) &&
-           add_step(finder, kept.event, span->time, span->lane, span->depth + 1, index);
+           add_step(finder, kept.event, span->time, lane_to_nest_in(finder, kept.event, span->lane),
+                    span->depth + 1, index);
 }
 
 static Interval moment_of(const Slot *event) {
@@ -259,13 +267,16 @@ static bool step_holds(const Step *outer, const Step *step) {
 static bool find_outer_steps(Finder *finder) {
     Step *steps = finder->steps.items;
     uint32_t *latest_plus_one = heap_allocate_zeroed(finder->model->lanes.count, sizeof(uint32_t));
-    bool *is_met = heap_allocate_zeroed(finder->ancestry->relatives.count, sizeof *is_met);
-    bool ok = latest_plus_one && is_met;
+    uint32_t *pieces_plus_one =
+        heap_allocate_zeroed(finder->ancestry->relatives.count, sizeof(uint32_t));
+    bool ok = latest_plus_one && pieces_plus_one;
     for (uint32_t i = 0; ok && i < finder->steps.count; i++) {
         Step *step = &steps[i];
         if (!is_instant(step)) {
-            step->is_first = !is_met[step->relative];
-            is_met[step->relative] = true;
+            step->is_first = pieces_plus_one[step->relative] == 0;
+            if (!step->is_first)
+                steps[pieces_plus_one[step->relative] - 1].next = i;
+            pieces_plus_one[step->relative] = i + 1;
         }
         if (step->lane == NO_LANE)
             continue;
@@ -275,7 +286,7 @@ static bool find_outer_steps(Finder *finder) {
         latest_plus_one[step->lane] = (step->depth == POINT_DEPTH ? step->outer : i) + 1;
     }
     heap_free(latest_plus_one);
-    heap_free(is_met);
+    heap_free(pieces_plus_one);
     return ok;
 }
 
@@ -283,6 +294,11 @@ typedef struct FlowSources {
     Numbering flows;
     ARRAY_OF(uint32_t) steps;
 } FlowSources;
+
+/* No arrow is drawn from or to an async operation, but its flows say what is a part of it. */
+static bool may_have_flows(const Step *step) {
+    return event_is_slice(step->event) || event_is_of(step->event, ASYNC_KINDS);
+}
 
 static bool note_flows_out(FlowSources *sources, const Step *steps, uint32_t index) {
     size_t at = 0;
@@ -325,9 +341,9 @@ static bool find_sources(Finder *finder) {
     Step *steps = finder->steps.items;
     bool ok = true;
     for (uint32_t i = (uint32_t)finder->steps.count; ok && i-- != 0;)
-        ok = !event_is_slice(steps[i].event) || note_flows_out(&sources, steps, i);
+        ok = !may_have_flows(&steps[i]) || note_flows_out(&sources, steps, i);
     for (uint32_t i = 0; ok && sources.steps.count != 0 && i < finder->steps.count; i++) {
-        if (!event_is_slice(steps[i].event))
+        if (!may_have_flows(&steps[i]))
             continue;
         steps[i].source = steps[i].is_first
                               ? find_source(&sources, steps, i,
@@ -465,6 +481,36 @@ static uint32_t *frame_plus_one_of(const Finder *finder, const Step *step) {
                 .items[isolate ? (size_t)(isolate - trace->isolates.items) : trace->isolates.count];
 }
 
+static bool lies_in(const Step *steps, const Step *step, uint32_t relative) {
+    while (step->outer != NO_NUMBER && steps[step->outer].relative != relative)
+        step = &steps[step->outer];
+    return step->outer != NO_NUMBER;
+}
+
+/* The relative in which a first step's operation began. If its first pieces are lost, whoever
+ * resumed this one may be younger than it, or a stranger to it. So it then takes an older one only
+ * if that was running here as it began, or holds all its pieces that ran. */
+static uint32_t find_beginning(const Finder *finder, const Step *step) {
+    const Step *steps = finder->steps.items;
+    uint64_t start = relative_at(finder, step->relative)->operation.elapsed.from;
+    uint32_t outer = step->outer;
+    for (; outer != NO_NUMBER; outer = steps[outer].outer) {
+        const Relative *around = relative_at(finder, steps[outer].relative);
+        if (around->operation.elapsed.from <= start || around->traceparent != NO_NUMBER)
+            break;
+    }
+    uint32_t holder = holder_of(finder, outer);
+    if (holder == NO_NUMBER || relative_at(finder, holder)->operation.elapsed.from > start)
+        return NO_NUMBER;
+    if (steps[outer].time.from <= start)
+        return holder;
+    for (uint32_t i = (uint32_t)(step - steps); i != NO_NUMBER; i = steps[i].next) {
+        if (interval_length(steps[i].time) != 0 && !lies_in(steps, &steps[i], holder))
+            return NO_NUMBER;
+    }
+    return holder;
+}
+
 static uint32_t find_parent(const Finder *finder, const Step *step) {
     uint32_t sender = holder_of(finder, step->source), outer = holder_of(finder, step->outer);
     /* Every span of a task has the request's arrow, and only the outermost needs it. */
@@ -474,10 +520,8 @@ static uint32_t find_parent(const Finder *finder, const Step *step) {
         return outer;
     if (sender != NO_NUMBER || step->depth == FRAME_DEPTH)
         return sender;
-    /* If its first pieces are lost, it may be older than the span that resumed this one. */
+    outer = find_beginning(finder, step);
     uint64_t start = relative_at(finder, step->relative)->operation.elapsed.from;
-    if (outer != NO_NUMBER && relative_at(finder, outer)->operation.elapsed.from > start)
-        outer = NO_NUMBER;
     uint32_t frame = *frame_plus_one_of(finder, step) - 1;
     if (frame == NO_NUMBER)
         return outer;

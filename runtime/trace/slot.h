@@ -60,6 +60,9 @@ enum {
 /* It ends the name of a pool's events once it has lacked the size of a free. */
 #define POOL_INEXACT_SUFFIX " (inexact)"
 
+/* The lane of the spans that were ended on another thread than they ran on. */
+#define MOVED_SPANS_LANE "Moved spans"
+
 static inline uint64_t slot_make_head(uint32_t kind, uint32_t stream, TimelineLabel label) {
     return SLOT_MARKER | (uint64_t)kind << SLOT_KIND_SHIFT | (uint64_t)stream << SLOT_STREAM_SHIFT |
            (uint64_t)label << SLOT_LABEL_SHIFT;

@@ -141,7 +141,7 @@ static void span_record_moved(Writer *writer, Span *span, uint32_t flags, Timeli
 
 void span_end_elsewhere(Writer *writer, TimelineEvent event, uint32_t flags) {
     Span *span = event.span_;
-    TimelineLabel lane = label_intern_name("Moved spans", LABEL_FROM_PROGRAM);
+    TimelineLabel lane = label_intern_name(MOVED_SPANS_LANE, LABEL_FROM_PROGRAM);
     lock_acquire(&span->lock);
     if (event_is_valid(event)) {
         if (slot_thread(&span->stored.slot) != 0)

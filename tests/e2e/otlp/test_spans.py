@@ -35,6 +35,24 @@ timeline.call("tick3\\255", function() a() b() end)
 timeline.write("late.pftrace")
 """
 
+# A request runs up to its first yield at once. A task runs each function that it is resumed with.
+COROUTINES = """
+local timeline = require "timeline"
+collectgarbage("stop")
+local function serve(name, header, handle)
+  local resume = coroutine.wrap(function() timeline.call(timeline.span(name, "traceparent", header), handle) end)
+  resume()
+  return resume
+end
+local function task(name)
+  local resume = coroutine.wrap(timeline.wrap(name, function() while true do coroutine.yield()() end end))
+  resume()
+  return resume
+end
+local function work(name) return timeline.wrap(name, function() end) end
+local function wrap_ring() for _ = 1, 30000 do timeline.instant("noise") end end
+"""
+
 REQUESTS = "a(a.parse a.wait(a.work)) b(b.parse b.wait(b.work))"
 
 
@@ -126,6 +144,14 @@ class Trees(receiving.TestCase):
             self.assertEqual(named(spans, "read")["events"], [["chunk", {}]])
             self.assertEqual(named(spans, "read")["attributes"]["bytes"], 3)
 
+    def test_what_ends_on_another_thread_holds_what_its_arrows_reach_and_no_more(self):
+        paths = [self.directory / f"run.{kind}" for kind in ("timeline", "json", "pftrace")]
+        support.run(support.compile_program("ending_elsewhere.c"), traceparent(1), traceparent(2), *paths)
+        self.assertEqual(outline(self.convert(paths[0], "--only=traced")),
+                         "moved(its job(step)) async(first job query(row) second job)")
+        for path in paths[1:]:
+            self.assertEqual(outline(self.convert(path, "--only=traced")), "moved(its job(step)) async")
+
     def test_what_an_older_coroutine_does_for_a_request_belongs_to_the_request(self):
         self.lua("--streams=Script", "--out=run.timeline", self.script("""
             local timeline = require "timeline"
@@ -154,6 +180,50 @@ class Trees(receiving.TestCase):
         self.assertEqual(outline(late), "request(wait(kept)) tick")
         self.assertEqual(ids(late)["request"], ids(early)["request"])
         self.assertGreater(named(late, "request")["attributes"]["timeline.lost_ns"], 0)
+
+    def trees_after_a_wrap(self, text):
+        self.lua("--streams=Script,GC", self.script(COROUTINES + text + """
+            timeline.write("late.timeline") timeline.write("late.json")"""), traceparent(1), traceparent(2))
+        (tree,) = {outline(self.convert(f"late.{kind}", "--only=traced")) for kind in ("timeline", "json")}
+        return tree
+
+    def test_a_request_keeps_the_coroutines_that_it_resumes_after_a_wrap(self):
+        self.assertEqual(self.trees_after_a_wrap("""
+            local request = serve("request", arg[1], function()
+              local direct, indirect = task("direct"), task("indirect")
+              coroutine.yield()
+              direct(collectgarbage)
+              timeline.call("poll", indirect, collectgarbage)
+              timeline.call("poll again", indirect, collectgarbage)
+            end)
+            wrap_ring()
+            timeline.call("tick", request)"""),
+            "request(direct(Full collection) indirect(Full collection Full collection) poll poll again)")
+
+    def test_a_coroutine_whose_start_is_lost_takes_no_work_to_another_request(self):
+        self.assertEqual(self.trees_after_a_wrap("""
+            local shared
+            local a = serve("a", arg[1], function() coroutine.yield() shared(work("for a")) end)
+            local b = serve("b", arg[2], function()
+              shared = task("shared")
+              coroutine.yield()
+              shared(work("for b"))
+            end)
+            wrap_ring()
+            a() b()"""), "a(for a) b(for b)")
+
+    def test_a_scheduler_runs_a_coroutine_for_the_request_that_started_it(self):
+        self.assertEqual(self.trees_after_a_wrap("""
+            wrap_ring()
+            local tasks = {}
+            for number, name in ipairs {"a", "b"} do
+              tasks[name] = serve(name, arg[number], function()
+                tasks[number] = task(name .. ".task")
+                coroutine.yield()
+              end)
+            end
+            timeline.call("tick", function() tasks[2](collectgarbage) tasks[1](work("read")) end)
+            collectgarbage()"""), "a(a.task(read)) b(b.task(Full collection))")
 
     def test_a_slow_operation_brings_its_contents_and_the_way_to_its_trace(self):
         def cause(name, start):
