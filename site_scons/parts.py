@@ -110,6 +110,7 @@ BEYOND_CORE = READERS + """
     runtime/query/slowest/*.c
     runtime/query/summaries.c
     runtime/query/totals.c
+    runtime/query/widest.c
     runtime/service/**/*.c
 """.split()
 

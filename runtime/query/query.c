@@ -455,12 +455,10 @@ static bool finish_rows(Answer *answer, const Query *query) {
     return true;
 }
 
-static bool finish_tree(TimelineProfile *tree, const Query *query) {
+static void find_own_times(TimelineProfile *tree) {
     for (size_t i = 0; i < tree->nodes.count; i++)
         tree->nodes.items[i].own_ns += tree->nodes.items[i].shown.self_ns;
     tree->has_own_times = true;
-    tree->most_nodes = 0;
-    return !query->is_inverted || tree_invert(tree, &query->filter, query->depth);
 }
 
 static bool answer_from_spans(Answer *answer, const Query *query, const Model *const *models,
@@ -487,13 +485,15 @@ static bool answer_from_spans(Answer *answer, const Query *query, const Model *c
     return ok;
 }
 
+static bool answer_fill(Answer *answer, const Query *query, const Model *const *models,
+                        size_t count) {
+    return (query->of == QUANTITY_TIME ? answer_from_spans : answer_from_samples)(answer, query,
+                                                                                  models, count);
+}
+
 Answer *query_start(const Query *query, const Model *const *models, size_t count) {
     Answer *answer = heap_allocate_zeroed(1, sizeof *answer);
-    if (answer && (answer->tree = tree_create()))
-        answer->tree->most_nodes = query->most_nodes;
-    if (answer && answer->tree &&
-        (query->of == QUANTITY_TIME ? answer_from_spans : answer_from_samples)(answer, query,
-                                                                               models, count))
+    if (answer && (answer->tree = tree_create()) && answer_fill(answer, query, models, count))
         return answer;
     answer_free(answer);
     return NULL;
@@ -501,7 +501,23 @@ Answer *query_start(const Query *query, const Model *const *models, size_t count
 
 bool answer_finish(Answer *answer, const Query *query) {
     summaries_finish(&answer->summaries);
-    return finish_rows(answer, query) && finish_tree(answer->tree, query);
+    find_own_times(answer->tree);
+    return finish_rows(answer, query) &&
+           (!query->is_inverted || tree_invert(answer->tree, &query->filter, query->depth));
+}
+
+bool query_refill_tree(const Query *query, const Model *const *models, size_t count,
+                       TimelineProfile *tree) {
+    tree_clear(tree);
+    Answer *answer = heap_allocate_zeroed(1, sizeof *answer);
+    if (!answer)
+        return false;
+    answer->tree = tree;
+    bool ok = answer_fill(answer, query, models, count);
+    find_own_times(tree);
+    answer->tree = NULL;
+    answer_free(answer);
+    return ok;
 }
 
 Answer *query_run(const Query *query, const Model *const *models, size_t count) {

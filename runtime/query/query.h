@@ -20,7 +20,7 @@ typedef struct Query {
     const char *split;    /* spans whose values of this argument differ have different sites */
     const char *group_by; /* likewise for spans and calls whose isolates differ by isolate_group */
     uint32_t depth;       /* deeper levels count as the last one's own time; 0 for no limit */
-    size_t most_nodes;    /* the query fails if its upright tree needs more; 0 for no limit */
+    uint64_t live_at;     /* the time that QUANTITY_LIVE is about; 0 for the end of the range */
     Measure sort_by;
     uint64_t frame_budget_ns;
     bool parts_macros; /* as in SiteFinder */
@@ -49,6 +49,11 @@ void answer_free(Answer *answer);
 /* query_run in two steps, between which sum.h can add answers up. */
 Answer *query_start(const Query *query, const Model *const *models, size_t count);
 bool answer_finish(Answer *answer, const Query *query);
+
+/* Replaces a tree's nodes with the query's, and keeps its sites and its memory. It leaves the tree
+ * upright, even for a query that counts samples as an inverted one needs. False on failure. */
+bool query_refill_tree(const Query *query, const Model *const *models, size_t count,
+                       TimelineProfile *tree);
 
 /* Returns a site as the query groups it in this isolate, or NO_NUMBER. */
 uint32_t site_in_group(const Query *query, SiteFinder *finder, uint32_t isolate, uint32_t site);

@@ -37,6 +37,8 @@ bool tree_keep_costliest(TimelineProfile *tree, uint64_t limit) {
     for (size_t i = 0; ok && i < count; i++)
         ranked[i] = (RankedNode){nodes[i].weight_ns, i};
     sort_items(ranked, ok ? count : 0, sizeof *ranked, compare_ranked);
+    if (ok)
+        tree->left_out_ns = GREATER(tree->left_out_ns, ranked[limit + 1].weight_ns);
     for (size_t i = 1; ok && i <= limit; i++) {
         const TreeNode *node = &nodes[ranked[i].index];
         uint32_t copy = copies[ranked[i].index] =
@@ -68,7 +70,7 @@ typedef ARRAY_OF(Climber) Climbers;
 static bool start_climbers(const TimelineProfile *tree, const Filter *filter, TreeNode *nodes,
                            size_t count, Climbers *climbers) {
     uint32_t *owners = heap_allocate_zeroed(count, sizeof *owners);
-    bool ok = owners != NULL;
+    bool ok = owners && ARRAY_RESERVE(*climbers, count);
     for (uint32_t i = 1; ok && i < count; i++) {
         TreeNode *node = &nodes[i];
         bool is_root = filter_takes_name(filter, tree->sites.all.items[node->site].name.bytes);
@@ -111,7 +113,8 @@ bool tree_invert(TimelineProfile *tree, const Filter *filter, uint32_t depth) {
     size_t count = tree->nodes.count;
     TreeNode *nodes = tree_take_nodes(tree);
     Climbers climbers = {0};
-    bool ok = nodes && start_climbers(tree, filter, nodes, count, &climbers);
+    bool ok = nodes && ARRAY_RESERVE(tree->nodes, count) &&
+              start_climbers(tree, filter, nodes, count, &climbers);
     uint64_t whole_ns = 0;
     for (size_t i = 0; i < climbers.count; i++)
         whole_ns += nodes[climbers.items[i].start].weight_ns;
@@ -125,14 +128,83 @@ bool tree_invert(TimelineProfile *tree, const Filter *filter, uint32_t depth) {
             Climber climber = climbers.items[i];
             if (climber.caller == TREE_ROOT)
                 continue;
-            if (tree->nodes.items[climber.node].own_ns >= least_ns)
+            if (tree->nodes.items[climber.node].own_ns >= least_ns) {
                 climbers.items[kept++] = climber;
-            else
+            } else {
                 tree->is_thinned = true;
+                tree->left_out_ns = least_ns - 1;
+            }
         }
         climbers.count = kept;
     }
     heap_free(climbers.items);
     heap_free(nodes);
+    return ok;
+}
+
+/* ---- Adding to chosen nodes ---- */
+
+/* NO_NUMBER if the tree has no such node. */
+static uint32_t find_child(const TimelineProfile *tree, uint32_t parent, uint32_t site) {
+    const TreeLinks *links = tree->links.items;
+    for (uint32_t child = links[parent].first_child; child != TREE_ROOT;
+         child = links[child].next_sibling) {
+        if (links[child].site == site)
+            return child;
+    }
+    uint32_t path = numbering_find(&tree->paths, parent, site);
+    return path != NO_NUMBER ? tree->further_children.items[path] : NO_NUMBER;
+}
+
+/* Moves a weight from a node's own time to its child's, and gives the child the other figures.
+ * Returns the child, or NO_NUMBER if there is none. */
+static uint32_t pass_to_child(TimelineProfile *tree, uint32_t parent, uint32_t site,
+                              const TreeNode *added) {
+    uint32_t child = find_child(tree, parent, site);
+    if (child != NO_NUMBER) {
+        add_figures(tree, child, added);
+        tree->nodes.items[child].own_ns += added->weight_ns;
+        tree->nodes.items[parent].own_ns -= added->weight_ns;
+    }
+    return child;
+}
+
+static bool add_upright(TimelineProfile *into, const TimelineProfile *upright,
+                        const uint32_t *sites) {
+    const TreeNode *nodes = upright->nodes.items;
+    uint32_t *places = heap_allocate_zeroed(upright->nodes.count, sizeof *places);
+    for (size_t i = 1; places && i < upright->nodes.count; i++) {
+        uint32_t parent = places[nodes[i].parent];
+        places[i] = parent != NO_NUMBER
+                        ? pass_to_child(into, parent, sites[nodes[i].site], &nodes[i])
+                        : NO_NUMBER;
+    }
+    heap_free(places);
+    return places != NULL;
+}
+
+static bool add_inverted(TimelineProfile *into, TimelineProfile *upright, const uint32_t *sites) {
+    TreeNode *nodes = upright->nodes.items;
+    Climbers climbers = {0};
+    bool ok = start_climbers(upright, &(Filter){0}, nodes, upright->nodes.count, &climbers);
+    for (size_t i = 0; ok && i < climbers.count; i++) {
+        for (Climber at = climbers.items[i]; at.caller != TREE_ROOT && at.node != NO_NUMBER;
+             at.caller = nodes[at.caller].parent)
+            at.node = pass_to_child(into, at.node, sites[nodes[at.caller].site], &nodes[at.start]);
+    }
+    heap_free(climbers.items);
+    return ok;
+}
+
+bool tree_add_within(TimelineProfile *into, TimelineProfile *upright, bool is_inverted) {
+    uint32_t *sites = heap_allocate_zeroed(upright->sites.all.count, sizeof *sites);
+    bool ok = sites != NULL;
+    for (size_t i = 0; ok && i < upright->sites.all.count; i++)
+        ok = (sites[i] = sites_add(&into->sites, &upright->sites.all.items[i])) != NO_NUMBER;
+    tree_weigh(upright);
+    into->nodes.items[TREE_ROOT].own_ns += upright->nodes.items[TREE_ROOT].weight_ns;
+    ok = ok &&
+         (is_inverted ? add_inverted(into, upright, sites) : add_upright(into, upright, sites));
+    heap_free(sites);
     return ok;
 }

@@ -16,6 +16,10 @@ enum {
 /* Keeps the `limit` costliest nodes, which include the ones above them, with their figures. */
 bool tree_keep_costliest(TimelineProfile *tree, uint64_t limit);
 
+/* Adds an upright tree, or else what inverting it would give, to the nodes that
+ * `into` has, and makes none. A stack that goes further adds to the own time of its last node. */
+bool tree_add_within(TimelineProfile *into, TimelineProfile *upright, bool is_inverted);
+
 /* Makes roots of the spans whose names the filter takes, with their callers below them, to `depth`
  * levels unless that is 0. A node has the figures of its root, as called by that path, and each
  * nanosecond belongs to the innermost span that is a root. A real program has millions of such

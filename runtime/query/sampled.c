@@ -253,7 +253,8 @@ static bool add_samples_of(SampleWalk *walk, const Model *model) {
     const Filter of_isolates = filter_of_isolates(filter);
     walk->model = model;
     walk->finder = (SiteFinder){.trace = model->trace, .sites = &walk->answer->tree->sites};
-    walk->table = (SampleTable){.live_at = query->of == QUANTITY_LIVE ? query->range.to : 0};
+    uint64_t live_at = query->live_at != 0 ? query->live_at : query->range.to;
+    walk->table = (SampleTable){.live_at = query->of == QUANTITY_LIVE ? live_at : 0};
     walk->lanes.count = walk->spans.count = 0;
     bool ok = fill_table(walk, leaves_out_script ? STACKS_NATIVE : STACKS_JOINED);
     walk->spans_of_samples = heap_allocate_zeroed(walk->table.samples.count, sizeof(uint32_t));

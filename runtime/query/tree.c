@@ -26,17 +26,24 @@ void timeline_profile_free(TimelineProfile *profile) {
     heap_free(profile);
 }
 
-TreeNode *tree_take_nodes(TimelineProfile *profile) {
-    TreeNode *nodes = profile->nodes.items;
-    TreeNode *root = heap_allocate_zeroed(1, sizeof *root);
-    if (!root)
-        return NULL;
+void tree_clear(TimelineProfile *profile) {
     heap_free(profile->paths.keys);
     profile->paths = (Numbering){0};
     profile->further_children.count = 0;
     profile->links.items[TREE_ROOT].first_child = TREE_ROOT;
+    profile->nodes.items[TREE_ROOT] = (TreeNode){.parent = TREE_ROOT};
+    profile->links.count = profile->nodes.count = 1;
+    profile->is_full = false;
+}
+
+TreeNode *tree_take_nodes(TimelineProfile *profile) {
+    TreeNode *nodes = profile->nodes.items;
+    TreeNode *root = heap_allocate(sizeof *root);
+    if (!root)
+        return NULL;
     profile->nodes.items = root;
-    profile->links.count = profile->nodes.count = profile->nodes.room = 1;
+    profile->nodes.room = 1;
+    tree_clear(profile);
     return nodes;
 }
 
@@ -49,7 +56,8 @@ uint32_t tree_child(TimelineProfile *profile, uint32_t parent, uint32_t site) {
             return child;
     }
     if (profile->nodes.count == profile->most_nodes) {
-        timeline_fail(TIMELINE_ERROR_LIMIT, "the range has over %zu different stacks; zoom in",
+        profile->is_full = true;
+        timeline_fail(TIMELINE_ERROR_LIMIT, "one moment has over %zu different stacks",
                       profile->most_nodes);
         return NO_NUMBER;
     }

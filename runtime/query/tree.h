@@ -32,13 +32,18 @@ struct TimelineProfile {
     ARRAY_OF(uint32_t) further_children;
     ARRAY_OF(TreeNode) nodes;
     size_t most_nodes;  /* past so many, adding one fails; 0 for no limit */
+    bool is_full;       /* adding one has failed so */
     bool has_own_times; /* without them, a node weighs its total, or its children if that is more */
-    bool is_thinned;    /* by tree_invert */
+    bool is_thinned;    /* by tree_invert or widest_find */
+    uint64_t left_out_ns; /* no stack that was left out for being thin weighs more */
 };
 
 TimelineProfile *tree_create(void);
 
-/* Leaves only the root, and returns the old nodes for the caller to free. NULL if out of memory. */
+/* Leaves only the root, and the sites. */
+void tree_clear(TimelineProfile *profile);
+
+/* Likewise, and returns the old nodes for the caller to free. NULL if out of memory. */
 TreeNode *tree_take_nodes(TimelineProfile *profile);
 
 /* Finds or adds a node. Returns NO_NUMBER if out of memory, or if `site` is that. */

@@ -278,7 +278,7 @@ TEST(a_copy_past_the_cap_keeps_the_latest_events) {
 }
 END_TEST
 
-TEST(a_flame_graph_keeps_its_widest_boxes_and_refuses_too_many) {
+TEST(a_flame_graph_keeps_its_widest_boxes_however_many_stacks_there_are) {
     TimelineClient *client = connect_with(NULL);
     TimelineStream *gc =
         timeline_builtin_stream(start_isolate("main", 1 << 21), TIMELINE_STREAM_GC);
@@ -305,7 +305,10 @@ TEST(a_flame_graph_keeps_its_widest_boxes_and_refuses_too_many) {
             ck_assert_uint_eq(count_named(at(graph, "nodes"), "Deep"), COUNT_OF(deep));
         }
     }
-    assert_error(call(client, "getFlameGraph", "{}"), -32603, "different stacks");
+    json_t *graph = at(call(client, "getFlameGraph", "{}"), "result");
+    ck_assert(json_is_true(at(graph, "truncated")));
+    ck_assert_uint_eq(count_named(at(graph, "nodes"), "Deep"), COUNT_OF(deep));
+    ck_assert_int_gt(number_in(graph, "leftOutWeight"), 0);
 }
 END_TEST
 

@@ -2,13 +2,11 @@
 what the queries cost that must scan."""
 
 import contextlib
-import json
 import pathlib
 import random
 import re
 import time
 from collections.abc import Callable, Iterator
-from typing import Optional
 
 from harness import HERE, Bench, Row, at_most
 from service import cpu_nanoseconds, served
@@ -67,9 +65,8 @@ class Viewer(served.Process):
         while start is not None:
             start = served.result(self.uri, "findSpans", text="absent", fromNanos=start)["nextNanos"]
 
-    def draw_flame_graph(self) -> Optional[str]:
-        reply = json.loads(served.get(f"{self.uri}getFlameGraph").body)
-        return None if "result" in reply else reply["error"]["data"]["details"]
+    def draw_flame_graph(self) -> None:
+        served.result(self.uri, "getFlameGraph")
 
     def find_slowest(self) -> None:
         served.result(self.uri, "getSlowest")
@@ -81,17 +78,16 @@ class Viewer(served.Process):
                       fromNanos=span["start"], toNanos=span["start"] + span["duration"])
 
     def scans(self, title: str) -> Iterator[Row]:
-        """Each is of the whole trace, in CPU time. One that is refused returns the reason."""
-        queries: dict[str, Callable[[], Optional[str]]] = {
+        """Each is of the whole trace, in CPU time."""
+        queries: dict[str, Callable[[], None]] = {
             "Search": self.search,
             "Flame graph of time": self.draw_flame_graph,
             "Slowest operations": self.find_slowest,
             "Details of the longest span": self.explain_longest}
         for name, query in queries.items():
             before = cpu_nanoseconds(self)
-            refusal = query()
-            yield Row(f"{name}, {title}" + (f" (refused: {refusal})" if refusal else ""),
-                      (cpu_nanoseconds(self) - before) / MILLION, "ms")
+            query()
+            yield Row(f"{name}, {title}", (cpu_nanoseconds(self) - before) / MILLION, "ms")
 
 
 def compare(bench: Bench, title: str, paths: list[pathlib.Path]) -> Iterator[Row]:

@@ -1,7 +1,6 @@
 /* Where the time went: as a call tree, and by name. */
 #include "runtime/base/sort.h"
-#include "runtime/query/query.h"
-#include "runtime/query/reshape.h"
+#include "runtime/query/widest.h"
 #include "runtime/service/rpc/methods.h"
 #include "runtime/service/rpc/rpc.h"
 #include "runtime/service/rpc/values.h"
@@ -13,8 +12,7 @@
 enum {
     DEFAULT_NODES = 10000,
     MAX_NODES = 100000,
-    STACKS_IN_HOST = 1000000, /* each takes about 150 bytes */
-    STACKS_IN_FILE = 4000000,
+    STACKS_AT_ONCE = 1000000, /* each takes about 150 bytes */
     DEFAULT_COSTS = 30,
     MAX_COSTS = 10000
 };
@@ -77,15 +75,23 @@ json_t *method_get_profile(Request *request) {
     return tree;
 }
 
+typedef struct FlameQuery {
+    WidestQuery query; /* first, so that its address is ours */
+    Task *task;
+    uint64_t slots;
+} FlameQuery;
+
+static void begin_two_readings(const WidestQuery *query) {
+    const FlameQuery *flame = (const FlameQuery *)query;
+    task_begin_stage(flame->task, "scanning", 2 * flame->slots);
+}
+
 /* What a flame graph has no room for is the thinnest nodes, however deep the others lie. */
 static json_t *describe_widest(TimelineProfile *tree) {
-    tree_weigh(tree);
-    uint64_t weight = tree->nodes.items[TREE_ROOT].weight_ns;
-    bool truncated = tree->is_thinned || tree->nodes.count - 1 > DEFAULT_NODES;
-    if (!tree_keep_costliest(tree, DEFAULT_NODES))
-        return NULL;
-    return value_merge(describe_tree(tree, "events", DEFAULT_NODES),
-                       json_pack("{so sb}", "weight", value_count(weight), "truncated", truncated));
+    return value_merge(
+        describe_tree(tree, "events", DEFAULT_NODES),
+        json_pack("{so sb so}", "weight", value_count(tree->nodes.items[TREE_ROOT].weight_ns),
+                  "truncated", tree->is_thinned, "leftOutWeight", value_count(tree->left_out_ns)));
 }
 
 static json_t *answer_with_flame_graph(Request *request, View *view, TimeRange range) {
@@ -94,20 +100,22 @@ static json_t *answer_with_flame_graph(Request *request, View *view, TimeRange r
                                              [QUANTITY_ALLOCATED] = "allocated",
                                              [QUANTITY_LIVE] = "live",
                                              NULL};
-    Query query = {.range = range,
-                   .wants_tree = true,
-                   .skips_totals = true,
-                   .most_nodes = request->rpc->file ? STACKS_IN_FILE : STACKS_IN_HOST};
+    FlameQuery flame = {{.range = range,
+                         .limit = DEFAULT_NODES,
+                         .most_stacks = STACKS_AT_ONCE,
+                         .starts_again = begin_two_readings},
+                        request->task,
+                        view_slots(view, range)};
     size_t of = QUANTITY_TIME;
-    if (!param_bool(request, "inverted", &query.is_inverted) ||
+    if (!param_bool(request, "inverted", &flame.query.is_inverted) ||
         !param_choice(request, "of", quantities, &of))
         return NULL;
-    query.of = (Quantity)of;
-    task_begin_stage(request->task, "scanning", view_slots(view, range));
-    Answer *answer = query_run(&query, view->models.items, view->models.count);
-    json_t *tree = answer ? describe_widest(answer->tree) : NULL;
-    answer_free(answer);
-    return tree;
+    flame.query.of = (Quantity)of;
+    task_begin_stage(request->task, "scanning", flame.slots);
+    TimelineProfile *tree = widest_find(&flame.query, view->models.items, view->models.count);
+    json_t *graph = tree ? describe_widest(tree) : NULL;
+    timeline_profile_free(tree);
+    return graph;
 }
 
 json_t *method_get_flame_graph(Request *request) {
