@@ -46,6 +46,12 @@ static inline bool slow_part_is_known(const SlowOperation *slow, TimePart part) 
            slow->collections == COLLECTIONS_TIMED;
 }
 
+/* Whether a part worth showing is called running, though the collector may have had some of it. */
+static inline bool slow_running_has_collections(const SlowOperation *slow) {
+    return slow->collections == COLLECTIONS_UNTIMED &&
+           slow->parts_ns[PART_RUNNING] > slow->operation.duration_ns / 100;
+}
+
 /* The longest first. */
 typedef struct SlowList {
     ARRAY_OF(SlowOperation) longest;

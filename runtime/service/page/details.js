@@ -23,7 +23,7 @@ const SHORTEST_MEASURED = 2e6; // nanoseconds: the stream Threads leaves shorter
  * @property {string[]} [callers] the outermost first
  */
 
-/** @typedef {Span & {parts: Record<string, number>, faults: number | null, abandoned: boolean, longestInside: Span | null}} Operation */
+/** @typedef {Span & {parts: Record<string, number>, runningHasCollections: boolean, faults: number | null, abandoned: boolean, longestInside: Span | null}} Operation */
 /** @typedef {{count: number, longest: Span[]}} Linked */
 /** @typedef {{operation: Operation | null, pieces: Linked, sources: Linked, targets: Linked}} Links */
 
@@ -90,6 +90,7 @@ export class Details {
     const facts = [];
     if (operation && (operation.parts.unknown < operation.duration || operation.abandoned)) facts.push(fact('why', whySlow(operation)));
     else if (span.row?.kind === 'spans' && span.duration >= SHORTEST_MEASURED) facts.push(fact('why', 'not measured (see the stream Threads)'));
+    if (operation?.runningHasCollections) facts.push(fact('running', 'includes any collections: the trace does not time them'));
     // The collector's part includes the time that it waited.
     if (operation && operation.parts.collector > operation.duration / 100) facts.push(...waitsOf(span));
     if (operation?.longestInside) facts.push(this.#list('longest inside', { count: 1, longest: [operation.longestInside] }, named));

@@ -108,7 +108,8 @@ json_t *describe_slow(const Request *request, const SlowOperation *slow) {
     json_t *described = describe_highlight(request, &slow->operation);
     json_object_del(described, "waits"); /* those are only of its last piece */
     return value_merge(
-        described, json_pack("{so so sb so}", "parts", parts, "faults",
+        described, json_pack("{so sb so sb so}", "parts", parts, "runningHasCollections",
+                             slow_running_has_collections(slow), "faults",
                              slow->has_faults ? value_count(slow->minor_faults + slow->major_faults)
                                               : json_null(),
                              "abandoned", slow->is_abandoned, "longestInside",

@@ -52,6 +52,11 @@ runScenario({
     }
   },
 
+  async untimedCollections(page) {
+    await chooseRow(page, 'request');
+    await shows(page, '#links', /^why running 50.0 ms running includes any collections/);
+  },
+
   async pieces(page) {
     await chooseRow(page, 'request');
     await shows(page, '#headline', 'of which this first piece');

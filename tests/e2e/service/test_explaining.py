@@ -76,6 +76,17 @@ class Explaining(served.TestCase):
                                  [each["start"] for each in bars if picture["lanes"][each["lane"]]["kind"] == "spans"])
         self.browse("explaining.js", "pieces", uri)
 
+    def test_running_is_said_to_include_collections_that_are_not_timed(self):
+        usage = {"thread_clock_ns": 0, "thread_cpu_ns": 50_000_000, "thread_preempted_ns": 0, "thread_blocked_ns": 0}
+        for phase in ("X", "i"):
+            path = self.directory / f"{phase}.json"
+            path.write_text(json.dumps([span("request", 10, 50, **usage),
+                                        *(event(phase, "Cycle", at, stream="GC", dur=1) for at in (0, 100))]))
+            uri = self.view(path)
+            (request,) = named(result(uri, "getSlowest")["finished"]["longest"], "request")
+            self.assertEqual(request["runningHasCollections"], phase == "i")
+        self.browse("explaining.js", "untimedCollections", uri)
+
     def test_view_names_native_frames_as_flame_does(self):
         path = self.directory / "sorting.timeline"
         run(TIMELINE_LUA, "--streams", "Samples", "--out", path, "-e",

@@ -55,7 +55,7 @@ static void print_parts(const SlowOperation *slow) {
         printf(INDENT
                "%s of the unknown is running or collecting: the collector's events are lost\n",
                duration_text(slow->unclaimed_cpu_ns).text);
-    if (slow->collections == COLLECTIONS_UNTIMED && slow->parts_ns[PART_RUNNING] > elapsed_ns / 100)
+    if (slow_running_has_collections(slow))
         printf(INDENT "running includes any collections: the trace does not time them\n");
 }
 
