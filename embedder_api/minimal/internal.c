@@ -94,7 +94,7 @@ size_t queues_fill_and_lock(Writer *writer) {
 void queues_flush(void) {}
 void queues_note_shutdown(TimelineIsolate *isolate) {}
 void queues_after_fork(void) {}
-ThreadRange queues_thread_range(void) { return (ThreadRange){0, 0}; }
+void queues_mark_threads(uint8_t *marks) {}
 
 void heap_sampler_start(HeapSampler *sampler, TimelineIsolate *isolate, TimelineLabel pool) {
     *sampler = (HeapSampler){0}; }

@@ -46,13 +46,30 @@ static void *record_own_name(void *number) {
     return NULL;
 }
 
-static void check_each_event_names_its_thread(size_t at_least) {
-    Events events = events_of(isolate);
-    ck_assert_uint_ge(events.count, at_least);
+static void check_names_and_free(Events events) {
     for (const Seen *seen = events.items; seen != events.items + events.count; seen++)
         assert_text_value(seen_arg(seen, "name"),
                           timeline_trace_thread_name(events.trace, seen->record.thread));
     events_free(&events);
+}
+
+static void check_each_event_names_its_thread(size_t at_least) {
+    Events events = events_of(isolate);
+    ck_assert_uint_ge(events.count, at_least);
+    check_names_and_free(events);
+}
+
+/* Threads are numbered from 1. */
+static size_t names_kept_of_first(uint32_t threads) {
+    ThreadIds ids = {0};
+    for (uint32_t id = 1; id <= threads; id++)
+        REQUIRE(ARRAY_PUSH(ids, id));
+    TimelineTrace *names = trace_create();
+    ck_assert(thread_names_copy(names, &ids, NULL));
+    size_t count = names->threads.count;
+    timeline_trace_free(names);
+    heap_free(ids.items);
+    return count;
 }
 
 TEST(threads_that_exit_leave_their_events_and_names_and_no_memory) {
@@ -72,10 +89,7 @@ TEST(names_of_dead_threads_go_only_when_their_events_have) {
     for (i = 0; i < 3500; i++)
         on_another_thread(record_own_name, &i);
     check_each_event_names_its_thread(33);
-    TimelineTrace *all_names = trace_create();
-    ck_assert(thread_names_copy(all_names, (ThreadRange){1, UINT32_MAX}, &(ThreadIds){0}));
-    ck_assert_uint_lt(all_names->threads.count, 1200);
-    timeline_trace_free(all_names);
+    ck_assert_uint_lt(names_kept_of_first(3501), 1200);
     timeline_isolate_release(isolate);
     isolate = quiet;
     check_each_event_names_its_thread(1);
@@ -89,9 +103,44 @@ TEST_IF(!IS_MINIMAL, a_feed_keeps_the_names_of_threads_that_the_ring_has_forgott
         on_another_thread(record_own_name, &i);
     Events events = events_in(timeline_feed_take(feed));
     ck_assert_uint_eq(events.count, 1500);
-    events_free(&events);
+    check_names_and_free(events);
     timeline_feed_close(feed);
     timeline_isolate_release(isolate);
+}
+
+TEST_IF(!IS_MINIMAL, a_feed_keeps_no_names_between_those_of_an_old_thread_and_a_new_one) {
+    isolate = isolate_with_capacity(10);
+    TimelineFeed *feed = timeline_feed_open(isolate, 0);
+    timeline_set_thread_name("old");
+    for (int i = 0; i < 3500;) {
+        TIMELINE_INSTANT(gc_of(isolate), "Hello", "name", "old");
+        for (int end = i + 50; i < end; i++)
+            on_another_thread(record_own_name, &i);
+        Events events = events_in(timeline_feed_take(feed));
+        ck_assert_uint_eq(events.count, 51);
+        ck_assert_uint_eq(events.trace->threads.count, 51);
+        check_names_and_free(events);
+    }
+    ck_assert_uint_lt(names_kept_of_first(3501), 1200);
+    timeline_feed_close(feed);
+    timeline_isolate_release(isolate);
+}
+
+TEST_IF(!IS_MINIMAL, a_feed_that_nobody_takes_keeps_only_the_names_of_its_own_threads) {
+    TimelineIsolate *quiet = isolate_with_capacity(10), *busy = isolate_with_capacity(10);
+    TimelineFeed *feed = timeline_feed_open(quiet, 0);
+    for (int i = 0; i < 3500; i++) {
+        isolate = i % 100 == 0 ? quiet : busy;
+        on_another_thread(record_own_name, &i);
+    }
+    ck_assert_uint_lt(names_kept_of_first(3500), 1200);
+    Events events = events_in(timeline_feed_take(feed));
+    ck_assert_uint_eq(events.count, 35);
+    ck_assert_uint_eq(events.trace->threads.count, 35);
+    check_names_and_free(events);
+    timeline_feed_close(feed);
+    timeline_isolate_release(quiet);
+    timeline_isolate_release(busy);
 }
 
 static sem_t parked, released;

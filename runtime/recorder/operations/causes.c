@@ -185,8 +185,7 @@ static bool describe_added(TimelineTrace *trace, size_t first_run) {
     if (described && first_run != trace->runs.count) {
         trace->runs.items += first_run;
         trace->runs.count -= first_run;
-        described =
-            thread_names_copy(trace, (ThreadRange){0, 0}, &threads) && objects_describe(trace);
+        described = thread_names_copy(trace, &threads, NULL) && objects_describe(trace);
         trace->runs.items -= first_run;
         trace->runs.count += first_run;
     }

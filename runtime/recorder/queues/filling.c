@@ -73,7 +73,9 @@ static bool queue_append(Queue *queue, Batch batch) {
     half->used += batch.count;
     crash_copy_append(&queue->crash_copy, queue->isolate, batch);
     counts->kept += batch.events;
-    thread_range_add(&half->threads, slot_thread(batch.slots));
+    uint32_t *threads = queue_half_threads(queue, half), thread = slot_thread(batch.slots);
+    if (half->thread_count == 0 || threads[half->thread_count - 1] != thread)
+        threads[half->thread_count++] = thread;
     return true;
 }
 
@@ -195,18 +197,16 @@ void queues_note_drops(void) {
     }
 }
 
-ThreadRange queues_thread_range(void) {
-    ThreadRange range = {0, 0};
+void queues_mark_threads(uint8_t *marks) {
     for (Queue *queue = all_queues; queue != all_queues + MAX_QUEUES; queue++) {
         lock_acquire(&queue->lock);
-        for (int half = 0; half < 2 && queue->filling && !queue->inherited; half++) {
-            ThreadRange threads = (half != 0 ? queue->taken : queue->filling)->threads;
-            thread_range_add(&range, threads.lowest);
-            thread_range_add(&range, threads.highest);
+        for (int which = 0; which < 2 && queue->filling && !queue->inherited; which++) {
+            QueueHalf *half = which != 0 ? queue->taken : queue->filling;
+            for (size_t i = 0; half && i < half->thread_count; i++)
+                thread_name_mark(marks, queue_half_threads(queue, half)[i]);
         }
         lock_release(&queue->lock);
     }
-    return range;
 }
 
 void queues_after_fork(void) {

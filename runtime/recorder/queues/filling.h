@@ -15,8 +15,7 @@ enum {
 
 /* Mapped, so only what is used takes memory. */
 typedef struct QueueHalf {
-    size_t used, isolate_count;
-    ThreadRange threads;
+    size_t used, isolate_count, thread_count;
     uint16_t index[QUEUE_INDEX_SIZE]; /* by isolate id: a place in `isolates`, plus one */
     TimelineIsolateInfo isolates[QUEUE_ISOLATES];
     Interval dropped[QUEUE_ISOLATES]; /* for want of room, by each of those; empty if none were */
@@ -35,7 +34,7 @@ struct Queue {
     bool inherited;
     bool must_retake; /* the last take failed after the halves were swapped */
 
-    /* The lock guards the rest, and `taken->threads`. */
+    /* The lock guards the rest, and `taken->thread_count`. */
     bool worth_taking, woken, awaited;
     Lock lock;
     uint32_t isolate; /* or ANY_ISOLATE; 0 while it is detached */
@@ -48,6 +47,12 @@ extern Queue all_queues[MAX_QUEUES];
 
 static inline uint64_t queue_bit(const Queue *queue) {
     return (uint64_t)1 << (queue - all_queues);
+}
+
+/* The threads whose events a half holds, with one entry for each change of thread. They follow the
+ * slots, and there are never more of them than of those. */
+static inline uint32_t *queue_half_threads(const Queue *queue, QueueHalf *half) {
+    return (uint32_t *)(half->slots + queue->capacity);
 }
 
 /* Changes which isolates a queue gets, under registry_mutex; 0 stops it. */
@@ -72,8 +77,8 @@ uint64_t queue_add_staged(Queue *queue);
 
 void queues_note_drops(void);
 
-/* The threads whose names queues may still need. */
-ThreadRange queues_thread_range(void);
+/* Calls thread_name_mark for each thread whose name a queue may still need. */
+void queues_mark_threads(uint8_t *marks);
 
 void queues_after_fork(void);
 

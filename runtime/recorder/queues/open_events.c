@@ -271,8 +271,8 @@ TimelineTrace *queue_repeat_begins(Queue *queue, BeginSet *series, const Timelin
         given = give_begins(series, trace, &threads);
     }
     SORT_BY_ID(threads);
-    given = given && thread_names_copy(trace, (ThreadRange){0, 0}, &threads) &&
-            objects_describe(trace) && process_describe(trace);
+    given = given && thread_names_copy(trace, &threads, NULL) && objects_describe(trace) &&
+            process_describe(trace);
     begin_set_clear_output(series);
     heap_free(threads.items);
     if (given)

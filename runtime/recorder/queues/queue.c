@@ -12,7 +12,7 @@ enum {
 };
 
 static size_t queue_half_size(size_t capacity) {
-    return sizeof(QueueHalf) + capacity * sizeof(Slot);
+    return sizeof(QueueHalf) + capacity * (sizeof(Slot) + sizeof(uint32_t));
 }
 
 static void queue_set_halves(Queue *queue, QueueHalf *filling, QueueHalf *taken, size_t capacity) {
@@ -141,7 +141,7 @@ static void queue_swap_halves(Queue *queue) {
     queue_half_empty(queue->taken);
     lock_acquire(&queue->lock);
     QueueHalf *emptied = queue->taken;
-    emptied->threads = (ThreadRange){0, 0};
+    emptied->thread_count = 0;
     queue->taken = queue->filling;
     queue->filling = emptied;
     crash_copy_swap(&queue->crash_copy);
@@ -162,8 +162,8 @@ static bool add_isolate_counts(TimelineTrace *trace, size_t sorted, TimelineIsol
     return true;
 }
 
-static bool queue_give_half(const QueueHalf *half, TimelineTrace *trace, bool borrow,
-                            ThreadRange *threads) {
+static bool queue_give_half(const Queue *queue, QueueHalf *half, TimelineTrace *trace, bool borrow,
+                            ThreadIds *queued) {
     size_t sorted = trace->isolates.count;
     for (size_t i = 0; i < half->isolate_count; i++) {
         StreamPeriod dropped = {half->dropped[i], 0, half->isolates[i].id, EVERY_STREAM,
@@ -173,8 +173,10 @@ static bool queue_give_half(const QueueHalf *half, TimelineTrace *trace, bool bo
             return false;
     }
     SORT_BY_ID(trace->isolates);
-    thread_range_add(threads, half->threads.lowest);
-    thread_range_add(threads, half->threads.highest);
+    for (size_t i = 0; i < half->thread_count; i++) {
+        if (!thread_ids_add(queued, queue_half_threads(queue, half)[i]))
+            return false;
+    }
     if (half->used == 0)
         return true;
     const Slot *slots = half->slots;
@@ -191,7 +193,7 @@ static void queue_sift_half(Queue *queue, QueueHalf *half) {
 
 /* Everything that is left: both halves, and a checkpoint of the threads. */
 static bool queue_take_last(Queue *queue, Checkpoint *checkpoint, TimelineTrace *trace, bool borrow,
-                            ThreadRange *range) {
+                            ThreadIds *queued) {
     bool taken =
         checkpoint_take_for_queue(checkpoint, queue->selector, (size_t)(queue - all_queues)) &&
         open_events_gather(queue, checkpoint);
@@ -201,12 +203,12 @@ static bool queue_take_last(Queue *queue, Checkpoint *checkpoint, TimelineTrace 
     queue_sift_half(queue, queue->filling);
     SlotArray *staged = &checkpoint->events;
     staged->count = open_events_sift(queue, staged->items, staged->count);
-    return (!queue->must_retake || queue_give_half(queue->taken, trace, borrow, range)) &&
-           queue_give_half(queue->filling, trace, borrow, range);
+    return (!queue->must_retake || queue_give_half(queue, queue->taken, trace, borrow, queued)) &&
+           queue_give_half(queue, queue->filling, trace, borrow, queued);
 }
 
 static bool queue_take_queued(Queue *queue, Checkpoint *empty, TimelineTrace *trace, bool borrow,
-                              ThreadRange *range) {
+                              ThreadIds *queued) {
     if (!queue->must_retake) {
         if (!open_events_gather(queue, empty))
             return false;
@@ -214,20 +216,21 @@ static bool queue_take_queued(Queue *queue, Checkpoint *empty, TimelineTrace *tr
         queue_sift_half(queue, queue->taken);
     }
     queue->must_retake = true;
-    return queue_give_half(queue->taken, trace, borrow, range);
+    return queue_give_half(queue, queue->taken, trace, borrow, queued);
 }
 
 static bool queue_take_events(Queue *queue, QueueReach reach, TimelineTrace *trace, bool borrow) {
     Checkpoint checkpoint = {0};
-    ThreadIds threads = {0};
-    ThreadRange range = {0, 0};
+    ThreadIds threads = {0}, queued = {0};
     bool taken = (reach == REACH_FINAL ? queue_take_last : queue_take_queued)(
-                     queue, &checkpoint, trace, borrow, &range) &&
+                     queue, &checkpoint, trace, borrow, &queued) &&
                  open_events_give(queue, &checkpoint, trace, &threads);
     SORT_BY_ID(threads);
-    taken = taken && thread_names_copy(trace, range, &threads);
+    SORT_BY_ID(queued);
+    taken = taken && thread_names_copy(trace, &threads, &queued);
     checkpoint_free(&checkpoint);
     heap_free(threads.items);
+    heap_free(queued.items);
     return taken;
 }
 

@@ -271,7 +271,7 @@ static bool snapshot_fill(Snapshot *snapshot, uint32_t selector, const BorrowedI
         (threads && !snapshot_restore_begins(snapshot, isolates)))
         return false;
     SORT_BY_ID(snapshot->threads);
-    return thread_names_copy(trace, (ThreadRange){0, 0}, &snapshot->threads);
+    return thread_names_copy(trace, &snapshot->threads, NULL);
 }
 
 static TimelineTrace *snapshot_take(uint32_t selector, const BorrowedIsolates *isolates,

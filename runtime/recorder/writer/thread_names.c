@@ -92,11 +92,11 @@ static ThreadName thread_name_read(NamedThread *thread, uint32_t id, bool ask_os
     return copy;
 }
 
-bool thread_names_copy(TimelineTrace *trace, ThreadRange range, const ThreadIds *ids) {
+bool thread_names_copy(TimelineTrace *trace, const ThreadIds *ids, const ThreadIds *queued) {
     for (NamedThread *thread = NULL; (thread = slab_next(&name_slab, thread));) {
         uint32_t id = thread_name_id(thread);
         bool listed = FIND_BY_ID(*ids, id) != NULL;
-        if (id == 0 || (!listed && (id < range.lowest || id > range.highest)))
+        if (id == 0 || !(listed || (queued && FIND_BY_ID(*queued, id))))
             continue;
         ThreadName name = thread_name_read(thread, id, listed);
         if (name.id == id && !ARRAY_PUSH(trace->threads, name))
@@ -110,6 +110,10 @@ static bool sweep_mark(uint8_t *marks, uint32_t id, bool set) {
     uint8_t *byte = &marks[id % SWEEP_MARK_BITS / 8];
     *byte |= (uint8_t)(set << id % 8);
     return (*byte >> id % 8 & 1) != 0;
+}
+
+void thread_name_mark(uint8_t *marks, uint32_t id) {
+    sweep_mark(marks, id, true);
 }
 
 /* Returns how many slots it looked at. */
@@ -163,12 +167,11 @@ static void sweep_dead_names(uint8_t *marks, uint32_t newest) {
     size_t looked = sweep_mark_open(marks);
     for (TimelineIsolate *at = NULL; (at = isolates_next_ever_made(at));)
         looked += 1 + sweep_mark_isolate(marks, LOAD_RELAXED(at->id));
-    ThreadRange queued = queues_thread_range();
+    queues_mark_threads(marks);
     for (NamedThread *thread = NULL; (thread = slab_next(&name_slab, thread));) {
         lock_acquire(&names_lock);
         uint32_t id = thread->stored.id;
-        bool unused = id != 0 && id <= newest && thread->dead && !sweep_mark(marks, id, false) &&
-                      (id < queued.lowest || id > queued.highest);
+        bool unused = id != 0 && id <= newest && thread->dead && !sweep_mark(marks, id, false);
         if (unused) {
             STORE_RELAXED(thread->stored.id, 0);
             dead_threads--;

@@ -15,26 +15,18 @@ void thread_name_retire(NamedThread *thread);
 
 uint32_t thread_name_id(const NamedThread *thread);
 
-/* Zeroed, it holds none. */
-typedef struct ThreadRange {
-    uint32_t lowest, highest;
-} ThreadRange;
-
-static inline void thread_range_add(ThreadRange *range, uint32_t thread) {
-    if (thread != 0 && (range->lowest == 0 || thread < range->lowest))
-        range->lowest = thread;
-    if (thread > range->highest)
-        range->highest = thread;
-}
-
 typedef ARRAY_OF(uint32_t) ThreadIds;
 
-/* Adds to the trace the names in `range`, and those in the sorted `ids`. For the latter it also
- * asks the OS again, since threads are often named after they start. */
-bool thread_names_copy(TimelineTrace *trace, ThreadRange range, const ThreadIds *ids);
+/* Adds to the trace the names of the threads in two sorted lists. For `ids` it also asks the OS
+ * again, since threads are often named after they start. For `queued`, which may be NULL, that
+ * would slow every take. */
+bool thread_names_copy(TimelineTrace *trace, const ThreadIds *ids, const ThreadIds *queued);
 
 /* Now and then, frees the names of dead threads that no ring or queue holds an event of. */
 void thread_names_sweep(void);
+
+/* Tells the sweep that has these marks to keep a name. */
+void thread_name_mark(uint8_t *marks, uint32_t id);
 
 /* In a forked child: every thread but `survivor`, which may be NULL, is gone. */
 void thread_names_after_fork(NamedThread *survivor);
