@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <timeline_service.h>
 #include <unistd.h>
 
@@ -16,12 +17,13 @@ enum {
     ROUNDS = 400,
     EVENTS_A_ROUND = 7,
     FIBERS = 64,
+    BATCHES_A_STALL = 500,
     MILLISECOND = 1000000
 };
 
 static TimelineIsolate *lasting;
 static atomic_bool leaving;
-static atomic_ullong isolates_ended, sunk;
+static atomic_ullong isolates_ended;
 
 static void insist(bool truth, const char *what) {
     if (!truth) {
@@ -108,10 +110,45 @@ static void *run_fibers(void *isolate) {
     return NULL;
 }
 
-static bool count_sunk(const TimelineTrace *trace, const TimelineRecord *record, void *context) {
-    (void)context;
-    insist(*timeline_trace_thread_name(trace, record->thread) != '\0', "a thread lost its name");
-    atomic_fetch_add(&sunk, record->stream_index == TIMELINE_STREAM_GC);
+/* A thread and a stamp identify an event. */
+typedef struct EventIdentity {
+    uint32_t thread;
+    uint64_t stamp;
+} EventIdentity;
+
+/* Only the sink's thread uses it, until that has stopped. */
+typedef struct SinkCounts {
+    uint64_t batches, delivered, dropped, dropped_of_sampled;
+    EventIdentity first_of_batch;
+} SinkCounts;
+
+static bool identify_first(const TimelineTrace *batch, const TimelineRecord *record, void *first) {
+    (void)batch;
+    *(EventIdentity *)first = (EventIdentity){record->thread, record->recorded};
+    return false;
+}
+
+/* Nobody knows how many events the sampled isolate offers, so its drops are counted apart. */
+static void count_batch(SinkCounts *counts, const TimelineTrace *batch) {
+    const TimelineIsolateInfo *info;
+    for (size_t i = 0; (info = timeline_trace_isolate(batch, i)); i++)
+        *(strcmp(info->name, "sampled") == 0 ? &counts->dropped_of_sampled : &counts->dropped) +=
+            info->dropped;
+    /* Two stalls in a row fill both halves of the queue, so that there are drops to count. */
+    if (counts->batches++ % BATCHES_A_STALL < 2)
+        sleep(2);
+}
+
+static bool count_sunk(const TimelineTrace *batch, const TimelineRecord *record, void *context) {
+    SinkCounts *counts = context;
+    insist(*timeline_trace_thread_name(batch, record->thread) != '\0', "a thread lost its name");
+    EventIdentity first = {0};
+    timeline_trace_each(batch, identify_first, &first);
+    if (first.thread != counts->first_of_batch.thread ||
+        first.stamp != counts->first_of_batch.stamp)
+        count_batch(counts, batch);
+    counts->first_of_batch = first;
+    counts->delivered += record->stream_index == TIMELINE_STREAM_GC;
     return true;
 }
 
@@ -119,7 +156,8 @@ int main(void) {
     insist(timeline_crash_file_start(".") == TIMELINE_OK, "no crash file");
     TimelineService *service = timeline_service_start(NULL);
     lasting = timeline_isolate_create("lasting", &(TimelineOptions){.streams = "GC"});
-    TimelineSink *sink = timeline_sink_start(TIMELINE_ALL_ISOLATES, count_sunk, NULL);
+    SinkCounts sunk = {0};
+    TimelineSink *sink = timeline_sink_start(TIMELINE_ALL_ISOLATES, count_sunk, &sunk);
     TimelineRecording *recording = timeline_recording_start(
         TIMELINE_ALL_ISOLATES, "soak.timeline",
         &(TimelineRecordingOptions){.rotate_bytes = 32 << 20, .keep_files = 2});
@@ -149,8 +187,8 @@ int main(void) {
     uint64_t isolates = atomic_load(&isolates_ended), beats = isolates * THREADS * ROUNDS;
     uint64_t offered = beats * (EVENTS_A_ROUND + 1), missed = timeline_sink_stop(sink);
     check_counts(lasting, beats);
-    /* What it missed may be of the sampled isolate, whose events nobody counts. */
-    insist(sunk <= offered && offered <= sunk + missed, "the sink's counts are off");
+    insist(sunk.delivered + sunk.dropped == offered, "the sink's batches are off");
+    insist(sunk.dropped + sunk.dropped_of_sampled == missed, "the sink's missed count is off");
     insist(timeline_recording_stop(recording) == TIMELINE_OK, "the recording failed");
     timeline_service_stop(service);
     timeline_isolate_release(lasting);
