@@ -34,7 +34,10 @@ enum {
     /* Once glibc has unmapped one large block, it keeps later ones after they are freed, in an
      * arena for each thread. So a process that is asked for dumps would grow for hours. Mapping
      * smaller ones too would slow each dump by its page faults. */
-    LARGEST_FROM_MALLOC = 1 << 21
+    LARGEST_FROM_MALLOC = 1 << 21,
+    /* Each query has a new thread. In a host with many threads, glibc gives that the next of its
+     * arenas in turn, and each would keep what one query used. This is where it starts to map. */
+    LARGEST_FROM_MALLOC_ON_OWN_THREADS = 1 << 17
 };
 
 /* Relaxed: whoever frees such memory has been given it after this was set. */
@@ -82,7 +85,9 @@ static void release_to_host(void *memory) {
 
 void *timeline_allocate(size_t size) {
     Allocation allocation = {.size = GREATER(size, 1)};
-    bool maps = heap_is_mapped() || (size > LARGEST_FROM_MALLOC && !custom_allocator.allocate);
+    size_t largest =
+        thread_role.library_thread ? LARGEST_FROM_MALLOC_ON_OWN_THREADS : LARGEST_FROM_MALLOC;
+    bool maps = heap_is_mapped() || (size > largest && !custom_allocator.allocate);
     if (maps)
         allocation.memory = allocate_mapped(allocation.size);
     else if (custom_allocator.allocate)

@@ -6,13 +6,15 @@
 #include "runtime/trace/slot.h"
 
 #include <string.h>
+#include <timeline/companions.h>
 
 /* Freed addresses that never come back show a leak. But Linux may be qemu, which need not reuse
  * any. */
 #define REUSES_ADDRESSES (!SYSTEM_LINUX)
 
 enum {
-    LARGEST_UNMAPPED = 1 << 21
+    LARGEST_UNMAPPED = 1 << 21,
+    LARGEST_UNMAPPED_ON_OWN_THREADS = 1 << 17
 };
 
 TEST(blocks_on_both_sides_of_the_mapped_size_are_whole_and_are_given_back) {
@@ -34,6 +36,30 @@ TEST(blocks_on_both_sides_of_the_mapped_size_are_whole_and_are_given_back) {
             ck_assert_uint_lt(highest - lowest, size * ROUNDS / 2);
     }
     ASSERT_OK(timeline_set_allocator(NULL)); /* which is refused while a block is counted */
+}
+
+/* The allocator cannot change while malloc has a block of the library's. */
+static bool comes_from_malloc(size_t size) {
+    void *block = heap_allocate(size);
+    REQUIRE(block);
+    bool is_counted = timeline_set_allocator(NULL) != TIMELINE_OK;
+    heap_free(block);
+    return is_counted;
+}
+
+static void try_both_sides_of_own_threads_size(void *from_malloc) {
+    for (size_t more = 0; more < 2; more++)
+        ((bool *)from_malloc)[more] = comes_from_malloc(LARGEST_UNMAPPED_ON_OWN_THREADS + more);
+}
+
+TEST_IF(SYSTEM_HAS_LIBRARY_THREADS, the_librarys_threads_leave_no_large_block_to_malloc) {
+    bool from_malloc[2] = {false, true};
+    TimelineThread_ *thread = timeline_thread_start_(
+        &(TimelineThreadPlan_){.run = try_both_sides_of_own_threads_size, .context = from_malloc});
+    ck_assert_ptr_nonnull(thread);
+    timeline_thread_join_(thread);
+    ck_assert(from_malloc[0] && !from_malloc[1]);
+    ck_assert(comes_from_malloc(LARGEST_UNMAPPED));
 }
 
 /* WASI's mappings come from malloc, so a small block may later start just where one did. */
