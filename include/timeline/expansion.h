@@ -66,6 +66,7 @@ TIMELINE_HOT_ size_t timeline_site_text_length(const char *text, size_t most);
 #define TIMELINE_IF_ON_(stream)                                                                    \
     TIMELINE_IF_(__builtin_expect(__atomic_load_n(&(stream)->enabled, __ATOMIC_RELAXED), 0))
 #define TIMELINE_KNOWN_(condition) (__builtin_constant_p(condition) && (condition))
+#define TIMELINE_LIKELY_(condition) __builtin_expect(condition, 1)
 
 /* Statements between these two are an expression. */
 #define TIMELINE_BLOCK_ __extension__({
@@ -75,6 +76,7 @@ TIMELINE_HOT_ size_t timeline_site_text_length(const char *text, size_t most);
 /* The same in standard C++. Standard C has only the plain functions. */
 #define TIMELINE_IF_ON_(stream) TIMELINE_IF_(*static_cast<volatile uint8_t *>(&(stream)->enabled))
 #define TIMELINE_KNOWN_(condition) (condition)
+#define TIMELINE_LIKELY_(condition) (condition)
 #define TIMELINE_BLOCK_ ([&](TimelineCaller_ timeline_function_) { (void)timeline_function_;
 #define TIMELINE_GIVES_(result) return result; }(TimelineCaller_{TIMELINE_FUNCTION_}))
 #define TIMELINE_FUNCTION_ timeline_function_(__func__)
@@ -108,6 +110,10 @@ TIMELINE_INLINE_ size_t timeline_length_(TimelineValue string) {
     return timeline_site_text_length(string.as.text, TIMELINE_MAX_STRING + 1);
 }
 
+TIMELINE_INLINE_ size_t timeline_length_or_null_(TimelineValue string) {
+    return TIMELINE_LIKELY_(!!string.as.text) ? timeline_length_(string) : SIZE_MAX;
+}
+
 TIMELINE_INLINE_ void timeline_log_(TimelineStream *stream, TimelineLevel level,
                                     TimelineValue message) {
     if (timeline_is_string_(message) && message.as.text)
@@ -126,10 +132,10 @@ TIMELINE_INLINE_ TimelineEvent timeline_site_begin_with_(TimelineStream *stream,
         return timeline_site_begin_numbers(stream, site, a.type, a.as.bits, b.type, b.as.bits);
     if (timeline_is_number_(a) && timeline_is_string_(b))
         return timeline_site_begin_number_text(stream, site, a.type, a.as.bits, b.as.text,
-                                               b.as.text ? timeline_length_(b) : SIZE_MAX);
+                                               timeline_length_or_null_(b));
     if (timeline_is_string_(a) && timeline_is_number_(b))
         return timeline_site_begin_text_number(stream, site, b.type, b.as.bits, a.as.text,
-                                               a.as.text ? timeline_length_(a) : SIZE_MAX);
+                                               timeline_length_or_null_(a));
     return timeline_site_begin_with(stream, site, values, count);
 }
 

@@ -33,6 +33,10 @@ ALWAYS_INLINE void cells_store_bits(Word *cell, uint32_t type, TimelineLabel key
     cell[1] = bits;
 }
 
+enum {
+    TEXT_LOOPLESS_MOST_BYTES = 32 /* that cells_store_text copies with no loop */
+};
+
 /* Copies from `size` to twice as many bytes, by two moves that may overlap. */
 ALWAYS_INLINE void text_copy_ends(char *copy, const char *text, size_t length, size_t size) {
     memcpy(copy, text, size);
@@ -51,7 +55,7 @@ ALWAYS_INLINE void cells_unmark_next_slot(Word *words, size_t at) {
  * memcpy, so that those who record save no registers. */
 ALWAYS_INLINE size_t cells_store_text(Word *words, size_t at, uint64_t cell, const char *text,
                                       size_t length) {
-    size_t end = at + cell_words(length);
+    size_t end = cell_words(at * sizeof(Word) + length); /* as `at` is even */
     memset(words + end - CELL_WORDS, 0, CELL_WORDS * sizeof(Word));
     words[at] = cell;
     char *copy = (char *)(words + at + 1);
@@ -65,7 +69,7 @@ ALWAYS_INLINE size_t cells_store_text(Word *words, size_t at, uint64_t cell, con
         text_copy_ends(copy, text, length, 1);
         copy[length / 2] = text[length / 2];
     }
-    if (UNLIKELY(length > 32)) {
+    if (UNLIKELY(length > TEXT_LOOPLESS_MOST_BYTES)) {
         for (size_t done = 16; done + 16 < length; done += 16) {
             memcpy(copy + done, text + done, 16);
             FENCE_COMPILER(); /* or the loop becomes a call again */
@@ -101,11 +105,16 @@ ALWAYS_INLINE size_t cells_try_value(Word *words, size_t used, size_t room, bool
         value->as.text, length);
 }
 
+/* The slots that so many words of cells take. */
+ALWAYS_INLINE size_t cells_slots(size_t words) {
+    return (words + CELL_WORDS) / SLOT_WORDS;
+}
+
 /* Pads `used` words to whole slots, and returns how many those are. */
 ALWAYS_INLINE size_t cells_pad(Word *words, size_t used) {
     if (used % SLOT_WORDS != 0)
         cells_store_bits(words + used, CELL_PADDING, 0, 0);
-    return (used + CELL_WORDS) / SLOT_WORDS;
+    return cells_slots(used);
 }
 
 /* These cut what does not fit. None frees owned text. */

@@ -150,7 +150,7 @@ static inline uint32_t cell_type_of(TimelineType type) {
 }
 
 static inline uint64_t cell_make(uint32_t type, bool cut, size_t length, TimelineLabel key) {
-    return type | (uint64_t)cut << 8 | (uint64_t)length << 16 | (uint64_t)key << 32;
+    return type + ((uint64_t)cut << 8) + ((length | (uint64_t)key << 16) << 16);
 }
 
 static inline uint32_t cell_type(uint64_t cell) {

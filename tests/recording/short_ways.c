@@ -71,6 +71,42 @@ TEST(each_list_of_arguments_keeps_text_of_every_length) {
 }
 END_TEST
 
+/* Sizes differ at random, so that each meets the end of a block at each distance. */
+TEST(a_span_that_fills_its_block_is_whole_with_or_without_a_profile) {
+    enum {
+        SPANS = 6000
+    };
+    char text[105];
+    memset(text, 'x', sizeof text);
+    for (int has_profile = 0; has_profile < 2; has_profile++) {
+        TimelineIsolate *isolate = isolate_with_capacity(1 << 16);
+        REQUIRE(!has_profile || timeline_profile_start(isolate, 0) == TIMELINE_OK);
+        uint64_t seed = 1;
+        for (int i = 0; i < SPANS; i++) {
+            timeline_end(TIMELINE_BEGIN(gc_of(isolate), "Sized", "number", -7, "text",
+                                        timeline_string_n(text, test_random(&seed, sizeof text))));
+            timeline_end(TIMELINE_BEGIN(gc_of(isolate), "Bare"));
+        }
+        Events events = events_of(isolate);
+        ck_assert_uint_eq(events.count, (size_t)2 * SPANS);
+        seed = 1;
+        for (size_t i = 0; i < events.count; i += 2) {
+            assert_has_text(&events.items[i], text, test_random(&seed, sizeof text));
+            REQUIRE(events.items[i + 1].record.arg_count == 0);
+        }
+        assert_cells_are_clean(events.trace);
+        events_free(&events);
+        if (has_profile) {
+            TimelineProfile *profile = timeline_profile_read(isolate);
+            const TimelineProfileNode *node = timeline_profile_root(profile)->first_child;
+            ck_assert(node->count == SPANS && node->next_sibling->count == SPANS);
+            timeline_profile_free(profile);
+        }
+        timeline_isolate_release(isolate);
+    }
+}
+END_TEST
+
 TEST(a_null_string_is_null_in_each_list) {
     TimelineIsolate *isolate = isolate_with_capacity(0);
     const char *volatile none = NULL;

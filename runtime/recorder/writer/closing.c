@@ -41,7 +41,7 @@ static void span_publish(Writer *writer, Span *span, Interval time, uint32_t fla
                          SpanLinks links) {
     size_t words = span->stored.cell_words;
     size_t most_words = words + SPAN_LINK_WORDS + (links.usage ? USAGE_FIGURES * CELL_WORDS : 0);
-    Slot *slot = writer_reserve(writer, 1 + (most_words + CELL_WORDS) / SLOT_WORDS);
+    Slot *slot = writer_reserve(writer, 1 + cells_slots(most_words));
     Cells cells = {(Word *)(slot + 1), 0, SLOT_MAX_CELL_WORDS, false};
     const Word *own = span_cells(span);
     if (flags & TIMELINE_RECORD_TIMED) {

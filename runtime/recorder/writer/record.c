@@ -94,7 +94,7 @@ static void record_finished(Writer *writer, TimelineStream *stream, const Timeli
         return;
     size_t words = cells_needed(name, spec->args, spec->arg_count) + (spec->timed ? CELL_WORDS : 0);
     words = LESSER(words, SLOT_MAX_CELL_WORDS);
-    Slot *slot = writer_reserve(writer, 1 + (words + CELL_WORDS) / SLOT_WORDS);
+    Slot *slot = writer_reserve(writer, 1 + cells_slots(words));
     Cells cells = {(Word *)(slot + 1), 0, words, false};
     uint64_t stamp = clock_stamp(&writer->clock);
     if (spec->timed)

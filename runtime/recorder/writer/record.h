@@ -38,10 +38,10 @@ TimelineLabel site_intern(TimelineSite *site);
 /* These two store the site's value of this index. The key is relaxed, as it follows site_label. */
 ALWAYS_INLINE void site_store_bits(const TimelineSite *site, size_t index, Word *cell,
                                    TimelineType type, uint64_t bits) {
-    /* Atomic for the reason that span_finish gives. */
-    STORE_RELAXED(cell[0],
-                  cell_make(cell_type_of(type), false, 0, LOAD_RELAXED(site->keys[index])));
+    /* Atomic for the reason that span_finish gives. Adding the type last saves an instruction. */
     STORE_RELAXED(cell[1], bits);
+    STORE_RELAXED(cell[0],
+                  cell_make(cell_type_of(0), false, 0, LOAD_RELAXED(site->keys[index])) + type);
 }
 
 /* Returns the words then used. */

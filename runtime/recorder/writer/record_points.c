@@ -107,7 +107,7 @@ static NEVER_INLINE void log_in_general(TimelineStream *stream, TimelineLevel le
 
 void timeline_site_log(TimelineStream *stream, TimelineLevel level, const char *text,
                        size_t length) {
-    size_t extra = (cell_words(length) + CELL_WORDS) / SLOT_WORDS;
+    size_t extra = cells_slots(cell_words(length));
     uint64_t stamp;
     Writer *writer = LIKELY(length <= TIMELINE_MAX_STRING) ? point_enter(1 + extra, &stamp) : NULL;
     if (UNLIKELY(!writer)) {

@@ -205,6 +205,15 @@ ALWAYS_INLINE Writer *enter_for_site(const TimelineStream *stream, const Timelin
                : NULL;
 }
 
+/* The free record has its cells, and the stream is plain. */
+ALWAYS_INLINE TimelineEvent begin_filled_at_site(TimelineStream *stream, const TimelineSite *site,
+                                                 Writer *writer, Span *span) {
+    uint64_t start;
+    if (!clock_try_stamp(&writer->clock, &start))
+        return begin_with_features(stream, site_label(site), writer, 0);
+    return span_push_and_leave(writer, span, stream, site_label(site), start);
+}
+
 static NEVER_INLINE TimelineEvent begin_with_two(TimelineStream *stream, TimelineSite *site,
                                                  TimelineValue first, TimelineValue second) {
     return timeline_site_begin_with(stream, site, (TimelineValue[]){first, second},
@@ -222,46 +231,62 @@ TimelineEvent timeline_site_begin_numbers(TimelineStream *stream, TimelineSite *
     site_store_bits(site, 0, span->stored.cells, first_type, first);
     site_store_bits(site, 1, span->stored.cells + CELL_WORDS, second_type, second);
     span_set_cell_words(span, (size_t)site->key_count * CELL_WORDS);
-    uint64_t start;
-    if (!clock_try_stamp(&writer->clock, &start))
-        return begin_with_features(stream, site_label(site), writer, 0);
-    return span_push_and_leave(writer, span, stream, site_label(site), start);
+    return begin_filled_at_site(stream, site, writer, span);
+}
+
+/* The text is the site's first value or its second, and the number is the other. */
+ALWAYS_INLINE TimelineEvent begin_with_text(TimelineStream *stream, TimelineSite *site,
+                                            unsigned type, uint64_t number, const char *text,
+                                            size_t length, bool text_is_first) {
+    Writer *writer =
+        LIKELY(length <= TEXT_BESIDE_NUMBER_MOST_BYTES) ? enter_for_site(stream, site) : NULL;
+    if (UNLIKELY(!writer)) {
+        TimelineValue string = timeline_string_n(text, length), bits = timeline_bits_(type, number);
+        return text_is_first ? begin_with_two(stream, site, string, bits)
+                             : begin_with_two(stream, site, bits, string);
+    }
+    Span *span = stack_free_record(writer);
+    Word *cells = span->stored.cells;
+    size_t used;
+    if (text_is_first) {
+        site_store_bits(site, 1, cells + cell_words(length), type, number);
+        used = site_store_text(site, 0, cells, 0, text, length) +
+               (size_t)(site->key_count - 1) * CELL_WORDS;
+    } else {
+        site_store_bits(site, 0, cells, type, number);
+        used = site_store_text(site, 1, cells, CELL_WORDS, text, length);
+    }
+    span_set_cell_words(span, used);
+    return begin_filled_at_site(stream, site, writer, span);
+}
+
+/* The loops that copy long text are apart, so that short text does not save their registers. */
+static NEVER_INLINE TimelineEvent begin_number_long_text(TimelineStream *stream, TimelineSite *site,
+                                                         unsigned type, uint64_t number,
+                                                         const char *text, size_t length) {
+    return begin_with_text(stream, site, type, number, text, length, false);
+}
+
+static NEVER_INLINE TimelineEvent begin_long_text_number(TimelineStream *stream, TimelineSite *site,
+                                                         unsigned type, uint64_t number,
+                                                         const char *text, size_t length) {
+    return begin_with_text(stream, site, type, number, text, length, true);
 }
 
 TimelineEvent timeline_site_begin_number_text(TimelineStream *stream, TimelineSite *site,
                                               unsigned type, uint64_t number, const char *text,
                                               size_t length) {
-    Writer *writer =
-        LIKELY(length <= TEXT_BESIDE_NUMBER_MOST_BYTES) ? enter_for_site(stream, site) : NULL;
-    if (UNLIKELY(!writer))
-        return begin_with_two(stream, site, timeline_bits_(type, number),
-                              timeline_string_n(text, length));
-    Span *span = stack_free_record(writer);
-    site_store_bits(site, 0, span->stored.cells, type, number);
-    span_set_cell_words(span,
-                        site_store_text(site, 1, span->stored.cells, CELL_WORDS, text, length));
-    uint64_t start;
-    if (!clock_try_stamp(&writer->clock, &start))
-        return begin_with_features(stream, site_label(site), writer, 0);
-    return span_push_and_leave(writer, span, stream, site_label(site), start);
+    if (UNLIKELY(length > TEXT_LOOPLESS_MOST_BYTES))
+        return begin_number_long_text(stream, site, type, number, text, length);
+    return begin_with_text(stream, site, type, number, text, length, false);
 }
 
 TimelineEvent timeline_site_begin_text_number(TimelineStream *stream, TimelineSite *site,
                                               unsigned type, uint64_t number, const char *text,
                                               size_t length) {
-    Writer *writer =
-        LIKELY(length <= TEXT_BESIDE_NUMBER_MOST_BYTES) ? enter_for_site(stream, site) : NULL;
-    if (UNLIKELY(!writer))
-        return begin_with_two(stream, site, timeline_string_n(text, length),
-                              timeline_bits_(type, number));
-    Span *span = stack_free_record(writer);
-    site_store_bits(site, 1, span->stored.cells + cell_words(length), type, number);
-    size_t used = site_store_text(site, 0, span->stored.cells, 0, text, length);
-    span_set_cell_words(span, used + (size_t)(site->key_count - 1) * CELL_WORDS);
-    uint64_t start;
-    if (!clock_try_stamp(&writer->clock, &start))
-        return begin_with_features(stream, site_label(site), writer, 0);
-    return span_push_and_leave(writer, span, stream, site_label(site), start);
+    if (UNLIKELY(length > TEXT_LOOPLESS_MOST_BYTES))
+        return begin_long_text_number(stream, site, type, number, text, length);
+    return begin_with_text(stream, site, type, number, text, length, true);
 }
 
 TimelineEvent record_span_spec(TimelineStream *stream, const TimelineEventSpec *spec,
@@ -345,35 +370,37 @@ static NEVER_INLINE void end_entered(TimelineEvent event, Writer *writer, EndRul
     writer_leave(writer);
 }
 
-ALWAYS_INLINE bool block_has_room_for_record(const StoredBlock *block) {
-    return block_has_room(block, 1 + SPAN_INLINE_WORDS / SLOT_WORDS);
-}
+enum {
+    STAGED_RECORD_SLOTS = 2 + SPAN_INLINE_WORDS / SLOT_WORDS /* with its head, and any padding */
+};
 
-/* Copies the cells of a span that has no spill to the block, by halves, which takes no loop.
- * Returns their slots. */
+/* Copies the cells of a span that has no spill to the block, by halves, which takes no loop, and
+ * pads them with no test. Returns their slots. */
 ALWAYS_INLINE size_t span_stage_cells(StoredBlock *block, const Span *span) {
     enum {
         HALF = SPAN_INLINE_WORDS / 2
     };
-    Word *cells = (Word *)(block_next(block) + 1);
+    Word *words = (Word *)block_next(block); /* from the head, which saves a register */
     size_t used = span->stored.cell_words;
-    memcpy(cells, span->stored.cells, HALF * sizeof(Word));
+    memcpy(words + SLOT_WORDS, span->stored.cells, HALF * sizeof(Word));
     if (UNLIKELY(used > HALF))
-        memcpy(cells + HALF, span->stored.cells + HALF, HALF * sizeof(Word));
-    return cells_pad(cells, used);
+        memcpy(words + SLOT_WORDS + HALF, span->stored.cells + HALF, HALF * sizeof(Word));
+    cells_store_bits(words + SLOT_WORDS + used, CELL_PADDING, 0, 0);
+    return cells_slots(used);
 }
 
-/* For the top span: its profile, or its arguments, are still quick. */
-static NEVER_INLINE void end_with_features(TimelineEvent event, Writer *writer) {
+/* For the top span, when span_try_end will not do. A profile and a full block are still quick. */
+static NEVER_INLINE void end_top_span(TimelineEvent event, Writer *writer) {
     Span *span = event.span_;
     uint64_t end;
-    if (UNLIKELY(IS_MINIMAL || span->extras != FEATURE_PROFILE ||
-                 !block_has_room_for_record(writer->block) ||
-                 !clock_try_stamp(&writer->clock, &end))) {
+    if (UNLIKELY(IS_MINIMAL || (span->extras & ~FEATURE_PROFILE) != 0 ||
+                 writer->clock.valid_ticks == 0 || !clock_try_stamp(&writer->clock, &end))) {
         end_entered(event, writer, END_UNWINDING_INNER);
         return;
     }
-    live_profile_leave(writer, writer->depth - 1, end, true);
+    if (span->extras != 0)
+        live_profile_leave(writer, writer->depth - 1, end, true);
+    writer_reserve(writer, STAGED_RECORD_SLOTS);
     span->features = 0;
     span_pop(writer, event, end,
              span->stored.cell_words != 0 ? span_stage_cells(writer->block, span) : 0);
@@ -381,23 +408,17 @@ static NEVER_INLINE void end_with_features(TimelineEvent event, Writer *writer) 
     writer_leave(writer);
 }
 
-ALWAYS_INLINE bool span_try_end_with_cells(Writer *writer, TimelineEvent event) {
-    if (UNLIKELY(!block_has_room_for_record(writer->block)))
+/* For the top span, which has no features. */
+ALWAYS_INLINE bool span_try_end(Writer *writer, TimelineEvent event, bool has_cells) {
+    if (UNLIKELY(!block_has_room(writer->block, has_cells ? STAGED_RECORD_SLOTS : 1)))
         return false;
-    size_t extra = span_stage_cells(writer->block, event.span_);
+    size_t extra = has_cells ? span_stage_cells(writer->block, event.span_) : 0;
     uint64_t end;
     if (!clock_try_stamp(&writer->clock, &end))
         return false;
     span_pop(writer, event, end, extra);
-    span_set_cell_words(event.span_, 0);
-    return true;
-}
-
-ALWAYS_INLINE bool span_try_end_plainly(Writer *writer, TimelineEvent event) {
-    uint64_t end;
-    if (UNLIKELY(!block_has_room(writer->block, 1)) || !clock_try_stamp(&writer->clock, &end))
-        return false;
-    span_pop(writer, event, end, 0);
+    if (has_cells)
+        span_set_cell_words(event.span_, 0);
     return true;
 }
 
@@ -407,13 +428,12 @@ ALWAYS_INLINE void end_by_rule(TimelineEvent event, EndRule rule) {
         end_in_general(event, rule);
     else if (UNLIKELY(!span_is_on_top(writer, event)))
         end_entered(event, writer, rule);
-    else if (UNLIKELY(event.span_->extras != 0))
-        end_with_features(event, writer);
-    else if (LIKELY(event.span_->stored.cell_words == 0) ? span_try_end_plainly(writer, event)
-                                                         : span_try_end_with_cells(writer, event))
+    else if (LIKELY(event.span_->extras == 0) &&
+             (LIKELY(event.span_->stored.cell_words == 0) ? span_try_end(writer, event, false)
+                                                          : span_try_end(writer, event, true)))
         writer_leave(writer);
     else
-        end_entered(event, writer, rule);
+        end_top_span(event, writer);
 }
 
 void timeline_end(TimelineEvent event) {
