@@ -182,6 +182,50 @@ TEST(a_flood_of_names_ends_in_one_series_and_leaves_room_for_other_streams) {
 }
 END_TEST
 
+/* Names that differ only in the middle share a place in the cache. */
+TEST(copied_names_that_differ_in_one_byte_are_counted_apart) {
+    static const size_t lengths[] = {1, 8, 9, 24, 25, 40, 41, 88, 104, 105};
+    TimelineClient *client = connect_with(NULL);
+    TimelineIsolate *isolate = start_isolate("main", 0);
+    TimelineStream *gc = timeline_builtin_stream(isolate, TIMELINE_STREAM_GC);
+    scrape(client);
+    for (size_t i = 0; i < COUNT_OF(lengths); i++) {
+        for (size_t at = 0; at < lengths[i]; at += 4) {
+            char name[128] = {0}, line[256];
+            memset(name, 'a', lengths[i]);
+            for (int round = 0; round < 6; round++) {
+                name[at] = round < 3 ? 'a' : 'b';
+                timeline_end(timeline_begin_named(gc, name));
+            }
+            (void)snprintf(line, sizeof line, COUNT_OF_GC "name=\"%s\"}", name);
+            ck_assert_int_eq(sum_of(scrape(client), line), 3);
+        }
+    }
+    timeline_isolate_release(isolate);
+}
+END_TEST
+
+/* Each sleeps for an hour of its thread's clock. */
+TEST(a_resumed_span_with_a_cached_name_counts_from_its_first_start) {
+    TimelineClient *client = connect_with(NULL);
+    TimelineIsolate *isolate = start_isolate("main", 0);
+    TimelineStream *gc = timeline_builtin_stream(isolate, TIMELINE_STREAM_GC);
+    scrape(client);
+    for (int round = 0; round < 6; round++) {
+        const char *name = round < 3 ? "Short" : "Fills one slot";
+        TimelineMark mark = timeline_mark(isolate);
+        TimelineEvent span = timeline_begin_named(gc, name);
+        TimelineSuspension suspension = timeline_suspend(mark);
+        Clock *clock = &this_thread.writer->clock;
+        clock_stamp_at(clock, clock->last + 3600 * 1000000000ULL);
+        timeline_resume(suspension);
+        timeline_end(span);
+    }
+    ck_assert_int_ge(sum_of(scrape(client), "timeline_operation_seconds_sum"), (int64_t)6 * 3600);
+    timeline_isolate_release(isolate);
+}
+END_TEST
+
 TEST(five_thousand_isolates_make_one_series_of_each_name) {
     TimelineClient *client = connect_with(NULL);
     scrape(client);

@@ -10,6 +10,7 @@ enum {
 
 static TimelineStream *stream;
 static TimelineLabel labels[NAMES];
+static char copied_names[NAMES][48];
 
 CASE(span) {
     REPEAT {
@@ -35,6 +36,14 @@ CASE(span_with_copied_name) {
     }
 }
 
+CASE(spans_of_shuffled_copied_names) {
+    uint64_t seed = 1;
+    REPEAT {
+        seed = seed * 6364136223846793005U + 1;
+        timeline_end(timeline_begin_named(stream, copied_names[seed >> 60]));
+    }
+}
+
 CASE(async) {
     REPEAT {
         TIMELINE_ASYNC_END(stream, TIMELINE_ASYNC_BEGIN(stream, "Async"));
@@ -55,6 +64,7 @@ int main(int argc, char **argv) {
         char name[16];
         (void)snprintf(name, sizeof name, "Phase %d", i);
         labels[i] = timeline_label(name);
+        (void)snprintf(copied_names[i], sizeof copied_names[i], "%s:%d", &TEXT_28_BYTES[i], i);
     }
     if (argc > 1 && strcmp(argv[1], "idle") == 0) {
         for (int i = 0; i < 50 * NAMES; i++)

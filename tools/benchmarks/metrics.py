@@ -18,6 +18,7 @@ IDLE_SECONDS = 4
 CASES = {"span": "a span", "spans_of_many_names": "spans of 16 names",
          "span_with_arguments": "a span with two arguments",
          "span_with_copied_name": "a span with a copied name",
+         "spans_of_shuffled_copied_names": "spans of 16 copied names, in random order",
          "async": "an async begin and end", "counter": "a counter"}
 
 

@@ -5,6 +5,7 @@
 #include "runtime/recorder/metrics/hooks.h"
 #include "runtime/recorder/storage/labels.h"
 #include "runtime/recorder/storage/slab.h"
+#include "runtime/trace/cells.h"
 
 #include <string.h>
 
@@ -86,16 +87,13 @@ ALWAYS_INLINE size_t place_of_head(uint64_t head) {
     return (size_t)(head * HASH_SPREAD >> (64 - CACHED_HEAD_BITS));
 }
 
-/* The entry that a span's copied name would have; NULL if that is long, or is not its first cell.
- * Names that are alike mostly differ in their length, their start or their end. */
-ALWAYS_INLINE CachedName *place_of_name(StripeCache *cache, const Slot *span) {
-    const Word *cell = slot_cells(span);
-    if (slot_size(span) == 1 || cell_type(*cell) != CELL_NAME ||
-        cell_length(*cell) > (CACHED_NAME_WORDS - 1) * sizeof(Word))
-        return NULL;
+/* The entry for an event with cells, if the first is its name. Names that are alike mostly differ
+ * in their length, their start or their end. */
+ALWAYS_INLINE CachedName *place_of_name(StripeCache *cache, const Slot *event) {
+    const Word *cell = slot_cells(event);
     uint64_t ending;
     memcpy(&ending, (const char *)cell + cell_length(*cell), sizeof ending);
-    uint64_t hash = (span->head + *cell + cell[1] * 3 + (ending >> 8)) * HASH_SPREAD;
+    uint64_t hash = (event->head + *cell + cell[1] * 2 + ending) * HASH_SPREAD;
     return &cache->names[hash >> (64 - CACHED_NAME_BITS)];
 }
 
@@ -117,10 +115,12 @@ static Histogram *stripe_find_by_head(MetricsTable *table, Stripe *stripe, uint6
 static Histogram *stripe_find_by_name(MetricsTable *table, Stripe *stripe, const Slot *naming,
                                       bool is_span) {
     Histogram *histogram = stripe_find_histogram(table, stripe, naming);
-    CachedName *cached = histogram && is_span ? place_of_name(&stripe->cache, naming) : NULL;
-    if (cached) {
+    const Word *cell = slot_cells(naming);
+    if (histogram && is_span && slot_size(naming) > 1 && cell_type(*cell) == CELL_NAME &&
+        cell_size(*cell) <= CACHED_NAME_WORDS) {
+        CachedName *cached = place_of_name(&stripe->cache, naming);
         cached->span = (CachedHead){naming->head, histogram};
-        memcpy(cached->cell, slot_cells(naming), cell_size(*slot_cells(naming)) * sizeof(Word));
+        memcpy(cached->cell, cell, cell_size(*cell) * sizeof(Word));
     }
     return histogram;
 }
@@ -145,19 +145,21 @@ static NEVER_INLINE void stripe_count_operation(MetricsTable *table, Stripe *str
         METRICS_HOOK(count_loss(slot_isolate(event), LOSS_OF_EVENTS, 1));
 }
 
-typedef uint64_t WordPair __attribute__((vector_size(16), aligned(8), may_alias));
-
-/* NULL unless the event is a span whose copied name is cached. */
-ALWAYS_INLINE Histogram *cached_by_name(StripeCache *cache, const Slot *event) {
-    const CachedName *cached = place_of_name(cache, event);
-    if (!cached || cached->span.head != event->head)
-        return NULL;
+/* The slot after an event's first cell, if that is the cached name; else NULL. The loop is unrolled
+ * so that a branch gives the answer, and the next event's loads do not wait for this one's. */
+ALWAYS_INLINE const Slot *after_cached_name(const CachedName *cached, const Slot *event) {
     const Word *cell = slot_cells(event);
-    size_t words = cell_size(*cell);
-    WordPair differences = {0};
-    for (size_t at = 0; at != words; at += CELL_WORDS)
-        differences |= *(const WordPair *)&cell[at] ^ *(const WordPair *)&cached->cell[at];
-    return (differences[0] | differences[1]) == 0 ? cached->span.histogram : NULL;
+    size_t length = cell_length(*cell), at = 0;
+#pragma GCC unroll 8
+    while (at != CACHED_NAME_WORDS) {
+        if (UNLIKELY(cell[at] != cached->cell[at]) ||
+            UNLIKELY(cell[at + 1] != cached->cell[at + 1]))
+            return NULL;
+        at += CELL_WORDS;
+        if (length <= (at - 1) * sizeof(Word))
+            return event + 1 + cells_slots(at);
+    }
+    return NULL;
 }
 
 /* The two cells that tell of earlier pieces are side by side, so one of them starts a slot. Text
@@ -188,14 +190,19 @@ ALWAYS_INLINE const Slot *after_whole_span(const Slot *span, uint64_t head) {
  * It is apart so that neither loop is short of registers. */
 static NEVER_INLINE const Slot *count_copied_names(StripeCache *cache, const Slot *event,
                                                    const Slot *end) {
-    do {
-        Histogram *histogram = cached_by_name(cache, event);
-        const Slot *next = histogram ? after_whole_span(event, event->head) : NULL;
+    while (event != end && slot_size(event) > 1) {
+        const CachedName *cached = place_of_name(cache, event);
+        const Slot *next =
+            LIKELY(cached->span.head == event->head) ? after_cached_name(cached, event) : NULL;
         if (UNLIKELY(!next))
             break;
-        histogram_add(histogram, event->value - event->start);
+        for (; next != end && UNLIKELY(!slot_is_head(next)); next++) {
+            if (UNLIKELY(may_tell_of_pieces(next)))
+                return event;
+        }
+        histogram_add(cached->span.histogram, event->value - event->start);
         event = next;
-    } while (event != end && slot_label(event) == 0);
+    }
     return event;
 }
 
