@@ -149,7 +149,7 @@ static bool open_files_of(const char *path, Paths *files, MergeInputs *inputs,
     bool ok = input_list_files(path, files) && ARRAY_RESERVE(*inputs, files->count - first);
     for (size_t i = first; ok && i < files->count; i++) {
         /* All are held until they are merged, and there may be thousands. */
-        if (inputs->count != 0 && !trace_repack(inputs->items[inputs->count - 1].trace))
+        if (inputs->count != 0 && !trace_set_aside(inputs->items[inputs->count - 1].trace))
             return false;
         bool is_no_trace = false;
         TimelineTrace *trace = input_open_file(files->items[i], options, warnings, &is_no_trace);

@@ -2,12 +2,26 @@
 #ifndef TIMELINE_RUNTIME_DECODE_H
 #define TIMELINE_RUNTIME_DECODE_H
 
+#include "runtime/base/hints.h"
 #include "runtime/base/pacer.h"
 #include "runtime/trace/trace.h"
 
 /* The run's `count` slots: where they lie, or unpacked into `room`. What is damaged in a packed run
  * reads as slots that are no heads. */
 const Slot *slot_run_read(const SlotRun *run, Slot room[PACKED_RUN_SLOTS]);
+
+/* Give it the runs of a mapped file in order, with their offsets. `*latest` starts as 0, and is the
+ * offset of the latest run that gives pages back. Returns whether this one does. */
+static inline bool slot_run_plan_release(SlotRun *run, size_t offset, size_t file_size,
+                                         size_t *latest) {
+    const size_t kept = 2 << 20; /* about what a reader keeps, on each side of it */
+    if (offset - *latest < kept)
+        return false;
+    run->release_before = (uint32_t)LESSER(offset, 2 * kept);
+    run->release_after = (uint32_t)LESSER(file_size - offset, 2 * kept);
+    *latest = offset;
+    return true;
+}
 
 /* The head of the next whole event from `*at` on, or NULL. Moves `*at` past it. */
 static inline const Slot *slots_next_event(const Slot **at, const Slot *end) {

@@ -175,6 +175,7 @@ struct TimelineTrace {
     ARRAY_OF(NativeSymbol) symbols; /* by module, address and level */
     ARRAY_OF(SlotRun) runs;
     ARRAY_OF(TraceMemory) memory;
+    TraceMemory mapped_file; /* the one of those that can be given back and read again, if any */
 };
 
 TimelineTrace *trace_create(void);

@@ -4,12 +4,21 @@ import gzip
 import json
 import resource
 import shutil
+import sys
 import unittest
 
 import support
 from cli_support import TestCase, figures, span
 
 RELEASED = support.ROOT / "tests/fixtures/version1-run"
+
+# A child's peak starts as its parent's, so the parent must be small. Each core would add a reader.
+PEAK = """
+import os, sys
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+_, _, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(usage.ru_maxrss, file=sys.stderr)
+"""
 
 
 def counts(report):
@@ -64,6 +73,25 @@ class OneProcess(TestCase):
             self.timeline("convert", "files", "-o", output,
                           preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (cap, cap)))
             self.assertEqual(counts(self.report(output)), {"Work": 4_000_000})
+
+    def test_memory_does_not_follow_the_events(self):
+        for mode, spans in ("flood", 4_000_000), ("dumps", 1_200_000):
+            with self.subTest(mode):
+                self.setUp()
+                self.leave_files(mode)
+                result = support.run(sys.executable, "-Sc", PEAK, support.TIMELINE, "report", "files", "--json",
+                                     cwd=self.directory, env={"TMPDIR": self.directory})
+                self.assertEqual(counts(json.loads(result.stdout)), {"Work": spans})
+                self.assertLess(int(result.stderr), 24 << 10)
+                self.assertEqual([path.name for path in self.directory.iterdir()], ["files"])
+
+    def test_the_answer_is_the_same_with_no_room_for_the_scratch_file(self):
+        self.leave_files("dumps")
+        expected = self.timeline("report", "files", "--json").stdout
+        cap = 1 << 20
+        for options in ({"env": {"TMPDIR": "missing"}},
+                        {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (cap, cap))}):
+            self.assertEqual(self.timeline("report", "files", "--json", **options).stdout, expected)
 
 
 class Released(TestCase):

@@ -5,14 +5,11 @@
 #include "runtime/formats/native/reading.h"
 #include "runtime/formats/native/records.h"
 #include "runtime/platform/bulk_file.h"
+#include "runtime/trace/decode.h"
 #include "runtime/trace/packing.h"
 #include "runtime/trace/periods.h"
 
 #include <string.h>
-
-enum {
-    RELEASE_BYTES = 2 << 20 /* about what a reader keeps of a mapped file, on each side of it */
-};
 
 /* An isolate's records add up, and the last has its name and fill. */
 typedef struct IsolateSum {
@@ -126,11 +123,9 @@ static void chunk_add_run(ChunkReader *reader, SlotRun run) {
         }
         memset(copy + run.packed_bytes, 0, PACKED_RUN_SLACK);
         run.packed = memcpy(copy, run.packed, run.packed_bytes);
-    } else if (reading->is_mapped_file && offset - reader->released >= RELEASE_BYTES) {
-        run.release_before = (uint32_t)LESSER(offset, (size_t)2 * RELEASE_BYTES);
-        run.release_after = (uint32_t)LESSER(reading->length - offset, (size_t)2 * RELEASE_BYTES);
+    } else if (reading->is_mapped_file &&
+               slot_run_plan_release(&run, offset, reading->length, &reader->released)) {
         bulk_file_release_pages(run.packed - run.release_before, run.release_before);
-        reader->released = offset;
     }
     reading_got_memory(reading, ARRAY_PUSH(reading->trace->runs, run));
 }

@@ -45,6 +45,8 @@ static TimelineTrace *native_open(TraceMemory memory, Reading reading) {
             os_pages_unmap(memory.start, memory.size);
         return NULL;
     }
+    if (reading.is_mapped_file)
+        trace->mapped_file = memory;
     TimelineStatus status =
         trace_adopt(trace, memory) ? native_fill(reading) : TIMELINE_ERROR_MEMORY;
     if (status == TIMELINE_OK)

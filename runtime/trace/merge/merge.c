@@ -1,7 +1,6 @@
 /* Copies the events of each input with the merged trace's ids and times, and packs them again. */
 #include "runtime/base/text.h"
 #include "runtime/trace/merge/overlap.h"
-#include "runtime/trace/merge/repacking.h"
 
 /* The copying of one part. */
 typedef struct Copying {
@@ -12,7 +11,6 @@ typedef struct Copying {
     ARRAY_OF(uint32_t) streams; /* likewise, plus one */
     uint64_t own_owner, owner;  /* of the latest event, before and after */
     JoinedIsolate *isolate;     /* of that event */
-    WaitingRun waiting;
 } Copying;
 
 static NEVER_INLINE TimelineLabel add_label(Copying *copying, TimelineLabel own) {
@@ -79,14 +77,15 @@ static bool translate_event(Copying *copying, Slot *event) {
 
 /* `overlap` is NULL if the event needs no check. */
 static inline bool copy_event(Copying *copying, const Slot *event, Overlap *overlap, bool is_real) {
-    Slot *copy = waiting_run_copy(&copying->waiting, copying->process->merge->builder.trace, event);
+    Repacker *repacker = &copying->process->merge->repacker;
+    Slot *copy = repacker_copy(repacker, event);
     if (!copy)
         return false;
     if (overlap && !overlap_keeps(overlap, copying->part, copy))
         return true;
     if (!translate_event(copying, copy))
         return false;
-    copying->waiting.count += slot_size(event);
+    repacker->waiting_count += slot_size(event);
     copying->isolate->kept += is_real && !event_is_open(event);
     copying->part->adds_events = true;
     return true;
@@ -106,7 +105,7 @@ static bool copy_part(Copying *copying, Overlap *overlap) {
     }
     for (Slot end; ok && overlap && overlap_next_lost_end(overlap, part, &end);)
         ok = copy_event(copying, &end, NULL, false);
-    ok = ok && waiting_run_pack(&copying->waiting, builder->trace);
+    ok = ok && repacker_end_run(&copying->process->merge->repacker);
     part->end_run = builder->trace->runs.count;
     return ok;
 }
@@ -115,19 +114,15 @@ static bool copy_part(Copying *copying, Overlap *overlap) {
 static bool copy_process(Process *process) {
     bool is_joined = process->end - process->parts > 1;
     Overlap *overlap = is_joined ? overlap_open(process) : NULL;
-    Copying *copying = overlap || !is_joined ? heap_allocate_zeroed(1, sizeof *copying) : NULL;
-    bool ok = copying != NULL;
+    Copying copying = {.process = process};
+    bool ok = overlap || !is_joined;
     for (Part *part = process->end; ok && part-- != process->parts;) {
-        copying->process = process;
-        copying->part = part;
-        copying->labels.count = copying->streams.count = 0;
-        ok = copy_part(copying, overlap);
+        copying.part = part;
+        copying.labels.count = copying.streams.count = 0;
+        ok = copy_part(&copying, overlap) && (!overlap || overlap_leave_part(overlap, part));
     }
-    if (copying) {
-        heap_free(copying->labels.items);
-        heap_free(copying->streams.items);
-    }
-    heap_free(copying);
+    heap_free(copying.labels.items);
+    heap_free(copying.streams.items);
     overlap_close(overlap);
     return ok;
 }
@@ -196,14 +191,14 @@ TimelineTrace *traces_merge(MergeInput *inputs, size_t count, MakePeriodsPlainFn
     Merge merge = {.warnings = warnings};
     if (!builder_start(&merge.builder))
         return NULL;
-    TimelineTrace *merged = merge.builder.trace;
+    TimelineTrace *merged = merge.repacker.trace = merge.builder.trace;
     merged->process = inputs[0].trace->process;
     bool has_origin = false;
     for (size_t i = 0; i < count; i++)
         has_origin |= inputs[i].trace->origins.count != 0;
-    merge_note(&merge, merge_find_processes(&merge, inputs, count) &&
-                           merge_processes(&merge, make_periods_plain) &&
-                           put_runs_in_order(&merge));
+    bool ok =
+        merge_find_processes(&merge, inputs, count) && merge_processes(&merge, make_periods_plain);
+    merge_note(&merge, repacker_finish(&merge.repacker) && ok && put_runs_in_order(&merge));
     /* Where files were joined, an origin with no recorder says that the periods were inferred. */
     if (!has_origin && merged->origins.count == count)
         merged->origins.count = 0;

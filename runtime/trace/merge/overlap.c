@@ -3,6 +3,8 @@
 #include "runtime/trace/intervals.h"
 #include "runtime/trace/merge/unite.h"
 
+#include <string.h>
+
 enum {
     EVENTS_PER_BUCKET = 256 /* on average */
 };
@@ -32,6 +34,7 @@ typedef struct LaneStretch {
  * two events. */
 typedef struct Sighting {
     const Part *part; /* the latest to have it */
+    uint64_t time;    /* its last */
     uint32_t in_part, kept;
 } Sighting;
 
@@ -64,7 +67,9 @@ struct Overlap {
     TABLE_OF(Bucket) buckets;
     TABLE_OF(LaneStretch) stretches;
     TABLE_OF(Sighting) sightings;
-    Numbering open_starts; /* a quick test for being among the next */
+    size_t sightings_left;      /* when some were last forgotten */
+    ARRAY_OF(uint64_t) reaches; /* by part: the latest last time in it, or in one before it */
+    Numbering open_starts;      /* a quick test for being among the next */
     TABLE_OF(Progress) open_spans;
     TABLE_OF(uint64_t) own_ids;  /* of async operations, by the id that an import gives them */
     TABLE_OF(Slot) latest_async; /* the part's latest begin or end with each id */
@@ -199,6 +204,8 @@ static bool survey_event(Overlap *overlap, const Part *part, const Slot *event) 
     if (!stretch)
         return false;
     SharedLane *lane = &overlap->lanes.all.items[stretch->lane];
+    uint64_t *reach = &overlap->reaches.items[part - overlap->process->parts];
+    *reach = GREATER(*reach, last_time_of(event));
     lane->events++;
     stretch->first = LESSER(stretch->first, last_time_of(event));
     lane->time.to = GREATER(lane->time.to, last_time_of(event) + 1);
@@ -237,6 +244,9 @@ static bool digest_event(Overlap *overlap, const Part *part, const Slot *event) 
 /* Returns whether any part reaches into another's time on a lane. */
 static bool settle_lanes(Overlap *overlap) {
     bool is_any_shared = false;
+    uint64_t *reaches = overlap->reaches.items;
+    for (size_t i = 1; i < overlap->reaches.count; i++)
+        reaches[i] = GREATER(reaches[i], reaches[i - 1]);
     for (size_t i = 0; i < overlap->lanes.all.count; i++)
         overlap->lanes.all.items[i].time.from = UINT64_MAX;
     for (size_t i = overlap->stretches.all.count; i-- != 0;) {
@@ -271,7 +281,8 @@ Overlap *overlap_open(Process *process) {
     if (!overlap)
         return NULL;
     overlap->process = process;
-    if (read_parts(overlap, survey_event) &&
+    if (ARRAY_REACH(overlap->reaches, (size_t)(process->end - process->parts) - 1) &&
+        read_parts(overlap, survey_event) &&
         (!overlap->has_imported_ids || !overlap->has_own_ids || read_parts(overlap, note_own_id)) &&
         (!settle_lanes(overlap) || read_parts(overlap, digest_event)))
         return overlap;
@@ -290,6 +301,7 @@ void overlap_close(Overlap *overlap) {
                             BOTH_OF(open_spans),
                             BOTH_OF(own_ids),
                             BOTH_OF(latest_async),
+                            overlap->reaches.items,
                             overlap->open_starts.keys,
                             overlap->frame_starts.keys,
                             overlap};
@@ -312,6 +324,7 @@ static bool is_first_sighting(Overlap *overlap, const Part *part, const Slot *ev
     bool is_of_series = sighting->part && follows(sighting->part, part) && !may_be_repeated(event);
     sighting->in_part = sighting->part == part || is_of_series ? sighting->in_part + 1 : 1;
     sighting->part = part;
+    sighting->time = last_time_of(event);
     bool is_new = sighting->in_part > sighting->kept;
     sighting->kept += is_new;
     return is_new;
@@ -401,4 +414,28 @@ bool overlap_next_lost_end(Overlap *overlap, const Part *part, Slot *end) {
     heap_free(overlap->latest_async.keys.keys);
     overlap->latest_async.keys = (Numbering){0};
     return false;
+}
+
+/* It waits for the table to double, so that it costs each sighting little. */
+bool overlap_leave_part(Overlap *overlap, const Part *part) {
+    if (part == overlap->process->parts ||
+        overlap->sightings.all.count <= 2 * overlap->sightings_left)
+        return true;
+    uint64_t reach = overlap->reaches.items[part - overlap->process->parts - 1];
+    Numbering keys = overlap->sightings.keys;
+    Sighting *all = overlap->sightings.all.items;
+    memset(&overlap->sightings, 0, sizeof overlap->sightings);
+    bool ok = true;
+    for (const NumberedKey *key = keys.keys; ok && key != keys.keys + keys.room; key++) {
+        if (key->number_plus_one == 0 || all[key->number_plus_one - 1].time > reach)
+            continue;
+        Sighting *kept = TABLE_ITEM(overlap, sightings, key->wide, key->narrow);
+        if (kept)
+            *kept = all[key->number_plus_one - 1];
+        ok = kept != NULL;
+    }
+    overlap->sightings_left = overlap->sightings.all.count;
+    heap_free(keys.keys);
+    heap_free(all);
+    return ok;
 }

@@ -22,4 +22,7 @@ bool overlap_keeps(Overlap *overlap, const Part *part, Slot *event);
  * that ended at a time which no file covers. Returns false when there are no more. */
 bool overlap_next_lost_end(Overlap *overlap, const Part *part, Slot *end);
 
+/* After those: forgets the events that no earlier part can have. False if out of memory. */
+bool overlap_leave_part(Overlap *overlap, const Part *part);
+
 #endif

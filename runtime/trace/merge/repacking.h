@@ -1,31 +1,53 @@
-/* Keeps events packed in memory, as they are in a .timeline file. */
+/* Keeps events packed, as they are in a .timeline file. All but a few go to a scratch file, so they
+ * take memory only while they are read. Where that cannot be written, they stay on the heap. */
 #ifndef TIMELINE_RUNTIME_TRACE_MERGE_REPACKING_H
 #define TIMELINE_RUNTIME_TRACE_MERGE_REPACKING_H
 
 #include "runtime/trace/trace.h"
 
-/* Events that wait to be packed. */
-typedef struct WaitingRun {
-    size_t count;
-    Slot slots[PACKED_RUN_SLOTS];
-} WaitingRun;
+typedef enum ScratchState {
+    SCRATCH_UNTRIED,
+    SCRATCH_OPEN,
+    SCRATCH_ABSENT,
+    SCRATCH_FULL
+} ScratchState;
 
-/* Adds them to the trace as one run, if there are any. False if out of memory. */
-bool waiting_run_pack(WaitingRun *run, TimelineTrace *trace);
+/* Set `trace`, and zero the rest. The runs that it adds cannot be read until it has finished. */
+typedef struct Repacker {
+    TimelineTrace *trace;
+    ARRAY_OF(uint8_t) buffer; /* the bytes of the trace's last runs */
+    size_t buffered_runs;
+    ScratchState scratch;
+    int scratch_fd;
+    size_t scratch_bytes; /* of the runs that were written whole */
+    size_t waiting_count;
+    Slot waiting[PACKED_RUN_SLOTS];
+} Repacker;
 
-/* Copies an event to where it would go next, for the caller to count. NULL if out of memory. */
-static inline Slot *waiting_run_copy(WaitingRun *run, TimelineTrace *trace, const Slot *event) {
+/* Adds the events that wait to the trace as one run, if there are any. False if out of memory. */
+bool repacker_end_run(Repacker *repacker);
+
+/* Copies an event to where it would go next, for the caller to add to `waiting_count`. NULL if out
+ * of memory. */
+static inline Slot *repacker_copy(Repacker *repacker, const Slot *event) {
     size_t size = slot_size(event);
-    if (run->count + size > PACKED_RUN_SLOTS && !waiting_run_pack(run, trace))
+    if (repacker->waiting_count + size > PACKED_RUN_SLOTS && !repacker_end_run(repacker))
         return NULL;
-    Slot *copy = &run->slots[run->count];
+    Slot *copy = &repacker->waiting[repacker->waiting_count];
     for (size_t i = 0; i < size; i++)
         copy[i] = event[i];
     return copy;
 }
 
-/* Packs the events of an import, and frees their slots. Other traces stay as they are. After a
- * failure, for want of memory, the trace is only fit to be freed. */
-bool trace_repack(TimelineTrace *trace);
+/* Call it after a failure too. If it fails, the trace is only fit to be freed. */
+bool repacker_finish(Repacker *repacker);
+
+/* Gives back the pages of the trace's file, if it has one, until they are next read. A merge may
+ * have thousands of traces, each too small to do that as its runs are read. */
+void trace_release_file(const TimelineTrace *trace);
+
+/* Gives back the memory of a trace's events until they are read: it packs those of an import, and
+ * frees their slots. After a failure, for want of memory, the trace is only fit to be freed. */
+bool trace_set_aside(TimelineTrace *trace);
 
 #endif

@@ -7,6 +7,7 @@
 #include "runtime/trace/builder.h"
 #include "runtime/trace/decode.h"
 #include "runtime/trace/merge/merge.h"
+#include "runtime/trace/merge/repacking.h"
 
 /* One input. */
 typedef struct Part {
@@ -31,6 +32,7 @@ typedef struct JoinedIsolate {
 
 typedef struct Merge {
     TraceBuilder builder;
+    Repacker repacker; /* of its events */
     Warnings *warnings;
     ARRAY_OF(Part) parts;              /* by process, then moment */
     ARRAY_OF(Interval) isolate_ranges; /* the ids that each process so far has taken */
@@ -77,6 +79,7 @@ static inline const Slot *part_next_event(const Part *part, SlotCursor *cursor) 
             (slot_is_of_sampled_block(event) && event->start <= window->to))
             return event;
     }
+    trace_release_file(cursor->trace);
     return NULL;
 }
 

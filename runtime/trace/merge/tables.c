@@ -236,6 +236,7 @@ bool process_start_tables(Process *process, MakePeriodsPlainFn make_periods_plai
         bool stays = !is_joined && trace->window.rule == TIMELINE_WINDOW_NONE;
         ok = (stays || make_periods_plain(trace)) && add_names(process, part) &&
              add_periods(process, part);
+        trace_release_file(trace);
     }
     is_joined |= process->parts->input->trace->window.rule != TIMELINE_WINDOW_NONE;
     return ok && add_causes(process) &&
