@@ -258,7 +258,7 @@ class Trees(receiving.TestCase):
             timeline.call("before", type, 1)
             timeline.frame("Frame") timeline.call("draw", type, 1) nap()
             timeline.frame("Frame") timeline.call("after", type, 1)"""))
-        self.assertRegex(outline(self.convert("slow", "--only=slow")), r"^Frame\(draw\)")
+        self.assertRegex(outline(self.convert("slow", "--only=slow")), r"(^| )Frame\(draw\)")
 
 
 class Contents(receiving.TestCase):

@@ -1,6 +1,7 @@
 """The half of `timeline agent` that sends slow operations."""
 
 import itertools
+import json
 import os
 import pathlib
 import random
@@ -47,7 +48,7 @@ class Agent(receiving.TestCase):
     def start_agent(self, endpoint, *options, watch=("--watch=slow",), under=(), **env):
         self.agent = self.start(*under, support.TIMELINE, "agent", "--port=0", *watch,
                                 "--spool=spool", "--endpoint", endpoint.url, *options,
-                                env={**OWN_METRICS, **env})
+                                env={**OWN_METRICS, "OTEL_EXPORTER_OTLP_TIMEOUT": 0, **env})
         self.url = re.search(r"http://127\S+", self.agent.stdout.readline())[0]
 
     def stop_agent(self):
@@ -104,7 +105,7 @@ class Agent(receiving.TestCase):
         self.wait_for(lambda: any(self.directory.glob("slow/trigger-*slow*")))
         return server
 
-    def test_a_span_that_fires_while_open_is_sent_once_with_its_end(self):
+    def test_a_span_that_fires_while_open_is_sent_only_with_its_end(self):
         endpoint = self.endpoint()
         self.start_agent(endpoint)
         server = self.start_hung_server()
@@ -114,7 +115,22 @@ class Agent(receiving.TestCase):
         self.start_agent(endpoint)
         self.wait_for(lambda: "slow(slow.work(Full collection))" in outline(endpoint.taken()))
         self.wait_for_metrics(waiting_spans=0)
-        self.assertNotIn("timeline.open", receiving.named(endpoint.taken(), "slow")["attributes"])
+        # Two files may have its end.
+        self.assertEqual({each["attributes"].get("timeline.open") for each in endpoint.taken()
+                          if each["name"] == "slow"}, {None})
+
+    def test_an_end_outdates_the_open_span_of_a_file_with_the_same_time(self):
+        endpoint, now = self.enterContext(receiving.Endpoint()), time.time()
+        for number, names in (1, "ab"), (2, "dc"):
+            ended = self.trigger_file(number)
+            trace = json.loads(ended.read_text())
+            trace["traceEvents"][0]["ph"] = "B"
+            del trace["traceEvents"][0]["dur"], trace["traceEvents"][1:]
+            for path, name in zip((ended, self.write(trace)), names):
+                os.utime(path.rename(self.directory / f"slow/trigger-{name}.json"), (now, now))
+        self.start_agent(endpoint)
+        self.wait_for_metrics(files_total=4)
+        self.assertEqual(self.metrics()["waiting_spans"], 4)
 
     def test_a_span_that_stays_open_is_sent_after_half_a_minute(self):
         endpoint = self.endpoint()
@@ -256,7 +272,7 @@ class Agent(receiving.TestCase):
             self.trigger_file(number)
             self.wait_for_metrics(waiting_spans=2, refused_spans=0)
             self.assertIn("spans will wait", self.agent.stderr.readline())
-            endpoint.probe_answer = endpoint.usual_answer = Answer()
+            endpoint.usual_answer = endpoint.probe_answer = Answer()
             self.assertIn("takes spans again", self.agent.stderr.readline())
         self.assertEqual([outline(receiving.decode(post.body)) for post in endpoint.posts],
                          [f"slow{number}(inside)" for number in range(1, 6)])
@@ -324,7 +340,7 @@ class Agent(receiving.TestCase):
         endpoint = self.endpoint(HANG)
         self.trigger_file(1)
         self.trigger_file(2)
-        self.start_agent(endpoint, OTEL_EXPORTER_OTLP_TIMEOUT=0)
+        self.start_agent(endpoint)
         self.wait_for(lambda: endpoint.posts and self.metrics()["files_total"] == 2)
         self.stop_agent()
         os.truncate(min(self.directory.glob("spool/*.otlp")), 100)

@@ -180,6 +180,7 @@ class Processes(scraping.TestCase):
         running = self.waiting_worker("work=1", "wait", "work=2")
         self.assertEqual(self.requests(), 1)
         self.agent.send_signal(signal.SIGSTOP)
+        os.waitpid(self.agent.pid, os.WUNTRACED)
         shutil.rmtree(self.folder)
         self.agent.send_signal(signal.SIGCONT)
         self.run_worker("work=40")
@@ -262,7 +263,9 @@ class Processes(scraping.TestCase):
         (self.folder / "agent.json").write_text("{")
         (self.folder / "notes.txt").touch()
         self.start_agent()
-        self.assertEqual(self.scrape().sum("timeline_agent_unread_processes"), 4)
+        first = self.scrape()  # each is unread for a few seconds, and then lost
+        self.assertEqual(first.sum("timeline_agent_unread_processes")
+                         + first.sum("timeline_agent_lost_processes_total"), 4)
         served.wait_until(lambda: self.scrape().sum("timeline_agent_lost_processes_total") == 4)
         self.assertEqual(self.requests(), 1)
         self.assertEqual({path.name for path in self.folder.iterdir()},
@@ -346,5 +349,5 @@ class Command(scraping.TestCase):
         result = self.with_own_shm("""work work=3; cd /dev/shm/timeline-0
             head -c 8192 process* > holes; truncate -s 64M holes; mv holes holes.metrics
             cd - > /dev/null; cat /dev/zero > /dev/shm/rest || scrape""", size="1m")
-        self.assertIn("timeline_agent_unread_processes 1\n", result.stdout)
+        self.assertRegex(result.stdout, r"timeline_agent_(unread_processes|lost_processes_total) 1\n")
         self.assertIn('name="Request"} 3\n', result.stdout)

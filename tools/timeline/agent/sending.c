@@ -51,14 +51,21 @@ static void keep_watching(void *context) {
     } while (wait_until(sending, os_monotonic_ns() + LOOK_INTERVAL_NS));
 }
 
+typedef struct Attempt {
+    Reply reply;
+    uint64_t spans; /* 0 if it got no further than its probe */
+    bool waits, skips_next_probe;
+} Attempt;
+
 /* An outage is told of as it begins and ends, and not at each try. */
-static void account_for(Sending *sending, const Reply *reply, uint64_t spans, bool waits,
-                        const Reply *last) {
+static void account_for(Sending *sending, const Attempt *attempt, const Reply *last) {
+    const Reply *reply = &attempt->reply;
+    uint64_t spans = attempt->spans;
     const char *name = endpoint_name(sending->endpoint);
     uint64_t rejected = LESSER(reply->rejected_spans, spans);
     if (reply->verdict != VERDICT_TAKEN) {
         ADD_RELAXED(sending->failed_posts, 1);
-        if (!waits)
+        if (!attempt->waits)
             note("%s refused %" PRIu64 " span%s, now kept in the spool %s: %s", name, spans,
                  plural(spans),
                  reply->verdict == VERDICT_BAD_DATA ? "for `timeline send`"
@@ -77,41 +84,45 @@ static void account_for(Sending *sending, const Reply *reply, uint64_t spans, bo
 }
 
 /* OTLP forbids sending spans again after most refusals, so a request with none goes first, and they
- * wait until that is taken. A limit on the rate may admit only the first of the two requests, so
- * the try after such a pair has no probe. Returns whether the spans still wait. */
-static bool try_request(Sending *sending, const OutputBuffer *request, bool *skips_probe,
-                        Reply *reply) {
-    bool probes = sending->probes && !*skips_probe;
-    if (probes && !endpoint_probe(sending->endpoint, reply))
-        return agent_spool_settle(sending->watcher.spool, VERDICT_TRY_AGAIN);
-    *reply = endpoint_post(sending->endpoint, request);
-    *skips_probe = probes && reply->verdict == VERDICT_TRY_AGAIN;
-    return agent_spool_settle(sending->watcher.spool, reply->verdict);
+ * stay in the spool until that is taken. A limit on the rate may admit only the first of the two
+ * requests, so the try after such a pair has no probe. False if there was nothing to try. */
+static bool try_request(Sending *sending, OutputBuffer *request, Attempt *attempt) {
+    AgentSpool *spool = sending->watcher.spool;
+    bool probes = sending->probes && !attempt->skips_next_probe;
+    *attempt = (Attempt){.waits = true};
+    if (!agent_spool_has_due(spool))
+        return false;
+    if (probes && !endpoint_probe(sending->endpoint, &attempt->reply))
+        return true;
+    attempt->spans = agent_spool_take(spool, request);
+    if (attempt->spans == 0)
+        return false;
+    attempt->reply = endpoint_post(sending->endpoint, request);
+    attempt->waits = agent_spool_settle(spool, attempt->reply.verdict);
+    attempt->skips_next_probe = probes && attempt->reply.verdict == VERDICT_TRY_AGAIN;
+    return true;
 }
 
 static void keep_posting(void *context) {
     Sending *sending = context;
     OutputBuffer request = {0};
+    Attempt attempt = {0};
     Reply last = {.verdict = VERDICT_TAKEN};
     unsigned failures = 0;
-    bool skips_probe = false;
     for (uint64_t due = 0;;) {
         uint32_t heard = bell_listen(&sending->bell);
         if (!wait_until(sending, due))
             break;
-        uint64_t spans = agent_spool_take(sending->watcher.spool, &request);
-        if (spans == 0) {
+        if (!try_request(sending, &request, &attempt)) {
             bell_wait(&sending->bell, heard, BELL_FOREVER);
             continue;
         }
-        Reply reply;
-        bool waits = try_request(sending, &request, &skips_probe, &reply);
         if (LOAD_RELAXED(sending->watcher.is_stopping))
             break;
-        account_for(sending, &reply, spans, waits, &last);
-        failures = reply.verdict == VERDICT_TAKEN ? 0 : failures + 1;
-        due = failures != 0 ? os_monotonic_ns() + reply_backoff_ns(&reply, failures) : 0;
-        last = reply;
+        account_for(sending, &attempt, &last);
+        last = attempt.reply;
+        failures = last.verdict == VERDICT_TAKEN ? 0 : failures + 1;
+        due = failures != 0 ? os_monotonic_ns() + reply_backoff_ns(&last, failures) : 0;
     }
     heap_free(request.items);
 }
@@ -219,13 +230,14 @@ void sending_stop(Sending *sending) {
 void sending_print_metrics(Sending *sending, FILE *to) {
     if (!sending)
         return;
+    /* This is read first, so the spool's counts have the spans of each file that it counts. */
+    uint64_t files = LOAD_RELAXED(sending->watcher.files);
     SpoolCounts spool = agent_spool_counts(sending->watcher.spool);
     const struct {
         const char *name, *help;
         uint64_t value;
     } metrics[] = {
-        {"files_total", "Files of triggers and crashes that were read.",
-         LOAD_RELAXED(sending->watcher.files)},
+        {"files_total", "Files of triggers and crashes that were read.", files},
         {"unreadable_files_total", "Such files that were damaged, or too large.",
          LOAD_RELAXED(sending->watcher.unreadable_files)},
         {"sent_spans_total", "Spans that the endpoint took.", LOAD_RELAXED(sending->sent_spans)},

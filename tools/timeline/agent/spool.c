@@ -284,14 +284,32 @@ static void append_entry(AgentSpool *spool, Entry *entry, OutputBuffer *request)
     (void)fclose(from);
 }
 
+static uint64_t wall_time(void) {
+    return (uint64_t)os_wall_offset_ns() + os_monotonic_ns();
+}
+
+static bool entry_is_due(const Entry *entry, uint64_t now) {
+    return entry->state == ENTRY_WAITING && (entry->source.part != PART_OF_OPEN_SPAN ||
+                                             now - entry->source.written_ns >= WAIT_FOR_END_NS);
+}
+
+bool agent_spool_has_due(AgentSpool *spool) {
+    uint64_t now = wall_time();
+    bool has_due = false;
+    pthread_mutex_lock(&spool->mutex);
+    for (size_t i = 0; !has_due && i < spool->entries.count; i++)
+        has_due = entry_is_due(&spool->entries.items[i], now);
+    pthread_mutex_unlock(&spool->mutex);
+    return has_due;
+}
+
 uint64_t agent_spool_take(AgentSpool *spool, OutputBuffer *request) {
-    uint64_t spans = 0, now = (uint64_t)os_wall_offset_ns() + os_monotonic_ns();
+    uint64_t spans = 0, now = wall_time();
     request->count = 0;
     pthread_mutex_lock(&spool->mutex);
     for (size_t i = 0; i < spool->entries.count; i++) {
         Entry *entry = &spool->entries.items[i];
-        if (entry->state != ENTRY_WAITING || (entry->source.part == PART_OF_OPEN_SPAN &&
-                                              now - entry->source.written_ns < WAIT_FOR_END_NS))
+        if (!entry_is_due(entry, now))
             continue;
         if (spans != 0 && request->count + entry->bytes > spool->most_joined_bytes)
             break;

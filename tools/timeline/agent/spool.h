@@ -51,6 +51,9 @@ bool agent_spool_add(AgentSpool *spool, RequestName name, const OutputBuffer *re
 /* Removes the open spans with these ids that it has from files before that time. */
 void agent_spool_withdraw(AgentSpool *spool, const Numbering *span_ids, uint64_t written_ns);
 
+/* Whether any request waits that could be sent now. */
+bool agent_spool_has_due(AgentSpool *spool);
+
 /* Joins the oldest that wait into one request, and returns its spans: 0 if none waits. Give the
  * endpoint's verdict on it before taking the next, and learn whether those spans wait again. */
 uint64_t agent_spool_take(AgentSpool *spool, OutputBuffer *request);

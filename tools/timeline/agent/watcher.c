@@ -20,7 +20,7 @@
 enum {
     LOOKS_PER_RETRY = 10,
     LOOKS_PER_CLEANING = 120,
-    MOST_TROUBLES = 1 << 16,
+    MOST_REMEMBERED = 1 << 16,  /* troubles, and ended spans */
     MOST_EVENTS = 1000 * 1000,  /* of one file; each takes about 200 bytes while it is converted */
     LARGE_FILE_BYTES = 1 << 20, /* on disk */
     MOST_TRIES = 3              /* at a large file */
@@ -28,12 +28,12 @@ enum {
 
 typedef struct WatchedFile {
     OtlpRequests requests;
-    AgentSpool *spool;
+    Watcher *watcher;
     const char *path;
     uint64_t key; /* it changes when the file does */
     int64_t written_ns;
     unsigned parts;
-    Numbering slow_spans; /* their ids */
+    Numbering open_spans; /* the ids of the slow ones */
     uint64_t open_span;   /* the id of the one span in the next request; else 0 */
     bool is_crash, is_large;
 } WatchedFile;
@@ -74,18 +74,33 @@ static bool add_to_spool(OtlpRequests *self, const OutputBuffer *request, uint64
     if (file->open_span == 0)
         name = (RequestName){name.written_ns, file->key, ++file->parts};
     file->open_span = 0;
-    return agent_spool_add(file->spool, name, request, spans);
+    return agent_spool_add(file->watcher->spool, name, request, spans);
 }
 
 static bool meet_slow_span(OtlpRequests *requests, uint64_t span_id, bool may_end) {
     WatchedFile *file = (WatchedFile *)requests;
     file->open_span = may_end ? span_id : 0;
-    return numbering_add(&file->slow_spans, span_id, 0) != NO_NUMBER &&
+    return numbering_add(may_end ? &file->open_spans : &file->watcher->ended_spans, span_id, 0) !=
+               NO_NUMBER &&
            (!may_end || otlp_requests_flush(requests));
 }
 
-static bool spool_operations(const Watcher *watcher, WatchedFile *file,
-                             const TimelineTrace *trace) {
+static void forget_if_full(Numbering *remembered) {
+    if (remembered->count >= MOST_REMEMBERED) {
+        heap_free(remembered->keys);
+        *remembered = (Numbering){0};
+    }
+}
+
+/* Files that are written within one tick of the kernel's clock have the same time, so the one that
+ * has a span's end may be read before the one that has it open. */
+static void withdraw_outdated(Watcher *watcher, const WatchedFile *file) {
+    agent_spool_withdraw(watcher->spool, &file->open_spans, (uint64_t)file->written_ns);
+    agent_spool_withdraw(watcher->spool, &watcher->ended_spans, UINT64_MAX);
+    forget_if_full(&watcher->ended_spans);
+}
+
+static bool spool_operations(Watcher *watcher, WatchedFile *file, const TimelineTrace *trace) {
     if (trace->was_cut && !file->is_crash) {
         timeline_fail(TIMELINE_ERROR_FORMAT, "%s is cut short", file->path);
         return false;
@@ -100,18 +115,15 @@ static bool spool_operations(const Watcher *watcher, WatchedFile *file,
     bool ok = otlp_write(trace, &options, &file->requests, &(OtlpCounts){0}) &&
               otlp_requests_flush(&file->requests);
     if (ok)
-        agent_spool_withdraw(file->spool, &file->slow_spans, (uint64_t)file->written_ns);
+        withdraw_outdated(watcher, file);
     otlp_requests_free(&file->requests);
-    heap_free(file->slow_spans.keys);
+    heap_free(file->open_spans.keys);
     return ok;
 }
 
 /* Tells of the last error, unless it has for this key. */
 static void note_trouble(Watcher *watcher, uint64_t key) {
-    if (watcher->troubles.count == MOST_TROUBLES) {
-        heap_free(watcher->troubles.keys);
-        watcher->troubles = (Numbering){0};
-    }
+    forget_if_full(&watcher->troubles);
     uint32_t known = watcher->troubles.count;
     if (need_number(numbering_add(&watcher->troubles, key, 0)) == known)
         note("%s", timeline_last_error());
@@ -234,7 +246,7 @@ void watcher_look(Watcher *watcher) {
     Numbering keys = {0};
     ARRAY_OF(WatchedFile) due = {0};
     for (size_t i = 0; i < paths.count; i++) {
-        WatchedFile file = {{.take = add_to_spool}, watcher->spool, .path = paths.items[i]};
+        WatchedFile file = {{.take = add_to_spool}, watcher, .path = paths.items[i]};
         if (!identify_file(&file))
             continue;
         need_number(numbering_add(&keys, file.key, 0));
@@ -260,5 +272,6 @@ void watcher_free(Watcher *watcher) {
     heap_free(watcher->folders.items);
     heap_free(watcher->metrics_folder);
     decoded_pairs_free(&watcher->resource);
+    heap_free(watcher->ended_spans.keys);
     heap_free(watcher->troubles.keys);
 }

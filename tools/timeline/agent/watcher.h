@@ -18,7 +18,8 @@ typedef struct Watcher {
     bool is_stopping;
 
     uint64_t looks;
-    Numbering troubles; /* the files and folders whose failure it has told of */
+    Numbering troubles;    /* the files and folders whose failure it has told of */
+    Numbering ended_spans; /* the ids of the latest slow spans whose ends it has read */
 } Watcher;
 
 /* Goes once through the folders. */
