@@ -110,18 +110,19 @@ static Module *modules_add(Modules *modules, Module module) {
         if (modules->known[i].end <= module.start || modules->known[i].start >= module.end)
             modules->known[kept++] = modules->known[i];
     }
+    modules->has_forgotten |= kept != modules->count;
     modules->known[kept] = module;
     modules->count = kept + 1;
-    modules->has_changed = true;
     return &modules->known[kept];
 }
 
-/* Another module may have taken the place of one that is known, so each sample checks again. */
+/* Another module may have taken the place of one that is known, so each sample checks again, but
+ * for the program and the C library. */
 const Module *modules_find(Modules *modules, uintptr_t address, TimelineInternFn_ intern) {
     Module *module = modules->known, *end = module + modules->count;
     while (module != end && (address < module->start || address >= module->end))
         module++;
-    if (module != end && module->checked_in == modules->sample)
+    if (module != end && module->checked_in >= modules->sample)
         return module;
     struct dl_find_object found;
     if (_dl_find_object((void *)address, &found) != 0) /* NOLINT(performance-no-int-to-ptr) */
@@ -140,6 +141,8 @@ const Module *modules_find(Modules *modules, uintptr_t address, TimelineInternFn
         module = modules_add(modules, loaded);
     if (module->label == 0)
         module->label = label_for(name, image, id, intern);
-    module->checked_in = modules->sample;
+    bool stays_loaded =
+        name[0] == '\0' || (uintptr_t)getauxval - module->start < module->end - module->start;
+    module->checked_in = stays_loaded && module->label != 0 ? UINT64_MAX : modules->sample;
     return module;
 }

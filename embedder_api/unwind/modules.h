@@ -12,7 +12,7 @@ typedef struct Module {
     uintptr_t start, end, bias;
     const uint8_t *eh_frame_header; /* may be NULL */
     uint64_t identity;              /* a hash of its name and build id */
-    uint64_t checked_in;            /* the latest sample in which it was found to be loaded */
+    uint64_t checked_in;            /* the last sample in which it is known to be loaded */
     TimelineLabel label;            /* 0 until it has one */
 } Module;
 
@@ -20,8 +20,8 @@ typedef struct Module {
 typedef struct Modules {
     Module known[MAX_KNOWN_MODULES];
     size_t count;
-    uint64_t sample;  /* the caller counts these */
-    bool has_changed; /* what was learned about addresses may be stale; the caller clears it */
+    uint64_t sample;    /* the caller counts these */
+    bool has_forgotten; /* so what was learned about addresses may be stale; the caller clears it */
 } Modules;
 
 /* NULL if the address is in none. The result lasts until the next call. */

@@ -4,6 +4,7 @@
  * longjmp or an exception has half changed. So this treats the process as libunwind would another:
  * it finds the tables for it, and checks each page before it is read. */
 #include "modules.h"
+#include "rules.h"
 
 #include <errno.h>
 #include <libunwind.h>
@@ -20,9 +21,19 @@ TIMELINE_API __typeof__(*(TimelineUnwindFn_)NULL) timeline_unwind_;
 
 enum {
     SMALLEST_PAGE = 4096,
-    CHECKED_PAGES = 64,
-    CACHED_RULES = 1024
+    CHECKED_PAGES = 64
 };
+
+#if defined(__x86_64__)
+/* Here unw_is_signal_frame is about the frame that the last step left. */
+#define TELLS_OF_SIGNAL_AFTER_STEP true
+#define REGISTERS_AT(address)                                                                      \
+    { .gregs[REG_RIP] = (greg_t)(address) }
+#else
+#define TELLS_OF_SIGNAL_AFTER_STEP false
+#define REGISTERS_AT(address)                                                                      \
+    { .pc = (address) }
+#endif
 
 typedef struct Workspace {
     unw_addr_space_t space;
@@ -32,6 +43,8 @@ typedef struct Workspace {
     const mcontext_t *registers;
     TimelineInternFn_ intern;
     uintptr_t readable_pages[CHECKED_PAGES];
+
+    Rules rules;
 } Workspace;
 
 static Workspace workspaces[TIMELINE_UNWIND_WORKSPACES_];
@@ -129,17 +142,61 @@ __attribute__((constructor)) static void create_address_spaces(void) {
     for (size_t i = 0; i < TIMELINE_UNWIND_WORKSPACES_; i++) {
         workspaces[i].space = unw_create_addr_space(&accessors, 0);
         if (workspaces[i].space)
-            unw_set_caching_policy(workspaces[i].space, UNW_CACHE_GLOBAL);
+            unw_set_caching_policy(workspaces[i].space, UNW_CACHE_NONE);
     }
 }
 
-static TimelineNativeFrame_ frame_at(Workspace *workspace, uintptr_t address) {
-    const Module *module = modules_find(&workspace->modules, address, workspace->intern);
-    if (workspace->modules.has_changed) {
-        unw_set_cache_size(workspace->space, CACHED_RULES, 0);
-        unw_flush_cache(workspace->space, 0, 0);
-        workspace->modules.has_changed = false;
-    }
+typedef struct Search {
+    unw_cursor_t cursor;
+    Rules *rules;
+    uintptr_t address;
+} Search;
+
+static int keep_rule_if_sought(void *argument, void *rule, size_t size, unw_word_t start,
+                               unw_word_t end) {
+    Search *search = argument;
+    if (search->address < start || search->address >= end)
+        return 0;
+    if (unw_is_signal_frame(&search->cursor) <= 0)
+        rules_add(search->rules, start, end, rule, size);
+    return -UNW_ESTOPUNWIND;
+}
+
+/* libunwind lists the rules of the function that a cursor is in, so this puts a new one there. */
+static uint64_t *learn_rule(Workspace *workspace, uintptr_t address) {
+    Search search = {.rules = &workspace->rules, .address = address};
+    const mcontext_t *interrupted = workspace->registers;
+    mcontext_t registers = REGISTERS_AT(address);
+    workspace->registers = &registers;
+    if (unw_init_remote(&search.cursor, workspace->space, workspace) == 0)
+        unw_reg_states_iterate(&search.cursor, keep_rule_if_sought, &search);
+    workspace->registers = interrupted;
+    return rules_find(&workspace->rules, address);
+}
+
+typedef enum Step {
+    STEP_TO_NOTHING,
+    STEP_TO_CALLER,
+    STEP_TO_INTERRUPTED /* out of the frame of a signal */
+} Step;
+
+/* unw_step is slow, but can also leave a signal's frame, and code that has no table. */
+static Step step_out(Workspace *workspace, unw_cursor_t *cursor, const Module *module,
+                     uintptr_t address) {
+    uint64_t *rule = module ? rules_find(&workspace->rules, address) : NULL;
+    bool leaves_signal = !rule && !TELLS_OF_SIGNAL_AFTER_STEP && unw_is_signal_frame(cursor) > 0;
+    if (!rule && module && !leaves_signal)
+        rule = learn_rule(workspace, address);
+    if (rule)
+        return unw_apply_reg_state(cursor, rule) > 0 ? STEP_TO_CALLER : STEP_TO_NOTHING;
+    if (unw_step(cursor) <= 0)
+        return STEP_TO_NOTHING;
+    if (TELLS_OF_SIGNAL_AFTER_STEP)
+        leaves_signal = unw_is_signal_frame(cursor) > 0;
+    return leaves_signal ? STEP_TO_INTERRUPTED : STEP_TO_CALLER;
+}
+
+static TimelineNativeFrame_ frame_at(const Module *module, uintptr_t address) {
     if (!module || module->label == 0)
         return (TimelineNativeFrame_){address, 0, module != NULL};
     return (TimelineNativeFrame_){address - module->bias, module->label, true};
@@ -156,12 +213,18 @@ size_t timeline_unwind_(size_t index, const void *context, TimelineInternFn_ int
     if (!workspace->space || unw_init_remote(&cursor, workspace->space, workspace) != 0)
         return 0;
     size_t count = 0;
-    for (unw_word_t address; unw_get_reg(&cursor, UNW_REG_IP, &address) == 0 && address != 0;) {
+    unw_word_t address;
+    for (Step step = STEP_TO_INTERRUPTED; step != STEP_TO_NOTHING &&
+                                          unw_get_reg(&cursor, UNW_REG_IP, &address) == 0 &&
+                                          address != 0;) {
         /* A return address is past its call, and may be in the next line or function. */
-        bool was_interrupted = count == 0 || unw_is_signal_frame(&cursor) > 0;
-        frames[count++] = frame_at(workspace, address - !was_interrupted);
-        if (count == room || unw_step(&cursor) <= 0)
-            break;
+        address -= step == STEP_TO_CALLER;
+        const Module *module = modules_find(&workspace->modules, address, intern);
+        if (workspace->modules.has_forgotten)
+            rules_clear(&workspace->rules);
+        workspace->modules.has_forgotten = false;
+        frames[count++] = frame_at(module, address);
+        step = count < room ? step_out(workspace, &cursor, module, address) : STEP_TO_NOTHING;
     }
     return count;
 }

@@ -67,6 +67,13 @@ class Sampling(support.TestCase):
             self.assertEqual(time_in(stacks, f"{name}_work", f"load_{other}"), 0)
         self.assertGreater(time_in(stacks, "first_work") + time_in(stacks, "second_work"), 0)
 
+    def test_stacks_equal_those_of_the_c_librarys_own_unwinder(self):
+        for frame_pointers in ("-fomit-frame-pointer", "-fno-omit-frame-pointer"):
+            with self.subTest(frame_pointers):
+                host = support.compile_program("unwound.c", "-O2", frame_pointers, "-Wl,-z,now",
+                                               LIB / "libtimeline-unwind.so.0")
+                self.assertEqual(run(host).stderr, "")
+
     def test_shares_agree_with_the_scripts_own_clock(self):
         script = self.directory / "mixture.lua"
         script.write_text(MIXTURE)
