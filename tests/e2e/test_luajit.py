@@ -58,6 +58,32 @@ class DebiansLuaJIT(lua_support.TestCase):
                                       "reason": "NYI: bytecode FNEW"})
         self.assertIn("Flush traces", [event["name"] for event in json.loads(self.trace.read_text())["traceEvents"]])
 
+    def test_reasons_and_parents_are_those_that_luajit_lists_itself(self):
+        listed = self.luajit('arg = {"luacheck", 1} dofile(os.getenv "PROGRAMS")', "-ltimeline", "-jv",
+                             env={"PROGRAMS": lua_support.REAL_PROGRAMS, "TIMELINE_CAPACITY": "256k"}).stderr
+        spans = self.spans("Compiler")
+        ours = collections.Counter((span["args"]["trace"], span["args"].get("parent"))
+                                   for span in spans if span["name"] == "Compile trace")
+        self.assertEqual(ours, collections.Counter(
+            (int(trace), int(parent) if parent else None)
+            for trace, parent in re.findall(r"^\[TRACE +(\d+) (?:\((\d+)/)?", listed, re.MULTILINE)))
+        reasons = collections.Counter(span["args"].get("reason") for span in spans)
+        for reason in ("inner loop in root trace", "leaving loop in root trace"):
+            self.assertEqual(reasons[reason], listed.count(f"-- {reason}"), reason)
+        self.assertEqual(sum(count for reason, count in reasons.items() if "NYI: bytecode" in str(reason)),
+                         listed.count("-- NYI: bytecode"))
+
+    def test_a_handler_of_the_scripts_own_can_be_detached(self):
+        printed = self.luajit("""
+            local count = 0
+            local function handler(event) if event == "stop" then count = count + 1 end end
+            jit.attach(handler, "trace")
+            for _ = 1, 1000 do end
+            jit.attach(handler)
+            for _ = 1, 1000 do end
+            print(count)""").stdout
+        self.assertEqual((printed, len(self.spans("Compiler"))), ("1\n", 2))
+
     def test_a_reason_is_a_number_without_luajits_names(self):
         self.luajit("for i = 1, 1000 do local _ = function() return i end end", env={"LUA_PATH": "none"})
         self.assertRegex(self.spans("Compiler")[0]["args"]["reason"], r"^error \d+ \(jit.vmdef is not on")

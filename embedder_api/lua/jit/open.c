@@ -1,8 +1,5 @@
 #include "state.h"
 
-#include "embedder_api/lua/script.h"
-#include "embedder_api/lua/values.h"
-
 #include <string.h>
 #include <timeline/companions.h>
 
@@ -44,42 +41,6 @@ static void find_private_fields(Jit *jit, lua_State *L) {
         *search.found == (int32_t)(uintptr_t)L)
         jit->running_coroutine = search.found;
     lua_pop(L, 1);
-}
-
-/* ---- Traces ---- */
-
-/* It takes a name, a start and arguments. Recording a trace also runs the program, whose spans it
- * may cross, so it has a lane of its own. */
-static int record_trace(lua_State *L) {
-    Args args;
-    values_read_args(L, 3, &args);
-    bool is_span = args.count > 0;
-    timeline_emit(script_binding(L)->streams.compiler,
-                  &(TimelineEventSpec){.kind = is_span ? TIMELINE_KIND_SPAN : TIMELINE_KIND_INSTANT,
-                                       .name = lua_tostring(L, 1),
-                                       .args = args.items,
-                                       .arg_count = args.count,
-                                       .timed = true,
-                                       .lane = timeline_label("JIT compiler"),
-                                       .start = (uint64_t)lua_tonumber(L, 2),
-                                       .end = timeline_now()});
-    return 0;
-}
-
-/* Nothing while Compiler is off. */
-static int trace_start(lua_State *L) {
-    lua_pushnumber(L, (lua_Number)timeline_now());
-    return is_on(script_binding(L)->streams.compiler);
-}
-
-static int traces_push_arguments(Jit *jit, lua_State *L, int module) {
-    (void)module;
-    lua_pushlightuserdata(L, jit->binding);
-    lua_pushcclosure(L, record_trace, 1);
-    lua_pushlightuserdata(L, jit->binding);
-    lua_pushcclosure(L, trace_start, 1);
-    luaL_getsubtable(L, LUA_REGISTRYINDEX, "_VMEVENTS");
-    return 3;
 }
 
 /* ---- The parts that are in Lua ---- */

@@ -36,6 +36,7 @@ struct Jit {
 void profiler_forget(Binding *binding);
 
 /* Each pushes the arguments of its Lua file, and returns how many. */
+int traces_push_arguments(Jit *jit, lua_State *L, int module);
 int spans_push_arguments(Jit *jit, lua_State *L, int module);
 int requests_push_arguments(Jit *jit, lua_State *L, int module);
 
