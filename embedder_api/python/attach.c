@@ -1,5 +1,6 @@
 /* A binding's life. The interpreter's own dictionary holds it in a capsule, so the last step of
  * that interpreter's end closes it, after the script's finalizers have run. */
+#include "code.h"
 #include "collector.h"
 #include "generators.h"
 #include "heap.h"
@@ -112,7 +113,7 @@ static void free_binding(PyObject *object) {
     Py_XDECREF(binding->sleeper_type);
     Py_XDECREF(binding->decoration_tag);
     Py_XDECREF(binding->sleepers);
-    Py_XDECREF(binding->name_of_code);
+    code_stop(binding);
     Py_XDECREF(binding->request_type);
     Py_XDECREF(binding->requests);
     Py_XDECREF(binding->monitoring);
@@ -147,8 +148,7 @@ Binding *binding_current(void) {
 static bool install(Binding *binding, PyObject *capsule) {
     PyObject *dictionary = interpreter_dictionary();
     binding->monitoring = Py_XNewRef(PySys_GetObject("monitoring"));
-    binding->name_of_code = PyUnicode_InternFromString("co_name");
-    return dictionary && binding->monitoring && binding->name_of_code && span_start(binding) &&
+    return dictionary && binding->monitoring && code_start(binding) && span_start(binding) &&
            generators_start(binding) && requests_start(binding) && collector_start(binding) &&
            process_start(binding) && loading_start(binding) &&
            PyDict_SetItemString(dictionary, capsule_name, capsule) == 0;

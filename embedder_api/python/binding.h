@@ -48,12 +48,17 @@ typedef struct Binding {
     PyTypeObject *span_type, *sleeper_type;
     PyObject *decoration_tag; /* see decorator.h */
     PyObject *sleepers;       /* see generators.c */
-    PyObject *name_of_code;   /* "co_name", interned, since yields look it up */
+
+    /* code.c. The names are interned, so that looking one up takes no lock of Python's. */
+    struct {
+        PyObject *name, *qualified_name, *file, *line;
+    } code_attributes;
 
     /* monitoring.c */
     PyObject *monitoring; /* sys.monitoring */
     int tool;             /* 0 until it has one; that id is the debuggers' */
-    bool traces_calls, watches_some_code, has_decorated;
+    bool traces_calls;    /* see binding_traces_calls */
+    bool watches_some_code, has_decorated;
     uint32_t calls_period; /* changes each time that Calls goes off */
 
     /* threads.c */
@@ -81,6 +86,18 @@ typedef struct Binding {
     struct Binding *next_to_visit;
     bool awaits_visit, refuses_visits;
 } Binding;
+
+/* After true, a thread may touch its open calls until it next waits for a lock of Python's, as for
+ * a dictionary. To switch Calls off, another thread first stops the world, and then ends those
+ * calls; and a thread that waits counts as stopped. Acquire: pairs with monitoring_trace_calls. */
+static inline bool binding_traces_calls(const Binding *binding) {
+    return __atomic_load_n(&binding->traces_calls, __ATOMIC_ACQUIRE);
+}
+
+/* Likewise, and Calls has not gone off since `period` was read. */
+static inline bool binding_still_traces_calls(const Binding *binding, uint32_t period) {
+    return binding_traces_calls(binding) && PEEK(binding->calls_period) == period;
+}
 
 /* The binding of this thread's interpreter, or NULL with no exception. */
 Binding *binding_current(void);

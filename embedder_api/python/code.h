@@ -1,4 +1,4 @@
-/* What the binding needs to know of Python's code objects. None of these fails. */
+/* What the binding needs to know of Python's code objects. Only code_start fails. */
 #ifndef TIMELINE_PYTHON_CODE_H
 #define TIMELINE_PYTHON_CODE_H
 
@@ -27,12 +27,15 @@ static inline const void *code_identity(const PyCodeObject *code) {
                           (uintptr_t)(PEEK(*code_deaths_at(code)) * 0x9e3779b97f4a7c15u));
 }
 
-/* A new reference, or NULL with no exception. */
-PyObject *code_attribute(PyCodeObject *code, const char *name);
+bool code_start(Binding *binding);
+void code_stop(Binding *binding);
+
+/* A new reference, or NULL with no exception. `name` is one of Binding.code_attributes. */
+PyObject *code_attribute(PyCodeObject *code, PyObject *name);
 
 bool code_is_named(const Binding *binding, PyCodeObject *code, const char *name);
 
 /* 0 if the table of labels is full, or memory is short. */
-TimelineLabel code_label(PyCodeObject *code);
+TimelineLabel code_label(const Binding *binding, PyCodeObject *code);
 
 #endif

@@ -298,14 +298,14 @@ static void enter_call(Thread *thread, Turn *turn, PyCodeObject *code, Entrance 
         timeline_abandon(sleeper->call);
     turn->has_call = true;
     turn->call_mark = timeline_mark(thread->binding->isolate);
-    TimelineEvent event = {0};
     if (goes_on) {
         timeline_resume(sleeper->call);
-        event = sleeper->call_event;
-    } else if (entrance != ENTERED_BY_THROW) { /* which may be the close of one that has died */
-        event = thread_begin_call(thread, code);
+        call_stack_push(&thread->stacks.calls, code)->event = sleeper->call_event;
+    } else if (entrance == ENTERED_BY_THROW) { /* which may be the close of one that has died */
+        call_stack_push(&thread->stacks.calls, code)->event = (TimelineEvent){0};
+    } else {
+        thread_begin_call(thread, code, thread->stacks.calls_period);
     }
-    call_stack_push(&thread->stacks.calls, code)->event = event;
 }
 
 static void enter(Thread *thread, const _PyErr_StackItem *generator, PyCodeObject *code,
@@ -319,7 +319,8 @@ static void enter(Thread *thread, const _PyErr_StackItem *generator, PyCodeObjec
     }
     PyObject *decoration = decoration_of(binding, code);
     bool has_spans = decoration || (sleeper && holds_spans(sleeper->spans));
-    bool has_call = PEEK(binding->traces_calls) && call_stack_reserve(&thread->stacks.calls);
+    bool has_call = binding_still_traces_calls(binding, thread->stacks.calls_period) &&
+                    call_stack_reserve(&thread->stacks.calls);
     Turn *turn = has_spans || has_call || is_awaiter ? push_turn(thread, generator) : NULL;
     if (!turn) {
         if (sleeper)
@@ -357,7 +358,7 @@ static void put_to_sleep(Thread *thread, Turn turn, PyCodeObject *code, PyObject
     TimelineEvent call_event = {0}, decorator_event = pop_event(&thread->stacks.decorated, code);
     if (turn.has_spans)
         spans = timeline_suspend(turn.spans_mark);
-    if (turn.has_call && PEEK(binding->traces_calls)) {
+    if (turn.has_call && binding_still_traces_calls(binding, thread->stacks.calls_period)) {
         call_event = pop_event(&thread->stacks.calls, code);
         call = timeline_suspend(turn.call_mark);
     }
@@ -379,6 +380,8 @@ static void put_to_sleep(Thread *thread, Turn turn, PyCodeObject *code, PyObject
     timeline_abandon(sleeper->call); /* it holds a span only if Calls has gone off since */
     sleeper->call = call;
     sleeper->call_event = call_event;
+    if (!binding_still_traces_calls(binding, thread->stacks.calls_period))
+        call_end_switched_off(call_event); /* the switch came during a wait, and missed it */
     Py_END_CRITICAL_SECTION();
     sleeper->spans = spans;
     sleeper->decorator_event = decorator_event;

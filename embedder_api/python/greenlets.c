@@ -39,7 +39,7 @@ static void switch_stacks(Thread *thread, Parked *from, Parked *to) {
     pthread_mutex_lock(&binding->threads_lock); /* against threads_end_calls */
     Stacks unused = from->stacks;
     from->stacks = thread->stacks;
-    if (!PEEK(binding->traces_calls))
+    if (!binding_traces_calls(binding))
         call_stack_switch_off(&from->stacks.calls);
     from->calls_period = PEEK(binding->calls_period);
     thread->stacks = to->stacks;

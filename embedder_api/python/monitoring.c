@@ -48,8 +48,8 @@ static OUT_OF_LINE void start_in_general(Binding *binding, PyCodeObject *code) {
         generators_enter(thread, code, ENTERED_BY_START);
         return;
     }
-    if (PEEK(binding->traces_calls) && call_stack_reserve(&thread->stacks.calls))
-        call_stack_push(&thread->stacks.calls, code)->event = thread_begin_call(thread, code);
+    if (binding_traces_calls(binding))
+        thread_begin_call(thread, code, PEEK(binding->calls_period));
     PyObject *decoration = decoration_of(binding, code);
     /* With Script off too, or this call's return would be taken for that of an outer one. */
     if (decoration && call_stack_reserve(&thread->stacks.decorated))
@@ -60,7 +60,7 @@ static OUT_OF_LINE void start_in_general(Binding *binding, PyCodeObject *code) {
 HOOK(on_start) {
     Binding *binding = binding_of(hook);
     PyCodeObject *code = (PyCodeObject *)args[0];
-    if (thread_is_cached(binding) && PEEK(binding->traces_calls) && !code_is_generator(code) &&
+    if (thread_is_cached(binding) && binding_traces_calls(binding) && !code_is_generator(code) &&
         !decoration_of(binding, code)) {
         Thread *thread = thread_cache.thread;
         TimelineLabel label = labels_at_address(&thread->labels, code_identity(code));
@@ -90,7 +90,7 @@ static OUT_OF_LINE void end_in_general(Binding *binding, PyCodeObject *code, PyO
 HOOK(on_return) {
     Binding *binding = binding_of(hook);
     PyCodeObject *code = (PyCodeObject *)args[0];
-    if (thread_is_cached(binding) && PEEK(binding->traces_calls) && !code_is_generator(code) &&
+    if (thread_is_cached(binding) && binding_traces_calls(binding) && !code_is_generator(code) &&
         !call_stack_is_innermost(&thread_cache.thread->stacks.decorated, code))
         call_stack_return(&thread_cache.thread->stacks.calls, code);
     else
@@ -202,7 +202,7 @@ static void set_global_events(Binding *binding) {
     long events, latest = -1;
     do { /* again, if another thread has changed its mind meanwhile */
         events = latest;
-        bool calls = PEEK(binding->traces_calls);
+        bool calls = binding_traces_calls(binding);
         latest = (calls ? EVENTS_OF_CODE : 0) |
                  (calls || PEEK(binding->watches_some_code) ? of_exceptions : 0);
     } while (latest != events &&
@@ -211,9 +211,10 @@ static void set_global_events(Binding *binding) {
 }
 
 void monitoring_trace_calls(Binding *binding, bool traced) {
-    if (PEEK(binding->traces_calls) == traced)
+    if (binding_traces_calls(binding) == traced)
         return;
-    POKE(binding->traces_calls, traced);
+    /* Pairs with binding_traces_calls. */
+    __atomic_store_n(&binding->traces_calls, traced, __ATOMIC_RELEASE);
     set_global_events(binding); /* it stops every thread, so each has seen the flag afterwards */
     if (traced)
         return;

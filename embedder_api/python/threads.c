@@ -82,28 +82,31 @@ TimelineLabel thread_label(Thread *thread, PyCodeObject *code) {
     uint64_t key = labels_mix(0, (uintptr_t)identity);
     label = labels_look_up(&thread->labels, key);
     if (!label) {
-        label = code_label(code);
+        label = code_label(thread->binding, code);
         labels_remember(&thread->labels, key, label);
     }
     labels_cache(&thread->labels, identity, label);
     return label;
 }
 
-TimelineEvent thread_begin_call(Thread *thread, PyCodeObject *code) {
-    TimelineStream *calls = thread->binding->streams.calls;
+/* Finding the name may wait for a lock of Python's, so the stack is touched only afterwards. */
+void thread_begin_call(Thread *thread, PyCodeObject *code, uint32_t period) {
+    const Binding *binding = thread->binding;
     TimelineLabel label = thread_label(thread, code);
-    if (label)
-        return timeline_begin(calls, label);
-    PyObject *name = code_attribute(code, "co_qualname");
-    TimelineEvent call =
-        values_emit(calls, TIMELINE_KIND_SPAN, timeline_uint(0), name, (Keywords){0});
+    PyObject *name = label ? NULL : code_attribute(code, binding->code_attributes.qualified_name);
+    PyObject *kept = NULL;
+    const char *text = name ? values_text(name, &kept) : "";
+    if (binding_still_traces_calls(binding, period) && call_stack_reserve(&thread->stacks.calls))
+        call_stack_push(&thread->stacks.calls, code)->event =
+            label ? timeline_begin(binding->streams.calls, label)
+                  : timeline_begin_named(binding->streams.calls, text);
+    Py_XDECREF(kept);
     Py_XDECREF(name);
-    return call;
 }
 
 void thread_end_call(Thread *thread, const PyCodeObject *code, bool unwound) {
     CallStack *calls = &thread->stacks.calls;
-    if (!PEEK(thread->binding->traces_calls))
+    if (!binding_traces_calls(thread->binding))
         return;
     if (!unwound)
         call_stack_return(calls, code);

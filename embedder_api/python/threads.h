@@ -56,7 +56,8 @@ void threads_end_calls(Binding *binding);
 /* As code_label, from a cache. */
 TimelineLabel thread_label(Thread *thread, PyCodeObject *code);
 
-TimelineEvent thread_begin_call(Thread *thread, PyCodeObject *code);
+/* It does nothing if Calls has gone off since `period` was read. */
+void thread_begin_call(Thread *thread, PyCodeObject *code, uint32_t period);
 
 void thread_end_call(Thread *thread, const PyCodeObject *code, bool unwound);
 

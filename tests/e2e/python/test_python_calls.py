@@ -146,6 +146,25 @@ class Calls(python_support.TestCase):
         self.assertEqual(self.operations("asleep")[0]["args"], {"cut": "Calls was switched off"})
 
     @on()
+    def test_a_switch_leaves_open_no_call_that_was_beginning_or_yielding(self):
+        # The trace is written while the threads and their generators still live.
+        self.traced("--streams", "none", self.script("""
+            import threading, timeline
+            def busy():
+                kept = []
+                while not done.is_set():
+                    kept.append({})
+                    exec("def f(): pass\\ndef g(): yield\\nf(); h = g(); next(h)", kept[-1])
+                    del kept[:-1000]
+                meeting.wait(), meeting.wait()
+            done, meeting = threading.Event(), threading.Barrier(4)
+            for _ in range(3): threading.Thread(target=busy).start()
+            for streams in ["Calls", "none"] * 20:
+                timeline.set_streams(streams), sum(range(10000))
+            done.set(), meeting.wait(), timeline.write("run.timeline"), meeting.wait()"""))
+        self.assertEqual(self.ask("report")["open"], [])
+
+    @on()
     def test_the_service_switches_it_on_while_the_main_thread_waits(self):
         process = self.start("--serve", "--streams", "none", self.script("""
             import sys, threading
