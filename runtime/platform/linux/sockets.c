@@ -149,6 +149,14 @@ static void describe_address(const Address *address, char *origin, size_t room) 
     (void)snprintf(origin, room, "http://%s:%d", host, ntohs(address->v4.sin_port));
 }
 
+/* Where BBR is the default, it paces a dump with a timer for each packet, and loopback has no queue
+ * for that to spare. Accepted sockets inherit this, and cannot shed pacing later. */
+static void stop_pacing(int listener) {
+    static const char always_allowed[] = "reno";
+    (void)setsockopt(listener, IPPROTO_TCP, TCP_CONGESTION, always_allowed,
+                     sizeof always_allowed - 1);
+}
+
 TimelineStatus sockets_listen(Sockets *sockets, size_t place, const char *address, uint16_t port,
                               Listening *listening, char *origin, size_t origin_room) {
     Address bound;
@@ -160,6 +168,8 @@ TimelineStatus sockets_listen(Sockets *sockets, size_t place, const char *addres
                       socket(bound.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
     if (fd >= 0)
         switch_on(fd, SOL_SOCKET, SO_REUSEADDR);
+    if (fd >= 0 && is_loopback(&bound))
+        stop_pacing(fd);
     if (fd < 0 || bind(fd, &bound.any, size) != 0 || listen(fd, SOMAXCONN) != 0 ||
         getsockname(fd, &bound.any, &size) != 0) {
         TimelineStatus status = timeline_fail(TIMELINE_ERROR_IO, "cannot listen on %s port %d: %s",

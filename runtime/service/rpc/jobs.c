@@ -6,21 +6,29 @@
 #include <stdlib.h>
 #include <timeline/companions.h>
 
+/* A thread for jobs. Starting one costs as much as dumping ten thousand events, and clients poll,
+ * so one is kept as the spare when its job is done. */
+struct Runner {
+    TimelineThread_ *thread;
+    OsSemaphore is_called;
+    Job *job; /* `is_called` publishes the next; NULL ends the thread */
+};
+
 struct Job {
     TimelineReply reply;
     Request request;
     Task task;
     JobWork work;
-    TimelineThread_ *thread; /* NULL if none could start */
     TimelineReply *answer;
 
     /* Under the TimelineRpc's lock. */
+    Runner *runner; /* NULL if none could start, or it has become the spare */
     bool is_done;
     Job *next_abandoned;
 };
 
-static void run_job(void *context) {
-    Job *job = context;
+/* Returns whether its runner is now the spare. */
+static bool run_job(Job *job) {
     TimelineClient *client = job->request.client;
     TimelineRpc *rpc = client->rpc;
     job->answer = job->work(&job->request);
@@ -28,26 +36,56 @@ static void run_job(void *context) {
     TimelineClientOptions options = client->options;
     client_let_go(client);
     os_mutex_lock(&rpc->lock);
+    bool is_spare = !rpc->spare_runner && !rpc->is_closing;
+    if (is_spare) {
+        rpc->spare_runner = job->runner;
+        job->runner = NULL;
+    }
     job->is_done = true;
     if (options.wake)
         options.wake(options.context);
     os_mutex_unlock(&rpc->lock);
+    return is_spare;
+}
+
+static void run_jobs(void *context) {
+    Runner *runner = context;
+    while (runner->job && run_job(runner->job))
+        os_semaphore_wait(&runner->is_called);
+}
+
+static void runner_call(Runner *runner, Job *job) {
+    runner->job = job;
+    os_semaphore_post(&runner->is_called);
+}
+
+static void runner_free(Runner *runner) {
+    if (runner && runner->thread)
+        timeline_thread_join_(runner->thread);
+    free(runner);
+}
+
+static Runner *take_spare_runner(TimelineRpc *rpc) {
+    os_mutex_lock(&rpc->lock);
+    Runner *runner = rpc->spare_runner;
+    rpc->spare_runner = NULL;
+    os_mutex_unlock(&rpc->lock);
+    return runner;
 }
 
 static void job_free(Job *job) {
-    if (job->thread)
-        timeline_thread_join_(job->thread);
+    runner_free(job->runner);
     timeline_reply_free(job->answer);
     json_decref(job->request.id);
     json_decref(job->request.params);
     free(job);
 }
 
-void jobs_free_abandoned(TimelineRpc *rpc, bool waits) {
+void jobs_free_abandoned(TimelineRpc *rpc) {
     for (;;) {
         os_mutex_lock(&rpc->lock);
         Job **link = &rpc->abandoned_jobs;
-        while (*link && !waits && !(*link)->is_done)
+        while (*link && !rpc->is_closing && !(*link)->is_done)
             link = &(*link)->next_abandoned;
         Job *job = *link;
         if (job)
@@ -57,6 +95,17 @@ void jobs_free_abandoned(TimelineRpc *rpc, bool waits) {
             return;
         job_free(job);
     }
+}
+
+void jobs_close(TimelineRpc *rpc) {
+    os_mutex_lock(&rpc->lock);
+    rpc->is_closing = true;
+    os_mutex_unlock(&rpc->lock);
+    jobs_free_abandoned(rpc);
+    Runner *spare = take_spare_runner(rpc);
+    if (spare)
+        runner_call(spare, NULL);
+    runner_free(spare);
 }
 
 static TimelinePiece next_of_job(TimelineReply *reply, const char **bytes, size_t *length) {
@@ -93,8 +142,30 @@ static void destroy_job(TimelineReply *reply) {
 }
 
 static void start_thread(void *context) {
-    Job *job = context;
-    job->thread = timeline_thread_start_(&(TimelineThreadPlan_){.run = run_job, .context = job});
+    Runner *runner = context;
+    runner->thread =
+        timeline_thread_start_(&(TimelineThreadPlan_){.run = run_jobs, .context = runner});
+}
+
+/* False if no thread could start. */
+static bool give_to_runner(Job *job) {
+    Runner *runner = job->runner = take_spare_runner(job->request.rpc);
+    if (runner) {
+        runner_call(runner, job);
+        return true;
+    }
+    runner = job->runner = calloc(1, sizeof *runner);
+    if (!runner)
+        return false;
+    runner->job = job;
+    os_semaphore_init(&runner->is_called);
+    /* The job calls the host's allocator, so it must have the host's descriptors. */
+    timeline_call_host_(start_thread, runner);
+    if (runner->thread)
+        return true;
+    runner_free(runner);
+    job->runner = NULL;
+    return false;
 }
 
 TimelineReply *job_start(const Request *request, JobWork work) {
@@ -112,10 +183,8 @@ TimelineReply *job_start(const Request *request, JobWork work) {
     }
     request_enlist(&job->request, &job->task);
     atomic_fetch_add(&request->client->other_holders, 1); /* pairs with client_let_go */
-    /* The job calls the host's allocator, so it must have the host's descriptors. */
-    timeline_call_host_(start_thread, job);
     /* A host that has no thread to spare still gets its answer. */
-    if (!job->thread)
+    if (!give_to_runner(job))
         run_job(job);
     return &job->reply;
 }

@@ -6,6 +6,7 @@
 #include "runtime/service/rpc/request.h"
 
 typedef struct Job Job;
+typedef struct Runner Runner;
 
 /* Returns NULL if out of memory. */
 typedef TimelineReply *(*JobWork)(Request *request);
@@ -17,8 +18,10 @@ TimelineReply *job_start(const Request *request, JobWork work);
 /* False while a reply is a job's that is still at work. Only then is its file name unknown. */
 bool reply_is_ready(TimelineReply *reply);
 
-/* Frees the jobs whose replies were freed early: those that are done or, if it waits, all. Call it
- * after each wake. */
-void jobs_free_abandoned(TimelineRpc *rpc, bool waits);
+/* Frees the jobs whose replies were freed early, if they are done. Call it after each wake. */
+void jobs_free_abandoned(TimelineRpc *rpc);
+
+/* Waits for all of those, and ends the thread that was kept for the next job. */
+void jobs_close(TimelineRpc *rpc);
 
 #endif

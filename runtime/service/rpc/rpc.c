@@ -78,7 +78,7 @@ TimelineRpc *timeline_rpc_create(const TimelineRpcOptions *options) {
 void timeline_rpc_free(TimelineRpc *rpc) {
     if (!rpc || rpc->pid != os_process_id())
         return;
-    jobs_free_abandoned(rpc, true);
+    jobs_close(rpc);
     if (!rpc->file)
         timeline_observer_remove(&rpc->observer);
     while (rpc->methods) {

@@ -41,6 +41,8 @@ struct TimelineRpc {
     size_t held_bytes, max_held_bytes; /* as held.h says */
     uint64_t last_copy;
     struct Job *abandoned_jobs;
+    struct Runner *spare_runner;
+    bool is_closing;
     OsCondition listener_left; /* the stream Exit has one listener fewer */
 };
 

@@ -44,7 +44,7 @@ static void on_tick(TimelineService *service) {
 }
 
 static void on_wake(TimelineService *service) {
-    jobs_free_abandoned(service->rpc, false);
+    jobs_free_abandoned(service->rpc);
     /* Pairs with timeline_tenant_remove. */
     bool tenant_removed = atomic_exchange(&service->tenant_removed, false);
     for (size_t i = 0; i < service->max_connections; i++) {

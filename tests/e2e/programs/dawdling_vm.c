@@ -1,8 +1,8 @@
 /* A VM whose queries take as long as a test needs. It prints its URI, and runs until its input
  * ends. Isolate 1 has many spans, and isolate 2 has one.
  *
- * After the method `dawdle`, the allocator is slow for each new thread, and so for each query, once
- * that has made as many allocations as the parameter `after` says. `hurry` ends that. */
+ * After the method `dawdle`, the allocator is slow for each thread that runs queries, once that has
+ * made as many more allocations as the parameter `after` says. `hurry` ends that. */
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,14 +15,19 @@ enum {
     DAWDLE_MICROS = 400000
 };
 
-static atomic_long quick_allocations = -1; /* it publishes nothing else */
+/* These two publish nothing else. */
+static atomic_long quick_allocations = -1, pace_changes;
+
+/* The server has one thread call the host, for methods and for memory. */
+static _Thread_local bool is_servers;
 
 static void *allocate(size_t size, void *context) {
-    static _Thread_local long count;
-    static _Thread_local bool is_old;
-    long quick = atomic_load(&quick_allocations);
-    is_old |= quick < 0;
-    if (!is_old && count++ >= quick)
+    static _Thread_local long count, changes_seen;
+    long quick = atomic_load(&quick_allocations), changes = atomic_load(&pace_changes);
+    if (changes != changes_seen)
+        count = 0;
+    changes_seen = changes;
+    if (quick >= 0 && !is_servers && count++ >= quick)
         usleep((useconds_t)(DAWDLE_MICROS / (quick + 1)));
     (void)context;
     return malloc(size);
@@ -35,6 +40,8 @@ static void release(void *memory, void *context) {
 
 static char *set_pace(const char *params, TimelineIsolate *isolate, void *context) {
     const char *digits = strpbrk(params, "0123456789");
+    is_servers = true;
+    atomic_fetch_add(&pace_changes, 1);
     atomic_store(&quick_allocations, digits ? strtol(digits, NULL, 10) : -1);
     (void)isolate, (void)context;
     return strdup("{}");

@@ -3,6 +3,7 @@
 import base64
 import gzip
 import json
+import os
 import pathlib
 import socket
 import time
@@ -112,6 +113,23 @@ class Safety(served.TestCase):
                 return time.monotonic()
 
         wait_until(lambda: activity() == activity())
+
+    def test_requests_that_read_events_share_one_thread_until_the_stop(self):
+        vm = self.started(Vm())
+        vm.do("spans", vm.do("isolate", "main", 1 << 10), "Work", 10)
+
+        def threads():
+            return set(os.listdir(f"/proc/{vm.pid}/task"))
+
+        before = threads()
+        result(vm.uri, "getVMTimeline")
+        kept = threads()
+        self.assertEqual(len(kept - before), 1)
+        for method in ("getVMTimeline", "getSlowest", "getFlameGraph"):
+            result(vm.uri, method)
+            self.assertEqual(threads(), kept)
+        vm.do("stop")
+        wait_until(lambda: len(threads()) == 1)
 
     def test_the_first_of_pipelined_requests_is_answered_whole(self):
         vm = self.started(Vm())
