@@ -37,6 +37,8 @@ class Minimal(support.TestCase):
     def test_it_is_small_and_writes_what_the_whole_library_does(self):
         core, host = self.build("gcc", "-Os")
         self.assertLess(support.code_bytes(core), support.code_bytes(support.LIB / "libtimeline.a") / 2.5)
+        # Nothing can read it by its id, so it must not show the beacon that `timeline ps` lists.
+        self.assertNotIn("memfd_create", run("nm", "--undefined-only", core).stdout)
         traces = self.traces_of(host, "minimal")
         expected = self.traces_of(support.compile_program("minimal_host.c"), "whole")
         self.assertEqual(len(traces), 2)

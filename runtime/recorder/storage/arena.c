@@ -36,7 +36,7 @@ static ArenaDirectory arena_directory;
 
 void arenas_show_beacon(void) {
     static bool is_shown;
-    is_shown = is_shown || beacon_map_recorder(&arena_directory);
+    is_shown = IS_MINIMAL || is_shown || beacon_map_recorder(&arena_directory);
 }
 
 static void directory_replace(ArenaUse use, const char *old_start, const char *new_start) {

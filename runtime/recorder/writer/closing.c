@@ -63,7 +63,7 @@ static void span_publish(Writer *writer, Span *span, Interval time, uint32_t fla
     Slot head = {span->stored.slot.head | slot_make_flags(flags) | slot_make_extra(extra),
                  writer->thread | span_isolate(span), time.from, time.to};
     *slot = head;
-    if (links.usage) {
+    if (!IS_MINIMAL && links.usage) {
         usage_add_to_event(links.usage, slot);
         head = *slot;
     }
