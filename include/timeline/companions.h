@@ -18,6 +18,8 @@ typedef struct TimelineThreadPlan_ {
      * the thread shares the table of the thread that starts it. */
     bool owns_descriptors;
     const int *takes_descriptor; /* moves from the starter's table into that one; may be NULL */
+
+    bool is_brief; /* it does one job and ends, so malloc must not keep its large blocks */
 } TimelineThreadPlan_;
 
 /* Returns NULL on failure. */

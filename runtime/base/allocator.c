@@ -35,9 +35,9 @@ enum {
      * arena for each thread. So a process that is asked for dumps would grow for hours. Mapping
      * smaller ones too would slow each dump by its page faults. */
     LARGEST_FROM_MALLOC = 1 << 21,
-    /* Each query has a new thread. In a host with many threads, glibc gives that the next of its
-     * arenas in turn, and each would keep what one query used. This is where it starts to map. */
-    LARGEST_FROM_MALLOC_ON_OWN_THREADS = 1 << 17
+    /* In a host with many threads, glibc gives each new one the next of its arenas in turn, and
+     * every arena would keep what one job used. This is where glibc itself starts to map. */
+    LARGEST_FROM_MALLOC_IF_BRIEF = 1 << 17
 };
 
 /* Relaxed: whoever frees such memory has been given it after this was set. */
@@ -85,8 +85,7 @@ static void release_to_host(void *memory) {
 
 void *timeline_allocate(size_t size) {
     Allocation allocation = {.size = GREATER(size, 1)};
-    size_t largest =
-        thread_role.library_thread ? LARGEST_FROM_MALLOC_ON_OWN_THREADS : LARGEST_FROM_MALLOC;
+    size_t largest = thread_role.is_brief ? LARGEST_FROM_MALLOC_IF_BRIEF : LARGEST_FROM_MALLOC;
     bool maps = heap_is_mapped() || (size > largest && !custom_allocator.allocate);
     if (maps)
         allocation.memory = allocate_mapped(allocation.size);

@@ -20,6 +20,7 @@ typedef struct ThreadRole {
     TimelineThread_ *library_thread; /* NULL on the host's threads */
     uint32_t mutexes;                /* how many it holds, or is about to */
     bool owns_descriptors;
+    bool is_brief; /* as in its plan */
     bool is_exiting, fork_is_followed;
     bool is_ending_process; /* its heap is mapped pages then, too */
     bool signal_safe;       /* see signal_safe_begin */

@@ -14,7 +14,7 @@
 
 enum {
     LARGEST_UNMAPPED = 1 << 21,
-    LARGEST_UNMAPPED_ON_OWN_THREADS = 1 << 17
+    LARGEST_UNMAPPED_IF_BRIEF = 1 << 17
 };
 
 TEST(blocks_on_both_sides_of_the_mapped_size_are_whole_and_are_given_back) {
@@ -47,19 +47,23 @@ static bool comes_from_malloc(size_t size) {
     return is_counted;
 }
 
-static void try_both_sides_of_own_threads_size(void *from_malloc) {
+static void try_both_sides_of_brief_threads_size(void *from_malloc) {
     for (size_t more = 0; more < 2; more++)
-        ((bool *)from_malloc)[more] = comes_from_malloc(LARGEST_UNMAPPED_ON_OWN_THREADS + more);
+        ((bool *)from_malloc)[more] = comes_from_malloc(LARGEST_UNMAPPED_IF_BRIEF + more);
 }
 
-TEST_IF(SYSTEM_HAS_LIBRARY_THREADS, the_librarys_threads_leave_no_large_block_to_malloc) {
-    bool from_malloc[2] = {false, true};
-    TimelineThread_ *thread = timeline_thread_start_(
-        &(TimelineThreadPlan_){.run = try_both_sides_of_own_threads_size, .context = from_malloc});
-    ck_assert_ptr_nonnull(thread);
-    timeline_thread_join_(thread);
-    ck_assert(from_malloc[0] && !from_malloc[1]);
-    ck_assert(comes_from_malloc(LARGEST_UNMAPPED));
+TEST_IF(SYSTEM_HAS_LIBRARY_THREADS, only_a_brief_thread_maps_blocks_of_middling_size) {
+    for (int is_brief = 0; is_brief < 2; is_brief++) {
+        bool from_malloc[2] = {false, is_brief};
+        TimelineThread_ *thread = timeline_thread_start_(
+            &(TimelineThreadPlan_){.run = try_both_sides_of_brief_threads_size,
+                                   .context = from_malloc,
+                                   .is_brief = is_brief});
+        ck_assert_ptr_nonnull(thread);
+        timeline_thread_join_(thread);
+        ck_assert(from_malloc[0]);
+        ck_assert(from_malloc[1] == !is_brief);
+    }
 }
 
 /* WASI's mappings come from malloc, so a small block may later start just where one did. */

@@ -52,6 +52,7 @@ static ThreadPhase thread_await_change(TimelineThread_ *thread, ThreadPhase from
 
 static void thread_enter(TimelineThread_ *thread) {
     thread_role.library_thread = thread;
+    thread_role.is_brief = thread->plan.is_brief;
     library_thread_take_name(LIBRARY_THREAD_PLAIN);
 }
 

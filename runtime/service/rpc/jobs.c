@@ -7,11 +7,13 @@
 #include <timeline/companions.h>
 
 /* A thread for jobs. Starting one costs as much as dumping ten thousand events, and clients poll,
- * so one is kept as the spare when its job is done. */
+ * so the first is kept as the spare when its job is done. It is always the same one, as what malloc
+ * keeps for it is of no use to another. */
 struct Runner {
     TimelineThread_ *thread;
     OsSemaphore is_called;
     Job *job; /* `is_called` publishes the next; NULL ends the thread */
+    bool is_brief;
 };
 
 struct Job {
@@ -36,7 +38,7 @@ static bool run_job(Job *job) {
     TimelineClientOptions options = client->options;
     client_let_go(client);
     os_mutex_lock(&rpc->lock);
-    bool is_spare = !rpc->spare_runner && !rpc->is_closing;
+    bool is_spare = job->runner && !job->runner->is_brief && !rpc->is_closing;
     if (is_spare) {
         rpc->spare_runner = job->runner;
         job->runner = NULL;
@@ -143,8 +145,17 @@ static void destroy_job(TimelineReply *reply) {
 
 static void start_thread(void *context) {
     Runner *runner = context;
-    runner->thread =
-        timeline_thread_start_(&(TimelineThreadPlan_){.run = run_jobs, .context = runner});
+    runner->thread = timeline_thread_start_(
+        &(TimelineThreadPlan_){.run = run_jobs, .context = runner, .is_brief = runner->is_brief});
+}
+
+/* Returns what was noted before. */
+static bool note_lasting_runner(TimelineRpc *rpc, bool has_one) {
+    os_mutex_lock(&rpc->lock);
+    bool had_one = rpc->has_lasting_runner;
+    rpc->has_lasting_runner = has_one;
+    os_mutex_unlock(&rpc->lock);
+    return had_one;
 }
 
 /* False if no thread could start. */
@@ -158,11 +169,14 @@ static bool give_to_runner(Job *job) {
     if (!runner)
         return false;
     runner->job = job;
+    runner->is_brief = note_lasting_runner(job->request.rpc, true);
     os_semaphore_init(&runner->is_called);
     /* The job calls the host's allocator, so it must have the host's descriptors. */
     timeline_call_host_(start_thread, runner);
     if (runner->thread)
         return true;
+    if (!runner->is_brief)
+        note_lasting_runner(job->request.rpc, false);
     runner_free(runner);
     job->runner = NULL;
     return false;

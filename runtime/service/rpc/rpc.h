@@ -42,7 +42,7 @@ struct TimelineRpc {
     uint64_t last_copy;
     struct Job *abandoned_jobs;
     struct Runner *spare_runner;
-    bool is_closing;
+    bool has_lasting_runner, is_closing;
     OsCondition listener_left; /* the stream Exit has one listener fewer */
 };
 
