@@ -189,14 +189,26 @@ enum {
                    1 << SLOT_KIND_SAMPLED_BLOCK | 1 << SLOT_KIND_SAMPLED_FREE
 };
 
+ALWAYS_INLINE bool has_sifted_kind(const Slot *event) {
+    return SIFTED_KINDS >> slot_kind(event) & 1;
+}
+
 /* Offers `sift` the events of those kinds, and closes up the gaps that it leaves. */
 ALWAYS_INLINE size_t sift_slots(BeginSet *set, Slot *slots, size_t count, SiftFn sift) {
-    Slot *kept = slots;
-    for (Slot *event = slots, *next; event != slots + count; event = next) {
-        next = event + slot_size(event);
-        if ((SIFTED_KINDS >> slot_kind(event) & 1) && !sift(set, event))
-            continue;
-        size_t size = slot_size(event);
+    Slot *kept = slots, *end = slots + count;
+    for (Slot *event = slots, *next; event != end; event = next) {
+        size_t size;
+        if (has_sifted_kind(event)) {
+            next = event + slot_size(event);
+            if (!sift(set, event))
+                continue;
+            size = slot_size(event);
+        } else {
+            /* Slot by slot: stepping by each event's size would wait on every load. */
+            for (next = event + 1; next != end && !(slot_is_head(next) && has_sifted_kind(next));)
+                next++;
+            size = (size_t)(next - event);
+        }
         if (kept != event && size == 1)
             *kept = *event;
         else if (kept != event)

@@ -180,6 +180,9 @@ bool objects_describe(TimelineTrace *trace) {
         }
         if (slot_size(event) > 1 && objects_of(isolate))
             described = event_describe_objects(trace, objects_of(isolate), event);
+        /* Most events have no cells, and this does not wait to load the size of each. */
+        while (cursor.at != cursor.end && slot_size(cursor.at) == 1)
+            cursor.at++;
     }
     timeline_isolate_give_back(isolate);
     return described;
