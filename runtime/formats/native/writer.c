@@ -10,7 +10,7 @@
 
 enum {
     NATIVE_PIECE_BYTES = 42 << 10,       /* with the largest run after that, it is under 64 KiB */
-    NATIVE_DISK_PIECE_BYTES = 192 << 10, /* fewer writes take the kernel less time */
+    NATIVE_DISK_PIECE_BYTES = 512 << 10, /* so that a take of a queue is mostly one write */
     NATIVE_HEADERS_BYTES = 1 << 10,
     NATIVE_CHUNK_RUNS = 64,
     NATIVE_KNOWN_RECORDS = 4096
@@ -68,13 +68,16 @@ struct NativeWriter {
     uint8_t packed[NATIVE_PIECE_BYTES + PACKED_RUN_MAX_BYTES];
 };
 
-/* Adds zeroed bytes to the piece; NULL once the writer has failed. */
-static char *writer_extend(NativeWriter *writer, size_t size) {
+/* Adds bytes to the piece, and zeroes all but the first `filled`. NULL once the writer has failed.
+ */
+static char *writer_extend(NativeWriter *writer, size_t size, size_t filled) {
     writer->failed = writer->failed || !ARRAY_RESERVE(writer->piece, size);
     if (writer->failed)
         return NULL;
+    char *place = writer->piece.items + writer->piece.count;
     writer->piece.count += size;
-    return memset(writer->piece.items + writer->piece.count - size, 0, size);
+    memset(place + filled, 0, size - filled);
+    return place;
 }
 
 /* Counts `size` more bytes into a chunk of this type. */
@@ -82,7 +85,7 @@ static void writer_grow_chunk(NativeWriter *writer, ChunkType type, size_t size)
     if (writer->chunk_type != type) {
         writer->chunk_type = type;
         writer->chunk_at = writer->piece.count;
-        writer_extend(writer, sizeof(ChunkHeader));
+        writer_extend(writer, sizeof(ChunkHeader), 0);
     }
     if (writer->failed)
         return;
@@ -94,7 +97,7 @@ static void writer_grow_chunk(NativeWriter *writer, ChunkType type, size_t size)
 static void writer_put(NativeWriter *writer, ChunkType type, const void *record, size_t size) {
     size_t padded = (size_t)native_padded(size);
     writer_grow_chunk(writer, type, padded);
-    char *place = writer_extend(writer, padded);
+    char *place = writer_extend(writer, padded, 0);
     if (place && record)
         memcpy(place, record, size);
 }
@@ -227,10 +230,10 @@ static bool writer_put_events(NativeWriter *writer, const TimelineTrace *trace) 
     if (chunk.run_count == 0)
         return false;
     size_t size_bytes = chunk.run_count * sizeof *sizes;
-    size_t padded = (size_t)native_padded(sizeof chunk + size_bytes + bytes);
+    size_t filled = sizeof chunk + size_bytes + bytes, padded = (size_t)native_padded(filled);
     writer->chunk_type = CHUNK_NONE;
     writer_grow_chunk(writer, CHUNK_EVENTS, padded);
-    char *place = writer_extend(writer, padded);
+    char *place = writer_extend(writer, padded, filled);
     if (place) {
         memcpy(place, &chunk, sizeof chunk);
         memcpy(place + sizeof chunk, sizes, size_bytes);

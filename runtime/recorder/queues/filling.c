@@ -4,6 +4,10 @@
 #include "runtime/recorder/stand_in.h"
 #include "runtime/recorder/writer/handover.h"
 
+enum {
+    CACHE_LINE_SLOTS = 64 / sizeof(Slot)
+};
+
 Queue all_queues[MAX_QUEUES];
 
 /* Relaxed: it only says which queues are worth locking. */
@@ -71,6 +75,11 @@ static bool queue_append(Queue *queue, Batch batch) {
         return !counts && half->isolate_count < QUEUE_ISOLATES;
     memcpy(half->slots + half->used, batch.slots, batch.count * sizeof(Slot));
     half->used += batch.count;
+    /* The reader had these lines last. The next copy, and the lock after it, would wait for them.
+     */
+    for (size_t at = half->used, end = LESSER(at + batch.count, queue->capacity); at < end;
+         at += CACHE_LINE_SLOTS)
+        __builtin_prefetch(half->slots + at, 1, 2);
     crash_copy_append(&queue->crash_copy, queue->isolate, batch);
     counts->kept += batch.events;
     uint32_t *threads = queue_half_threads(queue, half), thread = slot_thread(batch.slots);

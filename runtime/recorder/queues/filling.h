@@ -19,7 +19,7 @@ typedef struct QueueHalf {
     uint16_t index[QUEUE_INDEX_SIZE]; /* by isolate id: a place in `isolates`, plus one */
     TimelineIsolateInfo isolates[QUEUE_ISOLATES];
     Interval dropped[QUEUE_ISOLATES]; /* for want of room, by each of those; empty if none were */
-    Slot slots[] __attribute__((aligned(64)));
+    Slot *slots;                      /* in the same mapping, from the start of a huge page */
 } QueueHalf;
 
 struct Queue {

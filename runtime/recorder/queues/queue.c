@@ -8,11 +8,20 @@
 #include "runtime/recorder/snapshots/checkpoint.h"
 
 enum {
-    MAX_QUEUE_BYTES = 1 << 30
+    MAX_QUEUE_BYTES = 1 << 30,
+    HUGE_PAGE_BYTES = 2 << 20
 };
 
 static size_t queue_half_size(size_t capacity) {
-    return sizeof(QueueHalf) + capacity * (sizeof(Slot) + sizeof(uint32_t));
+    return sizeof(QueueHalf) + HUGE_PAGE_BYTES + capacity * (sizeof(Slot) + sizeof(uint32_t));
+}
+
+/* A reader that keeps up leaves all but the first slots unused, so those must fill a huge page. */
+static QueueHalf *queue_half_map(size_t capacity) {
+    QueueHalf *half = os_pages_map(queue_half_size(capacity));
+    if (half)
+        half->slots = (void *)((char *)(half + 1) + (0 - (uintptr_t)(half + 1)) % HUGE_PAGE_BYTES);
+    return half;
 }
 
 static void queue_set_halves(Queue *queue, QueueHalf *filling, QueueHalf *taken, size_t capacity) {
@@ -64,8 +73,7 @@ Queue *queue_open(TimelineIsolate *isolate, size_t queue_bytes, QueuePolicy poli
         return NULL;
     }
     queue->policy = policy;
-    queue_set_halves(queue, os_pages_map(queue_half_size(capacity)),
-                     os_pages_map(queue_half_size(capacity)), capacity);
+    queue_set_halves(queue, queue_half_map(capacity), queue_half_map(capacity), capacity);
     queue->in_use = queue->filling && queue->taken;
     if (queue->in_use && policy == QUEUE_WAIT_WHEN_FULL && !thread_role.signal_safe) {
         /* Recording threads then take no faults. A forked child may never need the pages. */
