@@ -19,7 +19,9 @@ enum {
     SHORT_MOST = (1 << SHORT_BITS) - 1,
     LENGTH_BITS = 3,
     LENGTH_MASK = 7,
-    LIKE_HASH_BITS = 10
+    LIKE_HASH_BITS = 10,
+    SHORT_MOST_EXTRA = 7, /* all ones, so that a mask tests it */
+    KIND_MASK = 0xf << SLOT_KIND_SHIFT
 };
 
 _Static_assert(PACKED_RUN_SLOTS << PLACE_SHIFT == 1 << FIELDS_SHIFT, "a place fills its field");
@@ -59,10 +61,6 @@ ALWAYS_INLINE bool head_is_timed(uint64_t head) {
     return (head & slot_make_flags(TIMELINE_RECORD_TIMED)) != 0;
 }
 
-ALWAYS_INLINE bool head_is_plain_span(uint64_t head) {
-    return (head & ((uint64_t)0xf << SLOT_KIND_SHIFT | slot_make_extra(SLOT_MAX_EXTRA))) == 0;
-}
-
 /* The bytes of a number whose length has this code. */
 ALWAYS_INLINE size_t length_bytes(size_t code) {
     return code + (code == LENGTH_MASK);
@@ -70,13 +68,12 @@ ALWAYS_INLINE size_t length_bytes(size_t code) {
 
 /* ---- Packing ---- */
 
-/* Its places, and its end, are in bytes from the first slot, which saves a shift at each use. */
+/* Its places are in bytes from the first slot, which saves a shift at each use. */
 typedef struct Packer {
     /* For each hash of a head and an owner, the place of an event that may have them. */
     uint16_t likes[1 << LIKE_HASH_BITS];
     Coder coder;
-    const Slot *slots;
-    size_t end;
+    const Slot *slots, *end;
     uint8_t *out;
     uint64_t earliest, latest, latest_stamp; /* `latest` is of the times of timed events */
     bool has_links;
@@ -95,7 +92,7 @@ ALWAYS_INLINE uint16_t *likes_entry(Packer *packer, const Slot *event) {
 }
 
 ALWAYS_INLINE bool slots_are_alike(const Slot *event, const Slot *like) {
-    return like->head == event->head && like->owner == event->owner;
+    return LIKELY(like->head == event->head) && LIKELY(like->owner == event->owner);
 }
 
 /* Returns the code of its length. Counting leading zeroes is slow on some CPUs, and most numbers
@@ -147,7 +144,7 @@ ALWAYS_INLINE unsigned put_difference(uint8_t **out, uint64_t difference) {
     if (LIKELY(difference == 0))
         return 0;
     memcpy(*out, &difference, sizeof difference);
-    if (difference + 0x8000 <= UINT16_MAX) {
+    if (LIKELY(difference + 0x8000 <= UINT16_MAX)) {
         *out += 2;
         return 1;
     }
@@ -158,8 +155,9 @@ ALWAYS_INLINE unsigned put_difference(uint8_t **out, uint64_t difference) {
 
 /* Returns the slot after the event. It counts down within the head, and adds up no size: then the
  * next event's loads wait only for a branch, which is predicted, and not for this head's. */
-ALWAYS_INLINE const Slot *pack_cells(uint8_t **out, const Slot *event, const Slot *like) {
-    for (uint64_t head = event++->head; head_has_cells(head); head -= slot_make_extra(1), event++) {
+ALWAYS_INLINE const Slot *pack_cells(uint8_t **out, const Slot *event, uint64_t head,
+                                     const Slot *like) {
+    for (event++; head_has_cells(head); head -= slot_make_extra(1), event++) {
         like++;
         uint8_t *widths = (*out)++;
         unsigned bits = put_difference(out, event->head - like->head);
@@ -171,52 +169,52 @@ ALWAYS_INLINE const Slot *pack_cells(uint8_t **out, const Slot *event, const Slo
     return event;
 }
 
-/* The short way, for most of any long trace: events that take the short form, and whose times were
- * not given. Their stamps are their times, which only rise. Returns the first that is not one. */
-ALWAYS_INLINE const Slot *pack_short_events(Packer *packer, const Slot *first, bool takes_cells) {
-    uint64_t time = packer->coder.time, earliest = LESSER(packer->earliest, first->start);
+/* The short way, for most of any long trace: events that take the short form, have few cells, and
+ * whose times were not given. Their stamps are their times, which only rise. Returns the first that
+ * is not one. */
+ALWAYS_INLINE const Slot *pack_short_events(Packer *packer, const Slot *event, bool takes_cells) {
+    uint64_t time = packer->coder.time, earliest = LESSER(packer->earliest, event->start);
     uint8_t *out = packer->out;
     const Slot *slots = packer->slots;
-    size_t at = slot_offset(slots, first);
-    do {
-        const Slot *event = slot_at_offset(slots, at);
+    /* It stops short of the end by the most cells that it takes, and so tests no event's size. */
+    size_t most_extra = takes_cells ? SHORT_MOST_EXTRA : 0;
+    const Slot *end = packer->end - LESSER((size_t)(packer->end - event), most_extra);
+    uint64_t awkward = slot_make_extra(SLOT_MAX_EXTRA & ~most_extra) |
+                       slot_make_flags(takes_cells ? TIMELINE_RECORD_TIMED : 0);
+    while (event < end) {
         uint16_t *entry = likes_entry(packer, event);
         size_t place = *entry;
         const Slot *like = slot_at_offset(slots, place);
         if (UNLIKELY(!slots_are_alike(event, like)))
             break;
         uint64_t head = event->head, next_time, value;
-        if (takes_cells &&
-            UNLIKELY(at + slot_size(event) * sizeof(Slot) > packer->end || head_is_timed(head)))
-            break;
-        if (LIKELY(takes_cells ? slot_kind(event) == TIMELINE_KIND_SPAN
-                               : head_is_plain_span(head))) {
+        if (LIKELY((head & (awkward | KIND_MASK)) == 0)) { /* a span */
             next_time = event->value;
             value = next_time - event->start;
             if (UNLIKELY(value > SHORT_MOST) || UNLIKELY(next_time - time > SHORT_MOST))
                 break;
             earliest = LESSER(earliest, event->start);
             if (takes_cells)
-                *entry = (uint16_t)at;
+                *entry = (uint16_t)slot_offset(slots, event);
         } else {
             next_time = event->start;
             value = zigzag(event->value - like->value);
-            if (UNLIKELY(!takes_cells && head_has_cells(head)) || UNLIKELY(value > SHORT_MOST) ||
+            if (UNLIKELY(head & awkward) || UNLIKELY(value > SHORT_MOST) ||
                 UNLIKELY(next_time - time > SHORT_MOST))
                 break;
-            *entry = (uint16_t)at;
+            *entry = (uint16_t)slot_offset(slots, event);
         }
         out = put_short_form(out, place, next_time - time, value);
         time = next_time;
-        at = takes_cells ? slot_offset(slots, pack_cells(&out, event, like)) : at + sizeof(Slot);
-    } while (at != packer->end);
+        event = takes_cells ? pack_cells(&out, event, head, like) : event + 1;
+    }
     if (out != packer->out) {
         packer->out = out;
         packer->coder.time = time;
         packer->earliest = earliest;
         packer->latest_stamp = GREATER(packer->latest_stamp, time);
     }
-    return slot_at_offset(slots, at);
+    return event;
 }
 
 /* Each is a function, so that its loop has all the registers. */
@@ -246,7 +244,7 @@ ALWAYS_INLINE void pack_event(Packer *packer, const Slot *event) {
                       ? put_short_form(packer->out, place, step, value)
                       : put_long_form(packer->out, &packer->coder, event, place, step, value);
     packer->coder.time = time;
-    pack_cells(&packer->out, event, like);
+    pack_cells(&packer->out, event, event->head, like);
     if (UNLIKELY(head_is_timed(event->head))) {
         packer->latest = GREATER(packer->latest, time);
         time = slot_stamp(event);
@@ -270,8 +268,7 @@ void slots_pack(const Slot *slots, size_t count, uint8_t packed[PACKED_RUN_MAX_B
                 Packing *packing) {
     const Slot *first = skip_broken_slots(slots, slots + count), *at = first,
                *end = first + LESSER((size_t)(slots + count - first), PACKED_RUN_SLOTS);
-    Packer packer = {
-        .slots = first, .end = slot_offset(first, end), .out = packed, .earliest = UINT64_MAX};
+    Packer packer = {.slots = first, .end = end, .out = packed, .earliest = UINT64_MAX};
     while (at != end && slot_starts_event(at, end)) {
         pack_event(&packer, at);
         at += slot_size(at);

@@ -65,6 +65,30 @@ TEST(any_events_are_unpacked_as_they_were_and_lie_in_their_run_s_time) {
 }
 END_TEST
 
+/* Events that repeat take the short way. The slots end anywhere in one, and with their allocation,
+ * so that a sanitizer sees a read past them. */
+TEST(repeated_events_of_any_size_are_packed_up_to_the_last_whole_one) {
+    static Slot unpacked[PACKED_RUN_SLOTS];
+    static uint8_t packed[PACKED_RUN_MAX_BYTES];
+    for (size_t round = 0; round < 24; round++) {
+        size_t size = 1 + round / 2;
+        uint32_t kind = round % 2 ? TIMELINE_KIND_SPAN : TIMELINE_KIND_LOG;
+        uint64_t head = slot_make_head(kind, 0, 1) | slot_make_extra(size - 1);
+        for (size_t count = size; count <= PACKED_RUN_SLOTS + size; count++) {
+            Slot *slots = malloc(count * sizeof *slots);
+            for (size_t i = 0; i < count; i++)
+                slots[i] = (Slot){i % size == 0 ? head : i << 8, 1, i, i + 1};
+            Packing packing;
+            slots_pack(slots, count, packed, &packing);
+            REQUIRE(packing.run.count == LESSER(count, PACKED_RUN_SLOTS) / size * size);
+            unpack_copy(packing.run, unpacked);
+            REQUIRE(memcmp(unpacked, slots, packing.run.count * sizeof(Slot)) == 0);
+            free(slots);
+        }
+    }
+}
+END_TEST
+
 TEST(a_run_may_have_more_heads_than_a_byte_can_number) {
     static Slot slots[PACKED_RUN_SLOTS], unpacked[PACKED_RUN_SLOTS];
     static uint8_t packed[PACKED_RUN_MAX_BYTES];
