@@ -22,6 +22,23 @@ WORK = """
     end
 """
 
+# Many samples land in LuaJIT's changes of its table of dispatch. A request that is lost there makes
+# Debian's LuaJIT leave and enter the compiled loop of `count` for ever.
+CHURN = """
+    local keys = {a = 1, b = 2, c = 3}
+    local function count()
+      local n = 0
+      for _ in pairs(keys) do
+        n = n + 1
+      end
+    end
+    for _ = 1, 200 do count() end
+    local function churn()
+      for _ = 1, 100 do debug.sethook(type, "", 1e9) debug.sethook() count() end
+    end
+    jit.off(churn)
+"""
+
 
 class DebiansLuaJIT(lua_support.TestCase):
     def interpreter(self):
@@ -250,6 +267,28 @@ class DebiansLuaJIT(lua_support.TestCase):
         (self.directory / "switched").touch()
         self.assertEqual(process.wait(support.TIMEOUT_SECONDS), 0)
         self.assertAlmostEqual(self.seconds_by_function()["later"], 0.2, delta=0.06)
+
+    def test_a_sample_that_interrupts_a_change_of_dispatch_stops_nothing(self):
+        self.luajit(WORK + CHURN + """
+            jit.off(spin) jit.off(compute)
+            local function later() spin(0.2, compute) end
+            spin(0.3, churn) later()""", streams="Samples", env={"TIMELINE_SAMPLE_RATE": 1000})
+        self.assertGreater(self.seconds_by_function()["later"], 0)
+
+    def test_nor_does_the_last_before_another_thread_switches_them_off(self):
+        # The script leaves LuaJIT's flags as such a sample would, and the next one is long in coming.
+        self.script("""local timeline = require "timeline" timeline.set_streams("Samples")""" + CHURN + """
+            timeline.serve() jit.off(true)
+            local flags = require("ffi").cast("uint8_t *", "") + 1
+            flags[1] = bit.bor(flags[1], 0x44) flags[0] = bit.bor(flags[0], 0x80)
+            print("ready") io.stdout:flush()
+            repeat count() until io.open("switched")""")
+        process = self.start(self.interpreter(), "-e", f'package.cpath = "{MODULES}/?.so"', "script.lua",
+                             env={"TIMELINE_SAMPLE_RATE": 1})
+        self.assertEqual(process.stdout.readline(), "ready\n")
+        support.run(support.TIMELINE, "streams", re.search(r"http://\S+", process.stderr.readline())[0], "none")
+        (self.directory / "switched").touch()
+        self.assertEqual(process.wait(support.TIMEOUT_SECONDS), 0)
 
     def test_real_programs_give_the_same_results(self):
         for name in ("luacheck", "penlight", "dkjson"):

@@ -29,8 +29,8 @@ static int do_nothing(lua_State *L) {
 /* The running coroutine is further on in the global state than the hooks' flags, at a place that
  * depends on the build, so a trial finds it. */
 static void find_private_fields(Jit *jit, lua_State *L) {
-    static const uint8_t no_flags;
-    const uint8_t *flags = private_fields_are_known ? luajits_hook_flags(L) : &no_flags;
+    static uint8_t no_flags;
+    uint8_t *flags = private_fields_are_known ? luajits_hook_flags(L) : &no_flags;
     jit->hook_flags = flags;
     if (!private_fields_are_known)
         return;

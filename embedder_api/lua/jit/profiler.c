@@ -21,6 +21,11 @@ enum {
     IN_FINALIZER = 0x40
 };
 
+enum {
+    STACK_IS_WANTED = 0x80,       /* among those flags too */
+    DISPATCHES_TO_PROFILER = 0x40 /* in the byte after them, which is the mode of dispatch */
+};
+
 /* LuaJIT has one profiler for the process. These change under the lock of the bindings. Relaxed:
  * they pair with the loads of a handler, which goes on only on the thread that stored them. */
 static Binding *profiled;
@@ -89,6 +94,37 @@ static bool interrupt(const Binding *binding) {
     return !hook || hook == on_next_instruction;
 }
 
+/* LuaJIT's handler raises a flag that makes compiled code leave its trace, and fills the table of
+ * dispatch with a hook that lowers it. If it has interrupted another change of that table, the hook
+ * is overwritten, and a trace can then be left and entered again for ever. So each sample first
+ * takes back what is left of the last request, and the handler does all its work again. */
+static void ask_profiler(const Jit *jit) {
+    /* In this order, since a sample may interrupt an allocator that is here. */
+    jit->hook_flags[1] &= (uint8_t)~DISPATCHES_TO_PROFILER;
+    jit->hook_flags[0] &= (uint8_t)~STACK_IS_WANTED;
+    profiler_handler(SIGPROF);
+}
+
+/* When another thread switches Samples off, there is no next sample. */
+static void lower_flag_if_off(TimelineObserver *observer, TimelineChange change,
+                              TimelineIsolate *isolate) {
+    const Jit *jit = (const Jit *)((const char *)observer - offsetof(Jit, observer));
+    bool is_ours = isolate == jit->binding->isolate || isolate == TIMELINE_ALL_ISOLATES;
+    if (change != TIMELINE_ISOLATE_STARTED && is_ours && !is_on(jit->samples))
+        /* Relaxed: it pairs with the tests in compiled code, and orders nothing. */
+        __atomic_fetch_and(jit->hook_flags, (uint8_t)~STACK_IS_WANTED, __ATOMIC_RELAXED);
+}
+
+/* A forked child starts with no observers. */
+static void observe_again_in_child(void) {
+    if (profiled)
+        timeline_observer_add(&profiled->jit->observer);
+}
+
+__attribute__((constructor)) static void follow_forks(void) {
+    pthread_atfork(NULL, NULL, observe_again_in_child);
+}
+
 bool profiler_ask(Binding *binding) {
     Jit *jit = binding->jit;
     bool is_profiled = __atomic_load_n(&jit->is_profiled, __ATOMIC_RELAXED);
@@ -102,7 +138,7 @@ bool profiler_ask(Binding *binding) {
     if (!is_profiled || flags & IN_VM_EVENT || (flags & IN_FINALIZER && !interrupt(binding)))
         return false;
     if (!(flags & IN_FINALIZER))
-        profiler_handler(SIGPROF);
+        ask_profiler(jit);
     request_note(&binding->stack.request);
     return true;
 }
@@ -143,6 +179,7 @@ static const char *start(Binding *binding, lua_State *L) {
     struct sigaction action;
     sigaction(SIGPROF, NULL, &action);
     profiler_handler = action.sa_handler;
+    binding->jit->observer.changed = lower_flag_if_off;
     __atomic_store_n(&profiled, binding, __ATOMIC_RELAXED);
     __atomic_store_n(&binding->jit->is_profiled, true, __ATOMIC_RELAXED);
     return NULL;
@@ -150,6 +187,8 @@ static const char *start(Binding *binding, lua_State *L) {
 
 /* lua_close stops the profiler itself. */
 void profiler_forget(Binding *binding) {
+    if (binding->jit->is_profiled)
+        timeline_observer_remove(&binding->jit->observer);
     __atomic_store_n(&binding->jit->is_profiled, false, __ATOMIC_RELAXED);
     __atomic_store_n(&binding->jit->lost_signal, false, __ATOMIC_RELAXED);
     bindings_lock();
@@ -168,6 +207,8 @@ void profiler_follow_switches(Binding *binding, lua_State *L) {
         bindings_lock();
         const char *refusal = is_behind(jit) ? start(binding, L) : NULL;
         bindings_unlock();
+        if (jit->is_profiled)
+            timeline_observer_add(&jit->observer);
         if (refusal) {
             binding_refuse(jit->samples, "Samples", refusal);
             binding_refuse(binding->streams.heap_samples, "HeapSamples", refusal);

@@ -19,10 +19,11 @@ struct Jit {
     Binding *binding;
 
     /* Two fields of LuaJIT's that no call gives; see find_private_fields. */
-    const volatile uint8_t *hook_flags;
+    volatile uint8_t *hook_flags;
     const int32_t *running_coroutine; /* the low bits of its address; NULL if it was not found */
 
     TimelineStream *samples;
+    TimelineObserver observer; /* added while it is profiled */
     /* Relaxed, all three: each pairs with a signal handler on the state's thread. */
     bool is_profiled;
     bool is_waiting;  /* for another state to give up the profiler */

@@ -176,10 +176,14 @@ static void check_called_function(lua_State *L, lua_Debug *ar) {
 }
 
 static int check_hook_flags(lua_State *L) {
+    enum {
+        DISPATCH_OF_BOTH_HOOKS = 0x05
+    };
     const uint8_t *flags = luajits_hook_flags(L);
     bool were_clear = *flags == 0;
     lua_sethook(L, ignore_event, LUA_MASKCALL | LUA_MASKLINE, 0);
-    private_fields_are_known = were_clear && *flags == (LUA_MASKCALL | LUA_MASKLINE);
+    private_fields_are_known = were_clear && flags[0] == (LUA_MASKCALL | LUA_MASKLINE) &&
+                               flags[1] == DISPATCH_OF_BOTH_HOOKS;
     lua_sethook(L, NULL, 0, 0);
     return 0;
 }
@@ -220,11 +224,11 @@ const char *why_no_calls(void) {
                : "this Lua's records of calls differ from those of " LUA_VERSION;
 }
 
-const uint8_t *luajits_hook_flags(lua_State *L) {
+uint8_t *luajits_hook_flags(lua_State *L) {
     lua_pushliteral(L, "");
     const char *empty = lua_tostring(L, -1);
     lua_pop(L, 1);
-    return (const uint8_t *)empty + 1;
+    return (uint8_t *)empty + 1;
 }
 
 bool is_luajits_allocator(lua_Alloc allocate) {

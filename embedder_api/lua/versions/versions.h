@@ -95,8 +95,9 @@ extern bool private_fields_are_known __attribute__((visibility("hidden")));
 /* Why this Lua cannot give the stream Calls, or NULL. */
 const char *why_no_calls(void);
 
-/* They lie inside the global state, right behind the empty string. */
-const uint8_t *luajits_hook_flags(lua_State *L);
+/* They lie inside the global state, right behind the empty string. The next byte is the mode of
+ * dispatch. */
+uint8_t *luajits_hook_flags(lua_State *L);
 
 /* Changes a hook without starting its count of instructions afresh. Safe in a signal handler. */
 void replace_hook(lua_State *L, lua_Hook hook, int mask);
