@@ -42,7 +42,7 @@ def real_program(bench: Bench, name: str, rounds: int) -> Iterator[Row]:
     for title, on, off in (("default streams, against untraced", default, seconds("")),
                            ("Samples", seconds(f"{DEFAULT},Samples", "-ltimeline"), default)):
         if bench.wants(row := f"LuaJIT, {name}: {title}"):
-            yield Row(row, bench.more_cpu(on, off, 8), "% more CPU", target=at_most(1))
+            yield Row(row, bench.more_cpu(on, off, 48), "% more CPU", target=at_most(1))
 
 
 def nginx(bench: Bench) -> Iterator[Row]:

@@ -63,7 +63,7 @@ def samples(python: Python) -> Iterator[Row]:
         return python.bench.cost(python.program, "-m", "timeline", "--streams", streams,
                                  SCRIPTS / "programs.py", "unparse", 10, env=python.env).cpu_seconds
 
-    more = python.bench.more_cpu(lambda: seconds("all,Samples"), lambda: seconds("all"), 24)
+    more = python.bench.more_cpu(lambda: seconds("all,Samples"), lambda: seconds("all"), 48)
     yield Row("Python, unparse: Samples", more, "% more CPU", target=at_most(1))
 
 
