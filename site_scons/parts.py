@@ -133,6 +133,7 @@ BEYOND_MINIMAL = """
     runtime/formats/native/*.c
     runtime/formats/perfetto/*.c
     runtime/formats/sampled_facts.c
+    runtime/model/finished_async.c
     runtime/model/samples.c
     runtime/platform/linux/metrics_folder.c
     runtime/query/*.c

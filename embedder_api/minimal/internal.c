@@ -10,6 +10,7 @@
 #include "runtime/formats/native/writer.h"
 #include "runtime/formats/perfetto/writer.h"
 #include "runtime/formats/sampled_facts.h"
+#include "runtime/model/finished_async.h"
 #include "runtime/platform/system.h"
 #include "runtime/recorder/crash_file.h"
 #include "runtime/recorder/metrics/metrics.h"
@@ -62,6 +63,8 @@ bool perfetto_writer_fill(PerfettoWriter *writer, Canvas *canvas) { return false
 void perfetto_writer_close(PerfettoWriter *writer) {}
 bool sampled_facts_gather(SampledFacts *facts, const Layout *layout) { return true; }
 void sampled_facts_free(SampledFacts *facts) {}
+bool finished_async_fill(FinishedAsync *finished, struct Layout *layout) { return false; }
+void finished_async_free(FinishedAsync *finished) {}
 void slots_unpack(const SlotRun *run, Slot *slots) {}
 
 /* ---- The recorder ---- */

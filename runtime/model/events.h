@@ -18,6 +18,12 @@ static inline bool slot_is_plain_span(const Slot *slot) {
            slot_make_head(TIMELINE_KIND_SPAN, 0, 0);
 }
 
+/* The same for an event of any kind. */
+static inline bool slot_is_bare(const Slot *slot) {
+    const uint64_t kind_bits = UINT64_C(0xf) << SLOT_KIND_SHIFT;
+    return (slot->head & ((1 << SLOT_STREAM_SHIFT) - 1) & ~kind_bits) == slot_make_head(0, 0, 0);
+}
+
 static inline uint64_t event_start(const Slot *slot) {
     return LESSER(slot->start, LATEST_TIME);
 }

@@ -16,6 +16,10 @@ static inline void layout_note_shown(Layout *layout, uint64_t events, uint64_t f
     layout->last = GREATER(layout->last, last);
 }
 
+static inline bool layout_packs_async(const Layout *layout) {
+    return !IS_MINIMAL && layout->finished;
+}
+
 static inline uint64_t last_time(uint64_t start, uint64_t end) {
     return end == NO_END ? start : end;
 }
@@ -27,6 +31,7 @@ typedef struct Survey {
     SegmentReader *reader;
     size_t async, frames, timed, flow_ends;
     uint64_t owner;
+    uint64_t earliest_async; /* in the latest segment */
     Depths depths;
     SegmentCursor cursor;
 } Survey;
@@ -97,7 +102,7 @@ static unsigned survey_kinds(Survey *survey, const uint16_t counts[16]) {
 /* Takes the events that start within a segment's length of `start`, and returns their end. */
 static NEVER_INLINE const Slot *survey_segment(Survey *survey, Segment *segment, const Slot *start,
                                                const Slot *end) {
-    uint64_t first = UINT64_MAX, last = 0;
+    uint64_t first = UINT64_MAX, last = 0, earliest_async = LATEST_TIME;
     uint16_t counts[16] = {0}, plain_spans = 0;
     unsigned contents = 0;
     const Slot *next = start, *full = start + LESSER(end - start, PACKED_RUN_SLOTS);
@@ -117,6 +122,8 @@ static NEVER_INLINE const Slot *survey_segment(Survey *survey, Segment *segment,
             }
             if (slot_kind(slot) == TIMELINE_KIND_SPAN && !event_is_open(slot))
                 last = GREATER(last, slot->value);
+            if (!IS_MINIMAL && event_is_async(slot))
+                earliest_async = LESSER(earliest_async, slot->start);
         } else {
             continue;
         }
@@ -126,6 +133,7 @@ static NEVER_INLINE const Slot *survey_segment(Survey *survey, Segment *segment,
             survey_owner(survey, slot);
     }
     counts[TIMELINE_KIND_SPAN] += plain_spans;
+    survey->earliest_async = earliest_async;
     segment->first = first == UINT64_MAX && last == 0 ? first : LESSER(first, LATEST_TIME);
     segment->last = LESSER(last, LATEST_TIME);
     segment->count = (uint16_t)(next - start);
@@ -153,7 +161,13 @@ static bool survey_run(Survey *survey, uint32_t trace, const SlotRun *run) {
         *segment = (Segment){.run = run, .offset = (size_t)(at - slots), .trace = trace};
         cursor->segment = segment;
         cursor->at = cursor->first = at;
+        size_t async_before = survey->async;
         cursor->end = at = survey_segment(survey, segment, at, end);
+        if (layout_packs_async(survey->layout) && survey->async != async_before &&
+            !ARRAY_PUSH(survey->layout->finished->sources,
+                        (AsyncSegment){survey->earliest_async, (uint32_t)segments->count - 1,
+                                       (uint32_t)async_before}))
+            return false;
         if (!IS_MINIMAL && survey->layout->limits_depth &&
             !survey_depths(&survey->depths, cursor->first, at))
             return false;
@@ -239,13 +253,15 @@ static bool fill_tables(Survey *survey) {
     Layout *layout = survey->layout;
     if (survey->async + survey->frames + survey->timed > LAYOUT_MAX_LINKED)
         return refuse_linked_events();
-    bool ok = ARRAY_RESERVE(layout->async, survey->async) &&
+    bool packs = layout_packs_async(layout);
+    bool ok = (packs ? finished_async_fill(layout->finished, layout)
+                     : ARRAY_RESERVE(layout->async, survey->async)) &&
               ARRAY_RESERVE(layout->frames, survey->frames) &&
               ARRAY_RESERVE(layout->placed, survey->timed);
     SegmentCursor *cursor = &survey->cursor;
-    cursor->wanted = HOLDS_LINKED;
+    cursor->wanted = packs && survey->frames + survey->timed == 0 ? 0 : HOLDS_LINKED;
     for (const Slot *slot; ok && (slot = segments_next_event(cursor));) {
-        if (!event_is_linked(slot))
+        if (!event_is_linked(slot) || (packs && event_is_async(slot)))
             continue;
         if (event_is_slice(slot)) {
             ok = place_slice(layout, cursor, slot);
@@ -253,22 +269,18 @@ static bool fill_tables(Survey *survey) {
         }
         uint32_t trace = cursor->segment->trace;
         slot = event_copies_keep(&layout->copies, cursor, slot);
-        if (slot && event_is_async(slot))
-            ok = ARRAY_PUSH(layout->async, (AsyncEvent){.slot = slot,
-                                                        .time = event_start(slot),
-                                                        .isolate = slot_isolate(slot),
-                                                        .trace = trace % LAYOUT_MAX_TRACES,
-                                                        .is_asleep = slot_is_asleep(slot),
-                                                        .begin = (uint32_t)layout->async.count});
+        ok = slot && ARRAY_RESERVE(layout->async, event_is_async(slot) ? 1U : 0U);
+        if (ok && event_is_async(slot))
+            layout_add_async(layout, slot, trace, (uint32_t)layout->async.count);
         else
-            ok = slot &&
-                 ARRAY_PUSH(layout->frames,
-                            (Frame){.slot = slot,
-                                    .set = hash_text(decode_name(layout->traces[trace], slot)),
-                                    .start = event_start(slot),
-                                    .stamp = slot_stamp(slot),
-                                    .isolate = slot_isolate(slot),
-                                    .trace = trace});
+            ok =
+                ok && ARRAY_PUSH(layout->frames,
+                                 (Frame){.slot = slot,
+                                         .set = hash_text(decode_name(layout->traces[trace], slot)),
+                                         .start = event_start(slot),
+                                         .stamp = slot_stamp(slot),
+                                         .isolate = slot_isolate(slot),
+                                         .trace = trace});
     }
     return ok;
 }
@@ -357,6 +369,9 @@ static NEVER_INLINE void note_shown_events(Layout *layout) {
         if (!event->is_hidden)
             layout_note_shown(layout, 1, event->time, event->time);
     }
+    if (layout_packs_async(layout))
+        layout_note_shown(layout, layout->finished->events, layout->finished->first,
+                          layout->finished->last);
     for (size_t i = 0; i < layout->frames.count; i++) {
         const Frame *frame = &layout->frames.items[i];
         if (!frame->is_hidden)

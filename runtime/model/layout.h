@@ -6,6 +6,7 @@
 #define TIMELINE_RUNTIME_MODEL_LAYOUT_H
 
 #include "runtime/model/events.h"
+#include "runtime/model/finished_async.h"
 #include "runtime/model/segments.h"
 #include "runtime/trace/rows.h"
 
@@ -14,6 +15,7 @@
 
 enum {
     LAYOUT_TRACE_BITS = 28,
+    LAYOUT_MAX_TRACES = 1 << LAYOUT_TRACE_BITS,
     LAYOUT_LOOK_AHEAD = 16
 };
 
@@ -27,7 +29,7 @@ typedef struct AsyncEvent {
     const Slot *slot;
     uint64_t time;
     uint32_t isolate;
-    uint32_t begin; /* its operation's, or NO_INDEX if that is gone; until sorted, its own index */
+    uint32_t begin; /* its operation's, or NO_INDEX if that is gone; until sorted, its order */
     uint32_t end;   /* of a begin's operation; NO_INDEX while that is open */
     uint32_t trace : LAYOUT_TRACE_BITS;
     uint32_t is_asleep : 1;
@@ -75,6 +77,7 @@ typedef struct Layout {
     bool limits_depth; /* spans too deep for one row go on in the next; only protobuf needs it */
     bool joinable;     /* the output may be joined to that of adjoining windows */
     uint64_t salt;     /* if so, this keeps its own ids apart from theirs; else 0 */
+    FinishedAsync *finished; /* if not NULL, operations that end go there, and not in `async` */
 
     uint64_t events;       /* that are not hidden */
     uint64_t first, last;  /* their earliest start, and their latest start or end */
@@ -93,7 +96,6 @@ typedef struct Layout {
 
 enum {
     LAYOUT_THREAD_LIMIT = 1 << 30,
-    LAYOUT_MAX_TRACES = 1 << LAYOUT_TRACE_BITS,
     LAYOUT_MAX_LINKED = ROWS_MAX_SLICES
 };
 
@@ -114,6 +116,17 @@ static inline bool layout_has_window(const Layout *layout, uint32_t trace) {
 bool layout_holds(const Layout *layout, uint32_t trace, const Slot *slot);
 
 /* ---- The steps of layout_build ---- */
+
+/* The table must have room. Of two events with the same times, the lesser `order` comes first. */
+static inline void layout_add_async(Layout *layout, const Slot *slot, uint32_t trace,
+                                    uint32_t order) {
+    layout->async.items[layout->async.count++] = (AsyncEvent){.slot = slot,
+                                                              .time = event_start(slot),
+                                                              .isolate = slot_isolate(slot),
+                                                              .trace = trace % LAYOUT_MAX_TRACES,
+                                                              .is_asleep = slot_is_asleep(slot),
+                                                              .begin = order};
+}
 
 /* pairs.c sorts these tables, and finds each operation's ends. */
 bool pairs_match_async(Layout *layout);

@@ -284,13 +284,15 @@ static bool model_fill(Opening *opening) {
            add_placed_slices(opening) && list_operations(model) && add_envelopes(model);
 }
 
-Model *model_open(const TimelineTrace *trace) {
+static Model *model_create(const TimelineTrace *trace, bool packs_async) {
     Model *model = heap_allocate_zeroed(1, sizeof *model);
     if (!model)
         return NULL;
     model->trace = trace;
     model->tables = heap_allocate_zeroed(1, sizeof *model->tables);
     Opening opening = {.reader.read = read_segment, .model = model};
+    if (model->tables && packs_async)
+        model->tables->layout.finished = &model->tables->finished;
     if (!model->tables || !model_fill(&opening)) {
         model_close(model);
         model = NULL;
@@ -301,12 +303,27 @@ Model *model_open(const TimelineTrace *trace) {
     return model;
 }
 
+Model *model_open(const TimelineTrace *trace) {
+    return model_create(trace, false);
+}
+
+/* A report looks up each trigger's cause in the table. */
+Model *model_open_for_sums(const TimelineTrace *trace) {
+    return model_create(trace, trace->causes.count == 0);
+}
+
+bool model_has_operations(const Model *model) {
+    return model->lanes.count != 0 || model->operations.count != 0 ||
+           model->tables->finished.runs.count != 0;
+}
+
 COLD void model_close(Model *model) {
     if (!model)
         return;
     ModelTables *tables = model->tables;
     if (tables) {
         layout_free(&tables->layout);
+        finished_async_free(&tables->finished);
         heap_free(tables->lane_numbers.keys);
         heap_free(tables->strays.items);
         heap_free(tables->late.items);

@@ -74,6 +74,12 @@ typedef struct Model {
 Model *model_open(const TimelineTrace *trace);
 void model_close(Model *model);
 
+/* The same for query_run alone, in far less memory if there are many async operations. Those that
+ * have ended may be missing from `operations`, and only model_walk_operations meets them. */
+Model *model_open_for_sums(const TimelineTrace *trace);
+
+bool model_has_operations(const Model *model);
+
 /* The times that a question is about. What ends exactly at `to` is in it, and what ends at `from`
  * is not, so that the answers for adjoining ranges add up. A range from the start of the model's
  * extent, or before, has what is empty there too. */
@@ -98,6 +104,11 @@ Measures model_measure(const Model *model, const Operation *operation, TimeRange
 
 /* The next of model->operations that touches the range, or NULL. Start with `after` as NULL. */
 const Operation *model_next_operation(const Model *model, const Operation *after, TimeRange range);
+
+/* Visits those, and any that model_open_for_sums left out, in no promised order. Each lasts only
+ * for the call. Returns false if it was stopped. */
+typedef bool (*OperationFn)(void *context, const Operation *operation);
+bool model_walk_operations(const Model *model, TimeRange range, OperationFn visit, void *context);
 
 /* One piece of a span, as a walk meets it. Most spans have just one. */
 typedef struct NestedSpan {

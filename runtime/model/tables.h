@@ -43,6 +43,7 @@ typedef struct ModelTables {
     ARRAY_OF(StraySpan) strays; /* by falling lane, then the reverse of how a walk meets them */
     ARRAY_OF(EventPlace) late;  /* the strays that only their place tells apart, in order */
     Envelopes segment_times, stray_times, operation_times;
+    FinishedAsync finished;
     LinkedPast linked;
     bool has_pieces;
 } ModelTables;

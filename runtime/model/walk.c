@@ -49,6 +49,32 @@ const Operation *model_next_operation(const Model *model, const Operation *after
     return NULL;
 }
 
+static bool walk_finished_run(const Model *model, const SlotRun *run, TimeRange range,
+                              OperationFn visit, void *context) {
+    Slot unpacked[PACKED_RUN_SLOTS];
+    const Slot *at = slot_run_read(run, unpacked), *end = at + run->count;
+    Operation operation = {.kind = OPERATION_ASYNC};
+    while ((operation.event = slots_next_event(&at, end)) &&
+           (operation.async_end = slots_next_event(&at, end))) {
+        Interval time = {event_start(operation.event), event_start(operation.async_end)};
+        operation.elapsed = time;
+        operation.total_ns = interval_length(time);
+        if (range_touches(model, range, time.from, time.to) && !visit(context, &operation))
+            return false;
+    }
+    return pacer_step(0);
+}
+
+bool model_walk_operations(const Model *model, TimeRange range, OperationFn visit, void *context) {
+    bool ok = true;
+    for (const Operation *next = NULL; ok && (next = model_next_operation(model, next, range));)
+        ok = visit(context, next);
+    const FinishedAsync *finished = &model->tables->finished;
+    for (size_t i = 0; ok && i < finished->runs.count; i++)
+        ok = walk_finished_run(model, &finished->runs.items[i], range, visit, context);
+    return ok;
+}
+
 /* ---- Spans ---- */
 
 typedef struct EnteredSpan {
@@ -225,6 +251,11 @@ static size_t walk_list_spans(Walk *walk) {
             /* The segment before this one is read next, and no processor foresees that. */
             __builtin_prefetch((const void *)((uintptr_t)at - PACKED_RUN_SLOTS * sizeof(Slot)));
             walk->spans[count++] = at;
+        }
+        /* Where kinds alternate, a branch on each would often be mispredicted. */
+        for (; at < plain_end && slot_is_bare(at); at++) {
+            walk->spans[count] = at;
+            count += slot_kind(at) == TIMELINE_KIND_SPAN;
         }
         if (count == PACKED_RUN_SLOTS || !(slot = slots_next_event(&at, cursor->end)))
             break;

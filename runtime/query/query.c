@@ -219,12 +219,20 @@ ALWAYS_INLINE bool add_to_row(Walk *walk, NestedSpan *span, const Operation *ope
                     : count_operation(walk, row, operation, span->measures, total_ns);
 }
 
+ALWAYS_INLINE RecentChild *recent_child_of(const Walk *walk, uint32_t parent, uint32_t site) {
+    uint64_t hash = ((uint64_t)parent << 32 | site) * HASH_SPREAD;
+    return &walk->recent_children[hash >> (64 - RECENT_CHILD_BITS)];
+}
+
+ALWAYS_INLINE bool recent_child_is(const RecentChild *recent, uint32_t parent, uint32_t site) {
+    return recent->parent == parent && recent->site == site && recent->node != TREE_ROOT;
+}
+
 ALWAYS_INLINE bool add_to_tree(Walk *walk, NestedSpan *span, const Operation *operation,
                                uint32_t site, bool is_plain) {
     TimelineProfile *tree = walk->answer->tree;
-    uint64_t hash = ((uint64_t)span->node << 32 | site) * HASH_SPREAD;
-    RecentChild *recent = &walk->recent_children[hash >> (64 - RECENT_CHILD_BITS)];
-    if (UNLIKELY(recent->parent != span->node || recent->site != site || recent->node == TREE_ROOT))
+    RecentChild *recent = recent_child_of(walk, span->node, site);
+    if (UNLIKELY(!recent_child_is(recent, span->node, site)))
         *recent = (RecentChild){span->node, site, tree_child(tree, span->node, site)};
     span->node = recent->node;
     if (span->node == NO_NUMBER)
@@ -332,9 +340,19 @@ static bool enter_for_totals(SpanVisitor *self, NestedSpan *span, const Operatio
     return enter_span((Walk *)self, span, operation, false, true);
 }
 
-static bool enter_for_tree(SpanVisitor *self, NestedSpan *span, const Operation *operation) {
+static NEVER_INLINE bool enter_for_tree(SpanVisitor *self, NestedSpan *span,
+                                        const Operation *operation) {
     Walk *walk = (Walk *)self;
     return enter_span(walk, span, operation, true, !walk->query->skips_totals);
+}
+
+/* A span whose node is at hand needs no call, and so no registers saved. */
+static bool enter_for_tree_alone(SpanVisitor *self, NestedSpan *span, const Operation *operation) {
+    Walk *walk = (Walk *)self;
+    uint32_t site = shortcut_of(walk, operation->event)->site;
+    if (UNLIKELY(!recent_child_is(recent_child_of(walk, span->node, site), span->node, site)))
+        return enter_for_tree(self, span, operation);
+    return enter_span(walk, span, operation, true, false);
 }
 
 static bool leave_span(SpanVisitor *self, const NestedSpan *span) {
@@ -358,7 +376,8 @@ static bool wants_lane(SpanVisitor *self, const Lane *lane) {
 
 /* ---- What is on no lane: async operations, frames and sleeping spans ---- */
 
-static bool add_operation(Walk *walk, const Operation *operation) {
+static bool add_operation(void *context, const Operation *operation) {
+    Walk *walk = context;
     const Query *query = walk->query;
     Lane lane = {.isolate = slot_isolate(operation->event),
                  .thread = slot_thread(operation->event)};
@@ -415,10 +434,8 @@ static bool add_model(Walk *walk, const Model *model) {
     walk->shortcuts = heap_allocate_zeroed(walk->label_count + 1, sizeof(Shortcut));
     bool ok = walk->shortcuts && site_finder_start(&walk->finder) && find_excluded_files(walk) &&
               basis_add(&answer->basis, model, &query->filter, query->range) &&
-              model_walk_spans(model, &walk->visitor);
-    for (const Operation *next = NULL;
-         ok && (next = model_next_operation(model, next, query->range));)
-        ok = add_operation(walk, next);
+              model_walk_spans(model, &walk->visitor) &&
+              model_walk_operations(model, query->range, add_operation, walk);
     site_finder_free(&walk->finder);
     heap_free(walk->shortcuts);
     heap_free(walk->file_is_excluded);
@@ -466,7 +483,10 @@ static bool answer_from_spans(Answer *answer, const Query *query, const Model *c
     const Filter *filter = &query->filter;
     bool is_inverted = query->wants_tree && query->is_inverted;
     Walk walk = {.visitor = {query->range, wants_lane,
-                             query->wants_tree ? enter_for_tree : enter_for_totals, leave_span},
+                             !query->wants_tree    ? enter_for_totals
+                             : query->skips_totals ? enter_for_tree_alone
+                                                   : enter_for_tree,
+                             leave_span},
                  .query = query,
                  .answer = answer,
                  .first_bits = (is_inverted ? BELOW_NAME : 0U) |

@@ -331,17 +331,28 @@ ALWAYS_INLINE const uint8_t *unpack_new_head(const uint8_t *in, Coder *coder, Sl
     return in;
 }
 
-/* Returns the first slot that it has not filled. */
-static Slot *unpack_events(const uint8_t *in, const uint8_t *end, Slot *slots, const Slot *full) {
-    Coder coder = {0};
-    Slot *event = slots;
+typedef struct Unpacker {
+    Coder coder;
+    const uint8_t *in, *end;
+    Slot *slots, *full;
+} Unpacker;
+
+static Slot *unpack_any_events(Unpacker *unpacker, Slot *event);
+
+/* Returns the first slot that it has not filled. Most runs have only plain spans. After any other
+ * event the kinds may alternate at random, so from there it `takes_any`, by masks and not branches.
+ */
+ALWAYS_INLINE Slot *unpack_events(Unpacker *unpacker, Slot *event, bool takes_any) {
+    Coder coder = unpacker->coder;
+    const uint8_t *in = unpacker->in, *end = unpacker->end;
+    const Slot *slots = unpacker->slots, *full = unpacker->full;
     while (event != full) {
         uint32_t word;
         memcpy(&word, in, sizeof word);
         size_t place = word >> PLACE_SHIFT & PLACE_MASK;
-        const Slot *like = slots + LESSER(place, (size_t)(event - slots));
+        const Slot *like = slots + place;
         in += sizeof(uint16_t);
-        if (LIKELY(like != event && slot_is_head(like))) {
+        if (LIKELY(place < (size_t)(event - slots) && slot_is_head(like))) {
             event->head = like->head;
             event->owner = like->owner;
         } else if (place == NO_LIKE && (word & FORM_IS_LONG)) {
@@ -350,7 +361,7 @@ static Slot *unpack_events(const uint8_t *in, const uint8_t *end, Slot *slots, c
         } else {
             break;
         }
-        uint64_t value;
+        uint64_t head = event->head, value;
         if (LIKELY(!(word & FORM_IS_LONG))) {
             coder.time += word >> FIELDS_SHIFT & SHORT_MOST;
             value = word >> (FIELDS_SHIFT + SHORT_BITS);
@@ -359,11 +370,17 @@ static Slot *unpack_events(const uint8_t *in, const uint8_t *end, Slot *slots, c
             coder.time += unzigzag(get_number(&in, word >> FIELDS_SHIFT));
             value = get_number(&in, word >> (FIELDS_SHIFT + LENGTH_BITS));
         }
-        bool is_span = LIKELY(slot_kind(event) == TIMELINE_KIND_SPAN);
-        event->start = is_span ? coder.time - value : coder.time;
-        event->value = is_span ? coder.time : like->value + unzigzag(value);
+        if (!takes_any &&
+            LIKELY(slot_kind(event) == TIMELINE_KIND_SPAN && !head_has_cells(head) && in <= end)) {
+            event->start = coder.time - value;
+            event++->value = coder.time;
+            continue;
+        }
+        uint64_t if_span = 0 - (uint64_t)(slot_kind(event) == TIMELINE_KIND_SPAN);
+        event->start = coder.time - (value & if_span);
+        event->value = (coder.time & if_span) | ((like->value + unzigzag(value)) & ~if_span);
         Slot *next = event + 1;
-        if (UNLIKELY(head_has_cells(event->head))) {
+        if (UNLIKELY(head_has_cells(head))) {
             if (slot_size(event) > (size_t)(full - event))
                 break;
             next = event + slot_size(event);
@@ -372,12 +389,27 @@ static Slot *unpack_events(const uint8_t *in, const uint8_t *end, Slot *slots, c
         if (UNLIKELY(in > end))
             break;
         event = next;
+        if (!takes_any) {
+            unpacker->coder = coder;
+            unpacker->in = in;
+            return unpack_any_events(unpacker, event);
+        }
     }
     return event;
 }
 
+static NEVER_INLINE Slot *unpack_any_events(Unpacker *unpacker, Slot *event) {
+    return unpack_events(unpacker, event, true);
+}
+
 void slots_unpack(const SlotRun *run, Slot *slots) {
-    Slot *full = slots + run->count;
-    Slot *rest = unpack_events(run->packed, run->packed + run->packed_bytes, slots, full);
-    memset(rest, 0, (size_t)(full - rest) * sizeof(Slot));
+    /* A walk reads the runs backwards, which no processor foresees. */
+    for (size_t at = 0; at < run->packed_bytes; at += 64)
+        __builtin_prefetch(run->packed + at);
+    Unpacker unpacker = {.in = run->packed,
+                         .end = run->packed + run->packed_bytes,
+                         .slots = slots,
+                         .full = slots + run->count};
+    Slot *rest = unpack_events(&unpacker, slots, false);
+    memset(rest, 0, (size_t)(unpacker.full - rest) * sizeof(Slot));
 }

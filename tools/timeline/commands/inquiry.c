@@ -172,7 +172,8 @@ bool trace_has_samples(const TimelineTrace *trace) {
 
 static void settle_quantity(Inquiry *inquiry) {
     Query *query = &inquiry->query;
-    if (!inquiry->states_quantity && (inquiry->prefers_samples || !model_has_spans(inquiry->model)))
+    if (!inquiry->states_quantity &&
+        (inquiry->prefers_samples || !model_has_operations(inquiry->model)))
         query->of = trace_has_samples(inquiry->trace) ? QUANTITY_SAMPLES : QUANTITY_TIME;
     if (query->of != QUANTITY_TIME || inquiry->shows_operations)
         name_native_frames(inquiry->trace);
@@ -205,7 +206,8 @@ static bool answer_for_merged_files(Inquiry *inquiry, const char *const *paths, 
     inquiry->trace = load_for(inquiry, paths, count);
     if (!inquiry->trace)
         return false;
-    const Model *model = inquiry->model = model_open(inquiry->trace);
+    const Model *model = inquiry->model =
+        (inquiry->shows_operations ? model_open : model_open_for_sums)(inquiry->trace);
     if (model) {
         inquiry->first_time = model->extent.from;
         inquiry->query.range = range_after(inquiry->query.range, model->extent.from);

@@ -84,10 +84,6 @@ bool inquiry_compare(Comparison *comparison, Inquiry *old, Inquiry *new,
 bool can_be_read_again(const char *path);
 bool trace_has_samples(const TimelineTrace *trace);
 
-static inline bool model_has_spans(const Model *model) {
-    return model->lanes.count != 0 || model->operations.count != 0;
-}
-
 /* An import saves much memory by keeping few arguments. */
 NeedsArgumentsFn inquiry_needs_arguments(const Inquiry *inquiry, bool has_causes);
 

@@ -146,7 +146,7 @@ static bool survey_file(Reading *reading, size_t index) {
     file->is_trace = true;
     file->has_causes = trace->causes.count != 0;
     note_origins(file, trace, &query->filter);
-    Model *model = has_range(query) ? model_open(trace) : NULL;
+    Model *model = has_range(query) ? model_open_for_sums(trace) : NULL;
     bool ok = model || !has_range(query);
     file->first_time = model && model->events != 0 ? model->extent.from : UINT64_MAX;
     model_close(model);
@@ -212,7 +212,7 @@ static TimelineTrace *open_process(Reading *reading, const ProcessFiles *process
 }
 
 static void note_samples(Reading *reading, TimelineTrace *trace, const Model *model) {
-    bool has_only_samples = !model_has_spans(model) && trace_has_samples(trace);
+    bool has_only_samples = !model_has_operations(model) && trace_has_samples(trace);
     pthread_mutex_lock(&reading->lock);
     reading->has_samples |= has_only_samples;
     if (reading->inquiry->query.of != QUANTITY_TIME)
@@ -239,7 +239,7 @@ static bool add_process(Reading *reading, size_t index) {
     if (!process->is_taken)
         return true;
     TimelineTrace *trace = open_process(reading, process);
-    Model *model = trace ? model_open(trace) : NULL;
+    Model *model = trace ? model_open_for_sums(trace) : NULL;
     bool ok = model && add_answer(reading, trace, model, &reading->inquiry->outlines.items[index]);
     model_close(model);
     timeline_trace_free(trace);
