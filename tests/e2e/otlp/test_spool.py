@@ -45,9 +45,9 @@ class Agent(receiving.TestCase):
         super().setUp()
         (self.directory / "slow").mkdir()
 
-    def start_agent(self, endpoint, *options, watch=("--watch=slow",), under=(), **env):
+    def start_agent(self, endpoint, *options, watch=("--watch=slow",), under=(), spool="spool", **env):
         self.agent = self.start(*under, support.TIMELINE, "agent", "--port=0", *watch,
-                                "--spool=spool", "--endpoint", endpoint.url, *options,
+                                f"--spool={spool}", "--endpoint", endpoint.url, *options,
                                 env={**OWN_METRICS, "OTEL_EXPORTER_OTLP_TIMEOUT": 0, **env})
         self.url = re.search(r"http://127\S+", self.agent.stdout.readline())[0]
 
@@ -279,14 +279,27 @@ class Agent(receiving.TestCase):
         self.assertEqual(receiving.decode(endpoint.probes[0].body), [])
 
     def test_an_endpoint_that_takes_no_probe_gets_its_spans(self):
-        endpoint = self.endpoint()
-        for number, (status, options) in enumerate([(400, []), (500, ["--no-probe"])]):
+        for first, status, probes in (1, 400, 2), (3, 500, 6):
+            endpoint = self.endpoint()
             endpoint.probe_answer = failure(status)
-            self.trigger_file(number)
-            self.start_agent(endpoint, *options)
-            self.wait_for_metrics(sent_spans_total=2, failed_posts_total=0)
+            self.start_agent(endpoint)
+            for sent in 1, 2:
+                self.trigger_file(first + sent - 1)
+                self.wait_for_metrics(sent_spans_total=2 * sent, refused_spans=0, spool_bytes=0)
             self.stop_agent()
-        self.assertEqual(len(endpoint.probes), 1)
+            self.assertEqual(len(endpoint.probes), probes)
+
+    def test_no_spans_go_on_trial_where_the_probe_is_not_to_blame(self):
+        locked, broken = self.endpoint(), self.endpoint()
+        locked.probe_answer = failure(401)
+        self.trigger_file(1)
+        self.start_agent(broken, spool="other", TIMELINE_METRICS="other-metrics")
+        self.wait_for_metrics(sent_spans_total=2)
+        broken.probe_answer = failure(500)
+        self.trigger_file(2)
+        self.start_agent(locked)
+        self.wait_for(lambda: len(locked.probes) >= 7 and len(broken.probes) >= 8)
+        self.assertEqual([len(locked.posts), len(broken.posts)], [0, 1])
 
     def test_probes_do_not_use_up_a_limit_on_the_rate(self):
         endpoint, answers = self.endpoint(), itertools.cycle([Answer(), failure(429)])

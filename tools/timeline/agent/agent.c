@@ -84,7 +84,6 @@ const Command agent_command = {
             ENDPOINT_OPTION,
             {"spool", 0, "DIR", "where they wait; default\n~/.local/state/timeline/spool"},
             {"spool-limit", 0, "SIZE", "past it, the oldest are dropped; default 256M"},
-            {"no-probe", 0, NULL, "do not try the endpoint with an empty request\nbefore each one"},
         },
     .run = run_agent,
 };

@@ -16,13 +16,14 @@
 #define LOOK_INTERVAL_NS UINT64_C(500000000)
 
 enum {
-    DEFAULT_SPOOL_BYTES = 256 << 20
+    DEFAULT_SPOOL_BYTES = 256 << 20,
+    DOUBTS_BEFORE_FIRST_TRIAL = 6, /* about a quarter of a minute */
+    DOUBTS_BETWEEN_TRIALS = 20
 };
 
 struct Sending {
     Watcher watcher;
     Endpoint *endpoint;
-    bool probes;
     TimelineThread_ *watching, *posting;
     Bell bell; /* it rings after each look, and to stop */
 
@@ -54,8 +55,16 @@ static void keep_watching(void *context) {
 typedef struct Attempt {
     Reply reply;
     uint64_t spans; /* 0 if it got no further than its probe */
-    bool waits, skips_next_probe;
+    bool waits;
 } Attempt;
+
+/* OTLP forbids sending spans again after most refusals, so a request with none goes first, and they
+ * stay in the spool until that is taken. Some endpoints fail every such probe, though. So while
+ * none has passed, spans go now and then on trial, and no probe follows until some are refused. */
+typedef struct Probing {
+    bool has_passed, skips_next;
+    unsigned doubts; /* probes that may have failed for being empty */
+} Probing;
 
 /* An outage is told of as it begins and ends, and not at each try. */
 static void account_for(Sending *sending, const Attempt *attempt, const Reply *last) {
@@ -83,37 +92,51 @@ static void account_for(Sending *sending, const Attempt *attempt, const Reply *l
         note_partial_success(sending->endpoint, reply, spans);
 }
 
-/* OTLP forbids sending spans again after most refusals, so a request with none goes first, and they
- * stay in the spool until that is taken. A limit on the rate may admit only the first of the two
- * requests, so the try after such a pair has no probe. False if there was nothing to try. */
-static bool try_request(Sending *sending, OutputBuffer *request, Attempt *attempt) {
+static bool pass_probe(Endpoint *endpoint, Probing *probing, Reply *reply) {
+    bool passes = endpoint_probe(endpoint, reply);
+    probing->has_passed |= passes;
+    if (!probing->has_passed && reply->may_blame_body)
+        probing->skips_next =
+            ++probing->doubts % DOUBTS_BETWEEN_TRIALS == DOUBTS_BEFORE_FIRST_TRIAL;
+    return passes;
+}
+
+/* False if there was nothing to try. */
+static bool try_request(Sending *sending, OutputBuffer *request, Probing *probing,
+                        Attempt *attempt) {
     AgentSpool *spool = sending->watcher.spool;
-    bool probes = sending->probes && !attempt->skips_next_probe;
+    bool probes = !probing->skips_next;
     *attempt = (Attempt){.waits = true};
     if (!agent_spool_has_due(spool))
         return false;
-    if (probes && !endpoint_probe(sending->endpoint, &attempt->reply))
+    if (probes && !pass_probe(sending->endpoint, probing, &attempt->reply))
         return true;
     attempt->spans = agent_spool_take(spool, request);
     if (attempt->spans == 0)
         return false;
     attempt->reply = endpoint_post(sending->endpoint, request);
-    attempt->waits = agent_spool_settle(spool, attempt->reply.verdict);
-    attempt->skips_next_probe = probes && attempt->reply.verdict == VERDICT_TRY_AGAIN;
+    Verdict verdict = attempt->reply.verdict;
+    attempt->waits = agent_spool_settle(spool, verdict);
+    if (verdict == VERDICT_TAKEN)
+        probing->doubts = 0;
+    /* A limit on the rate may admit only the first request of a pair. */
+    probing->skips_next = probing->has_passed ? probes && verdict == VERDICT_TRY_AGAIN
+                                              : verdict != VERDICT_BAD_SETTING;
     return true;
 }
 
 static void keep_posting(void *context) {
     Sending *sending = context;
     OutputBuffer request = {0};
-    Attempt attempt = {0};
+    Probing probing = {0};
     Reply last = {.verdict = VERDICT_TAKEN};
     unsigned failures = 0;
     for (uint64_t due = 0;;) {
         uint32_t heard = bell_listen(&sending->bell);
         if (!wait_until(sending, due))
             break;
-        if (!try_request(sending, &request, &attempt)) {
+        Attempt attempt;
+        if (!try_request(sending, &request, &probing, &attempt)) {
             bell_wait(&sending->bell, heard, BELL_FOREVER);
             continue;
         }
@@ -195,7 +218,6 @@ bool sending_start(const Arguments *arguments, const char *metrics, Sending **st
     Sending *sending = heap_allocate_zeroed(1, sizeof *sending);
     need(sending != NULL);
     Watcher *watcher = &sending->watcher;
-    sending->probes = !option_value(arguments, "no-probe");
     bool ok = find_folders(arguments, metrics, watcher);
     if (ok && (watcher->folders.count != 0 || watcher->metrics_folder)) {
         ok = resource_from_environment(&watcher->resource) &&

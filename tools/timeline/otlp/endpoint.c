@@ -283,6 +283,12 @@ static Verdict verdict_of_status(long status) {
                            : VERDICT_BAD_SETTING;
 }
 
+/* The other failures are of the address, the credentials or the rate. */
+static bool may_blame_body(long status) {
+    return status >= 400 && status != 401 && status != 403 && status != 404 && status != 405 &&
+           status != 407 && status != 429;
+}
+
 /* A proxy on the way may answer in text. A web page in place of an answer took no spans. */
 static void read_answer(const Endpoint *endpoint, Reply *reply) {
     const char *type = NULL, *bytes = endpoint->answer.items ? endpoint->answer.items : "";
@@ -337,7 +343,7 @@ Reply endpoint_post(Endpoint *endpoint, const OutputBuffer *request) {
     curl_off_t seconds = 0;
     curl.easy_getinfo(endpoint->handle, CURLINFO_RESPONSE_CODE, &status);
     curl.easy_getinfo(endpoint->handle, CURLINFO_RETRY_AFTER, &seconds);
-    Reply reply = {.verdict = verdict_of_status(status)};
+    Reply reply = {.verdict = verdict_of_status(status), .may_blame_body = may_blame_body(status)};
     if (seconds > 0)
         reply.retry_after_ns = (uint64_t)LESSER(seconds, LONGEST_RETRY_AFTER_SECONDS) * SECOND_NS;
     if (reply.verdict != VERDICT_TAKEN)

@@ -23,6 +23,7 @@ typedef enum Verdict {
 
 typedef struct Reply {
     Verdict verdict;
+    bool may_blame_body; /* it failed in a way that another body might not */
     uint64_t rejected_spans;
     uint64_t retry_after_ns; /* as the endpoint asks; else 0 */
     char reason[512];        /* it has no secret, and is "" after a plain success */
