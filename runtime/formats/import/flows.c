@@ -8,6 +8,7 @@ typedef struct Weaver {
     ARRAY_OF(FlowPoint *) waiting; /* for the next span */
 } Weaver;
 
+/* An id must not meet one that the file states, nor one from another file in a merge. */
 static void number_arrows(const Moment *moments, size_t count, void *context) {
     Weaver *weaver = context;
     FlowPoint *source = NULL;
@@ -17,7 +18,7 @@ static void number_arrows(const Moment *moments, size_t count, void *context) {
         /* A step after the end of a flow starts another with the same id. */
         if (point->arrives && source && !(point->starts && has_ended)) {
             if (source->out == 0)
-                source->out = ++weaver->arrows;
+                source->out = hash_mix(hash_mix(0, source->time), ++weaver->arrows) | 1;
             point->in = source->out;
         }
         if (point->starts)

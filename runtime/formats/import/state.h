@@ -64,7 +64,7 @@ typedef struct FlowPoint {
     uint32_t stream;
     TimelineLabel name;
     bool starts, arrives, binds_to_next;
-    uint32_t in, out; /* arrows, counted from 1 */
+    uint64_t in, out; /* the ids of its flows; or 0 */
 } FlowPoint;
 
 /* More cells for an event, from one in Importer.extras. */

@@ -37,6 +37,8 @@ typedef struct RawValue {
     FIELD(ID_SCOPE, "scope")                                                                       \
     FIELD(BIND_ID, "bind_id")                                                                      \
     FIELD(LOG, "log")                                                                              \
+    FIELD(FLOWS, "flows")                                                                          \
+    FIELD(STATED, "stated")                                                                        \
     FIELD(FLOW_IN, "flow_in")                                                                      \
     FIELD(FLOW_OUT, "flow_out")
 

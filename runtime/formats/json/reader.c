@@ -136,6 +136,29 @@ static bool read_arguments(JsonReader *reader, ImportedEvent *event) {
     return true;
 }
 
+/* Adds the flows of our own member "flows", such as ">0x1 <0x2a", to the event's arguments. */
+static bool read_stated_flows(JsonReader *reader, ImportedEvent *event) {
+    TimelineText rest = text_or_nothing(reader->raw, FIELD_FLOWS);
+    if (!ARRAY_RESERVE(reader->args, event->arg_count + rest.length / strlen(">0x")))
+        return false;
+    event->args = reader->args.items;
+    while (text_starts_with(rest, ">0x") || text_starts_with(rest, "<0x")) {
+        const char *digits = rest.bytes + strlen(">0x"), *end = rest.bytes + rest.length;
+        const char *space = memchr(digits, ' ', (size_t)(end - digits));
+        uint64_t id;
+        if (!read_digits((TimelineText){digits, (uint32_t)((space ? space : end) - digits), false},
+                         16, &id))
+            break;
+        reader->args.items[event->arg_count++] = (TimelineField){
+            .key = text_of("flow"),
+            .value = *rest.bytes == '>' ? timeline_flow_out(id) : timeline_flow_in(id)};
+        rest = space ? (TimelineText){space + 1, (uint32_t)(end - space - 1), false} : text_of("");
+    }
+    if (rest.length != 0 || reader->raw->fields[FIELD_FLOWS].type == RAW_NESTED)
+        importer_omit(reader->importer, OMITTED_FIELD, text_of("flows"));
+    return true;
+}
+
 /* ---- Events ---- */
 
 static RawField id_field(const RawEvent *raw) {
@@ -217,6 +240,9 @@ static bool read_drawn_event(JsonReader *reader, Phase phase) {
                            .duration_ns = OPEN_DURATION_NS,
                            .name = text_or_nothing(raw, FIELD_NAME),
                            .category = text_or_nothing(raw, FIELD_CAT)};
+    if (raw->fields[FIELD_STATED].type == RAW_TRUE &&
+        (phase == PHASE_FLOW_START || phase == PHASE_FLOW_END))
+        return true; /* the events at its ends state its flow */
     if (!has_field(raw, FIELD_TS))
         return leave_out(reader, "it has no \"ts\"", FIELD_TS);
     if (!decimal_read(raw_field(raw, FIELD_TS), MICROSECOND_DIGITS, &event.time_ns) ||
@@ -244,7 +270,9 @@ static bool read_drawn_event(JsonReader *reader, Phase phase) {
         importer_omit(reader->importer, OMITTED_FIELD, text_of("s (an instant's scope)"));
     bool starts = raw->fields[FIELD_FLOW_OUT].type == RAW_TRUE;
     bool arrives = raw->fields[FIELD_FLOW_IN].type == RAW_TRUE;
-    return read_arguments(reader, &event) && importer_add(reader->importer, &event) &&
+    return read_arguments(reader, &event) &&
+           (!has_field(raw, FIELD_FLOWS) || read_stated_flows(reader, &event)) &&
+           importer_add(reader->importer, &event) &&
            (!(starts || arrives) ||
             importer_bind_flow(reader->importer, read_id(reader, FIELD_BIND_ID), starts, arrives));
 }

@@ -1,7 +1,8 @@
 #include "runtime/formats/json/writer.h"
 
 enum {
-    JSON_ARROW_BYTES = 160,
+    JSON_ARROW_BYTES = 176,
+    JSON_FLOW_BYTES = 20,
     JSON_USUAL_PREFIX = 96,
     JSON_MILLION = 1000000
 };
@@ -210,6 +211,47 @@ static char *put_arrow_place(JsonWriter *writer, char *at, const Shape *shape, u
     return end;
 }
 
+/* No arrow is drawn from or to an async event. So each end of a flow that has one states the flow's
+ * id, and a reader takes that in place of the flow's arrows. */
+static COLD bool find_stated_flows(JsonWriter *writer, const Layout *layout) {
+    for (size_t i = 0; i < layout->async.count; i++) {
+        const AsyncEvent *event = &layout->async.items[i];
+        size_t at = 0;
+        for (const Word *cell;
+             !event->is_hidden && !event->is_asleep && (cell = next_flow_cell(event->slot, &at));) {
+            if (numbering_add(&writer->stated_flows, cell[1], 0) == NO_NUMBER)
+                return false;
+        }
+    }
+    return true;
+}
+
+static inline bool flow_is_stated(const JsonWriter *writer, uint64_t flow) {
+    return UNLIKELY(writer->stated_flows.count != 0) &&
+           numbering_find(&writer->stated_flows, flow, 0) != NO_NUMBER;
+}
+
+/* Adds the member "flows" to the event that ends at `at`, if it has any to state. */
+static NEVER_INLINE char *put_stated_flows(const JsonWriter *writer, Canvas *canvas, char *at,
+                                           const Shape *shape) {
+    if (shape->kind == SHAPE_LANDING ||
+        !(event_is_slice(shape->slot) || event_is_of(shape->slot, ASYNC_KINDS)))
+        return at;
+    canvas_commit(canvas, at);
+    char *start = at = canvas_reserve(canvas, JSON_FLOW_BYTES * (SLOT_MAX_CELL_WORDS + 1));
+    if (!at)
+        return NULL;
+    size_t word = 0;
+    for (const Word *cell; (cell = next_flow_cell(shape->slot, &word));) {
+        if (!flow_is_stated(writer, cell[1]))
+            continue;
+        at = put_raw(at, at == start ? ",\"flows\":\"" : " ");
+        *at++ = cell_type(cell[0]) == cell_type_of(TIMELINE_TYPE_FLOW_OUT) ? '>' : '<';
+        at = print_hex(at, cell[1]);
+    }
+    return at != start ? put_raw(at, "\"") : at;
+}
+
 /* These follow their span, at its start: the one place where every viewer binds them to it. */
 static bool write_json_arrows(JsonWriter *writer, Canvas *canvas, const Shape *shape,
                               uint32_t thread_id) {
@@ -226,6 +268,8 @@ static bool write_json_arrows(JsonWriter *writer, Canvas *canvas, const Shape *s
             at =
                 put_id(put_arrow_place(writer, at, shape, arrow->stream, thread_id), arrow->id + i);
             at = put_timestamp(writer, PRINT_LITERAL(at, ",\"ts\":"), shape->start);
+            if (flow_is_stated(writer, arrow->flow))
+                at = put_raw(at, ",\"stated\":true");
             *at++ = '}';
             canvas_commit(canvas, at);
         }
@@ -269,6 +313,9 @@ static inline bool write_json_shape(JsonWriter *writer, Canvas *canvas, const Sh
         if (!IS_MINIMAL && UNLIKELY(drawing_has_thread_time(&canvas->drawing, shape)))
             at = put_thread_time(at, &canvas->drawing.usage);
     }
+    if (UNLIKELY(writer->stated_flows.count != 0) &&
+        !(at = put_stated_flows(writer, canvas, at, shape)))
+        return false;
     *at++ = '}';
     canvas_commit(canvas, at);
     return shape->arrow_count == 0 || write_json_arrows(writer, canvas, shape, thread_id);
@@ -303,7 +350,8 @@ static COLD bool start_json(JsonWriter *writer, Canvas *canvas) {
     }
     size_t labels = writer->labels ? writer->labels->label_count : 0;
     writer->sites_used = heap_allocate_zeroed(labels / 8 + 1, 1);
-    return writer->sites_used && begin_json_part(writer, canvas, "{\"traceEvents\":[");
+    return writer->sites_used && find_stated_flows(writer, &canvas->layout) &&
+           begin_json_part(writer, canvas, "{\"traceEvents\":[");
 }
 
 /* Perfetto gives a thread's name to the newest thread with that id in any process, and it makes the
@@ -391,5 +439,6 @@ bool json_writer_fill(JsonWriter *writer, Canvas *canvas) {
 
 COLD void json_writer_close(JsonWriter *writer) {
     heap_free(writer->sites_used);
+    heap_free(writer->stated_flows.keys);
     sampled_facts_free(&writer->facts.sampled);
 }

@@ -34,6 +34,7 @@ typedef struct JsonWriter {
     size_t next_site;
     FactsWriter facts;
     ArrowPlace arrow_place;
+    Numbering stated_flows; /* the ids of those that async events have */
 } JsonWriter;
 
 /* Fills the canvas's piece, which stays empty at the end. False if out of memory. */

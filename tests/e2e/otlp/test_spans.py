@@ -147,10 +147,27 @@ class Trees(receiving.TestCase):
     def test_what_ends_on_another_thread_holds_what_its_arrows_reach_and_no_more(self):
         paths = [self.directory / f"run.{kind}" for kind in ("timeline", "json", "pftrace")]
         support.run(support.compile_program("ending_elsewhere.c"), traceparent(1), traceparent(2), *paths)
-        self.assertEqual(outline(self.convert(paths[0], "--only=traced")),
-                         "moved(its job(step)) async(first job query(row) second job)")
-        for path in paths[1:]:
-            self.assertEqual(outline(self.convert(path, "--only=traced")), "moved(its job(step)) async")
+        self.timeline("convert", "run.json", "-o", "again.json")
+        for files in ["run.timeline"], ["run.json"], ["again.json"], ["run.json", "run.timeline"]:
+            self.assertEqual(outline(self.convert(*files, "--only=traced")),
+                             "moved(its job(step)) async(first job query(row) second job)")
+        self.assertEqual(outline(self.convert("run.pftrace", "--only=traced")), "moved(its job(step)) async")
+
+    def test_a_flow_with_an_arrow_and_an_async_end_is_the_same_from_json(self):
+        self.write([event("X", "request", 0, dur=5, flows=">0x1", args={"traceparent": traceparent(1)}),
+                    event("X", "job", 10, dur=5, flows="<0x1"),
+                    event("b", "query", 20, id=1, flows="<0x1 >0xffffffffffffffff"), event("e", "query", 40, id=1),
+                    event("X", "row", 30, dur=5, flows="<0xffffffffffffffff")]).rename(self.directory / "0.json")
+        for number in 1, 2:
+            self.timeline("convert", f"{number - 1}.json", "-o", f"{number}.json")
+            self.assertEqual(outline(self.convert(f"{number}.json")), "request(job query(row))")
+            events = json.loads((self.directory / f"{number}.json").read_text())["traceEvents"]
+            self.assertEqual([each["ph"] for each in events if each.get("name") == "flow"], ["s", "f"])
+
+    def test_the_arrows_of_two_json_files_of_one_process_stay_apart(self):
+        paths = self.directory / "early.json", self.directory / "late.json"
+        support.run(support.compile_program("crossing_arrows.c"), traceparent(1), traceparent(2), *paths)
+        self.assertEqual(outline(self.convert(*paths, "--only=traced")), "a(for a) b(for b)")
 
     def test_what_an_older_coroutine_does_for_a_request_belongs_to_the_request(self):
         self.lua("--streams=Script", "--out=run.timeline", self.script("""
