@@ -71,6 +71,12 @@ static bool has_traceparent(Keywords keywords) {
     return false;
 }
 
+/* Readers join tasks by this argument. Unlike a flow it is in each piece of a span, so it outlasts
+ * a wrap of the ring. */
+static TimelineValue number_of(uint64_t flow) {
+    return timeline_int((int64_t)(flow & INT64_MAX));
+}
+
 Request *request_begin(Binding *binding, TimelineEvent span, const void *task, Keywords keywords) {
     if (!has_traceparent(keywords) || timeline_event_is_empty(span))
         return NULL;
@@ -82,6 +88,7 @@ Request *request_begin(Binding *binding, TimelineEvent span, const void *task, K
         request->home = PyWeakref_NewRef(state->context, NULL);
         request->flow = timeline_new_id();
         TIMELINE_ARG(span, "tasks", timeline_flow_out(request->flow));
+        TIMELINE_ARG(span, "timeline.request", number_of(request->flow));
         POKE(binding->has_requests, true);
     } else {
         Py_CLEAR(request);
@@ -90,9 +97,7 @@ Request *request_begin(Binding *binding, TimelineEvent span, const void *task, K
     return request;
 }
 
-void request_end(Request *request, TimelineEvent span) {
-    /* Only one piece keeps an arrow's start, and the ring may have overwritten the first. */
-    TIMELINE_ARG(span, "tasks", timeline_flow_out(PEEK(request->flow)));
+void request_end(Request *request) {
     POKE(request->flow, 0);
     Py_DECREF(request);
 }
@@ -108,8 +113,9 @@ void requests_join(const Binding *binding, TimelineEvent span) {
     if (!home)
         PyErr_Clear();
     else if (home != PyThreadState_Get()->context) {
-        TIMELINE_ARG(span, "request", timeline_flow_in(PEEK(request->flow)));
-        TIMELINE_ARG(span, "timeline.task", timeline_bool(true));
+        uint64_t flow = PEEK(request->flow);
+        TIMELINE_ARG(span, "request", timeline_flow_in(flow));
+        TIMELINE_ARG(span, "timeline.task", number_of(flow));
     }
     Py_XDECREF(home);
     Py_DECREF(request);

@@ -22,7 +22,7 @@ static inline const void *current_task(void) {
 Request *request_begin(Binding *binding, TimelineEvent span, const void *task, Keywords keywords);
 
 /* Call it before the span ends, in any context. It takes the reference. */
-void request_end(Request *request, TimelineEvent span);
+void request_end(Request *request);
 
 void requests_join(const Binding *binding, TimelineEvent span);
 

@@ -56,7 +56,7 @@ static void end_span(Span *span, PyObject *exception) {
     Request *request =
         PEEK(span->request) ? __atomic_exchange_n(&span->request, NULL, __ATOMIC_RELAXED) : NULL;
     if (request)
-        request_end(request, span->event);
+        request_end(request);
     values_end_span(span->event, exception);
 }
 

@@ -40,6 +40,8 @@ typedef struct Finder {
     ARRAY_OF(uint32_t) suspended_relatives;
     Numbering async_begins; /* by address, in the order of the first relatives */
     Numbering cause_starts;
+    Numbering requests;               /* by the number that each states, and its isolate */
+    ARRAY_OF(uint32_t) request_steps; /* the first of each; NO_NUMBER if only its tasks are here */
     bool has_waiting_targets;
     ARRAY_OF(uint32_t) frames_plus_one; /* by isolate: its latest frame that takes in spans */
     DecodedEvent event;
@@ -146,8 +148,8 @@ static uint32_t add_relative(Finder *finder, const Operation *operation, bool is
         if (number == NO_NUMBER || !ARRAY_PUSH(finder->suspended_relatives, index))
             return NO_NUMBER;
     }
-    Relative relative = {*operation, NO_NUMBER, NO_NUMBER, NO_NUMBER, NO_NUMBER,
-                         NO_NUMBER,  NO_NUMBER, false,     false,     false};
+    Relative relative = {*operation, NO_NUMBER, NO_NUMBER, NO_NUMBER, NO_NUMBER, NO_NUMBER,
+                         NO_NUMBER,  NO_NUMBER, NO_NUMBER, false,     false,     false};
     return ARRAY_PUSH(finder->ancestry->relatives, relative) ? index : NO_NUMBER;
 }
 
@@ -314,9 +316,8 @@ static bool note_flows_out(FlowSources *sources, const Step *steps, uint32_t ind
 }
 
 /* A span that was already open has waited for its arrow. One that waited for several serves many
- * callers, and is a part of none. A task's arrow may come from any piece of its request. */
-static uint32_t find_source(const FlowSources *sources, const Step *steps, uint32_t index,
-                            bool is_in_task) {
+ * callers, and is a part of none. */
+static uint32_t find_source(const FlowSources *sources, const Step *steps, uint32_t index) {
     uint32_t awaited = NO_NUMBER, awaited_count = 0;
     size_t at = 0;
     for (const Word *cell; (cell = next_flow_cell(steps[index].event, &at));) {
@@ -325,7 +326,7 @@ static uint32_t find_source(const FlowSources *sources, const Step *steps, uint3
             flow >= sources->steps.count)
             continue;
         uint32_t source = sources->steps.items[flow];
-        if (source < index || is_in_task)
+        if (source < index)
             return source;
         if (source > index && steps[source].time.from <= steps[index].time.to) {
             awaited = source;
@@ -345,10 +346,7 @@ static bool find_sources(Finder *finder) {
     for (uint32_t i = 0; ok && sources.steps.count != 0 && i < finder->steps.count; i++) {
         if (!may_have_flows(&steps[i]))
             continue;
-        steps[i].source = steps[i].is_first
-                              ? find_source(&sources, steps, i,
-                                            relative_at(finder, steps[i].relative)->is_in_task)
-                              : NO_NUMBER;
+        steps[i].source = steps[i].is_first ? find_source(&sources, steps, i) : NO_NUMBER;
         finder->has_waiting_targets |= steps[i].source != NO_NUMBER && steps[i].source > i;
         ok = note_flows_out(&sources, steps, i);
     }
@@ -359,26 +357,42 @@ static bool find_sources(Finder *finder) {
 
 /* ---- What each operation says of itself ---- */
 
+/* The arguments that give an operation its place. */
+typedef struct Ties {
+    TimelineValue traceparent, request, task;
+} Ties;
+
 /* As with any key, the last value stands. */
-static void read_arguments(Finder *finder, const Slot *event, TimelineValue *traceparent,
-                           bool *is_in_task) {
+static void read_ties(Finder *finder, const Slot *event, Ties *ties) {
     const TimelineRecord *record = &finder->event.record;
     if (!event || slot_size(event) == 1 ||
         !decode_event(finder->model->trace, event, &finder->event))
         return;
-    for (size_t i = 0; i < record->arg_count; i++) {
-        if (text_is(record->args[i].key, TRACEPARENT_KEY))
-            *traceparent = record->args[i].value;
-        *is_in_task |= text_is(record->args[i].key, TASK_KEY);
+    for (const TimelineField *arg = record->args; arg != record->args + record->arg_count; arg++) {
+        if (text_is(arg->key, TRACEPARENT_KEY))
+            ties->traceparent = arg->value;
+        else if (text_is(arg->key, REQUEST_KEY))
+            ties->request = arg->value;
+        else if (text_is(arg->key, TASK_KEY))
+            ties->task = arg->value;
     }
 }
 
+/* Sets `*index` to the request's place in `requests`, or to NO_NUMBER if the value is no number. */
+static bool number_request(Finder *finder, const Relative *relative, TimelineValue value,
+                           uint32_t *index) {
+    *index = NO_NUMBER;
+    if (value.type != TIMELINE_TYPE_INT)
+        return true;
+    *index =
+        numbering_add(&finder->requests, value.as.bits, slot_isolate(relative->operation.event));
+    return *index < finder->request_steps.count ||
+           (*index != NO_NUMBER && ARRAY_PUSH(finder->request_steps, NO_NUMBER));
+}
+
 /* A request that came with no header may well record null or "". */
-static bool read_traceparent(Finder *finder, Relative *relative) {
+static bool read_traceparent(Finder *finder, Relative *relative, TimelineValue value) {
     Ancestry *ancestry = finder->ancestry;
-    TimelineValue value = {.type = TIMELINE_TYPE_NULL};
-    read_arguments(finder, relative->operation.event, &value, &relative->is_in_task);
-    read_arguments(finder, relative->operation.async_end, &value, &relative->is_in_task);
     bool is_text = value.type == TIMELINE_TYPE_STRING;
     Traceparent found;
     if (is_text && traceparent_read((TimelineText){value.as.text, value.length, false}, &found)) {
@@ -387,6 +401,35 @@ static bool read_traceparent(Finder *finder, Relative *relative) {
     }
     ancestry->bad_traceparents += is_text ? value.length != 0 : value.type != TIMELINE_TYPE_NULL;
     return true;
+}
+
+static bool read_arguments(Finder *finder, Relative *relative) {
+    const TimelineValue none = {.type = TIMELINE_TYPE_NULL};
+    Ties ties = {none, none, none};
+    read_ties(finder, relative->operation.event, &ties);
+    read_ties(finder, relative->operation.async_end, &ties);
+    relative->is_in_task = ties.task.type == TIMELINE_TYPE_INT;
+    return read_traceparent(finder, relative, ties.traceparent) &&
+           number_request(finder, relative, ties.request, &relative->as_request) &&
+           number_request(finder, relative, ties.task, &relative->task_of);
+}
+
+/* A task comes from its request, whichever of their pieces the ring still has. */
+static void tie_tasks(Finder *finder) {
+    Step *steps = finder->steps.items;
+    uint32_t *request_steps = finder->request_steps.items;
+    for (uint32_t i = 0; request_steps && i < finder->steps.count; i++) {
+        if (steps[i].is_first && relative_at(finder, steps[i].relative)->as_request != NO_NUMBER)
+            request_steps[relative_at(finder, steps[i].relative)->as_request] = i;
+    }
+    for (uint32_t i = 0; request_steps && i < finder->steps.count; i++) {
+        uint32_t request =
+            steps[i].is_first ? relative_at(finder, steps[i].relative)->task_of : NO_NUMBER;
+        if (request == NO_NUMBER || request_steps[request] == NO_NUMBER)
+            continue;
+        steps[i].source = request_steps[request];
+        finder->has_waiting_targets |= steps[i].source > i;
+    }
 }
 
 static uint32_t find_cause(const Finder *finder, const Operation *operation) {
@@ -452,7 +495,7 @@ static bool describe_relatives(Finder *finder) {
         ok = numbering_add(&finder->cause_starts, trace->causes.items[i].start, 0) != NO_NUMBER;
     for (uint32_t i = 0; ok && i < finder->ancestry->relatives.count; i++) {
         Relative *relative = relative_at(finder, i);
-        ok = read_traceparent(finder, relative);
+        ok = read_arguments(finder, relative);
         relative->cause = find_cause(finder, &relative->operation);
         relative->is_chosen = relative->brings_contents = is_named_by(finder->choice, relative);
     }
@@ -511,9 +554,23 @@ static uint32_t find_beginning(const Finder *finder, const Step *step) {
     return holder;
 }
 
+/* A task whose piece came before all that is left of its request joins only in the next pass. */
+static bool lies_in_unjoined_task(const Finder *finder, const Step *step) {
+    uint32_t request = relative_at(finder, step->relative)->task_of;
+    while (request != NO_NUMBER && step->outer != NO_NUMBER) {
+        step = &finder->steps.items[step->outer];
+        const Relative *around = relative_at(finder, step->relative);
+        if (around->task_of == request)
+            return around->root == NO_NUMBER;
+    }
+    return false;
+}
+
 static uint32_t find_parent(const Finder *finder, const Step *step) {
     uint32_t sender = holder_of(finder, step->source), outer = holder_of(finder, step->outer);
-    /* Every span of a task has the request's arrow, and only the outermost needs it. */
+    if (sender != NO_NUMBER && lies_in_unjoined_task(finder, step))
+        return NO_NUMBER;
+    /* Every span of a task comes from the request, and only the outermost needs it. */
     if (sender != NO_NUMBER && outer != NO_NUMBER &&
         relative_at(finder, step->relative)->is_in_task &&
         relative_at(finder, outer)->root == relative_at(finder, sender)->root)
@@ -632,6 +689,7 @@ static bool find_trees(Finder *finder) {
         !ARRAY_RESERVE(finder->ancestry->in_trees, finder->ancestry->relatives.count) ||
         !ARRAY_REACH(finder->frames_plus_one, model->trace->isolates.count))
         return false;
+    tie_tasks(finder);
     grow_trees(finder, false);
     grow_trees(finder, true);
     choose_ancestors(finder);
@@ -650,6 +708,8 @@ bool ancestry_find(Ancestry *ancestry, const Model *model, TreeChoice choice, si
     heap_free(finder.suspended_relatives.items);
     heap_free(finder.async_begins.keys);
     heap_free(finder.cause_starts.keys);
+    heap_free(finder.requests.keys);
+    heap_free(finder.request_steps.items);
     heap_free(finder.frames_plus_one.items);
     return ok;
 }

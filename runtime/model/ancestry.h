@@ -25,6 +25,7 @@ typedef struct Relative {
     uint32_t cause;        /* in the trace's causes */
     uint32_t usage;        /* of its measured pieces together */
     uint32_t first_point;
+    uint32_t as_request, task_of; /* among the requests that start tasks */
     bool is_chosen, brings_contents;
     bool is_in_task; /* it has TASK_KEY, or an ancestor below its root has */
 } Relative;

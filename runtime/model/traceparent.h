@@ -6,7 +6,9 @@
 
 #define TRACEPARENT_KEY "traceparent"
 
-/* True of a span whose arrow comes from the request that started its task or thread. */
+/* A request has a number, unique in its isolate, under the first key. The spans of the tasks and
+ * threads that it starts have that number under the second. */
+#define REQUEST_KEY "timeline.request"
 #define TASK_KEY "timeline.task"
 
 typedef struct Traceparent {

@@ -144,19 +144,46 @@ class Tasks(receiving.TestCase):
         self.assertEqual(outline(spans).count("after(step)"), 2)
 
     @on_both
-    def test_a_task_joins_after_the_start_of_its_request_is_lost(self):
+    def test_tasks_join_their_requests_after_the_ring_has_lost_their_starts(self):
         self.python("""
-            async def task():
-                timeline.clear()
-                with span("task"):
-                    pass
+            def dump(name):
+                for extension in "timeline", "json", "pftrace":
+                    timeline.write(f"{name}.{extension}")
+            async def wait(name, *events):
+                with span(name):
+                    for event in events:
+                        await event.wait()
+                    with span(name + ".read"):
+                        pass
+            async def serve(name, header, go, finish):
+                with span(name, traceparent=header):
+                    tasks = asyncio.gather(wait(name + ".early", go), wait(name + ".late", go, finish))
+                    if name == "a":  # it then runs between two pieces of its late task
+                        await asyncio.sleep(0)
+                        await go.wait()
+                    await tasks
+            async def settle():
+                for _ in range(10):
+                    await asyncio.sleep(0)
             async def main():
-                with span("request", traceparent=A):
-                    await asyncio.create_task(task())
+                go, finish = asyncio.Event(), asyncio.Event()
+                requests = asyncio.gather(serve("a", A, go, finish), serve("b", B, go, finish))
+                await settle()
+                for _ in range(50000):
+                    timeline.instant("noise")
+                go.set()
+                await settle()
+                dump("open")
+                finish.set()
+                await requests
+                dump("ended")
             asyncio.run(main())
-            timeline.write("dump.timeline")
             """)
-        self.assertEqual(tree(self.convert("dump.timeline"), 1), "request(task)")
+        for name, late in ("open", "X.late"), ("ended", "X.late(X.late.read)"):
+            expected = [f"X(X.early(X.early.read) {late})".replace("X", each) for each in "ab"]
+            for extension in "timeline", "json", "pftrace":
+                spans = self.convert(f"{name}.{extension}", "--only=traced")
+                self.assertEqual([tree(spans, 1), tree(spans, 2)], expected, f"{name}.{extension}")
 
     @on_both
     def test_generators_and_other_contexts(self):
