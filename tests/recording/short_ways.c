@@ -78,7 +78,7 @@ TEST(a_span_that_fills_its_block_is_whole_with_or_without_a_profile) {
     };
     char text[105];
     memset(text, 'x', sizeof text);
-    for (int has_profile = 0; has_profile < 2; has_profile++) {
+    for (int has_profile = 0; has_profile <= !IS_MINIMAL; has_profile++) {
         TimelineIsolate *isolate = isolate_with_capacity(1 << 16);
         REQUIRE(!has_profile || timeline_profile_start(isolate, 0) == TIMELINE_OK);
         uint64_t seed = 1;
