@@ -69,6 +69,10 @@ class Hosts(support.TestCase):
         start, idle, recorded = (int(line) for line in self.host("park").split())
         self.assertLess((recorded - idle - (idle - start)) / 2000, 20)
 
+    def test_an_idle_feed_takes_no_huge_page(self):
+        before, after = (int(line) for line in self.host("feeds").split())
+        self.assertLess((after - before) / 16, 1024)
+
     def test_running_out_of_memory_or_isolates_is_counted_or_refused(self):
         self.assertEqual(self.host("memory"), "99999 there are already 100000 isolates\n")
         [counts] = json.loads((self.directory / "large.trace.json").read_text())["metadata"]["isolates"]

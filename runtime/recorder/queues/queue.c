@@ -16,11 +16,14 @@ static size_t queue_half_size(size_t capacity) {
     return sizeof(QueueHalf) + HUGE_PAGE_BYTES + capacity * (sizeof(Slot) + sizeof(uint32_t));
 }
 
-/* A reader that keeps up leaves all but the first slots unused, so those must fill a huge page. */
+/* Huge pages would make an idle queue take megabytes, so only os_pages_commit asks for them. A
+ * reader that keeps up leaves all but the first slots unused, so those start on one. */
 static QueueHalf *queue_half_map(size_t capacity) {
     QueueHalf *half = os_pages_map(queue_half_size(capacity));
-    if (half)
-        half->slots = (void *)((char *)(half + 1) + (0 - (uintptr_t)(half + 1)) % HUGE_PAGE_BYTES);
+    if (!half)
+        return NULL;
+    os_pages_will_be_sparse(half, queue_half_size(capacity));
+    half->slots = (void *)((char *)(half + 1) + (0 - (uintptr_t)(half + 1)) % HUGE_PAGE_BYTES);
     return half;
 }
 

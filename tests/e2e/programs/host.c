@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <timeline.h>
@@ -125,6 +126,32 @@ static void park_threads(void) {
     }
 }
 
+static bool pages_are_huge;
+static int huge_mappings;
+
+/* The library maps by this name. It acts as a system does whose huge pages are set to `always`. */
+void *mmap64(void *addr, size_t len, int prot, int flags, int fd, off64_t offset) {
+    void *pages = mmap(addr, len, prot, flags, fd, offset);
+    if (pages_are_huge && pages != MAP_FAILED) {
+        (void)madvise(pages, len, MADV_HUGEPAGE);
+        huge_mappings++;
+    }
+    return pages;
+}
+
+static void open_idle_feeds(void) {
+    for (int i = 0; i <= 16; i++) {
+        TimelineFeed *feed = timeline_feed_open(isolate, 0);
+        insist(feed);
+        TIMELINE_INSTANT(gc, "Once");
+        timeline_trace_free(timeline_feed_take(feed));
+        if (i % 16 == 0)
+            print_resident_kib();
+        pages_are_huge = true;
+    }
+    insist(huge_mappings >= 16);
+}
+
 /* The largest ring cannot be mapped under this cap. */
 static void run_out_of_memory(void) {
     setrlimit(RLIMIT_AS, &(struct rlimit){512 << 20, 512 << 20});
@@ -153,6 +180,8 @@ int main(int argc, char **argv) {
         churn();
     if (strcmp(host, "park") == 0)
         park_threads();
+    if (strcmp(host, "feeds") == 0)
+        open_idle_feeds();
     if (strcmp(host, "memory") == 0)
         run_out_of_memory();
     return 0;
