@@ -97,7 +97,7 @@ size_t queues_fill_and_lock(Writer *writer) {
 void queues_flush(void) {}
 void queues_note_shutdown(TimelineIsolate *isolate) {}
 void queues_after_fork(void) {}
-void queues_mark_threads(uint8_t *marks) {}
+size_t queues_mark_threads(uint8_t *marks) { return 0; }
 
 void heap_sampler_start(HeapSampler *sampler, TimelineIsolate *isolate, TimelineLabel pool) {
     *sampler = (HeapSampler){0}; }

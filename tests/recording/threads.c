@@ -143,6 +143,70 @@ TEST_IF(!IS_MINIMAL, a_feed_that_nobody_takes_keeps_only_the_names_of_its_own_th
     timeline_isolate_release(busy);
 }
 
+/* The next two threads leave an operation open, and no event of their own to keep their names. */
+static void *begin_an_operation(void *unused) {
+    timeline_set_thread_name("beginner");
+    TIMELINE_ASYNC_BEGIN_ID(gc_of(isolate), 7, "Left", "name", "beginner");
+    return unused;
+}
+
+static void *shut_down_inside_a_span(void *unused) {
+    timeline_set_thread_name("closer");
+    TimelineEvent span = TIMELINE_BEGIN(gc_of(isolate), "Left", "name", "closer");
+    timeline_isolate_release(isolate);
+    timeline_end(span);
+    return unused;
+}
+
+static void *end_the_operation(void *unused) {
+    TIMELINE_ASYNC_END(gc_of(isolate), 7);
+    return unused;
+}
+
+/* Enough threads come and go to wrap a small ring, and then to start a sweep. */
+static void churn_threads(void) {
+    for (int i = 0; i < 1500; i++)
+        on_another_thread(record_own_name, &i);
+}
+
+static void check_name_of_what_was_left(Events events) {
+    const Seen *left = events_named(&events, "Left");
+    assert_text_value(seen_arg(left, "name"),
+                      timeline_trace_thread_name(events.trace, left->record.thread));
+    events_free(&events);
+}
+
+TEST(an_end_that_its_thread_still_holds_keeps_the_name_of_the_thread_that_began) {
+    isolate = isolate_with_capacity(10);
+    on_another_thread(begin_an_operation, NULL);
+    end_the_operation(NULL);
+    churn_threads();
+    check_name_of_what_was_left(events_of(isolate));
+    timeline_isolate_release(isolate);
+}
+
+TEST_IF(!IS_MINIMAL, an_end_that_waits_in_a_feed_keeps_the_name_of_the_thread_that_began) {
+    isolate = isolate_with_capacity(10);
+    on_another_thread(begin_an_operation, NULL);
+    TimelineFeed *feed = timeline_feed_open(isolate, 0);
+    on_another_thread(end_the_operation, NULL);
+    churn_threads();
+    check_name_of_what_was_left(events_in(timeline_feed_take(feed)));
+    timeline_feed_close(feed);
+    timeline_isolate_release(isolate);
+}
+
+TEST_IF(!IS_MINIMAL, a_feed_keeps_the_name_of_a_thread_whose_span_was_open_at_a_shutdown) {
+    TimelineFeed *feed = timeline_feed_open(TIMELINE_ALL_ISOLATES, 0);
+    isolate = isolate_with_capacity(10);
+    on_another_thread(shut_down_inside_a_span, NULL);
+    isolate = isolate_with_capacity(10);
+    churn_threads();
+    check_name_of_what_was_left(events_in(timeline_feed_take(feed)));
+    timeline_feed_close(feed);
+    timeline_isolate_release(isolate);
+}
+
 static sem_t parked, released;
 
 static void *open_a_span_and_park(void *unused) {

@@ -206,8 +206,26 @@ void queues_note_drops(void) {
     }
 }
 
-void queues_mark_threads(uint8_t *marks) {
+/* The list of threads lacks those of the begins that ends carry. Once a queue is detached, its
+ * reader changes these slots. Returns how many it looked at. */
+static size_t queue_mark_waiting_slots(Queue *queue, uint8_t *marks) {
+    for (size_t at = 0;; at += SWEEP_PIECE_SLOTS) {
+        lock_acquire(&queue->lock);
+        size_t used = queue->isolate != 0 ? queue->filling->used : 0;
+        if (at < used)
+            thread_names_mark_slots(marks, queue->filling->slots + at,
+                                    LESSER(used - at, SWEEP_PIECE_SLOTS));
+        lock_release(&queue->lock);
+        if (at >= used)
+            return at;
+    }
+}
+
+size_t queues_mark_threads(uint8_t *marks) {
+    size_t looked = 0;
     for (Queue *queue = all_queues; queue != all_queues + MAX_QUEUES; queue++) {
+        looked += queue_mark_waiting_slots(queue, marks);
+        open_events_mark_threads(queue, marks);
         lock_acquire(&queue->lock);
         for (int which = 0; which < 2 && queue->filling && !queue->inherited; which++) {
             QueueHalf *half = which != 0 ? queue->taken : queue->filling;
@@ -216,6 +234,7 @@ void queues_mark_threads(uint8_t *marks) {
         }
         lock_release(&queue->lock);
     }
+    return looked;
 }
 
 void queues_after_fork(void) {

@@ -77,8 +77,8 @@ uint64_t queue_add_staged(Queue *queue);
 
 void queues_note_drops(void);
 
-/* Calls thread_name_mark for each thread whose name a queue may still need. */
-void queues_mark_threads(uint8_t *marks);
+/* Marks each thread whose name a queue may still need. Returns how many slots it looked at. */
+size_t queues_mark_threads(uint8_t *marks);
 
 void queues_after_fork(void);
 

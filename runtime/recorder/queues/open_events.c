@@ -113,6 +113,13 @@ void queues_note_shutdown(TimelineIsolate *isolate) {
     shutdown_release(shutdown);
 }
 
+void open_events_mark_threads(Queue *queue, uint8_t *marks) {
+    lock_acquire(&shutdowns_lock);
+    for (const Shutdown *at = queue->open.shutdowns; at; at = at->next[queue - all_queues])
+        thread_names_mark_slots(marks, at->open.events.items, at->open.events.count);
+    lock_release(&shutdowns_lock);
+}
+
 /* ---- Taking ---- */
 
 static void disown_copies_of_shutdowns(SlotArray *copies) {

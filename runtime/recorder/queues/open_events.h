@@ -29,6 +29,9 @@ void open_events_stop(Queue *queue);
 /* Flushes the queues for an isolate that has shut down, and tells them what it had open. */
 void queues_note_shutdown(TimelineIsolate *isolate);
 
+/* For the sweep of names: marks the threads of the shutdowns that wait for the reader. */
+void open_events_mark_threads(Queue *queue, uint8_t *marks);
+
 /* A take makes these calls in order. It gathers before it gets its events, and sifts those, which
  * shortens them in place. Only the final take has a checkpoint of the threads: any other passes an
  * empty one. Those that return false are out of memory, and can be called again. */

@@ -18,7 +18,6 @@ struct NamedThread {
 enum {
     SWEEP_AT_LEAST = 1024,        /* dead threads */
     SWEEP_SLOTS_PER_THREAD = 256, /* so a thread's exit costs about one hand-over, on average */
-    SWEEP_PIECE_SLOTS = 128,
     SWEEP_MARK_BITS = 1 << 24
 };
 
@@ -116,6 +115,22 @@ void thread_name_mark(uint8_t *marks, uint32_t id) {
     sweep_mark(marks, id, true);
 }
 
+/* An end carries its begin, which may be another thread's. */
+void thread_names_mark_slots(uint8_t *marks, const Slot *slots, size_t count) {
+    for (const Slot *slot = slots; count != 0; slot++, count--)
+        sweep_mark(marks, slot_thread(slot),
+                   slot_is_head(slot) || cell_type(slot->head) == CELL_BEGIN);
+}
+
+static void sweep_mark_staged(uint8_t *marks) {
+    for (Writer *writer = NULL; (writer = writers_next(writer));) {
+        lock_acquire(&writer->lock);
+        if (writer->active)
+            thread_names_mark_slots(marks, writer->block->slots, block_published(writer->block));
+        lock_release(&writer->lock);
+    }
+}
+
 /* Returns how many slots it looked at. */
 static size_t sweep_mark_isolate(uint8_t *marks, uint32_t id) {
     size_t looked = 0;
@@ -130,11 +145,8 @@ static size_t sweep_mark_isolate(uint8_t *marks, uint32_t id) {
             const Ring *ring = &isolate->rings[index];
             at = GREATER(at, ring_oldest(ring));
             end = LESSER(end, ring_end(ring));
-            for (size_t i = 0; i < SWEEP_PIECE_SLOTS && at < end; i++, at++, looked++) {
-                const Slot *slot = ring_slot(ring, at);
-                sweep_mark(marks, slot_thread(slot),
-                           slot_is_head(slot) || cell_type(slot->head) == CELL_BEGIN);
-            }
+            for (size_t i = 0; i < SWEEP_PIECE_SLOTS && at < end; i++, at++, looked++)
+                thread_names_mark_slots(marks, ring_slot(ring, at), 1);
             lock_release(&isolate->lock);
         }
     }
@@ -162,12 +174,14 @@ static size_t sweep_mark_open(uint8_t *marks) {
     return looked;
 }
 
+/* It looks in the order in which events move, so that none passes behind it. */
 static void sweep_dead_names(uint8_t *marks, uint32_t newest) {
     sweep_mark_living(marks);
     size_t looked = sweep_mark_open(marks);
+    sweep_mark_staged(marks);
     for (TimelineIsolate *at = NULL; (at = isolates_next_ever_made(at));)
         looked += 1 + sweep_mark_isolate(marks, LOAD_RELAXED(at->id));
-    queues_mark_threads(marks);
+    looked += queues_mark_threads(marks);
     for (NamedThread *thread = NULL; (thread = slab_next(&name_slab, thread));) {
         lock_acquire(&names_lock);
         uint32_t id = thread->stored.id;

@@ -22,11 +22,16 @@ typedef ARRAY_OF(uint32_t) ThreadIds;
  * would slow every take. */
 bool thread_names_copy(TimelineTrace *trace, const ThreadIds *ids, const ThreadIds *queued);
 
-/* Now and then, frees the names of dead threads that no ring or queue holds an event of. */
+/* Now and then, frees the names of dead threads that no block, ring or queue holds an event of. */
 void thread_names_sweep(void);
 
-/* Tells the sweep that has these marks to keep a name. */
+enum {
+    SWEEP_PIECE_SLOTS = 128 /* that it reads at a time, under a lock that hand-overs need */
+};
+
+/* These tell the sweep that has these marks to keep a name, or all that some slots refer to. */
 void thread_name_mark(uint8_t *marks, uint32_t id);
+void thread_names_mark_slots(uint8_t *marks, const Slot *slots, size_t count);
 
 /* In a forked child: every thread but `survivor`, which may be NULL, is gone. */
 void thread_names_after_fork(NamedThread *survivor);
