@@ -94,10 +94,17 @@ static Copy trigger_hold(TimelineTrigger *trigger, Copy copy) {
     return left;
 }
 
-/* Copies an isolate, or ANY_ISOLATE, for the causes that the watch has there. */
-static TimelineStatus trigger_copy(TimelineTrigger *trigger, uint32_t id) {
-    Copy copy = {NULL, causes_create()};
-    watch_take(trigger->watch, id, copy.causes);
+/* Call it under the same hold of the lock that found the watch rung, so that no two threads copy
+ * for one cause. NULL if out of memory. */
+static Causes *trigger_take_causes(TimelineTrigger *trigger, uint32_t id) {
+    Causes *causes = causes_create();
+    watch_take(trigger->watch, id, causes);
+    return causes;
+}
+
+/* Copies an isolate, or ANY_ISOLATE, for the causes that were taken there, which it consumes. */
+static TimelineStatus trigger_copy(TimelineTrigger *trigger, uint32_t id, Causes *causes) {
+    Copy copy = {NULL, causes};
     if (!copy.causes)
         return error_out_of_memory();
     TimelineIsolate *isolate =
@@ -118,10 +125,11 @@ static TimelineStatus trigger_copy(TimelineTrigger *trigger, uint32_t id) {
 static void trigger_copy_rung(TimelineTrigger *trigger) {
     mutex_acquire(&trigger->lock);
     uint32_t rung = trigger->copying = watch_rung(trigger->watch);
+    Causes *causes = rung != 0 ? trigger_take_causes(trigger, rung) : NULL;
     mutex_release(&trigger->lock);
     if (rung == 0)
         return;
-    worker_note(&trigger->worker, trigger_copy(trigger, rung));
+    worker_note(&trigger->worker, trigger_copy(trigger, rung, causes));
     mutex_acquire(&trigger->lock);
     trigger->copying = 0;
     mutex_release(&trigger->lock);
@@ -163,10 +171,12 @@ static void trigger_observe(TimelineObserver *observer, TimelineChange change,
     /* All are copied only in the thread's place, so that a storm does not slow each shutdown. */
     bool all = has_rung && !trigger->held[0].trace && watch_rung(trigger->watch) == ANY_ISOLATE;
     trigger->copying_all = all;
+    uint32_t copied = all ? ANY_ISOLATE : id;
+    Causes *causes = has_rung ? trigger_take_causes(trigger, copied) : NULL;
     mutex_release(&trigger->lock);
     if (!has_rung)
         return;
-    trigger_copy(trigger, all ? ANY_ISOLATE : id); /* a failure counts its causes as lost */
+    trigger_copy(trigger, copied, causes); /* a failure counts its causes as lost */
     if (all) {
         mutex_acquire(&trigger->lock);
         trigger->copying_all = false;
