@@ -1,6 +1,6 @@
 /* Events are matched in batches that fit the cache, from the segments in order of time. What an end
  * matches depends only on earlier events. So an operation is settled once it has ended before all
- * that is still unread, and the rest of a batch goes on into the next. */
+ * that is still unread, as is an event that has lost its begin. The rest goes on into the next. */
 #include "runtime/model/finished_async.h"
 
 #include "runtime/base/pacer.h"
@@ -23,6 +23,7 @@ typedef struct AsyncPacker {
     FinishedAsync *finished;
     Layout *layout;
     AsyncBatch batch, unsettled;
+    bool has_orphans; /* among the settled events */
     size_t run_slots;
     Slot run[PACKED_RUN_SLOTS];
     uint8_t packed[PACKED_RUN_MAX_BYTES];
@@ -72,7 +73,6 @@ static bool batch_read(AsyncPacker *packer, const AsyncSegment *source) {
 /* Makes the layout's table that of the batch. Only if it `lasts` does it outlive the batch. */
 static bool batch_list(const AsyncBatch *batch, Layout *layout, bool lasts) {
     layout->async.count = 0;
-    layout->has_orphans = false;
     if (!ARRAY_RESERVE(layout->async, batch->slots.count))
         return false;
     for (size_t at = 0; at != batch->slots.count; at += slot_size(&batch->slots.items[at])) {
@@ -124,10 +124,12 @@ static bool settle_batch(AsyncPacker *packer, uint64_t unread) {
     const AsyncEvent *events = layout->async.items;
     for (uint32_t i = 0; i < layout->async.count; i++) {
         const AsyncEvent *event = &events[i];
-        uint32_t end = event->begin != NO_INDEX ? events[event->begin].end : NO_INDEX;
+        uint32_t end = event->begin != NO_INDEX ? events[event->begin].end : i;
         if (end == NO_INDEX || events[end].time >= unread) {
             batch_add(unsettled, event->slot,
                       batch->orders.items[event->slot - batch->slots.items]);
+        } else if (event->begin == NO_INDEX) {
+            packer->has_orphans = true;
         } else if (!event->is_hidden) {
             finished->events++;
             finished->first = LESSER(finished->first, event->time);
@@ -161,6 +163,7 @@ static bool pack_in_batches(AsyncPacker *packer) {
             return false;
         full = ASYNC_BATCH_SLOTS + 2 * packer->batch.slots.count;
     }
+    packer->layout->has_orphans = packer->has_orphans;
     return end_packed_run(packer) && batch_list(&packer->batch, packer->layout, true);
 }
 

@@ -23,8 +23,8 @@ typedef struct FinishedAsync {
 
 struct Layout;
 
-/* For a layout of one trace. Packs its finished operations, and puts its other async events in its
- * table. False, with the last error set, on failure. */
+/* For a layout of one trace. Packs its finished operations, and puts the events of the open ones in
+ * its table. False, with the last error set, on failure. */
 bool finished_async_fill(FinishedAsync *finished, struct Layout *layout);
 void finished_async_free(FinishedAsync *finished);
 

@@ -1,6 +1,6 @@
 /* A model that packs its finished async operations, against one that lists them all. */
 #include "runtime/base/hash.h"
-#include "runtime/model/model.h"
+#include "runtime/model/tables.h"
 #include "tests/export/dumps.h"
 
 enum {
@@ -85,6 +85,21 @@ TEST(packed_async_operations_are_those_of_the_table) {
         model_close(packed);
         timeline_trace_free(trace);
     }
+}
+
+/* A host with ids of its own records only ends while the stream is off. */
+TEST(ends_that_have_lost_their_begins_are_neither_kept_nor_counted) {
+    TimelineTrace *trace = make_trace();
+    for (uint64_t time = 10; time < ASYNC_EVENTS; time++)
+        EVENT(trace, .kind = TIMELINE_KIND_ASYNC_END, .name = "read", .start = time, .value = time);
+    SPAN(trace, "work", 100, 200, .flags = 0);
+    Model *model = model_open_for_sums(trace);
+    ck_assert_uint_eq(model->tables->layout.async.count, 0);
+    ck_assert_uint_eq(model->events, 1);
+    ck_assert_uint_eq(model->extent.from, 100);
+    ck_assert_uint_eq(model->extent.to, 200);
+    model_close(model);
+    timeline_trace_free(trace);
 }
 
 TEST(each_allocation_for_packed_async_operations_may_fail) {
