@@ -49,7 +49,9 @@ static int earliest_first(const void *left, const void *right) {
     const Highlight *b = right;
     if (a->start != b->start)
         return COMPARE(a->start, b->start);
-    return memcmp(a->event, b->event, sizeof(Slot));
+    /* A copied name is in the cells, and a sort leaves ties in no fixed order. */
+    return memcmp(a->event, b->event,
+                  LESSER(slot_size(a->event), slot_size(b->event)) * sizeof(Slot));
 }
 
 static int latest_first(const void *left, const void *right) {

@@ -171,6 +171,11 @@ class Report(LuaCase):
         text = self.timeline("report", *files).stdout
         self.assertEqual((text.count("Recorded from 2023-11-1"), text.count("more, which")), (1, 0))
 
+    def test_open_operations_that_differ_only_in_arguments_have_one_order(self):
+        begins = [event("b", "read", 5, id=1, args={"part": part}) for part in range(4)]
+        for events in (begins, begins[::-1]):
+            self.assertEqual([one["args"]["part"] for one in self.report(self.write(events))["open"]], [0, 1, 2, 3])
+
     def test_only_the_latest_errors_are_kept(self):
         path = self.record('for i = 1, 2500 do require("timeline").log("e" .. i, "error") end',
                            "run.timeline", "--streams", "all")
