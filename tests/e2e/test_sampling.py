@@ -68,11 +68,15 @@ class Sampling(support.TestCase):
         self.assertGreater(time_in(stacks, "first_work") + time_in(stacks, "second_work"), 0)
 
     def test_stacks_equal_those_of_the_c_librarys_own_unwinder(self):
+        plugins = {size: self.directory / f"{size}.so" for size in (256, 512)}
+        for size, plugin in plugins.items():
+            run("cc", "-O1", "-fomit-frame-pointer", "-shared", "-fPIC", "-Wl,--build-id",
+                f"-DFRAME_BYTES={size}", PROGRAMS / "unwound_plugin.c", "-o", plugin)
         for frame_pointers in ("-fomit-frame-pointer", "-fno-omit-frame-pointer"):
             with self.subTest(frame_pointers):
                 host = support.compile_program("unwound.c", "-O2", frame_pointers, "-Wl,-z,now",
                                                LIB / "libtimeline-unwind.so.0")
-                self.assertEqual(run(host).stderr, "")
+                self.assertEqual(run(host, *[*plugins.values()] * 2, cwd=self.directory).stderr, "")
 
     def test_shares_agree_with_the_scripts_own_clock(self):
         script = self.directory / "mixture.lua"

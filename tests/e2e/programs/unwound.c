@@ -1,4 +1,5 @@
 /* Compares libtimeline-unwind's stacks with backtrace's, and prints the first that differs. */
+#include <dlfcn.h>
 #include <execinfo.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -6,6 +7,7 @@
 #include <stdlib.h>
 #include <sys/time.h>
 #include <timeline/companions.h>
+#include <unistd.h>
 
 __typeof__(*(TimelineUnwindFn_)NULL) timeline_unwind_;
 
@@ -78,9 +80,7 @@ static OWN_FRAME void enter_other_handler(void) {
         (void)raise(SIGUSR1);
 }
 
-/* Each call is at another depth of the stack, and so has a rule of its own. They overfill the
- * cache.
- */
+/* Each call is at another depth of the stack, and so has its own rule. They overfill the cache. */
 #if defined(__x86_64__)
 void call_at_many_depths(void (*function)(void));
 __asm__(".pushsection .text\n"
@@ -103,7 +103,19 @@ static void sample(void) {
     (void)raise(SIGPROF);
 }
 
-int main(void) {
+/* Each plugin is loaded under one name, and the loader puts it where the last one was. */
+static void sample_through_plugin(const char *path) {
+    static const char name[] = "./plugin.so";
+    void *plugin = symlink(path, name) == 0 ? dlopen(name, RTLD_NOW) : NULL;
+    void (*call_back)(void (*)(void)) = plugin ? dlsym(plugin, "call_back") : NULL;
+    if (!call_back)
+        abort();
+    call_back(sample);
+    dlclose(plugin);
+    unlink(name);
+}
+
+int main(int argc, char **argv) {
     void *first;
     backtrace(&first, 1); /* its first call loads a library, which a handler must not */
     sigaction(SIGPROF, &(struct sigaction){.sa_sigaction = compare, .sa_flags = SA_SIGINFO}, NULL);
@@ -112,6 +124,8 @@ int main(void) {
         recurse(20, sample);
         recurse(20, enter_other_handler);
     }
+    for (int i = 1; i < argc; i++)
+        sample_through_plugin(argv[i]);
     call_at_many_depths(sample);
     /* A timer interrupts at any instruction, as in a prologue. */
     int enough = compared + TIMED_SAMPLES;
