@@ -103,6 +103,11 @@ uint32_t restore_read_begin(const Slot *event, Slot *begin);
 bool restore_begins(TimelineTrace *trace, const SlotArray *copies, Interval complete,
                     const uint64_t *cleared_at);
 
+typedef struct RemovedBegin {
+    uint64_t stamp;
+    uint32_t isolate;
+} RemovedBegin;
+
 /* Does the same for events that come in batches. Set the first three fields, and zero the rest. */
 typedef struct KnownBegin KnownBegin;
 typedef struct BeginSet {
@@ -112,8 +117,8 @@ typedef struct BeginSet {
 
     /* The output since it was last cleared. */
     SlotArray restored;
-    ARRAY_OF(uint32_t) removed; /* for each begin that was a repeat, its isolate */
-    bool failed;                /* for want of memory, a begin may be missing or repeated */
+    ARRAY_OF(RemovedBegin) removed; /* those that were repeats, or had outlived their ends */
+    bool failed;                    /* for want of memory, a begin may be missing or repeated */
 
     KnownBegin *entries;
     size_t count, room;

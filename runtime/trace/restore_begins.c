@@ -115,7 +115,8 @@ void begin_set_add_copies(BeginSet *set, const SlotArray *copies) {
 }
 
 static void note_removed(BeginSet *set, const Slot *begin) {
-    set->failed |= !ARRAY_PUSH(set->removed, slot_isolate(begin));
+    set->failed |=
+        !ARRAY_PUSH(set->removed, (RemovedBegin){slot_stamp(begin), slot_isolate(begin)});
 }
 
 static KnownBegin *entry_of(const BeginSet *set, const Slot *begin) {
@@ -246,15 +247,17 @@ ALWAYS_INLINE void sift_runs(BeginSet *set, TimelineTrace *trace, SiftFn sift) {
     }
 }
 
-/* Where nothing was overwritten, such a begin was only being recorded as the copies were taken. */
-static void remove_outliving(BeginSet *set, TimelineTrace *trace) {
+/* Where nothing has been overwritten or cleared since, such a begin was only being recorded as the
+ * copies were taken. */
+static void remove_outliving(BeginSet *set, TimelineTrace *trace, const uint64_t *cleared_at) {
     bool any = false;
     for (size_t i = 0; i < set->room; i++) {
         KnownBegin *entry = &set->entries[i];
         if (!has_outlived_its_end(set, entry))
             continue;
         const TimelineIsolateInfo *info = trace_find_isolate(trace, (uint32_t)entry->owner);
-        if (info && info->overwritten != 0)
+        if (info &&
+            (info->overwritten != 0 || entry->stamp < cleared_at[info - trace->isolates.items]))
             any = true;
         else
             entry->met |= MET_AS_COPY;
@@ -275,7 +278,7 @@ bool begin_set_give(const BeginSet *set, TimelineTrace *trace) {
         at += slot_size(begin);
     }
     for (size_t i = 0; i < set->removed.count; i++) {
-        TimelineIsolateInfo *info = FIND_BY_ID(trace->isolates, set->removed.items[i]);
+        TimelineIsolateInfo *info = FIND_BY_ID(trace->isolates, set->removed.items[i].isolate);
         if (info)
             info->kept--;
     }
@@ -329,13 +332,13 @@ void begin_set_free(BeginSet *set) {
     *set = (BeginSet){0};
 }
 
-/* What is added was overwritten, unless it is from before the last clear, and what is removed is as
- * good as overwritten. */
+/* What is added was overwritten, and what is removed is as good as overwritten, unless it is from
+ * before the last clear. */
 static void recount_overwritten(const BeginSet *set, TimelineTrace *trace,
                                 const uint64_t *cleared_at) {
     for (size_t i = 0; i < set->removed.count; i++) {
-        TimelineIsolateInfo *info = FIND_BY_ID(trace->isolates, set->removed.items[i]);
-        if (info)
+        TimelineIsolateInfo *info = FIND_BY_ID(trace->isolates, set->removed.items[i].isolate);
+        if (info && set->removed.items[i].stamp >= cleared_at[info - trace->isolates.items])
             info->overwritten++;
     }
     for (size_t at = 0; at < set->restored.count; at += slot_size(&set->restored.items[at])) {
@@ -352,7 +355,7 @@ bool restore_begins(TimelineTrace *trace, const SlotArray *copies, Interval comp
     BeginSet set = {.complete = complete};
     begin_set_add_copies(&set, copies);
     sift_runs(&set, trace, sift_event);
-    remove_outliving(&set, trace);
+    remove_outliving(&set, trace, cleared_at);
     recount_overwritten(&set, trace, cleared_at);
     bool restored = !set.failed && begin_set_give(&set, trace);
     begin_set_free(&set);

@@ -5,6 +5,7 @@
 
 #include "runtime/recorder/operations/begins.h"
 #include "runtime/recorder/queues/queue.h"
+#include "runtime/trace/restore.h"
 
 #include <pthread.h>
 #include <unistd.h>
@@ -198,6 +199,22 @@ static void *record_some_noise(void *stream) {
     record_noise(stream, 10);
     return NULL;
 }
+
+/* A crash file gets such a begin from a recording that has written only the end. */
+TEST(a_begin_whose_end_was_cleared_does_not_seem_open) {
+    TimelineStream *gc = new_stream("main", 64);
+    (void)TIMELINE_ASYNC_BEGIN(gc, "Operation", "n", 0);
+    TimelineTrace *trace = timeline_snapshot(timeline_stream_isolate(gc), NULL);
+    REQUIRE(trace && trace->runs.count == 1);
+    slot_run_writable(trace->runs.items)->head |= slot_make_flags(SLOT_FLAG_HELD);
+    uint64_t cleared_at = slot_stamp(trace->runs.items->slots) + 1;
+    REQUIRE(restore_begins(trace, &(SlotArray){0}, (Interval){INT64_MAX, INT64_MAX}, &cleared_at));
+    Findings findings = findings_in(trace, 1);
+    ck_assert(findings.of[0].begins == 0 && findings.offered == 0);
+    findings_free(&findings);
+    release_stream(gc);
+}
+END_TEST
 
 TEST(an_open_operation_keeps_the_name_of_its_thread) {
     TimelineStream *gc = new_stream("main", 64);
