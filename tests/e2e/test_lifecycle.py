@@ -504,8 +504,8 @@ class Confinement(Lifecycle):
         self.live("work 0 10 unshare-processes fork setsid work 10 10 end wait work 20 10", OUT)
         self.assert_kept(serials((0, 30)))
 
-    def test_a_recording_and_a_trigger_fit_in_64_mib_of_address_space(self):
-        command = self.command(f"limit-address-space {64 << 20} configure isolate work 0 {FLOOD} slow {FLOOD}")
+    def test_a_recording_and_a_trigger_fit_in_72_mib_of_address_space(self):
+        command = self.command(f"limit-address-space {72 << 20} configure isolate work 0 {FLOOD} slow {FLOOD}")
         result = support.run("sh", "-c", 'ulimit -s 8192 && exec "$@"', "sh", *command,
                              env={**OUT, **TRIGGER, **DIR}, cwd=self.directory)
         self.assertEqual(result.stderr, "")

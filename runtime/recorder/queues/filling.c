@@ -82,9 +82,9 @@ static bool queue_append(Queue *queue, Batch batch) {
         __builtin_prefetch(half->slots + at, 1, 2);
     crash_copy_append(&queue->crash_copy, queue->isolate, batch);
     counts->kept += batch.events;
-    uint32_t *threads = queue_half_threads(queue, half), thread = slot_thread(batch.slots);
-    if (half->thread_count == 0 || threads[half->thread_count - 1] != thread)
-        threads[half->thread_count++] = thread;
+    uint32_t thread = slot_thread(batch.slots);
+    if (half->thread_count == 0 || half->threads[half->thread_count - 1] != thread)
+        half->threads[half->thread_count++] = thread;
     return true;
 }
 
@@ -230,7 +230,7 @@ size_t queues_mark_threads(uint8_t *marks) {
         for (int which = 0; which < 2 && queue->filling && !queue->inherited; which++) {
             QueueHalf *half = which != 0 ? queue->taken : queue->filling;
             for (size_t i = 0; half && i < half->thread_count; i++)
-                thread_name_mark(marks, queue_half_threads(queue, half)[i]);
+                thread_name_mark(marks, half->threads[i]);
         }
         lock_release(&queue->lock);
     }

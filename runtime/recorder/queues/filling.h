@@ -19,7 +19,8 @@ typedef struct QueueHalf {
     uint16_t index[QUEUE_INDEX_SIZE]; /* by isolate id: a place in `isolates`, plus one */
     TimelineIsolateInfo isolates[QUEUE_ISOLATES];
     Interval dropped[QUEUE_ISOLATES]; /* for want of room, by each of those; empty if none were */
-    Slot *slots;                      /* in the same mapping, from the start of a huge page */
+    Slot *slots;
+    uint32_t threads[]; /* of its events: one for each change of thread, so at most one a slot */
 } QueueHalf;
 
 struct Queue {
@@ -47,12 +48,6 @@ extern Queue all_queues[MAX_QUEUES];
 
 static inline uint64_t queue_bit(const Queue *queue) {
     return (uint64_t)1 << (queue - all_queues);
-}
-
-/* The threads whose events a half holds, with one entry for each change of thread. They follow the
- * slots, and there are never more of them than of those. */
-static inline uint32_t *queue_half_threads(const Queue *queue, QueueHalf *half) {
-    return (uint32_t *)(half->slots + queue->capacity);
 }
 
 /* Changes which isolates a queue gets, under registry_mutex; 0 stops it. */

@@ -8,29 +8,37 @@
 #include "runtime/recorder/snapshots/checkpoint.h"
 
 enum {
-    MAX_QUEUE_BYTES = 1 << 30,
-    HUGE_PAGE_BYTES = 2 << 20
+    MAX_QUEUE_BYTES = 1 << 30
 };
 
 static size_t queue_half_size(size_t capacity) {
-    return sizeof(QueueHalf) + HUGE_PAGE_BYTES + capacity * (sizeof(Slot) + sizeof(uint32_t));
+    return sizeof(QueueHalf) + capacity * sizeof(uint32_t);
 }
 
-/* Huge pages would make an idle queue take megabytes, so only os_pages_commit asks for them. A
- * reader that keeps up leaves all but the first slots unused, so those start on one. */
+static void queue_half_unmap(QueueHalf *half, size_t capacity) {
+    if (half && half->slots)
+        os_pages_unmap(half->slots, capacity * sizeof(Slot));
+    if (half)
+        os_pages_unmap(half, queue_half_size(capacity));
+}
+
+/* Huge pages would make an idle queue take megabytes, so only os_pages_commit asks for them. The
+ * slots have a mapping of their own, which recent kernels start on one. */
 static QueueHalf *queue_half_map(size_t capacity) {
     QueueHalf *half = os_pages_map(queue_half_size(capacity));
-    if (!half)
+    if (!half || !(half->slots = os_pages_map(capacity * sizeof(Slot)))) {
+        queue_half_unmap(half, capacity);
         return NULL;
+    }
     os_pages_will_be_sparse(half, queue_half_size(capacity));
-    half->slots = (void *)((char *)(half + 1) + (0 - (uintptr_t)(half + 1)) % HUGE_PAGE_BYTES);
+    os_pages_will_be_sparse(half->slots, capacity * sizeof(Slot));
     return half;
 }
 
 static void queue_set_halves(Queue *queue, QueueHalf *filling, QueueHalf *taken, size_t capacity) {
     lock_acquire(&queue->lock);
     QueueHalf *old[] = {queue->filling, queue->taken};
-    size_t old_size = queue_half_size(queue->capacity);
+    size_t old_capacity = queue->capacity;
     queue->filling = filling;
     queue->taken = taken;
     queue->capacity = capacity;
@@ -38,10 +46,8 @@ static void queue_set_halves(Queue *queue, QueueHalf *filling, QueueHalf *taken,
     queue->worth_taking = queue->woken = queue->awaited = queue->must_retake = queue->inherited =
         false;
     lock_release(&queue->lock);
-    for (size_t i = 0; i < COUNT_OF(old); i++) {
-        if (old[i])
-            os_pages_unmap(old[i], old_size);
-    }
+    for (size_t i = 0; i < COUNT_OF(old); i++)
+        queue_half_unmap(old[i], old_capacity);
 }
 
 /* What threads have staged by now is from before the queue. */
@@ -173,7 +179,7 @@ static bool add_isolate_counts(TimelineTrace *trace, size_t sorted, TimelineIsol
     return true;
 }
 
-static bool queue_give_half(const Queue *queue, QueueHalf *half, TimelineTrace *trace, bool borrow,
+static bool queue_give_half(const QueueHalf *half, TimelineTrace *trace, bool borrow,
                             ThreadIds *queued) {
     size_t sorted = trace->isolates.count;
     for (size_t i = 0; i < half->isolate_count; i++) {
@@ -185,7 +191,7 @@ static bool queue_give_half(const Queue *queue, QueueHalf *half, TimelineTrace *
     }
     SORT_BY_ID(trace->isolates);
     for (size_t i = 0; i < half->thread_count; i++) {
-        if (!thread_ids_add(queued, queue_half_threads(queue, half)[i]))
+        if (!thread_ids_add(queued, half->threads[i]))
             return false;
     }
     if (half->used == 0)
@@ -214,8 +220,8 @@ static bool queue_take_last(Queue *queue, Checkpoint *checkpoint, TimelineTrace 
     queue_sift_half(queue, queue->filling);
     SlotArray *staged = &checkpoint->events;
     staged->count = open_events_sift(queue, staged->items, staged->count);
-    return (!queue->must_retake || queue_give_half(queue, queue->taken, trace, borrow, queued)) &&
-           queue_give_half(queue, queue->filling, trace, borrow, queued);
+    return (!queue->must_retake || queue_give_half(queue->taken, trace, borrow, queued)) &&
+           queue_give_half(queue->filling, trace, borrow, queued);
 }
 
 static bool queue_take_queued(Queue *queue, Checkpoint *empty, TimelineTrace *trace, bool borrow,
@@ -227,7 +233,7 @@ static bool queue_take_queued(Queue *queue, Checkpoint *empty, TimelineTrace *tr
         queue_sift_half(queue, queue->taken);
     }
     queue->must_retake = true;
-    return queue_give_half(queue, queue->taken, trace, borrow, queued);
+    return queue_give_half(queue->taken, trace, borrow, queued);
 }
 
 static bool queue_take_events(Queue *queue, QueueReach reach, TimelineTrace *trace, bool borrow) {
