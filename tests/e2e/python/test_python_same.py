@@ -56,7 +56,8 @@ class Same(python_support.TestCase):
         for text, status in (("import sys; sys.exit(7)", 7), ("raise SystemExit('why')", 1),
                              ("def broken(:", 1), ("import os; print(1, flush=True); os._exit(9)", 9),
                              ("import atexit; atexit.register(print, 1)\nimport missing", 1),
-                             ("import signal; signal.raise_signal(signal.SIGINT)", -signal.SIGINT)):
+                             ("import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+                              "signal.raise_signal(signal.SIGINT)", -signal.SIGINT)):
             for words in ([self.script(text)], ["-m", "script"], ["-c", text]):
                 with self.subTest(text, way=words[0]):
                     self.assert_same(*words, flags=["-B"], status=status)

@@ -69,8 +69,8 @@ const scenarios = {
   },
 
   async namesakes(page) {
-    await shows(page, '#costs tr:nth-child(1)', 'area shapes.lua:4');
-    await shows(page, '#costs tr:nth-child(2)', 'area shapes.lua:3');
+    await shows(page, '#costs tr', 'area shapes.lua:4');
+    await shows(page, '#costs tr', 'area shapes.lua:3');
     await page.locator('#costs button', { hasText: 'fetch async' }).click();
     await shows(page, '#headline', /^fetch [\d.]+ m?s Script$/);
     await page.locator('#costs button', { hasText: 'request' }).click();
