@@ -117,31 +117,30 @@ static TimelineValue value_of(RawType type, TimelineText text) {
                             : timeline_bool(type == RAW_TRUE);
 }
 
-static bool read_arguments(JsonReader *reader, ImportedEvent *event) {
+static bool read_arguments(JsonReader *reader) {
     const RawEvent *raw = reader->raw;
     if (has_field(raw, FIELD_ARGS))
         importer_omit(reader->importer, OMITTED_FIELD, text_of("args that are not an object"));
+    reader->args.count = 0;
     if (!ARRAY_RESERVE(reader->args, raw->arguments.count))
         return false;
-    event->args = reader->args.items;
     for (size_t i = 0; i < raw->arguments.count; i++) {
         TimelineText key = raw_text(raw, raw->arguments.items[i].key);
         RawValue value = raw->arguments.items[i].value;
         if (value.type == RAW_NESTED && value.length == 0)
             importer_omit(reader->importer, OMITTED_ARGUMENT, key);
         else
-            reader->args.items[event->arg_count++] =
+            reader->args.items[reader->args.count++] =
                 (TimelineField){.key = key, .value = value_of(value.type, raw_text(raw, value))};
     }
     return true;
 }
 
 /* Adds the flows of our own member "flows", such as ">0x1 <0x2a", to the event's arguments. */
-static bool read_stated_flows(JsonReader *reader, ImportedEvent *event) {
+static bool read_stated_flows(JsonReader *reader) {
     TimelineText rest = text_or_nothing(reader->raw, FIELD_FLOWS);
-    if (!ARRAY_RESERVE(reader->args, event->arg_count + rest.length / strlen(">0x")))
+    if (!ARRAY_RESERVE(reader->args, rest.length / strlen(">0x")))
         return false;
-    event->args = reader->args.items;
     while (text_starts_with(rest, ">0x") || text_starts_with(rest, "<0x")) {
         const char *digits = rest.bytes + strlen(">0x"), *end = rest.bytes + rest.length;
         const char *space = memchr(digits, ' ', (size_t)(end - digits));
@@ -149,7 +148,7 @@ static bool read_stated_flows(JsonReader *reader, ImportedEvent *event) {
         if (!read_digits((TimelineText){digits, (uint32_t)((space ? space : end) - digits), false},
                          16, &id))
             break;
-        reader->args.items[event->arg_count++] = (TimelineField){
+        reader->args.items[reader->args.count++] = (TimelineField){
             .key = text_of("flow"),
             .value = *rest.bytes == '>' ? timeline_flow_out(id) : timeline_flow_in(id)};
         rest = space ? (TimelineText){space + 1, (uint32_t)(end - space - 1), false} : text_of("");
@@ -270,9 +269,11 @@ static bool read_drawn_event(JsonReader *reader, Phase phase) {
         importer_omit(reader->importer, OMITTED_FIELD, text_of("s (an instant's scope)"));
     bool starts = raw->fields[FIELD_FLOW_OUT].type == RAW_TRUE;
     bool arrives = raw->fields[FIELD_FLOW_IN].type == RAW_TRUE;
-    return read_arguments(reader, &event) &&
-           (!has_field(raw, FIELD_FLOWS) || read_stated_flows(reader, &event)) &&
-           importer_add(reader->importer, &event) &&
+    if (!read_arguments(reader) || (has_field(raw, FIELD_FLOWS) && !read_stated_flows(reader)))
+        return false;
+    event.args = reader->args.items;
+    event.arg_count = reader->args.count;
+    return importer_add(reader->importer, &event) &&
            (!(starts || arrives) ||
             importer_bind_flow(reader->importer, read_id(reader, FIELD_BIND_ID), starts, arrives));
 }

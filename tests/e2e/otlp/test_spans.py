@@ -164,6 +164,12 @@ class Trees(receiving.TestCase):
             events = json.loads((self.directory / f"{number}.json").read_text())["traceEvents"]
             self.assertEqual([each["ph"] for each in events if each.get("name") == "flow"], ["s", "f"])
 
+    def test_an_event_that_states_many_flows_keeps_its_arguments(self):
+        flows = " ".join(f">{number:#x}" for number in range(1, 41))
+        path = self.write([event("X", "request", 0, dur=5, flows=flows, args={"traceparent": traceparent(1)}),
+                           event("X", "job", 10, dur=5, flows="<0x28")])
+        self.assertEqual(outline(self.convert(path, "--only=traced")), "request(job)")
+
     def test_the_arrows_of_two_json_files_of_one_process_stay_apart(self):
         paths = self.directory / "early.json", self.directory / "late.json"
         support.run(support.compile_program("crossing_arrows.c"), traceparent(1), traceparent(2), *paths)
