@@ -15,24 +15,27 @@ static size_t queue_half_size(size_t capacity) {
     return sizeof(QueueHalf) + capacity * sizeof(uint32_t);
 }
 
-static void queue_half_unmap(QueueHalf *half, size_t capacity) {
-    if (half && half->slots)
-        os_pages_unmap(half->slots, capacity * sizeof(Slot));
-    if (half)
-        os_pages_unmap(half, queue_half_size(capacity));
-}
-
 /* Huge pages would make an idle queue take megabytes, so only os_pages_commit asks for them. The
  * slots have a mapping of their own, which recent kernels start on one. */
 static QueueHalf *queue_half_map(size_t capacity) {
     QueueHalf *half = os_pages_map(queue_half_size(capacity));
-    if (!half || !(half->slots = os_pages_map(capacity * sizeof(Slot)))) {
-        queue_half_unmap(half, capacity);
+    Slot *slots = half ? os_pages_map(capacity * sizeof(Slot)) : NULL;
+    if (!slots) {
+        if (half)
+            os_pages_unmap(half, queue_half_size(capacity));
         return NULL;
     }
     os_pages_will_be_sparse(half, queue_half_size(capacity));
-    os_pages_will_be_sparse(half->slots, capacity * sizeof(Slot));
+    os_pages_will_be_sparse(slots, capacity * sizeof(Slot));
+    half->slots = slots;
     return half;
+}
+
+static void queue_half_unmap(QueueHalf *half, size_t capacity) {
+    if (!half)
+        return;
+    os_pages_unmap(half->slots, capacity * sizeof(Slot));
+    os_pages_unmap(half, queue_half_size(capacity));
 }
 
 static void queue_set_halves(Queue *queue, QueueHalf *filling, QueueHalf *taken, size_t capacity) {
