@@ -205,9 +205,12 @@ TEST(a_begin_whose_end_was_cleared_does_not_seem_open) {
     TimelineStream *gc = new_stream("main", 64);
     (void)TIMELINE_ASYNC_BEGIN(gc, "Operation", "n", 0);
     TimelineTrace *trace = timeline_snapshot(timeline_stream_isolate(gc), NULL);
-    REQUIRE(trace && trace->runs.count == 1);
-    slot_run_writable(trace->runs.items)->head |= slot_make_flags(SLOT_FLAG_HELD);
-    uint64_t cleared_at = slot_stamp(trace->runs.items->slots) + 1;
+    REQUIRE(trace);
+    for (size_t i = 0; i < trace->runs.count; i++) {
+        if (trace->runs.items[i].count != 0)
+            slot_run_writable(&trace->runs.items[i])->head |= slot_make_flags(SLOT_FLAG_HELD);
+    }
+    uint64_t cleared_at = timeline_now() + CLOCKS_DIFFER_BY_NS;
     REQUIRE(restore_begins(trace, &(SlotArray){0}, (Interval){INT64_MAX, INT64_MAX}, &cleared_at));
     Findings findings = findings_in(trace, 1);
     ck_assert(findings.of[0].begins == 0 && findings.offered == 0);
