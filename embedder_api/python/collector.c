@@ -1,5 +1,12 @@
 #include "collector.h"
 
+/* Without a GIL, another thread's collection reads the list of callbacks with no lock. */
+#ifdef Py_GIL_DISABLED
+#define MAY_REMOVE_CALLBACK false
+#else
+#define MAY_REMOVE_CALLBACK true
+#endif
+
 /* The collector puts these in its dictionary, in this order. */
 enum {
     GENERATION,
@@ -33,6 +40,9 @@ static void end_collection(Binding *binding) {
 
 /* An interpreter runs one collection at a time, in the free-threaded build too. */
 static PyObject *on_collection(Binding *binding, PyObject *const *args, Py_ssize_t count) {
+    /* Without a GIL, Python passes no dictionary to a callback that was added just now. */
+    if (count == 2 && !args[1])
+        Py_RETURN_NONE;
     if (count != 2 || !PyUnicode_Check(args[0]) || !PyDict_Check(args[1]))
         return PyErr_Format(PyExc_TypeError, "a collector's callback takes a phase and a dict");
     long figures[FIGURES] = {0};
@@ -63,9 +73,11 @@ bool collector_start(Binding *binding) {
 }
 
 void collector_follow(Binding *binding, bool on) {
-    if (!succeeded(PyObject_CallMethod(binding->gc_callbacks, on ? "append" : "remove", "O",
-                                       binding->gc_callback)))
-        PyErr_Clear(); /* the script has removed it */
+    bool is_listed = PySequence_Contains(binding->gc_callbacks, binding->gc_callback) == 1;
+    if (on ? !is_listed : is_listed && MAY_REMOVE_CALLBACK)
+        (void)succeeded(PyObject_CallMethod(binding->gc_callbacks, on ? "append" : "remove", "O",
+                                            binding->gc_callback));
+    PyErr_Clear();
     if (on)
         return;
     Py_BEGIN_CRITICAL_SECTION(binding);
