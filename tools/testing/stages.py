@@ -45,7 +45,8 @@ def suites(core_only=False):
 
 @functools.lru_cache(maxsize=None)
 def fixed_addresses():
-    """Older sanitizers fail at random where the kernel spreads addresses widely."""
+    """Older sanitizers fail at random where the kernel spreads addresses widely. So does Wine's start,
+    when the heap lands on the page that Windows reserves."""
     prefix = ["setarch", "--addr-no-randomize"]
     return prefix if subprocess.run([*prefix, "true"], capture_output=True).returncode == 0 else []
 
@@ -101,7 +102,7 @@ def platforms():
     downloads = [provide(name, takes_core=False, optional=True)
                  for name in ("perfetto", "sources", "zig", "libunwind-arm64")]
     return [Job(f"platforms: {os.path.basename(path)}",
-                [sys.executable, "tools/testing/run_unittest.py", path], python_tests,
+                [*fixed_addresses(), sys.executable, "tools/testing/run_unittest.py", path], python_tests,
                 [BUILD_RELEASE, *downloads])
             for path in sorted(glob.glob("tests/platforms/test_*.py"))]
 

@@ -27,7 +27,8 @@ class Package(python_support.TestCase):
         self.assertEqual(result.stdout.split(), ["200", *(
             f"installed/_timeline/libtimeline{part}.so.0" for part in ("-service", "-unwind", ""))])
         self.assertEqual(self.counts("--stream", "Script"), {"span": 1})
-        self.assertIn("Native", {row["stream"] for row in self.rows("--of", "samples").values()})
+        native = self.rows("--of", "samples", "--stream", "Native")
+        self.assertIn("Native", {row["stream"] for row in native.values()})
 
     def test_from_a_wheel_with_its_stubs(self):
         self.pip("wheel", support.ROOT, "-C", f"BUILD={support.BUILD}")
